@@ -1,0 +1,214 @@
+//! A ledger on the local file system: its layout, its locks and its durable writes.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::{
+    Chain, Entry, Error, Head, Header, Home, Register, Registration, Series, Storage, Time, digest,
+    random_id,
+};
+
+const LOCK_TRIES: u32 = 2000;
+const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
+/// A probe's shared lock lasts microseconds, and so does a lock inherited by a starting child.
+const HELD_AFTER_TRIES: u32 = 40;
+
+#[derive(Clone, Debug)]
+pub struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn journal_path(&self, run: &str) -> PathBuf {
+        self.root.join(format!("runs/{run}.journal"))
+    }
+
+    pub fn register_path(&self) -> PathBuf {
+        self.root.join("register.journal")
+    }
+
+    fn lock_path(&self, name: &str) -> PathBuf {
+        self.root.join(format!("locks/{name}.lock"))
+    }
+
+    /// The ids of the journals in the folder, sorted.
+    pub fn run_ids(&self) -> Result<Vec<String>, Error> {
+        let path = self.root.join("runs");
+        let entries = match fs::read_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            other => other.map_err(Error::file("list", &path))?,
+        };
+        let mut ids = Vec::new();
+        for entry in entries {
+            let name = entry.map_err(Error::file("list", &path))?.file_name();
+            let id = name.to_str().and_then(|name| name.strip_suffix(".journal"));
+            // Archivers leave `._name` files beside the real ones.
+            ids.extend(id.filter(|id| !id.starts_with('.')).map(String::from));
+        }
+        ids.sort_unstable();
+        Ok(ids)
+    }
+
+    /// The register, unless no run was ever opened here.
+    pub fn register(&self) -> Result<Option<Register>, Error> {
+        match File::open(self.register_path()) {
+            Ok(file) => Register::read(file).map(Some),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::file("open", self.register_path())(error)),
+        }
+    }
+
+    /// Appends to the register, durably. Writers of different runs take turns.
+    pub fn append_to_register(&self, registration: Registration) -> Result<(), Error> {
+        let mut storage = self.hold_register()?;
+        let mut entries = Vec::new();
+        let mut chain = match self.register()? {
+            Some(Register { chain, torn: Some(torn), .. }) => {
+                let bytes = fs::read(&storage.path).map_err(Error::file("read", &storage.path))?;
+                let tail = &bytes[torn.offset as usize..];
+                storage.set_aside(torn.offset, tail)?;
+                let (bytes, digest) = (tail.len() as u64, digest(tail));
+                entries.push(Registration::TailSetAside { bytes, digest });
+                chain
+            }
+            Some(register) => register.chain,
+            None => {
+                entries.push(Registration::Founded { home: Home::Folder });
+                Chain::start(&Header { series: Series::Register, uid: random_id() })
+            }
+        };
+        entries.push(registration);
+        for event in entries {
+            let offset = chain.end;
+            storage.commit(offset, &[chain.extend(&Entry { at: Time::now(), event }, true)?])?;
+        }
+        Ok(())
+    }
+
+    /// Becomes the one writer of `run`, until the result is dropped.
+    pub fn hold_run(&self, run: &str) -> Result<FileStorage, Error> {
+        self.hold(run, self.journal_path(run), HELD_AFTER_TRIES)
+    }
+
+    /// Becomes the one writer of the register, until the result is dropped.
+    pub fn hold_register(&self) -> Result<FileStorage, Error> {
+        // No run id has an underscore.
+        match self.hold("_register", self.register_path(), LOCK_TRIES) {
+            Err(Error::Held) => Err(Error::Unwritable("its register stays locked".into())),
+            other => other,
+        }
+    }
+
+    /// Whether the journal of `run` has nothing after `head`. It reads only the last hash.
+    pub fn ends_at(&self, run: &str, head: &Head) -> bool {
+        let mut last = head.hash.0.map(|byte| !byte);
+        let read = File::open(self.journal_path(run)).and_then(|file| {
+            let offset = file.metadata()?.len().saturating_sub(last.len() as u64);
+            file.read_exact_at(&mut last, offset)
+        });
+        read.is_ok() && last == head.hash.0
+    }
+
+    /// Whether a process holds `run` now. It creates nothing.
+    pub fn is_live(&self, run: &str) -> bool {
+        File::open(self.lock_path(run))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    fn hold(&self, name: &str, path: PathBuf, tries: u32) -> Result<FileStorage, Error> {
+        let lock_path = self.lock_path(name);
+        create_folder(parent(&path))?;
+        create_folder(parent(&lock_path))?;
+        let lock = open_private(&lock_path)?;
+        for _ in 0..tries {
+            match lock.try_lock() {
+                Ok(()) => return Ok(FileStorage { path, file: None, _lock: lock }),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY_PAUSE),
+                Err(TryLockError::Error(error)) => {
+                    return Err(Error::file("lock", lock_path)(error));
+                }
+            }
+        }
+        Err(Error::Held)
+    }
+}
+
+/// One chain's file, and the lock that makes this process its writer.
+pub struct FileStorage {
+    path: PathBuf,
+    file: Option<File>,
+    _lock: File,
+}
+
+impl FileStorage {
+    fn file(&mut self) -> Result<&File, Error> {
+        let file = self.file.take().map_or_else(|| open_private(&self.path), Ok)?;
+        Ok(self.file.insert(file))
+    }
+}
+
+impl Storage for FileStorage {
+    fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), Error> {
+        let bytes = frames.concat();
+        if offset == 0 {
+            return write_whole(&self.path, &bytes);
+        }
+        let file = self.file()?;
+        let written = file.write_all_at(&bytes, offset).and_then(|()| file.sync_data());
+        written.map_err(Error::file("write", &self.path))
+    }
+
+    fn set_aside(&mut self, offset: u64, tail: &[u8]) -> Result<(), Error> {
+        write_whole(&self.path.with_extension(format!("torn-{}", &digest(tail)[..16])), tail)?;
+        let file = self.file()?;
+        let cut = file.set_len(offset).and_then(|()| file.sync_all());
+        cut.map_err(Error::file("truncate", &self.path))
+    }
+}
+
+/// A crash leaves either no file or the whole of it.
+fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let draft = path.with_extension("draft");
+    let mut file = open_private(&draft)?;
+    (file.set_len(0))
+        .and_then(|()| file.write_all(bytes))
+        .and_then(|()| file.sync_all())
+        .and_then(|()| fs::rename(&draft, path))
+        .map_err(Error::file("write", path))?;
+    sync_folder(parent(path))
+}
+
+fn open_private(path: &Path) -> Result<File, Error> {
+    let mut options = File::options();
+    options.read(true).write(true).create(true).mode(0o600);
+    options.open(path).map_err(Error::file("open", path))
+}
+
+fn create_folder(path: &Path) -> Result<(), Error> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    create_folder(parent(path))?;
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(Error::file("create", path))?;
+    sync_folder(parent(path))
+}
+
+fn sync_folder(path: &Path) -> Result<(), Error> {
+    File::open(path).and_then(|folder| folder.sync_all()).map_err(Error::file("sync", path))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,34 @@
+//! Quittance's record: events, the hash-chained journal, the register and signatures.
+//!
+//! This crate knows how bytes are laid down and read back. What the events mean, and which
+//! sequences of them are possible, is decided by `quittance-replay`.
+
+mod address;
+mod error;
+mod event;
+mod folder;
+mod frame;
+mod journal;
+mod opening;
+mod reader;
+mod register;
+mod signature;
+mod time;
+
+pub use address::{Address, Evidence, Place, evidence, kind};
+pub use error::{Damage, Error};
+pub use event::{
+    Actor, Answer, Change, ChangeSet, Entry, Event, Operation, Origin, Outcome, Proof, Purpose,
+    ResourceId, RunState, Scan, StepId, Tie, Verdict,
+};
+pub use folder::{FileStorage, Folder};
+pub use frame::{Chain, FORMAT, Hash, Head, Header, MAX_BODY_BYTES, Series, digest, random_id};
+pub use journal::{Journal, Storage};
+pub use opening::{
+    AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
+    StepSpec, is_run_id,
+};
+pub use reader::{Reader, Record};
+pub use register::{Register, Registered, Registration, Summary};
+pub use signature::{PrivateKey, PublicKey, Signature, Statement};
+pub use time::Time;

@@ -1,0 +1,136 @@
+//! Reads a chain front to back, checking each link. It never writes.
+
+use std::io::Read;
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+
+use crate::frame::{HASH_BYTES, HEADER_BYTES, PREFIX_BYTES, Prefix, decode};
+use crate::{Chain, Damage, Entry, Error, Event, Head, Header, Series};
+
+const READ_AHEAD_BYTES: usize = 128 * 1024;
+
+/// One entry and its place in the chain.
+#[derive(Clone, Debug)]
+pub struct Record<E = Event> {
+    pub head: Head,
+    pub offset: u64,
+    pub entry: Entry<E>,
+}
+
+/// Yields records until the bytes end or the first error. It holds one frame at a time.
+pub struct Reader<R, E = Event> {
+    source: R,
+    buffer: Vec<u8>,
+    consumed: usize,
+    header: Header,
+    chain: Chain,
+    failed: bool,
+    entries: PhantomData<fn() -> E>,
+}
+
+impl<R: Read, E: DeserializeOwned> Reader<R, E> {
+    pub fn new(mut source: R, series: Series) -> Result<Self, Error> {
+        let mut bytes = [0; HEADER_BYTES];
+        source.read_exact(&mut bytes).map_err(|error| match error.kind() {
+            std::io::ErrorKind::UnexpectedEof => series.foreign(),
+            _ => Error::Read(error),
+        })?;
+        Ok(Self {
+            source,
+            buffer: Vec::with_capacity(READ_AHEAD_BYTES),
+            consumed: 0,
+            header: Header::parse(series, &bytes)?,
+            chain: Chain::after_header(&bytes),
+            failed: false,
+            entries: PhantomData,
+        })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The chain up to the last good record.
+    pub fn verified(&self) -> &Chain {
+        &self.chain
+    }
+
+    /// The next `wanted` bytes, or as many as are left.
+    fn peek(&mut self, wanted: usize) -> Result<&[u8], Error> {
+        if self.buffer.len() - self.consumed < wanted {
+            self.buffer.drain(..std::mem::take(&mut self.consumed));
+            let room = wanted.max(READ_AHEAD_BYTES) - self.buffer.len();
+            let mut more = self.source.by_ref().take(room as u64);
+            more.read_to_end(&mut self.buffer).map_err(Error::Read)?;
+        }
+        let rest = &self.buffer[self.consumed..];
+        Ok(&rest[..wanted.min(rest.len())])
+    }
+
+    fn read_record(&mut self) -> Result<Option<Record<E>>, Error> {
+        let prefix = match self.peek(PREFIX_BYTES)? {
+            [] => return Ok(None),
+            bytes if bytes.len() < PREFIX_BYTES => return Err(self.cut_short()),
+            bytes => Prefix::parse(bytes),
+        };
+        let Some(Prefix { body_bytes, .. }) = prefix else {
+            return Err(self.corrupt("its length fails its check"));
+        };
+        let previous = self.chain.head;
+        let frame_bytes = PREFIX_BYTES + body_bytes + HASH_BYTES;
+        let frame = self.peek(frame_bytes)?;
+        if frame.len() < frame_bytes {
+            return Err(self.cut_short());
+        }
+        let (body, stored) = frame[PREFIX_BYTES..].split_at(body_bytes);
+        let head = Head { seq: previous.seq + 1, hash: previous.hash.link(body) };
+        if head.hash.0 != stored {
+            return Err(self.corrupt("its hash does not follow from its bytes and the chain"));
+        }
+        let Some(entry) = decode(body) else {
+            return Err(self.damage("this version knows no such event; upgrade Quittance", false));
+        };
+        let offset = self.chain.end;
+        self.consumed += frame_bytes;
+        self.chain.head = head;
+        self.chain.end += frame_bytes as u64;
+        Ok(Some(Record { head, offset, entry }))
+    }
+
+    fn cut_short(&self) -> Error {
+        self.damage("it is cut short", true)
+    }
+
+    /// A power cut can spoil any frame of the last commit, but none of an earlier one.
+    fn corrupt(&mut self, what: &'static str) -> Error {
+        loop {
+            self.consumed += 1;
+            let later = match self.peek(PREFIX_BYTES) {
+                Ok(bytes) if bytes.len() == PREFIX_BYTES => Prefix::parse(bytes),
+                Ok(_) => return self.damage(what, true),
+                Err(error) => return error,
+            };
+            if later.is_some_and(|prefix| prefix.starts_commit) {
+                return self.damage(what, false);
+            }
+        }
+    }
+
+    fn damage(&self, what: &'static str, in_last_commit: bool) -> Error {
+        Damage { seq: self.chain.head.seq + 1, offset: self.chain.end, what, in_last_commit }.into()
+    }
+}
+
+impl<R: Read, E: DeserializeOwned> Iterator for Reader<R, E> {
+    type Item = Result<Record<E>, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        let next = self.read_record();
+        self.failed = next.is_err();
+        next.transpose()
+    }
+}
