@@ -1,0 +1,115 @@
+//! `replay`: a run's events in order, then what it owned at that point.
+
+use std::io::Write;
+
+use clap::{Args, ValueEnum};
+use quittance_ledger::{Record, Time};
+use serde_json::json;
+
+use crate::status::write_resources;
+use crate::text::{csv, or_empty, printable};
+use crate::{Archive, Error, ResourceStatus, State, narrate};
+
+#[derive(Args, Clone, Debug)]
+pub struct Options {
+    /// A run id, or the path of a journal
+    pub(super) run: String,
+    /// Stop after this event number, or at this time, such as 2026-12-01T14:05:00Z
+    #[arg(long, value_name = "SEQ|TIME", value_parser = parse_limit)]
+    until: Option<Limit>,
+    /// [default: text]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Jsonl,
+    Csv,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Limit {
+    Seq(u64),
+    Time(Time),
+}
+
+fn parse_limit(text: &str) -> Result<Limit, &'static str> {
+    (text.parse().map(Limit::Seq).ok())
+        .or_else(|| text.parse().map(Limit::Time).ok())
+        .ok_or("give an event number, or a time with its zone such as 2026-12-01T14:05:00Z")
+}
+
+impl Options {
+    pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
+        let format = self.format.unwrap_or(if as_json { Format::Jsonl } else { Format::Text });
+        // Nothing is shown until the whole journal has verified.
+        let end = archive.load(&self.run)?.state;
+        let mut written = match format {
+            Format::Csv => csv(out, &[["seq", "time", "event", "hash"].map(String::from)]),
+            _ => Ok(()),
+        };
+        let mut then = None;
+        archive.visit(&self.run, |record, state| {
+            if then.is_none() && (self.excludes(record) || record.head.seq > end.head.seq) {
+                then = Some(snapshot(state));
+            }
+            if then.is_none() && written.is_ok() {
+                written = write_event(out, format, record, state);
+            }
+        })?;
+        written?;
+        let (seq, resources) = then.unwrap_or_else(|| snapshot(&end));
+        match format {
+            Format::Jsonl => writeln!(out, "{}", json!({"after": seq, "resources": resources}))?,
+            Format::Text => {
+                writeln!(out, "\nafter event {seq}:")?;
+                write_resources(out, &resources)?;
+            }
+            Format::Csv => {
+                let left = resources.iter().filter(|it| !it.state.is_settled()).map(|it| {
+                    let identity = or_empty(it.identity.as_ref());
+                    let line = format!(
+                        "{} after event {seq}: {} {} {identity}",
+                        it.state, it.kind, it.name
+                    );
+                    [String::new(), String::new(), line, String::new()]
+                });
+                csv(out, &left.collect::<Vec<_>>())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn excludes(&self, record: &Record) -> bool {
+        self.until.is_some_and(|limit| match limit {
+            Limit::Seq(seq) => record.head.seq > seq,
+            Limit::Time(time) => record.entry.at > time,
+        })
+    }
+}
+
+fn snapshot(state: &State) -> (u64, Vec<ResourceStatus>) {
+    (state.head.seq, state.resources.iter().map(|it| ResourceStatus::of(state, it)).collect())
+}
+
+fn write_event(
+    out: &mut dyn Write,
+    format: Format,
+    record: &Record,
+    state: &State,
+) -> std::io::Result<()> {
+    let (head, at, event) = (record.head, record.entry.at, &record.entry.event);
+    let text = narrate(event, state);
+    match format {
+        Format::Text => writeln!(out, "{:>5}  {at}  {}", head.seq, printable(&text)),
+        Format::Csv => {
+            csv(out, &[[head.seq.to_string(), at.to_string(), text, head.hash.to_string()]])
+        }
+        Format::Jsonl => {
+            let line = json!({"seq": head.seq, "time": at, "hash": head.hash, "text": text, "event": event});
+            writeln!(out, "{line}")
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! `list`: every run that was open in a period.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use clap::{Args, ValueEnum};
+use quittance_ledger::{Home, Register, RunState, Summary, Time};
+
+use super::fail_on;
+use crate::archive::visit_file;
+use crate::index::Listing;
+use crate::text::{csv, json, or_empty, table};
+use crate::{Archive, Error, Standing};
+
+#[derive(Args, Clone, Debug)]
+pub struct Options {
+    /// A time such as 2026-12-01T14:05:00Z, or a day in UTC
+    #[arg(long, value_name = "T", value_parser = |text: &str| parse_time(text, "00:00:00"))]
+    since: Option<Time>,
+    /// A time, or a day in UTC, which is included
+    #[arg(long, value_name = "T", value_parser = |text: &str| parse_time(text, "23:59:59.999"))]
+    until: Option<Time>,
+    /// [default: text]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    Prometheus,
+}
+
+fn parse_time(text: &str, time_of_day: &str) -> Result<Time, &'static str> {
+    (text.parse().or_else(|_| format!("{text}T{time_of_day}Z").parse())).map_err(
+        |_| "give a day such as 2026-12-01, or a time with its zone such as 2026-12-01T14:05:00Z",
+    )
+}
+
+impl Options {
+    pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
+        let is_file = archive.folder.root().is_file();
+        let register = if is_file { None } else { archive.register()? };
+        let (mut runs, unreadable) = match is_file {
+            true => {
+                (vec![visit_file(archive.folder.root(), |_, _| {})?.state.summary()], Vec::new())
+            }
+            false => summaries(archive, register.as_ref())?,
+        };
+        runs.retain(|run| {
+            let closed_before = |since| run.state == RunState::Closed && run.last_event < since;
+            !self.since.is_some_and(closed_before)
+                && self.until.is_none_or(|until| run.opened <= until)
+        });
+        runs.sort_by(|left, right| (left.opened, &left.run).cmp(&(right.opened, &right.run)));
+        match self.format.unwrap_or(if as_json { Format::Json } else { Format::Text }) {
+            Format::Json => json(out, &runs)?,
+            Format::Text => table(out, &rows(&runs, str::to_uppercase))?,
+            Format::Csv => csv(out, &rows(&runs, str::to_owned))?,
+            Format::Prometheus => write_metrics(archive, register.as_ref(), &runs, out)?,
+        }
+        fail_on(unreadable)
+    }
+}
+
+fn summaries(
+    archive: &Archive,
+    register: Option<&Register>,
+) -> Result<(Vec<Summary>, Vec<Error>), Error> {
+    let mut listings: BTreeMap<_, _> = archive.extracts::<Listing>()?.into_iter().collect();
+    let is_copy = register.is_some_and(|register| register.home != Home::Folder);
+    let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
+    for id in archive.all_runs(register)? {
+        let registered = register.and_then(|register| register.runs.get(&id));
+        let stopped_at = registered.and_then(|it| it.heads.last()).map_or(0, |head| head.seq);
+        let summary = match (listings.remove(&id), registered.and_then(|it| it.summary.as_deref()))
+        {
+            (Some(Ok(listing)), _) if listing.head.seq >= stopped_at => Ok(listing.summary),
+            // Listing a table pulls no closed run's events.
+            (None | Some(Ok(_)), Some(summary)) if is_copy => Ok(summary.clone()),
+            _ => archive.visit_registered(&id, register, |_, _| {}).map(|run| run.state.summary()),
+        };
+        match summary {
+            Ok(summary) if summary.state == RunState::Interrupted && archive.is_live(&id) => {
+                runs.push(Summary { state: RunState::Running, ..summary });
+            }
+            Ok(summary) => runs.push(summary),
+            Err(error) => unreadable.push(error),
+        }
+    }
+    Ok((runs, unreadable))
+}
+
+fn is_due(run: &Summary, now: Time) -> bool {
+    !matches!(run.state, RunState::Closed | RunState::Running)
+        && run.expires.is_some_and(|expires| expires <= now)
+}
+
+fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 11]> {
+    let headings = [
+        "run",
+        "name",
+        "state",
+        "outcome",
+        "verdict",
+        "opened",
+        "due",
+        "commit",
+        "approvals",
+        "exceptions",
+        "who",
+    ];
+    let now = Time::now();
+    let row = |run: &Summary| {
+        [
+            run.run.clone(),
+            run.name.clone(),
+            run.state.to_string(),
+            or_empty(run.outcome),
+            or_empty(run.verdict),
+            run.opened.to_string(),
+            or_empty(is_due(run, now).then_some("due")),
+            run.commit.clone(),
+            run.approvals.join("; "),
+            run.exceptions.to_string(),
+            run.who.clone(),
+        ]
+    };
+    std::iter::once(headings.map(heading)).chain(runs.iter().map(row)).collect()
+}
+
+fn write_metrics(
+    archive: &Archive,
+    register: Option<&Register>,
+    runs: &[Summary],
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    use RunState::{Closed, Held, Interrupted, Running, Unresolved, Waiting};
+    let now = Time::now();
+    writeln!(out, "# HELP quittance_runs Runs by state.\n# TYPE quittance_runs gauge")?;
+    for state in [Running, Interrupted, Waiting, Held, Unresolved, Closed] {
+        let count = runs.iter().filter(|run| run.state == state).count();
+        writeln!(out, "quittance_runs{{state=\"{state}\"}} {count}")?;
+    }
+    writeln!(
+        out,
+        "# HELP quittance_runs_due Runs that reap would take.\n# TYPE quittance_runs_due gauge"
+    )?;
+    writeln!(out, "quittance_runs_due {}", runs.iter().filter(|run| is_due(run, now)).count())?;
+
+    let mut by_kind = BTreeMap::<String, [u64; 3]>::new();
+    for run in runs.iter().filter(|run| run.state != Closed) {
+        let state = archive.visit_registered(&run.run, register, |_, _| {})?.state;
+        let overdue = is_due(run, now) || run.state == Unresolved;
+        for resource in state.resources.iter().filter(|resource| !resource.standing.is_settled()) {
+            let unwanted = overdue || resource.step.is_none_or(|step| state.step(step).dismantled);
+            let owned = resource.standing == Standing::Owned;
+            let counts = by_kind.entry(resource.address.kind.clone()).or_default();
+            for (count, applies) in counts.iter_mut().zip([!unwanted, owned, overdue]) {
+                *count += u64::from(applies);
+            }
+        }
+    }
+    let gauges = [
+        ("wanted", "Resources that a run still has use for."),
+        ("owned", "Resources that are bound and not proven absent."),
+        ("overdue", "Resources of runs that are due or unresolved."),
+    ];
+    for (column, (name, help)) in gauges.into_iter().enumerate() {
+        writeln!(
+            out,
+            "# HELP quittance_resources_{name} {help}\n# TYPE quittance_resources_{name} gauge"
+        )?;
+        for (kind, counts) in &by_kind {
+            let kind = crate::printable(kind).replace('\\', "\\\\").replace('"', "\\\"");
+            writeln!(out, "quittance_resources_{name}{{kind=\"{kind}\"}} {}", counts[column])?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! The read-only commands, shared by `quittance` and `quittance-audit`.
+
+mod history;
+mod keygen;
+mod list;
+mod who;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use quittance_ledger::{PrivateKey, PublicKey, is_run_id};
+
+use crate::trust::{self, Evidence};
+use crate::{Archive, Error, Format, Status, report};
+
+/// The global options that the read-only commands obey.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Global options")]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The ledger folder
+    #[arg(
+        long,
+        global = true,
+        env = "QUITTANCE_LEDGER",
+        default_value = ".quittance",
+        value_name = "DIR"
+    )]
+    pub ledger: PathBuf,
+    /// An Ed25519 private key to sign with
+    #[arg(long, global = true, env = "QUITTANCE_KEY", value_name = "PEM")]
+    pub key: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl ReadOptions {
+    pub fn signing_key(&self) -> Result<Option<PrivateKey>, Error> {
+        let key = self.key.as_deref().map(PrivateKey::read).transpose();
+        key.map_err(|error| Error::Input(error.to_string()))
+    }
+
+    pub fn required_key(&self) -> Result<PrivateKey, Error> {
+        let missing = "this command signs, so it needs `--key PEM`; `keygen NAME` makes a key";
+        self.signing_key()?.ok_or_else(|| Error::Input(missing.into()))
+    }
+}
+
+#[derive(Subcommand, Clone, Debug)]
+#[non_exhaustive]
+pub enum ReadCommand {
+    /// List every run that was open in a period
+    #[command(after_help = "Example: quittance list --since 2026-12-01 --format csv")]
+    List(list::Options),
+    /// Show what a run owns now, its state and its verdict
+    #[command(after_help = "Example: quittance status rc-42 --json")]
+    Status {
+        /// A run id, or the path of a journal
+        run: String,
+    },
+    /// Show a run's events in order, then what it owned at that point
+    #[command(after_help = "Example: quittance replay rc-42 --until 2026-12-01T14:05:00Z")]
+    Replay(history::Options),
+    /// Show which run and step held an ARN, UID or name, and when
+    #[command(after_help = "Example: quittance who checkout-rc-42")]
+    Who {
+        /// An ARN, a UID or a name
+        identity: String,
+    },
+    /// Check the chain, the story, the register and the signatures
+    #[command(after_help = "Example: quittance verify --trust ci.pub --checkpoint december.json")]
+    Verify {
+        /// A run id, or the path of a journal [default: the whole ledger]
+        run: Option<String>,
+        /// Require signatures by this public key; may be repeated
+        #[arg(long, value_name = "PUB")]
+        trust: Vec<PathBuf>,
+        /// Require the ledger to extend this checkpoint
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
+        /// Check this sign-off bundle
+        #[arg(long, value_name = "DIR")]
+        signoff: Option<PathBuf>,
+    },
+    /// Write a run's sign-off report
+    #[command(after_help = "Example: quittance report rc-42 --format html -o report.html")]
+    Report {
+        /// A run id, or the path of a journal
+        run: String,
+        /// [default: from the extension of FILE, or md]
+        #[arg(long)]
+        format: Option<Format>,
+        /// Leave out account ids, ARNs, endpoints and texts from the cloud
+        #[arg(long)]
+        public: bool,
+        /// Write to a file instead of standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Sign the register's head, to be kept somewhere else
+    #[command(after_help = "Example: quittance checkpoint --key ci.pem -o december.json")]
+    Checkpoint {
+        /// Write to a file instead of standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Make an Ed25519 key pair, NAME.pem and NAME.pub
+    #[command(after_help = "Example: quittance keygen ci")]
+    Keygen {
+        /// The path of both files, without their extensions
+        name: String,
+    },
+}
+
+/// The journals that a command reads, so that no more than those are pulled from a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs<'a> {
+    Nothing,
+    Run(&'a str),
+    OpenRuns,
+    Everything,
+}
+
+impl ReadCommand {
+    pub fn needs(&self) -> Needs<'_> {
+        match self {
+            Self::Keygen { .. } => Needs::Nothing,
+            Self::List(_) => Needs::OpenRuns,
+            Self::Status { run }
+            | Self::Report { run, .. }
+            | Self::Replay(history::Options { run, .. })
+            | Self::Verify { run: Some(run), checkpoint: None, signoff: None, .. } => {
+                if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing }
+            }
+            Self::Who { .. } | Self::Verify { .. } | Self::Checkpoint { .. } => Needs::Everything,
+        }
+    }
+
+    pub fn run(
+        &self,
+        archive: &Archive,
+        options: &ReadOptions,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
+        let json = options.json;
+        match self {
+            Self::List(list) => list.run(archive, json, out),
+            Self::Replay(history) => history.run(archive, json, out),
+            Self::Who { identity } => who::run(archive, identity, json, out),
+            Self::Keygen { name } => keygen::run(name, json, out),
+            Self::Status { run } => {
+                let state = archive.load(run)?.state;
+                Ok(Status::of(&state, archive.run_state(&state)).write(out, json)?)
+            }
+            Self::Verify { run, trust, checkpoint, signoff } => {
+                let trusted =
+                    trust.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>();
+                let evidence = Evidence {
+                    trusted: trusted.map_err(|error| Error::Input(error.to_string()))?,
+                    checkpoint: checkpoint.as_deref(),
+                    signoff: signoff.as_deref(),
+                };
+                trust::verify(archive, run.as_deref(), &evidence)?.conclude(out, json)
+            }
+            Self::Report { run, format, public, output } => {
+                let implied = output.as_deref().and_then(Format::from_extension);
+                let format =
+                    format.or(json.then_some(Format::Json)).or(implied).unwrap_or(Format::Md);
+                deliver(&report(archive, run, format, *public)?, output.as_deref(), out)
+            }
+            Self::Checkpoint { output } => deliver(
+                &trust::checkpoint(archive, &options.required_key()?)?,
+                output.as_deref(),
+                out,
+            ),
+        }
+    }
+}
+
+fn deliver(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), Error> {
+    match file {
+        Some(path) if path.extension().is_some_and(|extension| extension == "journal") => {
+            Err(Error::input(path, "this would overwrite a journal; choose another name"))
+        }
+        Some(path) => fs::write(path, text).map_err(|error| Error::input(path, error)),
+        None => Ok(out.write_all(text.as_bytes())?),
+    }
+}
+
+/// Runs that cannot be read do not hide the others, but they do fail the command.
+fn fail_on(unreadable: Vec<Error>) -> Result<(), Error> {
+    let lines: Vec<_> = unreadable.iter().map(Error::to_string).collect();
+    if lines.is_empty() { Ok(()) } else { Err(Error::Broken(lines.join("; "))) }
+}

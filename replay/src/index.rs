@@ -1,0 +1,147 @@
+//! The sled index: a cache of what each journal folds to, for queries across runs.
+//!
+//! sled can lose or spoil records without saying so. Every value therefore carries a checksum and
+//! the state of the file that it came from, and whatever is missing or stale is folded again.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use quittance_ledger::{Head, Summary};
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Archive, Error, State, replay};
+
+/// Few large values load much faster than one for each run.
+const SHARDS: u32 = 16;
+
+/// Something small that follows from one run's state.
+pub(crate) trait Extract: Serialize + DeserializeOwned + Send {
+    /// Changes whenever the extract's meaning does.
+    const NAME: &str;
+
+    fn of(state: &State) -> Self;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub head: Head,
+    pub summary: Summary,
+}
+
+impl Extract for Listing {
+    const NAME: &str = "listing-1";
+
+    fn of(state: &State) -> Self {
+        Self { head: state.head, summary: state.summary() }
+    }
+}
+
+/// Hashes of every name that a run held. A match only says which journal is worth reading.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Names(Vec<u32>);
+
+impl Names {
+    pub fn may_hold(&self, name: &str) -> bool {
+        self.0.binary_search(&crc32fast::hash(name.as_bytes())).is_ok()
+    }
+}
+
+impl Extract for Names {
+    const NAME: &str = "names-1";
+
+    fn of(state: &State) -> Self {
+        let names = state.resources.iter().flat_map(|resource| resource.names());
+        let mut hashes: Vec<_> = names.map(|name| crc32fast::hash(name.as_bytes())).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self(hashes)
+    }
+}
+
+/// Size, inode and change time. Unlike the modification time, the last cannot be set back.
+type FileState = (u64, u64, i64, i64);
+type Shard<T> = HashMap<String, (FileState, T)>;
+type Extracts<T> = Vec<(String, Result<T, Error>)>;
+
+impl Archive {
+    /// The extract of every journal in the folder, sorted by run.
+    pub(crate) fn extracts<T: Extract>(&self) -> Result<Extracts<T>, Error> {
+        let (ids, database) = rayon::join(|| self.run_ids(), || self.open_index());
+        let mut shards = vec![Vec::new(); SHARDS as usize];
+        for id in ids? {
+            shards[(crc32fast::hash(id.as_bytes()) % SHARDS) as usize].push(id);
+        }
+        let shards = shards.into_par_iter().enumerate();
+        let mut extracts: Extracts<T> = shards
+            .flat_map_iter(|(shard, ids)| self.catch_up(database.as_ref(), shard, ids))
+            .collect();
+        extracts.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+        Ok(extracts)
+    }
+
+    fn catch_up<T: Extract>(
+        &self,
+        database: Option<&sled::Db>,
+        shard: usize,
+        ids: Vec<String>,
+    ) -> Extracts<T> {
+        let key = format!("{}/{shard}", T::NAME);
+        let mut cached: Shard<T> = database.and_then(|db| load(db, &key)).unwrap_or_default();
+        let (mut current, mut failed, mut stale) =
+            (Shard::with_capacity(ids.len()), Vec::new(), false);
+        for id in ids {
+            let path = self.folder.journal_path(&id);
+            let entry =
+                fs::metadata(&path).map_err(|error| Error::broken(&path, error)).and_then(|file| {
+                    let file_state = (file.len(), file.ino(), file.ctime(), file.ctime_nsec());
+                    if let Some(hit) = cached.remove(&id).filter(|(seen, _)| *seen == file_state) {
+                        return Ok(hit);
+                    }
+                    stale = true;
+                    let file = File::open(&path).map_err(|error| Error::broken(&path, error))?;
+                    Ok((file_state, T::of(&replay(&path, file, None, |_, _| {})?.state)))
+                });
+            match entry {
+                Ok(entry) => _ = current.insert(id, entry),
+                Err(error) => failed.push((id, Err(error))),
+            }
+        }
+        if let Some(database) = database.filter(|_| stale) {
+            store(database, &key, &current);
+        }
+        current.into_iter().map(|(id, (_, extract))| (id, Ok(extract))).chain(failed).collect()
+    }
+
+    fn open_index(&self) -> Option<sled::Db> {
+        let path = self.folder.root().join("index");
+        if !path.is_dir() {
+            fs::DirBuilder::new().mode(0o700).create(&path).ok()?;
+        }
+        let config = sled::Config::new().path(path).cache_capacity(64 << 20).flush_every_ms(None);
+        best_effort(|| config.open().ok())
+    }
+}
+
+fn load<T: Extract>(database: &sled::Db, key: &str) -> Option<Shard<T>> {
+    let value = best_effort(|| database.get(key).ok()?)?;
+    let (checksum, bytes) = value.split_first_chunk()?;
+    (u32::from_le_bytes(*checksum) == crc32fast::hash(bytes)).then_some(())?;
+    Some(bincode::serde::borrow_decode_from_slice(bytes, bincode::config::legacy()).ok()?.0)
+}
+
+fn store<T: Extract>(database: &sled::Db, key: &str, shard: &Shard<T>) {
+    best_effort(|| {
+        let bytes = bincode::serde::encode_to_vec(shard, bincode::config::legacy()).ok()?;
+        database.insert(key, [&crc32fast::hash(&bytes).to_le_bytes()[..], &bytes].concat()).ok()?;
+        database.flush().ok()
+    });
+}
+
+/// sled panics on some damage. The journals give the same answer without it.
+fn best_effort<T>(call: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(call)).ok().flatten()
+}

@@ -1,0 +1,35 @@
+//! Events to state to verdict, and everything that reads a Quittance ledger without changing it.
+//!
+//! ```no_run
+//! use quittance_replay::Archive;
+//!
+//! let run = Archive::new(".quittance").load("rc-42")?;
+//! println!("{:?}", run.state.verdict);
+//! # Ok::<(), quittance_replay::Error>(())
+//! ```
+
+mod archive;
+mod commands;
+mod error;
+mod index;
+mod narrate;
+mod replay;
+mod report;
+mod state;
+mod status;
+mod text;
+mod trust;
+
+pub use archive::Archive;
+pub use commands::{Needs, ReadCommand, ReadOptions};
+pub use error::Error;
+pub use narrate::narrate;
+pub use replay::{Run, replay};
+pub use report::{Format, report};
+pub use state::{
+    Approval, Claim, Finish, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing,
+    State, Step, Teardown,
+};
+pub use status::{ResourceStatus, Status};
+pub use text::{printable, table};
+pub use trust::sign_off;

@@ -1,0 +1,123 @@
+//! One sentence for each event, for progress lines and `replay`.
+
+use quittance_ledger::{Answer, Event, Origin, Proof, ResourceId, Scan, StepId};
+
+use crate::State;
+use crate::text::or_empty;
+
+/// Says what `event` records. `state` is the state just before it.
+pub fn narrate(event: &Event, state: &State) -> String {
+    let it = |id: &ResourceId| or_empty(state.resources.get(id.0 as usize).map(|it| &it.address));
+    let step = |id: &StepId| or_empty(state.steps.get(id.0 as usize).map(|step| &step.spec.id));
+    match event {
+        Event::Opened(opening) => format!("opened run {} of {}", opening.run, opening.name),
+        Event::Attached(actor) => {
+            format!("{} attached on {} to {}", actor.who(), actor.host, actor.purpose)
+        }
+        Event::TailSetAside { bytes, .. } => format!("set aside a torn tail of {bytes} bytes"),
+        Event::TakenOver { from } => format!("took the run over from {from}"),
+        Event::ClusterPinned { cluster, .. } => format!("pinned cluster {cluster}"),
+        Event::Baselined { identities } => format!("baseline holds {} resources", identities.len()),
+        Event::Protected { address, .. } => format!("took the fingerprint of {}", address.name),
+        Event::StepAdded(spec) => format!("added step {}", spec.id),
+        Event::StepStarted { step: id } => match state.steps.get(id.0 as usize) {
+            Some(again) if again.attempt > 0 => {
+                format!("step {} started, attempt {}", step(id), again.attempt + 1)
+            }
+            _ => format!("step {} started", step(id)),
+        },
+        Event::InputsPinned { step: id, digests } => {
+            format!("step {} pinned {} inputs", step(id), digests.len())
+        }
+        Event::Checked { assertion, passed: true, .. } => format!("holds: {assertion}"),
+        Event::Checked { assertion, saw, .. } => format!("does not hold: {assertion}; saw {saw}"),
+        Event::StepFinished { step: id, outcome, reason, .. } => {
+            format!(
+                "step {} {outcome}{}{reason}",
+                step(id),
+                if reason.is_empty() { "" } else { ": " }
+            )
+        }
+        Event::Claimed { address, .. } => format!("claimed {address} in {}", address.place),
+        Event::Intended { resource, operation, .. } => {
+            format!("about to {operation} {}", it(resource))
+        }
+        Event::Answered { resource, operation, answer, .. } => {
+            let answer = match answer {
+                Answer::Accepted => "accepted".to_owned(),
+                Answer::Refused(cause) => format!("refused: {cause}"),
+                Answer::Deferred(cause) => format!("not applied yet: {cause}"),
+                Answer::Lost(cause) => format!("no answer: {cause}"),
+            };
+            format!("{operation} {}: {answer}", it(resource))
+        }
+        Event::Bound { resource, identity, .. } => format!("bound {} to {identity}", it(resource)),
+        Event::Found { origin, address, .. } => match origin {
+            Origin::Marked { claim } => format!("bound {address}, marked by {}", it(claim)),
+            Origin::Derived { parent, tie } => {
+                format!("derived {address} from {} ({tie})", it(parent))
+            }
+            Origin::Sighted { .. } => format!("sighted {address}, which the run will not delete"),
+        },
+        Event::Noted { resource, facts } => {
+            let facts: Vec<_> =
+                facts.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            format!("noted on {}: {}", it(resource), facts.join(", "))
+        }
+        Event::Prepared { resource, change_set } => {
+            format!("prepared {} changes to {}", change_set.changes.len(), it(resource))
+        }
+        Event::Approved { change_set, name, .. } => format!("{name} approved {change_set}"),
+        Event::Applied { resource, .. } => format!("{} is up to date", it(resource)),
+        Event::Released { resource, reason } => format!("released {}: {reason}", it(resource)),
+        Event::Absent { resource, proof, .. } => {
+            format!("absent: {} ({})", it(resource), shown_by(*proof))
+        }
+        Event::Reappeared { resource } => format!("{} is there after all", it(resource)),
+        Event::Unresolved { resource, reason, .. } => {
+            format!("unresolved: {}: {reason}", it(resource))
+        }
+        Event::Excepted { resource, reason } => format!("exception: {}: {reason}", it(resource)),
+        Event::Waived { resource, reason, name, .. } => {
+            format!("{name} waived {}: {reason}", it(resource))
+        }
+        Event::TeardownStarted { only: None } => "teardown started".into(),
+        Event::TeardownStarted { only: Some(steps) } => {
+            let steps: Vec<_> = steps.iter().map(step).collect();
+            format!("gave up the remaining steps; taking down [{}]", steps.join(", "))
+        }
+        Event::Scanned(scan) => scan_line(scan),
+        Event::Stopped { state, verdict: None, .. } => format!("stopped, {state}"),
+        Event::Stopped { state, verdict: Some(verdict), .. } => {
+            format!("stopped, {state} and {verdict}")
+        }
+        Event::Signed(signature) => format!("head signed by {}", signature.key),
+        _ => "an event that this version cannot describe".into(),
+    }
+}
+
+pub(crate) fn shown_by(proof: Proof) -> &'static str {
+    match proof {
+        Proof::Read => "read directly",
+        Proof::Replaced => "read directly; another has its name",
+        Proof::StackEvent => "CloudFormation's own event",
+        Proof::Container => "gone with its container",
+    }
+}
+
+pub(crate) fn scan_line(scan: &Scan) -> String {
+    let what = if scan.baseline { "baseline scan" } else { "scan" };
+    match &scan.failure {
+        Some(failure) => format!("{what} of {} did not finish: {failure}", scan.place),
+        None if scan.blind_spots.is_empty() => {
+            format!("{what} of {} found {}: {}", scan.place, scan.found, scan.covered)
+        }
+        None => format!(
+            "{what} of {} found {}: {}; this build cannot read {} directly",
+            scan.place,
+            scan.found,
+            scan.covered,
+            scan.blind_spots.join(", ")
+        ),
+    }
+}

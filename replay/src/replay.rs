@@ -1,0 +1,107 @@
+//! Folds one journal, and holds it against what the register says of it.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::mpsc;
+
+use quittance_ledger::{Chain, Damage, Reader, Record, Registered, Series};
+
+use crate::{Error, State};
+
+/// Enough records that handing them to another thread costs nothing.
+const BATCH: usize = 2048;
+
+/// A journal that has been checked, link by link and event by event.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    pub state: State,
+    pub chain: Chain,
+    /// An unfinished last commit beyond the registered head. The next writer sets it aside.
+    pub torn: Option<Damage>,
+}
+
+/// Folds the journal in `source`, which errors call `path`. `visit` sees each record with the
+/// state before it, which the record has not been checked against yet.
+pub fn replay(
+    path: &Path,
+    source: impl Read + Send,
+    registered: Option<&Registered>,
+    mut visit: impl FnMut(&Record, &State),
+) -> Result<Run, Error> {
+    let broken = |cause: String| Error::broken(path, cause);
+    let mut reader = Reader::new(source, Series::Run).map_err(|error| broken(error.to_string()))?;
+    let uid = reader.header().uid.clone();
+    if registered.is_some_and(|registered| registered.uid != uid) {
+        return Err(broken(
+            "byte 12: this is not the journal that the register has under this id".into(),
+        ));
+    }
+    let mut heads = registered.map_or(&[][..], |registered| &registered.heads).iter().peekable();
+    let mut state = State::default();
+    let mut torn = None;
+    for_each_record(&mut reader, |record| {
+        let record = match record {
+            Err(quittance_ledger::Error::Damaged(damage))
+                if damage.in_last_commit && damage.seq > 1 && heads.peek().is_none() =>
+            {
+                torn = Some(damage);
+                return Ok(());
+            }
+            other => other.map_err(|error| error.to_string())?,
+        };
+        let Record { head, offset, .. } = record;
+        let at =
+            |cause: &dyn std::fmt::Display| format!("event {} at byte {offset}: {cause}", head.seq);
+        visit(&record, &state);
+        state.apply(head, record.entry).map_err(|impossible| at(&impossible))?;
+        let Some(stop) = heads.next_if(|stop| stop.seq == head.seq) else { return Ok(()) };
+        if *stop != head {
+            return Err(at(&"its hash is not the registered one, so the journal was rewritten"));
+        }
+        let summary = registered.and_then(|registered| registered.summary.as_deref());
+        if heads.peek().is_none() && summary != Some(&state.summary()) {
+            return Err(at(&"the register's summary of the run does not follow from the journal"));
+        }
+        Ok(())
+    })
+    .map_err(broken)?;
+    let chain = reader.verified().clone();
+    if let Some(last) = heads.last() {
+        return Err(broken(format!(
+            "it ends after event {} at byte {}, but the register has event {}: it was cut short, or is an old copy",
+            chain.head.seq, chain.end, last.seq
+        )));
+    }
+    if state.opening.uid != uid {
+        return Err(broken("event 1 at byte 44: no opening matches the header".into()));
+    }
+    Ok(Run { state, chain, torn })
+}
+
+type Item = Result<Record, quittance_ledger::Error>;
+
+/// A long journal is hashed and decoded on a second thread while this one folds.
+fn for_each_record<E>(
+    reader: &mut (impl Iterator<Item = Item> + Send),
+    mut fold: impl FnMut(Item) -> Result<(), E>,
+) -> Result<(), E> {
+    if reader.by_ref().take(BATCH).try_fold(0, |count, item| fold(item).map(|()| count + 1))?
+        < BATCH
+    {
+        return Ok(());
+    }
+    std::thread::scope(|scope| {
+        let (sender, batches) = mpsc::sync_channel(2);
+        scope.spawn(move || {
+            loop {
+                let mut batch = Vec::with_capacity(BATCH);
+                batch.extend(reader.by_ref().take(BATCH));
+                if batch.is_empty() || sender.send(batch).is_err() {
+                    break;
+                }
+            }
+        });
+        batches.into_iter().flatten().try_for_each(fold)
+    })
+}

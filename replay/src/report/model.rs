@@ -1,0 +1,231 @@
+//! Gathers what a report shows. The JSON report is this model, and the templates read it.
+
+use std::collections::HashMap;
+
+use quittance_ledger::{
+    Event, Evidence, Origin, Proof, Record, ResourceId, RunState, StepId, Time,
+};
+use serde_json::{Value, json};
+
+use crate::narrate::shown_by;
+use crate::status::riskiest_first;
+use crate::{Preparation, Resource, Standing, State, Step};
+
+/// What the events say beyond the final state.
+#[derive(Default)]
+pub struct History {
+    writers: Vec<Value>,
+    marks: Vec<(Time, &'static str)>,
+    baseline: Vec<Value>,
+    checks: Vec<(StepId, u32, Value)>,
+    trails: HashMap<ResourceId, Trail>,
+    signed_by: Option<String>,
+}
+
+#[derive(Default)]
+struct Trail {
+    bound: Option<Time>,
+    deleting: Option<Time>,
+    evidence: Evidence,
+}
+
+impl History {
+    pub fn follow(&mut self, record: &Record, before: &State) {
+        let at = record.entry.at;
+        self.signed_by = None;
+        match &record.entry.event {
+            Event::Attached(actor) => {
+                if before.run_state(true) == RunState::Running {
+                    self.marks.push((before.last_event, "crash"));
+                }
+                if !self.writers.is_empty() && !actor.purpose.is_clerical() {
+                    self.marks.push((at, "resume"));
+                }
+                self.writers.push(json!({
+                    "time": at, "purpose": actor.purpose, "who": actor.who(), "host": actor.host,
+                    "details": actor.details,
+                }));
+            }
+            Event::Scanned(scan) if scan.baseline => self.baseline.push(scan_row(at, scan)),
+            Event::Checked { step, assertion, passed, saw } => {
+                if let Some(of) = before.steps.get(step.0 as usize) {
+                    let check = json!({"step": of.spec.id, "assertion": assertion, "passed": passed, "saw": saw});
+                    self.checks.push((*step, of.attempt, check));
+                }
+            }
+            Event::Bound { resource, .. } => self.trail(*resource).bound = Some(at),
+            Event::Intended { resource, operation, .. } if operation.removes() => {
+                self.trail(*resource).deleting.get_or_insert(at);
+            }
+            Event::Answered { resource, operation, evidence, .. } => {
+                let named =
+                    evidence.iter().map(|(name, it)| (format!("{operation} {name}"), it.clone()));
+                self.trail(*resource).evidence.extend(named);
+            }
+            Event::Absent { resource, evidence, .. } => {
+                let named =
+                    evidence.iter().map(|(name, it)| (format!("absence {name}"), it.clone()));
+                self.trail(*resource).evidence.extend(named);
+            }
+            Event::Signed(signature) => self.signed_by = Some(signature.key.to_string()),
+            _ => {}
+        }
+    }
+
+    fn trail(&mut self, resource: ResourceId) -> &mut Trail {
+        self.trails.entry(resource).or_default()
+    }
+
+    pub fn into_model(mut self, state: &State) -> Value {
+        let summary = state.summary();
+        let resources: Vec<_> = (state.resources.iter())
+            .map(|it| resource_row(state, it, self.trails.remove(&it.id).unwrap_or_default()))
+            .collect();
+        let marks = self
+            .marks
+            .iter()
+            .map(|(at, what)| json!({"time": at, "what": what, "x": position(state, *at)}));
+        let latest_checks =
+            self.checks.iter().filter(|(step, attempt, _)| state.step(*step).attempt == *attempt);
+        let scope = &state.opening.scope;
+        json!({
+            "run": summary.run,
+            "name": summary.name,
+            "state": summary.state,
+            "outcome": summary.outcome,
+            "verdict": summary.verdict,
+            "commit": summary.commit,
+            "who": summary.who,
+            "opened": summary.opened,
+            "last_event": summary.last_event,
+            "head": state.head,
+            "signed_by": self.signed_by,
+            "account": scope.aws.as_ref().map(|aws| &aws.account),
+            "inputs": state.opening.inputs,
+            "writers": self.writers,
+            "marks": marks.collect::<Vec<_>>(),
+            "steps": state.steps.iter().map(step_row).collect::<Vec<_>>(),
+            "change_sets": state.preparations().map(|it| change_set_row(state, it)).collect::<Vec<_>>(),
+            "checks": latest_checks.map(|(_, _, check)| check).collect::<Vec<_>>(),
+            "resources": resources,
+            "baseline": self.baseline,
+            "scans": state.scans.iter().map(|(at, scan)| scan_row(*at, scan)).collect::<Vec<_>>(),
+            "not_checked": not_checked(state),
+        })
+    }
+}
+
+/// Where `time` falls in the run, in percent.
+fn position(state: &State, time: Time) -> f64 {
+    let whole = state.last_event.since(state.opened).as_secs_f64().max(0.001);
+    (time.since(state.opened).as_secs_f64() / whole * 10_000.0).round().min(10_000.0) / 100.0
+}
+
+fn scan_row(at: Time, scan: &quittance_ledger::Scan) -> Value {
+    json!({
+        "time": at, "place": scan.place.to_string(), "covered": scan.covered, "found": scan.found,
+        "finished": scan.failure.is_none(), "reason": scan.failure,
+    })
+}
+
+fn step_row(step: &Step) -> Value {
+    let finish = step.finish.as_ref();
+    json!({
+        "id": step.spec.id,
+        "kind": step.spec.kind,
+        "attempts": step.attempt,
+        "outcome": step.outcome(),
+        "reason": finish.map(|finish| &finish.reason),
+        "seconds": finish.map(|finish| finish.stamp.at.since(step.started.at).as_millis() as f64 / 1000.0),
+    })
+}
+
+fn change_set_row(state: &State, preparation: &Preparation) -> Value {
+    let change_set = riskiest_first(&preparation.change_set);
+    json!({
+        "step": state.step(change_set.step).spec.id,
+        "arn": change_set.arn,
+        "stack": change_set.stack_arn.split('/').nth(1),
+        "type": if change_set.creates { "CREATE" } else { "UPDATE" },
+        "template_digest": change_set.template_digest,
+        "changes": change_set.changes,
+        "prepared": preparation.prepared.at,
+        "needs_approval": !state.step(change_set.step).spec.approvers.is_empty(),
+        "approvals": preparation.approvals,
+        "executed": preparation.executed.map(|stamp| stamp.at),
+    })
+}
+
+fn resource_row(state: &State, resource: &Resource, mut trail: Trail) -> Value {
+    let owned_by = match resource.origin {
+        None => "claim".to_owned(),
+        Some(Origin::Marked { .. }) => "mark".to_owned(),
+        Some(Origin::Sighted { .. }) => "not owned".to_owned(),
+        Some(Origin::Derived { parent, tie }) => {
+            format!("{tie} of {}", state.resource(parent).address.name)
+        }
+    };
+    let gone = matches!(resource.standing, Standing::Absent | Standing::Released);
+    let until = resource.settled.filter(|_| gone).map(|stamp| stamp.at);
+    let end = until.unwrap_or(state.last_event);
+    let bound =
+        trail.bound.unwrap_or(if resource.origin.is_some() { resource.recorded.at } else { end });
+    trail.evidence.extend(resource.facts.clone());
+    json!({
+        "step": state.step_name(resource),
+        "kind": resource.address.kind,
+        "name": resource.address.name,
+        "place": resource.address.place.to_string(),
+        "identity": resource.identity,
+        "state": resource.standing,
+        "exception": resource.standing.is_exception(),
+        "unresolved": !resource.standing.is_settled(),
+        "reason": resource.reason,
+        "owned_by": owned_by,
+        "shown_by": resource.absence.map(|(proof, _)| shown_by(proof)),
+        "from": resource.recorded.at,
+        "until": until,
+        "evidence": trail.evidence,
+        "x": ([resource.recorded.at, bound, trail.deleting.unwrap_or(end), end].map(|at| position(state, at))),
+    })
+}
+
+fn not_checked(state: &State) -> Vec<String> {
+    let mut limits = Vec::new();
+    if state.verdict.is_none() {
+        limits.push("No proof has been taken since the run last changed anything.".to_owned());
+    }
+    for (_, scan) in &state.scans {
+        if scan.failure.is_some() {
+            limits.push(format!("A scan of {} did not finish.", scan.place));
+        }
+        if !scan.blind_spots.is_empty() {
+            let types = scan.blind_spots.join(", ");
+            limits.push(format!(
+                "In {}, the build that ran could not read these types directly: {types}.",
+                scan.place
+            ));
+        }
+    }
+    let on_trust =
+        state.resources.iter().filter(|it| matches!(it.absence, Some((Proof::StackEvent, _))));
+    let mut types: Vec<_> = on_trust.map(|resource| resource.address.kind.as_str()).collect();
+    types.sort_unstable();
+    types.dedup();
+    if !types.is_empty() {
+        limits.push(format!(
+            "For these types, absence rests on CloudFormation's own event: {}.",
+            types.join(", ")
+        ));
+    }
+    if state.has_open_claims() {
+        limits.push(
+            "What a command or a worker made without the run's marks was not tracked.".into(),
+        );
+    }
+    limits.push(
+        "Nothing outside the regions, clusters and kinds of the scans above was looked at.".into(),
+    );
+    limits.push("Times are those of the machines that wrote the journal.".into());
+    limits
+}

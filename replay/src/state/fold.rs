@@ -1,0 +1,259 @@
+//! The one transition function. It checks each live append and each replayed event alike.
+
+use quittance_ledger::{
+    Actor, Entry, Event, Head, Opening, Outcome, Place, Purpose, RunState, Statement, StepId,
+    StepKind, StepSpec, Time, Verdict, kind,
+};
+
+use super::{Finish, Stamp, Standing, State, Step, Teardown};
+
+const MAX_STEPS: usize = 1000;
+
+/// An event that cannot follow the ones before it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the story is impossible: {0}")]
+pub struct Impossible(pub &'static str);
+
+pub(super) type Checked<T = ()> = Result<T, Impossible>;
+
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(Impossible(otherwise)) }
+}
+
+impl State {
+    /// Folds in the entry whose place in the chain is `head`. After an error the state is spoilt.
+    pub fn apply(&mut self, head: Head, entry: Entry) -> Result<(), Impossible> {
+        let stamp = Stamp { seq: head.seq, at: entry.at };
+        let opens = matches!(entry.event, Event::Opened(_));
+        require(opens == (self.head.seq == 0), "a run opens once, with its first event")?;
+        let follows_stop = std::mem::take(&mut self.just_stopped);
+        match entry.event {
+            Event::Opened(opening) => self.open(*opening, stamp)?,
+            Event::Attached(actor) => self.attach(*actor, stamp)?,
+            Event::Signed(signature) => {
+                require(follows_stop, "a head is signed only when the run stops")?;
+                let genuine = signature.vouches_for(&Statement::head(&self.head.hash));
+                require(genuine, "the signature does not match the head")?;
+            }
+            event => {
+                self.require_writer(&event)?;
+                self.apply_written(event, stamp)?;
+            }
+        }
+        (self.head, self.last_event) = (head, entry.at);
+        Ok(())
+    }
+
+    fn open(&mut self, opening: Opening, stamp: Stamp) -> Checked {
+        require(quittance_ledger::is_run_id(&opening.run), "the run's id is not valid")?;
+        require(opening.steps.len() <= MAX_STEPS, "there are too many steps")?;
+        self.opened = stamp.at;
+        let specs = opening.steps.iter().cloned();
+        self.steps = (0..).zip(specs).map(|(index, spec)| Step::new(StepId(index), spec)).collect();
+        self.opening = opening;
+        for cluster in self.opening.scope.clusters.values() {
+            let known = cluster.after.iter().all(|step| (step.0 as usize) < self.steps.len());
+            require(known, "a cluster waits for a step that does not exist")?;
+        }
+        (0..self.steps.len()).try_for_each(|index| self.trace_ancestors(index))
+    }
+
+    fn trace_ancestors(&mut self, index: usize) -> Checked {
+        let mut unvisited = self.steps[index].spec.needs.clone();
+        while let Some(need) = unvisited.pop() {
+            require(need.0 as usize != index, "the steps form a cycle")?;
+            self.step_mut(need)?;
+            if self.steps[index].ancestors.insert(need) {
+                unvisited.extend_from_slice(&self.steps[need.0 as usize].spec.needs);
+            }
+        }
+        Ok(())
+    }
+
+    fn attach(&mut self, actor: Actor, stamp: Stamp) -> Checked {
+        if self.writing {
+            self.rest = Some(RunState::Interrupted);
+        }
+        if !actor.purpose.is_clerical() {
+            if let Some(key) = &actor.key {
+                let approved = self.approvals().any(|approval| approval.key == *key);
+                require(!approved, "the run signs with a key that approved one of its changes")?;
+                self.run_keys.push(key.clone());
+            }
+            if self.first_actor.is_some() && self.last_host != actor.host {
+                self.restart_deadlines(stamp);
+            }
+            self.last_host.clone_from(&actor.host);
+            (self.attached, self.verdict) = (stamp, None);
+            self.scans.clear();
+        }
+        self.writing = true;
+        self.first_actor.get_or_insert_with(|| actor.clone());
+        self.actor = Some(actor);
+        Ok(())
+    }
+
+    fn require_writer(&self, event: &Event) -> Checked {
+        let actor = self.actor.as_ref().filter(|_| self.writing);
+        let purpose = actor.ok_or(Impossible("no writer is attached"))?.purpose;
+        let allowed = match event {
+            Event::TailSetAside { .. } | Event::TakenOver { .. } | Event::Stopped { .. } => true,
+            Event::Approved { .. } => purpose == Purpose::Approve,
+            Event::Waived { .. } => purpose == Purpose::Waive,
+            Event::Intended { .. } => matches!(purpose, Purpose::Run | Purpose::Teardown),
+            _ => !purpose.is_clerical(),
+        };
+        require(allowed, "the writer attached for another purpose")
+    }
+
+    fn apply_written(&mut self, event: Event, stamp: Stamp) -> Checked {
+        match event {
+            Event::TailSetAside { .. } => {}
+            Event::TakenOver { .. } => self.take_over(stamp),
+            Event::ClusterPinned { cluster, pin } => {
+                let cluster = self.opening.scope.clusters.get_mut(&cluster);
+                let unpinned = cluster.filter(|cluster| cluster.pin.is_none());
+                unpinned.ok_or(Impossible("the cluster is unknown or already pinned"))?.pin =
+                    Some(pin);
+            }
+            Event::Baselined { identities } => {
+                self.require_untouched()?;
+                self.baseline.extend(identities);
+            }
+            Event::Protected { address, fingerprint } => {
+                self.require_untouched()?;
+                self.protected.insert(address, fingerprint);
+            }
+            Event::Scanned(scan) if scan.baseline => {
+                self.require_untouched()?;
+                self.baselined.extend(scan.failure.is_none().then_some(scan.place));
+            }
+            Event::Scanned(scan) => self.scans.push((stamp.at, *scan)),
+            Event::StepAdded(spec) => self.add_step(*spec)?,
+            Event::StepStarted { step } => self.start_step(step, stamp)?,
+            Event::InputsPinned { step, digests } => {
+                self.running_step(step)?.pinned_inputs.extend(digests);
+            }
+            Event::Checked { step, .. } => _ = self.running_step(step)?,
+            Event::StepFinished { step, outcome, reason, outputs } => {
+                self.finish_step(step, Finish { outcome, reason, stamp })?.outputs = outputs;
+            }
+            Event::TeardownStarted { only } => self.start_teardown(only, stamp)?,
+            Event::Stopped { state, outcome, verdict } => self.stop(state, outcome, verdict)?,
+            other => self.apply_to_resource(other, stamp)?,
+        }
+        Ok(())
+    }
+
+    fn take_over(&mut self, stamp: Stamp) {
+        let deadline = self.restart_deadlines(stamp);
+        let mut requests = self.resources.iter().filter_map(|resource| resource.request.as_ref());
+        if requests.any(|request| request.answer.is_none()) {
+            self.predecessor_deadline = deadline;
+        }
+    }
+
+    /// Another machine's clock means nothing here, so its deadlines start again on this one.
+    fn restart_deadlines(&mut self, stamp: Stamp) -> Time {
+        let deadline = stamp.at + self.opening.policy.request_timeout;
+        self.resources.iter_mut().for_each(|resource| resource.deadline = deadline);
+        deadline
+    }
+
+    fn require_untouched(&self) -> Checked {
+        let untouched = self.steps.iter().all(|step| step.attempt == 0);
+        require(untouched, "a baseline is taken after a step has started")
+    }
+
+    fn add_step(&mut self, spec: StepSpec) -> Checked {
+        require(self.opening.policy.engine_driven, "only an engine's run gains steps")?;
+        require(self.step_named(&spec.id).is_none(), "two steps have the same id")?;
+        require(self.steps.len() < MAX_STEPS, "there are too many steps")?;
+        self.steps.push(Step::new(StepId(self.steps.len() as u32), spec));
+        self.trace_ancestors(self.steps.len() - 1)
+    }
+
+    fn start_step(&mut self, id: StepId, stamp: Stamp) -> Checked {
+        require(self.teardown.is_none(), "a step starts after teardown has")?;
+        self.step_mut(id)?;
+        let step = self.step(id);
+        require(!step.is_running(), "two attempts of a step overlap")?;
+        require(!step.passed() && !step.failed_for_good(), "a finished step runs again")?;
+        require(!step.spec.once || step.attempt == 0, "a `once` step runs again")?;
+        let ready = step.spec.needs.iter().all(|need| self.step(*need).passed());
+        require(
+            ready || step.spec.kind == StepKind::External,
+            "a step starts before what it needs",
+        )?;
+        let alive = |resource: &super::Resource| resource.standing == Standing::Owned;
+        let fenced = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
+        require(fenced, "an attempt starts while the last one's processes may be alive")?;
+        let step = self.step_mut(id)?;
+        (step.attempt, step.started, step.finish) = (step.attempt + 1, stamp, None);
+        Ok(())
+    }
+
+    fn finish_step(&mut self, id: StepId, finish: Finish) -> Checked<&mut Step> {
+        let step = self.step_mut(id)?;
+        if step.is_running() {
+            step.failures += u32::from(finish.outcome == Outcome::Failed);
+        } else {
+            // Failing between attempts means that the last one could not be fenced off.
+            let between = step.attempt > 0 && !step.passed() && finish.outcome == Outcome::Failed;
+            require(between, "a step finishes that is not running")?;
+            step.failures = step.spec.retries.saturating_add(1);
+        }
+        step.finish = Some(finish);
+        Ok(step)
+    }
+
+    fn start_teardown(&mut self, only: Option<Vec<StepId>>, stamp: Stamp) -> Checked {
+        require(!self.steps.iter().any(Step::is_running), "teardown starts while a step runs")?;
+        require(!self.is_torn_down(), "teardown starts twice")?;
+        let extent = if only.is_some() { Teardown::Partial } else { Teardown::Full };
+        for id in only.unwrap_or_else(|| self.steps.iter().map(|step| step.id).collect()) {
+            self.step_mut(id)?.dismantled = true;
+        }
+        self.teardown = Some((extent, stamp));
+        Ok(())
+    }
+
+    fn stop(
+        &mut self,
+        state: RunState,
+        outcome: Option<Outcome>,
+        verdict: Option<Verdict>,
+    ) -> Checked {
+        require(outcome == self.outcome(), "the outcome does not follow from the steps")?;
+        let follows = verdict.is_none_or(|verdict| verdict == self.computed_verdict());
+        require(follows, "the verdict does not follow from the observations")?;
+        let fits = match self.ending(verdict) {
+            Some(ending) => state == ending,
+            None => matches!(state, RunState::Interrupted | RunState::Waiting | RunState::Held),
+        };
+        require(fits, "the run's state does not follow from its verdict")?;
+        (self.rest, self.verdict) = (Some(state), verdict);
+        (self.writing, self.just_stopped) = (false, true);
+        Ok(())
+    }
+
+    pub(super) fn step_mut(&mut self, id: StepId) -> Checked<&mut Step> {
+        self.steps.get_mut(id.0 as usize).ok_or(Impossible("there is no such step"))
+    }
+
+    pub(super) fn running_step(&mut self, id: StepId) -> Checked<&mut Step> {
+        let step = self.step_mut(id)?;
+        require(step.is_running(), "the step is not running")?;
+        Ok(step)
+    }
+
+    pub(super) fn require_pinned(&self, place: &Place) -> Checked {
+        let scope = &self.opening.scope;
+        let pinned = match place {
+            Place::Region(region) => scope.aws.iter().any(|aws| aws.regions.contains(region)),
+            Place::Cluster(name) => scope.clusters.get(name).is_some_and(|it| it.pin.is_some()),
+            Place::Host(_) | Place::Ledger => true,
+        };
+        require(pinned, "the resource lies outside the pinned scope")
+    }
+}

@@ -1,0 +1,400 @@
+//! The transitions that concern one resource: the rules of ownership.
+
+use quittance_ledger::{
+    Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, ResourceId, Signature,
+    Statement, StepId, Tie, Time, kind,
+};
+
+use super::fold::{Checked, require};
+use super::{
+    Approval, Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State,
+    Step,
+};
+
+impl State {
+    pub(super) fn apply_to_resource(&mut self, event: Event, stamp: Stamp) -> Checked {
+        match event {
+            Event::Claimed { step, address, nonce, open_since, facts } => {
+                let attempt = self.running_step(step)?.attempt;
+                let resource = self.add(Some(step), attempt, address, facts, stamp)?;
+                resource.claim = Some(Claim { nonce, open_since });
+                self.note_change(stamp);
+            }
+            Event::Found { origin, address, identity, created, facts } => {
+                require(self.known(&address, &identity).is_none(), "a resource is found twice")?;
+                let (step, attempt) = self.justify(origin, &address.place, created)?;
+                let resource = self.add(step, attempt, address, facts, stamp)?;
+                (resource.origin, resource.identity) = (Some(origin), Some(identity));
+                (resource.created, resource.standing) = (created, Standing::Residue);
+                if !matches!(origin, Origin::Sighted { .. }) {
+                    resource.standing = Standing::Owned;
+                    if let (id, Some(parent)) = (resource.id, resource.parent()) {
+                        self.resource_mut(parent)?.children.push(id);
+                    }
+                    self.note_change(stamp);
+                }
+            }
+            Event::Intended { resource, operation, deadline, evidence } => {
+                self.permit(resource, operation, &evidence, stamp)?;
+                self.intend(resource, operation, deadline, stamp)?;
+            }
+            Event::Answered { resource, operation, answer, evidence } => {
+                self.resource_mut(resource)?.answer(operation, answer, evidence, stamp)?;
+                self.note_change(stamp);
+            }
+            Event::Bound { resource, identity, created, facts } => {
+                self.resource_mut(resource)?.bind(identity, created, facts, stamp)?;
+                self.note_change(stamp);
+            }
+            Event::Noted { resource, facts } => self.resource_mut(resource)?.facts.extend(facts),
+            Event::Prepared { resource, change_set } => {
+                self.prepare(resource, *change_set, stamp)?
+            }
+            Event::Approved { change_set, name, ticket, signature } => {
+                self.approve(&change_set, name, ticket, signature, stamp.at)?;
+            }
+            Event::Applied { resource, step, outputs } => {
+                self.running_step(step)?;
+                self.resource_mut(resource)?.complete_change(step, outputs, stamp)?;
+            }
+            Event::Reappeared { resource } => {
+                self.resource_mut(resource)?.reappear(stamp)?;
+                self.note_change(stamp);
+            }
+            Event::Unresolved { resource, remains, reason } => {
+                let resource = self.resource_mut(resource)?;
+                require(!resource.standing.is_settled(), "a settled resource is unresolved")?;
+                resource.problem = Some(Problem { remains, seq: stamp.seq });
+                resource.reason = Some(reason);
+            }
+            other => self.apply_settlement(other, stamp)?,
+        }
+        Ok(())
+    }
+
+    fn apply_settlement(&mut self, event: Event, stamp: Stamp) -> Checked {
+        match event {
+            Event::Released { resource, reason } => {
+                let settle = self.opening.policy.settle;
+                let released = self.resource_mut(resource)?;
+                let allowed = match released.standing {
+                    Standing::Claimed => {
+                        released.unanswered == 0 || stamp.at >= released.deadline + settle
+                    }
+                    // A placeholder that a stranger built in, or a namesake's log group.
+                    Standing::Owned => {
+                        released.is(kind::STACK) || released.tie() == Some(Tie::Named)
+                    }
+                    _ => false,
+                };
+                require(allowed, "a resource is released while it is owned or could still arrive")?;
+                self.settle(resource, Standing::Released, Some(reason), stamp)
+            }
+            Event::Absent { resource, proof, ended, mut evidence } => {
+                let absent = self.resource_mut(resource)?;
+                let was_there = !matches!(absent.standing, Standing::Absent | Standing::Released);
+                require(was_there, "a resource is proven absent twice")?;
+                absent.absence = Some((proof, ended));
+                self.settle(resource, Standing::Absent, evidence.remove("note"), stamp)
+            }
+            Event::Excepted { resource, reason } => {
+                self.require_unsettled(resource)?;
+                self.settle(resource, Standing::Excepted, Some(reason), stamp)
+            }
+            Event::Waived { resource, reason, name, ticket, signature } => {
+                self.require_unsettled(resource)?;
+                let statement =
+                    Statement::waiver(&self.opening.uid, resource, &reason, &name, &ticket);
+                let genuine = signature.as_ref().is_none_or(|it| it.vouches_for(&statement));
+                require(genuine, "the signature does not match the waiver")?;
+                let signed =
+                    signature.map_or("unsigned".into(), |it| format!("signed by {}", it.key));
+                let ticket = if ticket.is_empty() { ticket } else { format!(", {ticket}") };
+                let reason = format!("waived by {name} ({signed}{ticket}): {reason}");
+                self.settle(resource, Standing::Waived, Some(reason), stamp)
+            }
+            _ => Err(Impossible("this version has no rule for the event")),
+        }
+    }
+
+    fn add(
+        &mut self,
+        step: Option<StepId>,
+        attempt: u32,
+        address: Address,
+        facts: Evidence,
+        stamp: Stamp,
+    ) -> Checked<&mut Resource> {
+        self.require_pinned(&address.place)?;
+        let id = ResourceId(self.resources.len() as u32);
+        if let Some(step) = step {
+            self.step_mut(step)?.resources.push(id);
+        }
+        let earlier = self.latest_by_address.insert(self.address_key(&address), id);
+        self.resources.push(Resource {
+            id,
+            step,
+            attempt,
+            address,
+            claim: None,
+            origin: None,
+            identity: None,
+            created: None,
+            facts,
+            standing: Standing::Claimed,
+            reason: None,
+            problem: None,
+            recorded: stamp,
+            touched: stamp,
+            settled: None,
+            absence: None,
+            children: Vec::new(),
+            request: None,
+            unanswered: 0,
+            deadline: Time::default(),
+            preparations: Vec::new(),
+            earlier,
+        });
+        self.resource_mut(id)
+    }
+
+    /// Checks the grounds for a find, and names the step and attempt that it belongs to.
+    fn justify(
+        &mut self,
+        origin: Origin,
+        place: &Place,
+        created: Option<Time>,
+    ) -> Checked<(Option<StepId>, u32)> {
+        let source = match origin {
+            Origin::Sighted { step } => return Ok((step, 0)),
+            Origin::Marked { claim } => {
+                let source = self.resource_mut(claim)?;
+                // A change set that landed on a stranger's placeholder is named after the claim.
+                let covered = source
+                    .claim
+                    .as_ref()
+                    .is_some_and(|claim| claim.covers(place, created) || source.is(kind::STACK));
+                require(covered, "something is bound to a claim that is not open, or is younger")?;
+                source
+            }
+            Origin::Derived { parent, tie } => {
+                let source = self.resource_mut(parent)?;
+                let never_owned = matches!(source.origin, Some(Origin::Sighted { .. }));
+                let owned = source.identity.is_some() && !never_owned;
+                require(owned, "something is derived from what was never owned")?;
+                let lived =
+                    created.zip(source.created).is_some_and(|(it, of)| it.no_earlier_than(of));
+                require(tie != Tie::Named || lived, "a namesake is older than its parent")?;
+                source
+            }
+        };
+        Ok((source.step, source.attempt))
+    }
+
+    fn permit(
+        &mut self,
+        id: ResourceId,
+        operation: Operation,
+        evidence: &Evidence,
+        stamp: Stamp,
+    ) -> Checked {
+        self.resource_mut(id)?;
+        let resource = self.resource(id);
+        let owned = resource.standing == Standing::Owned;
+        if operation.removes() {
+            require(owned, "something is deleted that the run does not own")?;
+            let purge = resource.step.is_some_and(|step| self.step(step).spec.purge);
+            let needs_purge = operation == Operation::Empty || resource.tie() == Some(Tie::Member);
+            require(purge || !needs_purge, "data is deleted without `purge`")?;
+            return require(resource.tie() != Some(Tie::Follower), "a follower is deleted");
+        }
+        require(self.steps.iter().any(Step::is_running), "something is changed outside a step")?;
+        let claimed = resource.standing == Standing::Claimed;
+        let allowed = match operation {
+            Operation::Create => claimed,
+            Operation::Prepare => claimed || owned,
+            _ => owned,
+        };
+        require(allowed, "something is changed that the run has not claimed")?;
+        if operation == Operation::Execute {
+            let arn = evidence.get("change_set");
+            let index = resource.preparations.iter().position(|it| Some(&it.change_set.arn) == arn);
+            let index =
+                index.ok_or(Impossible("a change set is executed that was not prepared"))?;
+            let approved = !self.awaits_approval(&resource.preparations[index]);
+            require(approved, "a change set is executed without its approval")?;
+            self.resource_mut(id)?.preparations[index].executed.get_or_insert(stamp);
+        }
+        Ok(())
+    }
+
+    fn intend(
+        &mut self,
+        id: ResourceId,
+        operation: Operation,
+        deadline: Time,
+        stamp: Stamp,
+    ) -> Checked {
+        let attached = self.attached.seq;
+        let resource = self.resource_mut(id)?;
+        let repeated = resource.request.take();
+        let repeated =
+            repeated.filter(|last| last.operation == operation && last.sent.seq > attached);
+        let (tries, accepted) = repeated.map_or((1, 0), |last| (last.tries + 1, last.accepted));
+        let (answer, evidence) = (None, Evidence::new());
+        resource.request =
+            Some(Request { operation, sent: stamp, deadline, answer, evidence, tries, accepted });
+        if operation.creates() {
+            resource.unanswered += 1;
+            resource.deadline = resource.deadline.max(deadline);
+        }
+        resource.touched = stamp;
+        self.note_change(stamp);
+        Ok(())
+    }
+
+    fn prepare(&mut self, id: ResourceId, change_set: ChangeSet, stamp: Stamp) -> Checked {
+        self.running_step(change_set.step)?;
+        let stack = self.resource_mut(id)?;
+        let ours = stack.standing == Standing::Owned
+            && stack.identity.as_ref() == Some(&change_set.stack_arn);
+        require(ours, "a change set is prepared on a stack that the run does not own")?;
+        stack.infer_arrival(Operation::Prepare);
+        let (approvals, executed, outputs) = (Vec::new(), None, None);
+        stack.preparations.push(Preparation {
+            change_set,
+            prepared: stamp,
+            approvals,
+            executed,
+            outputs,
+        });
+        Ok(())
+    }
+
+    fn approve(
+        &mut self,
+        arn: &str,
+        name: String,
+        ticket: String,
+        signature: Signature,
+        at: Time,
+    ) -> Checked {
+        let mut prepared =
+            self.resources.iter_mut().flat_map(|resource| &mut resource.preparations);
+        let preparation = prepared.find(|it| it.change_set.arn == arn);
+        let preparation = preparation.ok_or(Impossible("an unknown change set is approved"))?;
+        let approvers = &self.steps[preparation.change_set.step.0 as usize].spec.approvers;
+        require(approvers.contains(&signature.key), "the key is not among the step's approvers")?;
+        require(!self.run_keys.contains(&signature.key), "the run's own key approves")?;
+        let statement =
+            Statement::approval(&self.opening.uid, &preparation.change_set, &name, &ticket);
+        require(signature.vouches_for(&statement), "the signature does not match the approval")?;
+        preparation.approvals.push(Approval { name, ticket, key: signature.key, at });
+        Ok(())
+    }
+
+    fn settle(
+        &mut self,
+        id: ResourceId,
+        standing: Standing,
+        reason: Option<String>,
+        stamp: Stamp,
+    ) -> Checked {
+        let resource = self.resource_mut(id)?;
+        (resource.standing, resource.reason) = (standing, reason);
+        (resource.settled, resource.problem) = (Some(stamp), None);
+        if let Some(step) = resource.step {
+            self.step_mut(step)?.last_settled = stamp.at;
+        }
+        if standing == Standing::Absent {
+            self.note_change(stamp);
+        }
+        Ok(())
+    }
+
+    fn note_change(&mut self, stamp: Stamp) {
+        self.changed = stamp;
+        self.scans.clear();
+    }
+
+    fn require_unsettled(&mut self, id: ResourceId) -> Checked {
+        require(!self.resource_mut(id)?.standing.is_settled(), "a resource is settled twice")
+    }
+
+    fn resource_mut(&mut self, id: ResourceId) -> Checked<&mut Resource> {
+        self.resources.get_mut(id.0 as usize).ok_or(Impossible("there is no such resource"))
+    }
+}
+
+impl Resource {
+    fn answer(
+        &mut self,
+        operation: Operation,
+        answer: Answer,
+        evidence: Evidence,
+        stamp: Stamp,
+    ) -> Checked {
+        let request = self.request.as_mut();
+        let request = request.filter(|it| it.operation == operation && it.answer.is_none());
+        let request = request.ok_or(Impossible("an answer is recorded without its intent"))?;
+        if operation.creates() && !matches!(answer, Answer::Lost(_)) {
+            self.unanswered = self.unanswered.saturating_sub(1);
+        }
+        if matches!(operation, Operation::Run | Operation::Prepare) {
+            request.evidence = evidence;
+        }
+        request.accepted += u32::from(answer == Answer::Accepted);
+        (request.answer, self.touched) = (Some(answer), stamp);
+        Ok(())
+    }
+
+    fn bind(
+        &mut self,
+        identity: String,
+        created: Option<Time>,
+        facts: Evidence,
+        stamp: Stamp,
+    ) -> Checked {
+        require(self.claim.is_some() && self.identity.is_none(), "a claim binds twice")?;
+        let asked_for = self.request.is_some() || self.is(kind::PROCESSES);
+        require(asked_for, "something is adopted that the run never asked for")?;
+        (self.identity, self.created) = (Some(identity), created);
+        self.facts.extend(facts);
+        self.reopen(Standing::Owned, stamp);
+        self.infer_arrival(Operation::Create);
+        self.infer_arrival(Operation::Prepare);
+        Ok(())
+    }
+
+    fn complete_change(&mut self, step: StepId, outputs: Evidence, stamp: Stamp) -> Checked {
+        let latest = self.preparations.iter_mut().rfind(|it| it.change_set.step == step);
+        let latest = latest.filter(|it| it.executed.is_some() || it.change_set.changes.is_empty());
+        latest.ok_or(Impossible("a change is applied that was not executed"))?.outputs =
+            Some(outputs);
+        self.infer_arrival(Operation::Execute);
+        self.touched = stamp;
+        Ok(())
+    }
+
+    /// Seeing a request's effect accounts for one request that had no answer.
+    fn infer_arrival(&mut self, operation: Operation) {
+        let request = self.request.as_mut().filter(|request| request.operation == operation);
+        if let Some(request) = request.filter(|request| request.accepted == 0) {
+            (request.answer, request.accepted) = (Some(Answer::Accepted), 1);
+            self.unanswered = self.unanswered.saturating_sub(1);
+        }
+    }
+
+    fn reappear(&mut self, stamp: Stamp) -> Checked {
+        let gone = matches!(self.standing, Standing::Absent | Standing::Excepted);
+        require(gone && self.identity.is_some(), "something reappears that was never gone")?;
+        let sighted = matches!(self.origin, Some(Origin::Sighted { .. }));
+        self.reopen(if sighted { Standing::Residue } else { Standing::Owned }, stamp);
+        Ok(())
+    }
+
+    fn reopen(&mut self, standing: Standing, stamp: Stamp) {
+        (self.standing, self.touched) = (standing, stamp);
+        (self.reason, self.problem, self.settled, self.absence) = (None, None, None, None);
+    }
+}

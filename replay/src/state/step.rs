@@ -1,0 +1,71 @@
+//! A step's progress.
+
+use std::collections::BTreeSet;
+
+use quittance_ledger::{Evidence, Outcome, ResourceId, StepId, StepKind, StepSpec, Time};
+
+use super::Stamp;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Step {
+    pub id: StepId,
+    pub spec: StepSpec,
+    /// 0 until the step starts.
+    pub attempt: u32,
+    pub started: Stamp,
+    /// How the latest attempt ended.
+    pub finish: Option<Finish>,
+    pub outputs: Evidence,
+    pub pinned_inputs: Evidence,
+    pub resources: Vec<ResourceId>,
+    /// When the last of its resources was proven gone, released or excepted.
+    pub last_settled: Time,
+    pub dismantled: bool,
+    pub(super) ancestors: BTreeSet<StepId>,
+    pub(super) failures: u32,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finish {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub stamp: Stamp,
+}
+
+impl Step {
+    pub(super) fn new(id: StepId, spec: StepSpec) -> Self {
+        Self {
+            id,
+            spec,
+            attempt: 0,
+            started: Stamp::default(),
+            finish: None,
+            outputs: Evidence::new(),
+            pinned_inputs: Evidence::new(),
+            resources: Vec::new(),
+            last_settled: Time::default(),
+            dismantled: false,
+            ancestors: BTreeSet::new(),
+            failures: 0,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.finish.as_ref().map(|finish| finish.outcome)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.attempt > 0 && self.finish.is_none()
+    }
+
+    pub fn passed(&self) -> bool {
+        self.outcome() == Some(Outcome::Passed)
+    }
+
+    /// Failed with no attempt left. An engine decides that for its own steps.
+    pub fn failed_for_good(&self) -> bool {
+        self.spec.kind != StepKind::External && self.failures > self.spec.retries
+    }
+}

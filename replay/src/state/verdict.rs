@@ -1,0 +1,114 @@
+//! Outcome and verdict. Both are computed, and a journal that states others does not verify.
+
+use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict};
+
+use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Teardown};
+
+impl State {
+    /// `None` while steps may still run.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let given_up = self.teardown.is_some();
+        let failed = |step: &Step| {
+            step.failed_for_good() || given_up && step.outcome() == Some(Outcome::Failed)
+        };
+        if self.steps.iter().any(Step::is_running) || self.opening.policy.engine_driven && !given_up
+        {
+            None
+        } else if self.steps.iter().any(failed) {
+            Some(Outcome::Failed)
+        } else if self.steps.iter().all(Step::passed) {
+            Some(Outcome::Passed)
+        } else {
+            given_up.then_some(Outcome::Aborted)
+        }
+    }
+
+    /// The verdict that the recorded observations support.
+    pub fn computed_verdict(&self) -> Verdict {
+        let scanned = |place: &Place| self.scans.iter().any(|(_, scan)| scan.place == *place);
+        let complete = self.places().iter().all(scanned)
+            && self.scans.iter().all(|(_, scan)| scan.failure.is_none());
+        let scans = if complete { Verdict::Clean } else { Verdict::Unproven };
+        self.resources.iter().map(|resource| self.verdict_on(resource)).fold(scans, Verdict::max)
+    }
+
+    fn verdict_on(&self, resource: &Resource) -> Verdict {
+        match (resource.standing, self.current_problem(resource)) {
+            (standing, _) if standing.is_settled() => Verdict::Clean,
+            (_, Some(Problem { remains: true, .. })) | (Standing::Residue, None) => {
+                Verdict::Residue
+            }
+            _ => Verdict::Unproven,
+        }
+    }
+
+    /// What the latest writer gave up on. An earlier writer's problem is tried again.
+    pub fn current_problem(&self, resource: &Resource) -> Option<Problem> {
+        resource.problem.filter(|problem| problem.seq > self.attached.seq)
+    }
+
+    /// Whether a teardown of the whole run has started.
+    pub fn is_torn_down(&self) -> bool {
+        matches!(self.teardown, Some((Teardown::Full, _)))
+    }
+
+    /// The state that a stop with `verdict` must have, once the whole run is being torn down.
+    pub fn ending(&self, verdict: Option<Verdict>) -> Option<RunState> {
+        let state = |verdict| match verdict {
+            Verdict::Clean => RunState::Closed,
+            Verdict::Residue | Verdict::Unproven => RunState::Unresolved,
+        };
+        verdict.filter(|_| self.is_torn_down()).map(state)
+    }
+
+    pub fn preparations(&self) -> impl Iterator<Item = &Preparation> {
+        self.resources.iter().flat_map(|resource| &resource.preparations)
+    }
+
+    pub fn approvals(&self) -> impl Iterator<Item = &Approval> {
+        self.preparations().flat_map(|preparation| &preparation.approvals)
+    }
+
+    /// Whether the change set may not be executed yet.
+    pub fn awaits_approval(&self, preparation: &Preparation) -> bool {
+        preparation.approvals.is_empty()
+            && !self.step(preparation.change_set.step).spec.approvers.is_empty()
+    }
+
+    /// The change sets that running steps are stopped at.
+    pub fn pending_approvals(&self) -> impl Iterator<Item = &Preparation> {
+        self.preparations().filter(|preparation| {
+            let step = self.step(preparation.change_set.step);
+            let current = step.is_running() && preparation.prepared > step.started;
+            current && preparation.outputs.is_none() && self.awaits_approval(preparation)
+        })
+    }
+
+    pub fn exceptions(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|resource| resource.standing.is_exception())
+    }
+
+    pub fn is_expired(&self, now: Time) -> bool {
+        self.opening.policy.expires.is_some_and(|expires| expires <= now)
+    }
+
+    /// The run in one line, as if no process held it.
+    pub fn summary(&self) -> Summary {
+        let detail = |key| self.first_actor.as_ref().and_then(|actor| actor.details.get(key));
+        let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
+        Summary {
+            run: self.opening.run.clone(),
+            name: self.opening.name.clone(),
+            state: self.run_state(false),
+            outcome: self.outcome(),
+            verdict: self.verdict,
+            who: self.first_actor.as_ref().map_or("", Actor::who).to_owned(),
+            commit: detail("commit").map(|commit| format!("{commit}{dirty}")).unwrap_or_default(),
+            opened: self.opened,
+            last_event: self.last_event,
+            expires: self.opening.policy.expires,
+            approvals: self.approvals().map(|approval| approval.name.clone()).collect(),
+            exceptions: self.exceptions().count() as u64,
+        }
+    }
+}

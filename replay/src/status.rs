@@ -1,0 +1,180 @@
+//! What a run owns now: the answer of `status`, and of every command that drives a run.
+
+use std::io::{self, Write};
+
+use quittance_ledger::{ChangeSet, Head, Outcome, RunState, Time, Verdict};
+use serde::Serialize;
+
+use crate::narrate::scan_line;
+use crate::text::{json, or_empty, printable, table};
+use crate::{Resource, Standing, State};
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub run: String,
+    pub state: RunState,
+    pub outcome: Option<Outcome>,
+    pub verdict: Option<Verdict>,
+    pub head: Head,
+    pub resources: Vec<ResourceStatus>,
+    pub expires: Option<Time>,
+    /// Why each step that failed did.
+    pub failures: Vec<String>,
+    /// The scans behind the verdict.
+    pub scope: Vec<String>,
+    pub awaiting_approval: Vec<PendingChange>,
+    /// The command that moves the run on.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ResourceStatus {
+    pub step: String,
+    pub kind: String,
+    pub name: String,
+    pub identity: Option<String>,
+    pub state: Standing,
+    pub reason: Option<String>,
+    pub place: String,
+    /// Whether its step is being, or has been, taken down.
+    pub dismantled: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PendingChange {
+    step: String,
+    change_set: ChangeSet,
+}
+
+impl ResourceStatus {
+    pub(crate) fn of(state: &State, resource: &Resource) -> Self {
+        Self {
+            step: state.step_name(resource).into(),
+            kind: resource.address.kind.clone(),
+            name: resource.address.name.clone(),
+            identity: resource.identity.clone(),
+            state: resource.standing,
+            reason: resource.reason.clone(),
+            place: resource.address.place.to_string(),
+            dismantled: resource.step.is_some_and(|step| state.step(step).dismantled),
+        }
+    }
+}
+
+/// Replacements come first, then removals, since those lose data.
+pub(crate) fn riskiest_first(change_set: &ChangeSet) -> ChangeSet {
+    let mut sorted = change_set.clone();
+    sorted.changes.sort_by_key(|change| {
+        (
+            change.replacement != "True",
+            change.replacement != "Conditional",
+            change.action != "Remove",
+        )
+    });
+    sorted
+}
+
+impl Status {
+    pub fn of(state: &State, run_state: RunState) -> Self {
+        let run = &state.opening.run;
+        let failures = state.steps.iter().filter_map(|step| {
+            let finish = step.finish.as_ref().filter(|finish| finish.outcome == Outcome::Failed)?;
+            Some(format!("step {} failed: {}", step.spec.id, finish.reason))
+        });
+        let awaiting_approval: Vec<_> = (state.pending_approvals())
+            .map(|pending| PendingChange {
+                step: state.step(pending.change_set.step).spec.id.clone(),
+                change_set: riskiest_first(&pending.change_set),
+            })
+            .collect();
+        let next = match (run_state, awaiting_approval.first()) {
+            (RunState::Running | RunState::Closed, _) => None,
+            (RunState::Waiting, Some(pending)) => {
+                Some(format!("quittance approve {run} {} --key APPROVER.pem", pending.step))
+            }
+            (RunState::Waiting | RunState::Interrupted, _) => {
+                Some(format!("quittance resume {run}"))
+            }
+            (RunState::Held, _) => Some(format!("quittance teardown {run}")),
+            (RunState::Unresolved, _) => Some(format!(
+                "mend the cause and run `quittance teardown {run}`, or accept what stays with `quittance waive {run} NAME --reason TEXT`"
+            )),
+        };
+        Self {
+            run: run.clone(),
+            state: run_state,
+            outcome: state.outcome(),
+            verdict: state.verdict,
+            head: state.head,
+            resources: state.resources.iter().map(|it| ResourceStatus::of(state, it)).collect(),
+            expires: state.opening.policy.expires,
+            failures: failures.collect(),
+            scope: state
+                .scans
+                .iter()
+                .map(|(at, scan)| format!("{at} {}", scan_line(scan)))
+                .collect(),
+            awaiting_approval,
+            next,
+        }
+    }
+
+    pub fn write(&self, out: &mut dyn Write, as_json: bool) -> io::Result<()> {
+        if as_json {
+            return json(out, self);
+        }
+        let words = [or_empty(Some(self.state)), or_empty(self.outcome), or_empty(self.verdict)];
+        let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
+        writeln!(out, "run {}: {}", self.run, words.join(", "))?;
+        for failure in &self.failures {
+            writeln!(out, "{}", printable(failure))?;
+        }
+        write_resources(out, &self.resources)?;
+        for pending in &self.awaiting_approval {
+            pending.write(out)?;
+        }
+        for scan in &self.scope {
+            writeln!(out, "{}", printable(scan))?;
+        }
+        writeln!(out, "head: {} {}", self.head.seq, self.head.hash)?;
+        if let (RunState::Held, Some(expires)) = (self.state, self.expires) {
+            writeln!(out, "due for `quittance reap` at {expires}")?;
+        }
+        self.next.iter().try_for_each(|next| writeln!(out, "next: {}", printable(next)))
+    }
+}
+
+/// Lists what needs attention, and counts the rest.
+pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus]) -> io::Result<()> {
+    let mut rows = vec![["STEP", "KIND", "NAME", "STATE", "REASON"].map(String::from)];
+    let plainly_gone = |it: &&ResourceStatus| match it.state {
+        Standing::Absent => it.reason.is_none(),
+        state => state == Standing::Released && it.identity.is_none(),
+    };
+    rows.extend(resources.iter().filter(|it| !plainly_gone(it)).map(|it| {
+        let (state, reason) = (it.state.to_string(), or_empty(it.reason.as_ref()));
+        [it.step.clone(), it.kind.clone(), it.name.clone(), state, reason]
+    }));
+    if rows.len() > 1 {
+        table(out, &rows)?;
+    }
+    let count = |state| resources.iter().filter(|it| it.state == state).count();
+    let exceptions = count(Standing::Excepted) + count(Standing::Waived);
+    let (owned, absent) = (count(Standing::Owned), count(Standing::Absent));
+    writeln!(out, "resources: {owned} owned, {absent} proven absent, {exceptions} excepted")
+}
+
+impl PendingChange {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let ChangeSet { arn, template_digest, changes, .. } = &self.change_set;
+        writeln!(out, "step {} waits for approval of {}", printable(&self.step), printable(arn))?;
+        writeln!(out, "template sha256: {}", printable(template_digest))?;
+        let mut rows = vec![["ACTION", "REPLACEMENT", "LOGICAL ID", "TYPE"].map(String::from)];
+        rows.extend(changes.iter().map(|it| {
+            [&it.action, &it.replacement, &it.logical_id, &it.resource_type].map(String::clone)
+        }));
+        table(out, &rows)
+    }
+}
