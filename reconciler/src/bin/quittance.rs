@@ -1,0 +1,5 @@
+//! The `quittance` command.
+
+fn main() -> std::process::ExitCode {
+    quittance::internal::main()
+}

@@ -1,0 +1,262 @@
+//! From arguments to calls, and from results to output and an exit code.
+
+mod args;
+mod output;
+mod progress;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{CommandFactory, Parser};
+use quittance_ledger::{RunState, Verdict};
+use quittance_replay::{Archive, Needs, ReadOptions, Standing, Status, printable, sign_off};
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::args::{Cli, Command, Ending, Source, TableAction};
+use self::output::Output;
+use self::progress::Progress;
+use crate::session::exit_code;
+use crate::{Error, Quittance, RunOptions};
+
+const INTERRUPTED: u8 = 130;
+const STARTER: &str = include_str!("starter.yaml");
+
+pub fn main() -> ExitCode {
+    let Cli { command, options, table } = Cli::parse();
+    if let Ok(filter) = tracing_subscriber::EnvFilter::try_from_default_env() {
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_ansi(false)
+            .with_writer(std::io::stderr)
+            .init();
+    }
+    let progress = Arc::new(Progress::new());
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|error| Error::Internal(error.to_string()));
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(execute(
+            command,
+            &options,
+            table.filter(|it| !it.is_empty()),
+            progress.clone(),
+        ));
+        // A credential plugin that hangs must not keep the process alive.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        result
+    });
+    progress.clear();
+    result
+        .unwrap_or_else(|error| {
+            progress.line(&format!("error: {}", printable(&error.to_string())));
+            error.exit_code()
+        })
+        .into()
+}
+
+async fn execute(
+    command: Command,
+    options: &ReadOptions,
+    table: Option<String>,
+    progress: Arc<Progress>,
+) -> Result<u8, Error> {
+    let out = Output::new(options.json, progress.clone());
+    let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
+    quittance = table.iter().fold(quittance, Quittance::with_table);
+    let table = || {
+        table
+            .as_deref()
+            .ok_or_else(|| Error::Input("name the table with `--table` or QUITTANCE_TABLE".into()))
+    };
+    match command {
+        Command::Init { file } => init(&file, &out),
+        Command::Plan { source, offline } => {
+            out.plan(&quittance.plan(&source.options(), offline).await?)
+        }
+        Command::Teardown { run, step, dry_run: true } => {
+            out.preview(&quittance.dry_run(&run, step.as_deref()).await?)
+        }
+        Command::Reap { yes: false } => {
+            out.outcomes(quittance.due().await?, "no run is due", |_| 0)
+        }
+        Command::Read(command) => {
+            let archive = archive(&quittance, command.needs()).await?;
+            out.read(|stream| command.run(&archive, options, stream))
+        }
+        Command::Signoff { run, out: folder, signer } => {
+            let (archive, signer) =
+                (archive(&quittance, Needs::Everything).await?, signer.signer());
+            let envelope = sign_off(
+                &archive,
+                &run,
+                &options.required_key()?,
+                (&signer.name, &signer.ticket),
+                &folder,
+            )?;
+            out.result(&json!({"envelope": envelope}), &format!("wrote {}", envelope.display()))
+        }
+        Command::Table { action: TableAction::Create } => {
+            let arn = crate::home::table::create(table()?).await?;
+            out.result(&json!({"table": arn}), &arn)
+        }
+        Command::Table { action: TableAction::Pull } => {
+            let table = table()?;
+            archive(&quittance, Needs::Everything).await?;
+            out.result(
+                &json!({"ledger": options.ledger}),
+                &format!("{} is up to date with {table}", options.ledger.display()),
+            )
+        }
+        Command::Schema => out.json(&crate::runfile::json_schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "quittance", &mut script);
+            out.read(|stream| Ok(stream.write_all(&script)?))
+        }
+        Command::EksToken { cluster, region } => out.json(
+            &crate::drivers::kube::eks_credential(&cluster, &region)
+                .await
+                .map_err(|fault| Error::Input(fault.to_string()))?,
+        ),
+        writing => {
+            let quittance =
+                options.key.iter().try_fold(quittance, |quittance, key| quittance.with_key(key))?;
+            forward_signals(quittance.clone(), progress)?;
+            write(writing, quittance, &out).await
+        }
+    }
+}
+
+/// The commands that append to a run.
+async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u8, Error> {
+    match command {
+        Command::Run { source, keep, keep_on_failure, pod_logs } => {
+            let quittance = pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs);
+            out.status(
+                &quittance.run(&RunOptions { keep, keep_on_failure, ..source.options() }).await?,
+                exit_code,
+            )
+        }
+        Command::Resume { run, file, pod_logs, .. } => {
+            match (pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs), run) {
+                (quittance, Some(run)) => {
+                    out.status(&quittance.resume(&run, file.as_deref()).await?, exit_code)
+                }
+                (quittance, None) => {
+                    out.outcomes(quittance.resume_all().await?, "no run needs resuming", exit_code)
+                }
+            }
+        }
+        Command::Teardown { run, step: None, .. } => {
+            out.status(&quittance.teardown(&run).await?, verdict_code)
+        }
+        Command::Teardown { run, step: Some(step), .. } => {
+            out.status(&quittance.teardown_step(&run, &step).await?, partial_code)
+        }
+        Command::Prove { subject: Some(run), account: false, .. } => {
+            out.status(&quittance.prove(&run).await?, verdict_code)
+        }
+        Command::Prove { subject, id, vars, .. } => out.status(
+            &quittance.prove_account(&Source::new(subject, id, vars).options()).await?,
+            verdict_code,
+        ),
+        Command::Open(source) => out.status(&quittance.open(&source.options()).await?, exit_code),
+        Command::Claim { run, step } => match quittance.claim(&run, &step).await? {
+            Ok(marks) => {
+                let lines = [
+                    ("RUN", &marks.run),
+                    ("LABELS", &marks.labels),
+                    ("TAGS", &marks.tags),
+                    ("PARENT", &marks.parent),
+                ];
+                out.result(
+                    &marks,
+                    &lines.map(|(name, value)| format!("QUITTANCE_{name}={value}")).join("\n"),
+                )
+            }
+            Err(status) => {
+                out.status(&status, |_| if quittance.was_interrupted() { INTERRUPTED } else { 3 })
+            }
+        },
+        Command::Finish { run, step, outcome } => {
+            out.status(&quittance.finish(&run, &step, outcome == Ending::Passed).await?, |status| {
+                match status.state {
+                    RunState::Held | RunState::Closed => 0,
+                    _ => exit_code(status),
+                }
+            })
+        }
+        Command::Reap { .. } => {
+            out.outcomes(quittance.reap().await?, "no run is due", verdict_code)
+        }
+        Command::Waive { run, resource, reason, signer } => {
+            out.status(&quittance.waive(&run, &resource, &reason, &signer.signer()).await?, |_| 0)
+        }
+        Command::Approve { run, step, signer } => {
+            out.status(&quittance.approve(&run, &step, &signer.signer()).await?, |_| 0)
+        }
+        _ => Err(Error::Internal("this command does not write".into())),
+    }
+}
+
+fn verdict_code(status: &Status) -> u8 {
+    status.verdict.map_or(INTERRUPTED, |verdict| if verdict == Verdict::Clean { 0 } else { 3 })
+}
+
+fn partial_code(status: &Status) -> u8 {
+    let stuck = status.resources.iter().any(|it| {
+        it.dismantled && matches!(it.state, Standing::Claimed | Standing::Owned | Standing::Residue)
+    });
+    if status.state == RunState::Held { 3 * u8::from(stuck) } else { verdict_code(status) }
+}
+
+async fn archive(quittance: &Quittance, needs: Needs<'_>) -> Result<Archive, Error> {
+    if needs == Needs::Nothing {
+        return Ok(Archive::new(&quittance.ledger));
+    }
+    let store = quittance.home().await?;
+    match store.table() {
+        Some(table) => table.pull(store.folder(), needs).await,
+        None => Ok(Archive::new(&quittance.ledger)),
+    }
+}
+
+fn init(file: &Path, out: &Output) -> Result<u8, Error> {
+    let written =
+        std::fs::File::create_new(file).and_then(|mut file| file.write_all(STARTER.as_bytes()));
+    written.map_err(|error| {
+        Error::Input(format!("cannot write {}: {error}; nothing was changed", file.display()))
+    })?;
+    out.result(
+        &json!({"file": file}),
+        &format!("wrote {}; edit it, then check it with `quittance plan`", file.display()),
+    )
+}
+
+/// The first signal winds the run down. The second leaves at once.
+fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error> {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let mut arrivals = signal(kind).map_err(|error| Error::Internal(error.to_string()))?;
+        let (quittance, progress) = (quittance.clone(), progress.clone());
+        tokio::spawn(async move {
+            while arrivals.recv().await.is_some() {
+                if quittance.was_interrupted() {
+                    progress.clear();
+                    progress.line(&match progress.run() {
+                        Some(run) => format!(
+                            "stopped at once; finish with: {}",
+                            quittance.command_line(&format!("teardown {run}"))
+                        ),
+                        None => "stopped at once; nothing was changed".into(),
+                    });
+                    std::process::exit(INTERRUPTED.into());
+                }
+                quittance.interrupt(kind.as_raw_value());
+                progress.line("interrupted: winding down; a second signal stops at once");
+            }
+        });
+    }
+    Ok(())
+}

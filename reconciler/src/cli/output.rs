@@ -1,0 +1,132 @@
+//! Results on standard output. A reader that has gone away never changes an exit code.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use quittance_replay::{Status, printable, table};
+use serde::Serialize;
+use serde_json::json;
+
+use super::progress::Progress;
+use crate::session::Preview;
+use crate::{Error, Outcomes};
+
+pub struct Output {
+    as_json: bool,
+    progress: Arc<Progress>,
+}
+
+impl Output {
+    pub fn new(as_json: bool, progress: Arc<Progress>) -> Self {
+        Self { as_json, progress }
+    }
+
+    /// For a command whose only effect is its output.
+    pub fn read(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> Result<(), quittance_replay::Error>,
+    ) -> Result<u8, Error> {
+        self.progress.clear();
+        let mut stream = BufWriter::new(io::stdout());
+        match write(&mut stream).and(stream.flush().map_err(Into::into)) {
+            Err(error) if error.exit_code() != 0 => Err(error.into()),
+            _ => Ok(0),
+        }
+    }
+
+    /// For a command that has done its work, whatever becomes of the output.
+    fn announce(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        if let Err(error) = self.read(|stream| Ok(write(stream)?)) {
+            self.progress.line(&format!("error: {error}"));
+        }
+    }
+
+    pub fn json(&self, value: &impl Serialize) -> Result<u8, Error> {
+        self.read(|stream| Ok(write_json(stream, value)?))
+    }
+
+    pub fn result(&self, value: &impl Serialize, text: &str) -> Result<u8, Error> {
+        if self.as_json {
+            self.json(value)
+        } else {
+            self.read(|stream| Ok(writeln!(stream, "{text}")?))
+        }
+    }
+
+    pub fn status(&self, status: &Status, exit_code: impl Fn(&Status) -> u8) -> Result<u8, Error> {
+        self.announce(|stream| status.write(stream, self.as_json));
+        Ok(exit_code(status))
+    }
+
+    /// The exit code is the gravest of the runs'.
+    pub fn outcomes(
+        &self,
+        outcomes: Outcomes,
+        if_none: &str,
+        exit_code: impl Fn(&Status) -> u8,
+    ) -> Result<u8, Error> {
+        self.announce(|stream| {
+            if self.as_json {
+                let each = |(run, result): &(String, Result<Status, Error>)| match result {
+                    Ok(status) => json!(status),
+                    Err(error) => json!({"run": run, "error": error.to_string()}),
+                };
+                return write_json(stream, &outcomes.iter().map(each).collect::<Vec<_>>());
+            }
+            outcomes.iter().try_for_each(|(run, result)| match result {
+                Ok(status) => status.write(stream, false),
+                Err(error) => {
+                    writeln!(stream, "run {run}: error: {}", printable(&error.to_string()))
+                }
+            })?;
+            if outcomes.is_empty() { writeln!(stream, "{if_none}") } else { Ok(()) }
+        });
+        let codes: Vec<_> = outcomes
+            .iter()
+            .map(|(_, result)| result.as_ref().map_or_else(Error::exit_code, &exit_code))
+            .collect();
+        Ok([4, 3, 2, 1, 6, 130].into_iter().find(|code| codes.contains(code)).unwrap_or(0))
+    }
+
+    pub fn plan(&self, preview: &Preview) -> Result<u8, Error> {
+        self.preview(preview)?;
+        match preview.collisions().next() {
+            Some(first) => Err(Error::Input(format!(
+                "{} {} already exists, so its step would fail; put ${{{{ run.id }}}} in its name",
+                first.kind, first.name
+            ))),
+            None => Ok(0),
+        }
+    }
+
+    pub fn preview(&self, preview: &Preview) -> Result<u8, Error> {
+        if self.as_json {
+            return self.json(preview);
+        }
+        self.read(|stream| {
+            writeln!(stream, "run {}", preview.run)?;
+            preview
+                .scope
+                .iter()
+                .try_for_each(|pin| writeln!(stream, "scope: {}", printable(pin)))?;
+            for step in &preview.steps {
+                let needs = if step.needs.is_empty() {
+                    String::new()
+                } else {
+                    format!(", needs {}", step.needs.join(", "))
+                };
+                writeln!(stream, "step {} ({}{needs})", step.id, step.kind)?;
+                let rows = step.resources.iter().map(|it| {
+                    [format!("  {}", it.action), it.kind.clone(), it.name.clone(), it.place.clone()]
+                });
+                table(stream, &rows.collect::<Vec<_>>())?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn write_json(stream: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *stream, value)?;
+    writeln!(stream)
+}

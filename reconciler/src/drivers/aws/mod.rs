@@ -1,0 +1,286 @@
+//! AWS: the pinned account, its clients, and which file answers for which kind.
+
+mod change_set;
+mod fault;
+mod members;
+mod queue;
+mod readers;
+mod server_clock;
+mod signing;
+mod stack;
+mod staging;
+mod survey;
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
+use futures::{StreamExt, TryStreamExt};
+use quittance_ledger::{Address, AwsScope, Evidence, Place, Time, kind};
+use tokio::sync::OnceCell;
+
+pub(crate) use fault::causes;
+pub(crate) use readers::KINDS;
+pub(crate) use server_clock::ServerClock;
+
+use crate::cloud::{Class, Fault, Intent, Presence, Receipt, Relative, Request, Target, fact};
+
+const READ_ATTEMPTS: u32 = 8;
+const CONCURRENT_READS: usize = 8;
+
+/// By SDK client type, region and use.
+type Clients = HashMap<(TypeId, String, Access), Box<dyn Any + Send>>;
+
+pub(crate) struct Aws {
+    config: SdkConfig,
+    scope: AwsScope,
+    caller: OnceCell<Caller>,
+    clients: Mutex<Clients>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    pub arn: String,
+    pub account: String,
+    pub partition: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Access {
+    Read,
+    /// The SDK never repeats a write: each needs its own intent.
+    Write,
+    WriteAs(String),
+}
+
+/// The standard AWS configuration, with every call bounded in time.
+pub(crate) async fn load_config(timeout: Duration) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder()
+        .operation_attempt_timeout(timeout)
+        .operation_timeout(timeout * 2)
+        .build();
+    let retries = RetryConfig::standard()
+        .with_max_attempts(READ_ATTEMPTS)
+        .with_initial_backoff(timeout.min(Duration::from_secs(30)) / 100);
+    aws_config::defaults(BehaviorVersion::latest())
+        .timeout_config(timeouts)
+        .retry_config(retries)
+        .load()
+        .await
+}
+
+impl Aws {
+    pub async fn new(scope: &AwsScope, timeout: Duration) -> Self {
+        Self {
+            config: load_config(timeout).await,
+            scope: scope.clone(),
+            caller: OnceCell::new(),
+            clients: Mutex::default(),
+        }
+    }
+
+    /// The first pinned region, or else the configured one.
+    pub fn default_region(&self) -> Option<String> {
+        self.scope.regions.first().cloned().or(self.config.region().map(ToString::to_string))
+    }
+
+    /// Who the credentials belong to, provided that it is the pinned account.
+    pub async fn caller(&self) -> Result<&Caller, Fault> {
+        let region = self
+            .default_region()
+            .ok_or_else(|| Fault::invalid("no AWS region is set; list one under `aws.regions`"))?;
+        let identify = || async {
+            let sts = self.client(&region, Access::Read, None, aws_sdk_sts::Client::new);
+            let identity = sts.get_caller_identity().send().await?;
+            let (arn, account) =
+                identity.arn.zip(identity.account).ok_or_else(|| Fault::incomplete("caller"))?;
+            let partition = arn.split(':').nth(1).unwrap_or_default().to_owned();
+            let pinned = &self.scope;
+            if !pinned.account.is_empty()
+                && (pinned.account != account || ![&partition, ""].contains(&&*pinned.partition))
+            {
+                let mismatch = format!(
+                    "the credentials are for the account {account}, and the run is pinned to {}",
+                    pinned.account
+                );
+                return Err(Fault::new(Class::OutOfScope, mismatch, ""));
+            }
+            Ok(Caller { arn, account, partition })
+        };
+        self.caller.get_or_try_init(identify).await
+    }
+
+    /// Nothing is read or changed except through this, so the pin is always checked first.
+    pub async fn region(&self, name: &str) -> Result<Region<'_>, Fault> {
+        Ok(Region { aws: self, caller: self.caller().await?, name: name.into() })
+    }
+
+    fn client<C: Clone + Send + 'static>(
+        &self,
+        region: &str,
+        access: Access,
+        credentials: Option<SharedCredentialsProvider>,
+        new: fn(&SdkConfig) -> C,
+    ) -> C {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (TypeId::of::<C>(), region.to_owned(), access.clone());
+        if let Some(client) = clients.get(&key).and_then(|client| client.downcast_ref::<C>()) {
+            return client.clone();
+        }
+        let mut config =
+            self.config.to_builder().region(aws_config::Region::new(region.to_owned()));
+        if access != Access::Read {
+            config = config.retry_config(RetryConfig::disabled());
+        }
+        if let Some(credentials) = credentials {
+            config = config.credentials_provider(credentials);
+        }
+        let client = new(&config.build());
+        clients.insert(key, Box::new(client.clone()));
+        client
+    }
+}
+
+/// One region of the pinned account.
+pub(crate) struct Region<'a> {
+    aws: &'a Aws,
+    caller: &'a Caller,
+    name: String,
+}
+
+impl Region<'_> {
+    fn reads<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
+        self.aws.client(&self.name, Access::Read, None, new)
+    }
+
+    fn writes<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
+        self.aws.client(&self.name, Access::Write, None, new)
+    }
+
+    /// For a CDK stack, under its assembly's deployment role.
+    async fn stack_writes(
+        &self,
+        facts: &Evidence,
+    ) -> Result<aws_sdk_cloudformation::Client, Fault> {
+        let Some(role) = facts.get(fact::DEPLOY_ROLE) else {
+            return Ok(self.writes(aws_sdk_cloudformation::Client::new));
+        };
+        if Arn::parse(role).is_none_or(|arn| arn.account != self.caller.account) {
+            return Err(Fault::new(
+                Class::OutOfScope,
+                format!("{role} is not a role of the pinned account"),
+                "",
+            ));
+        }
+        let config =
+            self.aws.config.to_builder().region(aws_config::Region::new(self.name.clone())).build();
+        let mut provider =
+            AssumeRoleProvider::builder(role).session_name("quittance").configure(&config);
+        if let Some(id) = facts.get(fact::EXTERNAL_ID) {
+            provider = provider.external_id(id);
+        }
+        let credentials = SharedCredentialsProvider::new(provider.build().await);
+        Ok(self.aws.client(
+            &self.name,
+            Access::WriteAs(role.clone()),
+            Some(credentials),
+            aws_sdk_cloudformation::Client::new,
+        ))
+    }
+
+    fn address(&self, kind: &str, name: &str) -> Address {
+        Address::new(kind, &Place::Region(self.name.clone()), name)
+    }
+
+    fn arn(&self, service: &str, resource: &str) -> String {
+        format!(
+            "arn:{}:{service}:{}:{}:{resource}",
+            self.caller.partition, self.name, self.caller.account
+        )
+    }
+
+    /// Several targets come together only if they are unfenced members of one stack.
+    pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
+        let target = &targets[0];
+        if target.fact(fact::UNFENCED).is_some() {
+            return self.unfenced_presence(targets).await;
+        }
+        Ok(vec![match target.address.kind.as_str() {
+            kind::STACK => self.stack_presence(target).await?,
+            kind::CHANGE_SET => self.change_set_presence(target).await?,
+            kind::QUEUE_RECORD => self.record_presence(target).await?,
+            staging::KIND => self.staged_presence(target).await?,
+            _ => self.reader_presence(target).await?,
+        }])
+    }
+
+    pub async fn kin(&self, target: &Target) -> Result<Vec<Relative>, Fault> {
+        match target.address.kind.as_str() {
+            kind::STACK => self.stack_kin(target).await,
+            _ => self.reader_kin(target).await,
+        }
+    }
+
+    pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
+        match (target.address.kind.as_str(), request) {
+            (kind::STACK, Request::Prepare { stack, name, creates, marks }) => {
+                self.prepare(target, stack, name, *creates, marks).await
+            }
+            (kind::STACK, Request::Execute { change_set, token }) => {
+                self.execute(target, change_set, token).await
+            }
+            (kind::STACK, Request::Delete { token }) => self.delete_stack(target, token).await,
+            (kind::CHANGE_SET, Request::Delete { .. }) => self.delete_change_set(target).await,
+            (kind::QUEUE_RECORD, _) => self.change_record(target, request).await,
+            (staging::KIND, Request::Create { body, marks }) => {
+                self.stage(target, body, marks).await
+            }
+            (staging::KIND, Request::Delete { .. }) => self.unstage(target).await,
+            (_, Request::Empty | Request::Delete { .. }) => {
+                self.reader_removal(target, request).await
+            }
+            (kind, _) => {
+                Err(Fault::invalid(format!("no driver can {} {kind}", request.operation())))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arn<'a> {
+    pub service: &'a str,
+    pub region: &'a str,
+    pub account: &'a str,
+    pub resource: &'a str,
+}
+
+impl<'a> Arn<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
+            ["arn", _, service, region, account, resource] => {
+                Some(Self { service, region, account, resource })
+            }
+            _ => None,
+        }
+    }
+}
+
+fn time(stamp: Option<&aws_smithy_types::DateTime>) -> Option<Time> {
+    stamp.and_then(|stamp| stamp.to_millis().ok()).map(Time)
+}
+
+/// Runs a few reads at a time, keeps their order, and fails if any does.
+async fn gather<T>(
+    reads: impl IntoIterator<Item = impl Future<Output = Result<T, Fault>>>,
+) -> Result<Vec<T>, Fault> {
+    futures::stream::iter(reads.into_iter().collect::<Vec<_>>())
+        .buffered(CONCURRENT_READS)
+        .try_collect()
+        .await
+}

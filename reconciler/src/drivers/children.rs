@@ -1,0 +1,72 @@
+//! Runs that this run's commands started.
+
+use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind};
+
+use super::Live;
+use crate::Error;
+use crate::cloud::{
+    Absence, Class, Fault, Inventory, Marks, Phase, Presence, Receipt, Sighting, Target,
+};
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::new(
+            if matches!(error, Error::Held) { Class::Conflict } else { Class::Invalid },
+            "",
+            error,
+        )
+    }
+}
+
+fn child(id: &str, uid: &str) -> Sighting {
+    Sighting::new(Address::new(kind::CHILD_RUN, &Place::Ledger, id), uid, Some(Time::default()))
+}
+
+impl Live {
+    pub(super) async fn child_runs(&self) -> Result<Inventory, Fault> {
+        let children = self.quittance.home().await?.children(&self.opening.run).await?;
+        let sighting = |(id, registered): (String, quittance_ledger::Registered)| Sighting {
+            marks: Marks {
+                run: self.opening.uid.clone(),
+                claim: registered.parent.map(|it| it.claim).unwrap_or_default(),
+            },
+            phase: if registered.summary.is_some_and(|it| it.state == RunState::Closed) {
+                Phase::Ended
+            } else {
+                Phase::Ready
+            },
+            ..child(&id, &registered.uid)
+        };
+        Ok(Inventory {
+            sightings: children.into_iter().map(sighting).collect(),
+            covered: "child runs".into(),
+            ..Inventory::default()
+        })
+    }
+
+    pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {
+        let state = self.quittance.home().await?.load(&target.address.name).await?.state;
+        if state.run_state(false) != RunState::Closed {
+            return Ok(Presence::read(Some(child(&state.opening.run, &state.opening.uid))));
+        }
+        let head = format!("{} {}", state.head.seq, state.head.hash);
+        let note = format!(
+            "closed clean, with {} exceptions, at event {head}",
+            state.exceptions().count()
+        );
+        let evidence = evidence([("head", head), ("verdict", "clean".into()), ("note", note)]);
+        Ok(Presence::Absent(Absence { evidence, ..Absence::by(Proof::Read) }))
+    }
+
+    pub(super) async fn tear_down_child(&self, target: &Target) -> Result<Receipt, Fault> {
+        let status = self.quittance.for_child().teardown(&target.address.name).await?;
+        let verdict = status.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
+        if status.state != RunState::Closed {
+            return Err(Fault::invalid(format!(
+                "it ended {verdict} at event {}; see `quittance status {}`",
+                status.head.seq, status.run
+            )));
+        }
+        Ok(Receipt::default())
+    }
+}

@@ -1,0 +1,275 @@
+//! Reaching a cluster, and making sure that it is the pinned one.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use quittance_ledger::{ClusterAccess, ClusterPin, Evidence, Time};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::discovery::Catalog;
+use super::transport::{Call, Transport};
+use super::{Cluster, text};
+use crate::cloud::{Class, Contact, Fault};
+use crate::drivers::aws::{Aws, causes};
+
+/// EKS accepts a token for 15 minutes.
+const TOKEN_LIFETIME: Duration = Duration::from_secs(5 * 60);
+
+pub(super) struct Connection {
+    pub transport: Transport,
+    pub catalog: Catalog,
+    pub default_namespace: String,
+    access: ClusterAccess,
+    renew_at: Option<Instant>,
+}
+
+fn unusable(error: impl std::error::Error + 'static) -> Fault {
+    Fault::new(Class::Invalid, "there is no usable kubeconfig", causes(&error))
+}
+
+impl Cluster {
+    /// Every call goes through this, so the pin is checked before anything is believed.
+    pub(super) async fn connect(&self) -> Result<Arc<Connection>, Fault> {
+        let mut link = self.link.lock().await;
+        let sound = |it: &Arc<Connection>| {
+            !it.transport.was_rejected() && it.renew_at.is_none_or(|at| Instant::now() < at)
+        };
+        if let Some(connection) = link.connection.clone().filter(sound) {
+            return Ok(connection);
+        }
+        let pin = link
+            .pin
+            .as_ref()
+            .ok_or_else(|| Fault::invalid(format!("{} is not pinned yet", self.place)))?;
+        // Another machine may reach the same cluster under another name. The pin decides.
+        let (config, access) = match (self.configure(&pin.access).await, &pin.access) {
+            (Err(_), ClusterAccess::Context(_) | ClusterAccess::InCluster) => {
+                (Config::infer().await.map_err(unusable)?, ClusterAccess::InCluster)
+            }
+            (configured, _) => configured?,
+        };
+        let connection = self.open(config, access).await?;
+        let other = |found: &str| {
+            Fault::new(
+                Class::OutOfScope,
+                format!("{} is not the one that the run is pinned to: {found}", self.place),
+                "",
+            )
+        };
+        for (namespace, uid) in &pin.namespace_uids {
+            match namespace_uid(&connection, namespace).await? {
+                Some(found) if found == *uid => {}
+                Some(found) => {
+                    return Err(other(&format!(
+                        "its namespace {namespace} has the UID {found}, not {uid}"
+                    )));
+                }
+                None => return Err(other(&format!("it has no namespace {namespace}"))),
+            }
+        }
+        Ok(link.connection.insert(Arc::new(connection)).clone())
+    }
+
+    /// First contact. `fill` completes an EKS cluster's name.
+    pub async fn pin(
+        &self,
+        fill: impl FnOnce(&str) -> Result<String, Fault>,
+    ) -> Result<ClusterPin, Fault> {
+        let mut link = self.link.lock().await;
+        if let Some(pin) = &link.pin {
+            return Ok(pin.clone());
+        }
+        let access = match &self.access {
+            ClusterAccess::Eks { name, region } => {
+                let default =
+                    || self.aws.as_ref().and_then(|aws| aws.default_region()).unwrap_or_default();
+                ClusterAccess::Eks {
+                    name: fill(name)?,
+                    region: if region.is_empty() { default() } else { region.clone() },
+                }
+            }
+            other => other.clone(),
+        };
+        let (config, access) = self.configure(&access).await?;
+        let connection = self.open(config, access.clone()).await?;
+        let mut namespace_uids = Evidence::new();
+        for namespace in self
+            .namespaces
+            .iter()
+            .map(String::as_str)
+            .chain(self.namespaces.is_empty().then_some("kube-system"))
+        {
+            let missing = || {
+                Fault::invalid(format!(
+                    "it has no namespace {namespace}; a run can only be confined to ones that exist"
+                ))
+            };
+            namespace_uids.insert(
+                namespace.into(),
+                namespace_uid(&connection, namespace).await?.ok_or_else(missing)?,
+            );
+        }
+        link.connection = Some(Arc::new(connection));
+        Ok(link.pin.insert(ClusterPin { access, namespace_uids }).clone())
+    }
+
+    /// The configuration, and the access with its context's name filled in.
+    async fn configure(&self, access: &ClusterAccess) -> Result<(Config, ClusterAccess), Fault> {
+        let (kubeconfig, access) = match access {
+            ClusterAccess::InCluster => {
+                return Ok((Config::incluster().map_err(unusable)?, ClusterAccess::InCluster));
+            }
+            ClusterAccess::Context(name) => {
+                let mut kubeconfig = Kubeconfig::read().map_err(unusable)?;
+                let name = Some(name.clone())
+                    .filter(|name| !name.is_empty())
+                    .or(kubeconfig.current_context.take())
+                    .unwrap_or_default();
+                let known = kubeconfig.contexts.iter().map(|context| context.name.as_str());
+                if !known.clone().any(|known| known == name) {
+                    return Err(Fault::invalid(format!(
+                        "the kubeconfig has no context `{name}`; {}",
+                        crate::runfile::suggest(&name, known)
+                    )));
+                }
+                (
+                    Kubeconfig { current_context: Some(name.clone()), ..kubeconfig },
+                    ClusterAccess::Context(name),
+                )
+            }
+            ClusterAccess::Eks { name, region } => {
+                let token = self.account()?.region(region).await?.eks_token(name).await?;
+                let document = self.eks_kubeconfig(name, region, json!({"token": token})).await?;
+                (serde_json::from_value(document).map_err(unusable)?, access.clone())
+            }
+        };
+        Ok((
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+                .await
+                .map_err(unusable)?,
+            access,
+        ))
+    }
+
+    fn account(&self) -> Result<&Aws, Fault> {
+        self.aws.as_deref().ok_or_else(|| Fault::invalid("the run has no AWS account"))
+    }
+
+    async fn eks_kubeconfig(&self, name: &str, region: &str, user: Value) -> Result<Value, Fault> {
+        let (server, authority) = self.account()?.region(region).await?.eks_endpoint(name).await?;
+        Ok(json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": {"server": server, "certificate-authority-data": authority}}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        }))
+    }
+
+    async fn open(&self, mut config: Config, access: ClusterAccess) -> Result<Connection, Fault> {
+        // The client would repeat writes by itself, and each needs its own intent.
+        config.default_retry = false;
+        let configured = config.default_namespace.clone();
+        // A credential plugin runs here, and may hang.
+        let building = tokio::time::timeout(
+            self.timeout,
+            tokio::task::spawn_blocking(|| Client::try_from(config)),
+        )
+        .await;
+        let failed = |why: String| {
+            Fault::new(Class::Expired, "there are no credentials for the cluster", why)
+        };
+        let built = building
+            .map_err(|_| failed("its plugin does not answer".into()))?
+            .map_err(|error| failed(error.to_string()))?;
+        Ok(Connection {
+            transport: Transport::new(built.map_err(|error| failed(causes(&error)))?, self.timeout),
+            catalog: Catalog::default(),
+            default_namespace: self
+                .namespaces
+                .first()
+                .filter(|_| !self.namespaces.contains(&configured))
+                .cloned()
+                .unwrap_or(configured),
+            renew_at: matches!(access, ClusterAccess::Eks { .. })
+                .then(|| Instant::now() + TOKEN_LIFETIME),
+            access,
+        })
+    }
+
+    pub async fn contact(&self) -> Result<Contact, Fault> {
+        let date = self.connect().await?.transport.date().await?;
+        Ok(Contact { time: date, undated: Evidence::new() })
+    }
+
+    /// Who the cluster takes us for, where it will say.
+    pub async fn user(&self) -> Result<Option<String>, Fault> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let call = Call::write(
+            "POST",
+            "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
+            &review,
+        );
+        let reply = self.connect().await?.transport.read(&call).await.ok();
+        Ok(reply.map(|reply| text(&reply.body["status"]["userInfo"]["username"]).into()))
+    }
+
+    /// A value for `KUBECONFIG` that leads a command to this cluster. It may write `file`.
+    pub async fn kubeconfig_for_commands(&self, file: &Path) -> Result<Option<String>, Fault> {
+        if self.link.lock().await.pin.is_none() {
+            return Ok(None);
+        }
+        let (document, theirs) = match &self.connect().await?.access {
+            ClusterAccess::InCluster => return Ok(None),
+            ClusterAccess::Context(name) => {
+                let default =
+                    || std::env::home_dir().unwrap_or_default().join(".kube/config").into();
+                let theirs = std::env::var_os("KUBECONFIG")
+                    .filter(|paths| !paths.is_empty())
+                    .unwrap_or_else(default);
+                let theirs = std::env::split_paths(&theirs)
+                    .filter_map(|path| std::path::absolute(path).ok())
+                    .collect();
+                (json!({"apiVersion": "v1", "kind": "Config", "current-context": name}), theirs)
+            }
+            ClusterAccess::Eks { name, region } => {
+                let program = std::env::current_exe()
+                    .ok()
+                    .filter(|path| path.ends_with("quittance"))
+                    .unwrap_or("quittance".into());
+                let args = ["eks-token", name, "--region", region];
+                let exec = json!({"apiVersion": CREDENTIAL_VERSION, "command": program, "args": args, "interactiveMode": "Never"});
+                (self.eks_kubeconfig(name, region, json!({"exec": exec})).await?, Vec::new())
+            }
+        };
+        std::fs::write(file, document.to_string()).map_err(unusable)?;
+        let paths =
+            std::env::join_paths([file.to_owned()].into_iter().chain(theirs)).map_err(unusable)?;
+        Ok(Some(paths.to_string_lossy().into()))
+    }
+}
+
+const CREDENTIAL_VERSION: &str = "client.authentication.k8s.io/v1";
+
+/// What a kubeconfig's credential plugin prints for an EKS cluster.
+pub(crate) async fn eks_credential(cluster: &str, region: &str) -> Result<Value, Fault> {
+    let scope = quittance_ledger::AwsScope { regions: vec![region.into()], ..Default::default() };
+    let token = Aws::new(&scope, Duration::from_secs(30))
+        .await
+        .region(region)
+        .await?
+        .eks_token(cluster)
+        .await?;
+    let status = json!({"token": token, "expirationTimestamp": Time::now() + TOKEN_LIFETIME});
+    Ok(json!({"apiVersion": CREDENTIAL_VERSION, "kind": "ExecCredential", "status": status}))
+}
+
+async fn namespace_uid(connection: &Connection, name: &str) -> Result<Option<String>, Fault> {
+    let namespace = connection.transport.get(format!("/api/v1/namespaces/{name}")).await?;
+    Ok(namespace.map(|namespace| text(&namespace["metadata"]["uid"]).into()))
+}

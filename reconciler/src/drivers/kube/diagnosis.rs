@@ -1,0 +1,142 @@
+//! Why an object is not ready: its conditions, its pods' states and its warning events.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::discovery::escape;
+use super::transport::Call;
+use super::{Cluster, items, text};
+use crate::cloud::{Class, Fault, Phase, Target};
+use crate::secrets::Secrets;
+
+const MAX_PODS: usize = 3;
+const MAX_EVENTS: usize = 3;
+const LOG_BYTES: usize = 1 << 20;
+
+impl Cluster {
+    /// `None` for an object that is ready or gone. With `logs`, its pods' logs are saved in that folder.
+    pub async fn diagnose(
+        &self,
+        target: &Target,
+        logs: Option<(&Path, &Secrets)>,
+    ) -> Result<Option<String>, Fault> {
+        let connection = self.connect().await?;
+        let address = &target.address;
+        let Some(api) = connection.api(&address.kind, None).await? else { return Ok(None) };
+        let object = connection.transport.get(api.path_of(address)).await?;
+        let Some(object) = object.filter(|it| self.sight(&api, it).phase != Phase::Ready) else {
+            return Ok(None);
+        };
+        let mut findings = conditions(&object);
+        findings.extend(warnings(&connection, &object).await?);
+        for pod in pods_of(&connection, &object).await?.iter().take(MAX_PODS) {
+            let states = items(&pod["status"]["initContainerStatuses"])
+                .chain(items(&pod["status"]["containerStatuses"]))
+                .filter_map(container_state);
+            let mut about_pod: Vec<_> = states.collect();
+            if address.kind != "Pod" {
+                about_pod
+                    .extend(conditions(pod).into_iter().chain(warnings(&connection, pod).await?));
+            }
+            findings.extend(
+                about_pod
+                    .iter()
+                    .map(|finding| format!("pod {}: {finding}", text(&pod["metadata"]["name"]))),
+            );
+            if let Some((folder, secrets)) = logs {
+                findings.extend(
+                    save_logs(&connection, pod, folder, secrets)
+                        .await
+                        .err()
+                        .map(|fault| format!("a log was not saved: {fault}")),
+                );
+            }
+        }
+        Ok((!findings.is_empty()).then(|| format!("{address}: {}", findings.join(", "))))
+    }
+}
+
+fn conditions(object: &Value) -> Vec<String> {
+    let telling = items(&object["status"]["conditions"])
+        .filter(|it| (it["status"] == "True") == text(&it["type"]).contains("Fail"));
+    let describe = |it: &Value| {
+        format!(
+            "{}={} {} {}",
+            text(&it["type"]),
+            text(&it["status"]),
+            text(&it["reason"]),
+            text(&it["message"])
+        )
+    };
+    telling.map(|condition| describe(condition).trim_end().to_owned()).collect()
+}
+
+/// A termination message can be the end of the log, so only the reason and the code are taken.
+fn container_state(status: &Value) -> Option<String> {
+    let (name, waiting, ended) =
+        (text(&status["name"]), &status["state"]["waiting"], &status["state"]["terminated"]);
+    match ended["exitCode"].as_i64().filter(|code| *code != 0) {
+        Some(code) => Some(format!("{name} exited with {code} ({})", text(&ended["reason"]))),
+        None => waiting["reason"]
+            .as_str()
+            .map(|reason| format!("{name} waits: {reason} {}", text(&waiting["message"]))),
+    }
+}
+
+async fn warnings(connection: &Connection, object: &Value) -> Result<Vec<String>, Fault> {
+    let api = connection.api("Event", None).await?.ok_or_else(|| Fault::incomplete("events"))?;
+    let query = format!(
+        "&fieldSelector={}",
+        escape(&format!("type=Warning,involvedObject.uid={}", text(&object["metadata"]["uid"])))
+    );
+    let describe = |event: Value| {
+        Some(format!("warning {}: {}", text(&event["reason"]), text(&event["message"])))
+    };
+    let events = connection
+        .list(&api, object["metadata"]["namespace"].as_str(), &query, true, describe)
+        .await?;
+    Ok(events.into_iter().rev().take(MAX_EVENTS).collect())
+}
+
+async fn pods_of(connection: &Connection, object: &Value) -> Result<Vec<Value>, Fault> {
+    if object["kind"] == "Pod" {
+        return Ok(vec![object.clone()]);
+    }
+    let labels = object["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let selector: Vec<_> = labels.map(|(key, value)| format!("{key}={}", text(value))).collect();
+    let Some(api) = connection.api("Pod", None).await?.filter(|_| !selector.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let query = format!("&labelSelector={}", escape(&selector.join(",")));
+    connection.list(&api, object["metadata"]["namespace"].as_str(), &query, true, Some).await
+}
+
+async fn save_logs(
+    connection: &Connection,
+    pod: &Value,
+    folder: &Path,
+    secrets: &Secrets,
+) -> Result<(), Fault> {
+    let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+    for container in items(&pod["spec"]["initContainers"])
+        .chain(items(&pod["spec"]["containers"]))
+        .map(|it| escape(text(&it["name"])))
+    {
+        let path = format!(
+            "/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&limitBytes={LOG_BYTES}"
+        );
+        let log = connection.transport.read(&Call { accept: "*/*", ..Call::get(path) }).await?.body;
+        let file = folder.join(format!("{}.{}.{container}.log", escape(namespace), escape(name)));
+        let opened = std::fs::create_dir_all(folder).and_then(|()| {
+            std::fs::File::options().create(true).write(true).truncate(true).mode(0o600).open(file)
+        });
+        opened
+            .and_then(|mut file| file.write_all(secrets.mask(text(&log)).as_bytes()))
+            .map_err(|error| Fault::new(Class::Invalid, "", error))?;
+    }
+    Ok(())
+}

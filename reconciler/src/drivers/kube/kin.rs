@@ -1,0 +1,166 @@
+//! What an object owns or causes, and what a definition's deletion would take along.
+
+use std::collections::BTreeSet;
+
+use futures::future::{join_all, try_join_all};
+use quittance_ledger::Tie;
+
+use super::connection::Connection;
+use super::discovery::Api;
+use super::{CLAIM_TEMPLATES, Cluster, DEFINES, PLURAL, text};
+use crate::cloud::{Bond, Class, Fault, Relative, Sighting, Target};
+
+/// The kinds that each built-in controller creates with an owner reference.
+fn offspring(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "Deployment.apps" => &["ReplicaSet.apps"],
+        "ReplicaSet.apps" | "ReplicationController" | "Job.batch" => &["Pod"],
+        "StatefulSet.apps" | "DaemonSet.apps" => &["Pod", "ControllerRevision.apps"],
+        "CronJob.batch" => &["Job.batch"],
+        "Service" => &["EndpointSlice.discovery.k8s.io"],
+        _ => &[],
+    }
+}
+
+impl Cluster {
+    /// The targets are all of one kind.
+    pub async fn kin(&self, targets: &[Target]) -> Result<Vec<Vec<Relative>>, Fault> {
+        let connection = self.connect().await?;
+        let owned = self.owned_objects(&connection, targets).await?;
+        try_join_all(targets.iter().map(|target| async {
+            let dependants =
+                owned.iter().filter(|it| it.owners.iter().any(|owner| owner == target.id()));
+            let dependants = dependants
+                .map(|it| Relative { bond: Bond::Tied(Tie::Dependant), sighting: it.clone() });
+            Ok(dependants.chain(Box::pin(self.other_kin(&connection, target)).await?).collect())
+        }))
+        .await
+    }
+
+    /// Everything near the targets that has an owner.
+    async fn owned_objects(
+        &self,
+        connection: &Connection,
+        targets: &[Target],
+    ) -> Result<Vec<Sighting>, Fault> {
+        // An operator can make anything, so for a custom resource every kind in reach is searched.
+        let exploring = targets.iter().any(|target| target.fact(PLURAL).is_some());
+        let mut apis: Vec<Api> =
+            if exploring { connection.all_apis().await?.0 } else { Vec::new() };
+        for kind in offspring(&targets[0].address.kind) {
+            apis.extend(connection.api(kind, None).await?);
+        }
+        let namespaces: BTreeSet<_> =
+            targets.iter().map(|target| target.address.namespace()).collect();
+        let mut lists = Vec::new();
+        for (api, namespace) in
+            apis.iter().flat_map(|api| namespaces.iter().map(move |it| (api, *it)))
+        {
+            lists.extend(
+                self.scopes(api, namespace)
+                    .into_iter()
+                    .filter(|_| api.namespaced || namespace.is_none())
+                    .map(|it| (api, it)),
+            );
+        }
+        let listings = join_all(lists.into_iter().map(|(api, namespace)| async move {
+            let keep = |object: serde_json::Value| {
+                let mut sighting = self.sight(api, &object);
+                // A Job that was deleted with no propagation leaves its pods with only this label.
+                let job = object["metadata"]["labels"]["batch.kubernetes.io/controller-uid"]
+                    .as_str()
+                    .filter(|_| sighting.owners.is_empty());
+                sighting.owners.extend(job.filter(|_| api.kind == "Pod").map(String::from));
+                (!sighting.owners.is_empty()).then_some(sighting)
+            };
+            let listed = connection
+                .list(api, namespace, "", !api.is_passive() && api.kind != "Pod", keep)
+                .await;
+            match connection.unless_kind_is_gone(api, listed).await {
+                // The garbage collector still removes what we may not see.
+                Err(fault) if exploring && fault.class == Class::Denied => Ok(Vec::new()),
+                other => other.map(Option::unwrap_or_default),
+            }
+        }));
+        Ok(listings
+            .await
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    async fn other_kin(
+        &self,
+        connection: &Connection,
+        target: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let (namespace, name) = (target.address.namespace(), target.address.local_name());
+        let all = |kind: &'static str| async move {
+            connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind))
+        };
+        let related = |bond, sightings: Vec<Sighting>| {
+            sightings.into_iter().map(move |sighting| Relative { bond, sighting })
+        };
+        let named = match (target.address.kind.as_str(), target.fact(DEFINES)) {
+            (_, Some(kind)) => {
+                let Some(api) = connection.api(kind, None).await? else { return Ok(Vec::new()) };
+                return Ok(related(Bond::User, self.sightings(connection, &api, None, "").await?)
+                    .collect());
+            }
+            ("PersistentVolumeClaim", _) => return self.volume_of(connection, target).await,
+            ("Service", _) => Vec::from_iter(
+                self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,
+            ),
+            ("StatefulSet.apps", _)
+                if target.fact(CLAIM_TEMPLATES).is_some_and(|it| !it.is_empty()) =>
+            {
+                let mut claims = self
+                    .sightings(connection, &all("PersistentVolumeClaim").await?, namespace, "")
+                    .await?;
+                claims.retain(|claim| {
+                    let mut templates = target.fact(CLAIM_TEMPLATES).unwrap_or_default().split(' ');
+                    let ordinal = |template| {
+                        claim.address.local_name().strip_prefix(&format!("{template}-{name}-"))
+                    };
+                    templates.any(|template| {
+                        ordinal(template).is_some_and(|it| it.parse::<u32>().is_ok())
+                    })
+                });
+                claims
+            }
+            _ => Vec::new(),
+        };
+        let successor = match connection.api(&target.address.kind, None).await? {
+            Some(api) if !named.is_empty() => {
+                self.read_one(connection, &api, namespace, name).await?
+            }
+            _ => None,
+        };
+        let successor = Vec::from_iter(successor.filter(|it| it.identity != target.id()));
+        Ok(related(Bond::Tied(Tie::Named), named)
+            .chain(related(Bond::Successor, successor))
+            .collect())
+    }
+
+    /// A volume that was provisioned for the claim. A confined run cannot see volumes at all.
+    async fn volume_of(
+        &self,
+        connection: &Connection,
+        claim: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let api =
+            connection.api("PersistentVolume", None).await?.filter(|_| self.namespaces.is_empty());
+        let Some(api) = api else { return Ok(Vec::new()) };
+        let keep = |volume: serde_json::Value| {
+            let provisioned =
+                volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"].is_string();
+            let retained = volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete";
+            let bond = if retained { Bond::Survivor } else { Bond::Tied(Tie::Follower) };
+            (provisioned && text(&volume["spec"]["claimRef"]["uid"]) == claim.id())
+                .then(|| Relative { bond, sighting: self.sight(&api, &volume) })
+        };
+        connection.list(&api, None, "", true, keep).await
+    }
+}

@@ -1,0 +1,300 @@
+//! Reads: whole lists, the presence of many objects at once, and scans.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use futures::future::{join_all, try_join_all};
+use quittance_ledger::{Evidence, Proof};
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::discovery::{Api, escape};
+use super::transport::{Call, NO_SUCH_PATH, NOT_FOUND, STALE_TOKEN};
+use super::{Cluster, PLURAL, text};
+use crate::cloud::{
+    Absence, Class, Fault, Inventory, Marks, Presence, Select, Sighting, Survey, Target,
+};
+
+const PAGE: usize = 500;
+const MAX_RESTARTS: u32 = 3;
+/// From this many objects in a namespace on, one list is cheaper than a read of each.
+const LIST_FROM: usize = 32;
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+impl Connection {
+    /// The whole list from one snapshot, or a fault. `query` is empty or starts with `&`.
+    pub(super) async fn list<T>(
+        &self,
+        api: &Api,
+        namespace: Option<&str>,
+        query: &str,
+        whole: bool,
+        keep: impl Fn(Value) -> Option<T>,
+    ) -> Result<Vec<T>, Fault> {
+        let (mut kept, mut token, mut restarts) = (Vec::new(), String::new(), 0);
+        loop {
+            let next = if token.is_empty() {
+                String::new()
+            } else {
+                format!("&continue={}", escape(&token))
+            };
+            let call =
+                Call::get(format!("{}?limit={PAGE}{query}{next}", api.path(namespace, None)));
+            let mut page = match self
+                .transport
+                .read(&Call { accept: if whole { call.accept } else { METADATA_LIST }, ..call })
+                .await
+            {
+                // The snapshot has expired. Going on from here could miss something.
+                Err(fault) if fault.cause.code == STALE_TOKEN && restarts < MAX_RESTARTS => {
+                    (kept, token, restarts) = (Vec::new(), String::new(), restarts + 1);
+                    continue;
+                }
+                reply => reply?.body,
+            };
+            match page["items"].take() {
+                Value::Array(objects) => kept.extend(objects.into_iter().filter_map(&keep)),
+                _ if text(&page["kind"]).ends_with("List") => {}
+                _ => return Err(Fault::incomplete("list")),
+            }
+            token = text(&page["metadata"]["continue"]).into();
+            if token.is_empty() {
+                return Ok(kept);
+            }
+        }
+    }
+
+    /// A kind's path stops answering when its definition is deleted. Only discovery can confirm that.
+    pub(super) async fn unless_kind_is_gone<T>(
+        &self,
+        api: &Api,
+        result: Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        match result {
+            Err(fault) if fault.cause.code == NO_SUCH_PATH => {
+                self.forget(api).await;
+                self.api(&api.kind, None).await?.map_or(Ok(None), |_| Err(fault))
+            }
+            other => other.map(Some),
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) async fn sightings(
+        &self,
+        connection: &Connection,
+        api: &Api,
+        namespace: Option<&str>,
+        query: &str,
+    ) -> Result<Vec<Sighting>, Fault> {
+        let listed = connection
+            .list(api, namespace, query, !api.is_passive(), |object| Some(self.sight(api, &object)))
+            .await;
+        Ok(connection.unless_kind_is_gone(api, listed).await?.unwrap_or_default())
+    }
+
+    pub(super) async fn read_one(
+        &self,
+        connection: &Connection,
+        api: &Api,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Sighting>, Fault> {
+        let call = Call::get(api.path(namespace, Some(name)));
+        match connection
+            .transport
+            .read(&Call { accept: if api.is_passive() { METADATA } else { call.accept }, ..call })
+            .await
+        {
+            Err(fault) if fault.cause.code == NOT_FOUND => Ok(None),
+            reply => Ok(Some(self.sight(api, &reply?.body))),
+        }
+    }
+
+    /// The targets are all of one kind.
+    pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
+        let connection = self.connect().await?;
+        targets.iter().try_for_each(|target| self.confine(target.address.namespace()))?;
+        if let Some(api) = connection.api(&targets[0].address.kind, None).await? {
+            let read = self.read_all(&connection, &api, targets).await;
+            if let Some(presences) = connection.unless_kind_is_gone(&api, read).await? {
+                return Ok(presences);
+            }
+        }
+        // A definition can exist while none of its versions is served.
+        if let Some((plural, (_, group))) = targets
+            .iter()
+            .find_map(|it| it.fact(PLURAL))
+            .zip(targets[0].address.kind.split_once('.'))
+        {
+            let path =
+                format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}");
+            if connection.transport.get(path).await?.is_some() {
+                return Err(Fault::new(
+                    Class::Unavailable,
+                    "its kind is defined but not served",
+                    "",
+                ));
+            }
+        }
+        Ok(vec![Presence::Absent(Absence::by(Proof::Container)); targets.len()])
+    }
+
+    async fn read_all(
+        &self,
+        connection: &Connection,
+        api: &Api,
+        targets: &[Target],
+    ) -> Result<Vec<Presence>, Fault> {
+        let mut by_namespace = BTreeMap::<_, BTreeSet<_>>::new();
+        for target in targets {
+            by_namespace
+                .entry(target.address.namespace())
+                .or_default()
+                .insert(target.address.local_name());
+        }
+        let found = try_join_all(by_namespace.iter().map(|(namespace, names)| async move {
+            if names.len() < LIST_FROM {
+                let each = try_join_all(
+                    names.iter().map(|name| self.read_one(connection, api, *namespace, name)),
+                )
+                .await?;
+                return Ok(each.into_iter().flatten().collect());
+            }
+            let keep = |object: Value| {
+                names.contains(text(&object["metadata"]["name"])).then(|| self.sight(api, &object))
+            };
+            connection.list(api, *namespace, "", !api.is_passive(), keep).await
+        }));
+        let found: HashMap<_, _> = found
+            .await?
+            .into_iter()
+            .flatten()
+            .map(|it: Sighting| (it.address.name.clone(), it))
+            .collect();
+        Ok(targets
+            .iter()
+            .map(|target| Presence::read(found.get(&target.address.name).cloned()))
+            .collect())
+    }
+
+    /// Where to list a kind: in `namespace`, or in all that the run may see.
+    pub(super) fn scopes<'a>(
+        &'a self,
+        api: &Api,
+        namespace: Option<&'a str>,
+    ) -> Vec<Option<&'a str>> {
+        match (api.namespaced, namespace, self.namespaces.is_empty()) {
+            (true, Some(namespace), _) => vec![Some(namespace)],
+            (_, _, true) => vec![None],
+            (true, None, false) => self.namespaces.iter().map(|it| Some(it.as_str())).collect(),
+            (false, _, false) => Vec::new(),
+        }
+    }
+
+    pub async fn survey(&self, Survey { kinds, select, .. }: &Survey) -> Result<Inventory, Fault> {
+        let connection = self.connect().await?;
+        let mut inventory = Inventory::default();
+        let mut wanted = Vec::new();
+        if kinds.is_none() {
+            let (apis, gaps) = connection.all_apis().await?;
+            (wanted, inventory.gaps) = (apis.into_iter().map(|api| (api, None)).collect(), gaps);
+        }
+        for (kind, namespace) in kinds.iter().flatten() {
+            let api = if self.kinds.contains(kind) {
+                connection.api_called(kind).await?
+            } else {
+                connection.api(kind, None).await?
+            };
+            wanted.extend(api.map(|api| (api, namespace.as_deref())));
+        }
+        let selector = match select {
+            Select::Run(uid) => format!("{}={uid}", Marks::LABELS[0]),
+            Select::AnyRun | Select::Everything => Marks::LABELS[0].into(),
+        };
+        let query = format!("&labelSelector={}", escape(&selector));
+        let lists: Vec<_> = wanted
+            .iter()
+            .flat_map(|(api, it)| self.scopes(api, *it).into_iter().map(move |scope| (api, scope)))
+            .collect();
+        let listings = join_all(
+            lists.iter().map(|(api, scope)| self.sightings(&connection, api, *scope, &query)),
+        )
+        .await;
+        for ((api, _), listing) in lists.iter().zip(listings) {
+            match listing {
+                Ok(sightings) => inventory.sightings.extend(sightings),
+                Err(fault) if fault.class == Class::Denied => {
+                    inventory.gaps.push(format!("{} ({})", api.kind, fault.cause.code))
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        let namespaces: BTreeSet<_> = lists
+            .iter()
+            .filter(|it| it.0.namespaced)
+            .map(|it| it.1.unwrap_or("all namespaces"))
+            .collect();
+        let names: BTreeSet<_> = lists.iter().map(|(api, _)| api.kind.as_str()).collect();
+        let what = match (kinds, names.len()) {
+            (_, 0) => "no kinds, since the run has claimed none here".into(),
+            (None, count) => format!("all {count} kinds"),
+            _ => Vec::from_iter(names).join(", "),
+        };
+        let place = if namespaces.is_empty() {
+            String::new()
+        } else {
+            format!(" in {}", Vec::from_iter(namespaces).join(", "))
+        };
+        Ok(Inventory { covered: what + &place, ..inventory })
+    }
+
+    /// The whole objects that a check reads.
+    pub async fn items(
+        &self,
+        kind: &str,
+        namespace: Option<&str>,
+        name: Option<&str>,
+        labels: &Evidence,
+    ) -> Result<Vec<Value>, Fault> {
+        let connection = self.connect().await?;
+        let api = connection
+            .api_called(kind)
+            .await?
+            .ok_or_else(|| Fault::invalid(format!("the cluster has no kind {kind}")))?;
+        let namespace =
+            Some(namespace.unwrap_or(&connection.default_namespace)).filter(|_| api.namespaced);
+        self.confine(namespace)?;
+        let mut objects = match name {
+            Some(name) => {
+                Vec::from_iter(connection.transport.get(api.path(namespace, Some(name))).await?)
+            }
+            None => {
+                let selector: Vec<_> =
+                    labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                connection
+                    .list(
+                        &api,
+                        namespace,
+                        &format!("&labelSelector={}", escape(&selector.join(","))),
+                        true,
+                        Some,
+                    )
+                    .await?
+            }
+        };
+        objects.retain(|object| {
+            labels.iter().all(|(key, value)| object["metadata"]["labels"][key] == **value)
+        });
+        // `all` holds for an empty list, and missing data must not pass a check.
+        if objects.is_empty() {
+            return Err(Fault::invalid(format!("no {} matches", api.kind)));
+        }
+        objects.iter_mut().for_each(|object| object["kind"] = api.kind.split('.').next().into());
+        Ok(objects)
+    }
+}

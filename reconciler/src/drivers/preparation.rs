@@ -1,0 +1,55 @@
+//! Turns a step into work, with the parts that only the cloud can supply.
+
+use quittance_ledger::Place;
+
+use super::Live;
+use crate::cloud::{Attempt, Class, Fault, Work};
+use crate::runfile::{Mistake, Touched};
+
+impl From<Mistake> for Fault {
+    fn from(mistake: Mistake) -> Self {
+        Self::new(Class::Invalid, "", mistake)
+    }
+}
+
+impl Live {
+    pub(super) async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
+        let blueprint =
+            self.blueprint.as_ref().ok_or_else(|| Fault::invalid("the run file is not loaded"))?;
+        let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
+        match &mut work {
+            Work::Objects { objects, .. } => {
+                if let Some(Place::Cluster(name)) =
+                    objects.first().map(|object| object.address.place.clone())
+                {
+                    let unknown = self.cluster(&name)?.locate(objects, &[]).await?;
+                    // An operator may be about to define the kind.
+                    unknown
+                        .map_or(Ok(()), |unknown| Err(Fault::new(Class::Conflict, "", unknown)))?;
+                }
+            }
+            Work::Stacks { pins, .. } => {
+                for (name, arn) in self.bootstrap_pins(&touched).await? {
+                    if attempt.pins.iter().any(|pin| pin.0 == name && pin.1 != arn) {
+                        return Err(Fault::invalid(format!(
+                            "{name} was replaced since the run pinned it"
+                        )));
+                    }
+                    pins.insert(name, arn);
+                }
+            }
+            Work::Queue { .. } | Work::Command(_) | Work::Check(_) => {}
+        }
+        Ok(work)
+    }
+
+    /// The ARN of each bootstrap stack that an assembly needs, provided that it is healthy.
+    pub async fn bootstrap_pins(&self, touched: &Touched) -> Result<Vec<(String, String)>, Fault> {
+        let mut pins = Vec::new();
+        for (stack, version) in &touched.bootstraps {
+            let arn = self.region_of(&stack.place).await?.bootstrap(&stack.name, *version).await?;
+            pins.push((format!("(bootstrap stack {} in {})", stack.name, stack.place), arn));
+        }
+        Ok(pins)
+    }
+}

@@ -1,0 +1,239 @@
+//! Runs one command: its environment, its log, its time limit and its outputs.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use quittance_ledger::{Evidence, evidence};
+use sysinfo::ProcessesToUpdate;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot};
+use crate::cloud::{CommandWork, Fault, Marks, Receipt, Target, fact};
+use crate::drivers::Live;
+use crate::runfile::digest_path;
+
+const MAX_LINE_BYTES: u64 = 16 << 20;
+const MAX_OUTPUT_BYTES: u64 = 64 << 10;
+/// A process that has left the group can hold the pipe open for ever.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+
+/// The command's process group, which does not outlive the attempt.
+struct Group(Pid);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = killpg(self.0, Signal::SIGKILL);
+    }
+}
+
+impl Live {
+    pub(in crate::drivers) async fn run_command(
+        &self,
+        target: &Target,
+        work: &CommandWork,
+        marks: &Marks,
+        log_name: &str,
+    ) -> Result<Receipt, Fault> {
+        let cannot =
+            |error: io::Error| Fault::invalid(format!("cannot run {}: {error}", work.argv[0]));
+        let (scratch, logs) = (scratch_folder(target.id()), self.quittance.ledger.join("logs"));
+        let mut private = DirBuilder::new();
+        private
+            .mode(0o700)
+            .create(&scratch)
+            .and_then(|()| private.recursive(true).create(&logs))
+            .map_err(cannot)?;
+        let log_path = logs.join(format!("{log_name}.log"));
+        let log = File::options()
+            .create(true)
+            .write(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&log_path)
+            .map_err(cannot)?;
+        let environment = self.environment(work, marks, &scratch).await?;
+        let began = Instant::now();
+        let (mut child, printed) =
+            spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
+        let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
+        let mut copying = std::pin::pin!(self.copy_output(&work.step, printed, log));
+        let mut ending = std::pin::pin!(self.await_end(&mut child, group, work.timeout));
+        let (ended, copied) = tokio::select! {
+            ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
+            copied = &mut copying => (ending.await, copied),
+        };
+        let (status, cut_short) = ended.map_err(cannot)?;
+        let mut ran = evidence([
+            ("duration_ms", began.elapsed().as_millis().to_string()),
+            ("log", format!("logs/{log_name}.log")),
+        ]);
+        ran.insert(
+            "exit_code".into(),
+            status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
+        );
+        ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
+        ran.extend(cut_short.map(|by| (fact::CUT_SHORT.into(), by.into())));
+        let results = match (cut_short, copied) {
+            (Some("timeout"), _) => {
+                Err(format!("it did not end within {}", humantime::format_duration(work.timeout)))
+            }
+            _ if !status.success() => Err(format!("it ended with {status}")),
+            (_, Err(error)) => Err(format!("its log could not be written: {error}")),
+            _ => results(work, &scratch),
+        };
+        let failure = |why| {
+            evidence([(
+                fact::FAILURE,
+                format!(
+                    "{}: {why}; its output is in logs/{log_name}.log in the ledger folder",
+                    work.argv[0]
+                ),
+            )])
+        };
+        ran.extend(results.unwrap_or_else(failure));
+        Ok(Receipt { evidence: ran, made: None })
+    }
+
+    async fn environment(
+        &self,
+        work: &CommandWork,
+        marks: &Marks,
+        scratch: &Path,
+    ) -> Result<Evidence, Fault> {
+        let absolute = |path: &Path| {
+            std::path::absolute(path).unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let mut environment = evidence([
+            ("QUITTANCE_RUN", self.opening.run.clone()),
+            ("QUITTANCE_OUTPUT", absolute(&scratch.join("output"))),
+            ("QUITTANCE_LEDGER", absolute(&self.quittance.ledger)),
+        ]);
+        if !marks.claim.is_empty() {
+            environment.extend(evidence([
+                ("QUITTANCE_LABELS", marks.joined(Marks::LABELS)),
+                ("QUITTANCE_TAGS", marks.joined(Marks::TAGS)),
+                ("QUITTANCE_PARENT", format!("{}/{}", self.opening.run, marks.claim)),
+            ]));
+        }
+        let region = self.opening.scope.aws.iter().flat_map(|aws| aws.regions.first());
+        environment.extend(evidence(
+            region.flat_map(|region| [("AWS_REGION", region), ("AWS_DEFAULT_REGION", region)]),
+        ));
+        if let quittance_ledger::Home::Table(arn) = &self.opening.home {
+            environment.insert("QUITTANCE_TABLE".into(), arn.clone());
+        }
+        environment.extend(
+            self.quittance.key_path.as_deref().map(|path| ("QUITTANCE_KEY".into(), absolute(path))),
+        );
+        if let Some(cluster) = &work.cluster {
+            let kubeconfig =
+                self.cluster(cluster)?.kubeconfig_for_commands(&scratch.join("kubeconfig")).await?;
+            environment.extend(kubeconfig.map(|paths| ("KUBECONFIG".into(), paths)));
+        }
+        environment.extend(work.env.clone());
+        Ok(environment)
+    }
+
+    /// Returns how the command ended, and what cut it short if anything did.
+    async fn await_end(
+        &self,
+        child: &mut Child,
+        group: Group,
+        limit: Duration,
+    ) -> io::Result<(ExitStatus, Option<&'static str>)> {
+        let mut interruption = self.interruption.subscribe();
+        let interrupted =
+            async { interruption.wait_for(Option::is_some).await.ok().and_then(|signal| *signal) };
+        let (signal, by) = tokio::select! {
+            status = child.wait() => return Ok((status?, None)),
+            () = sleep(limit) => (Signal::SIGTERM, "timeout"),
+            Some(signal) = interrupted => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), "signal"),
+        };
+        _ = killpg(group.0, signal);
+        _ = timeout(self.opening.policy.request_timeout.min(MAX_GRACE), child.wait()).await;
+        drop(group);
+        Ok((child.wait().await?, Some(by)))
+    }
+
+    /// Whole lines are masked, so a secret cannot slip through in two reads.
+    async fn copy_output(
+        &self,
+        step: &str,
+        printed: pipe::Receiver,
+        mut log: File,
+    ) -> io::Result<()> {
+        let (mut printed, mut bytes, mut written) = (BufReader::new(printed), Vec::new(), Ok(()));
+        while (&mut printed).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await? > 0 {
+            let line = self.secrets.mask(&String::from_utf8_lossy(&std::mem::take(&mut bytes)));
+            self.quittance.observer.output(step, line.trim_end());
+            written = written.and_then(|()| log.write_all(line.as_bytes()));
+        }
+        written
+    }
+}
+
+fn spawn(
+    work: &CommandWork,
+    environment: Evidence,
+    nonce: &str,
+    scratch: &Path,
+) -> io::Result<(Child, pipe::Receiver)> {
+    let folder = std::path::absolute(work.folder.join("."))?;
+    let program = &work.argv[0];
+    let (reader, writer) = io::pipe()?;
+    File::create(scratch.join("output"))?;
+    let mut command =
+        Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    command
+        .args(&work.argv[1..])
+        .current_dir(folder)
+        .envs(environment)
+        .env(MARKER, nonce)
+        .process_group(0);
+    let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    let pid = sysinfo::Pid::from_u32(child.id().unwrap_or_default());
+    // Without this record the marker still finds all but a command that cleared its environment.
+    _ = snapshot(ProcessesToUpdate::Some(&[pid]))
+        .ok()
+        .and_then(|system| birth_certificate(&system, pid))
+        .map(|it| fs::write(scratch.join(LEADER_FILE), it));
+    Ok((child, pipe::Receiver::from_owned_fd(reader.into())?))
+}
+
+/// The outputs that the command wrote, and the digests of what it produced.
+fn results(work: &CommandWork, scratch: &Path) -> Result<Evidence, String> {
+    let path = scratch.join("output");
+    if fs::metadata(&path).is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
+        return Err(
+            "it wrote more than 64 KiB to QUITTANCE_OUTPUT; pass large results through `produces`"
+                .into(),
+        );
+    }
+    let bytes =
+        fs::read(&path).map_err(|error| format!("cannot read QUITTANCE_OUTPUT: {error}"))?;
+    let mut results = Evidence::new();
+    for (number, line) in (1..)
+        .zip(encoding_rs::UTF_8.decode(&bytes).0.lines())
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        let (name, value) = line
+            .split_once('=')
+            .ok_or_else(|| format!("line {number} of QUITTANCE_OUTPUT is not `name=value`"))?;
+        results.insert(format!("{}{}", fact::OUTPUT, name.trim()), value.into());
+    }
+    for path in &work.produces {
+        let digest = digest_path(&work.folder.join(path))
+            .map_err(|why| format!("it did not produce {path}: {why}"))?;
+        results.insert(format!("{}{path}", fact::PRODUCED), digest);
+    }
+    Ok(results)
+}

@@ -1,0 +1,134 @@
+//! Reads what a `check` step asserts on.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use quittance_ledger::{Evidence, Place};
+use serde_json::Value;
+
+use super::Live;
+use crate::assertion::assess;
+use crate::cloud::{Assessment, CheckWork, Class, Fault, Source};
+
+const MAX_BODY_BYTES: usize = 16 << 20;
+const MAX_QUOTED_CHARS: usize = 200;
+
+type Variables = BTreeMap<&'static str, Value>;
+
+impl Live {
+    /// A read that fails is an assertion that does not hold.
+    pub(super) async fn read_back(&self, check: &CheckWork) -> Vec<Assessment> {
+        let read = match &check.source {
+            Source::Http { url, headers, sigv4, json } => {
+                self.fetch(url, headers, sigv4.as_ref(), *json).await
+            }
+            Source::Objects { place: Place::Cluster(cluster), kind, namespace, name, labels } => {
+                let items = async {
+                    self.cluster(cluster)?
+                        .items(kind, namespace.as_deref(), name.as_deref(), labels)
+                        .await
+                };
+                items.await.map(|items| Variables::from([("items", items.into())]))
+            }
+            Source::Objects { .. } => Err(Fault::invalid("the check has no cluster")),
+        };
+        let mut variables = match read {
+            Ok(variables) => variables,
+            Err(fault) => {
+                let saw = self.secrets.mask(&fault.to_string());
+                return vec![Assessment {
+                    assertion: "the source can be read".into(),
+                    passed: false,
+                    saw,
+                }];
+            }
+        };
+        let secret = variables.get("items").is_some_and(|items| self.learn_secrets(items));
+        variables.extend(check.variables.clone());
+        let mask = |saw: &str| {
+            if secret {
+                "values that are not shown, since they come from a Secret".into()
+            } else {
+                self.secrets.mask(saw)
+            }
+        };
+        check.assertions.iter().map(|assertion| assess(assertion, &variables, &mask)).collect()
+    }
+
+    fn learn_secrets(&self, items: &Value) -> bool {
+        let secrets: Vec<_> = items
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|item| item["kind"] == "Secret")
+            .collect();
+        for secret in &secrets {
+            for (key, value) in secret["data"].as_object().into_iter().flatten() {
+                let value =
+                    BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).unwrap_or_default();
+                self.secrets.learn_from_object(
+                    &format!("{}/{key}", secret["metadata"]["name"].as_str().unwrap_or_default()),
+                    &value,
+                );
+            }
+        }
+        !secrets.is_empty()
+    }
+
+    async fn fetch(
+        &self,
+        url: &str,
+        headers: &Evidence,
+        sigv4: Option<&(String, String)>,
+        json: bool,
+    ) -> Result<Variables, Fault> {
+        let unavailable = |error: reqwest::Error| {
+            Fault::new(Class::Unavailable, "", super::aws::causes(&error.without_url()))
+        };
+        // A redirect would hand the headers to another host, and answer for another endpoint.
+        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let client =
+            client.timeout(self.opening.policy.request_timeout).build().map_err(unavailable)?;
+        let url = reqwest::Url::parse(url)
+            .map_err(|error| Fault::invalid(format!("the URL is not valid: {error}")))?;
+        let mut headers = headers.clone();
+        if let Some((service, region)) = sigv4 {
+            let signature = self
+                .aws()?
+                .region(region)
+                .await?
+                .sign_headers(service, url.as_str(), &headers)
+                .await?;
+            headers.extend(signature);
+        }
+        let request = headers
+            .iter()
+            .fold(client.get(url), |request, (name, value)| request.header(name, value));
+        let mut response = request.send().await.map_err(unavailable)?;
+        let status = response.status().as_u16();
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unavailable)? {
+            bytes.extend(chunk);
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(Fault::invalid("a body of more than 16 MiB"));
+            }
+        }
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let start = || self.secrets.mask(&text).chars().take(MAX_QUOTED_CHARS).collect::<String>();
+        let body = match serde_json::from_str(&text) {
+            _ if matches!(status, 401 | 403) => {
+                return Err(Fault::new(Class::Denied, format!("HTTP {status}"), start()));
+            }
+            _ if !json => text.into(),
+            Ok(body) => body,
+            Err(_) => {
+                return Err(Fault::new(
+                    Class::Invalid,
+                    format!("HTTP {status} with a body that is not JSON"),
+                    start(),
+                ));
+            }
+        };
+        Ok(Variables::from([("status", status.into()), ("body", body)]))
+    }
+}

@@ -1,0 +1,45 @@
+//! Why a command could not do its work, and the exit code for it.
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Bad input, or refused in preflight. Nothing was changed.
+    #[error("{0}")]
+    Input(String),
+    /// The ledger does not verify or cannot be written.
+    #[error("{0}")]
+    Ledger(String),
+    #[error("another process holds the run; `quittance status` shows what it is doing")]
+    Held,
+    #[error("a bug in Quittance stopped the run, which can be resumed or torn down: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Input(_) => 2,
+            Self::Ledger(_) | Self::Internal(_) => 4,
+            Self::Held => 5,
+        }
+    }
+}
+
+impl From<quittance_ledger::Error> for Error {
+    fn from(error: quittance_ledger::Error) -> Self {
+        match error {
+            quittance_ledger::Error::Held => Self::Held,
+            quittance_ledger::Error::Key { .. } => Self::Input(error.to_string()),
+            other => Self::Ledger(other.to_string()),
+        }
+    }
+}
+
+impl From<quittance_replay::Error> for Error {
+    fn from(error: quittance_replay::Error) -> Self {
+        match error {
+            quittance_replay::Error::Broken(cause) => Self::Ledger(cause),
+            other => Self::Input(other.to_string()),
+        }
+    }
+}

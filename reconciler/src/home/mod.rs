@@ -1,0 +1,243 @@
+//! The one place that accepts a run's appends: a folder, or a shared table.
+
+pub(crate) mod table;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use quittance_ledger::{
+    Chain, Entry, Folder, Head, Home, Journal, Registered, Registration, RunState, Storage, digest,
+};
+use quittance_replay::{Archive, Run};
+use tokio::task::spawn_blocking;
+
+use self::table::{Lease, Table};
+use crate::Error;
+use crate::executor::Log;
+
+pub(crate) struct Store {
+    folder: Folder,
+    table: Option<Table>,
+}
+
+/// The right to write one run, until it is released or the process ends.
+pub(crate) struct Hold {
+    storage: Option<Box<dyn Storage>>,
+    lease: Option<Arc<Lease>>,
+    /// The run so far, unless it is new.
+    pub run: Option<Run>,
+    pub registered: bool,
+    /// The writer whose lease was outwaited.
+    pub taken_from: Option<String>,
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    spawn_blocking(work).await.map_err(|error| Error::Internal(error.to_string()))?
+}
+
+impl Store {
+    pub async fn open(root: &Path, table: Option<&str>) -> Result<Self, Error> {
+        let table = match table {
+            Some(table) => Some(Table::connect(table).await?),
+            None => None,
+        };
+        Ok(Self { folder: Folder::new(root), table })
+    }
+
+    pub fn home(&self) -> Home {
+        self.table.as_ref().map_or(Home::Folder, Table::home)
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        self.table.as_ref()
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    fn local_register(&self) -> Result<Option<quittance_ledger::Register>, Error> {
+        self.folder.register().map_err(|error| {
+            Error::Ledger(format!("{}: {error}", self.folder.register_path().display()))
+        })
+    }
+
+    pub async fn registered(&self, run: &str) -> Result<Option<Registered>, Error> {
+        match &self.table {
+            Some(table) => table.registered(run).await,
+            None => Ok(self.local_register()?.and_then(|mut register| register.runs.remove(run))),
+        }
+    }
+
+    /// The verified run, or `None` if it has not been opened.
+    pub async fn find(&self, run: &str) -> Result<Option<Run>, Error> {
+        if !quittance_ledger::is_run_id(run) {
+            return Err(Error::Input(format!(
+                "`{run}` is not a run id; `quittance list` shows the runs"
+            )));
+        }
+        if let Some(table) = &self.table {
+            return table.load(run, &self.folder).await;
+        }
+        if !self.folder.journal_path(run).exists() && self.registered(run).await?.is_none() {
+            return Ok(None);
+        }
+        let (archive, run) = (Archive::new(self.folder.root()), run.to_owned());
+        blocking(move || Ok(Some(archive.load_id(&run)?))).await
+    }
+
+    pub async fn load(&self, run: &str) -> Result<Run, Error> {
+        self.find(run).await?.ok_or_else(|| self.no_such_run(run))
+    }
+
+    pub fn no_such_run(&self, run: &str) -> Error {
+        let home = if self.table.is_some() {
+            self.home().to_string()
+        } else {
+            self.folder.root().display().to_string()
+        };
+        Error::Input(format!("there is no run {run} in {home}; `quittance list` shows the runs"))
+    }
+
+    pub async fn hold(&self, run: &str) -> Result<Hold, Error> {
+        let (storage, lease, taken_from): (Box<dyn Storage>, _, _) = match &self.table {
+            Some(table) => {
+                let (lease, taken_from) = table.lease(run).await?;
+                (Box::new(table.storage(run)), Some(Arc::new(lease)), taken_from)
+            }
+            None => {
+                if let Some(Home::Table(arn)) = self.local_register()?.map(|register| register.home)
+                {
+                    let root = self.folder.root().display();
+                    return Err(Error::Input(format!(
+                        "{root} is a read-only copy of a table; add `--table {arn}`, or pick another `--ledger`"
+                    )));
+                }
+                let (folder, run) = (self.folder.clone(), run.to_owned());
+                (Box::new(blocking(move || Ok(folder.hold_run(&run)?)).await?), None, None)
+            }
+        };
+        let mut hold =
+            Hold { storage: Some(storage), lease, run: None, registered: false, taken_from };
+        let read = async {
+            Ok::<_, Error>((self.find(run).await?, self.registered(run).await?.is_some()))
+        };
+        let failure = match read.await {
+            Ok((Some(found), _)) if found.state.opening.home != self.home() => {
+                Error::Input(format!(
+                    "the home of run {run} is {}, and only that accepts appends",
+                    found.state.opening.home
+                ))
+            }
+            Ok(found) => {
+                (hold.run, hold.registered) = found;
+                return Ok(hold);
+            }
+            Err(error) => error,
+        };
+        hold.release().await;
+        Err(failure)
+    }
+
+    pub async fn register(&self, registration: Registration) -> Result<(), Error> {
+        if let Some(table) = &self.table {
+            return table.register(registration).await;
+        }
+        let folder = self.folder.clone();
+        blocking(move || Ok(folder.append_to_register(registration)?)).await
+    }
+
+    pub async fn children(&self, parent: &str) -> Result<Vec<(String, Registered)>, Error> {
+        if let Some(table) = &self.table {
+            return table.children(parent).await;
+        }
+        let runs = self.local_register()?.into_iter().flat_map(|register| register.runs);
+        Ok(runs.filter(|(_, run)| run.parent.as_ref().is_some_and(|it| it.run == parent)).collect())
+    }
+
+    /// The runs that may not be closed. No closed run's events are read to find them.
+    pub async fn open_runs(&self) -> Result<Vec<String>, Error> {
+        if let Some(table) = &self.table {
+            return table.open_runs().await;
+        }
+        let runs = self.local_register()?.map(|register| register.runs).unwrap_or_default();
+        let closed = |id: &String| {
+            let run = runs
+                .get(id)
+                .filter(|run| run.summary.as_ref().is_some_and(|it| it.state == RunState::Closed));
+            // A later look that crashed may have reopened it.
+            run.and_then(|run| run.heads.last()).is_some_and(|head| self.folder.ends_at(id, head))
+        };
+        let ids: std::collections::BTreeSet<_> =
+            self.folder.run_ids()?.into_iter().chain(runs.keys().cloned()).collect();
+        Ok(ids.into_iter().filter(|id| !closed(id)).collect())
+    }
+
+    pub async fn is_live(&self, run: &str) -> Result<bool, Error> {
+        match &self.table {
+            Some(table) => table.is_live(run).await,
+            None => Ok(self.folder.is_live(run)),
+        }
+    }
+}
+
+impl Hold {
+    /// Moves a torn tail out of the way, and returns its size and digest.
+    pub fn set_aside_torn_tail(&mut self, folder: &Folder) -> Result<Option<(u64, String)>, Error> {
+        let (Some(Run { torn: Some(torn), state, .. }), Some(storage)) =
+            (&self.run, &mut self.storage)
+        else {
+            return Ok(None);
+        };
+        let path = folder.journal_path(&state.opening.run);
+        let bytes = std::fs::read(&path)
+            .map_err(|error| Error::Ledger(format!("cannot read {}: {error}", path.display())))?;
+        let tail = bytes.get(torn.offset as usize..).unwrap_or_default();
+        storage.set_aside(torn.offset, tail)?;
+        Ok(Some((tail.len() as u64, digest(tail))))
+    }
+
+    pub fn log(&mut self, chain: Chain) -> Result<Arc<dyn Log>, Error> {
+        let storage = self
+            .storage
+            .take()
+            .ok_or_else(|| Error::Internal("a run is opened for writing twice".into()))?;
+        Ok(Arc::new(JournalLog {
+            journal: Arc::new(Journal::new(chain, storage)),
+            lease: self.lease.clone(),
+        }))
+    }
+
+    pub async fn release(self) {
+        if let Some(lease) = self.lease {
+            lease.release().await;
+        }
+    }
+}
+
+struct JournalLog {
+    journal: Arc<Journal>,
+    lease: Option<Arc<Lease>>,
+}
+
+#[async_trait]
+impl Log for JournalLog {
+    fn append(&self, entry: &Entry) -> Result<Head, Error> {
+        Ok(self.journal.append(entry)?)
+    }
+
+    async fn sync(&self, seq: u64) -> Result<(), Error> {
+        let journal = self.journal.clone();
+        blocking(move || Ok(journal.sync(seq)?)).await
+    }
+
+    async fn lost(&self) -> Error {
+        match &self.lease {
+            Some(lease) => lease.lost().await,
+            None => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Deploys a release, tears it down, and proves that nothing is left.
+//!
+//! ```no_run
+//! use quittance::{Quittance, RunOptions};
+//!
+//! # async fn release() -> Result<(), quittance::Error> {
+//! let mut options = RunOptions::new("quittance.yaml");
+//! options.id = Some("rc-42".into());
+//! let status = Quittance::new(".quittance").run(&options).await?;
+//! println!("{:?} and {:?}", status.outcome, status.verdict);
+//! # Ok(())
+//! # }
+//! ```
+
+mod assertion;
+mod cli;
+mod cloud;
+mod drivers;
+mod error;
+mod executor;
+mod home;
+mod planner;
+mod runfile;
+mod secrets;
+mod session;
+
+pub use error::Error;
+pub use executor::Observer;
+pub use quittance_ledger::{Outcome, RunState, Verdict};
+pub use quittance_replay::Status;
+pub use session::{Outcomes, Quittance, RunOptions, Signer, StepMarks};
+
+/// For this workspace's own binary and simulation. It is no part of the public interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::cloud::*;
+    pub use crate::executor::{Log, Recorder, drive};
+    pub use crate::planner::Goal;
+    pub use crate::runfile::{Reference, Unfilled, interpolate};
+}

@@ -1,0 +1,177 @@
+//! Telling the run's things from strangers', and settling claims that never bound.
+
+use foldhash::HashMap;
+use quittance_ledger::{Address, Answer, Event, Origin, kind};
+use quittance_replay::{Resource, Standing};
+
+use super::looks::Fresh;
+use super::stack::{change_set_prefix, is_bare_placeholder};
+use super::{Halt, Planner, Progress};
+use crate::cloud::{Phase, Sighting, fact};
+
+/// Lookups that few plans need, built on first use.
+#[derive(Default)]
+pub(super) struct Index<'a> {
+    /// What the run owns or once owned.
+    pub by_identity: HashMap<&'a str, &'a Resource>,
+    pub by_nonce: HashMap<&'a str, &'a Resource>,
+    /// Unsettled resources, by each name that they depend on.
+    pub by_use: HashMap<&'a str, Vec<&'a Resource>>,
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn index(&self) -> &Index<'a> {
+        self.index.get_or_init(|| {
+            let mut index = Index::default();
+            for resource in &self.state.resources {
+                let sighted = matches!(resource.origin, Some(Origin::Sighted { .. }));
+                let ours = !sighted && resource.standing != Standing::Released;
+                index
+                    .by_identity
+                    .extend(resource.identity.as_deref().filter(|_| ours).map(|it| (it, resource)));
+                index
+                    .by_nonce
+                    .extend(resource.claim.as_ref().map(|claim| (claim.nonce.as_str(), resource)));
+                for name in resource
+                    .fact(fact::USES)
+                    .filter(|_| !resource.standing.is_settled())
+                    .unwrap_or("")
+                    .lines()
+                {
+                    index.by_use.entry(name).or_default().push(resource);
+                }
+            }
+            index
+        })
+    }
+
+    /// Whether `sighting` is what the resource's claim or binding stands for.
+    pub(super) fn is_ours(&self, resource: &Resource, sighting: &Sighting) -> bool {
+        let nonce = resource.claim.as_ref().map(|claim| claim.nonce.as_str());
+        let marked = nonce == Some(&sighting.marks.claim);
+        let Some(identity) = &resource.identity else {
+            let asked_for = resource.request.is_some() && sighting.address == resource.address;
+            return asked_for
+                && match sighting.stack() {
+                    // Nothing is executed before it is bound, so a built stack is not this claim's.
+                    Some(stack) => {
+                        let oldest = stack.in_review.iter().flatten().next();
+                        oldest.zip(nonce).is_some_and(|((name, _), nonce)| {
+                            name.starts_with(&change_set_prefix(nonce))
+                        })
+                    }
+                    None => marked,
+                };
+        };
+        let built_by_us = sighting.stack().filter(|_| nonce.is_some()).is_none_or(|stack| {
+            let mut preparations = resource.preparations.iter();
+            let ran = |it: &quittance_replay::Preparation| {
+                it.outputs.is_some() || stack.last_change_set.as_ref() == Some(&it.change_set.arn)
+            };
+            stack.in_review.is_some() || marked || preparations.any(ran)
+        });
+        *identity == sighting.identity && built_by_us
+    }
+
+    /// Gives up a placeholder that has a stranger's change set on it, and takes ours off it.
+    pub(super) fn leave_shared_placeholder(
+        &mut self,
+        stack: &'a Resource,
+        sighting: &Sighting,
+    ) -> Progress {
+        let prefix = change_set_prefix(&self.marks(stack).claim);
+        let change_sets =
+            sighting.stack().and_then(|stack| stack.in_review.as_deref()).unwrap_or_default();
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            change_sets.iter().partition(|(name, _)| name.starts_with(&prefix));
+        if theirs.is_empty() || stack.claim.is_none() {
+            return Ok(());
+        }
+        for (name, arn) in ours {
+            let address = Address::new(kind::CHANGE_SET, &stack.address.place, name);
+            self.found(Origin::Marked { claim: stack.id }, &Sighting::new(address, arn, None))?;
+        }
+        self.release(stack, "the placeholder has a stranger's change set on it, and is left alone")
+    }
+
+    pub(super) fn resolve_claim(&mut self, claim: &'a Resource) -> Progress {
+        if claim.is(kind::OPEN_CLAIM) {
+            return self.close_open_claim(claim);
+        }
+        let Some(request) = &claim.request else { return self.release(claim, "nothing was sent") };
+        let quiet = self.quiet_from(claim);
+        let fresh = self.current(claim);
+        let fresh = if self.now >= quiet { fresh.asked_from(quiet) } else { fresh };
+        let sighting = self.presence(claim, fresh)?.sighting();
+        if let Some(sighting) = sighting.filter(|sighting| self.is_ours(claim, sighting)) {
+            return self.bind(claim, sighting);
+        }
+        self.pause_until(quiet)?;
+        let accepted = request.answer == Some(Answer::Accepted);
+        let may_be_hidden = match sighting {
+            Some(sighting) => is_bare_placeholder(sighting) && (accepted || claim.unanswered > 0),
+            None => accepted && self.now < request.deadline + self.state.opening.policy.settle,
+        };
+        if may_be_hidden {
+            return self.watch(claim, "its change set to become visible".into());
+        }
+        match sighting {
+            Some(sighting) => {
+                self.leave_shared_placeholder(claim, sighting)?;
+                self.release(claim, "the name is a stranger's")
+            }
+            None => self.release(claim, "nothing was created"),
+        }
+    }
+
+    pub(super) fn release<T>(&mut self, resource: &Resource, reason: &str) -> Progress<T> {
+        self.record_on(resource, Event::Released { resource: resource.id, reason: reason.into() })
+    }
+
+    /// Records `sighting`, unless it is on record.
+    pub(super) fn found(&mut self, origin: Origin, sighting: &Sighting) -> Progress {
+        let Sighting { address, identity, created, facts, .. } = sighting;
+        if self.state.known(address, identity).is_some() {
+            return Ok(());
+        }
+        if !self.added.insert((address.clone(), identity.clone())) {
+            return Err(Halt::Pending);
+        }
+        let (address, identity, created, facts) =
+            (address.clone(), identity.clone(), *created, facts.clone());
+        self.record(Event::Found { origin, address, identity, created, facts })
+    }
+
+    /// Records something that the run will report and never delete.
+    pub(super) fn sighted(
+        &mut self,
+        near: Option<&Resource>,
+        sighting: &Sighting,
+        why: &str,
+    ) -> Progress {
+        let origin = Origin::Sighted { step: near.and_then(|resource| resource.step) };
+        self.found(origin, &sighting.clone().with_fact(fact::WHY, why))
+    }
+
+    /// Looks once more at what an earlier writer settled: a later look overrides an earlier one.
+    pub(super) fn recheck(&mut self, resource: &'a Resource) -> Progress {
+        let settled_earlier = resource.settled.is_some_and(|settled| settled < self.state.attached);
+        let readable = resource.fact(fact::UNFENCED).is_none() && !resource.is(kind::PROCESSES);
+        let was_asked_for = resource.identity.is_some() || resource.request.is_some();
+        let given_away = resource.standing == Standing::Released && resource.identity.is_some();
+        if !settled_earlier
+            || !readable
+            || !was_asked_for
+            || given_away
+            || resource.is(kind::PROTECTED_STACK)
+        {
+            return Ok(());
+        }
+        let sighting = self.presence(resource, Fresh::after(self.state.attached))?.sighting();
+        match sighting.filter(|it| it.phase != Phase::Ended && self.is_ours(resource, it)) {
+            Some(sighting) if resource.identity.is_none() => self.bind(resource, sighting),
+            Some(_) => self.record_on(resource, Event::Reappeared { resource: resource.id }),
+            None => Ok(()),
+        }
+    }
+}

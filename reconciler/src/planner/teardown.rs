@@ -1,0 +1,181 @@
+//! The step graph going backwards: a barrier between steps, and an order within each.
+
+use quittance_ledger::{Event, Evidence, Outcome, StepId, Time, kind};
+use quittance_replay::{Resource, Standing, Step};
+
+use super::progress::{all, at_rest};
+use super::requests::role;
+use super::{Halt, Planner, Progress, Stop};
+use crate::cloud::Role;
+
+/// The order of deletion within a step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Processes,
+    OpenClaim,
+    ChildRun,
+    QueueRecord,
+    Object(std::cmp::Reverse<Role>),
+    Stack,
+    Other,
+}
+
+impl Rank {
+    fn of(resource: &Resource) -> Self {
+        match resource.address.kind.as_str() {
+            kind::PROCESSES => Self::Processes,
+            kind::OPEN_CLAIM => Self::OpenClaim,
+            kind::CHILD_RUN => Self::ChildRun,
+            kind::QUEUE_RECORD => Self::QueueRecord,
+            kind::STACK => Self::Stack,
+            _ => role(&resource.address)
+                .map_or(Self::Other, |role| Self::Object(std::cmp::Reverse(role))),
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn start_teardown<T>(&mut self, only: Option<Vec<StepId>>) -> Progress<T> {
+        let running = self.state.steps.iter().filter(|step| step.is_running());
+        all(running.map(|step| {
+            self.finish(step, Outcome::Aborted, "it was given up".into(), Evidence::new())
+        }))?;
+        self.record(Event::TeardownStarted { only })
+    }
+
+    pub(super) fn tear_down_step(&mut self, id: StepId) -> Progress<Stop> {
+        let affected = self
+            .state
+            .steps
+            .iter()
+            .filter(|step| step.id == id || self.state.depends_on(step.id, id));
+        if affected.clone().all(|step| step.dismantled) {
+            return self.tear_down_partly();
+        }
+        self.start_teardown(Some(affected.map(|step| step.id).collect()))
+    }
+
+    pub(super) fn tear_down_partly(&mut self) -> Progress<Stop> {
+        self.dismantle_steps().map(|()| Stop::HELD)
+    }
+
+    /// Done when every step that is to go has gone, or is stuck.
+    pub(super) fn dismantle_steps(&mut self) -> Progress {
+        let doomed = self.state.steps.iter().filter(|step| step.dismantled || !self.may_delete());
+        let doomed: Vec<_> = doomed.collect();
+        all(doomed.into_iter().rev().map(|step| at_rest(self.dismantle(step))))
+    }
+
+    fn dependants(&self, id: StepId) -> impl Iterator<Item = &'a Step> + use<'a> {
+        let state = self.state;
+        state.steps.iter().filter(move |step| state.depends_on(step.id, id))
+    }
+
+    fn dismantle(&mut self, step: &'a Step) -> Progress {
+        if let Some(known) = self.dismantlings.get(&step.id) {
+            return known.clone();
+        }
+        // Where live use overrides `needs`, the walk can come back here.
+        self.dismantlings.insert(step.id, Err(Halt::Pending));
+        let own = |it: &&Resource| it.parent().is_none() && !is_sighted(it);
+        let resources: Vec<_> = self.state.resources_of(step).filter(own).collect();
+        let barrier = all(self.dependants(step.id).map(|dependant| self.dismantle(dependant)));
+        self.limit = self.teardown_limit(step);
+        let progress = match barrier {
+            Err(halt) if self.may_delete() => self.hold_back(&resources, halt),
+            _ => self.remove_in_order(resources),
+        };
+        let progress = self.report(&step.spec.id, progress);
+        // Those who wait behind the barrier have no reason of their own to show.
+        let passed_on =
+            progress.map_err(|halt| if halt.is_transient() { Halt::Pending } else { halt });
+        self.dismantlings.insert(step.id, passed_on.clone());
+        passed_on
+    }
+
+    /// Each step's time starts when those that depend on it have gone.
+    fn teardown_limit(&self, step: &Step) -> Time {
+        let began = self
+            .state
+            .teardown
+            .map(|(_, stamp)| stamp.at)
+            .unwrap_or_default()
+            .max(self.state.attached.at);
+        let unblocked = self.dependants(step.id).map(|it| it.last_settled).fold(began, Time::max);
+        unblocked + self.state.opening.policy.teardown_timeout
+    }
+
+    pub(super) fn remove_in_order(&mut self, mut resources: Vec<&'a Resource>) -> Progress {
+        if !self.may_delete() {
+            return all(resources.into_iter().map(|resource| self.remove(resource)));
+        }
+        resources.sort_by_cached_key(|resource| Rank::of(resource));
+        let (mut done, mut doubt) = (0, Ok(()));
+        for peers in resources.chunk_by(|one, other| Rank::of(one) == Rank::of(other)) {
+            done += peers.len();
+            match all(peers.iter().map(|resource| self.remove(resource))) {
+                Ok(()) => {}
+                // What a sweep did find can go, even if it could not see everything.
+                Err(halt) if !halt.is_transient() && Rank::of(peers[0]) == Rank::OpenClaim => {
+                    doubt = Err(halt)
+                }
+                Err(halt) => return self.hold_back(&resources[done..], halt),
+            }
+        }
+        doubt
+    }
+
+    /// Records why resources behind a stuck one were not touched.
+    fn hold_back(&mut self, resources: &[&'a Resource], halt: Halt) -> Progress {
+        let Halt::Stuck { what, remains } = &halt else { return Err(halt) };
+        if self.state.teardown.is_some() {
+            let untouched = resources
+                .iter()
+                .filter(|it| !it.standing.is_settled() && self.given_up(it).is_ok());
+            let untouched: Vec<_> = untouched.collect();
+            all(untouched.into_iter().map(|resource| {
+                // One that is removed early, against `needs`, is not held back.
+                if let Some(progress) = self.removals.get(&resource.id) {
+                    return progress.clone();
+                }
+                let (remains, reason) = (
+                    *remains && resource.standing == Standing::Owned,
+                    format!("held back by {what}"),
+                );
+                self.idle(resource)?;
+                self.record_on(
+                    resource,
+                    Event::Unresolved { resource: resource.id, remains, reason },
+                )
+            }))?;
+        }
+        Err(halt)
+    }
+
+    /// Removes `user` before `used`, whatever `needs` says about their steps.
+    pub(super) fn remove_early(&mut self, user: &'a Resource, used: &'a Resource) -> Progress {
+        if let Some((step, blocked)) =
+            user.step.zip(used.step).filter(|(step, blocked)| step != blocked)
+        {
+            if !self.state.step(step).dismantled && !user.standing.is_settled() {
+                return Err(Halt::Failed(format!(
+                    "{} of step {} still uses it",
+                    user.address,
+                    self.state.step_name(user)
+                )));
+            }
+            let state = self.state;
+            let free = |it: &&Step| it.id != blocked && !state.depends_on(blocked, it.id);
+            let limit = self.limit;
+            let cleared =
+                all(self.dependants(step).filter(free).map(|dependant| self.dismantle(dependant)));
+            self.limit = limit;
+            cleared?;
+        }
+        self.remove(user)
+    }
+}
+
+pub(super) fn is_sighted(resource: &Resource) -> bool {
+    matches!(resource.origin, Some(quittance_ledger::Origin::Sighted { .. }))
+}

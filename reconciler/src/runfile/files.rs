@@ -1,0 +1,193 @@
+//! Reading inputs within stated limits, and saying where in them something is wrong.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use quittance_ledger::digest;
+use serde::de::DeserializeOwned;
+use serde_saphyr::{DuplicateKeyPolicy, Options};
+use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_NODES: usize = 500_000;
+const MAX_DEPTH: usize = 100;
+
+/// A mistake in an input, already worded for the user.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Mistake(pub String);
+
+impl From<Mistake> for crate::Error {
+    fn from(mistake: Mistake) -> Self {
+        Self::Input(mistake.0)
+    }
+}
+
+/// A text input.
+#[derive(Debug)]
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    /// Of the bytes as they are stored.
+    pub digest: String,
+}
+
+/// How a file's plain scalars are to be understood.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    RunFile,
+    /// YAML 1.1, as kubectl reads it: `0644` is octal and `yes` is true.
+    Manifest,
+    /// Only looked into. CloudFormation has the last word.
+    Template,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let mut bytes = Vec::new();
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!("{} is over the limit of 16 MiB; split it", path.display()));
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => {
+                Ok(Self { path: path.into(), text: text.into(), digest: digest(&bytes) })
+            }
+            _ => Err(format!("{} is not UTF-8; save it as UTF-8", path.display())),
+        }
+    }
+
+    pub fn at(&self, line: u64) -> String {
+        format!("{}:{}", self.path.display(), line.max(1))
+    }
+
+    pub fn mistake(&self, line: u64, what: impl Display) -> Mistake {
+        Mistake(format!("{}: {what}", self.at(line)))
+    }
+
+    /// The first line from `start` on that holds `needle`, for values that are parsed without positions.
+    pub fn line_of(&self, needle: &str, start: u64) -> u64 {
+        let mut lines = (1..).zip(self.text.lines()).skip(start.saturating_sub(1) as usize);
+        lines.find(|(_, line)| line.contains(needle)).map_or(start, |(number, _)| number)
+    }
+
+    /// Each YAML or JSON document in the file that is not empty.
+    pub fn parse<T: DeserializeOwned>(&self, dialect: Dialect) -> Result<Vec<T>, Mistake> {
+        serde_saphyr::from_multiple_with_options(&self.text, options(dialect)).map_err(|error| {
+            let line = error.location().map_or(1, |location| location.line());
+            self.mistake(line, explain(error.original_error()))
+        })
+    }
+}
+
+/// No snippets are shown, since the line next to a mistake may hold a Secret.
+pub fn options(dialect: Dialect) -> Options {
+    serde_saphyr::options! {
+        with_snippet: false,
+        legacy_octal_numbers: dialect == Dialect::Manifest,
+        leading_zero_numbers_as_strings: dialect != Dialect::Manifest,
+        strict_booleans: dialect == Dialect::RunFile,
+        duplicate_keys: if dialect == Dialect::RunFile { DuplicateKeyPolicy::Error } else { DuplicateKeyPolicy::LastWins },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_NODES,
+            max_events: 4 * MAX_NODES,
+            max_depth: MAX_DEPTH,
+            max_documents: MAX_NODES,
+            max_total_scalar_bytes: 2 * MAX_FILE_BYTES as usize,
+            enforce_alias_anchor_ratio: false,
+        },
+    }
+}
+
+fn explain(error: &serde_saphyr::Error) -> String {
+    match error {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
+            format!(
+                "unknown key `{field}`; {}",
+                suggest(field, expected.iter().copied().filter(|key| *key != "$schema"))
+            )
+        }
+        serde_saphyr::Error::SerdeMissingField { field, .. } => {
+            format!("`{field}` is missing; add it")
+        }
+        _ if error.budget_breach().is_some() => {
+            format!(
+                "it is over a limit ({MAX_NODES} values with aliases expanded, {MAX_DEPTH} levels); split it: {error}"
+            )
+        }
+        _ => error.to_string(),
+    }
+}
+
+/// Points to the choice closest to `wrong`, or lists them all.
+pub fn suggest<'a>(wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<_> = choices.into_iter().collect();
+    let likeness =
+        |choice: &str| strsim::jaro_winkler(&wrong.to_lowercase(), &choice.to_lowercase());
+    match choices.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))) {
+        Some(closest) if likeness(closest) > 0.8 => format!("did you mean `{closest}`?"),
+        Some(_) => format!("the choices are {}", choices.join(", ")),
+        None => "there are none".into(),
+    }
+}
+
+/// `./a/b/` as `a/b`, so that one file has one name.
+pub fn tidy(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().components().filter(|component| *component != Component::CurDir).collect()
+}
+
+/// The files at or under `path`, in order. Editors' and the CDK CLI's scratch files are left out.
+pub fn files_under(path: &Path) -> Result<Vec<PathBuf>, String> {
+    let wanted = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let mut files = Vec::new();
+    for entry in
+        WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted)
+    {
+        let entry = entry.map_err(|error| match error.io_error() {
+            Some(cause) => {
+                format!("cannot read {}: {cause}", error.path().unwrap_or(path).display())
+            }
+            None => error.to_string(),
+        })?;
+        let lock = entry.depth() == 1
+            && entry.path().extension().is_some_and(|extension| extension == "lock");
+        if entry.file_type().is_file() && !lock {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+/// SHA-256 of a file, or of the lines `DIGEST  PATH` for the files in a folder.
+pub fn digest_path(path: &Path) -> Result<String, String> {
+    if !path.is_dir() {
+        return digest_file(path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()));
+    }
+    let line = |file: &PathBuf| {
+        Ok(format!(
+            "{}  {}\n",
+            digest_path(file)?,
+            file.strip_prefix(path).unwrap_or(file).display()
+        ))
+    };
+    files_under(path)?.iter().map(line).collect::<Result<String, String>>().map(digest)
+}
+
+fn digest_file(path: &Path) -> std::io::Result<String> {
+    let (mut file, mut hash, mut block) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut block)? {
+            0 => return Ok(hex::encode(hash.finalize())),
+            read => hash.update(&block[..read]),
+        }
+    }
+}

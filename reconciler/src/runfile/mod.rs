@@ -1,0 +1,209 @@
+//! The run file: reading it, checking it, and turning its steps into work.
+
+mod assembly;
+mod compile;
+mod files;
+mod interpolate;
+mod manifests;
+mod render;
+mod schema;
+mod stacks;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quittance_ledger::{AwsScope, Evidence, Opening, StepSpec};
+
+pub(crate) use compile::{RUN_FILE, is_step_id};
+use files::{Dialect, Document};
+pub(crate) use files::{Mistake, digest_path, suggest};
+pub use interpolate::{Reference, Unfilled, interpolate};
+use render::Renderer;
+pub(crate) use render::{Touched, UNKNOWN};
+pub(crate) use schema::QueueNames;
+use schema::RunFile;
+
+use crate::cloud::{Attempt, Marks, Work};
+use crate::secrets::Secrets;
+
+/// A run file that has passed every check that needs no cloud.
+pub(crate) struct Blueprint {
+    document: Document,
+    file: RunFile,
+    folder: PathBuf,
+    run: String,
+    vars: Evidence,
+    secrets: Arc<Secrets>,
+    secret_names: BTreeSet<String>,
+    /// Each `produces` path, with the position of its step.
+    produced: Vec<(usize, PathBuf)>,
+    scope_only: bool,
+    /// All of the opening that the file alone decides.
+    pub draft: Opening,
+    pub lifetime: Option<std::time::Duration>,
+    pub require_clean: bool,
+    pub protect: Vec<String>,
+}
+
+/// The JSON Schema of a run file.
+pub(crate) fn json_schema() -> serde_json::Value {
+    let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+    generator.into_root_schema_for::<RunFile>().to_value()
+}
+
+/// Reads a template that CloudFormation holds.
+pub(crate) fn parse_template<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+    serde_saphyr::from_str_with_options(text, files::options(Dialect::Template)).ok()
+}
+
+impl Blueprint {
+    /// `run` picks the run's id, given the file's `name`. `vars` override the file's.
+    pub fn load(
+        path: &Path,
+        run: impl FnOnce(&str) -> String,
+        vars: &Evidence,
+        secrets: Arc<Secrets>,
+    ) -> Result<Self, Mistake> {
+        let mut blueprint = Self::parse(path, run, secrets)?;
+        blueprint.compile(vars)?;
+        Ok(blueprint)
+    }
+
+    /// As [`load`](Self::load), without the steps and the clusters that only they would bring about.
+    pub fn load_scope(
+        path: &Path,
+        run: impl FnOnce(&str) -> String,
+        vars: &Evidence,
+    ) -> Result<Self, Mistake> {
+        let mut blueprint = Self::parse(path, run, Arc::default())?;
+        blueprint.keep_scope_only();
+        blueprint.compile(vars)?;
+        Ok(blueprint)
+    }
+
+    fn parse(
+        path: &Path,
+        run: impl FnOnce(&str) -> String,
+        secrets: Arc<Secrets>,
+    ) -> Result<Self, Mistake> {
+        let document = Document::read(path).map_err(|why| match path.exists() {
+            true => Mistake(why),
+            false => {
+                Mistake(format!("{why}; name the run file, or write one with `quittance init`"))
+            }
+        })?;
+        let mut documents = document.parse::<RunFile>(Dialect::RunFile)?.into_iter();
+        let file = documents.next().ok_or_else(|| {
+            document.mistake(1, "the run file is empty; it needs `name` and `steps`")
+        })?;
+        if let Some(second) = documents.next() {
+            return Err(document.mistake(
+                second.name.line,
+                "a run file holds one document; remove the `---` above",
+            ));
+        }
+        Ok(Self {
+            folder: path.parent().unwrap_or(path).into(),
+            run: run(&file.name.value),
+            vars: Evidence::new(),
+            secrets,
+            secret_names: BTreeSet::new(),
+            produced: Vec::new(),
+            scope_only: false,
+            draft: Opening::default(),
+            lifetime: None,
+            require_clean: false,
+            protect: Vec::new(),
+            document,
+            file,
+        })
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.folder.join(".")
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        self.secrets.clone()
+    }
+
+    /// Renders a step only to learn its Secrets. Returns whether that worked.
+    pub fn learn_secrets(&self, attempt: &Attempt, aws: Option<&AwsScope>) -> bool {
+        let marks = Marks { claim: UNKNOWN.into(), ..attempt.marks.clone() };
+        self.work(&Attempt { marks, ..attempt.clone() }, aws).is_ok()
+    }
+
+    fn renderer<'a>(
+        &'a self,
+        aws: Option<&'a AwsScope>,
+        attempt: Option<&'a Attempt>,
+    ) -> Renderer<'a> {
+        Renderer { blueprint: self, aws, attempt, touched: Touched::default() }
+    }
+
+    /// The step's work with stand-ins for outputs, and without what is yet to be produced.
+    pub fn trial(&self, step: usize, aws: Option<&AwsScope>) -> Result<(Work, Touched), Mistake> {
+        self.render(step, &self.draft.steps[step], self.renderer(aws, None))
+    }
+
+    /// The attempt's work, provided that every file is as the run pinned it.
+    pub fn work(
+        &self,
+        attempt: &Attempt,
+        aws: Option<&AwsScope>,
+    ) -> Result<(Work, Touched), Mistake> {
+        let step = attempt.step.0 as usize;
+        let (work, touched) =
+            self.render(step, &self.draft.steps[step], self.renderer(aws, Some(attempt)))?;
+        self.check_produced(&touched, &attempt.pins)?;
+        let original =
+            |name: &&String| !touched.produced.iter().any(|path| Path::new(name).starts_with(path));
+        let pinned = |name: &&String| {
+            attempt.pins.iter().any(|pin| pin.0 == **name && pin.1 == touched.inputs[*name])
+        };
+        match touched.inputs.keys().filter(original).find(|name| !pinned(name)) {
+            Some(name) => Err(Mistake(format!("{name} has changed since the run started"))),
+            None => Ok((work, touched)),
+        }
+    }
+
+    /// Fails if what a command has produced is no longer what it produced.
+    pub fn check_produced(
+        &self,
+        touched: &Touched,
+        pins: &[(String, String)],
+    ) -> Result<(), Mistake> {
+        for path in &touched.produced {
+            let digests: Vec<_> = pins
+                .iter()
+                .filter(|(name, _)| Path::new(name) == path)
+                .map(|(_, digest)| digest)
+                .collect();
+            if !digests.is_empty()
+                && !digests.contains(&&digest_path(&self.folder.join(path)).map_err(Mistake)?)
+            {
+                return Err(Mistake(format!(
+                    "{} has changed since its step produced it",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn render(
+        &self,
+        step: usize,
+        spec: &StepSpec,
+        mut renderer: Renderer,
+    ) -> Result<(Work, Touched), Mistake> {
+        let work = renderer.step(&self.file.steps[step], spec)?;
+        Ok((work, renderer.touched))
+    }
+
+    /// The file and line where `key` is first written, for a refusal in preflight.
+    pub fn locate(&self, key: &str) -> String {
+        self.document.at(self.document.line_of(key, 1))
+    }
+}

@@ -1,0 +1,402 @@
+//! Fills in one step. A trial, with stand-ins for outputs, finds mistakes before anything changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quittance_ledger::{Address, AwsScope, Evidence, Place, StepSpec, evidence, kind};
+use serde_json::{Value, json};
+
+use super::Blueprint;
+use super::files::{Document, Mistake, suggest, tidy};
+use super::interpolate::{OPEN, Reference, Unfilled, interpolate};
+use super::schema::{Check, Command, Invocation, Queue, Step, Text, Texts};
+use crate::cloud::{Attempt, CheckWork, CommandWork, Marks, ObjectWork, Source, Work, fact};
+
+/// Stands for an output in a trial. It is valid in any name.
+pub const UNKNOWN: &str = "not-known-yet";
+
+/// Whether a value ends up in the ledger or a listing, where no secret may go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Name,
+    Value,
+}
+
+/// What rendering a step has touched.
+#[derive(Default)]
+pub struct Touched {
+    pub steps: BTreeSet<usize>,
+    pub secrets: BTreeSet<String>,
+    pub vars: BTreeSet<String>,
+    pub labels: bool,
+    pub inputs: Evidence,
+    /// The `produces` paths that it reads from.
+    pub produced: BTreeSet<PathBuf>,
+    /// The bootstrap stacks that it needs, each with the least version.
+    pub bootstraps: BTreeMap<Address, u64>,
+}
+
+pub struct Renderer<'a> {
+    pub(super) blueprint: &'a Blueprint,
+    pub(super) aws: Option<&'a AwsScope>,
+    /// `None` in a trial.
+    pub(super) attempt: Option<&'a Attempt>,
+    pub(super) touched: Touched,
+}
+
+pub(super) type Rendered<T> = Result<T, Mistake>;
+
+impl Renderer<'_> {
+    pub(super) fn step(&mut self, step: &Step, spec: &StepSpec) -> Rendered<Work> {
+        let cluster = Place::Cluster(spec.cluster.clone().unwrap_or_default());
+        match step {
+            Step { stack: Some(stack), .. } => self.stack(stack),
+            Step { cdk: Some(cdk), .. } => self.assembly(cdk, spec),
+            Step { kubernetes: Some(objects), .. } => self.manifests(objects, &cluster),
+            Step { queue: Some(queue), .. } => self.queue(queue),
+            Step { command: Some(command), .. } => self.command(command, spec, step.id.line),
+            Step { check: Some(check), .. } => self.check(check, cluster, step.id.line),
+            _ => Err(self.mistake(&step.id, "the step has no kind")),
+        }
+    }
+
+    pub(super) fn mistake(&self, at: &Text, what: impl std::fmt::Display) -> Mistake {
+        self.blueprint.document.mistake(at.line, what)
+    }
+
+    pub(super) fn fill(&mut self, text: &str, purpose: Use) -> Result<String, Unfilled> {
+        interpolate(text, |reference| {
+            let value = self.resolve(reference)?;
+            match purpose == Use::Name
+                && (matches!(reference, Reference::Secret(_))
+                    || self.blueprint.secrets.within(&value))
+            {
+                true => Err(
+                    "a secret cannot go in a name, tag, label or path, since those are recorded"
+                        .into(),
+                ),
+                false => Ok(value),
+            }
+        })
+    }
+
+    fn resolve(&mut self, reference: Reference) -> Result<String, String> {
+        let blueprint = self.blueprint;
+        match reference {
+            Reference::RunId => Ok(blueprint.run.clone()),
+            Reference::Labels => {
+                self.touched.labels = true;
+                match self.attempt {
+                    None => Ok(UNKNOWN.into()),
+                    Some(attempt) if attempt.marks.claim.is_empty() => {
+                        Err("a produced file cannot use it".into())
+                    }
+                    Some(attempt) => Ok(attempt.marks.joined(Marks::LABELS)),
+                }
+            }
+            Reference::Var(name) => {
+                self.touched.vars.insert(name.into());
+                let known = blueprint.vars.keys().map(String::as_str);
+                let missing = || {
+                    format!(
+                        "give it under `vars`, or with `--var {name}=VALUE`; {}",
+                        suggest(name, known)
+                    )
+                };
+                blueprint.vars.get(name).cloned().ok_or_else(missing)
+            }
+            Reference::Secret(name)
+                if self.attempt.is_some() && !blueprint.secret_names.contains(name) =>
+            {
+                Err("a produced file can only use secrets that the run file names too".into())
+            }
+            Reference::Secret(name) => {
+                self.touched.secrets.insert(name.into());
+                blueprint
+                    .secrets
+                    .learn_from_environment(name)
+                    .ok_or_else(|| format!("set the environment variable {name}"))
+            }
+            Reference::Output { step, stack, name } => {
+                let ids = blueprint.file.steps.iter().map(|step| step.id.value.as_str());
+                let index = ids.clone().position(|id| id == step);
+                self.touched.steps.insert(
+                    index.ok_or_else(|| {
+                        format!("there is no step `{step}`; {}", suggest(step, ids))
+                    })?,
+                );
+                let name = stack.map_or(name.into(), |stack| format!("{stack}/{name}"));
+                let Some(attempt) = self.attempt else {
+                    return blueprint.check_output(step, &name).map(|()| UNKNOWN.into());
+                };
+                let outputs = attempt
+                    .outputs
+                    .get(step)
+                    .ok_or_else(|| format!("step {step} has not passed; add it to `needs`"))?;
+                let missing = || {
+                    format!(
+                        "step {step} has no such output; {}",
+                        suggest(&name, outputs.keys().map(String::as_str))
+                    )
+                };
+                outputs.get(&name).map(|value| blueprint.secrets.unmask(value)).ok_or_else(missing)
+            }
+        }
+    }
+
+    pub(super) fn text(&mut self, text: &Text, purpose: Use) -> Rendered<String> {
+        self.fill(&text.value, purpose)
+            .map_err(|it| unfilled(&self.blueprint.document, text.line, it))
+    }
+
+    pub(super) fn name(&mut self, text: &Text) -> Rendered<String> {
+        self.text(text, Use::Name)
+    }
+
+    pub(super) fn optional(&mut self, text: Option<&Text>) -> Rendered<Option<String>> {
+        text.map(|text| self.name(text)).transpose()
+    }
+
+    pub(super) fn list(&mut self, texts: &[Text], purpose: Use) -> Rendered<Vec<String>> {
+        texts.iter().map(|text| self.text(text, purpose)).collect()
+    }
+
+    pub(super) fn map(&mut self, texts: &Texts, purpose: Use) -> Rendered<Evidence> {
+        texts.iter().map(|(name, text)| Ok((name.clone(), self.text(text, purpose)?))).collect()
+    }
+
+    /// Fills in every string within `value`. Names and labels at any depth are held to [`Use::Name`].
+    pub(super) fn tree(
+        &mut self,
+        value: &mut Value,
+        parent: &str,
+        purpose: Use,
+    ) -> Result<(), Unfilled> {
+        match value {
+            Value::String(text) if text.contains(OPEN) => *text = self.fill(text, purpose)?,
+            Value::Array(items) => {
+                items.iter_mut().try_for_each(|item| self.tree(item, parent, purpose))?
+            }
+            Value::Object(fields) => fields.iter_mut().try_for_each(|(key, field)| {
+                let named = matches!(
+                    (parent, key.as_str()),
+                    ("", "kind" | "apiVersion")
+                        | ("metadata", "name" | "generateName" | "namespace" | "labels")
+                );
+                self.tree(field, key, if named { Use::Name } else { purpose })
+            })?,
+            // YAML's `1.0` and `1e3` reach the server as integers from kubectl too.
+            Value::Number(number) => match number
+                .as_f64()
+                .filter(|it| number.is_f64() && it.fract() == 0.0 && it.abs() < 1e15)
+            {
+                Some(whole) => *number = (whole as i64).into(),
+                None => return Ok(()),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn region(&mut self, text: Option<&Text>) -> Rendered<String> {
+        let regions = self.aws.map_or(&[][..], |aws| &aws.regions);
+        match (text, self.optional(text)?) {
+            (Some(text), Some(region)) if !regions.contains(&region) && region != UNKNOWN => {
+                Err(self.mistake(
+                    text,
+                    format!("the region {region} is not pinned; add it to `aws.regions`"),
+                ))
+            }
+            (_, region) => Ok(region.or(regions.first().cloned()).unwrap_or(UNKNOWN.into())),
+        }
+    }
+
+    /// A path from the run file's folder. `None` in a trial if a command has yet to produce it.
+    pub(super) fn input(&mut self, text: &Text) -> Rendered<Option<PathBuf>> {
+        let path = tidy(self.name(text)?);
+        if path.to_string_lossy().contains(UNKNOWN) {
+            return Err(self.mistake(
+                text,
+                "a path cannot come from an output; name it under the command's `produces`",
+            ));
+        }
+        let related = |(_, produced): &&(usize, PathBuf)| {
+            path.starts_with(produced) || produced.starts_with(&path)
+        };
+        let producers: Vec<_> = self.blueprint.produced.iter().filter(related).collect();
+        self.touched.steps.extend(producers.iter().map(|(step, _)| step));
+        self.touched.produced.extend(producers.iter().map(|(_, path)| path.clone()));
+        Ok((producers.is_empty() || self.attempt.is_some()).then_some(path))
+    }
+
+    pub(super) fn read(&mut self, path: &Path, at: &Text) -> Rendered<Document> {
+        let document = Document::read(&self.blueprint.folder.join(path))
+            .map_err(|why| self.mistake(at, why))?;
+        self.touched.inputs.insert(path.to_string_lossy().into(), document.digest.clone());
+        Ok(document)
+    }
+
+    fn queue(&mut self, queue: &Queue) -> Rendered<Work> {
+        let (table, key) = (self.name(&queue.table)?, self.map(&queue.key, Use::Name)?);
+        if !(1..=2).contains(&key.len()) {
+            return Err(self.mistake(
+                &queue.table,
+                "`key` needs the table's partition key, and its sort key if it has one",
+            ));
+        }
+        let mut item = json!(queue.item);
+        self.tree(&mut item, "item", Use::Value)
+            .map_err(|it| unfilled(&self.blueprint.document, 1, it))?;
+        let names = &queue.attributes;
+        if item[&names.status].is_null() {
+            item[&names.status] = json!(names.queued);
+        }
+        let name = key.values().fold(table.clone(), |name, part| format!("{name}/{part}"));
+        let record = ObjectWork {
+            address: Address::new(
+                kind::QUEUE_RECORD,
+                &Place::Region(self.region(queue.region.as_ref())?),
+                name,
+            ),
+            body: Arc::new(item),
+            facts: evidence([
+                (fact::SHAPE, json!({"table": table, "key": key, "names": names}).to_string()),
+                (fact::USES, table),
+            ]),
+            source: self.blueprint.document.at(queue.table.line),
+        };
+        Ok(Work::Queue {
+            record,
+            wait: queue.wait.unwrap_or(true),
+            worker_copies_marks: queue.worker_copies_marks,
+        })
+    }
+
+    fn command(&mut self, command: &Command, spec: &StepSpec, line: u64) -> Rendered<Work> {
+        let document = &self.blueprint.document;
+        let argv = match &command.run {
+            Invocation::Argv(argv) if argv.is_empty() => {
+                return Err(document.mistake(line, "`run` is empty; name a program"));
+            }
+            Invocation::Argv(argv) => {
+                [vec![self.name(&argv[0])?], self.list(&argv[1..], Use::Value)?].concat()
+            }
+            Invocation::Shell(script) => {
+                let refused = "a value could become shell code here; pass it under `env`, or write `run` as a list";
+                let script = interpolate(script, |_| Err(refused.into()))
+                    .map_err(|it| unfilled(document, line, it))?;
+                vec!["sh".into(), "-ec".into(), script]
+            }
+        };
+        Ok(Work::Command(Arc::new(CommandWork {
+            env: self.map(&command.env, Use::Value)?,
+            produces: self
+                .list(&command.produces, Use::Name)?
+                .iter()
+                .map(|it| tidy(it).to_string_lossy().into())
+                .collect(),
+            ..self.program(argv, spec)
+        })))
+    }
+
+    pub(super) fn program(&self, argv: Vec<String>, spec: &StepSpec) -> CommandWork {
+        CommandWork {
+            step: spec.id.clone(),
+            argv,
+            folder: self.blueprint.folder.clone(),
+            env: Evidence::new(),
+            cluster: spec.cluster.clone(),
+            produces: Vec::new(),
+            timeout: spec.timeout,
+        }
+    }
+
+    fn check(&mut self, check: &Check, place: Place, line: u64) -> Rendered<Work> {
+        let document = &self.blueprint.document;
+        let source = match (&check.http, &check.kubernetes) {
+            _ if check.assert.is_empty() => {
+                return Err(
+                    document.mistake(line, "`assert` is empty, so the check could never fail")
+                );
+            }
+            (Some(http), None) => {
+                let region = self.region(http.region.as_ref())?;
+                Source::Http {
+                    url: self.text(&http.url, Use::Value)?,
+                    headers: self.map(&http.headers, Use::Value)?,
+                    sigv4: self.optional(http.sigv4.as_ref())?.map(|service| (service, region)),
+                    json: http.json.unwrap_or(true),
+                }
+            }
+            (None, Some(objects)) => Source::Objects {
+                place,
+                kind: self.name(&objects.kind)?,
+                namespace: self.optional(objects.namespace.as_ref())?,
+                name: self.optional(objects.name.as_ref())?,
+                labels: self.map(&objects.labels, Use::Name)?,
+            },
+            _ => {
+                return Err(document.mistake(
+                    line,
+                    "a check reads either `http` or `kubernetes`; give exactly one",
+                ));
+            }
+        };
+        let assertion = |text: &Text| {
+            let refused =
+                "a value could become code here; use the CEL variables vars, steps, run and aws";
+            let expression = interpolate(&text.value, |_| Err(refused.into()))
+                .map_err(|it| unfilled(document, text.line, it))?;
+            crate::assertion::compile(&expression)
+                .map_err(|why| document.mistake(text.line, why))?;
+            Ok(expression.trim().to_owned())
+        };
+        let assertions: Vec<String> =
+            check.assert.iter().map(assertion).collect::<Rendered<_>>()?;
+        for (index, step) in self.blueprint.file.steps.iter().enumerate() {
+            let id = &step.id.value;
+            let mentions =
+                [format!("steps.{id}."), format!("steps['{id}']"), format!("steps[\"{id}\"]")];
+            if assertions
+                .iter()
+                .any(|assertion| mentions.iter().any(|mention| assertion.contains(mention)))
+            {
+                self.touched.steps.insert(index);
+            }
+        }
+        Ok(Work::Check(Arc::new(CheckWork { source, assertions, variables: self.variables() })))
+    }
+
+    fn variables(&self) -> BTreeMap<&'static str, Value> {
+        let mut steps = json!({});
+        for (step, outputs) in self.attempt.iter().flat_map(|attempt| &attempt.outputs) {
+            steps[step] = json!({"outputs": {}});
+            for (name, value) in outputs {
+                let value = json!(self.blueprint.secrets.unmask(value));
+                match name.rsplit_once('/') {
+                    Some((stack, name)) => steps[step]["stacks"][stack]["outputs"][name] = value,
+                    None => steps[step]["outputs"][name] = value,
+                }
+            }
+        }
+        let aws = self.aws.map(|aws| {
+            json!({"account": aws.account, "partition": aws.partition, "region": aws.regions.first(), "regions": aws.regions})
+        });
+        let run = json!({"id": self.blueprint.run});
+        BTreeMap::from([
+            ("vars", json!(self.blueprint.vars)),
+            ("steps", steps),
+            ("run", run),
+            ("aws", json!(aws)),
+        ])
+    }
+}
+
+pub(super) fn unfilled(
+    document: &Document,
+    from_line: u64,
+    Unfilled { reference, why }: Unfilled,
+) -> Mistake {
+    document.mistake(document.line_of(&reference, from_line), format!("`{reference}`: {why}"))
+}

@@ -1,0 +1,130 @@
+//! For workflow engines that choose their steps as they go.
+
+use std::time::Duration;
+
+use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, StepKind, StepSpec, kind};
+use quittance_replay::{State, Status};
+use serde::Serialize;
+
+use super::opening::Mode;
+use super::writer::status;
+use super::{Quittance, RunOptions, step_called};
+use crate::Error;
+use crate::cloud::Marks;
+use crate::planner::Goal;
+use crate::runfile::is_step_id;
+
+/// How long the last attempt's workloads get to go.
+const FENCE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// The marks of one attempt. Whatever is created with them belongs to the run.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StepMarks {
+    pub run: String,
+    pub step: String,
+    pub attempt: u32,
+    /// For Kubernetes objects, as `k=v,k=v`.
+    pub labels: String,
+    /// For AWS resources, as `k=v,k=v`.
+    pub tags: String,
+    /// The value of `QUITTANCE_PARENT` that makes a run a child of this attempt.
+    pub parent: String,
+}
+
+impl Quittance {
+    /// Pins the file's scope and holds the run for an engine. The file's steps are not run.
+    pub async fn open(&self, options: &RunOptions) -> Result<Status, Error> {
+        self.start(options, Mode::Engine).await
+    }
+
+    /// Proves the step's last attempt gone, and starts a new one. The inner error is the run's
+    /// status if that could not be proven.
+    pub async fn claim(
+        &self,
+        run: &str,
+        step: &str,
+    ) -> Result<Result<StepMarks, Box<Status>>, Error> {
+        let state = self.with_run(run, async |hold, state| {
+            require_open(&state)?;
+            let (id, addition) = match state.step_named(step) {
+                Some(known) if known.passed() => {
+                    return Err(Error::Input(format!(
+                        "step {step} has passed, and never runs again"
+                    )));
+                }
+                Some(known) => (known.id, None),
+                None if !is_step_id(step) => {
+                    return Err(Error::Input(format!(
+                        "`{step}` is not a step id; use up to 64 letters, digits, `-` and `_`"
+                    )));
+                }
+                None => (
+                    StepId(state.steps.len() as u32),
+                    Some(Event::StepAdded(external_step(&state, step).into())),
+                ),
+            };
+            self.pursue(hold, state, None, (Purpose::Run, Goal::Claim(id)), addition).await
+        });
+        let state = state.await?;
+        let step = step_called(&state, step)?;
+        let current = state
+            .resources_of(step)
+            .find(|it| it.is(kind::OPEN_CLAIM) && it.recorded > state.attached);
+        let Some(claim) =
+            current.and_then(|it| it.claim.as_ref()).filter(|_| state.rest == Some(RunState::Held))
+        else {
+            return Ok(Err(status(&state).into()));
+        };
+        let marks = Marks { run: state.opening.uid.clone(), claim: claim.nonce.clone() };
+        Ok(Ok(StepMarks {
+            run: run.into(),
+            step: step.spec.id.clone(),
+            attempt: step.attempt,
+            labels: marks.joined(Marks::LABELS),
+            tags: marks.joined(Marks::TAGS),
+            parent: format!("{run}/{}", marks.claim),
+        }))
+    }
+
+    /// Binds what the attempt made, and records whether it passed.
+    pub async fn finish(&self, run: &str, step: &str, passed: bool) -> Result<Status, Error> {
+        let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+        self.continue_run(run, None, |state| match step_called(state, step)? {
+            known if known.outcome() == Some(outcome) => Ok(None),
+            known if known.is_running() => {
+                require_open(state).map(|()| Some((Purpose::Run, Goal::Finish(known.id, outcome))))
+            }
+            _ => Err(Error::Input(format!(
+                "step {step} has no attempt under way; `quittance claim` starts one"
+            ))),
+        })
+        .await
+    }
+}
+
+fn require_open(state: &State) -> Result<(), Error> {
+    match (state.opening.policy.engine_driven, state.teardown) {
+        (true, None) => Ok(()),
+        (true, Some(_)) => {
+            Err(Error::Input(format!("run {} is being torn down, or has been", state.opening.run)))
+        }
+        (false, _) => Err(Error::Input(format!(
+            "run {} follows a run file; `quittance open` starts one for an engine",
+            state.opening.run
+        ))),
+    }
+}
+
+/// It is taken to need every step before it, so teardown goes in reverse order of claiming.
+fn external_step(state: &State, id: &str) -> StepSpec {
+    let needs = state.steps.last().map(|last| last.id).into_iter().collect();
+    StepSpec {
+        id: id.into(),
+        kind: StepKind::External,
+        needs,
+        timeout: FENCE_TIMEOUT.min(state.opening.policy.teardown_timeout),
+        open_claim: true,
+        ..StepSpec::default()
+    }
+}

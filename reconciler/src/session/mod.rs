@@ -1,0 +1,200 @@
+//! What a user can ask for. Each call holds the run, drives the one loop, and registers the stop.
+
+mod actor;
+mod clerical;
+mod engine;
+mod fleet;
+mod opening;
+mod preflight;
+mod preview;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quittance_ledger::{Evidence, Outcome, PrivateKey, Purpose, RunState};
+use quittance_replay::{State, Status};
+use tokio::sync::{OnceCell, watch};
+
+pub(crate) use actor::login_name;
+pub use clerical::Signer;
+pub use engine::StepMarks;
+pub use fleet::Outcomes;
+pub(crate) use preview::Preview;
+
+use crate::Error;
+use crate::executor::Observer;
+use crate::home::Store;
+use crate::planner::Goal;
+
+/// A ledger, and the means to drive its runs.
+#[derive(Clone)]
+pub struct Quittance {
+    pub(crate) ledger: PathBuf,
+    table: Option<String>,
+    store: Arc<OnceCell<Store>>,
+    key: Option<PrivateKey>,
+    pub(crate) key_path: Option<PathBuf>,
+    pub(crate) observer: Arc<dyn Observer>,
+    pub(crate) pod_logs: Option<PathBuf>,
+    signal: watch::Sender<Option<i32>>,
+}
+
+/// How to start a run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    pub file: PathBuf,
+    /// Default: the file's `name` and a random suffix.
+    pub id: Option<String>,
+    pub vars: Evidence,
+    pub keep: bool,
+    pub keep_on_failure: bool,
+}
+
+impl RunOptions {
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), ..Self::default() }
+    }
+}
+
+impl Quittance {
+    pub fn new(ledger: impl Into<PathBuf>) -> Self {
+        Self {
+            ledger: ledger.into(),
+            table: None,
+            store: Arc::default(),
+            key: None,
+            key_path: None,
+            observer: Arc::new(()),
+            pod_logs: None,
+            signal: watch::Sender::new(None),
+        }
+    }
+
+    /// Makes a DynamoDB table, by name or ARN, the home of the runs.
+    pub fn with_table(self, table: impl Into<String>) -> Self {
+        Self { table: Some(table.into()), store: Arc::default(), ..self }
+    }
+
+    /// Signs each run's head whenever it stops.
+    pub fn with_key(self, pem: &Path) -> Result<Self, Error> {
+        let key = PrivateKey::read(pem).map_err(|error| Error::Input(error.to_string()))?;
+        Ok(Self { key: Some(key), key_path: Some(pem.into()), ..self })
+    }
+
+    pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer, ..self }
+    }
+
+    /// Saves the logs of a failed step's pods in `folder`.
+    pub fn with_pod_logs(self, folder: impl Into<PathBuf>) -> Self {
+        Self { pod_logs: Some(folder.into()), ..self }
+    }
+
+    /// Acts as a first SIGINT, SIGTERM or SIGHUP would, on this value and its clones.
+    pub fn interrupt(&self, signal: i32) {
+        self.signal.send_replace(Some(signal));
+    }
+
+    pub(crate) fn was_interrupted(&self) -> bool {
+        self.signal.borrow().is_some()
+    }
+
+    /// A command that works on the same ledger, ready for a shell.
+    pub(crate) fn command_line(&self, arguments: &str) -> String {
+        let (flag, value) = match &self.table {
+            Some(table) => ("--table", table.into()),
+            None if self.ledger == Path::new(".quittance") => {
+                return format!("quittance {arguments}");
+            }
+            None => ("--ledger", self.ledger.to_string_lossy()),
+        };
+        format!("quittance {arguments} {flag} '{}'", value.replace('\'', r"'\''"))
+    }
+
+    pub(crate) async fn home(&self) -> Result<&Store, Error> {
+        self.store.get_or_try_init(|| Store::open(&self.ledger, self.table.as_deref())).await
+    }
+
+    /// A child's progress would read as the parent's own.
+    pub(crate) fn for_child(&self) -> Self {
+        Self { observer: Arc::new(()), signal: watch::Sender::new(None), ..self.clone() }
+    }
+
+    /// Preflight, baseline, steps, teardown and proof. With the id of an interrupted run, resumes it.
+    pub async fn run(&self, options: &RunOptions) -> Result<Status, Error> {
+        self.start(options, opening::Mode::Steps).await
+    }
+
+    /// Records, as a run of its own, whether anything in the file's scope carries any run's mark.
+    pub async fn prove_account(&self, options: &RunOptions) -> Result<Status, Error> {
+        self.start(options, opening::Mode::Account).await
+    }
+
+    /// Goes on from where the journal ends. `file` is the run file, if it has moved.
+    pub async fn resume(&self, run: &str, file: Option<&Path>) -> Result<Status, Error> {
+        self.continue_run(run, file, |state| Ok(resumption(state))).await
+    }
+
+    /// Gives up the remaining steps, deletes, and proves.
+    pub async fn teardown(&self, run: &str) -> Result<Status, Error> {
+        let closed = |state: &State| state.run_state(false) == RunState::Closed;
+        self.continue_run(run, None, |state| {
+            Ok((!closed(state)).then_some((Purpose::Teardown, Goal::Teardown)))
+        })
+        .await
+    }
+
+    /// Takes down one step and what depends on it. The rest of the run is held.
+    pub async fn teardown_step(&self, run: &str, step: &str) -> Result<Status, Error> {
+        self.continue_run(run, None, |state| {
+            Ok(Some((Purpose::Teardown, Goal::TeardownStep(step_called(state, step)?.id))))
+        })
+        .await
+    }
+
+    /// Looks again, deletes nothing, and records the new verdict.
+    pub async fn prove(&self, run: &str) -> Result<Status, Error> {
+        self.continue_run(run, None, |_| Ok(Some((Purpose::Prove, Goal::Prove)))).await
+    }
+}
+
+/// What resuming a run means now. A held or closed run is left alone.
+fn resumption(state: &State) -> Option<(Purpose, Goal)> {
+    let opening = &state.opening;
+    match state.run_state(false) {
+        RunState::Held | RunState::Closed => None,
+        _ if opening.policy.engine_driven && state.teardown.is_none() => {
+            Some((Purpose::Run, Goal::Hold))
+        }
+        _ => Some((Purpose::Run, Goal::Run)),
+    }
+}
+
+fn step_called<'a>(state: &'a State, id: &str) -> Result<&'a quittance_replay::Step, Error> {
+    let known = state.steps.iter().map(|step| step.spec.id.as_str());
+    let unknown = || {
+        Error::Input(format!(
+            "run {} has no step `{id}`; {}",
+            state.opening.run,
+            crate::runfile::suggest(id, known)
+        ))
+    };
+    state.step_named(id).ok_or_else(unknown)
+}
+
+/// The exit code of `run` and `resume`.
+pub(crate) fn exit_code(status: &Status) -> u8 {
+    use quittance_ledger::Verdict::Clean;
+    match (status.state, status.outcome) {
+        (RunState::Waiting, _) => 6,
+        (RunState::Held, Some(Outcome::Failed)) => 1,
+        (RunState::Held, Some(Outcome::Aborted)) => 130,
+        (RunState::Held, _) => 0,
+        _ if status.verdict.is_some_and(|verdict| verdict != Clean) => 3,
+        (RunState::Closed, Some(Outcome::Passed)) => 0,
+        (RunState::Closed, Some(Outcome::Failed)) => 1,
+        _ => 130,
+    }
+}

@@ -1,0 +1,184 @@
+//! Starting a run: its id, its parent, and its first events.
+
+use std::sync::Arc;
+
+use quittance_ledger::{Chain, Event, Header, Opening, Parent, Purpose, Series, Time, random_id};
+use quittance_replay::{State, Status};
+
+use super::preflight::{Preflight, preflight};
+use super::writer::{same_inputs, status};
+use super::{Quittance, RunOptions, resumption};
+use crate::Error;
+use crate::executor::{Recorder, drive};
+use crate::home::Hold;
+use crate::planner::Goal;
+use crate::runfile::Blueprint;
+use crate::secrets::Secrets;
+
+/// What of the run file is used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Steps,
+    /// Only the scope. An engine supplies the steps.
+    Engine,
+    /// Only the scope, to be searched for any run's marks.
+    Account,
+}
+
+impl Quittance {
+    pub(super) fn draft(
+        &self,
+        options: &RunOptions,
+        mode: Mode,
+    ) -> Result<(Blueprint, Opening), Error> {
+        let id = |name: &str| {
+            options.id.clone().unwrap_or_else(|| {
+                generated_id(if mode == Mode::Account { "account" } else { name })
+            })
+        };
+        let blueprint = match mode {
+            Mode::Steps => {
+                Blueprint::load(&options.file, id, &options.vars, Arc::new(Secrets::default()))?
+            }
+            Mode::Engine | Mode::Account => {
+                Blueprint::load_scope(&options.file, id, &options.vars)?
+            }
+        };
+        if mode == Mode::Steps && blueprint.draft.steps.is_empty() {
+            return Err(Error::Input(format!(
+                "{}: there are no `steps`; add at least one",
+                blueprint.locate("steps")
+            )));
+        }
+        let mut opening = blueprint.draft.clone();
+        let policy = &mut opening.policy;
+        (policy.keep, policy.keep_on_failure) = (options.keep, options.keep_on_failure);
+        (policy.engine_driven, policy.account_wide) = (mode == Mode::Engine, mode == Mode::Account);
+        if mode == Mode::Account && opening.scope.aws.is_none() && opening.scope.clusters.is_empty()
+        {
+            return Err(Error::Input(format!(
+                "{}: there is nothing to scan; add `aws` or `clusters`",
+                blueprint.locate("name")
+            )));
+        }
+        Ok((blueprint, opening))
+    }
+
+    pub(super) async fn start(&self, options: &RunOptions, mode: Mode) -> Result<Status, Error> {
+        let (blueprint, opening) = self.draft(options, mode)?;
+        let store = self.home().await?;
+        // Preflight comes before the hold, so that a refusal leaves nothing behind.
+        let checked = match store.registered(&opening.run).await? {
+            Some(_) => None,
+            None if store.find(&opening.run).await?.is_some() => None,
+            None => Some(
+                preflight(
+                    self,
+                    blueprint,
+                    Opening { parent: self.parent().await?, ..opening.clone() },
+                    true,
+                )
+                .await?,
+            ),
+        };
+        let mut hold = store.hold(&opening.run).await?;
+        let result = match (hold.run.as_ref().map(|run| run.state.clone()), checked) {
+            (Some(state), _) => self.start_again(&mut hold, state, options, &opening).await,
+            (None, Some(checked)) => self.begin(&mut hold, checked).await,
+            (None, None) => Err(store.no_such_run(&opening.run)),
+        };
+        hold.release().await;
+        Ok(status(&result?))
+    }
+
+    async fn start_again(
+        &self,
+        hold: &mut Hold,
+        state: State,
+        options: &RunOptions,
+        wanted: &Opening,
+    ) -> Result<State, Error> {
+        let mode = |it: &Opening| (it.policy.engine_driven, it.policy.account_wide);
+        if mode(&state.opening) != mode(wanted) {
+            return Err(Error::Input(format!(
+                "the id {} belongs to another sort of run; use another id",
+                wanted.run
+            )));
+        }
+        same_inputs(&state.opening, wanted)?;
+        if self.parent().await?.is_some_and(|parent| Some(parent) != state.opening.parent) {
+            let fix = "a child belongs to one attempt of its parent's step, so leave out `--id`";
+            return Err(Error::Input(format!(
+                "run {} was not started by this command; {fix}",
+                wanted.run
+            )));
+        }
+        match resumption(&state) {
+            Some(aim) => self.pursue(hold, state, Some(&options.file), aim, None).await,
+            None => Ok(state),
+        }
+    }
+
+    async fn begin(
+        &self,
+        hold: &mut Hold,
+        Preflight { live, identities, baseline, .. }: Preflight,
+    ) -> Result<State, Error> {
+        let blueprint = live.blueprint.as_ref();
+        let mut opening = Opening { home: self.home().await?.home(), ..live.opening.clone() };
+        opening.policy.expires =
+            blueprint.and_then(|it| it.lifetime).map(|lifetime| Time::now() + lifetime);
+        let goal = if opening.policy.engine_driven { Goal::Hold } else { Goal::Run };
+        let log =
+            hold.log(Chain::start(&Header { series: Series::Run, uid: opening.uid.clone() }))?;
+        let mut recorder = Recorder::new(
+            State::default(),
+            log,
+            self.observer.clone(),
+            Time::now(),
+            Box::new(random_id),
+        );
+        let actor =
+            self.actor(Purpose::Run, identities, blueprint.map(Blueprint::folder).as_deref());
+        // One commit, so that no run exists without its baseline.
+        [Event::Opened(opening.into()), Event::Attached(actor.into())]
+            .into_iter()
+            .chain(baseline)
+            .try_for_each(|event| recorder.append(event))?;
+        recorder.flush().await?;
+        self.register_opening(&recorder.state().opening).await?;
+        drive(&mut recorder, Arc::new(live), goal, self.signal.subscribe()).await?;
+        self.conclude(recorder).await
+    }
+
+    /// The run whose command started this process. It must share our ledger, to find us later.
+    async fn parent(&self) -> Result<Option<Parent>, Error> {
+        let Some(stated) = std::env::var("QUITTANCE_PARENT").ok().filter(|it| !it.is_empty())
+        else {
+            return Ok(None);
+        };
+        let (run, claim) = stated.split_once('/').unwrap_or((&stated, ""));
+        let parent = self.home().await?.find(run).await?;
+        let open = |it: &quittance_replay::Resource| {
+            !it.standing.is_settled() && it.claim.as_ref().is_some_and(|it| it.nonce == claim)
+        };
+        if parent.is_none_or(|parent| !parent.state.resources.iter().any(open)) {
+            let fix = "use the parent's ledger, or unset QUITTANCE_PARENT to run on its own";
+            return Err(Error::Input(format!(
+                "this is a child of run {run}, which has no such open claim in this ledger; {fix}"
+            )));
+        }
+        Ok(Some(Parent { run: run.into(), claim: claim.into() }))
+    }
+}
+
+fn generated_id(name: &str) -> String {
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let stem: String =
+        words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(24).collect();
+    format!(
+        "{}-{}",
+        Some(stem.trim_end_matches('-')).filter(|it| !it.is_empty()).unwrap_or("run"),
+        &random_id()[..8]
+    )
+}

@@ -1,0 +1,304 @@
+//! All that is checked and read before a run exists: pins, work, baseline and fingerprints.
+
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
+use quittance_ledger::{Address, Event, Evidence, Opening, Place, Scan, StepKind, kind, random_id};
+
+use super::Quittance;
+use crate::Error;
+use crate::cloud::{
+    Class, Cloud, Fault, Finding, Inventory, Phase, Question, Role, Select, Survey, Work,
+};
+use crate::drivers::{Live, aws};
+use crate::planner::{baseline_key, scan_of, unfinished};
+use crate::runfile::{Blueprint, UNKNOWN, suggest};
+
+const IDENTITIES_PER_EVENT: usize = 500;
+
+pub(super) struct Preflight {
+    /// With the opening as it is now pinned.
+    pub live: Live,
+    pub identities: Evidence,
+    /// Each step's work, with stand-ins for what is not known yet.
+    pub works: Vec<Work>,
+    pub baseline: Vec<Event>,
+}
+
+pub(super) async fn preflight(
+    quittance: &Quittance,
+    blueprint: Blueprint,
+    opening: Opening,
+    with_baseline: bool,
+) -> Result<Preflight, Error> {
+    let secrets = blueprint.secrets();
+    let mut live =
+        Live::new(quittance, &Opening { uid: random_id(), ..opening }, Some(blueprint), secrets)
+            .await;
+    pin(&mut live).await?;
+    let (identities, _) = identify(&live).await;
+    let works = try_steps(&mut live).await?;
+    let baseline = if with_baseline {
+        [scan(&live, &works).await?, fingerprints(&live).await?].concat()
+    } else {
+        Vec::new()
+    };
+    Ok(Preflight { live, identities, works, baseline })
+}
+
+fn refusal(live: &Live, key: &str, what: impl std::fmt::Display) -> Error {
+    let place = live.blueprint.as_ref().map(|blueprint| blueprint.locate(key)).unwrap_or_default();
+    Error::Input(live.secrets.mask(&format!("{place}: {what}")))
+}
+
+async fn pin(live: &mut Live) -> Result<(), Error> {
+    let mut scope = live.opening.scope.clone();
+    if let Some((aws, scope)) = live.aws.as_ref().zip(scope.aws.as_mut()) {
+        let caller = aws.caller().await.map_err(|fault| match fault.class {
+            Class::OutOfScope => refusal(
+                live,
+                "account",
+                format!("{fault}; use that account's credentials, or correct `aws.account`"),
+            ),
+            _ => refusal(live, "aws", format!("the AWS account cannot be pinned: {fault}")),
+        })?;
+        (scope.account, scope.partition) = (caller.account.clone(), caller.partition.clone());
+        scope.regions.extend(aws.default_region().filter(|_| scope.regions.is_empty()));
+        let scannable = || aws::KINDS.into_iter().chain([kind::STACK]);
+        if let Some(wrong) = scope.kinds.iter().find(|kind| !scannable().any(|it| it == *kind)) {
+            return Err(refusal(
+                live,
+                wrong,
+                format!("`{wrong}` cannot be scanned for; {}", suggest(wrong, scannable())),
+            ));
+        }
+    }
+    for (name, cluster) in scope.clusters.iter_mut().filter(|(_, cluster)| cluster.after.is_empty())
+    {
+        let pinning = async {
+            let driver = live.cluster(name)?;
+            let pin = driver.pin(|written| live.cluster_name(written, &Default::default())).await?;
+            driver.unknown_kind().await?.map_or(Ok(pin), |kind| {
+                Err(Fault::invalid(format!("it has no kind `{kind}`; correct `kinds`")))
+            })
+        };
+        cluster.pin = Some(pinning.await.map_err(|fault| {
+            let fix = if fault.class == Class::Denied {
+                "; with a role for some namespaces only, list those under `namespaces`"
+            } else {
+                ""
+            };
+            refusal(
+                live,
+                &format!("{name}:"),
+                format!("cluster {name} cannot be pinned: {fault}{fix}"),
+            )
+        })?);
+    }
+    live.opening.scope = scope;
+    Ok(())
+}
+
+/// Checks every pin. Returns what the clouds call us, and the places that could not be confirmed.
+pub(super) async fn identify(live: &Live) -> (Evidence, Vec<(Place, Fault)>) {
+    let (mut identities, mut failures) = (Evidence::new(), Vec::new());
+    let pinned =
+        live.clusters.iter().filter(|(name, _)| live.opening.scope.clusters[*name].pin.is_some());
+    let users = join_all(pinned.map(|(name, cluster)| async move {
+        (Place::Cluster(name.clone()), format!("cluster_user/{name}"), cluster.user().await)
+    }));
+    let callers = join_all(live.aws.iter().map(|aws| async move {
+        (
+            Place::Region(aws.default_region().unwrap_or_default()),
+            "caller_arn".into(),
+            aws.caller().await.map(|it| Some(it.arn.clone())),
+        )
+    }));
+    let (callers, users) = futures::join!(callers, users);
+    for (place, name, identity) in callers.into_iter().chain(users) {
+        match identity {
+            Ok(identity) => identities.extend(identity.map(|identity| (name, identity))),
+            Err(mut fault) => {
+                live.secrets.mask_cause(&mut fault.cause);
+                failures.push((place, fault));
+            }
+        }
+    }
+    (identities, failures)
+}
+
+/// Renders each step in the pinned scope, and checks what only the cloud can tell.
+async fn try_steps(live: &mut Live) -> Result<Vec<Work>, Error> {
+    let Some(blueprint) = &live.blueprint else { return Ok(Vec::new()) };
+    let (mut works, mut pins) = (Vec::new(), Evidence::new());
+    for (index, step) in live.opening.steps.iter().enumerate() {
+        let (work, touched) = blueprint.trial(index, live.opening.scope.aws.as_ref())?;
+        let here = format!("id: {}", step.id);
+        pins.extend(
+            live.bootstrap_pins(&touched).await.map_err(|fault| refusal(live, &here, fault))?,
+        );
+        // An earlier command may install a program.
+        let first_command =
+            !live.opening.steps[..index].iter().any(|it| it.kind == StepKind::Command);
+        if let Work::Command(command) | Work::Stacks { publish: Some(command), .. } = &work
+            && first_command
+            && !crate::drivers::processes::can_start(command)
+        {
+            return Err(refusal(
+                live,
+                &here,
+                format!(
+                    "there is no program {} that can be run; install it, or check its path and mode",
+                    command.argv[0]
+                ),
+            ));
+        }
+        works.push(work);
+    }
+    let objects = works
+        .iter()
+        .flat_map(|work| if let Work::Objects { objects, .. } = work { &objects[..] } else { &[] });
+    let definitions: Vec<_> = objects
+        .filter(|it| Role::of(&it.address.kind) == Role::Definition)
+        .map(|it| it.body.clone())
+        .collect();
+    for (step, work) in live.opening.steps.iter().zip(&mut works) {
+        let name =
+            step.cluster.as_deref().filter(|name| live.opening.scope.clusters[*name].pin.is_some());
+        let (Work::Objects { objects, .. }, Some(name)) = (work, name) else { continue };
+        let located = async { live.cluster(name)?.locate(objects, &definitions).await };
+        let unknown =
+            located.await.map_err(|fault| Error::Input(live.secrets.mask(&fault.to_string())))?;
+        // An earlier step may install what defines the kind.
+        let may_be_defined = !step.needs.is_empty()
+            && objects.iter().any(|it| Role::of(&it.address.kind) == Role::Custom);
+        if let Some(unknown) = unknown.filter(|_| !may_be_defined) {
+            return Err(Error::Input(unknown));
+        }
+    }
+    live.opening.inputs.extend(pins);
+    Ok(works)
+}
+
+/// What a step's work will claim, as far as that is known.
+pub(super) fn addresses(work: &Work) -> Vec<&Address> {
+    match work {
+        Work::Stacks { stacks, .. } => stacks.iter().map(|stack| &stack.address).collect(),
+        Work::Objects { objects, .. } => objects.iter().map(|object| &object.address).collect(),
+        Work::Queue { record, .. } => vec![&record.address],
+        Work::Command(_) | Work::Check(_) => Vec::new(),
+    }
+}
+
+/// The baseline of every pinned place at once.
+async fn scan(live: &Live, works: &[Work]) -> Result<Vec<Event>, Error> {
+    let scope = &live.opening.scope;
+    let require_clean = live.blueprint.as_ref().is_some_and(|it| it.require_clean)
+        && !live.opening.policy.account_wide;
+    let regions = scope.aws.iter().flat_map(|aws| {
+        aws.regions.iter().map(|it| (Place::Region(it.clone()), &aws.kinds, aws.exclusive))
+    });
+    let clusters = scope
+        .clusters
+        .iter()
+        .filter(|(_, it)| it.pin.is_some())
+        .map(|(name, it)| (Place::Cluster(name.clone()), &it.kinds, false));
+    let scans = regions.chain(clusters).map(|(place, declared, exclusive)| async move {
+        let claimed = works
+            .iter()
+            .flat_map(addresses)
+            .filter(|it| it.place == place && !it.name.contains(UNKNOWN));
+        let mut kinds: BTreeSet<_> =
+            claimed.map(|it| (it.kind.clone(), it.namespace().map(String::from))).collect();
+        let whole = require_clean || exclusive;
+        kinds.extend(declared.iter().filter(|_| whole).map(|kind| (kind.clone(), None)));
+        // The final scan adds the kinds that were claimed, and those must not all look new then.
+        kinds.extend(exclusive.then(|| (kind::STACK.into(), None)));
+        let select = if exclusive { Select::Everything } else { Select::AnyRun };
+        let survey = Survey {
+            place: place.clone(),
+            kinds: (!whole || !declared.is_empty()).then_some(kinds),
+            select,
+        };
+        let inventory = match live.ask(vec![Question::Survey(survey)]).await.pop() {
+            Some(Ok(Finding::Survey(inventory))) => Ok(inventory),
+            Some(Err(fault)) => Err(fault.to_string()),
+            _ => Err("there was no answer".into()),
+        };
+        baseline_events(live, place, inventory, exclusive, require_clean)
+    });
+    Ok(join_all(scans).await.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn baseline_events(
+    live: &Live,
+    place: Place,
+    inventory: Result<Inventory, String>,
+    exclusive: bool,
+    require_clean: bool,
+) -> Result<Vec<Event>, Error> {
+    let sightings =
+        inventory.iter().flat_map(|it| &it.sightings).filter(|it| it.phase != Phase::Ended);
+    let scan = match &inventory {
+        Ok(inventory) => scan_of(place.clone(), inventory, sightings.clone().count() as u64),
+        Err(failure) => unfinished(place.clone(), failure.clone()),
+    };
+    if let Some(failure) = scan.failure.as_ref().filter(|_| exclusive || require_clean) {
+        let key = if exclusive { "exclusive" } else { "require_clean" };
+        return Err(refusal(
+            live,
+            key,
+            format!("`{key}` needs a complete scan of {place}: {failure}"),
+        ));
+    }
+    let marked: Vec<_> = sightings
+        .clone()
+        .filter(|it| require_clean && !it.marks.run.is_empty() && it.phase != Phase::Doomed)
+        .collect();
+    if let Some(first) = marked.first() {
+        let (count, address, fix) =
+            (marked.len(), &first.address, "`quittance prove --account` lists them all");
+        return Err(refusal(
+            live,
+            "require_clean",
+            format!(
+                "{count} resources in {place} carry another run's mark, such as {address}; {fix}"
+            ),
+        ));
+    }
+    let identities: Vec<_> = sightings.filter(|_| exclusive).map(baseline_key).collect();
+    let listed = identities
+        .chunks(IDENTITIES_PER_EVENT)
+        .map(|chunk| Event::Baselined { identities: chunk.into() });
+    Ok(listed.chain([Event::Scanned(Scan { baseline: true, ..scan }.into())]).collect())
+}
+
+/// A name without a region is protected wherever in the scope it exists.
+async fn fingerprints(live: &Live) -> Result<Vec<Event>, Error> {
+    let regions = live.opening.scope.aws.as_ref().map_or(&[][..], |aws| &aws.regions);
+    let mut events = Vec::new();
+    for written in live.blueprint.iter().flat_map(|blueprint| &blueprint.protect) {
+        let (only, name) = written
+            .split_once('/')
+            .map_or((None, written.as_str()), |(region, name)| (Some(region), name));
+        let before = events.len();
+        for region in regions.iter().filter(|region| only.is_none_or(|only| only == *region)) {
+            let read = async { live.aws()?.region(region).await?.fingerprint(name).await };
+            let fingerprint = read.await.map_err(|fault| {
+                refusal(live, "protect", format!("{name} cannot be read: {fault}"))
+            })?;
+            let address = Address::new(kind::STACK, &Place::Region(region.clone()), name);
+            events.extend(
+                (!fingerprint.is_empty()).then_some(Event::Protected { address, fingerprint }),
+            );
+        }
+        if events.len() == before {
+            return Err(refusal(
+                live,
+                "protect",
+                format!("there is no stack {written} in the pinned regions; correct `protect`"),
+            ));
+        }
+    }
+    Ok(events)
+}

@@ -1,0 +1,271 @@
+//! Being a run's writer: attach, drive, sign, register.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quittance_ledger::{
+    Actor, Event, Evidence, Opening, Place, Purpose, Registration, RunState, Statement, StepKind,
+    Time, kind, random_id,
+};
+use quittance_replay::{State, Status};
+
+use super::Quittance;
+use super::preflight::identify;
+use crate::Error;
+use crate::cloud::Class;
+use crate::drivers::Live;
+use crate::drivers::processes::host_name;
+use crate::executor::{Recorder, drive};
+use crate::home::Hold;
+use crate::planner::{Goal, attempt_of, unfinished};
+use crate::runfile::Blueprint;
+use crate::secrets::Secrets;
+
+impl Quittance {
+    /// Holds an existing run, and pursues what `decide` picks. With `None` nothing is written.
+    pub(super) async fn continue_run(
+        &self,
+        run: &str,
+        file: Option<&Path>,
+        decide: impl FnOnce(&State) -> Result<Option<(Purpose, Goal)>, Error>,
+    ) -> Result<Status, Error> {
+        let state = self.with_run(run, async |hold, state| match decide(&state)? {
+            Some((purpose, goal)) => self.pursue(hold, state, file, (purpose, goal), None).await,
+            None => Ok(state),
+        });
+        Ok(status(&state.await?))
+    }
+
+    pub(super) async fn with_run<T>(
+        &self,
+        run: &str,
+        work: impl AsyncFnOnce(&mut Hold, State) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let store = self.home().await?;
+        // A mistyped id should leave no lock or lease behind.
+        if store.registered(run).await?.is_none() {
+            store.load(run).await?;
+        }
+        let mut hold = store.hold(run).await?;
+        let result = match hold.run.as_ref().map(|run| run.state.clone()) {
+            Some(state) => work(&mut hold, state).await,
+            None => Err(store.no_such_run(run)),
+        };
+        hold.release().await;
+        result
+    }
+
+    /// `first` is recorded as soon as the writer has attached.
+    pub(super) async fn pursue(
+        &self,
+        hold: &mut Hold,
+        state: State,
+        file: Option<&Path>,
+        (purpose, goal): (Purpose, Goal),
+        first: Option<Event>,
+    ) -> Result<State, Error> {
+        let has_steps = goal == Goal::Run && state.teardown.is_none() && state.outcome().is_none();
+        let live = self.live(&state, file, has_steps).await?;
+        let (identities, unreachable) = identify(&live).await;
+        if let Some((_, fault)) =
+            unreachable.iter().find(|(_, fault)| fault.class == Class::OutOfScope)
+        {
+            return Err(Error::Input(fault.to_string()));
+        }
+        let checkout = live.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
+        let actor = self.actor(purpose, identities, checkout.as_deref());
+        let mut recorder = self.attach(hold, state, actor).await?;
+        first.into_iter().try_for_each(|event| recorder.append(event))?;
+        // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
+        match unreachable.into_iter().next().filter(|_| has_steps) {
+            Some((place, fault)) => {
+                recorder.append(Event::Scanned(unfinished(place, fault.to_string()).into()))?;
+                recorder.stop(RunState::Interrupted, true)?;
+            }
+            None => drive(&mut recorder, Arc::new(live), goal, self.signal.subscribe()).await?,
+        }
+        self.conclude(recorder).await
+    }
+
+    /// The drivers for a run. Without steps to run, the run file only serves to learn its Secrets.
+    pub(super) async fn live(
+        &self,
+        state: &State,
+        file: Option<&Path>,
+        has_steps: bool,
+    ) -> Result<Live, Error> {
+        let (opening, secrets) = (&state.opening, Arc::new(Secrets::default()));
+        let has_secret_objects =
+            state.resources.iter().any(|it| it.claim.is_some() && it.is("Secret"));
+        let mut knows_all = opening
+            .secrets
+            .iter()
+            .filter(|name| secrets.learn_from_environment(name).is_none())
+            .count()
+            == 0;
+        let blueprint = match (has_steps || has_secret_objects)
+            .then(|| reload(opening, file, secrets.clone()))
+        {
+            Some(Err(error)) if has_steps => return Err(error),
+            loaded => loaded.and_then(Result::ok),
+        };
+        for step in state
+            .steps
+            .iter()
+            .filter(|step| state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret")))
+        {
+            let rendered = blueprint
+                .as_ref()
+                .map(|it| it.learn_secrets(&attempt_of(state, step), opening.scope.aws.as_ref()));
+            knows_all &= rendered == Some(true);
+        }
+        if !knows_all {
+            secrets.go_blind();
+        }
+        if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
+            refuse_elsewhere(state)?;
+            for step in state.steps.iter().filter(|step| !step.passed()) {
+                let (_, touched) =
+                    blueprint.trial(step.id.0 as usize, opening.scope.aws.as_ref())?;
+                blueprint.check_produced(&touched, &attempt_of(state, step).pins)?;
+            }
+        }
+        Ok(Live::new(self, opening, blueprint, secrets).await)
+    }
+
+    pub(super) async fn attach(
+        &self,
+        hold: &mut Hold,
+        state: State,
+        actor: Actor,
+    ) -> Result<Recorder, Error> {
+        let approved = |key: &quittance_ledger::PublicKey| {
+            state.approvals().any(|approval| approval.key == *key)
+        };
+        if !actor.purpose.is_clerical() && actor.key.as_ref().is_some_and(approved) {
+            return Err(Error::Input("this key approved a change of the run, so it cannot also sign the run; use the run's own key".into()));
+        }
+        let store = self.home().await?;
+        let torn = hold.set_aside_torn_tail(store.folder())?;
+        let chain = hold
+            .run
+            .take()
+            .map(|run| run.chain)
+            .ok_or_else(|| Error::Internal("there is no run to attach to".into()))?;
+        let mut recorder = Recorder::new(
+            state,
+            hold.log(chain)?,
+            self.observer.clone(),
+            Time::now(),
+            Box::new(random_id),
+        );
+        recorder.append(Event::Attached(actor.into()))?;
+        torn.into_iter().try_for_each(|(bytes, digest)| {
+            recorder.append(Event::TailSetAside { bytes, digest })
+        })?;
+        hold.taken_from
+            .take()
+            .into_iter()
+            .try_for_each(|from| recorder.append(Event::TakenOver { from }))?;
+        // From here on, a writer that was only paused cannot append.
+        recorder.flush().await?;
+        if !hold.registered {
+            self.register_opening(&recorder.state().opening).await?;
+        }
+        Ok(recorder)
+    }
+
+    pub(super) async fn register_opening(
+        &self,
+        Opening { run, uid, parent, .. }: &Opening,
+    ) -> Result<(), Error> {
+        self.home()
+            .await?
+            .register(Registration::Opened {
+                run: run.clone(),
+                uid: uid.clone(),
+                parent: parent.clone(),
+            })
+            .await
+    }
+
+    /// Signs the stop that was just recorded, and registers the head.
+    pub(super) async fn conclude(&self, mut recorder: Recorder) -> Result<State, Error> {
+        if let Some(key) = &self.key {
+            recorder
+                .append(Event::Signed(key.sign(&Statement::head(&recorder.state().head.hash))))?;
+        }
+        recorder.flush().await?;
+        let state = recorder.state();
+        let stop = Registration::Stopped {
+            run: state.opening.run.clone(),
+            head: state.head,
+            summary: state.summary().into(),
+        };
+        self.home().await?.register(stop).await?;
+        Ok(recorder.into_state())
+    }
+}
+
+pub(super) fn status(state: &State) -> Status {
+    Status::of(state, state.run_state(false))
+}
+
+/// The run file as the run opened with it: where it was, or in the current folder.
+fn reload(
+    opening: &Opening,
+    file: Option<&Path>,
+    secrets: Arc<Secrets>,
+) -> Result<Blueprint, Error> {
+    let recorded = PathBuf::from(&opening.run_file);
+    let nearby =
+        recorded.ancestors().skip(1).filter_map(|checkout| recorded.strip_prefix(checkout).ok());
+    let found =
+        file.or_else(|| std::iter::once(&*recorded).chain(nearby).find(|path| path.is_file()));
+    let run = &opening.run;
+    let missing = || {
+        Error::Input(format!(
+            "the run file {} is gone; name it with `--file`, or give up with `quittance teardown {run}`",
+            recorded.display()
+        ))
+    };
+    let path = found.ok_or_else(missing)?;
+    let blueprint = Blueprint::load(path, |_| run.clone(), &opening.vars, secrets)?;
+    same_inputs(opening, &blueprint.draft)?;
+    Ok(blueprint)
+}
+
+pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Error> {
+    let differing = |then: &Evidence, now: &Evidence| {
+        let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with("(bootstrap"));
+        names.into_iter().find(|name| then.get(*name) != now.get(*name)).cloned()
+    };
+    let file = differing(&opening.inputs, &now.inputs)
+        .map(|name| if name == crate::runfile::RUN_FILE { now.run_file.clone() } else { name });
+    match file.or(differing(&opening.vars, &now.vars).map(|name| format!("the variable {name}"))) {
+        None => Ok(()),
+        Some(what) => Err(Error::Input(format!(
+            "{what} has changed since run {0} started; restore it, use another id, or give up with `quittance teardown {0}`",
+            opening.run
+        ))),
+    }
+}
+
+/// Only its own host can prove that an interrupted command's processes are gone.
+fn refuse_elsewhere(state: &State) -> Result<(), Error> {
+    let here = Place::Host(host_name());
+    let unfinished =
+        state.steps.iter().filter(|step| step.spec.kind == StepKind::Command && !step.passed());
+    let mut processes = unfinished
+        .flat_map(|step| state.resources_of(step))
+        .filter(|it| it.is(kind::PROCESSES) && it.request.is_some());
+    match processes.find(|it| !it.standing.is_settled() && it.address.place != here) {
+        None => Ok(()),
+        Some(it) => Err(Error::Input(format!(
+            "the command of step {} was interrupted on {} and may still be running; resume there, or give up with `quittance teardown {}`",
+            state.step_name(it),
+            it.address.place,
+            state.opening.run
+        ))),
+    }
+}
