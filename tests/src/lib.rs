@@ -1,1 +1,19 @@
+//! The lab: an AWS emulator and a real Kubernetes control plane on loopback, behind a fault proxy.
+//!
+//! These are test fixtures, so they panic where the product would return an error.
 
+mod aws;
+mod cluster;
+mod kubelet;
+mod programs;
+pub mod proxy;
+mod sandbox;
+mod servers;
+mod worker;
+
+pub use aws::{Aws, elements};
+pub use cluster::Cluster;
+pub use programs::{Binaries, cargo_build, checkout, tool};
+pub use sandbox::{Ran, Running, Sandbox, eventually};
+pub use servers::Lab;
+pub use worker::{Crash, Worker};

@@ -107,7 +107,8 @@ impl<'a> Planner<'a> {
                         return self.send(resource, Request::Cancel);
                     }
                     Stage::Active => {
-                        return self.watch(resource, format!("its worker: it is {}", record.status));
+                        return self
+                            .watch(resource, format!("its worker: it is {}", record.status));
                     }
                     _ => grounds(record, claims_seen(resource)),
                 }

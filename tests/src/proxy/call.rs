@@ -1,0 +1,123 @@
+//! One request, named in a way that rules can match.
+
+use bytes::Bytes;
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, Response};
+use serde_json::json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Aws,
+    Kubernetes,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub api: Api,
+    /// Such as `DeleteStack`, `POST jobs`, `LIST pods`, or `PUT s3` for a REST service of AWS.
+    pub action: String,
+    pub method: String,
+    /// With its query.
+    pub path: String,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Bytes,
+}
+
+impl Call {
+    pub(super) fn new(api: Api, head: Parts, body: Bytes) -> Self {
+        let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        let mut call = Self {
+            api,
+            action: String::new(),
+            method: head.method.to_string(),
+            path,
+            headers: head.headers,
+            body,
+        };
+        call.action = match api {
+            Api::Aws => {
+                let target = call
+                    .header("x-amz-target")
+                    .rsplit_once('.')
+                    .map(|(_, action)| action.to_owned());
+                target
+                    .or(call.field("Action"))
+                    .unwrap_or_else(|| format!("{} {}", call.method, call.service()))
+            }
+            Api::Kubernetes => kubernetes_action(&call.method, head.uri.path()),
+        };
+        call
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// The AWS service that the request is signed for.
+    pub fn service(&self) -> &str {
+        self.header("authorization").split('/').nth(3).unwrap_or_default()
+    }
+
+    /// A field of a Query request.
+    pub fn field(&self, name: &str) -> Option<String> {
+        form_urlencoded::parse(&self.body)
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        self.path.contains(text) || String::from_utf8_lossy(&self.body).contains(text)
+    }
+
+    /// Whether it goes to a table called `ledger`.
+    pub fn is_to_the_ledger(&self) -> bool {
+        self.service() == "dynamodb" && self.mentions("ledger\"")
+    }
+
+    /// Whether it changes the account or the cluster.
+    pub fn is_change(&self) -> bool {
+        let reads = [
+            "Describe",
+            "List",
+            "Get",
+            "Query",
+            "Scan",
+            "AssumeRole",
+            "GET",
+            "HEAD",
+            "LIST",
+            "POST selfsubject",
+        ];
+        !reads.iter().any(|read| self.action.starts_with(read)) && !self.is_to_the_ledger()
+    }
+
+    pub(super) fn error(&self, status: u16, code: &str, message: &str) -> Response<Bytes> {
+        let xml = format!(
+            "<Error><Code>{code}</Code><Message>{}</Message></Error>",
+            message.replace('&', "&amp;").replace('<', "&lt;")
+        );
+        let body = match self.service() {
+            _ if self.api == Api::Kubernetes => json!({"kind": "Status", "status": "Failure", "code": status, "reason": code, "message": message}).to_string(),
+            "s3" => xml,
+            "ec2" => format!("<Response><Errors>{xml}</Errors></Response>"),
+            _ if self.field("Action").is_some() => format!("<ErrorResponse>{xml}</ErrorResponse>"),
+            _ => json!({"__type": code, "message": message}).to_string(),
+        };
+        Response::builder().status(status).body(body.into()).expect("the status is valid")
+    }
+}
+
+fn kubernetes_action(method: &str, path: &str) -> String {
+    let segments: Vec<_> =
+        path.split('/').skip(if path.starts_with("/apis") { 4 } else { 3 }).collect();
+    let within = if segments.len() > 2 && segments[0] == "namespaces" {
+        &segments[2..]
+    } else {
+        &segments[..]
+    };
+    match (method, within) {
+        (_, []) => "GET discovery".into(),
+        ("GET", [plural]) => format!("LIST {plural}"),
+        (_, [plural, ..]) => format!("{method} {plural}"),
+    }
+}

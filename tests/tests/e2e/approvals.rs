@@ -1,0 +1,72 @@
+//! Approvals and sign-offs.
+
+use crate::proof::with_stack;
+use crate::world::*;
+
+#[test]
+fn exactly_the_approved_change_set_is_executed_and_only_after_approval() {
+    let sandbox = with_stack("", "approvers: [manager.pub, ci.pub]", QUEUE_TEMPLATE);
+    sandbox.shell("for name in ci manager outsider; do quittance keygen $name; done").exits(0);
+    sandbox.set("QUITTANCE_KEY", "ci.pem");
+    let waiting = sandbox.quittance("run --id r --json").exits(6).json();
+    sandbox.quittance("resume r").exits(6).says("Add").says("quittance approve r data");
+    sandbox.quittance("approve r data").exits(2).says("own key");
+    sandbox
+        .quittance("approve r data --key outsider.pem")
+        .exits(2)
+        .says("not among the `approvers`");
+    assert_eq!(sandbox.proxy.count("ExecuteChangeSet"), 0);
+    sandbox.quittance("approve r data --key manager.pem --name Morgan --ticket CHG-12").exits(0);
+    sandbox.quittance("resume r --key manager.pem").exits(2).says("cannot also sign the run");
+    sandbox.quittance("resume r").exits(0);
+    let executed =
+        sandbox.proxy.applied().into_iter().find(|call| call.action == "ExecuteChangeSet").unwrap();
+    assert_eq!(
+        waiting["awaiting_approval"][0]["change_set"]["arn"],
+        executed.field("ChangeSetName").unwrap()
+    );
+    assert_eq!(sandbox.proxy.count("CreateChangeSet"), 1);
+    sandbox.quittance("list").says("Morgan");
+    sandbox.quittance("report r --format html").says("CHG-12");
+    sandbox.quittance("verify --trust ci.pub").exits(0);
+}
+
+#[test]
+fn replacements_are_shown_first() {
+    let update =
+        "\n  - {id: upgrade, stack: {name: data-r, template: next.yaml, approvers: [manager.pub]}}";
+    let sandbox = sandbox(&[STACK, update]);
+    sandbox.write("next.yaml", "Resources:\n  Added: {Type: AWS::Logs::LogGroup}\n  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: renamed}}");
+    sandbox.quittance("keygen manager").exits(0);
+    let shown = sandbox.quittance("run --id r").exits(6).stdout;
+    assert!(shown.find("Modify  True").unwrap() < shown.find("Added").unwrap(), "{shown}");
+    assert_eq!(sandbox.quittance("teardown r --json").exits(0).json()["outcome"], "aborted");
+}
+
+#[test]
+fn cosign_verifies_a_sign_off_and_rejects_a_changed_journal() {
+    let sandbox = sandbox(&[STACK]);
+    sandbox.add_tools("cosign");
+    sandbox.shell("git init -q . && git add *.yaml && git -c user.name=t -c user.email=t@example.com commit -qm t && quittance keygen k").exits(0);
+    sandbox.quittance("run --id r --keep").exits(0);
+    sandbox
+        .quittance("signoff r --key k.pem --out bundle")
+        .exits(2)
+        .says("only a run that passed clean");
+    sandbox.quittance("teardown r").exits(0);
+    sandbox.quittance("signoff r --key k.pem --out bundle --name Morgan").exits(0);
+    let commit = sandbox.shell("git rev-parse HEAD").stdout;
+    sandbox
+        .shell("sed -n 's/.*\"payload\": \"\\(.*\\)\",/\\1/p' bundle/signoff.dsse.json | base64 -d")
+        .says(commit.trim())
+        .says("stack.yaml");
+    let cosign = "cosign verify-blob-attestation --key k.pub --signature bundle/signoff.dsse.json --type urn:quittance:signoff:v1 --insecure-ignore-tlog --new-bundle-format=false bundle/r.journal";
+    let verify = "quittance-audit verify --signoff bundle --trust k.pub";
+    sandbox.shell(cosign).exits(0);
+    sandbox.shell(verify).exits(0).never_says("superseded");
+    sandbox.quittance("prove r").exits(0);
+    sandbox.shell(verify).exits(0).says("superseded");
+    sandbox.shell("echo >> bundle/r.journal").exits(0);
+    sandbox.shell(cosign).exits(1);
+    sandbox.shell(verify).exits(4).says("not the file that was signed off");
+}

@@ -1,0 +1,439 @@
+//! What a stack leaves behind, and what stops its deletion.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use quittance_lab::proxy::{Api, Call, Fault};
+use quittance_lab::{Aws, Sandbox, elements};
+use serde_json::json;
+
+use crate::proof::with_stack;
+use crate::world::*;
+
+const FUNCTION: &str = "
+Resources:
+  Function: {Type: AWS::Lambda::Function, Properties: {FunctionName: fn, Runtime: python3.12, Handler: a.b, Role: role, Code: {ZipFile: x}}}";
+const CLUSTER: &str = "
+Resources:
+  Cluster: {Type: AWS::EKS::Cluster, Properties: {Name: eks, RoleArn: role, ResourcesVpcConfig: {SubnetIds: []}}}
+Outputs:
+  Name: {Value: !Ref Cluster}";
+const VPC: &str = "Resources:\n  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}";
+
+fn held(options: &str, template: &str) -> Sandbox {
+    let sandbox = with_stack("", options, template);
+    sandbox.quittance("run --id r --keep").exits(0);
+    sandbox
+}
+
+fn log_group(aws: &Aws, name: &str) {
+    aws.json("logs", "CreateLogGroup", &json!({"logGroupName": name}));
+}
+
+fn member(sandbox: &Sandbox, kind: &str) -> String {
+    let status = status(sandbox, "r");
+    status["resources"].as_array().unwrap().iter().find(|it| it["kind"] == kind).unwrap()["name"]
+        .as_str()
+        .unwrap()
+        .into()
+}
+
+/// Makes `DeleteStack` end in `DELETE_FAILED` while `blocked`, where the emulator would carry on.
+fn fail_deletion_while(sandbox: &Sandbox, blocked: impl Fn() -> bool + Send + Sync + 'static) {
+    let failed = AtomicBool::new(false);
+    sandbox.proxy.rule(move |call: &Call| match &*call.action {
+        "DeleteStack" => {
+            failed.store(blocked(), Ordering::SeqCst);
+            failed
+                .load(Ordering::SeqCst)
+                .then(|| Fault::Reply(200, "<DeleteStackResponse/>".into()))
+        }
+        "DescribeStacks" if failed.load(Ordering::SeqCst) => {
+            Some(Fault::replace(">CREATE_COMPLETE<", ">DELETE_FAILED<"))
+        }
+        _ => None,
+    });
+}
+
+#[test]
+fn a_functions_log_group_goes_even_if_it_comes_back_during_settle() {
+    let sandbox = with_stack("settle: 8s", "", FUNCTION);
+    sandbox.quittance("run --id r --keep").exits(0);
+    log_group(&sandbox.aws, "/aws/lambda/fn");
+    let mut running = sandbox.spawn("teardown r");
+    running.await_line("absent: AWS::Logs::LogGroup");
+    log_group(&sandbox.aws, "/aws/lambda/fn");
+    running.wait().exits(0);
+    assert_eq!(sandbox.proxy.count("DeleteLogGroup"), 2);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_log_group_from_outside_the_functions_lifetime_is_not_deleted() {
+    let sandbox = with_stack("", "", FUNCTION);
+    log_group(&sandbox.aws, "/aws/lambda/fn");
+    next_second();
+    sandbox.quittance("run --id r").exits(0);
+    sandbox.aws.json("logs", "DeleteLogGroup", &json!({"logGroupName": "/aws/lambda/fn"}));
+    (0..2).for_each(|_| next_second());
+    log_group(&sandbox.aws, "/aws/lambda/fn");
+    sandbox.quittance("prove r").exits(3).says("it was created after");
+    sandbox.quittance("teardown r").exits(3);
+    assert_eq!(sandbox.proxy.count("DeleteLogGroup"), 0);
+}
+
+#[test]
+fn purge_removes_every_version_past_a_thousand_and_a_late_write() {
+    let template = "Resources:\n  Data: {Type: AWS::S3::Bucket, DeletionPolicy: Retain, Properties: {BucketName: NS, VersioningConfiguration: {Status: Enabled}}}";
+    let sandbox = held("purge: true", template);
+    for index in 0..1010 {
+        sandbox.aws.rest(
+            "s3",
+            if index % 10 == 9 { "DELETE" } else { "PUT" },
+            &format!("/{}/key{}", sandbox.name, index / 10),
+            "",
+        );
+    }
+    let (aws, key, written) =
+        (sandbox.aws.clone(), sandbox.fill("/NS/late"), AtomicBool::new(false));
+    sandbox.proxy.rule(move |call| {
+        (call.action == "DELETE s3" && !written.swap(true, Ordering::SeqCst))
+            .then(|| aws.rest("s3", "PUT", &key, "x"))
+            .and(None)
+    });
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(sandbox.proxy.count("POST s3"), 3);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_full_repository_needs_purge_and_the_remedy_is_named() {
+    for (options, code) in [("", 3), ("purge: true", 0)] {
+        let sandbox = held(
+            options,
+            "Resources:\n  Images: {Type: AWS::ECR::Repository, Properties: {RepositoryName: app}}",
+        );
+        sandbox.aws.json(
+            "ecr",
+            "PutImage",
+            &json!({"repositoryName": "app", "imageTag": "1", "imageManifest": "{}"}),
+        );
+        let ran = sandbox.quittance("teardown r").exits(code);
+        if code == 3 {
+            ran.says("Images (AWS::ECR::Repository) DELETE_FAILED")
+                .says("`purge: true` on the step");
+            assert_eq!(
+                [sandbox.proxy.count("DeleteStack"), sandbox.proxy.count("BatchDeleteImage")],
+                [3, 0]
+            );
+        }
+    }
+}
+
+#[test]
+fn purge_deletes_recovery_points() {
+    let sandbox = held(
+        "purge: true",
+        "Resources:\n  Vault: {Type: AWS::Backup::BackupVault, Properties: {BackupVaultName: vault}}",
+    );
+    let deleted = std::sync::Arc::new(AtomicBool::new(false));
+    let seen = deleted.clone();
+    sandbox.proxy.rule(move |call| {
+        let gone = call.path.contains("/recovery-points").then(|| seen.fetch_or(call.method == "DELETE", Ordering::SeqCst))?;
+        Some(Fault::Reply(200, json!({"RecoveryPoints": if gone { json!([]) } else { json!([{"RecoveryPointArn": "arn:point"}]) }}).to_string()))
+    });
+    fail_deletion_while(&sandbox, move || !deleted.load(Ordering::SeqCst));
+    sandbox.quittance("teardown r").exits(0);
+}
+
+#[test]
+fn purge_takes_our_role_out_of_a_strangers_profile_and_leaves_the_profile() {
+    let sandbox = held(
+        "purge: true",
+        "Resources:\n  Role: {Type: AWS::IAM::Role, Properties: {RoleName: node, AssumeRolePolicyDocument: {}}}",
+    );
+    let profile = [("InstanceProfileName", "theirs"), ("RoleName", "node")];
+    sandbox.aws.query("iam", "CreateInstanceProfile", &profile);
+    sandbox.aws.query("iam", "AddRoleToInstanceProfile", &profile);
+    let aws = sandbox.aws.clone();
+    fail_deletion_while(&sandbox, move || {
+        aws.query("iam", "GetInstanceProfile", &profile).contains("<RoleName>")
+    });
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(sandbox.proxy.count("RemoveRoleFromInstanceProfile"), 1);
+    assert!(sandbox.aws.query("iam", "GetInstanceProfile", &profile).contains("theirs"));
+}
+
+/// A held VPC that cannot be deleted while it is occupied, and the id of its subnet.
+fn vpc_with_subnet() -> (Sandbox, String) {
+    let sandbox = held(
+        "",
+        &format!(
+            "{VPC}\n  Subnet: {{Type: AWS::EC2::Subnet, Properties: {{VpcId: !Ref Vpc, CidrBlock: 10.0.0.0/24}}}}"
+        ),
+    );
+    let subnet = member(&sandbox, "AWS::EC2::Subnet");
+    let aws = sandbox.aws.clone();
+    let occupied = move |action, word| aws.query("ec2", action, &[]).contains(word);
+    fail_deletion_while(&sandbox, move || {
+        occupied("DescribeInstances", ">running<")
+            || occupied("DescribeNetworkInterfaces", ">available<")
+    });
+    (sandbox, subnet)
+}
+
+fn launch(sandbox: &Sandbox, subnet: &str, tag: (&str, &str)) -> String {
+    let tags = [
+        ("TagSpecification.1.ResourceType", "instance"),
+        ("TagSpecification.1.Tag.1.Key", tag.0),
+        ("TagSpecification.1.Tag.1.Value", tag.1),
+    ];
+    let fields = [("ImageId", "ami-1"), ("MinCount", "1"), ("MaxCount", "1"), ("SubnetId", subnet)];
+    elements(
+        &sandbox.aws.query("ec2", "RunInstances", &[&fields[..], &tags].concat()),
+        "instanceId",
+    )
+    .remove(0)
+}
+
+#[test]
+fn marked_instances_and_detached_interfaces_are_cleared_from_an_owned_vpc() {
+    let (sandbox, subnet) = vpc_with_subnet();
+    let described = sandbox.aws.query("cloudformation", "DescribeStacks", &[]);
+    let uid = elements(&described, "Key")
+        .into_iter()
+        .zip(elements(&described, "Value"))
+        .find(|it| it.0 == "quittance:run")
+        .unwrap()
+        .1;
+    launch(&sandbox, &subnet, ("quittance:run", &uid));
+    sandbox.aws.query("ec2", "CreateNetworkInterface", &[("SubnetId", &subnet)]);
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(
+        [sandbox.proxy.count("TerminateInstances"), sandbox.proxy.count("DeleteNetworkInterface")],
+        [1, 1]
+    );
+}
+
+#[test]
+fn a_strangers_instance_in_an_owned_vpc_is_named_and_survives() {
+    let (sandbox, subnet) = vpc_with_subnet();
+    let instance = launch(&sandbox, &subnet, ("Name", "theirs"));
+    sandbox
+        .quittance("teardown r")
+        .exits(3)
+        .says(&format!("{instance}, which is not this run's, is inside it"));
+    assert_eq!(sandbox.proxy.count("TerminateInstances"), 0);
+}
+
+#[test]
+fn an_interface_that_a_service_manages_is_named_and_waited_for() {
+    let (sandbox, subnet) = vpc_with_subnet();
+    let id = elements(
+        &sandbox.aws.query("ec2", "CreateNetworkInterface", &[("SubnetId", &subnet)]),
+        "networkInterfaceId",
+    )
+    .remove(0);
+    sandbox.proxy.always(
+        "DescribeNetworkInterfaces",
+        Fault::replace(
+            "</networkInterfaceId>",
+            "</networkInterfaceId><requesterManaged>true</requesterManaged>",
+        ),
+    );
+    let mut running = sandbox.spawn("teardown r");
+    running.await_line(&format!("{id} to be removed by its service"));
+    sandbox.aws.query("ec2", "DeleteNetworkInterface", &[("NetworkInterfaceId", &id)]);
+    running.wait().exits(0);
+    assert_eq!(sandbox.proxy.count("DeleteNetworkInterface"), 0);
+}
+
+fn volume(sandbox: &Sandbox) -> String {
+    let tags = [
+        ("kubernetes.io/cluster/eks", "owned"),
+        ("kubernetes.io/created-for/pvc/name", "data-db-0"),
+    ];
+    let fields = [
+        ("AvailabilityZone", "us-east-1a"),
+        ("Size", "8"),
+        ("TagSpecification.1.ResourceType", "volume"),
+        ("TagSpecification.1.Tag.1.Key", tags[0].0),
+        ("TagSpecification.1.Tag.1.Value", tags[0].1),
+        ("TagSpecification.1.Tag.2.Key", tags[1].0),
+        ("TagSpecification.1.Tag.2.Value", tags[1].1),
+    ];
+    elements(&sandbox.aws.query("ec2", "CreateVolume", &fields), "volumeId").remove(0)
+}
+
+/// Makes `DescribeCluster` lead to the lab's cluster, and name `group` as the cluster's own.
+fn as_eks(sandbox: &Sandbox, group: &str) {
+    let (url, group) = (sandbox.proxy.cluster_url.clone(), group.to_owned());
+    let rewrite = Fault::rewrite(move |reply| {
+        let mut reply: serde_json::Value = serde_json::from_str(&reply).unwrap();
+        if let Some(cluster) = reply.get_mut("cluster") {
+            (cluster["endpoint"], cluster["certificateAuthority"]) = (json!(url), json!({}));
+            cluster["resourcesVpcConfig"]["clusterSecurityGroupId"] = json!(group);
+        }
+        reply.to_string()
+    });
+    sandbox.proxy.on(|call| call.action == "GET eks", 0..i32::MAX, rewrite);
+}
+
+#[test]
+fn a_clusters_volumes_logs_and_security_group_go_after_it_if_they_are_its_own_and_unattached() {
+    let sandbox = with_stack("", "", CLUSTER);
+    let older = volume(&sandbox);
+    let group = elements(
+        &sandbox.aws.query(
+            "ec2",
+            "CreateSecurityGroup",
+            &[("GroupName", "eks-cluster-sg"), ("GroupDescription", "g")],
+        ),
+        "groupId",
+    )
+    .remove(0);
+    as_eks(&sandbox, &group);
+    next_second();
+    sandbox.quittance("run --id r --keep").exits(0);
+    let (_, attached) = (volume(&sandbox), volume(&sandbox));
+    let instance = elements(
+        &sandbox.aws.query(
+            "ec2",
+            "RunInstances",
+            &[("ImageId", "ami-1"), ("MinCount", "1"), ("MaxCount", "1")],
+        ),
+        "instanceId",
+    )
+    .remove(0);
+    sandbox.aws.query(
+        "ec2",
+        "AttachVolume",
+        &[("VolumeId", &attached), ("InstanceId", &instance), ("Device", "/dev/sdf")],
+    );
+    ["/aws/eks/eks/cluster", "/aws/containerinsights/eks/host"]
+        .iter()
+        .for_each(|name| log_group(&sandbox.aws, name));
+    sandbox
+        .quittance("teardown r")
+        .exits(3)
+        .says(&format!("it is attached to {instance} (8 GiB, claim data-db-0)"));
+    assert_order(&sandbox, "DeleteStack", "DeleteVolume");
+    assert_eq!(
+        [sandbox.proxy.count("DeleteVolume"), sandbox.proxy.count("DeleteSecurityGroup")],
+        [1, 1]
+    );
+    let volumes = sandbox.aws.query("ec2", "DescribeVolumes", &[]);
+    assert!(volumes.contains(&older) && volumes.contains(&attached));
+    assert_left(&sandbox, &[]);
+}
+
+#[test]
+fn keep_volumes_makes_them_exceptions() {
+    let sandbox = held("keep_volumes: true", CLUSTER);
+    let id = volume(&sandbox);
+    assert_eq!(
+        fate(&sandbox.quittance("teardown r --json").exits(0).json(), &id),
+        ("excepted".into(), "kept by `keep_volumes` (8 GiB, claim data-db-0)".into())
+    );
+}
+
+#[test]
+fn a_cluster_that_the_run_made_is_reached_with_its_own_tokens_and_takes_its_objects_along() {
+    let clusters = "request_timeout: 2s\nclusters: {main: {eks: '${{ steps.data.outputs.Name }}', kinds: [ConfigMap]}}\naws: {kinds: [AWS::SQS::Queue]}";
+    let config = CONFIG.replace("]}", "], namespace: NS}");
+    let token = command(
+        "token",
+        "grep -q eks-token $KUBECONFIG && quittance eks-token eks --region us-east-1 | grep -q k8s-aws-v1",
+        "",
+    );
+    let sandbox = sandbox_with(clusters, &[STACK, &config, &token]);
+    sandbox.write("stack.yaml", CLUSTER);
+    as_eks(&sandbox, "");
+    sandbox.proxy.once("POST configmaps", Fault::Error(401, "Unauthorized", String::new()));
+    sandbox.quittance("run --id r --keep").exits(0).says("pinned cluster main");
+    let calls = sandbox.proxy.applied();
+    assert!(
+        calls
+            .iter()
+            .filter(|it| it.api == Api::Kubernetes)
+            .all(|it| it.header("authorization").starts_with("Bearer k8s-aws-v1."))
+    );
+    sandbox.aws.delete_stack("data-r");
+    sandbox.quittance("teardown r").exits(0).says("settings (gone with its container)");
+}
+
+#[test]
+fn parameters_written_under_ssm_paths_during_the_run_go_after_the_stack() {
+    let sandbox = with_stack("", "ssm_paths: [/app]", QUEUE_TEMPLATE);
+    let put = |name: &str| {
+        sandbox.aws.json(
+            "ssm",
+            "PutParameter",
+            &json!({"Name": name, "Type": "String", "Value": "v", "Overwrite": true}),
+        )
+    };
+    put("/app/older");
+    next_second();
+    sandbox.quittance("run --id r --keep").exits(0);
+    (0..12).for_each(|index| _ = put(&format!("/app/deep/{index}")));
+    ["/app/older", "/apple"].iter().for_each(|name| _ = put(name));
+    sandbox.quittance("teardown r").exits(0);
+    assert_order(&sandbox, "DeleteStack", "DeleteParameter");
+    assert_left(&sandbox, &["parameter//app/older", "parameter//apple"]);
+}
+
+const EXPORTER: &str = "
+Resources:
+  Role: {Type: AWS::IAM::Role, Properties: {RoleName: deployer, AssumeRolePolicyDocument: {}}}
+Outputs:
+  Name: {Value: exported, Export: {Name: shared}}";
+const IMPORTER: &str =
+    "Resources:\n  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: !ImportValue shared}}";
+
+#[test]
+fn live_imports_and_execution_roles_override_needs() {
+    let user = |id: &str, template: &str, options: &str| {
+        format!("\n  - {{id: {id}, stack: {{name: user, template: {template}, {options}}}}}")
+    };
+    let by_import = [
+        user("user", "stack.yaml", ""),
+        STACK.replace("stack.yaml", "exporter.yaml"),
+        user("upgrade", "importer.yaml", ""),
+    ];
+    let by_role = [
+        user("user", "stack.yaml", "role: 'arn:aws:iam::ACCOUNT:role/deployer'"),
+        by_import[1].clone(),
+        String::new(),
+    ];
+    for steps in [by_import, by_role] {
+        let sandbox = sandbox(&steps.each_ref().map(String::as_str));
+        sandbox.write("exporter.yaml", EXPORTER);
+        sandbox.write("importer.yaml", IMPORTER);
+        sandbox.quittance("run --id r").exits(0);
+        let deletions =
+            sandbox.proxy.applied().into_iter().filter(|call| call.action == "DeleteStack");
+        assert_eq!(
+            deletions
+                .map(|it| it.field("StackName").unwrap().contains("/user/"))
+                .collect::<Vec<_>>(),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn a_foreign_importer_or_termination_protection_stops_the_teardown_at_once() {
+    let sandbox = held("", EXPORTER);
+    sandbox.aws.create_stack("theirs", IMPORTER, &[]);
+    sandbox
+        .quittance("teardown r")
+        .exits(3)
+        .says("Stack theirs, which is not this run's, depends on it");
+    sandbox.aws.delete_stack("theirs");
+    sandbox.aws.query(
+        "cloudformation",
+        "UpdateTerminationProtection",
+        &[("StackName", "data-r"), ("EnableTerminationProtection", "true")],
+    );
+    sandbox.quittance("teardown r").exits(3).says("termination protection");
+    assert_eq!(sandbox.proxy.count("DeleteStack"), 0);
+}

@@ -1,0 +1,20 @@
+//! The real binaries against the lab. One target, so that all tests share one lab.
+
+mod approvals;
+mod audit;
+mod cdk;
+mod checks;
+mod commands;
+mod faults;
+mod hard_teardowns;
+mod inputs;
+mod kill_sweep;
+mod kubernetes;
+mod lifecycle;
+mod proof;
+mod queue;
+mod secrets;
+mod stacks;
+mod strangers;
+mod table;
+mod world;

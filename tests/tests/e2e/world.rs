@@ -1,0 +1,143 @@
+//! The lab that the tests share, and the small inputs that many of them use.
+
+use std::sync::LazyLock;
+
+use quittance_lab::{Binaries, Lab, Sandbox, cargo_build};
+use serde_json::Value;
+
+pub static LAB: LazyLock<Lab> = LazyLock::new(Lab::start);
+/// With this target's features, so nothing but the binaries is built again.
+pub static BINARIES: LazyLock<Binaries> =
+    LazyLock::new(|| cargo_build(&["--quiet", "--workspace", "--bins", "--test", "e2e"]));
+
+pub const QUEUE_TEMPLATE: &str = "
+Resources:
+  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: !Ref AWS::StackName}}
+Outputs:
+  Name: {Value: !Ref AWS::StackName}
+";
+
+pub const STACK: &str = "
+  - id: data
+    stack: {name: 'data-${{ run.id }}', template: stack.yaml}";
+
+pub const JOB: &str = "
+  - id: app
+    kubernetes: {manifests: [job.yaml]}";
+
+pub const CONFIG: &str = "
+  - id: config
+    kubernetes: {manifests: [config.yaml]}";
+
+/// `outcome` is what the lab's kubelet does with its pod.
+pub fn job(name: &str, outcome: &str) -> String {
+    format!(
+        "
+apiVersion: batch/v1
+kind: Job
+metadata: {{name: {name}}}
+spec:
+  backoffLimit: 0
+  template:
+    metadata: {{annotations: {{lab/outcome: {outcome}}}}}
+    spec: {{restartPolicy: Never, containers: [{{name: main, image: busybox}}]}}
+"
+    )
+}
+
+/// A sandbox that has the files of `STACK`, `JOB` and `CONFIG`, and a run file with `steps`.
+pub fn sandbox(steps: &[&str]) -> Sandbox {
+    sandbox_with("", steps)
+}
+
+/// `settings` are top-level lines of the run file.
+pub fn sandbox_with(settings: &str, steps: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new(&LAB, &BINARIES);
+    sandbox.write("stack.yaml", QUEUE_TEMPLATE);
+    sandbox.write("job.yaml", &job("work", "succeed"));
+    sandbox.write(
+        "config.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}",
+    );
+    write_run_file(&sandbox, "quittance.yaml", settings, steps);
+    sandbox
+}
+
+pub fn write_run_file(sandbox: &Sandbox, path: &str, settings: &str, steps: &[&str]) {
+    let defaults = ["settle: 1s", "request_timeout: 6s"]
+        .into_iter()
+        .filter(|line| !settings.contains(&line[..6]));
+    let head: Vec<_> = ["name: test"].into_iter().chain(defaults).chain([settings]).collect();
+    sandbox.write(path, &format!("{}\nsteps:{}\n", head.join("\n"), steps.concat()));
+}
+
+pub fn status(sandbox: &Sandbox, run: &str) -> Value {
+    sandbox.quittance(&format!("status {run} --json")).exits(0).json()
+}
+
+/// The state of the newest resource whose name ends in `name`, and its reason.
+#[track_caller]
+pub fn fate(status: &Value, name: &str) -> (String, String) {
+    let resources = status["resources"].as_array().unwrap();
+    let resource = resources.iter().rfind(|it| it["name"].as_str().unwrap().ends_with(name));
+    let resource = resource.unwrap_or_else(|| panic!("no resource is called {name}: {status:#}"));
+    (
+        resource["state"].as_str().unwrap().into(),
+        resource["reason"].as_str().unwrap_or_default().into(),
+    )
+}
+
+#[track_caller]
+pub fn assert_left(sandbox: &Sandbox, expected: &[&str]) {
+    assert_eq!(sandbox.contents(), expected.iter().map(|it| sandbox.fill(it)).collect::<Vec<_>>());
+}
+
+/// The ledger verifies, the run is closed and clean, and an independent look agrees.
+#[track_caller]
+pub fn assert_clean(sandbox: &Sandbox, run: &str) {
+    let status = status(sandbox, run);
+    assert_eq!([&status["state"], &status["verdict"]], ["closed", "clean"], "{status:#}");
+    sandbox.quittance("verify").exits(0);
+    assert_left(sandbox, &[]);
+}
+
+/// Runs a few cases at a time, since each mostly waits.
+pub fn each_at_once<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+    let cases = std::sync::Mutex::new(cases.into_iter().collect::<Vec<_>>());
+    let next = || cases.lock().unwrap().pop();
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(|| std::iter::from_fn(next).for_each(&check)))
+    });
+}
+
+/// `first` is among the changes, and only before any `second`.
+#[track_caller]
+pub fn assert_order(sandbox: &Sandbox, first: &str, second: &str) {
+    let changes = sandbox.proxy.changes();
+    let positions =
+        changes.iter().rposition(|it| it == first).zip(changes.iter().position(|it| it == second));
+    assert!(
+        positions.is_some_and(|(first, second)| first < second),
+        "{first} is not before {second}: {changes:?}"
+    );
+}
+
+/// Servers count whole seconds, so "older" takes one.
+pub fn next_second() {
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+}
+
+/// A command step that runs `script` in a shell. `more` are further keys of the step.
+pub fn command(id: &str, script: &str, more: &str) -> String {
+    format!("\n  - {{id: {id}, command: {{run: {}}}, {more}}}", serde_json::json!(script))
+}
+
+/// Shell words that create a ConfigMap with the command's marks.
+pub fn make_marked(name: &str) -> String {
+    format!(
+        "kubectl create configmap {name} --dry-run=client -o json | kubectl label --local -f - $(echo $QUITTANCE_LABELS | tr , ' ') -o json | kubectl create --validate=false -f -"
+    )
+}
+
+/// Keeps the scans for open claims short.
+pub const FEW_KINDS: &str = "clusters: {main: {namespaces: [NS], kinds: [ConfigMap, Job]}}";
