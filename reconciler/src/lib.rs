@@ -35,6 +35,7 @@ pub use session::{Outcomes, Quittance, RunOptions, Signer, StepMarks};
 pub mod internal {
     pub use crate::cli::main;
     pub use crate::cloud::*;
+    pub use crate::drivers::aws::KINDS;
     pub use crate::executor::{Log, Recorder, drive};
     pub use crate::planner::Goal;
     pub use crate::runfile::{Reference, Unfilled, interpolate};

@@ -143,3 +143,7 @@ impl Known {
 fn named_mask(name: &str) -> String {
     format!("<secret:{name}>")
 }
+
+pub fn is_masked(text: &str) -> bool {
+    text.contains(MASK.trim_end_matches('>'))
+}

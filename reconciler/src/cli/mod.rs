@@ -209,7 +209,11 @@ fn partial_code(status: &Status) -> u8 {
     let stuck = status.resources.iter().any(|it| {
         it.dismantled && matches!(it.state, Standing::Claimed | Standing::Owned | Standing::Residue)
     });
-    if status.state == RunState::Held { 3 * u8::from(stuck) } else { verdict_code(status) }
+    if status.state == RunState::Held {
+        3 * u8::from(stuck || !status.scope.is_empty())
+    } else {
+        verdict_code(status)
+    }
 }
 
 async fn archive(quittance: &Quittance, needs: Needs<'_>) -> Result<Archive, Error> {

@@ -24,24 +24,18 @@ fn child(id: &str, uid: &str) -> Sighting {
 
 impl Live {
     pub(super) async fn child_runs(&self) -> Result<Inventory, Fault> {
-        let children = self.quittance.home().await?.children(&self.opening.run).await?;
-        let sighting = |(id, registered): (String, quittance_ledger::Registered)| Sighting {
-            marks: Marks {
-                run: self.opening.uid.clone(),
-                claim: registered.parent.map(|it| it.claim).unwrap_or_default(),
-            },
-            phase: if registered.summary.is_some_and(|it| it.state == RunState::Closed) {
-                Phase::Ended
-            } else {
-                Phase::Ready
-            },
-            ..child(&id, &registered.uid)
-        };
-        Ok(Inventory {
-            sightings: children.into_iter().map(sighting).collect(),
-            covered: "child runs".into(),
-            ..Inventory::default()
-        })
+        let store = self.quittance.home().await?;
+        let mut sightings = Vec::new();
+        for (id, registered) in store.children(&self.opening.run).await? {
+            let closed = store.load(&id).await?.state.run_state(false) == RunState::Closed;
+            let claim = registered.parent.map(|parent| parent.claim).unwrap_or_default();
+            let (marks, phase) = (
+                Marks { run: self.opening.uid.clone(), claim },
+                if closed { Phase::Ended } else { Phase::Ready },
+            );
+            sightings.push(Sighting { marks, phase, ..child(&id, &registered.uid) });
+        }
+        Ok(Inventory { sightings, covered: "child runs".into(), ..Inventory::default() })
     }
 
     pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {

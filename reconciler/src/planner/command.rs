@@ -97,22 +97,13 @@ impl<'a> Planner<'a> {
         match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
             Some(Answer::Refused(cause)) if ran.is_empty() => Err(Halt::Failed(cause.clone())),
             _ if ran.is_empty() || ran.get(fact::CUT_SHORT).is_some_and(|by| by == "signal") => {
-                self.interrupted(step)
+                self.finish(step, Outcome::Aborted, "it was interrupted".into(), Evidence::new())
             }
             _ => {
                 self.limit = processes.touched.at.max(self.state.attached.at) + step.spec.timeout;
                 self.remove(processes).map(|()| (processes, ran))
             }
         }
-    }
-
-    fn interrupted<T>(&mut self, step: &Step) -> Progress<T> {
-        if step.spec.once {
-            return Err(Halt::Failed(
-                "its outcome is unknown, and `once` forbids another try".into(),
-            ));
-        }
-        self.finish(step, Outcome::Aborted, "it was interrupted".into(), Evidence::new())
     }
 
     pub(super) fn open_claim(&mut self, step: &'a Step) -> Progress<&'a Resource> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Event, Origin, Place, Tie, kind};
+use quittance_ledger::{Event, Origin, Place, Tie, Time, kind};
 use quittance_replay::{Resource, Standing, State};
 use wildmatch::WildMatch;
 
 use super::command::BEFORE;
+use super::kin::CLOCK_SLACK;
 use super::looks::{Fresh, finding};
 use super::progress::all;
 use super::{Halt, Planner, Progress, Topic};
@@ -78,7 +79,7 @@ impl<'a> Planner<'a> {
                 all(inventory
                     .sightings
                     .iter()
-                    .map(|sighting| self.account_for(sighting, inventory).map(drop)))?;
+                    .map(|sighting| self.account_for(sighting).map(drop)))?;
                 inventory.failure().map_or(Ok(()), |gaps| {
                     Err(Halt::Blind(Fault::new(Class::Unavailable, gaps, "")))
                 })
@@ -92,15 +93,11 @@ impl<'a> Planner<'a> {
     pub(super) fn absorb(&mut self, inventory: &'a Inventory) -> Progress<u64> {
         let mut found = 0;
         all(inventory.sightings.iter().filter(|it| it.phase != Phase::Ended).map(|sighting| {
-            if let Some(known) = self.account_for(sighting, inventory)? {
+            if let Some(known) = self.account_for(sighting)? {
                 found += u64::from(!known.standing.is_settled());
                 let back =
                     known.standing == Standing::Absent && sighting.phase != Phase::Unconfirmed;
-                return if back {
-                    self.record_on(known, Event::Reappeared { resource: known.id })
-                } else {
-                    Ok(())
-                };
+                return if back { self.contradicted(known) } else { Ok(()) };
             }
             let within =
                 sighting.owners.iter().map(String::as_str).chain(sighting.fact(fact::TAGGED_STACK));
@@ -118,11 +115,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The record of `sighting`. If a claim or an owner explains it and there is none, makes one.
-    fn account_for(
-        &mut self,
-        sighting: &Sighting,
-        inventory: &Inventory,
-    ) -> Progress<Option<&'a Resource>> {
+    fn account_for(&mut self, sighting: &Sighting) -> Progress<Option<&'a Resource>> {
         let unfenced = |it: &&Resource| {
             it.fact(fact::UNFENCED).is_some()
                 && it.fact(fact::STACK) == sighting.fact(fact::TAGGED_STACK)
@@ -151,21 +144,69 @@ impl<'a> Planner<'a> {
         if claim.identity.is_none() && self.is_ours(claim, sighting) {
             return self.idle(claim).and_then(|()| self.bind(claim, sighting));
         }
-        // A stack passes its tags on, and its members go by its rules. Owners come first, too.
-        let owner_listed =
-            || inventory.sightings.iter().any(|it| sighting.owners.contains(&it.identity));
-        let handed_down = sighting.fact(fact::TAGGED_STACK).is_some()
-            || !sighting.owners.is_empty() && owner_listed();
+        // What has a stack or an owner goes by their rules, whatever marks it inherited.
+        let handed_down =
+            sighting.fact(fact::TAGGED_STACK).is_some() || !sighting.owners.is_empty();
         let created = sighting.created.or_else(|| dated_by_baseline(claim, sighting));
         let covered =
             claim.claim.as_ref().is_some_and(|it| it.covers(&sighting.address.place, created));
-        if covered && !handed_down && sighting.phase != Phase::Unconfirmed {
+        if covered
+            && !handed_down
+            && sighting.phase != Phase::Unconfirmed
+            && !self.is_copy(claim, sighting)
+        {
             self.found(
                 Origin::Marked { claim: claim.id },
                 &Sighting { created, ..sighting.clone() },
             )?;
         }
         Ok(None)
+    }
+
+    /// Whether a marked thing came too late to be the work of the claim's holder.
+    fn is_copy(&self, claim: &Resource, sighting: &Sighting) -> bool {
+        let mut opened = claim.claim.iter().flat_map(|it| &it.open_since);
+        let opened =
+            opened.find(|(place, _)| *place == sighting.address.place && *place != Place::Ledger);
+        let (Some((_, opened)), Some(step)) =
+            (opened, claim.step.map(|step| self.state.step(step)))
+        else {
+            return false;
+        };
+        let settle = self.state.opening.policy.settle;
+        // By the server's clock, which was read when the claim was made.
+        let later_than = |ours: Time| {
+            sighting
+                .created
+                .map(|it| it > *opened + ours.since(claim.recorded.at) + settle + CLOCK_SLACK)
+        };
+        let replaces = self
+            .state
+            .at(&sighting.address)
+            .any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));
+        let after_the_step =
+            step.finish.as_ref().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
+        let after_teardown = claim.settled.is_some_and(|closed| {
+            later_than(step.last_settled).unwrap_or(closed < self.state.attached)
+        });
+        after_teardown || replaces && after_the_step
+    }
+
+    /// A scan lists what a direct read found absent. It is read again once, and then the scan gets
+    /// `settle` to catch up before it counts as unfinished.
+    fn contradicted(&mut self, known: &Resource) -> Progress {
+        if known.reappeared < self.state.attached {
+            return self.record_on(known, Event::Reappeared { resource: known.id });
+        }
+        let (place, absent) = (&known.address.place, known.settled.unwrap_or_default().at);
+        let doubt =
+            format!("{} to leave the scan, since a direct read finds it absent", known.address);
+        if self.now < absent + self.state.opening.policy.settle {
+            let question = |it: &Self| Question::Survey(survey_of(it.state, place));
+            return self.poll(Topic::Survey(place.clone()), absent, question, doubt);
+        }
+        self.doubts.insert(place.clone(), format!("time ran out waiting for {doubt}"));
+        Ok(())
     }
 
     fn why_residue(&self, sighting: &Sighting) -> Option<String> {
@@ -200,7 +241,7 @@ impl<'a> Planner<'a> {
 }
 
 /// Something with no creation time is younger than a claim if its name was not there then.
-fn dated_by_baseline(claim: &Resource, sighting: &Sighting) -> Option<quittance_ledger::Time> {
+fn dated_by_baseline(claim: &Resource, sighting: &Sighting) -> Option<Time> {
     let address = &sighting.address;
     let before = claim.fact(&format!("{BEFORE}/{}/{}", address.place, address.kind))?;
     let since =

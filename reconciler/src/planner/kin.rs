@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Origin, Tie, Time, kind};
+use quittance_ledger::{Address, Origin, Tie, Time, kind};
 use quittance_replay::{Resource, Standing};
 
 use super::looks::Fresh;
 use super::progress::all;
 use super::{Halt, Planner, Progress, Topic};
 use crate::cloud::{Bond, Contents, Phase, Question, Relative, Request, Sighting, fact};
+use crate::secrets::is_masked;
 
 /// Servers that count whole seconds, or stamp a resource a moment after they report it.
-const CLOCK_SLACK: Duration = Duration::from_secs(1);
+pub(super) const CLOCK_SLACK: Duration = Duration::from_secs(1);
 const REPORT_SLACK: Duration = Duration::from_secs(5);
 
 impl<'a> Planner<'a> {
@@ -49,7 +50,8 @@ impl<'a> Planner<'a> {
                 Bond::Survivor => {
                     self.sighted(Some(parent), sighting, &format!("it outlives {}", parent.address))
                 }
-                Bond::Occupant | Bond::User | Bond::Guest | Bond::Successor => Ok(()),
+                Bond::Successor => self.record_late_placeholder(parent, sighting),
+                Bond::Occupant | Bond::User | Bond::Guest => Ok(()),
             }
         }))?;
         Ok(kin)
@@ -61,7 +63,15 @@ impl<'a> Planner<'a> {
 
     fn record_member(&mut self, stack: &'a Resource, sighting: &Sighting) -> Progress {
         let recorded = self.state.at(&sighting.address).any(|it| it.parent() == Some(stack.id));
-        if recorded && sighting.fact(fact::UNFENCED).is_some() || self.is_usurper(stack, sighting) {
+        // A process that lacks the secret sees the name in plain text, and must not record that.
+        let masked = |it: &Resource| {
+            is_masked(&it.address.name)
+                && it.fact(fact::LOGICAL_ID) == sighting.fact(fact::LOGICAL_ID)
+        };
+        if self.members(stack).any(masked)
+            || recorded && sighting.fact(fact::UNFENCED).is_some()
+            || self.is_usurper(stack, sighting)
+        {
             return Ok(());
         }
         let dated = Sighting { created: sighting.created.or(stack.created), ..sighting.clone() };
@@ -91,7 +101,16 @@ impl<'a> Planner<'a> {
                 && it.fact(fact::REPORTED) == reported
         };
         let vouched = sighting.fact(fact::TAGGED_STACK) == stack.identity.as_deref();
-        older || !vouched && (younger || self.state.at(&sighting.address).any(replaces))
+        older
+            || self.belongs_elsewhere(sighting, stack.identity.as_deref())
+            || !vouched && (younger || self.state.at(&sighting.address).any(replaces))
+    }
+
+    /// Whether its own tags name another run, or a stack other than `stack`.
+    fn belongs_elsewhere(&self, sighting: &Sighting, stack: Option<&str>) -> bool {
+        let other_run =
+            !sighting.marks.run.is_empty() && sighting.marks.run != self.state.opening.uid;
+        other_run || sighting.fact(fact::TAGGED_STACK).is_some_and(|tagged| Some(tagged) != stack)
     }
 
     /// What is derived by name is ours only if it dates from the parent's lifetime plus `settle`.
@@ -111,10 +130,8 @@ impl<'a> Planner<'a> {
                 Ok(())
             };
         }
-        let other_run =
-            !sighting.marks.run.is_empty() && sighting.marks.run != self.state.opening.uid;
         match sighting.created.zip(parent.created) {
-            _ if succeeded || other_run || sighting.fact(fact::TAGGED_STACK).is_some() => Ok(()),
+            _ if succeeded || self.belongs_elsewhere(sighting, None) => Ok(()),
             Some((created, born)) if !created.no_earlier_than(born) => Ok(()),
             Some((created, _))
                 if created <= ended + self.state.opening.policy.settle + CLOCK_SLACK =>
@@ -171,11 +188,6 @@ impl<'a> Planner<'a> {
 
     /// Removes a user or occupant first if it is ours, and stops at once if it is not.
     fn dislodge(&mut self, root: &'a Resource, sighting: &Sighting, bond: Bond) -> Progress {
-        let namespace = sighting.address.namespace();
-        let namespace = namespace
-            .map(|name| quittance_ledger::Address::new("Namespace", &sighting.address.place, name));
-        let in_our_namespace =
-            namespace.is_some_and(|it| self.state.at(&it).any(|it| it.standing == Standing::Owned));
         match self.index().by_identity.get(sighting.identity.as_str()).copied() {
             Some(ours) if self.root_of(ours).id == root.id && ours.tie() == Some(Tie::Member) => {
                 Ok(())
@@ -185,7 +197,7 @@ impl<'a> Planner<'a> {
             }
             Some(ours) if ours.tie() == Some(Tie::Inside) => self.remove(ours),
             Some(ours) => self.remove_early(self.root_of(ours), root),
-            None if in_our_namespace => Ok(()),
+            None if self.is_in_our_namespace(&sighting.address)? => Ok(()),
             None => {
                 let relation = if bond == Bond::User { "depends on it" } else { "is inside it" };
                 Err(Halt::Failed(format!(
@@ -194,6 +206,20 @@ impl<'a> Planner<'a> {
                 )))
             }
         }
+    }
+
+    fn is_in_our_namespace(&mut self, address: &Address) -> Progress<bool> {
+        let namespace =
+            address.namespace().map(|name| Address::new("Namespace", &address.place, name));
+        let Some(owned) =
+            namespace.and_then(|it| self.state.at(&it).find(|it| it.standing == Standing::Owned))
+        else {
+            return Ok(false);
+        };
+        Ok(self
+            .presence(owned, self.current(owned))?
+            .sighting()
+            .is_some_and(|it| self.is_ours(owned, it)))
     }
 
     /// The stack that a member goes with, or the resource itself.

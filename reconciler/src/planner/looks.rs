@@ -9,8 +9,10 @@ use quittance_replay::{Resource, Stamp};
 use super::{Halt, Planner, Progress};
 use crate::cloud::{Class, Fault, Finding, Presence, Question, Relative};
 
-/// No decision rests on a look older than this.
+/// No decision rests on a quick look that is older than this.
 const MAX_AGE: Duration = Duration::from_secs(15);
+/// A look that took long counts for longer, or two slow ones would outdate each other for ever.
+const SLOW_LOOK_FACTOR: u32 = 5;
 const MIN_POLL: Duration = Duration::from_millis(50);
 const MAX_POLL: Duration = Duration::from_secs(5);
 const MIN_TRIES: u32 = 3;
@@ -110,7 +112,12 @@ impl<'a> Planner<'a> {
     ) -> Progress<&'a Finding> {
         let recent = |look: &&Look| look.asked.seq >= fresh.seq && look.asked.at >= fresh.asked;
         match self.looks.latest.get(&topic).filter(recent).map(|look| (look, &look.result)) {
-            Some((look, Ok(finding))) if look.answered >= fresh.answered => return Ok(finding),
+            Some((look, Ok(finding)))
+                if look.answered + look.answered.since(look.asked.at) * SLOW_LOOK_FACTOR
+                    >= fresh.answered =>
+            {
+                return Ok(finding);
+            }
             Some((look, Err(failures))) => {
                 if self.out_of_patience(failures, look.answered) {
                     return Err(Halt::Blind(failures.latest.clone()));

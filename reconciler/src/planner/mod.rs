@@ -1,5 +1,6 @@
 //! Decides what to do next from the state, the looks taken, the goal and the time. No I/O.
 
+mod aftermath;
 mod check;
 mod command;
 mod inventory;

@@ -4,10 +4,9 @@ use foldhash::HashMap;
 use quittance_ledger::{Address, Answer, Event, Origin, kind};
 use quittance_replay::{Resource, Standing};
 
-use super::looks::Fresh;
-use super::stack::{change_set_prefix, is_bare_placeholder};
+use super::stack::{change_set_prefix, is_bare_placeholder, is_placeholder};
 use super::{Halt, Planner, Progress};
-use crate::cloud::{Phase, Sighting, fact};
+use crate::cloud::{Sighting, fact};
 
 /// Lookups that few plans need, built on first use.
 #[derive(Default)]
@@ -63,35 +62,73 @@ impl<'a> Planner<'a> {
                     None => marked,
                 };
         };
-        let built_by_us = sighting.stack().filter(|_| nonce.is_some()).is_none_or(|stack| {
-            let mut preparations = resource.preparations.iter();
-            let ran = |it: &quittance_replay::Preparation| {
-                it.outputs.is_some() || stack.last_change_set.as_ref() == Some(&it.change_set.arn)
-            };
-            stack.in_review.is_some() || marked || preparations.any(ran)
-        });
+        let built_by_us =
+            sighting.stack().filter(|_| self.stack_claim(resource).is_some()).is_none_or(|stack| {
+                let mut preparations = resource.preparations.iter();
+                let ran = |it: &quittance_replay::Preparation| {
+                    it.outputs.is_some()
+                        || stack.last_change_set.as_ref() == Some(&it.change_set.arn)
+                };
+                stack.in_review.is_some() || marked || preparations.any(ran)
+            });
         *identity == sighting.identity && built_by_us
     }
 
-    /// Gives up a placeholder that has a stranger's change set on it, and takes ours off it.
+    /// The exact claim whose change set made the stack, if one did.
+    fn stack_claim<'r>(&self, stack: &'r Resource) -> Option<&'r Resource>
+    where
+        'a: 'r,
+    {
+        let claim = match stack.origin {
+            Some(Origin::Marked { claim }) => self.state.resource(claim),
+            _ => stack,
+        };
+        (claim.claim.is_some() && claim.is(kind::STACK)).then_some(claim)
+    }
+
+    /// Records our change sets on a placeholder that has a stranger's too, and says whether it has.
+    fn is_shared_placeholder(&mut self, claim: &Resource, sighting: &Sighting) -> Progress<bool> {
+        let prefix = change_set_prefix(&self.marks(claim).claim);
+        let change_sets =
+            sighting.stack().and_then(|stack| stack.in_review.as_deref()).unwrap_or_default();
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            change_sets.iter().partition(|(name, _)| name.starts_with(&prefix));
+        for (name, arn) in ours.into_iter().filter(|_| !theirs.is_empty()) {
+            let address = Address::new(kind::CHANGE_SET, &claim.address.place, name);
+            self.found(Origin::Marked { claim: claim.id }, &Sighting::new(address, arn, None))?;
+        }
+        Ok(!theirs.is_empty())
+    }
+
     pub(super) fn leave_shared_placeholder(
         &mut self,
         stack: &'a Resource,
         sighting: &Sighting,
     ) -> Progress {
-        let prefix = change_set_prefix(&self.marks(stack).claim);
-        let change_sets =
-            sighting.stack().and_then(|stack| stack.in_review.as_deref()).unwrap_or_default();
-        let (ours, theirs): (Vec<_>, Vec<_>) =
-            change_sets.iter().partition(|(name, _)| name.starts_with(&prefix));
-        if theirs.is_empty() || stack.claim.is_none() {
-            return Ok(());
+        match self.stack_claim(stack) {
+            Some(claim) if self.is_shared_placeholder(claim, sighting)? => self.release(
+                stack,
+                "the placeholder has a stranger's change set on it, and is left alone",
+            ),
+            _ => Ok(()),
         }
-        for (name, arn) in ours {
-            let address = Address::new(kind::CHANGE_SET, &stack.address.place, name);
-            self.found(Origin::Marked { claim: stack.id }, &Sighting::new(address, arn, None))?;
+    }
+
+    /// If someone deleted our stack, a late copy of our request can have made a new placeholder, or joined theirs.
+    pub(super) fn record_late_placeholder(
+        &mut self,
+        stack: &'a Resource,
+        successor: &Sighting,
+    ) -> Progress {
+        let suspect = self
+            .stack_claim(stack)
+            .filter(|_| is_placeholder(successor) && !is_bare_placeholder(successor));
+        match suspect {
+            Some(claim) if !self.is_shared_placeholder(claim, successor)? => {
+                self.found(Origin::Marked { claim: claim.id }, successor)
+            }
+            _ => Ok(()),
         }
-        self.release(stack, "the placeholder has a stranger's change set on it, and is left alone")
     }
 
     pub(super) fn resolve_claim(&mut self, claim: &'a Resource) -> Progress {
@@ -108,9 +145,11 @@ impl<'a> Planner<'a> {
         }
         self.pause_until(quiet)?;
         let accepted = request.answer == Some(Answer::Accepted);
+        let just_accepted =
+            accepted && self.now < request.deadline + self.state.opening.policy.settle;
         let may_be_hidden = match sighting {
-            Some(sighting) => is_bare_placeholder(sighting) && (accepted || claim.unanswered > 0),
-            None => accepted && self.now < request.deadline + self.state.opening.policy.settle,
+            Some(sighting) if is_bare_placeholder(sighting) => accepted || claim.unanswered > 0,
+            _ => just_accepted && sighting.is_none_or(is_placeholder),
         };
         if may_be_hidden {
             return self.watch(claim, "its change set to become visible".into());
@@ -151,27 +190,5 @@ impl<'a> Planner<'a> {
     ) -> Progress {
         let origin = Origin::Sighted { step: near.and_then(|resource| resource.step) };
         self.found(origin, &sighting.clone().with_fact(fact::WHY, why))
-    }
-
-    /// Looks once more at what an earlier writer settled: a later look overrides an earlier one.
-    pub(super) fn recheck(&mut self, resource: &'a Resource) -> Progress {
-        let settled_earlier = resource.settled.is_some_and(|settled| settled < self.state.attached);
-        let readable = resource.fact(fact::UNFENCED).is_none() && !resource.is(kind::PROCESSES);
-        let was_asked_for = resource.identity.is_some() || resource.request.is_some();
-        let given_away = resource.standing == Standing::Released && resource.identity.is_some();
-        if !settled_earlier
-            || !readable
-            || !was_asked_for
-            || given_away
-            || resource.is(kind::PROTECTED_STACK)
-        {
-            return Ok(());
-        }
-        let sighting = self.presence(resource, Fresh::after(self.state.attached))?.sighting();
-        match sighting.filter(|it| it.phase != Phase::Ended && self.is_ours(resource, it)) {
-            Some(sighting) if resource.identity.is_none() => self.bind(resource, sighting),
-            Some(_) => self.record_on(resource, Event::Reappeared { resource: resource.id }),
-            None => Ok(()),
-        }
     }
 }

@@ -1,11 +1,8 @@
 //! Bringing one resource, and all that derives from it, to where nothing more is owed.
 
-use quittance_ledger::{
-    Address, Answer, ClusterAccess, Event, Operation, Place, Proof, Tie, Time, kind,
-};
+use quittance_ledger::{Answer, Event, Operation, Proof, StepKind, Tie, Time, kind};
 use quittance_replay::{Resource, Standing};
 
-use super::looks::Fresh;
 use super::progress::all;
 use super::requests::sent_since;
 use super::stack::change_set_prefix;
@@ -100,6 +97,13 @@ impl<'a> Planner<'a> {
             return self.release(resource, "someone else built a stack in the placeholder");
         }
         self.leave_shared_placeholder(resource, sighting)?;
+        let may_run_again = resource
+            .step
+            .map(|it| self.state.step(it))
+            .is_some_and(|it| it.spec.kind == StepKind::Command && !it.dismantled);
+        if resource.is(kind::PROCESSES) && sighting.phase == Phase::Doomed && may_run_again {
+            return Err(Halt::Stuck { what: sighting.note.to_string(), remains: false });
+        }
         if let Some(reason) = self.exception(resource, sighting) {
             return self.except(resource, &reason);
         }
@@ -107,7 +111,7 @@ impl<'a> Planner<'a> {
         self.delete(resource, sighting)
     }
 
-    fn exception(&self, resource: &Resource, sighting: &Sighting) -> Option<String> {
+    pub(super) fn exception(&self, resource: &Resource, sighting: &Sighting) -> Option<String> {
         let spec = resource.step.map(|step| &self.state.step(step).spec);
         let kept_by = match resource.address.kind.as_str() {
             _ if sighting.phase == Phase::Doomed => return Some(sighting.note.to_string()),
@@ -115,7 +119,11 @@ impl<'a> Planner<'a> {
             "AWS::EC2::Volume" if resource.tie() == Some(Tie::Named) && spec?.keep_volumes => {
                 "keep_volumes"
             }
-            kind::QUEUE_RECORD if spec?.keep_record && self.may_delete() => "keep_record",
+            kind::QUEUE_RECORD
+                if spec?.keep_record && self.may_delete() && self.state.teardown.is_some() =>
+            {
+                "keep_record"
+            }
             _ => return None,
         };
         Some(format!("kept by `{kept_by}`{}", detail(sighting)))
@@ -203,6 +211,11 @@ impl<'a> Planner<'a> {
         let phase_began =
             self.state.teardown.map_or(self.state.attached, |(_, it)| it.max(self.state.attached));
         let sent = sent_since(resource, Operation::Delete, phase_began.seq);
+        if resource.recorded.at > self.limit {
+            return Err(Halt::Failed(
+                "something still creates these after `teardown_timeout`".into(),
+            ));
+        }
         let failed = sighting.phase == Phase::DeleteFailed;
         let fresh = self.current(resource);
         self.make_way(resource, resource, fresh)?;
@@ -256,9 +269,12 @@ impl<'a> Planner<'a> {
             resource.parent().filter(|_| resource.tie() == Some(Tie::Member) && deleted.is_none());
         let with_stack =
             with_stack.and_then(|stack| self.state.resource(stack).absence).map(|(_, ended)| ended);
-        // After a crash the absence is seen late, and a stranger may have used the name meanwhile.
-        let unwatched = deleted.filter(|request| request.sent < self.state.attached);
-        let ours = unwatched.map_or(self.now, |request| request.deadline.min(self.now));
+        // An absence that is seen late does not date the end: a stranger may have used the name since.
+        let ours = match deleted {
+            Some(request) if request.sent > self.state.attached => self.now,
+            Some(request) => request.deadline.min(self.now),
+            None => resource.touched.at,
+        };
         let ended = match absence.ended.or(with_stack) {
             Some(ended) => ended,
             None if has_namesakes(resource) => self.server_time(&resource.address.place, ours)?,
@@ -272,94 +288,8 @@ impl<'a> Planner<'a> {
         self.record_on(resource, Event::Absent { resource: resource.id, proof, ended, evidence })
     }
 
-    fn except(&mut self, resource: &Resource, reason: &str) -> Progress {
+    pub(super) fn except(&mut self, resource: &Resource, reason: &str) -> Progress {
         self.record_on(resource, Event::Excepted { resource: resource.id, reason: reason.into() })
-    }
-
-    /// What is owed once the resource itself is settled.
-    fn follow_up(&mut self, resource: &'a Resource) -> Progress {
-        let children = self.state.children(resource);
-        if resource.standing.is_exception() {
-            return all(children.map(|child| {
-                match child.standing == Standing::Owned && child.tie() != Some(Tie::Inside) {
-                    true => self.except(child, &format!("it stays with {}", resource.address)),
-                    false => self.remove(child),
-                }
-            }));
-        }
-        let looked =
-            self.recheck(resource).and_then(|()| self.look_for_remains(resource, Time::default()));
-        self.tolerate(&resource.address, looked)?;
-        all(children.map(|child| self.remove(child)))
-    }
-
-    /// Records what an absent resource has left behind, by a look no earlier than `from`.
-    pub(super) fn look_for_remains(&mut self, resource: &'a Resource, from: Time) -> Progress {
-        let contained = resource.absence.is_none_or(|(proof, _)| proof == Proof::Container);
-        if contained
-            || resource.identity.is_none()
-            || matches!(resource.origin, Some(quittance_ledger::Origin::Sighted { .. }))
-        {
-            return Ok(());
-        }
-        if resource.fact(fact::DELETION_POLICY) == Some("Snapshot") {
-            let name = format!("snapshot of {}", resource.address.name);
-            let address = Address::new(
-                format!("{}::Snapshot", resource.address.kind),
-                &resource.address.place,
-                &name,
-            );
-            let logical_id = resource.fact(fact::LOGICAL_ID).unwrap_or_default();
-            let snapshot =
-                Sighting::new(address, name, None).with_fact(fact::LOGICAL_ID, logical_id);
-            self.sighted(
-                Some(resource),
-                &snapshot,
-                "its stack took it on deletion; delete it yourself, then `waive` it",
-            )?;
-        }
-        self.record_kin(
-            resource,
-            Fresh::after(resource.settled.unwrap_or_default()).asked_from(from),
-        )
-        .map(drop)
-    }
-
-    /// A failed look at something settled cannot unsettle it, but it does spoil the proof.
-    pub(super) fn tolerate(&mut self, address: &Address, looked: Progress) -> Progress {
-        let Err(Halt::Blind(fault)) = looked else { return looked };
-        if self.cluster_is_gone(&address.place)? {
-            return Ok(());
-        }
-        let what = format!("{address} cannot be read: {fault}");
-        self.doubts.entry(address.place.clone()).or_insert_with(|| what.clone());
-        Err(Halt::Stuck { what, remains: false })
-    }
-
-    /// Whether `place` is a cluster that the run made and that is now proven absent.
-    pub(super) fn cluster_is_gone(&mut self, place: &Place) -> Progress<bool> {
-        let Place::Cluster(name) = place else { return Ok(false) };
-        let pin =
-            self.state.opening.scope.clusters.get(name).and_then(|cluster| cluster.pin.as_ref());
-        let Some(ClusterAccess::Eks { name, region }) = pin.map(|pin| &pin.access) else {
-            return Ok(false);
-        };
-        let address = Address::new("AWS::EKS::Cluster", &Place::Region(region.clone()), name);
-        let Some(cluster) = self
-            .state
-            .at(&address)
-            .find(|it| it.parent().is_some() || it.standing != Standing::Residue)
-        else {
-            return Ok(false);
-        };
-        if cluster.standing == Standing::Absent {
-            return Ok(true);
-        }
-        match self.presence(cluster, self.current(cluster)) {
-            Ok(presence) => Ok(presence.sighting().is_none_or(|it| !self.is_ours(cluster, it))),
-            Err(Halt::Blind(_)) => Ok(false),
-            Err(halt) => Err(halt),
-        }
     }
 }
 

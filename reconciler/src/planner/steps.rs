@@ -9,6 +9,7 @@ use super::requests::{is_workload, role};
 use super::{Halt, Planner, Progress, Stop, Topic};
 use crate::cloud::{Attempt, Class, Marks, Outputs, Question, Role, Work};
 
+const UNREPEATABLE: &str = "its outcome is unknown, and `once` forbids another try";
 const MAX_DIAGNOSED: usize = 20;
 
 impl<'a> Planner<'a> {
@@ -20,7 +21,7 @@ impl<'a> Planner<'a> {
             Ok(()) if policy.keep || failed && policy.keep_on_failure => Ok(Stop::HELD),
             Ok(()) => self.start_teardown(None),
             Err(Halt::Approval) if failed => {
-                self.start_teardown(policy.keep_on_failure.then(Vec::new))
+                self.start_teardown((policy.keep || policy.keep_on_failure).then(Vec::new))
             }
             Err(Halt::Approval) => Ok(Stop { state: RunState::Waiting, with_verdict: false }),
             Err(Halt::Blind(fault)) => self.stop_blind(&fault.to_string()),
@@ -40,6 +41,9 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn start(&mut self, step: &'a Step) -> Progress {
+        if step.spec.once && step.attempt > 0 {
+            return self.finish(step, Outcome::Failed, UNREPEATABLE.into(), Evidence::new());
+        }
         let fenced = self.fence(step);
         match self.report(&step.spec.id, fenced) {
             Ok(()) => self.record(Event::StepStarted { step: step.id }),

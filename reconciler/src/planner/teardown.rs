@@ -56,7 +56,14 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn tear_down_partly(&mut self) -> Progress<Stop> {
-        self.dismantle_steps().map(|()| Stop::HELD)
+        self.dismantle_steps()?;
+        if self.state.scans.is_empty() {
+            let doubts = std::mem::take(&mut self.doubts).into_iter();
+            all(doubts.map(|(place, doubt)| {
+                self.record(Event::Scanned(super::unfinished(place, doubt).into()))
+            }))?;
+        }
+        Ok(Stop::HELD)
     }
 
     /// Done when every step that is to go has gone, or is stuck.

@@ -1,24 +1,20 @@
-//! From the file to the opening: the policy, the scope and the step graph.
+//! From the file to the opening: vars, the step graph, and the checks across steps.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use petgraph::graphmap::DiGraphMap;
-use quittance_ledger::{
-    AwsScope, Cluster, ClusterAccess, Evidence, Opening, Policy, PublicKey, Scope, StepId,
-    StepKind, StepSpec, is_run_id,
-};
+use quittance_ledger::{Evidence, Opening, Scope, StepId, StepKind, StepSpec, is_run_id};
 
 use super::Blueprint;
 use super::files::{Document, Mistake, suggest, tidy};
 use super::interpolate::{Reference, interpolate};
-use super::render::{Rendered, Renderer, Touched, UNKNOWN, Use, unfilled};
-use super::schema::{self, OnSignal, Step, Text};
+use super::render::{Rendered, Touched, Use, unfilled};
+use super::schema::Step;
+use super::spec::step_cluster;
 use super::stacks::Outline;
 
 const MAX_STEPS: usize = 1000;
 const MAX_INPUTS: usize = 2000;
-const IMPLICIT_CLUSTER: &str = "default";
 
 impl Blueprint {
     pub(super) fn compile(&mut self, overrides: &Evidence) -> Rendered<()> {
@@ -91,22 +87,6 @@ impl Blueprint {
         self.require_clean = self.file.aws.as_ref().is_some_and(|aws| aws.require_clean);
         (self.secret_names, self.lifetime, self.protect) = (secrets, lifetime, protect);
         Ok(())
-    }
-
-    pub(super) fn keep_scope_only(&mut self) {
-        let file = &mut self.file;
-        if file.aws.is_none() && file.steps.iter().any(uses_aws) {
-            file.aws = Some(schema::Aws::default());
-        }
-        if file.clusters.is_empty() && file.steps.iter().any(needs_cluster) {
-            file.clusters.insert(IMPLICIT_CLUSTER.into(), schema::Cluster::default());
-        }
-        file.clusters.retain(|_, cluster| {
-            cluster.eks.as_ref().is_none_or(|name| !name.value.contains("steps."))
-        });
-        file.vars.retain(|_, value| value.is_some());
-        file.steps.clear();
-        self.scope_only = true;
     }
 
     fn resolve_vars(&self, overrides: &Evidence) -> Rendered<Evidence> {
@@ -231,258 +211,5 @@ impl Touched {
         self.secrets.extend(other.secrets);
         self.vars.extend(other.vars);
         self.inputs.extend(other.inputs);
-    }
-}
-
-fn step_cluster(step: &Step) -> Option<&Text> {
-    let checked = step.check.as_ref().and_then(|check| check.kubernetes.as_ref()?.cluster.as_ref());
-    (step.cluster.as_ref().or(checked))
-        .or(step.check.as_ref().and_then(|it| it.cluster.as_ref()))
-        .or(step.kubernetes.as_ref().and_then(|it| it.cluster.as_ref()))
-        .or(step.queue.as_ref().and_then(|it| it.cluster.as_ref()))
-        .or(step.command.as_ref().and_then(|it| it.cluster.as_ref()))
-}
-
-fn uses_aws(step: &Step) -> bool {
-    let signs = step.check.iter().flat_map(|check| &check.http).any(|http| http.sigv4.is_some());
-    step.stack.is_some() || step.cdk.is_some() || step.queue.is_some() || signs
-}
-
-fn needs_cluster(step: &Step) -> bool {
-    step.kubernetes.is_some() || step.check.as_ref().is_some_and(|check| check.kubernetes.is_some())
-}
-
-impl Renderer<'_> {
-    /// A value that must be known before any step runs.
-    fn fixed(&mut self, text: &Text) -> Rendered<String> {
-        let value = self.name(text)?;
-        match value.contains(UNKNOWN) {
-            true => Err(self.mistake(
-                text,
-                "this is fixed when the run starts, so it can only use vars and run.id",
-            )),
-            false => Ok(value),
-        }
-    }
-
-    fn all_fixed(&mut self, texts: &[Text]) -> Rendered<Vec<String>> {
-        texts.iter().map(|text| self.fixed(text)).collect()
-    }
-
-    fn duration(&mut self, text: Option<&Text>, default_seconds: u64) -> Rendered<Duration> {
-        let Some(text) = text else { return Ok(Duration::from_secs(default_seconds)) };
-        let written = self.fixed(text)?;
-        let span =
-            humantime::parse_duration(&written).ok().filter(|span| span.as_secs() <= 3650 * 86_400);
-        span.ok_or_else(|| self.mistake(text, format!("`{written}` is not a duration of up to ten years; write it like 90s, 10m, 6h or 7d")))
-    }
-
-    fn limit(&mut self, text: Option<&Text>, default_seconds: u64) -> Rendered<Duration> {
-        match (self.duration(text, default_seconds)?, text) {
-            (Duration::ZERO, Some(text)) => {
-                Err(self.mistake(text, "nothing can finish in no time; give a longer timeout"))
-            }
-            (span, _) => Ok(span),
-        }
-    }
-
-    fn policy(&mut self) -> Rendered<(Policy, Option<Duration>)> {
-        let file = &self.blueprint.file;
-        let policy = Policy {
-            settle: self.duration(file.settle.as_ref(), 30)?,
-            request_timeout: self.limit(file.request_timeout.as_ref(), 30)?,
-            teardown_timeout: self.limit(file.teardown_timeout.as_ref(), 2 * 3600)?,
-            suspend_on_signal: file.on_signal == Some(OnSignal::Suspend),
-            ..Policy::default()
-        };
-        let expires = self.optional(file.expires_after.as_ref())?.as_deref() != Some("never");
-        Ok((
-            policy,
-            expires.then(|| self.duration(file.expires_after.as_ref(), 24 * 3600)).transpose()?,
-        ))
-    }
-
-    /// The account and regions are empty where the file leaves them to the credentials.
-    fn aws_scope(&mut self) -> Rendered<Option<AwsScope>> {
-        let file = &self.blueprint.file;
-        let Some(aws) = &file.aws else {
-            let needed = file.steps.iter().any(uses_aws)
-                || file.clusters.values().any(|cluster| cluster.eks.is_some());
-            return Ok(needed.then(AwsScope::default));
-        };
-        let account =
-            aws.account.as_ref().map(|text| self.fixed(text)).transpose()?.unwrap_or_default();
-        if let Some(text) = aws
-            .account
-            .as_ref()
-            .filter(|_| account.len() != 12 || !account.bytes().all(|it| it.is_ascii_digit()))
-        {
-            return Err(self
-                .mistake(text, format!("`{account}` is not an account id, which has 12 digits")));
-        }
-        let regions = self.all_fixed(&aws.regions)?;
-        let shape = regex::Regex::new("^[a-z]+(-[a-z]+)+-[0-9]+$")
-            .map_err(|error| Mistake(error.to_string()))?;
-        if let Some(index) = (0..regions.len())
-            .find(|it| !shape.is_match(&regions[*it]) || regions[..*it].contains(&regions[*it]))
-        {
-            return Err(self.mistake(
-                &aws.regions[index],
-                format!("`{}` is repeated, or is not a region such as us-east-1", regions[index]),
-            ));
-        }
-        let (ignore, kinds) = (self.all_fixed(&aws.ignore)?, self.all_fixed(&aws.kinds)?);
-        Ok(Some(AwsScope {
-            partition: String::new(),
-            account,
-            regions,
-            exclusive: aws.exclusive,
-            ignore,
-            kinds,
-        }))
-    }
-
-    fn clusters(&mut self) -> Rendered<BTreeMap<String, Cluster>> {
-        let file = &self.blueprint.file;
-        if file.clusters.is_empty() && file.steps.iter().any(needs_cluster) {
-            return Ok([(
-                IMPLICIT_CLUSTER.into(),
-                self.cluster(IMPLICIT_CLUSTER, &schema::Cluster::default())?,
-            )]
-            .into());
-        }
-        file.clusters
-            .iter()
-            .map(|(name, cluster)| Ok((name.clone(), self.cluster(name, cluster)?)))
-            .collect()
-    }
-
-    fn cluster(&mut self, name: &str, cluster: &schema::Cluster) -> Rendered<Cluster> {
-        self.touched.steps.clear();
-        let access = match (&cluster.context, cluster.in_cluster, &cluster.eks) {
-            (context, false, None) => ClusterAccess::Context(
-                context.as_ref().map(|it| self.fixed(it)).transpose()?.unwrap_or_default(),
-            ),
-            (None, true, None) => ClusterAccess::InCluster,
-            (None, false, Some(eks)) => {
-                self.name(eks)?;
-                let region = self.region(cluster.region.as_ref())?;
-                ClusterAccess::Eks { name: eks.value.clone(), region: region.replace(UNKNOWN, "") }
-            }
-            _ => {
-                let line = self
-                    .blueprint
-                    .document
-                    .line_of(name, self.blueprint.document.line_of("clusters", 1));
-                return Err(self
-                    .blueprint
-                    .document
-                    .mistake(line, "give only one of `context`, `in_cluster` and `eks`"));
-            }
-        };
-        let after = self.touched.steps.iter().map(|step| StepId(*step as u32)).collect();
-        Ok(Cluster {
-            access,
-            namespaces: self.all_fixed(&cluster.namespaces)?,
-            kinds: self.all_fixed(&cluster.kinds)?,
-            after,
-            pin: None,
-        })
-    }
-
-    /// With only the needs that are written down.
-    fn spec(
-        &mut self,
-        index: usize,
-        step: &Step,
-        clusters: &BTreeMap<String, Cluster>,
-    ) -> Rendered<StepSpec> {
-        let given = [
-            (step.stack.is_some(), StepKind::Stack, 3600),
-            (step.cdk.is_some(), StepKind::Cdk, 3600),
-            (step.kubernetes.is_some(), StepKind::Kubernetes, 1800),
-            (step.queue.is_some(), StepKind::Queue, 1800),
-            (step.command.is_some(), StepKind::Command, 1800),
-            (step.check.is_some(), StepKind::Check, 300),
-        ];
-        let [(_, kind, default_seconds)] =
-            given.into_iter().filter(|it| it.0).collect::<Vec<_>>()[..]
-        else {
-            return Err(self.mistake(
-                &step.id,
-                "a step has exactly one of stack, cdk, kubernetes, queue, command and check",
-            ));
-        };
-        if step.once && step.retries > 0 {
-            return Err(
-                self.mistake(&step.id, "`once` and `retries` contradict each other; keep one")
-            );
-        }
-        let ids = self.blueprint.file.steps.iter().map(|step| step.id.value.as_str());
-        let need = |text: &Text| match ids.clone().position(|id| id == text.value) {
-            Some(position) => Ok(StepId(position as u32)),
-            None => Err(self.mistake(
-                text,
-                format!("there is no step `{}`; {}", text.value, suggest(&text.value, ids.clone())),
-            )),
-        };
-        let needs = match &step.needs {
-            Some(needs) => needs.iter().map(need).collect::<Rendered<_>>()?,
-            None => index.checked_sub(1).map(|above| StepId(above as u32)).into_iter().collect(),
-        };
-        let options = step
-            .stack
-            .as_ref()
-            .map(schema::Stack::options)
-            .or(step.cdk.as_ref().map(schema::Cdk::options));
-        let approvers = options.map_or(&[][..], |options| options.approvers);
-        Ok(StepSpec {
-            id: step.id.value.clone(),
-            kind,
-            needs,
-            cluster: self.cluster_of(step, clusters)?,
-            timeout: self.limit(step.timeout.as_ref(), default_seconds)?,
-            retries: step.retries,
-            once: step.once,
-            open_claim: kind == StepKind::Command,
-            purge: options.is_some_and(|it| it.purge)
-                || step.command.as_ref().is_some_and(|it| it.purge),
-            keep: self.all_fixed(options.map_or(&[], |options| options.keep))?,
-            keep_volumes: options.is_some_and(|it| it.keep_volumes),
-            keep_record: step.queue.as_ref().is_some_and(|it| it.keep_record),
-            approvers: approvers.iter().map(|text| self.approver(text)).collect::<Rendered<_>>()?,
-        })
-    }
-
-    fn cluster_of(
-        &mut self,
-        step: &Step,
-        clusters: &BTreeMap<String, Cluster>,
-    ) -> Rendered<Option<String>> {
-        let names = clusters.keys().map(String::as_str);
-        let required = needs_cluster(step) || step.queue.is_some();
-        match step_cluster(step) {
-            Some(text) if clusters.contains_key(&text.value) => Ok(Some(text.value.clone())),
-            Some(text) => Err(self.mistake(
-                text,
-                format!("there is no cluster `{}`; {}", text.value, suggest(&text.value, names)),
-            )),
-            None if clusters.len() > 1 && required => {
-                Err(self
-                    .mistake(&step.id, "there are several clusters; pick one with `cluster: NAME`"))
-            }
-            None => Ok(clusters
-                .keys()
-                .next()
-                .filter(|_| clusters.len() == 1 && (required || step.command.is_some()))
-                .cloned()),
-        }
-    }
-
-    fn approver(&mut self, text: &Text) -> Rendered<PublicKey> {
-        let path = tidy(self.fixed(text)?);
-        self.read(&path, text)?;
-        PublicKey::read(&self.blueprint.folder.join(&path))
-            .map_err(|error| self.mistake(text, error))
     }
 }

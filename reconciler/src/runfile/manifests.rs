@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::files::{Dialect, Document, files_under};
-use super::render::{Rendered, Renderer, Use, unfilled};
+use super::render::{NAMES_A_SECRET, Rendered, Renderer, Use, unfilled};
 use super::schema::Kubernetes;
 use crate::cloud::{ObjectWork, Role, Work};
 
@@ -113,6 +113,9 @@ impl Renderer<'_> {
             return Err(
                 document.mistake(line, format!("`{wrong}` cannot be the name of an object"))
             );
+        }
+        if self.blueprint.secrets.within(&format!("{namespace}/{name}")) {
+            return Err(document.mistake(line, NAMES_A_SECRET));
         }
         if !matches!(body["metadata"]["labels"], Value::Null | Value::Object(_)) {
             return Err(document.mistake(line, "`metadata.labels` must be a map"));

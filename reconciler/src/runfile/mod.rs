@@ -7,7 +7,10 @@ mod interpolate;
 mod manifests;
 mod render;
 mod schema;
+mod scope;
+mod spec;
 mod stacks;
+mod steps;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -28,7 +28,7 @@ pub struct RunFile {
     /// What is being released. It also starts a generated run id.
     pub name: Text,
     /// Values for `vars.X`. `--var` overrides them, and must supply those left empty.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub vars: BTreeMap<String, Option<Text>>,
     /// When `reap` may take the run down, from its start, or `never`. Default 24h.
     pub expires_after: Option<Text>,
@@ -42,9 +42,9 @@ pub struct RunFile {
     pub on_signal: Option<OnSignal>,
     pub aws: Option<Aws>,
     /// By name. Without this, Kubernetes steps use the kubeconfig's current context.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub clusters: BTreeMap<String, Cluster>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub steps: Vec<Step>,
 }
 
@@ -126,9 +126,9 @@ macro_rules! with_stack_options {
             $($own)*
             /// One of `aws.regions`.
             pub region: Option<Text>,
-            #[serde(default)]
+            #[serde(default, deserialize_with = "or_empty")]
             pub parameters: Texts,
-            #[serde(default)]
+            #[serde(default, deserialize_with = "or_empty")]
             pub tags: Texts,
             pub capabilities: Option<Vec<Text>>,
             /// The ARN of the role that CloudFormation acts under.
@@ -139,16 +139,16 @@ macro_rules! with_stack_options {
             #[serde(default)]
             pub purge: bool,
             /// Logical ids that may stay, as `LogicalId` or `Stack/LogicalId`.
-            #[serde(default)]
+            #[serde(default, deserialize_with = "or_empty")]
             pub keep: Vec<Text>,
             /// Let the CSI volumes of the stack's EKS cluster stay.
             #[serde(default)]
             pub keep_volumes: bool,
             /// Parameter paths that the stack's software writes to.
-            #[serde(default)]
+            #[serde(default, deserialize_with = "or_empty")]
             pub ssm_paths: Vec<Text>,
             /// Public key files. One of their holders must approve each change set.
-            #[serde(default)]
+            #[serde(default, deserialize_with = "or_empty")]
             pub approvers: Vec<Text>,
         }
 
@@ -202,7 +202,7 @@ with_stack_options! {
         /// The cloud assembly's folder.
         pub assembly: Text,
         /// Names or patterns. What they depend on comes too. Default: all.
-        #[serde(default)]
+        #[serde(default, deserialize_with = "or_empty")]
         pub stacks: Vec<Text>,
         /// The bootstrap stack. Default CDKToolkit.
         pub bootstrap: Option<Text>,
@@ -231,7 +231,7 @@ pub struct Queue {
     pub table: Text,
     /// The table's key attributes, as strings.
     pub key: Texts,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub item: BTreeMap<String, Value>,
     /// Wait for a terminal status, and fail unless it is `succeeded`. Default true.
     pub wait: Option<bool>,
@@ -287,10 +287,10 @@ impl Default for QueueNames {
 pub struct Command {
     /// A list is the program and its arguments. A string goes to `sh`.
     pub run: Invocation,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub env: Texts,
     /// Paths that it writes and later steps read.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub produces: Vec<Text>,
     /// Empty what it made before deleting that.
     #[serde(default)]
@@ -323,7 +323,7 @@ pub struct HttpSource {
     /// The AWS service to sign the request for, such as `execute-api`.
     pub sigv4: Option<Text>,
     pub region: Option<Text>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub headers: Texts,
     /// With false, `body` is text. Default true.
     pub json: Option<bool>,
@@ -336,7 +336,7 @@ pub struct ObjectSource {
     pub kind: Text,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub labels: Texts,
     pub cluster: Option<Text>,
 }
@@ -389,4 +389,11 @@ impl<'de> Deserialize<'de> for Invocation {
 
         deserializer.deserialize_any(Either)
     }
+}
+
+/// A key whose entries are all commented out holds null.
+fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

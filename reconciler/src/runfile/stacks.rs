@@ -151,8 +151,7 @@ impl Renderer<'_> {
                 ),
             ));
         }
-        // Line ends mean nothing in YAML or JSON, but they count against the size limits.
-        let text = template.text.replace("\r\n", "\n");
+        let text = as_sent(&template.text);
         let bytes = text.len();
         work.template_digest = template.digest;
         work.template = match (self.optional(options.template_bucket)?, &work.template) {
@@ -187,4 +186,16 @@ impl Renderer<'_> {
         };
         Ok(())
     }
+}
+
+/// The template as it is written, without what an editor adds and CloudFormation would count or refuse.
+fn as_sent(template: &str) -> String {
+    let mut text = template.replace("\r\n", "\n");
+    let is_empty = |document: &str| {
+        document.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#'))
+    };
+    while let Some((document, _)) = text.rsplit_once("\n---").filter(|(_, next)| is_empty(next)) {
+        text.truncate(document.len() + 1);
+    }
+    text
 }

@@ -164,6 +164,7 @@ impl Quittance {
 fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     let opening = &state.opening;
     match state.run_state(false) {
+        RunState::Closed if opening.policy.account_wide => Some((Purpose::Prove, Goal::Prove)),
         RunState::Held | RunState::Closed => None,
         _ if opening.policy.engine_driven && state.teardown.is_none() => {
             Some((Purpose::Run, Goal::Hold))

@@ -115,7 +115,7 @@ impl Quittance {
         }
         match resumption(&state) {
             Some(aim) => self.pursue(hold, state, Some(&options.file), aim, None).await,
-            None => Ok(state),
+            None => self.register_head(&state).await.map(|()| state),
         }
     }
 

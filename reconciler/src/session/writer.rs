@@ -31,7 +31,7 @@ impl Quittance {
     ) -> Result<Status, Error> {
         let state = self.with_run(run, async |hold, state| match decide(&state)? {
             Some((purpose, goal)) => self.pursue(hold, state, file, (purpose, goal), None).await,
-            None => Ok(state),
+            None => self.register_head(&state).await.map(|()| state),
         });
         Ok(status(&state.await?))
     }
@@ -196,14 +196,17 @@ impl Quittance {
                 .append(Event::Signed(key.sign(&Statement::head(&recorder.state().head.hash))))?;
         }
         recorder.flush().await?;
-        let state = recorder.state();
-        let stop = Registration::Stopped {
-            run: state.opening.run.clone(),
-            head: state.head,
-            summary: state.summary().into(),
-        };
-        self.home().await?.register(stop).await?;
+        self.register_head(recorder.state()).await?;
         Ok(recorder.into_state())
+    }
+
+    /// A crash can come between a stop and its registration, so this is safe to call again.
+    pub(super) async fn register_head(&self, state: &State) -> Result<(), Error> {
+        let (store, run, head) = (self.home().await?, state.opening.run.clone(), state.head);
+        if store.registered(&run).await?.is_some_and(|it| it.heads.last() == Some(&head)) {
+            return Ok(());
+        }
+        store.register(Registration::Stopped { run, head, summary: state.summary().into() }).await
     }
 }
 

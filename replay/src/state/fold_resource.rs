@@ -147,6 +147,7 @@ impl State {
             recorded: stamp,
             touched: stamp,
             settled: None,
+            reappeared: Stamp::default(),
             absence: None,
             children: Vec::new(),
             request: None,
@@ -388,6 +389,7 @@ impl Resource {
     fn reappear(&mut self, stamp: Stamp) -> Checked {
         let gone = matches!(self.standing, Standing::Absent | Standing::Excepted);
         require(gone && self.identity.is_some(), "something reappears that was never gone")?;
+        self.reappeared = stamp;
         let sighted = matches!(self.origin, Some(Origin::Sighted { .. }));
         self.reopen(if sighted { Standing::Residue } else { Standing::Owned }, stamp);
         Ok(())

@@ -64,6 +64,8 @@ pub struct Resource {
     /// The latest event that makes an earlier look at it out of date.
     pub touched: Stamp,
     pub settled: Option<Stamp>,
+    /// The latest `Reappeared` event.
+    pub reappeared: Stamp,
     /// How its absence was shown, and when its life ended by its server's clock.
     pub absence: Option<(Proof, Time)>,
     pub children: Vec<ResourceId>,

@@ -1,5 +1,103 @@
-#[derive(clap::Args)]
-pub struct Options {}
-pub fn run(_: &Options) -> anyhow::Result<()> {
+//! The speed targets, each beside its peer in the same run. `docs/performance.md` has the figures.
+
+mod cluster;
+mod ledger;
+mod stacks;
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use quittance_lab::{Lab, Sandbox, cargo_build};
+
+const ROUNDS: usize = 3;
+
+#[derive(Args)]
+pub struct Options {
+    /// [default: all]
+    only: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Objects,
+    Stacks,
+    Verify,
+    Appends,
+    Who,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let binaries = cargo_build(&["--release", "--workspace", "--bins"]);
+    // Appends and bare requests are measured in this process, so it must be optimised too.
+    if cfg!(debug_assertions) {
+        let status = Command::new(binaries.0.join("quittance-lab"))
+            .args(std::env::args_os().skip(1))
+            .status()?;
+        ensure!(status.success(), "the benchmark failed");
+        return Ok(());
+    }
+    let wanted = |part| options.only.is_empty() || options.only.contains(&part);
+    if wanted(Part::Objects) || wanted(Part::Stacks) {
+        let lab = Lab::start();
+        wanted(Part::Objects)
+            .then(|| cluster::measure(&lab, || Sandbox::new(&lab, &binaries)))
+            .transpose()?;
+        wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
+    }
+    wanted(Part::Appends).then(ledger::appends).transpose()?;
+    if wanted(Part::Verify) || wanted(Part::Who) {
+        ledger::reads(&binaries, wanted(Part::Verify), wanted(Part::Who))?;
+    }
     Ok(())
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+/// Takes turns between the contenders, so that a slow spell hits them alike. Returns their medians.
+fn race<const N: usize>(mut contenders: [(&str, &mut dyn FnMut() -> f64); N]) -> [f64; N] {
+    let rounds: Vec<_> =
+        (0..ROUNDS).map(|_| contenders.each_mut().map(|(_, measure)| measure())).collect();
+    std::array::from_fn(|index| {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
+        times.sort_by(f64::total_cmp);
+        println!(
+            "  {:44} {:8.3} s  ({:.3} to {:.3})",
+            contenders[index].0,
+            times[ROUNDS / 2],
+            times[0],
+            times[ROUNDS - 1]
+        );
+        times[ROUNDS / 2]
+    })
+}
+
+fn target(what: &str, ratio: f64, wanted: impl std::ops::RangeBounds<f64> + std::fmt::Debug) {
+    println!(
+        "  => {what}: {ratio:.2} (target {wanted:?}: {})",
+        if wanted.contains(&ratio) { "met" } else { "MISSED" }
+    );
+}
+
+/// Runs `command` to its end, and returns its peak memory in MB.
+fn peak_megabytes(command: &mut Command) -> Result<f64> {
+    let mut child =
+        command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn()?;
+    let mut peak = 0.0;
+    while child.try_wait()?.is_none() {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
+        });
+        peak = kilobytes.map_or(peak, |it| it / 1000.0);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(peak)
 }

@@ -79,6 +79,7 @@ fn a_resume_first_ends_what_outlived_the_kill_and_never_repeats_a_finished_step(
     drop(running);
     assert!(is_alive(&sandbox));
     sandbox.set("QUITTANCE_HOST", "elsewhere");
+    sandbox.quittance("prove r").exits(3);
     sandbox.quittance("resume r").exits(2).says("resume there");
     sandbox.unset("QUITTANCE_HOST");
     sandbox.quittance("resume r").exits(0);

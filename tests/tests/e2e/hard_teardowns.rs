@@ -342,7 +342,7 @@ fn a_cluster_that_the_run_made_is_reached_with_its_own_tokens_and_takes_its_obje
     let config = CONFIG.replace("]}", "], namespace: NS}");
     let token = command(
         "token",
-        "grep -q eks-token $KUBECONFIG && quittance eks-token eks --region us-east-1 | grep -q k8s-aws-v1",
+        "grep -q eks-token \"$KUBECONFIG\" && quittance eks-token eks --region us-east-1 | grep -q k8s-aws-v1",
         "",
     );
     let sandbox = sandbox_with(clusters, &[STACK, &config, &token]);

@@ -76,7 +76,7 @@ fn a_resume_refuses_changed_inputs_and_remembers_keep() {
     let sandbox = sandbox(&[STACK, CONFIG]);
     sandbox.proxy.once("ExecuteChangeSet", Fault::KillAfter);
     sandbox.quittance("run --id r --keep").was_killed();
-    sandbox.shell("cp config.yaml original; echo '# edited' >> config.yaml").exits(0);
+    sandbox.shell("cp config.yaml original; echo ' # edited' >> config.yaml").exits(0);
     sandbox.quittance("resume r").exits(2).says("config.yaml has changed");
     sandbox.shell("mv original config.yaml").exits(0);
     assert_eq!(sandbox.quittance("resume --all --json").exits(0).json()[0]["state"], "held");

@@ -11,6 +11,7 @@ mod inputs;
 mod kill_sweep;
 mod kubernetes;
 mod lifecycle;
+mod manual;
 mod proof;
 mod queue;
 mod secrets;

@@ -75,6 +75,7 @@ fn every_reader_finds_a_retained_member_and_purge_deletes_it() {
         states(&sandbox.quittance("run --id r --json").exits(0).json(), "excepted"),
         ["AWS::KMS::Key"]
     );
+    crate::manual::assert_policy_allows("runner.json", &sandbox.proxy.applied());
     assert_clean(&sandbox, "r");
 }
 
@@ -112,8 +113,13 @@ fn the_members_of_a_nested_stack_are_judged_too() {
     let nested = "Resources:\n  Child: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: 'https://s3.amazonaws.com/NS/child.yaml'}}";
     let sandbox = with_stack("", "", nested);
     sandbox.aws.rest("s3", "PUT", &sandbox.fill("/NS"), "");
-    sandbox.aws.rest("s3", "PUT", &sandbox.fill("/NS/child.yaml"), "Resources:\n  Queue: {Type: AWS::SQS::Queue, DeletionPolicy: Retain, Properties: {QueueName: deep}}");
-    assert_eq!(fate(&sandbox.quittance("run --json").exits(3).json(), "deep").0, "owned");
+    sandbox.aws.rest(
+        "s3",
+        "PUT",
+        &sandbox.fill("/NS/child.yaml"),
+        "Resources:\n  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: deep}}",
+    );
+    assert_eq!(fate(&sandbox.quittance("run --json").exits(0).json(), "deep").0, "absent");
 }
 
 #[test]
@@ -192,8 +198,31 @@ fn the_whole_account_is_answered_for_whichever_ledger_a_run_is_in() {
     let status = sandbox.quittance("prove --account --json").exits(3).json();
     assert_eq!([fate(&status, "data-left").0, fate(&status, "/settings").0], ["residue"; 2]);
     sandbox.quittance("teardown left --ledger elsewhere").exits(0);
-    sandbox.quittance("prove --account").exits(0);
+    sandbox.quittance("prove --account --id nightly").exits(0);
     sandbox.quittance("run --id r").exits(0);
     sandbox.proxy.always("ListQueues", Fault::deny());
-    assert_eq!(sandbox.quittance("prove --account --json").exits(3).json()["verdict"], "unproven");
+    assert_eq!(
+        sandbox.quittance("prove --account --id nightly --json").exits(3).json()["verdict"],
+        "unproven"
+    );
+}
+
+#[test]
+fn a_key_whose_deletion_is_cancelled_is_no_longer_an_exception() {
+    let sandbox = with_stack("", "", "Resources:\n  Key: {Type: AWS::KMS::Key}");
+    sandbox.quittance("run --id r").exits(0);
+    sandbox.proxy.always("DescribeKey", Fault::replace("PendingDeletion", "Disabled"));
+    assert_eq!(
+        states(&sandbox.quittance("prove r --json").exits(3).json(), "owned"),
+        ["AWS::KMS::Key"]
+    );
+}
+
+#[test]
+fn a_scan_that_contradicts_a_direct_read_gives_unproven_within_a_bound() {
+    let sandbox = sandbox(&[CONFIG]);
+    sandbox.quittance("run --id r --keep").exits(0);
+    let stale = sandbox.cluster.get(&sandbox.fill("/api/v1/namespaces/NS/configmaps")).unwrap();
+    sandbox.proxy.always("LIST configmaps", Fault::Reply(200, stale.to_string()));
+    assert_eq!(sandbox.quittance("teardown r --json").exits(3).json()["verdict"], "unproven");
 }

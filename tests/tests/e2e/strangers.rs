@@ -143,3 +143,16 @@ fn a_member_that_a_stranger_replaced_blocks_the_deletion_of_its_stack() {
     sandbox.quittance("teardown r").exits(3).says("which the stack did not create");
     assert_left(&sandbox, &["stack/data-r", "queue/data-r"]);
 }
+
+#[test]
+fn a_copy_of_what_a_command_made_is_residue_and_is_never_deleted() {
+    let sandbox = sandbox_with(FEW_KINDS, &[&command("make", &make_marked("made"), "")]);
+    sandbox.quittance("run --id r --keep").exits(0);
+    sandbox.shell("kubectl get configmap made -o json | grep -v 'resourceVersion\\|uid' | sed 's/\"made\"/\"copy\"/; s/\"namespace\": .*/\"annotations\": {}/' > copy.json").exits(0);
+    sandbox.quittance("teardown r").exits(0);
+    (0..3).for_each(|_| next_second());
+    sandbox.shell("kubectl create --validate=false -f copy.json").exits(0);
+    assert_eq!(fate(&sandbox.quittance("prove r --json").exits(3).json(), "/copy").0, "residue");
+    sandbox.quittance("teardown r").exits(3);
+    assert_left(&sandbox, &["configmaps/copy"]);
+}

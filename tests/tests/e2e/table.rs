@@ -61,6 +61,9 @@ fn another_machine_finishes_the_run_from_another_checkout() {
         "a closed run's events were read"
     );
     sandbox.quittance("prove r").exits(0);
+    let calls: Vec<_> =
+        sandbox.proxy.applied().into_iter().filter(Call::is_to_the_ledger).collect();
+    crate::manual::assert_policy_allows("ledger.json", &calls);
     assert_clean(&sandbox, "r");
 }
 
@@ -68,7 +71,7 @@ fn another_machine_finishes_the_run_from_another_checkout() {
 fn of_eight_racing_processes_exactly_one_takes_over() {
     let sandbox = shared(sandbox(&[&command(
         "test",
-        "[ -e again ] || kill -9 $PPID; echo >> drivers; until [ -e go ]; do sleep 0.1; done",
+        "[ -e again ] || { kill -9 $PPID; exit; }; echo >> drivers; until [ -e go ]; do sleep 0.1; done",
         "",
     )]));
     sandbox.set("QUITTANCE_LEASE", "6s");
@@ -122,8 +125,8 @@ fn thirty_runs_at_once_with_a_third_of_requests_throttled_all_end_clean() {
     );
     sandbox.quittance("table pull").exits(0);
     sandbox.shell("quittance-audit verify").exits(0).says("verified: 30 runs");
-    let audit = "for i in $(seq 0 29); do quittance-audit replay r$i | grep 'about to delete' | grep -c \"[-/]r$i$\"; done | sort -u";
-    assert_eq!(sandbox.shell(audit).stdout, "2\n");
+    let audit = "for i in $(seq 0 29); do quittance-audit replay r$i | grep -o 'about to delete.*' | sed \"s/r$i$/OWN/\"; done | sort -u";
+    assert_eq!(sandbox.shell(audit).stdout, sandbox.fill("about to delete AWS::CloudFormation::Stack data-OWN\nabout to delete ConfigMap NS/OWN\n"));
     assert_left(&sandbox, &[]);
 }
 

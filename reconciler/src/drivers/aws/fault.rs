@@ -18,7 +18,8 @@ const THROTTLED: [&str; 5] = [
 const EXPIRED: [&str; 3] = ["ExpiredToken", "RequestExpired", "TokenRefreshRequired"];
 const DENIED: [&str; 5] =
     ["AccessDenied", "Unauthorized", "AuthorizationError", "AuthFailure", "UnrecognizedClient"];
-const CONFLICT: [&str; 8] = [
+const CONFLICT: [&str; 9] = [
+    "ConcurrentModification",
     "AlreadyExists",
     "InvalidChangeSetStatus",
     "ConditionalCheckFailed",
@@ -44,6 +45,13 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
         let among = |parts: &[&str]| parts.iter().any(|part| code.contains(part));
         let class = match status {
             _ if among(&THROTTLED) || status == 429 => Class::Throttled,
+            // Most services mean "too many at once" by this. CloudFormation means a quota.
+            _ if code == "LimitExceededException"
+                && headers.get("content-type").is_some_and(|it| it.contains("json")) =>
+            {
+                Class::Throttled
+            }
+            _ if code == "RequestTimeout" => Class::Unavailable,
             _ if among(&EXPIRED) => Class::Expired,
             _ if among(&DENIED) => Class::Denied,
             401 | 403 => Class::Denied,

@@ -11,8 +11,11 @@ use super::fault::OrMissing;
 use super::readers::{self, reader};
 use super::stack::{NO_SUCH_STACK, event_status, status};
 use super::{Region, gather, time};
-use crate::cloud::{Absence, Bond, Class, Fault, Presence, Relative, Sighting, Target, fact};
+use crate::cloud::{
+    Absence, Bond, Class, Fault, Phase, Presence, Relative, Sighting, Target, fact,
+};
 use crate::runfile::parse_template;
+use crate::secrets::is_masked;
 
 pub(super) const NO_READER: &str = "no reader covers its type";
 /// RDS takes a snapshot of these unless the template says otherwise.
@@ -45,25 +48,20 @@ impl Region<'_> {
         let members =
             gather(summaries.iter().map(|summary| self.member(arn, summary, &declared))).await?;
         let mut kin = readers::related(Bond::Tied(Tie::Member), members.into_iter().flatten());
-        match (
-            stack.filter(|stack| status(stack) != "DELETE_COMPLETE"),
-            target.fact(fact::SSM_PATHS),
-        ) {
-            (Some(stack), _) => {
-                kin.extend(readers::related(Bond::User, self.importers(&stack).await?))
-            }
-            (None, Some(paths)) => {
-                kin.extend(readers::related(
-                    Bond::Tied(Tie::Named),
-                    readers::parameters_under(self, paths).await?,
-                ));
-                kin.extend(readers::related(
-                    Bond::Successor,
-                    self.living_stack(&target.address.name).await?,
-                ));
-            }
-            (None, None) => {}
+        if let Some(stack) = stack.filter(|stack| status(stack) != "DELETE_COMPLETE") {
+            kin.extend(readers::related(Bond::User, self.importers(&stack).await?));
+            return Ok(kin);
         }
+        if let Some(paths) = target.fact(fact::SSM_PATHS) {
+            kin.extend(readers::related(
+                Bond::Tied(Tie::Named),
+                readers::parameters_under(self, paths).await?,
+            ));
+        }
+        kin.extend(readers::related(
+            Bond::Successor,
+            self.living_stack(&target.address.name).await?,
+        ));
         Ok(kin)
     }
 
@@ -212,11 +210,20 @@ impl Region<'_> {
         };
         let events = events.as_deref();
         gather(targets.iter().map(|target| async move {
-            let addressable = !target.address.name.contains("<secret");
-            if let Some(reader) = reader(&target.address.kind).filter(|_| addressable)
-                && reader.get(self, &target.address.name).await?.is_none()
+            if let Some(reader) =
+                reader(&target.address.kind).filter(|_| !is_masked(&target.address.name))
             {
-                return Ok(Presence::read(None));
+                match reader.get(self, &target.address.name).await? {
+                    None => return Ok(Presence::read(None)),
+                    // CloudFormation calls a key deleted once that is scheduled.
+                    Some(it) if it.phase == Phase::Doomed => {
+                        return Ok(Presence::read(Some(Sighting {
+                            identity: target.id().into(),
+                            ..it
+                        })));
+                    }
+                    Some(_) => {}
+                }
             }
             let events = events
                 .ok_or_else(|| Fault::invalid("CloudFormation no longer has its stack's events"))?;
@@ -250,8 +257,7 @@ fn deletion_of<'a>(events: &'a [StackEvent], member: &Target) -> Option<&'a Stac
     let name = &member.address.name;
     let about_it = |event: &&StackEvent| {
         let physical_id = event.physical_resource_id().unwrap_or_default();
-        let same =
-            physical_id.is_empty() || physical_id.ends_with(name) || name.contains("<secret");
+        let same = physical_id.is_empty() || physical_id.ends_with(name) || is_masked(name);
         event.logical_resource_id() == member.fact(fact::LOGICAL_ID) && same
     };
     events.iter().find(about_it).filter(|event| event_status(event) == "DELETE_COMPLETE")

@@ -26,7 +26,7 @@ use quittance_ledger::{Address, AwsScope, Evidence, Place, Time, kind};
 use tokio::sync::OnceCell;
 
 pub(crate) use fault::causes;
-pub(crate) use readers::KINDS;
+pub use readers::KINDS;
 pub(crate) use server_clock::ServerClock;
 
 use crate::cloud::{Class, Fault, Intent, Presence, Receipt, Relative, Request, Target, fact};

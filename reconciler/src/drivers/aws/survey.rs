@@ -30,14 +30,18 @@ impl Region<'_> {
         let listings =
             gather(direct.iter().map(|reader| async move { Ok(reader.list(self).await) })).await?;
         for (reader, listing) in direct.iter().zip(listings) {
-            match listing {
-                Ok(sightings) => inventory.sightings.extend(sightings),
-                Err(fault) if fault.class == Class::Denied => {
-                    inventory.gaps.push(format!("{} ({})", reader.kind(), fault.cause.code))
+            covered.extend(listing.is_ok().then(|| reader.kind()));
+            for read in listing.unwrap_or_else(|fault| vec![Err(fault)]) {
+                match read {
+                    Ok(sighting) => inventory.sightings.extend(sighting),
+                    Err(fault) if fault.class == Class::Denied => inventory.gaps.push(format!(
+                        "every {} ({})",
+                        reader.kind(),
+                        fault.cause.code
+                    )),
+                    Err(fault) => return Err(fault),
                 }
-                Err(fault) => return Err(fault),
             }
-            covered.push(reader.kind());
         }
         if wanted(kind::STACK) {
             let (stacks, tagged) =

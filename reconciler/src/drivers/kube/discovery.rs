@@ -49,6 +49,11 @@ impl Api {
         Role::of(&self.kind) == Role::Custom && self.kind != "Ingress.networking.k8s.io"
     }
 
+    /// Whether `fault` concerns this kind alone: no permission, or a conversion webhook that is down.
+    pub fn is_out_of_reach(&self, fault: &Fault) -> bool {
+        fault.class == Class::Denied || self.is_custom() && fault.cause.message.contains("webhook")
+    }
+
     /// Nothing is needed from such an object but its metadata, so a Secret's data is never fetched.
     pub fn is_passive(&self) -> bool {
         Role::of(&self.kind) == Role::Support

@@ -8,7 +8,7 @@ use quittance_ledger::Tie;
 use super::connection::Connection;
 use super::discovery::Api;
 use super::{CLAIM_TEMPLATES, Cluster, DEFINES, PLURAL, text};
-use crate::cloud::{Bond, Class, Fault, Relative, Sighting, Target};
+use crate::cloud::{Bond, Fault, Relative, Sighting, Target};
 
 /// The kinds that each built-in controller creates with an owner reference.
 fn offspring(kind: &str) -> &'static [&'static str] {
@@ -78,7 +78,7 @@ impl Cluster {
                 .await;
             match connection.unless_kind_is_gone(api, listed).await {
                 // The garbage collector still removes what we may not see.
-                Err(fault) if exploring && fault.class == Class::Denied => Ok(Vec::new()),
+                Err(fault) if exploring && api.is_out_of_reach(&fault) => Ok(Vec::new()),
                 other => other.map(Option::unwrap_or_default),
             }
         }));

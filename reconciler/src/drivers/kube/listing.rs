@@ -119,6 +119,11 @@ impl Cluster {
     pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
         let connection = self.connect().await?;
         targets.iter().try_for_each(|target| self.confine(target.address.namespace()))?;
+        if targets.iter().any(|target| crate::secrets::is_masked(&target.address.name)) {
+            return Err(Fault::invalid(
+                "an object of its kind has a secret in its name, which was not recorded",
+            ));
+        }
         if let Some(api) = connection.api(&targets[0].address.kind, None).await? {
             let read = self.read_all(&connection, &api, targets).await;
             if let Some(presences) = connection.unless_kind_is_gone(&api, read).await? {
@@ -228,7 +233,7 @@ impl Cluster {
         for ((api, _), listing) in lists.iter().zip(listings) {
             match listing {
                 Ok(sightings) => inventory.sightings.extend(sightings),
-                Err(fault) if fault.class == Class::Denied => {
+                Err(fault) if api.is_out_of_reach(&fault) => {
                     inventory.gaps.push(format!("{} ({})", api.kind, fault.cause.code))
                 }
                 Err(fault) => return Err(fault),

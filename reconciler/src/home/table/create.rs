@@ -7,23 +7,39 @@ use aws_sdk_dynamodb::types::{
     PointInTimeRecoverySpecification, Projection, ProjectionType, ScalarAttributeType,
 };
 
-use super::{OPEN_INDEX, Table};
+use backon::{ConstantBuilder, Retryable};
+
+use quittance_ledger::AwsScope;
+
+use super::{CALL_TIMEOUT, OPEN_INDEX, Table};
 use crate::Error;
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::Arn;
+use crate::drivers::aws::{Arn, Aws};
 
 const MAX_WAIT_SECONDS: u32 = 300;
 
 /// Returns the table's ARN. A second call finishes what an interrupted one began.
 pub(crate) async fn create(name: &str) -> Result<String, Error> {
     let table = Table::unverified(name).await?;
+    if let Some(arn) = Arn::parse(name) {
+        let scope = AwsScope { regions: vec![arn.region.into()], ..AwsScope::default() };
+        let aws = Aws::new(&scope, CALL_TIMEOUT).await;
+        if aws.caller().await.map_err(|fault| table.failure(fault))?.account != arn.account {
+            return Err(Error::Input(format!(
+                "a table in the account {} is created with that account's credentials",
+                arn.account
+            )));
+        }
+    }
     match table.persist(|| table.request_creation()).await {
         Err(fault) if fault.cause.code != "ResourceInUseException" => {
             return Err(table.failure(fault));
         }
         _ => {}
     }
-    let table = Table::connect(name).await?;
+    // A new table can be unknown for a moment.
+    let pauses = ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(5);
+    let table = (|| Table::connect(name)).retry(pauses).await?;
     let recovery =
         PointInTimeRecoverySpecification::builder().point_in_time_recovery_enabled(true).build();
     let recovery = recovery.map_err(|error| table.failure(error.into()))?;

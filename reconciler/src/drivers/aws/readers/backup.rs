@@ -3,20 +3,20 @@
 use async_trait::async_trait;
 use aws_sdk_backup::Client;
 use aws_sdk_backup::operation::RequestId;
+use aws_sdk_backup::types::{RecoveryPointByBackupVault, RecoveryPointStatus};
 
 use super::{Found, Reader, pairs};
 use crate::drivers::aws::fault::OrMissing;
-use crate::cloud::{Contents, Fault, Receipt, Sighting, Target};
+use crate::cloud::{Class, Contents, Fault, Receipt, Sighting, Target};
 use crate::drivers::aws::{Arn, Region, time};
 
-const BATCH: i32 = 20;
+const BATCH: usize = 20;
 
 pub struct Vaults;
 
-async fn recovery_points(region: &Region<'_>, vault: &str) -> Result<Vec<String>, Fault> {
+async fn recovery_points(region: &Region<'_>, vault: &str) -> Result<Vec<RecoveryPointByBackupVault>, Fault> {
     let request = region.reads(Client::new).list_recovery_points_by_backup_vault().backup_vault_name(vault);
-    let page = request.max_results(BATCH).send().await?;
-    Ok(page.recovery_points.into_iter().flatten().filter_map(|point| point.recovery_point_arn).collect())
+    Ok(request.into_paginator().items().send().try_collect().await?)
 }
 
 #[async_trait]
@@ -52,14 +52,20 @@ impl Reader for Vaults {
     }
 
     async fn empty(&self, region: &Region<'_>, name: &str) -> Result<Receipt, Fault> {
-        let mut receipt = Receipt::default();
-        for arn in recovery_points(region, name).await? {
-            let request = region.writes(Client::new).delete_recovery_point().backup_vault_name(name).recovery_point_arn(arn);
-            // One that is already being deleted is in no state to be deleted again.
-            let deleted = request.send().await.or_missing(&["ResourceNotFoundException", "InvalidResourceStateException"])?;
-            receipt = deleted.map_or(receipt, |deleted| Receipt::with_request_id(deleted.request_id()));
+        let mut points = recovery_points(region, name).await?;
+        points.retain(|point| point.status() != Some(&RecoveryPointStatus::Deleting));
+        // A deletion can be accepted and only leave the point expired. That is no progress.
+        let expired = |point: &RecoveryPointByBackupVault| point.status() == Some(&RecoveryPointStatus::Expired);
+        points.sort_by_key(expired);
+        let mut outcome = Err(Fault::new(Class::Conflict, "its recovery points are expired or still being deleted", ""));
+        for point in points.iter().take(BATCH) {
+            let request = region.writes(Client::new).delete_recovery_point().backup_vault_name(name);
+            let deleted = request.set_recovery_point_arn(point.recovery_point_arn.clone()).send().await;
+            if let Some(deleted) = deleted.or_missing(&["ResourceNotFoundException"])?.filter(|_| !expired(point)) {
+                outcome = Ok(Receipt::with_request_id(deleted.request_id()));
+            }
         }
-        Ok(receipt)
+        outcome
     }
 
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {

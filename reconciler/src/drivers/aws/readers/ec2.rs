@@ -7,10 +7,13 @@ use aws_sdk_ec2::types::{Filter, NetworkInterface, Tag};
 use quittance_ledger::{Tie, Time};
 
 use super::related;
-use super::{Found, Reader};
+use super::{Found, Listing, Reader};
 use crate::drivers::aws::fault::OrMissing;
 use crate::cloud::{Bond, Cause, Fault, Phase, Receipt, Relative, Sighting, Target, fact};
 use crate::drivers::aws::{Arn, Region, time};
+
+/// Without a page size, EC2 refuses some lists in a large account.
+const PAGE: i32 = 500;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ec2 {
@@ -51,11 +54,11 @@ impl Ec2 {
         let filters = filter.map(|(name, value)| vec![Filter::builder().name(name).values(value).build()]);
         let mut all: Vec<Described> = match self {
             Self::Vpc => {
-                let vpcs = client.describe_vpcs().set_filters(filters).into_paginator().items().send().try_collect().await?;
+                let vpcs = client.describe_vpcs().max_results(PAGE).set_filters(filters).into_paginator().items().send().try_collect().await?;
                 vpcs.iter().map(|vpc| self.described(region, vpc.vpc_id(), None, None, vpc.tags())).collect()
             }
             Self::Instance => {
-                let reservations = client.describe_instances().set_filters(filters).into_paginator().items().send().try_collect().await?;
+                let reservations = client.describe_instances().include_managed_resources(true).max_results(PAGE).set_filters(filters).into_paginator().items().send().try_collect().await?;
                 let instances = reservations.iter().flat_map(|reservation| reservation.instances());
                 let described = instances.filter_map(|instance| {
                     let state = instance.state().and_then(|state| state.name()).map_or("", |name| name.as_str());
@@ -66,17 +69,17 @@ impl Ec2 {
                 described.collect()
             }
             Self::Interface => {
-                let found = client.describe_network_interfaces().set_filters(filters).into_paginator().items().send().try_collect().await?;
+                let found = client.describe_network_interfaces().include_managed_resources(true).max_results(PAGE).set_filters(filters).into_paginator().items().send().try_collect().await?;
                 found.iter().map(|interface| self.interface(region, interface)).collect()
             }
             Self::SecurityGroup => {
-                let groups = client.describe_security_groups().set_filters(filters).into_paginator().items().send().try_collect().await?;
+                let groups = client.describe_security_groups().max_results(PAGE).set_filters(filters).into_paginator().items().send().try_collect().await?;
                 // A VPC's default group comes and goes with the VPC.
                 let groups = groups.iter().filter(|group| group.group_name() != Some("default"));
                 groups.map(|group| self.described(region, group.group_id(), group.vpc_id(), None, group.tags())).collect()
             }
             Self::Volume => {
-                let volumes = client.describe_volumes().set_filters(filters).into_paginator().items().send().try_collect().await?;
+                let volumes = client.describe_volumes().include_managed_resources(true).max_results(PAGE).set_filters(filters).into_paginator().items().send().try_collect().await?;
                 volumes.iter().filter_map(|volume| self.volume(region, volume)).collect()
             }
         };
@@ -146,11 +149,11 @@ impl Reader for Ec2 {
     }
 
     async fn names(&self, region: &Region<'_>) -> Result<Vec<String>, Fault> {
-        Ok(self.list(region).await?.into_iter().map(|sighting| sighting.address.name).collect())
+        Ok(self.matching(region, None).await?.into_iter().map(|sighting| sighting.address.name).collect())
     }
 
-    async fn list(&self, region: &Region<'_>) -> Result<Vec<Sighting>, Fault> {
-        self.matching(region, None).await
+    async fn list(&self, region: &Region<'_>) -> Result<Listing, Fault> {
+        Ok(self.matching(region, None).await?.into_iter().map(|sighting| Ok(Some(sighting))).collect())
     }
 
     async fn kin(&self, region: &Region<'_>, target: &Target) -> Result<Vec<Relative>, Fault> {

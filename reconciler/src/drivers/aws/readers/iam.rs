@@ -99,7 +99,10 @@ impl Reader for Profiles {
     }
 
     fn name_in<'a>(&self, arn: Arn<'a>, _: &'a str) -> Option<&'a str> {
-        name_after(arn, "instance-profile/")
+        name_after(arn, "instance-profile/") }
+
+    fn name_of<'a>(&self, name_or_arn: &'a str) -> &'a str {
+        name_or_arn.rsplit('/').next().unwrap_or(name_or_arn)
     }
 
     fn is_global(&self) -> bool {

@@ -6,7 +6,7 @@ use aws_sdk_cloudwatchlogs::operation::RequestId;
 use aws_sdk_cloudwatchlogs::types::LogGroup;
 use quittance_ledger::Time;
 
-use super::{Found, Reader};
+use super::{Found, Listing, Reader};
 use crate::cloud::{Fault, Receipt, Sighting, Target};
 use crate::drivers::aws::fault::OrMissing;
 use crate::drivers::aws::{Arn, Region, gather};
@@ -95,13 +95,9 @@ impl Reader for Groups {
             .collect())
     }
 
-    async fn list(&self, region: &Region<'_>) -> Result<Vec<Sighting>, Fault> {
+    async fn list(&self, region: &Region<'_>) -> Result<Listing, Fault> {
         let groups = self.describe(region, None).await?;
-        Ok(gather(groups.iter().map(|group| self.sight(region, group)))
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        gather(groups.iter().map(|group| async move { Ok(self.sight(region, group).await) })).await
     }
 
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {

@@ -29,7 +29,7 @@ use crate::cloud::{
 pub(super) const STACK_TAG: &str = "aws:cloudformation:stack-id";
 
 /// Every type that a full build reads directly.
-pub(crate) const KINDS: [&str; 19] = [
+pub const KINDS: [&str; 19] = [
     "AWS::S3::Bucket",
     "AWS::DynamoDB::Table",
     "AWS::Logs::LogGroup",
@@ -77,6 +77,8 @@ pub(super) const ALL: &[&dyn Reader] = &[
     &ssm::Parameters,
 ];
 
+pub(super) type Listing = Vec<Result<Option<Sighting>, Fault>>;
+
 #[async_trait]
 pub(super) trait Reader: Sync {
     /// The CloudFormation type.
@@ -105,13 +107,10 @@ pub(super) trait Reader: Sync {
 
     async fn names(&self, region: &Region<'_>) -> Result<Vec<String>, Fault>;
 
-    async fn list(&self, region: &Region<'_>) -> Result<Vec<Sighting>, Fault> {
+    /// Each read has its own result, since a resource's policy can shut us out of that one alone.
+    async fn list(&self, region: &Region<'_>) -> Result<Listing, Fault> {
         let names = self.names(region).await?;
-        Ok(gather(names.iter().map(|name| self.get(region, name)))
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        gather(names.iter().map(|name| async move { Ok(self.get(region, name).await) })).await
     }
 
     async fn kin(&self, _region: &Region<'_>, _target: &Target) -> Result<Vec<Relative>, Fault> {

@@ -12,10 +12,19 @@ use crate::drivers::aws::{Access, Arn, Region, time};
 
 pub struct Buckets;
 
+/// Asked anywhere else, S3 gives the time of a bucket's last edit as its creation date.
+fn home_region(region: &Region) -> Option<&'static str> {
+    match region.caller.partition.as_str() {
+        "aws" => Some("us-east-1"),
+        "aws-cn" => Some("cn-north-1"),
+        "aws-us-gov" => Some("us-gov-west-1"),
+        _ => None,
+    }
+}
+
 /// The account's buckets in the region whose names start with `prefix`.
 async fn buckets(region: &Region<'_>, prefix: Option<&str>) -> Result<Vec<Bucket>, Fault> {
-    // Asked elsewhere, S3 gives the time of a bucket's last change of policy as its creation date.
-    let asked = if region.caller.partition == "aws" { "us-east-1" } else { &region.name };
+    let asked = home_region(region).unwrap_or(&region.name);
     let request = region
         .aws
         .client(asked, Access::Read, None, Client::new)
@@ -54,10 +63,6 @@ impl Reader for Buckets {
     }
 
     async fn get(&self, region: &Region<'_>, name: &str) -> Result<Option<Sighting>, Fault> {
-        let listed = buckets(region, Some(name))
-            .await?
-            .into_iter()
-            .find(|bucket| bucket.name() == Some(name));
         let request = region
             .reads(Client::new)
             .get_bucket_tagging()
@@ -65,24 +70,34 @@ impl Reader for Buckets {
             .expected_bucket_owner(&region.caller.account);
         let tagged =
             request.send().await.or_missing(&["NoSuchTagSet"]).or_missing(&["NoSuchBucket"]);
+        let Some(tagged) = tagged.transpose() else { return Ok(None) };
+        let listed = buckets(region, Some(name))
+            .await?
+            .into_iter()
+            .find(|bucket| bucket.name() == Some(name));
         let (bucket, tags) = match (listed, tagged) {
-            (_, Ok(None)) => return Ok(None),
             // The name is in use in another account or region.
             (None, Err(fault)) if matches!(fault.class, Class::Denied | Class::Invalid) => {
                 return Ok(None);
             }
-            (None, Ok(Some(_))) => {
+            (None, Ok(_)) => {
                 return Err(Fault::new(Class::Unavailable, "the list of buckets is behind", ""));
             }
-            (Some(bucket), Ok(Some(tags))) => (bucket, tags),
+            (Some(bucket), Ok(tags)) => (bucket, tags),
             (_, Err(fault)) => return Err(fault),
         };
         let tags =
             tags.iter().flat_map(|it| it.tag_set()).map(|tag| (tag.key(), tag.value())).collect();
         let arn = &format!("arn:{}:s3:::{name}", region.caller.partition);
         Ok(Some(
-            Found { name, arn, unique_id: None, created: time(bucket.creation_date()), tags }
-                .sighting(self, region),
+            Found {
+                name,
+                arn,
+                unique_id: None,
+                created: home_region(region).and(time(bucket.creation_date())),
+                tags,
+            }
+            .sighting(self, region),
         ))
     }
 

@@ -1,0 +1,250 @@
+//! Appending to a ledger, verifying it, and asking it who held a name.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use quittance_lab::{Binaries, checkout, tool};
+use quittance_ledger::{
+    Actor, Address, Answer, Chain, Entry, Event, Folder, Header, Home, Journal, Opening, Operation,
+    Outcome, Place, Proof, Purpose, Registration, ResourceId, RunState, Series, StepId, StepSpec,
+    Summary, Time, Verdict, evidence, random_id,
+};
+
+use super::{peak_megabytes, race, seconds, target};
+
+const APPENDS: usize = 3200;
+const EVENTS_PER_RESOURCE: usize = 7;
+
+/// On the checkout's disk, since a temporary folder may be in memory.
+fn scratch() -> Result<tempfile::TempDir> {
+    Ok(tempfile::tempdir_in(checkout().join("target"))?)
+}
+
+fn entry(event: Event) -> Entry {
+    Entry { at: Time(1_800_000_000_000), event }
+}
+
+pub fn appends() -> Result<()> {
+    let root = scratch()?;
+    let sample = entry(life_of(0, "run").swap_remove(0));
+    let frame = Chain::resume(Default::default(), 0).extend(&sample, true)?;
+    let journalled = |writers: usize| {
+        let storage = Folder::new(root.path()).hold_run(&random_id()).expect("there is room");
+        let journal = Journal::new(
+            Chain::start(&Header { series: Series::Run, uid: random_id() }),
+            Box::new(storage),
+        );
+        let append = |_| {
+            journal.append(&sample).and_then(|head| journal.sync(head.seq)).expect("there is room")
+        };
+        let each = if writers == 1 { APPENDS } else { APPENDS * 10 / writers };
+        let time = seconds(|| {
+            std::thread::scope(|scope| {
+                (0..writers).for_each(|_| _ = scope.spawn(|| (0..each).for_each(append)))
+            })
+        });
+        time * APPENDS as f64 / (each * writers) as f64
+    };
+    let mut bare = || {
+        let mut file = File::create(root.path().join(random_id())).expect("there is room");
+        seconds(|| {
+            (0..APPENDS).for_each(|_| {
+                file.write_all(&frame).and_then(|()| file.sync_data()).expect("there is room")
+            })
+        })
+    };
+    println!("Time per {APPENDS} durable appends");
+    let [bare, one, many] = race([
+        ("write and fdatasync", &mut bare),
+        ("one writer", &mut || journalled(1)),
+        ("64 writers", &mut || journalled(64)),
+    ]);
+    target("one writer's rate against bare", bare / one, 0.9..);
+    target("64 writers' rate against bare", bare / many, 20.0..);
+    Ok(())
+}
+
+/// The events that a run records for one Kubernetes object, with fields of the real sizes.
+fn life_of(index: u32, run: &str) -> Vec<Event> {
+    let (resource, uuid) = (ResourceId(index), || format!("{}----", random_id()));
+    let address = Address::new(
+        "ConfigMap",
+        &Place::Host("main".into()),
+        format!("checkout-{run}/settings-{index}"),
+    );
+    let request = |operation| {
+        let answered = Event::Answered {
+            resource,
+            operation,
+            answer: Answer::Accepted,
+            evidence: evidence([("request_id", uuid())]),
+        };
+        [
+            Event::Intended {
+                resource,
+                operation,
+                deadline: Time(1_800_000_030_000),
+                evidence: Default::default(),
+            },
+            answered,
+        ]
+    };
+    let claimed = Event::Claimed {
+        step: StepId(0),
+        address,
+        nonce: random_id(),
+        open_since: Vec::new(),
+        facts: Default::default(),
+    };
+    let bound = Event::Bound {
+        resource,
+        identity: uuid(),
+        created: Some(Time(1_800_000_000_000)),
+        facts: Default::default(),
+    };
+    let absent = Event::Absent {
+        resource,
+        proof: Proof::Read,
+        ended: Time(1_800_000_000_000),
+        evidence: Default::default(),
+    };
+    [&[claimed][..], &request(Operation::Create), &[bound], &request(Operation::Delete), &[absent]]
+        .concat()
+}
+
+/// Writes `runs` closed runs of at least `events` events each. With `churn`, they all concern a hundred objects.
+fn write_ledger(root: &Path, runs: usize, events: usize, churn: bool) -> Result<()> {
+    let folder = Folder::new(root);
+    fs::create_dir_all(root.join("runs"))?;
+    let mut register = Chain::start(&Header { series: Series::Register, uid: random_id() });
+    let mut registered = Vec::new();
+    let mut enter = |event| {
+        register.extend(&Entry { at: Time(0), event }, true).map(|frame| registered.extend(frame))
+    };
+    enter(Registration::Founded { home: Home::Folder })?;
+    for run in (0..runs).map(|index| format!("run-{index}")) {
+        let (uid, step) = (random_id(), StepId(0));
+        let opening = Opening {
+            run: run.clone(),
+            uid: uid.clone(),
+            steps: vec![StepSpec::default()],
+            ..Opening::default()
+        };
+        let actor = Actor {
+            purpose: Purpose::Run,
+            host: String::new(),
+            key: None,
+            details: Default::default(),
+        };
+        let (state, outcome, verdict) =
+            (RunState::Closed, Some(Outcome::Passed), Some(Verdict::Clean));
+        let start = [
+            Event::Opened(opening.into()),
+            Event::Attached(actor.into()),
+            Event::StepStarted { step },
+        ];
+        let finish = Event::StepFinished {
+            step,
+            outcome: Outcome::Passed,
+            reason: String::new(),
+            outputs: Default::default(),
+        };
+        let end = [
+            finish,
+            Event::TeardownStarted { only: None },
+            Event::Stopped { state, outcome, verdict },
+        ];
+        let resources = if churn {
+            100
+        } else {
+            (events - start.len() - end.len()).div_ceil(EVENTS_PER_RESOURCE)
+        };
+        let lives = (0..resources as u32).flat_map(|index| {
+            let life = life_of(index, &run);
+            let repeats = if churn { events / resources / 2 } else { 1 };
+            [&life[..4], &vec![&life[4..6]; repeats].concat(), &life[6..]].concat()
+        });
+        let (mut chain, mut bytes) =
+            (Chain::start(&Header { series: Series::Run, uid: uid.clone() }), Vec::new());
+        for event in start.into_iter().chain(lives).chain(end) {
+            bytes.extend(chain.extend(&entry(event), true)?);
+        }
+        fs::write(folder.journal_path(&run), bytes)?;
+        let ((name, who, commit, approvals), at) = (Default::default(), Time(1_800_000_000_000));
+        let summary = Summary {
+            run: run.clone(),
+            name,
+            state,
+            outcome,
+            verdict,
+            who,
+            commit,
+            opened: at,
+            last_event: at,
+            expires: None,
+            approvals,
+            exceptions: 0,
+        };
+        enter(Registration::Opened { run: run.clone(), uid, parent: None })?;
+        enter(Registration::Stopped { run, head: chain.head, summary: summary.into() })?;
+    }
+    Ok(fs::write(folder.register_path(), registered)?)
+}
+
+pub fn reads(binaries: &Binaries, verify: bool, who: bool) -> Result<()> {
+    let root = scratch()?;
+    let audit = |ledger: &str, arguments: &[&str]| {
+        let mut command = Command::new(binaries.0.join("quittance-audit"));
+        command.arg("--ledger").arg(root.path().join(ledger)).args(arguments);
+        command
+    };
+    let timed = |command: &mut Command| {
+        seconds(|| {
+            assert!(command.output().is_ok_and(|it| it.status.success()), "{command:?} failed")
+        })
+    };
+    write_ledger(&root.path().join("many"), 10_000, 100, false)?;
+    for (ledger, what) in
+        [("one", "as one run"), ("many", "as 10,000 runs"), ("churn", "about 100 resources")]
+            .into_iter()
+            .filter(|_| verify)
+    {
+        if ledger != "many" {
+            write_ledger(&root.path().join(ledger), 1, 1_000_000, ledger == "churn")?;
+        }
+        let folder = Folder::new(root.path().join(ledger));
+        let mut openssl = Command::new(tool("kubernetes").join("openssl"));
+        openssl
+            .args(["dgst", "-sha256"])
+            .arg(folder.register_path())
+            .args(folder.run_ids()?.iter().map(|run| folder.journal_path(run)));
+        println!("Verify a million events, {what}");
+        let [ours, hashing] = race([
+            ("verify", &mut || timed(&mut audit(ledger, &["verify"]))),
+            ("openssl dgst -sha256", &mut || timed(&mut openssl)),
+        ]);
+        target("times OpenSSL", ours / hashing, ..=2.0);
+        println!("  peak memory: {:.0} MB", peak_megabytes(&mut audit(ledger, &["verify"]))?);
+    }
+    if who {
+        let (index, ask) = (root.path().join("many/index"), || {
+            timed(&mut audit("many", &["who", "checkout-run-77/settings-3"]))
+        });
+        let mut without = || {
+            // A file in its place keeps the index from being used or built.
+            _ = fs::remove_dir_all(&index);
+            fs::write(&index, "").expect("there is room");
+            (ask(), fs::remove_file(&index)).0
+        };
+        println!("who, on 10,000 runs");
+        let [cold, warm] = race([
+            ("without the index", &mut without),
+            ("with a warm index", &mut || (ask(), ask()).1),
+        ]);
+        target("times as fast", cold / warm, 10.0..);
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! Keeps the manual, its examples and its policies true.
+
+use std::fs;
+
+use quittance_lab::checkout;
+use quittance_lab::proxy::Call;
+use serde_json::Value;
+
+use crate::world::*;
+
+fn page(path: &str) -> String {
+    fs::read_to_string(checkout().join(path)).unwrap()
+}
+
+/// REST calls are only checked by service, since their action is not in the request.
+pub fn assert_policy_allows(policy: &str, calls: &[Call]) {
+    let policy: Value =
+        serde_json::from_str(&page(&format!("docs/examples/permissions/{policy}"))).unwrap();
+    let allowing =
+        policy["Statement"].as_array().unwrap().iter().filter(|it| it["Effect"] == "Allow");
+    let allowed: Vec<_> = allowing
+        .flat_map(|it| it["Action"].as_array().unwrap())
+        .map(|it| it.as_str().unwrap())
+        .collect();
+    // These need no permission, or only those of the writes within them.
+    for call in calls
+        .iter()
+        .filter(|it| !["GetCallerIdentity", "TransactWriteItems"].contains(&&*it.action))
+    {
+        let service = call.service().replace("tagging", "tag");
+        let needed =
+            format!("{service}:{}", if call.action.contains(' ') { "" } else { &call.action });
+        assert!(
+            allowed
+                .iter()
+                .any(|it| *it == needed || needed.ends_with(':') && it.starts_with(&needed)),
+            "{needed}"
+        );
+    }
+}
+
+#[test]
+fn every_command_has_an_example_and_every_flag_is_in_the_reference() {
+    let (sandbox, reference) = (sandbox(&[]), page("docs/commands.md"));
+    let help = sandbox.quittance("--help").exits(0).stdout;
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands: Vec<_> = listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|it| *it != "help")
+        .collect();
+    assert!(commands.len() > 20, "{help}");
+    for command in commands {
+        let help =
+            sandbox.quittance(&format!("{command} --help")).exits(0).says("Example: ").stdout;
+        assert!(reference.contains(&format!("`{command}")), "{command}");
+        let flags =
+            help.split([' ', '\n', '`']).filter(|word| word.starts_with("--") && *word != "--help");
+        flags.for_each(|flag| assert!(reference.contains(flag), "{command} {flag}"));
+    }
+    sandbox.quittance("completions bash").exits(0).says("teardown");
+}
+
+#[test]
+fn the_schema_is_current_and_every_key_is_in_the_reference() {
+    let printed = sandbox(&[]).quittance("schema").exits(0);
+    assert!(
+        printed.stdout == page("docs/quittance.schema.json"),
+        "run: quittance schema > docs/quittance.schema.json"
+    );
+    let (schema, reference) = (printed.json(), page("docs/run-file.md"));
+    let objects = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    for key in objects.filter_map(|it| it["properties"].as_object()).flat_map(|it| it.keys()) {
+        assert!(reference.contains(&format!("`{key}`")), "{key}");
+    }
+}
+
+#[test]
+fn every_reader_is_in_the_table_of_resource_types() {
+    let table = page("docs/resources.md");
+    quittance::internal::KINDS
+        .iter()
+        .for_each(|kind| assert!(table.contains(&format!("`{}`", &kind[5..])), "{kind}"));
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let pages = fs::read_dir(checkout().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([checkout().join("README.md")]);
+    for path in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
+        for link in fs::read_to_string(&path)
+            .unwrap()
+            .split("](")
+            .skip(1)
+            .filter_map(|it| it.split([')', '#']).next())
+        {
+            assert!(
+                link.is_empty() || path.with_file_name(link).exists(),
+                "{}: {link}",
+                path.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn the_getting_started_page_works_as_written() {
+    let (sandbox, text) = (sandbox(&[]), page("docs/getting-started.md"));
+    for block in text.split("```yaml\n# ").skip(1) {
+        let (name, content) = block.split("```").next().unwrap().split_once('\n').unwrap();
+        sandbox.write(name, &content.replace("123456789012", "ACCOUNT").replace("staging", "lab"));
+    }
+    sandbox
+        .shell("quittance plan && quittance run --id NS && quittance report NS -o report.html")
+        .exits(0)
+        .says("Deployment");
+    assert_clean(&sandbox, "NS");
+}
+
+#[test]
+fn the_rust_example_tears_down_what_its_commands_make() {
+    quittance_lab::cargo_build(&["--quiet", "--workspace", "--bins", "--example", "engine"]);
+    let sandbox = sandbox_with(FEW_KINDS, &[]);
+    let command = make_marked("made").replace("QUITTANCE_LABELS", "LABELS");
+    let engine = sandbox
+        .command(BINARIES.0.join("examples/engine"))
+        .args(["quittance.yaml", "flow", &command])
+        .output()
+        .unwrap();
+    assert!(engine.status.success(), "{engine:?}");
+    assert_eq!(fate(&status(&sandbox, "flow"), "/made").0, "absent");
+}
+
+#[test]
+fn a_terminal_gets_live_progress_and_obeys_no_color_and_rust_log_adds_detail() {
+    let sandbox = sandbox(&[&command("wait", "sleep 1", "")]);
+    sandbox.set("TERM", "xterm");
+    let terminal = |settings: &str| {
+        let mut python = sandbox.command(which_python());
+        let script = "import pty, sys; pty.spawn(['sh', '-c', sys.argv[1]])";
+        String::from_utf8_lossy(
+            &python
+                .args(["-c", script, &format!("stty cols 100 rows 30; {settings} quittance run")])
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .into_owned()
+    };
+    let (coloured, plain) = (terminal(""), terminal("NO_COLOR=1"));
+    assert!(
+        coloured.contains("\u{1b}[36m") && coloured.contains("wait is waiting for sh to end"),
+        "{coloured:?}"
+    );
+    assert!(!plain.contains("\u{1b}[36m") && plain.contains("closed, passed, clean"), "{plain:?}");
+    sandbox.quittance("run").exits(0).never_says("\u{1b}").never_says("about to run");
+    sandbox.shell("RUST_LOG=quittance=debug quittance run").exits(0).says("about to run");
+}
+
+/// The sandbox has its own `PATH`, which may hold no Python.
+fn which_python() -> String {
+    let found = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable)"])
+        .output()
+        .unwrap();
+    String::from_utf8_lossy(&found.stdout).trim().into()
+}

@@ -1,0 +1,102 @@
+//! Format 1 is frozen: the ledger in `golden/` must open, whole, in every later version.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use quittance_lab::checkout;
+use quittance_ledger::*;
+use quittance_replay::{Archive, Format, report};
+use serde_json::{Value, json};
+
+fn golden(path: &str) -> PathBuf {
+    checkout().join("tests/golden").join(path)
+}
+
+/// An enum's variants in the order of their numbers, which serde lists when it meets none of them.
+macro_rules! variants {
+    ($($name:ident),*) => {[$({
+        let complaint = serde_json::from_value::<$name>(json!("")).unwrap_err().to_string();
+        (stringify!($name), complaint.split('`').skip(3).step_by(2).map(String::from).collect::<Vec<_>>())
+    }),*]};
+}
+
+fn entries() -> Vec<Value> {
+    let run = Reader::<_, Event>::new(
+        File::open(golden("ledger/runs/golden.journal")).unwrap(),
+        Series::Run,
+    )
+    .unwrap();
+    let register = Reader::<_, Registration>::new(
+        File::open(golden("ledger/register.journal")).unwrap(),
+        Series::Register,
+    )
+    .unwrap();
+    run.map(|it| json!(it.unwrap().entry))
+        .chain(register.map(|it| json!(it.unwrap().entry)))
+        .collect()
+}
+
+#[test]
+fn the_golden_ledger_decodes_as_it_always_has_and_verifies() {
+    let expected = fs::read_to_string(golden("entries.jsonl")).unwrap();
+    assert_eq!(
+        entries(),
+        expected
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .collect::<Vec<_>>()
+    );
+    let run = Archive::new(golden("ledger")).load("golden").unwrap();
+    assert_eq!(
+        (run.state.outcome(), run.state.verdict),
+        (Some(Outcome::Passed), Some(Verdict::Clean))
+    );
+}
+
+#[test]
+fn it_holds_every_event_and_the_format_page_numbers_every_variant() {
+    let entries = entries();
+    for (_, names) in variants!(Event, Registration) {
+        names.iter().for_each(|name| {
+            assert!(entries.iter().any(|entry| entry["event"].get(name).is_some()), "{name}")
+        });
+    }
+    let page = fs::read_to_string(checkout().join("docs/format.md")).unwrap().to_lowercase();
+    let enums = variants!(
+        Event,
+        Registration,
+        Home,
+        Place,
+        ClusterAccess,
+        StepKind,
+        Purpose,
+        Operation,
+        Answer,
+        Origin,
+        Tie,
+        Proof,
+        Outcome,
+        Verdict,
+        RunState
+    );
+    for (name, variants) in enums {
+        let (_, section) = page
+            .split_once(&format!("**{}**", name.to_lowercase()))
+            .unwrap_or_else(|| panic!("{name}"));
+        let section = section.split("**").next().unwrap();
+        for (number, variant) in
+            variants.iter().map(|it| it.to_lowercase().replace('_', "")).enumerate()
+        {
+            assert!(
+                section.contains(&format!("{number} `{variant}`")),
+                "{name}: {number} {variant}"
+            );
+        }
+    }
+}
+
+#[test]
+fn its_report_reads_as_the_snapshot_does() {
+    let markdown = report(&Archive::new(golden("ledger")), "golden", Format::Md, false).unwrap();
+    assert_eq!(markdown, fs::read_to_string(golden("report.md")).unwrap());
+}

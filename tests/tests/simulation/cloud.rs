@@ -1,0 +1,243 @@
+//! The model as the product sees it: slow, lossy, and sometimes behind.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use quittance::internal::*;
+use quittance_ledger::{Address, Evidence, Place, Tie, evidence, kind};
+use tokio::time::{Instant, sleep};
+
+use crate::world::{REQUEST_TIMEOUT, SETTLE, Thing, WARM_UP, World};
+
+#[derive(Clone)]
+pub struct Model {
+    pub world: Arc<Mutex<World>>,
+    pub works: Arc<Vec<Arc<Work>>>,
+}
+
+impl Model {
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        let mut world = self.world.lock().unwrap();
+        world.deliver_late_requests();
+        world
+    }
+
+    async fn travel(&self) {
+        let latency = self.world().up_to(Duration::from_millis(400));
+        sleep(latency).await;
+    }
+
+    /// Its processes outlive a writer that is killed, and so can the request that they send.
+    async fn run(&self, target: &Target, marks: &Marks) -> Result<Receipt, Fault> {
+        let lasts = {
+            let mut world = self.world();
+            let step = |address: &Address| address.name.split('#').next().map(String::from);
+            if world.living().any(|it| {
+                it.address.kind == kind::PROCESSES && step(&it.address) == step(&target.address)
+            }) {
+                world.violations.push(format!("{} overlaps an earlier attempt", target.address));
+            }
+            let lasts = world.up_to(Duration::from_secs(60));
+            let processes = world.add(&target.address, &Marks::default(), None, false);
+            (processes.id, processes.gone) = (target.id().into(), Some(Instant::now() + lasts));
+            let made = Target::at(Address::new(
+                "Job.batch",
+                &Place::Cluster("main".into()),
+                format!("ns/{}", marks.claim),
+            ));
+            let arrival = Instant::now() + world.up_to(SETTLE).min(lasts);
+            world.late.push((
+                arrival,
+                made,
+                Request::Create { body: Arc::default(), marks: marks.clone() },
+            ));
+            lasts
+        };
+        sleep(lasts).await;
+        let failure = self.world().chance(20).then_some((fact::FAILURE, "it failed"));
+        Ok(Receipt {
+            evidence: evidence(failure.into_iter().chain([("exit_code", "0")])),
+            made: None,
+        })
+    }
+}
+
+#[async_trait]
+impl Cloud for Model {
+    async fn ask(&self, questions: Vec<Question>) -> Vec<Result<Finding, Fault>> {
+        self.travel().await;
+        let answer = |question: &Question| {
+            let mut world = self.world();
+            let class = [Class::Throttled, Class::Unavailable, Class::Denied][world.rng.usize(..3)];
+            if world.chance(12) {
+                Err(Fault::new(class, "injected", ""))
+            } else {
+                Ok(self.answer(&mut world, question))
+            }
+        };
+        let findings = questions.iter().map(answer).collect();
+        self.travel().await;
+        findings
+    }
+
+    async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
+        let lost = || Err(Fault::new(Class::Unavailable, "lost", ""));
+        match request {
+            Request::Run { marks, .. } => return self.run(target, marks).await,
+            _ if target.address.kind == kind::PROCESSES => {
+                self.world()
+                    .with_id(target.id())
+                    .into_iter()
+                    .for_each(|it| it.gone = Some(Instant::now()));
+                return Ok(Receipt::default());
+            }
+            _ => {}
+        }
+        let result = {
+            let mut world = self.world();
+            if world.chance(8) {
+                return Err(Fault::new(Class::Throttled, "throttled", ""));
+            } else if world.chance(8) {
+                return lost();
+            } else if world.chance(12) {
+                // The design assumes that a request shows within its deadline plus `settle`.
+                let unseen = if matches!(request, Request::Prepare { .. }) {
+                    WARM_UP
+                } else {
+                    Duration::ZERO
+                };
+                let arrival = Instant::now()
+                    + world.up_to(REQUEST_TIMEOUT + SETTLE - unseen - Duration::from_secs(1));
+                world.late.push((arrival, target.clone(), request.clone()));
+                return lost();
+            }
+            world.apply(target, request).map(|made| made.map(|thing| sight(&world, &thing).into()))
+        };
+        self.travel().await;
+        if self.world().chance(10) {
+            lost()
+        } else {
+            result.map(|made| Receipt { made, ..Receipt::default() })
+        }
+    }
+
+    fn interrupt(&self, _: i32) {}
+}
+
+impl Model {
+    fn answer(&self, world: &mut World, question: &Question) -> Finding {
+        match question {
+            Question::Work(attempt) => Finding::Work(self.works[attempt.step.0 as usize].clone()),
+            Question::Presence(target) => Finding::Presence(presence(world, target)),
+            Question::Diagnosis(_) => Finding::Diagnosis(Cause::default()),
+            Question::Contact { .. } => Finding::Contact(Contact {
+                time: world.server_time(Instant::now()),
+                undated: Evidence::new(),
+            }),
+            Question::Kin(target) => {
+                let owned = world.living().filter(|it| {
+                    it.owner.as_deref() == Some(target.id()) && it.address.kind != kind::CHANGE_SET
+                });
+                let bond = Bond::Tied(if target.address.kind == kind::STACK {
+                    Tie::Member
+                } else {
+                    Tie::Dependant
+                });
+                let successor = world.at(&target.address).filter(|it| it.id != target.id());
+                let kin = owned
+                    .map(|thing| (bond, thing))
+                    .chain(successor.map(|thing| (Bond::Successor, thing)));
+                Finding::Kin(
+                    kin.map(|(bond, thing)| Relative { bond, sighting: sight(world, thing) })
+                        .collect(),
+                )
+            }
+            Question::Survey(survey) => {
+                let stale = if world.chance(30) { SETTLE / 2 } else { Duration::ZERO };
+                let listed = world
+                    .things
+                    .iter()
+                    .filter(|it| it.gone.is_none_or(|gone| gone + stale > Instant::now()));
+                let listed = listed.filter(|it| {
+                    it.address.place == survey.place
+                        && it.address.kind != kind::CHANGE_SET
+                        && !it.in_review
+                });
+                let sightings = listed
+                    .filter(|it| survey.select.admits(&it.marks))
+                    .map(|it| sight(world, it))
+                    .collect();
+                Finding::Survey(Inventory { sightings, ..Inventory::default() })
+            }
+            Question::ChangeSet { stack, id } => {
+                let visible = |it: &&Thing| {
+                    it.address.kind == kind::CHANGE_SET
+                        && (it.id == *id || it.address.name == *id)
+                        && it.ready <= Instant::now()
+                };
+                let view = world.living().find(visible).map(|it| ChangeSetView {
+                    arn: it.id.clone(),
+                    stack_arn: it.owner.clone().unwrap(),
+                    phase: match it.executed {
+                        None => ChangeSetPhase::Available,
+                        Some(done) if done > Instant::now() => ChangeSetPhase::Executing,
+                        Some(_) => ChangeSetPhase::Executed,
+                    },
+                    changes: Vec::new(),
+                    reason: Cause::default(),
+                });
+                Finding::ChangeSet((view, presence(world, stack)).into())
+            }
+            other => panic!("the model cannot answer {other:?}"),
+        }
+    }
+}
+
+/// A read may still show what has just gone. It never hides what is there.
+fn presence(world: &mut World, target: &Target) -> Presence {
+    world.with_id(target.id()).into_iter().for_each(|thing| thing.bound = true);
+    let stale = if world.chance(20) { Duration::from_secs(2) } else { Duration::ZERO };
+    let by_arn = target.identity.is_some()
+        && [kind::STACK, kind::CHANGE_SET].contains(&&*target.address.kind);
+    let matches =
+        |it: &&Thing| if by_arn { it.id == target.id() } else { it.address == target.address };
+    let thing = world
+        .things
+        .iter()
+        .rfind(matches)
+        .filter(|it| it.gone.is_none_or(|gone| gone + stale > Instant::now()));
+    Presence::read(thing.map(|thing| sight(world, thing)))
+}
+
+fn sight(world: &World, thing: &Thing) -> Sighting {
+    let mut sighting =
+        Sighting::new(thing.address.clone(), &thing.id, Some(world.server_time(thing.created)));
+    sighting.marks = thing.marks.clone();
+    sighting.phase = match thing.gone {
+        _ if thing.address.kind == kind::PROCESSES => Phase::Ready,
+        Some(_) => Phase::Deleting,
+        None if thing.ready > Instant::now() && !thing.in_review => Phase::Busy,
+        None => Phase::Ready,
+    };
+    match (&thing.owner, &*thing.address.kind) {
+        (Some(job), "Pod") => sighting.owners.push(job.clone()),
+        (Some(stack), _) => sighting = sighting.with_fact(fact::TAGGED_STACK, stack),
+        (None, kind::STACK) => {
+            let change_sets = world.living().filter(|it| {
+                it.owner.as_ref() == Some(&thing.id) && it.address.kind == kind::CHANGE_SET
+            });
+            let change_sets: Vec<_> = change_sets.filter(|it| it.ready <= Instant::now()).collect();
+            let in_review = thing.in_review.then(|| {
+                change_sets.iter().map(|it| (it.address.name.clone(), it.id.clone())).collect()
+            });
+            let last_change_set =
+                change_sets.iter().find(|it| it.executed.is_some()).map(|it| it.id.clone());
+            sighting.detail = Detail::Stack(
+                StackDetail { in_review, last_change_set, outputs: Evidence::new() }.into(),
+            );
+        }
+        _ => {}
+    }
+    sighting
+}

@@ -1,0 +1,142 @@
+//! A seeded run: some steps, in some graph.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quittance::internal::{CommandWork, ObjectWork, StackWork, Template, Work};
+use quittance_ledger::{
+    Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Opening, Place, Policy, Scope, StepId,
+    StepKind, StepSpec, kind,
+};
+
+use crate::world::{REQUEST_TIMEOUT, SETTLE};
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(300);
+
+pub struct Scenario {
+    pub opening: Opening,
+    pub works: Vec<Arc<Work>>,
+    /// What strangers compete for.
+    pub names: Vec<Address>,
+}
+
+impl Scenario {
+    pub fn new(rng: &mut fastrand::Rng) -> Self {
+        let mut scenario = Self { opening: opening(), works: Vec::new(), names: Vec::new() };
+        for index in 0..rng.u32(1..4) {
+            let (kind, work) = match rng.u8(..5) {
+                0 | 1 => (StepKind::Stack, scenario.stack(index)),
+                2 | 3 => (StepKind::Kubernetes, scenario.objects(index)),
+                _ => (StepKind::Command, command()),
+            };
+            let (needs, open_claim) = (
+                (0..index).filter(|_| rng.bool()).map(StepId).collect(),
+                kind == StepKind::Command,
+            );
+            let (retries, once) =
+                [(0, false), (0, true), (u32::from(open_claim), false)][rng.usize(..3)];
+            let spec = StepSpec {
+                id: format!("s{index}"),
+                kind,
+                needs,
+                timeout: STEP_TIMEOUT,
+                retries,
+                once,
+                open_claim,
+                ..StepSpec::default()
+            };
+            scenario.opening.steps.push(spec);
+            scenario.works.push(Arc::new(work));
+        }
+        scenario
+    }
+
+    fn name(&mut self, kind: &str, place: Place, name: String) -> Address {
+        self.names.push(Address::new(kind, &place, name));
+        self.names.last().unwrap().clone()
+    }
+
+    fn stack(&mut self, index: u32) -> Work {
+        let (output_prefix, after, template_digest, parameters, tags, capabilities, facts) =
+            Default::default();
+        let (address, template) = (
+            self.name(kind::STACK, Place::Region("region".into()), format!("stack{index}")),
+            Template::Inline(String::new()),
+        );
+        let stack = StackWork {
+            address,
+            output_prefix,
+            after,
+            template,
+            template_digest,
+            parameters,
+            tags,
+            capabilities,
+            execution_role: None,
+            facts,
+        };
+        Work::Stacks {
+            stacks: vec![Arc::new(stack)],
+            publish: None,
+            assets: Vec::new(),
+            pins: Default::default(),
+        }
+    }
+
+    fn objects(&mut self, index: u32) -> Work {
+        let objects = ["ConfigMap", "Job.batch"].map(|kind| {
+            let (body, facts, source) = Default::default();
+            ObjectWork {
+                address: self.name(
+                    kind,
+                    Place::Cluster("main".into()),
+                    format!("ns/object{index}"),
+                ),
+                body,
+                facts,
+                source,
+            }
+        });
+        Work::Objects { objects: objects.into(), wait: true }
+    }
+}
+
+fn command() -> Work {
+    let (step, folder, env, produces) = Default::default();
+    Work::Command(Arc::new(CommandWork {
+        step,
+        argv: vec!["test".into()],
+        folder,
+        env,
+        cluster: None,
+        produces,
+        timeout: STEP_TIMEOUT,
+    }))
+}
+
+fn opening() -> Opening {
+    let pin =
+        Some(ClusterPin { access: ClusterAccess::InCluster, namespace_uids: Default::default() });
+    let cluster = Cluster {
+        access: ClusterAccess::InCluster,
+        namespaces: Vec::new(),
+        kinds: Vec::new(),
+        after: Vec::new(),
+        pin,
+    };
+    Opening {
+        run: "simulated".into(),
+        uid: "0".repeat(32),
+        policy: Policy {
+            settle: SETTLE,
+            request_timeout: REQUEST_TIMEOUT,
+            teardown_timeout: STEP_TIMEOUT,
+            ..Policy::default()
+        },
+        scope: Scope {
+            aws: Some(AwsScope { regions: vec!["region".into()], ..AwsScope::default() }),
+            clusters: [("main".into(), cluster)].into(),
+        },
+        ..Opening::default()
+    }
+}
