@@ -1,8 +1,12 @@
 //! Appending to a chain, with one sync shared by everyone who is waiting.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
 
 use crate::{Chain, Entry, Error, Head};
+
+const MAX_GATHERING_TURNS: usize = 16;
 
 /// Where a journal's bytes go. Holding one is holding the run.
 pub trait Storage: Send {
@@ -16,17 +20,19 @@ pub trait Storage: Send {
 /// The writing end of one run's chain. It can be shared between threads.
 pub struct Journal {
     queue: Mutex<Queue>,
-    committed: Condvar,
+    durable_seq: AtomicU64,
 }
 
 struct Queue {
     chain: Chain,
     pending: Vec<Vec<u8>>,
-    durable_seq: u64,
     durable_end: u64,
     /// Taken by the thread that is committing.
     storage: Option<Box<dyn Storage>>,
     failure: Option<Failure>,
+    waiting: Vec<Thread>,
+    /// How many waited for the last commit.
+    crowd: usize,
 }
 
 /// After a failed sync nobody knows what is on the disk, so the first failure is final.
@@ -39,13 +45,14 @@ impl Journal {
     pub fn new(chain: Chain, storage: Box<dyn Storage>) -> Self {
         let queue = Queue {
             pending: Vec::new(),
-            durable_seq: chain.head.seq,
             durable_end: chain.end,
             chain,
             storage: Some(storage),
             failure: None,
+            waiting: Vec::new(),
+            crowd: 0,
         };
-        Self { queue: Mutex::new(queue), committed: Condvar::new() }
+        Self { durable_seq: queue.chain.head.seq.into(), queue: Mutex::new(queue) }
     }
 
     /// Gives `entry` its place in the chain. It is not durable until [`Journal::sync`] says so.
@@ -60,28 +67,54 @@ impl Journal {
 
     /// Blocks until every entry up to `seq` is durable.
     pub fn sync(&self, seq: u64) -> Result<(), Error> {
-        let mut queue = self.lock();
-        while queue.durable_seq < seq.min(queue.chain.head.seq) {
-            queue.healthy()?;
-            let Some(mut storage) = queue.storage.take() else {
-                queue = self.committed.wait(queue).unwrap_or_else(PoisonError::into_inner);
-                continue;
-            };
-            let frames = std::mem::take(&mut queue.pending);
-            let (offset, reach) = (queue.durable_end, (queue.chain.head.seq, queue.chain.end));
-            drop(queue);
-            let result = storage.commit(offset, &frames);
-            queue = self.lock();
-            queue.storage = Some(storage);
-            match result {
-                Ok(()) => (queue.durable_seq, queue.durable_end) = reach,
-                Err(Error::Held) => queue.failure = Some(Failure::Held),
-                Err(Error::Unwritable(cause)) => queue.failure = Some(Failure::Unwritable(cause)),
-                Err(other) => queue.failure = Some(Failure::Unwritable(other.to_string())),
+        // A thread that is woken finds its answer here, without queueing for the lock.
+        while self.durable_seq.load(Ordering::Acquire) < seq {
+            let mut queue = self.lock();
+            if self.durable_seq.load(Ordering::Acquire) >= seq.min(queue.chain.head.seq) {
+                break;
             }
-            self.committed.notify_all();
+            queue.healthy()?;
+            match queue.storage.take() {
+                Some(storage) => self.commit(queue, storage),
+                None => {
+                    queue.waiting.push(thread::current());
+                    drop(queue);
+                    thread::park();
+                }
+            }
         }
         Ok(())
+    }
+
+    fn commit<'a>(&'a self, mut queue: MutexGuard<'a, Queue>, mut storage: Box<dyn Storage>) {
+        // Those who were just woken are about to append again, and can share this sync.
+        for _ in 0..MAX_GATHERING_TURNS {
+            if queue.pending.len() >= queue.crowd {
+                break;
+            }
+            drop(queue);
+            thread::yield_now();
+            queue = self.lock();
+        }
+        let frames = std::mem::take(&mut queue.pending);
+        let (offset, seq, end) = (queue.durable_end, queue.chain.head.seq, queue.chain.end);
+        drop(queue);
+        let result = storage.commit(offset, &frames);
+        queue = self.lock();
+        queue.storage = Some(storage);
+        match result {
+            Ok(()) => {
+                queue.durable_end = end;
+                self.durable_seq.store(seq, Ordering::Release);
+            }
+            Err(Error::Held) => queue.failure = Some(Failure::Held),
+            Err(Error::Unwritable(cause)) => queue.failure = Some(Failure::Unwritable(cause)),
+            Err(other) => queue.failure = Some(Failure::Unwritable(other.to_string())),
+        }
+        let waiting = std::mem::take(&mut queue.waiting);
+        queue.crowd = waiting.len();
+        drop(queue);
+        waiting.iter().for_each(Thread::unpark);
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue> {

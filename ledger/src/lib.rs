@@ -28,7 +28,7 @@ pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
     StepSpec, is_run_id,
 };
-pub use reader::{Reader, Record};
+pub use reader::{Batch, Reader, Record};
 pub use register::{Register, Registered, Registration, Summary};
 pub use signature::{PrivateKey, PublicKey, Signature, Statement};
 pub use time::Time;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 
@@ -68,7 +69,8 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         Ok(&rest[..wanted.min(rest.len())])
     }
 
-    fn read_record(&mut self) -> Result<Option<Record<E>>, Error> {
+    /// Checks the next frame, whose body is then at `body` in the buffer.
+    fn read_frame(&mut self) -> Result<Option<Frame>, Error> {
         let prefix = match self.peek(PREFIX_BYTES)? {
             [] => return Ok(None),
             bytes if bytes.len() < PREFIX_BYTES => return Err(self.cut_short()),
@@ -88,14 +90,40 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         if head.hash.0 != stored {
             return Err(self.corrupt("its hash does not follow from its bytes and the chain"));
         }
-        let Some(entry) = decode(body) else {
-            return Err(self.damage("this version knows no such event; upgrade Quittance", false));
-        };
-        let offset = self.chain.end;
+        let start = self.consumed + PREFIX_BYTES;
+        let frame = Frame { head, offset: self.chain.end, body: start..start + body_bytes };
         self.consumed += frame_bytes;
         self.chain.head = head;
         self.chain.end += frame_bytes as u64;
-        Ok(Some(Record { head, offset, entry }))
+        Ok(Some(frame))
+    }
+
+    fn next_frame(&mut self) -> Option<Result<Frame, Error>> {
+        if self.failed {
+            return None;
+        }
+        let next = self.read_frame();
+        self.failed = next.is_err();
+        next.transpose()
+    }
+
+    /// The next frames, checked and not yet decoded, so that another thread can do that.
+    pub fn next_batch(&mut self) -> Option<Batch<E>> {
+        let (mut bodies, mut frames) = (Vec::new(), Vec::new());
+        while bodies.len() < READ_AHEAD_BYTES
+            && let Some(frame) = self.next_frame()
+        {
+            frames.push(frame.map(|frame| {
+                let start = bodies.len();
+                bodies.extend_from_slice(&self.buffer[frame.body.clone()]);
+                Frame { body: start..bodies.len(), ..frame }
+            }));
+        }
+        (!frames.is_empty()).then(|| Batch {
+            bodies,
+            frames: frames.into_iter(),
+            entries: PhantomData,
+        })
     }
 
     fn cut_short(&self) -> Error {
@@ -126,11 +154,40 @@ impl<R: Read, E: DeserializeOwned> Iterator for Reader<R, E> {
     type Item = Result<Record<E>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
-            return None;
+        let record = self.next_frame()?.and_then(|frame| frame.decode(&self.buffer));
+        self.failed = record.is_err();
+        Some(record)
+    }
+}
+
+struct Frame {
+    head: Head,
+    offset: u64,
+    body: Range<usize>,
+}
+
+impl Frame {
+    fn decode<E: DeserializeOwned>(self, bytes: &[u8]) -> Result<Record<E>, Error> {
+        let Self { head, offset, body } = self;
+        let what = "this version knows no such event; upgrade Quittance";
+        match decode(&bytes[body]) {
+            Some(entry) => Ok(Record { head, offset, entry }),
+            None => Err(Damage { seq: head.seq, offset, what, in_last_commit: false }.into()),
         }
-        let next = self.read_record();
-        self.failed = next.is_err();
-        next.transpose()
+    }
+}
+
+/// Yields the records of [`Reader::next_batch`].
+pub struct Batch<E = Event> {
+    bodies: Vec<u8>,
+    frames: std::vec::IntoIter<Result<Frame, Error>>,
+    entries: PhantomData<fn() -> E>,
+}
+
+impl<E: DeserializeOwned> Iterator for Batch<E> {
+    type Item = Result<Record<E>, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.frames.next()?.and_then(|frame| frame.decode(&self.bodies)))
     }
 }

@@ -8,8 +8,8 @@ use quittance_ledger::{Chain, Damage, Reader, Record, Registered, Series};
 
 use crate::{Error, State};
 
-/// Enough records that handing them to another thread costs nothing.
-const BATCH: usize = 2048;
+/// For fewer records than this, a second thread costs more than it saves.
+const SHORT_JOURNAL: usize = 2048;
 
 /// A journal that has been checked, link by link and event by event.
 #[derive(Clone, Debug)]
@@ -81,26 +81,25 @@ pub fn replay(
 
 type Item = Result<Record, quittance_ledger::Error>;
 
-/// A long journal is hashed and decoded on a second thread while this one folds.
+/// A long journal is hashed on a second thread. What is decoded stays on this one, where it is freed.
 fn for_each_record<E>(
-    reader: &mut (impl Iterator<Item = Item> + Send),
+    reader: &mut Reader<impl Read + Send>,
     mut fold: impl FnMut(Item) -> Result<(), E>,
 ) -> Result<(), E> {
-    if reader.by_ref().take(BATCH).try_fold(0, |count, item| fold(item).map(|()| count + 1))?
-        < BATCH
+    if reader
+        .by_ref()
+        .take(SHORT_JOURNAL)
+        .try_fold(0, |count, item| fold(item).map(|()| count + 1))?
+        < SHORT_JOURNAL
     {
         return Ok(());
     }
     std::thread::scope(|scope| {
-        let (sender, batches) = mpsc::sync_channel(2);
+        let (sender, batches) = mpsc::sync_channel(4);
         scope.spawn(move || {
-            loop {
-                let mut batch = Vec::with_capacity(BATCH);
-                batch.extend(reader.by_ref().take(BATCH));
-                if batch.is_empty() || sender.send(batch).is_err() {
-                    break;
-                }
-            }
+            std::iter::from_fn(|| reader.next_batch())
+                .try_for_each(|batch| sender.send(batch))
+                .is_ok()
         });
         batches.into_iter().flatten().try_for_each(fold)
     })

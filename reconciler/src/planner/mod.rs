@@ -24,7 +24,7 @@ use foldhash::{HashMap, HashSet};
 use quittance_ledger::{
     Address, Event, Evidence, Outcome, Place, ResourceId, RunState, StepId, Time,
 };
-use quittance_replay::{Resource, State};
+use quittance_replay::{Resource, State, Step};
 
 pub(crate) use inventory::baseline_key;
 pub(crate) use looks::{Looks, Topic};
@@ -164,6 +164,8 @@ impl<'a> Planner<'a> {
             "run",
             waited.map_err(|_| Halt::waiting("the last writer's requests to expire")),
         )?;
+        let given_up =
+            |step: &Step| step.finish.as_ref().is_some_and(|it| it.reason == teardown::GIVEN_UP);
         match self.goal {
             Goal::Hold => Ok(Stop::HELD),
             Goal::Prove => self.conclude(),
@@ -173,9 +175,10 @@ impl<'a> Planner<'a> {
             Goal::Teardown => self.start_teardown(None),
             Goal::TeardownStep(step) => self.tear_down_step(step),
             _ if state.teardown.is_some() => self.tear_down_partly(),
-            Goal::Abort if state.opening.policy.keep => self.start_teardown(Some(Vec::new())),
-            Goal::Abort => self.start_teardown(None),
-            Goal::Run | Goal::Suspend => self.run_steps(),
+            goal if goal == Goal::Abort || state.steps.iter().any(given_up) => {
+                self.start_teardown(state.opening.policy.keep.then(Vec::new))
+            }
+            _ => self.run_steps(),
         }
     }
 

@@ -8,6 +8,9 @@ use super::requests::role;
 use super::{Halt, Planner, Progress, Stop};
 use crate::cloud::Role;
 
+/// Why a step was aborted. It also tells a later writer that the run is to go no further.
+pub(super) const GIVEN_UP: &str = "it was given up";
+
 /// The order of deletion within a step.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
@@ -37,9 +40,8 @@ impl Rank {
 impl<'a> Planner<'a> {
     pub(super) fn start_teardown<T>(&mut self, only: Option<Vec<StepId>>) -> Progress<T> {
         let running = self.state.steps.iter().filter(|step| step.is_running());
-        all(running.map(|step| {
-            self.finish(step, Outcome::Aborted, "it was given up".into(), Evidence::new())
-        }))?;
+        all(running
+            .map(|step| self.finish(step, Outcome::Aborted, GIVEN_UP.into(), Evidence::new())))?;
         self.record(Event::TeardownStarted { only })
     }
 

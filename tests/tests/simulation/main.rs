@@ -229,7 +229,8 @@ fn the_guarantees_hold_for_every_seed() {
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|seed| seeds.contains(seed))
         {
-            let failure = simulate(seed, seeds.end - seeds.start == 1).err();
+            let result = std::panic::catch_unwind(|| simulate(seed, seeds.end - seeds.start == 1));
+            let failure = result.unwrap_or(Err("it panicked".into())).err();
             failures
                 .lock()
                 .unwrap()
