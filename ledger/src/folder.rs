@@ -1,6 +1,6 @@
 //! A ledger on the local file system: its layout, its locks and its durable writes.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, DirEntry, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -44,20 +44,27 @@ impl Folder {
 
     /// The ids of the journals in the folder, sorted.
     pub fn run_ids(&self) -> Result<Vec<String>, Error> {
+        let mut ids: Vec<_> = self.journals()?.into_iter().map(|(id, _)| id).collect();
+        ids.sort_unstable();
+        Ok(ids)
+    }
+
+    /// Each journal's run id and file, in no order.
+    pub fn journals(&self) -> Result<Vec<(String, DirEntry)>, Error> {
         let path = self.root.join("runs");
         let entries = match fs::read_dir(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             other => other.map_err(Error::file("list", &path))?,
         };
-        let mut ids = Vec::new();
+        let mut journals = Vec::new();
         for entry in entries {
-            let name = entry.map_err(Error::file("list", &path))?.file_name();
+            let entry = entry.map_err(|error| Error::file("list", &path)(error))?;
+            let name = entry.file_name();
             let id = name.to_str().and_then(|name| name.strip_suffix(".journal"));
             // Archivers leave `._name` files beside the real ones.
-            ids.extend(id.filter(|id| !id.starts_with('.')).map(String::from));
+            journals.extend(id.filter(|id| !id.starts_with('.')).map(|id| (id.into(), entry)));
         }
-        ids.sort_unstable();
-        Ok(ids)
+        Ok(journals)
     }
 
     /// The register, unless no run was ever opened here.

@@ -1,13 +1,16 @@
 //! CEL assertions, and the values that they saw.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use cel::common::ast::{Expr, IdedExpr};
+use cel::common::ast::operators::INDEX;
+use cel::common::ast::{Expr, IdedExpr, LiteralValue};
 use cel::{Context, Program};
 use serde_json::Value;
 
 use crate::cloud::Assessment;
 
+const MAX_READS: usize = 200;
 const MAX_SAW_CHARS: usize = 2000;
 
 pub fn compile(expression: &str) -> Result<Program, String> {
@@ -32,13 +35,14 @@ pub fn assess(
         .as_ref()
         .map_err(String::clone)
         .and_then(|it| it.execute(&context).map_err(|error| error.to_string()));
-    let mut paths = Vec::new();
+    let mut seen = Vec::new();
     if let Ok(program) = &program {
-        collect_paths(program.expression(), &mut paths);
+        let scope = variables
+            .iter()
+            .map(|(name, value)| (*name, ((*name).to_owned(), Some(value))))
+            .collect();
+        collect_reads(program.expression(), &scope, &mut seen);
     }
-    let mut seen: Vec<_> = paths.iter().filter_map(|path| show(path, variables)).collect();
-    seen.sort();
-    seen.dedup();
     match &result {
         Ok(cel::Value::Bool(_)) => {}
         Ok(_) => seen.insert(0, "a result that is neither true nor false".into()),
@@ -65,33 +69,72 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-/// Every chain such as `body.policy.caps` that the expression reads.
-fn collect_paths<'a>(node: &'a IdedExpr, paths: &mut Vec<Vec<&'a str>>) {
-    let inner: Vec<&IdedExpr> = match (&node.expr, path_of(node)) {
-        (_, Some(path)) => return paths.push(path),
+/// A path such as `body.caps[0].cpu`, and what is there.
+type Located<'a> = (String, Option<&'a Value>);
+type Scope<'a> = BTreeMap<&'a str, Located<'a>>;
+
+/// Describes each value that the expression reads, once for each turn of a loop.
+fn collect_reads(node: &IdedExpr, scope: &Scope, seen: &mut Vec<String>) {
+    let inner: Vec<&IdedExpr> = match (&node.expr, locate(node, scope)) {
+        (_, Some((path, value))) => {
+            let read = value
+                .map_or_else(|| format!("{path} is missing"), |value| format!("{path} = {value}"));
+            return seen.extend((seen.len() < MAX_READS && !seen.contains(&read)).then_some(read));
+        }
         (Expr::Select(select), _) => vec![&select.operand],
         (Expr::Call(call), _) => {
             call.target.iter().map(|target| &**target).chain(&call.args).collect()
         }
-        (Expr::Comprehension(each), _) => vec![&each.iter_range, &each.loop_step],
         (Expr::List(list), _) => list.elements.iter().collect(),
+        (Expr::Comprehension(each), _) => match locate(&each.iter_range, scope) {
+            Some((path, Some(range))) if !elements(range).is_empty() => {
+                for (index, element) in elements(range).iter().enumerate() {
+                    let mut scope = scope.clone();
+                    scope.insert(&each.iter_var, (format!("{path}[{index}]"), Some(element)));
+                    collect_reads(&each.loop_step, &scope, seen);
+                }
+                Vec::new()
+            }
+            _ => vec![&each.iter_range, &each.loop_step],
+        },
         _ => Vec::new(),
     };
-    inner.into_iter().for_each(|node| collect_paths(node, paths));
+    inner.into_iter().for_each(|node| collect_reads(node, scope, seen));
 }
 
-fn path_of(node: &IdedExpr) -> Option<Vec<&str>> {
-    match &node.expr {
-        Expr::Ident(name) => Some(vec![name]),
-        Expr::Select(select) => Some([path_of(&select.operand)?, vec![&select.field]].concat()),
-        _ => None,
+/// What a loop goes over: a list's items, or a map's keys.
+fn elements(range: &Value) -> Cow<'_, [Value]> {
+    match range {
+        Value::Array(items) => items.into(),
+        other => other
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys())
+            .map(|key| key.as_str().into())
+            .collect(),
     }
 }
 
-fn show(path: &[&str], variables: &BTreeMap<&str, Value>) -> Option<String> {
-    let value = path[1..].iter().try_fold(variables.get(path[0])?, |value, field| value.get(field));
-    Some(value.map_or_else(
-        || format!("{} is missing", path.join(".")),
-        |value| format!("{} = {value}", path.join(".")),
-    ))
+fn locate<'a>(node: &IdedExpr, scope: &Scope<'a>) -> Option<Located<'a>> {
+    let (container, key) = match &node.expr {
+        Expr::Ident(name) => return scope.get(name.as_str()).cloned(),
+        Expr::Select(select) => (&*select.operand, Value::from(select.field.as_str())),
+        Expr::Call(call) if call.func_name == INDEX => {
+            let key = match &call.args.get(1)?.expr {
+                Expr::Literal(LiteralValue::Int(index)) => (*index.inner()).into(),
+                Expr::Literal(LiteralValue::String(key)) => key.inner().into(),
+                _ => locate(&call.args[1], scope)?.1?.clone(),
+            };
+            (&call.args[0], key)
+        }
+        _ => return None,
+    };
+    let (path, value) = locate(container, scope)?;
+    Some(match (key.as_str(), key.as_u64()) {
+        (Some(field), _) => (format!("{path}.{field}"), value.and_then(|it| it.get(field))),
+        (_, index) => (
+            format!("{path}[{key}]"),
+            value.zip(index).and_then(|(it, index)| it.get(index as usize)),
+        ),
+    })
 }

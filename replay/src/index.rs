@@ -3,11 +3,11 @@
 //! sled can lose or spoil records without saying so. Every value therefore carries a checksum and
 //! the state of the file that it came from, and whatever is missing or stale is folded again.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use foldhash::{HashMap, HashMapExt};
 use quittance_ledger::{Head, Summary};
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
@@ -68,43 +68,44 @@ type Shard<T> = HashMap<String, (FileState, T)>;
 type Extracts<T> = Vec<(String, Result<T, Error>)>;
 
 impl Archive {
-    /// The extract of every journal in the folder, sorted by run.
+    /// The extract of every journal in the folder, in no order.
     pub(crate) fn extracts<T: Extract>(&self) -> Result<Extracts<T>, Error> {
-        let (ids, database) = rayon::join(|| self.run_ids(), || self.open_index());
-        let mut shards = vec![Vec::new(); SHARDS as usize];
-        for id in ids? {
-            shards[(crc32fast::hash(id.as_bytes()) % SHARDS) as usize].push(id);
+        let (journals, database) = rayon::join(|| self.folder.journals(), || self.open_index());
+        let mut shards: Vec<Vec<_>> = (0..SHARDS).map(|_| Vec::new()).collect();
+        for journal in journals.map_err(|error| Error::Broken(error.to_string()))? {
+            shards[(crc32fast::hash(journal.0.as_bytes()) % SHARDS) as usize].push(journal);
         }
         let shards = shards.into_par_iter().enumerate();
-        let mut extracts: Extracts<T> = shards
-            .flat_map_iter(|(shard, ids)| self.catch_up(database.as_ref(), shard, ids))
-            .collect();
-        extracts.sort_unstable_by(|left, right| left.0.cmp(&right.0));
-        Ok(extracts)
+        Ok(shards
+            .flat_map_iter(|(shard, journals)| self.catch_up(database.as_ref(), shard, journals))
+            .collect())
     }
 
     fn catch_up<T: Extract>(
         &self,
         database: Option<&sled::Db>,
         shard: usize,
-        ids: Vec<String>,
+        journals: Vec<(String, DirEntry)>,
     ) -> Extracts<T> {
         let key = format!("{}/{shard}", T::NAME);
         let mut cached: Shard<T> = database.and_then(|db| load(db, &key)).unwrap_or_default();
         let (mut current, mut failed, mut stale) =
-            (Shard::with_capacity(ids.len()), Vec::new(), false);
-        for id in ids {
-            let path = self.folder.journal_path(&id);
-            let entry =
-                fs::metadata(&path).map_err(|error| Error::broken(&path, error)).and_then(|file| {
-                    let file_state = (file.len(), file.ino(), file.ctime(), file.ctime_nsec());
-                    if let Some(hit) = cached.remove(&id).filter(|(seen, _)| *seen == file_state) {
-                        return Ok(hit);
-                    }
-                    stale = true;
-                    let file = File::open(&path).map_err(|error| Error::broken(&path, error))?;
-                    Ok((file_state, T::of(&replay(&path, file, None, |_, _| {})?.state)))
-                });
+            (Shard::with_capacity(journals.len()), Vec::new(), false);
+        for (id, journal) in journals {
+            let broken = |error| Error::broken(&journal.path(), error);
+            // Asking through the open folder spares the kernel a walk of the whole path.
+            let file = journal
+                .metadata()
+                .and_then(|it| if it.is_symlink() { journal.path().metadata() } else { Ok(it) });
+            let entry = file.map_err(broken).and_then(|file| {
+                let file_state = (file.len(), file.ino(), file.ctime(), file.ctime_nsec());
+                if let Some(hit) = cached.remove(&id).filter(|(seen, _)| *seen == file_state) {
+                    return Ok(hit);
+                }
+                stale = true;
+                let file = File::open(journal.path()).map_err(broken)?;
+                Ok((file_state, T::of(&replay(&journal.path(), file, None, |_, _| {})?.state)))
+            });
             match entry {
                 Ok(entry) => _ = current.insert(id, entry),
                 Err(error) => failed.push((id, Err(error))),

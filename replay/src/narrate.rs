@@ -65,7 +65,11 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("noted on {}: {}", it(resource), facts.join(", "))
         }
         Event::Prepared { resource, change_set } => {
-            format!("prepared {} changes to {}", change_set.changes.len(), it(resource))
+            format!(
+                "prepared a change set for {} (changes: {})",
+                it(resource),
+                change_set.changes.len()
+            )
         }
         Event::Approved { change_set, name, .. } => format!("{name} approved {change_set}"),
         Event::Applied { resource, .. } => format!("{} is up to date", it(resource)),

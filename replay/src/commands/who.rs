@@ -40,7 +40,7 @@ pub fn run(archive: &Archive, name: &str, as_json: bool, out: &mut dyn Write) ->
             }
         }
     }
-    holdings.sort_by_key(|holding| holding.from);
+    holdings.sort_by(|left, right| (left.from, &left.run).cmp(&(right.from, &right.run)));
     if as_json {
         json(out, &holdings)?;
     } else if holdings.is_empty() {

@@ -278,7 +278,8 @@ impl Findings {
         if !self.verified {
             return writeln!(out, "not verified");
         }
-        writeln!(out, "verified: {} runs, {} events", self.runs, self.events)?;
+        let runs = if self.runs == 1 { "run" } else { "runs" };
+        writeln!(out, "verified: {} {runs}, {} events", self.runs, self.events)?;
         self.not_ruled_out.iter().try_for_each(|caveat| writeln!(out, "not ruled out: {caveat}"))
     }
 }

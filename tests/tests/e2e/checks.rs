@@ -54,9 +54,13 @@ fn the_policy_example_fails_on_each_flaw_and_shows_what_it_saw() {
         ("/policy/allowed_kinds", json!([]), "allowed_kinds = []"),
         ("/policy/trusted_registries", json!(["docker.io"]), "docker.io"),
         ("/cluster_enforcement/jobs/status", json!("unavailable"), "unavailable"),
-        ("/cluster_enforcement/jobs/resource_quotas/q", json!({"pods": "5"}), r#"{"pods":"5"}"#),
-        ("/cluster_enforcement/jobs/limit_ranges", json!({}), r#""limit_ranges":{}"#),
-        ("/cluster_enforcement", json!({}), "body.cluster_enforcement = {}"),
+        (
+            "/cluster_enforcement/jobs/resource_quotas/q",
+            json!({"pods": "5"}),
+            r#"resource_quotas.q[0] = "pods""#,
+        ),
+        ("/cluster_enforcement/jobs/limit_ranges", json!({}), "jobs.limit_ranges = {}"),
+        ("/cluster_enforcement", json!({}), "body.cluster_enforcement.jobs.status is missing"),
     ];
     each_at_once(flaws, |(pointer, value, saw)| {
         let sandbox = sandbox(&[]);

@@ -185,10 +185,8 @@ impl Simulation {
                 self.crash(writer).await;
             }
         }
-        let mut world = self.model.world();
-        world.faults = false;
-        world.withdraw_marked_copies();
-        drop(world);
+        self.model.world().faults = false;
+        self.model.world().withdraw_marked_copies();
         match self.judge(self.start(Goal::Run, paused.is_some()).await?).await? {
             true => Ok(()),
             false => Err("the faults have stopped, and the run does not end clean".into()),

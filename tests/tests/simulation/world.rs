@@ -176,7 +176,10 @@ impl World {
             }
             Request::Execute { change_set, .. } => {
                 match self.with_id(change_set).filter(|it| it.executed.is_none()).cloned() {
-                    Some(change_set) => Ok(self.execute(&change_set)).map(|()| None),
+                    Some(change_set) => {
+                        self.execute(&change_set);
+                        Ok(None)
+                    }
                     None => conflict(),
                 }
             }

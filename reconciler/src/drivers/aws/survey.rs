@@ -47,6 +47,9 @@ impl Region<'_> {
             let (stacks, tagged) =
                 futures::try_join!(self.stacks(select), self.tagged(select, &covered))?;
             inventory.sightings.extend(stacks.into_iter().chain(tagged));
+            if kinds.is_none() && covered.len() == direct.len() {
+                covered = vec!["every type that has a reader"];
+            }
             covered.extend(["stacks", "candidates from the tagging API"]);
         }
         let unread = KINDS
