@@ -76,7 +76,11 @@ impl<'a> Planner<'a> {
         let started = |it: &&Resource| {
             it.is(kind::PROCESSES) && it.attempt == step.attempt && it.request.is_some()
         };
-        let Some(processes) = self.state.resources_of(step).find(started) else {
+        let started = self.state.resources_of(step).find(started);
+        if started.is_none_or(|processes| self.busy.contains(&processes.id)) {
+            self.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
+        }
+        let Some(processes) = started else {
             let host =
                 self.state.actor.as_ref().map(|actor| actor.host.clone()).unwrap_or_default();
             let address = Address::new(kind::PROCESSES, &Place::Host(host), attempt_name(step));
@@ -89,9 +93,6 @@ impl<'a> Planner<'a> {
             return self
                 .send(processes, Request::Run { command: command.clone(), marks, log_name });
         };
-        if self.busy.contains(&processes.id) {
-            self.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
-        }
         self.idle(processes)?;
         let ran = &processes.facts;
         match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {

@@ -222,11 +222,12 @@ impl<'a> Planner<'a> {
             .is_some_and(|it| self.is_ours(owned, it)))
     }
 
-    /// The stack that a member goes with, or the resource itself.
-    pub(super) fn root_of(&self, resource: &'a Resource) -> &'a Resource {
-        match resource.parent().filter(|_| resource.tie() == Some(Tie::Member)) {
-            Some(parent) => self.root_of(self.state.resource(parent)),
-            None => resource,
+    /// The stack that a member goes with. One that has outlived its stack goes by itself.
+    fn root_of(&self, resource: &'a Resource) -> &'a Resource {
+        let stack = resource.parent().filter(|_| resource.tie() == Some(Tie::Member));
+        match stack.map(|stack| self.state.resource(stack)) {
+            Some(stack) if stack.standing != Standing::Absent => self.root_of(stack),
+            _ => resource,
         }
     }
 
