@@ -70,6 +70,64 @@ fn an_ordinary_chart_ends_clean_and_an_older_volume_claim_survives() {
     assert_left(&sandbox, &["persistentvolumeclaims/data-db-1"]);
 }
 
+const VOLUME_CLAIM: &str = "
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+";
+
+/// Does a storage driver's part for the claim `data`, and returns the volume's path.
+fn provision(sandbox: &Sandbox, reclaim: &str) -> String {
+    let claim = sandbox.fill("/api/v1/namespaces/NS/persistentvolumeclaims/data");
+    let uid = sandbox.cluster.get(&claim).unwrap()["metadata"]["uid"].take();
+    sandbox.cluster.create(
+        "/api/v1/persistentvolumes",
+        &json!({
+            "metadata": {
+                "name": sandbox.fill("NS-disk"),
+                "annotations": {"pv.kubernetes.io/provisioned-by": "disks.test"},
+            },
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "capacity": {"storage": "1Gi"},
+                "csi": {"driver": "disks.test", "volumeHandle": sandbox.name},
+                "claimRef": {"namespace": sandbox.name, "name": "data", "uid": uid},
+                "persistentVolumeReclaimPolicy": reclaim,
+            },
+        }),
+    );
+    sandbox.fill("/api/v1/persistentvolumes/NS-disk")
+}
+
+#[test]
+fn a_claims_volume_is_waited_for_and_left_to_its_driver() {
+    let sandbox = with_manifest("", VOLUME_CLAIM);
+    sandbox.quittance("run --id r --keep").exits(0);
+    let volume = provision(&sandbox, "Delete");
+    let mut running = sandbox.spawn("teardown r");
+    running.await_line("its own service to remove it");
+    sandbox.cluster.delete(&volume);
+    running.wait().exits(0);
+    assert_eq!(fate(&status(&sandbox, "r"), "-disk").0, "absent");
+    assert_eq!(sandbox.proxy.count("DELETE persistentvolumes"), 0);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_retained_volume_is_residue_until_someone_removes_it() {
+    let sandbox = with_manifest("", VOLUME_CLAIM);
+    sandbox.quittance("run --id r --keep").exits(0);
+    let volume = provision(&sandbox, "Retain");
+    sandbox.quittance("teardown r").exits(3).says("it outlives PersistentVolumeClaim");
+    sandbox.quittance("prove r").exits(3);
+    assert_eq!(fate(&status(&sandbox, "r"), "-disk").0, "residue");
+    sandbox.cluster.delete(&volume);
+    quittance_lab::eventually("the volume is gone", || sandbox.cluster.get(&volume).is_none());
+    sandbox.quittance("prove r").exits(0);
+    assert_clean(&sandbox, "r");
+}
+
 #[test]
 fn a_custom_resource_goes_while_its_operator_lives_and_takes_its_dependants() {
     let widget =
