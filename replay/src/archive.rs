@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Folder, Record, Register, RunState, is_run_id};
@@ -23,6 +24,16 @@ impl Archive {
     /// For a pulled copy, whose writers hold leases elsewhere and no locks here.
     pub fn with_live_runs(self, live: BTreeSet<String>) -> Self {
         Self { live: Some(live), ..self }
+    }
+
+    /// Says so on standard error, since a mistyped path would pass for a ledger with no runs.
+    #[doc(hidden)]
+    pub fn warn_if_missing(&self) {
+        let root = self.folder.root();
+        if !root.exists() {
+            let advice = "`--ledger` picks the folder";
+            _ = writeln!(stderr(), "note: there is no ledger at {}; {advice}", root.display());
+        }
     }
 
     /// Replays a run, given by its id or by the path of its journal.

@@ -65,6 +65,11 @@ async fn execute(
     let out = Output::new(options.json, progress.clone());
     let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
     quittance = table.iter().fold(quittance, Quittance::with_table);
+    if table.is_none()
+        && matches!(command, Command::Reap { .. } | Command::Resume { all: true, .. })
+    {
+        Archive::new(&options.ledger).warn_if_missing();
+    }
     let table = || {
         table
             .as_deref()

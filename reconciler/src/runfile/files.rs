@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use quittance_ledger::digest;
 use serde::de::DeserializeOwned;
-use serde_saphyr::{DuplicateKeyPolicy, Options};
+use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
@@ -80,7 +80,8 @@ impl Document {
     pub fn parse<T: DeserializeOwned>(&self, dialect: Dialect) -> Result<Vec<T>, Mistake> {
         serde_saphyr::from_multiple_with_options(&self.text, options(dialect)).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
-            self.mistake(line, explain(error.original_error()))
+            let written = self.text.lines().nth(line.saturating_sub(1) as usize);
+            self.mistake(line, explain(error.original_error(), written.unwrap_or_default()))
         })
     }
 }
@@ -105,23 +106,39 @@ pub fn options(dialect: Dialect) -> Options {
     }
 }
 
-fn explain(error: &serde_saphyr::Error) -> String {
+fn explain(error: &serde_saphyr::Error, line: &str) -> String {
+    use serde_saphyr::Error::*;
+    let column = error.location().map_or(1, |location| location.column());
+    let needs = |what: &str| format!("the value at column {column} must be {what}");
     match error {
-        serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
-            format!(
-                "unknown key `{field}`; {}",
-                suggest(field, expected.iter().copied().filter(|key| *key != "$schema"))
-            )
+        SerdeUnknownField { field, expected, .. } => {
+            let keys = expected.iter().copied().filter(|key| *key != "$schema");
+            format!("unknown key `{field}`; {}", suggest(field, keys))
         }
-        serde_saphyr::Error::SerdeMissingField { field, .. } => {
-            format!("`{field}` is missing; add it")
+        SerdeMissingField { field, .. } => format!("`{field}` is missing; add it"),
+        DuplicateMappingKey { key: Some(key), .. } => format!("`{key}` is given twice; keep one"),
+        Unexpected { expected: "sequence start", .. } => {
+            needs("a list; write `[a, b]`, or start each item with `- `")
         }
+        Unexpected { expected: "mapping start", .. } => {
+            needs("keys with values, as in `key: value`")
+        }
+        Unexpected { expected: "string scalar", .. } => needs("text; put it in quotes"),
+        InvalidScalar { ty: "u32", .. } => needs("a whole number, 0 or more"),
+        InvalidBooleanStrict { .. } => needs("`true` or `false`"),
+        NullIntoString { .. } => "a value is empty; give one, or remove its key".into(),
         _ if error.budget_breach().is_some() => {
             format!(
                 "it is over a limit ({MAX_NODES} values with aliases expanded, {MAX_DEPTH} levels); split it: {error}"
             )
         }
-        _ => error.to_string(),
+        _ if line.contains('\u{a0}') => {
+            format!("{error}; the line has a no-break space, so retype its spaces")
+        }
+        ExternalMessage { .. } if line.contains("${{") => {
+            format!("{error}; inside `{{…}}` or `[…]`, put quotes around a value with `${{{{`")
+        }
+        _ => error.render_with_formatter(&UserMessageFormatter),
     }
 }
 

@@ -41,6 +41,7 @@ fn parse_time(text: &str, time_of_day: &str) -> Result<Time, &'static str> {
 
 impl Options {
     pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
+        archive.warn_if_missing();
         let is_file = archive.folder.root().is_file();
         let register = if is_file { None } else { archive.register()? };
         let (mut runs, unreadable) = match is_file {

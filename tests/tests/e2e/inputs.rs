@@ -52,6 +52,15 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
             "not a CEL expression",
         ),
         ("\n  - {id: a}".into(), "quittance.yaml:6", "exactly one of"),
+        (STACK.replace('\'', ""), "quittance.yaml:7", "put quotes around"),
+        (JOB.replace("[job.yaml]", "job.yaml"), "quittance.yaml:7", "must be a list"),
+        ("\n  - {id: a, command: make}".into(), "quittance.yaml:6", "must be keys with values"),
+        (stack("parameters: {A: [b]}"), "quittance.yaml:7", "must be text"),
+        (STACK.replace("stack.yaml", "null"), "quittance.yaml:7", "a value is empty"),
+        (format!("{STACK}\n    timeout:\u{a0}1m"), "quittance.yaml:8", "no-break space"),
+        (stack("purge: maybe"), "quittance.yaml:7", "`true` or `false`"),
+        (stack("name: again"), "quittance.yaml:7", "`name` is given twice"),
+        (format!("{STACK}\n    retries: two"), "quittance.yaml:8", "a whole number"),
         (JOB.replace("job.yaml", "nameless.yaml"), "nameless.yaml:3", "no `metadata.name`"),
         (JOB.replace("job.yaml", "unknown.yaml"), "unknown.yaml:1", "has no kind Deploymnt"),
         (JOB.replace("job.yaml", "comments.yaml"), "quittance.yaml:7", "hold no objects"),
@@ -67,6 +76,19 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
     }
     assert_eq!(sandbox.proxy.changes(), [""; 0]);
     assert!(!sandbox.path(".quittance").exists());
+}
+
+#[test]
+fn a_missing_namespace_ledger_or_login_says_what_to_do() {
+    let sandbox = sandbox(&[&JOB.replace("]}", "], namespace: NS-missing}")]);
+    for command in ["list", "reap", "resume --all"] {
+        sandbox.quittance(command).exits(0).says("there is no ledger at .quittance");
+    }
+    sandbox.quittance("run").exits(1).says("add a Namespace to the manifests");
+    sandbox.quittance("reap").exits(0).never_says("no ledger");
+    write_run_file(&sandbox, "quittance.yaml", "", &[STACK]);
+    sandbox.unset("AWS_ACCESS_KEY_ID");
+    sandbox.quittance("run").exits(2).says("there are no AWS credentials; log in");
 }
 
 const RUN_FILE: &str = "name: café ☕

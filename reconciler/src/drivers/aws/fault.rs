@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
@@ -38,7 +39,12 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
             } else {
                 Class::Unavailable
             };
-            return Self::new(class, "no reply from AWS", causes(&error));
+            let unsigned = sources(&error).any(|source| source.is::<CredentialsError>());
+            let code = match unsigned {
+                true => "there are no AWS credentials; log in, or set AWS_PROFILE",
+                false => "no reply from AWS",
+            };
+            return Self::new(class, code, causes(&error));
         };
         let (status, headers) = (reply.raw().status().as_u16(), reply.raw().headers());
         let code = reply.err().code().map_or_else(|| format!("HTTP {status}"), String::from);
@@ -74,11 +80,15 @@ impl From<aws_smithy_types::error::operation::BuildError> for Fault {
 
 /// An error with its sources, which is where the telling part usually is.
 pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
-    let mut texts: Vec<_> = std::iter::successors(Some(error), |error| (*error).source())
-        .map(ToString::to_string)
-        .collect();
-    texts.dedup();
+    let mut texts: Vec<_> = sources(error).map(ToString::to_string).collect();
+    texts.dedup_by(|source, outer| outer.ends_with(source.as_str()));
     texts.join(": ")
+}
+
+fn sources<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
 }
 
 pub(super) trait OrMissing<T> {

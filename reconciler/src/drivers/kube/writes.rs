@@ -41,7 +41,8 @@ impl Cluster {
                         accept: if api.is_passive() { METADATA } else { call.accept },
                         ..call
                     })
-                    .await?;
+                    .await
+                    .map_err(with_namespace_advice)?;
                 let made = Some(self.sight(&api, &reply.body))
                     .filter(|it| !it.identity.is_empty())
                     .ok_or_else(|| Fault::incomplete("UID"))?;
@@ -81,6 +82,14 @@ impl Cluster {
             other => Err(Fault::invalid(format!("no driver can {} {address}", other.operation()))),
         }
     }
+}
+
+/// Preflight cannot refuse this, since any earlier step may be what creates the namespace.
+fn with_namespace_advice(mut fault: Fault) -> Fault {
+    if fault.cause.code == NOT_FOUND && fault.cause.message.starts_with("namespaces ") {
+        fault.cause.message += "; add a Namespace to the manifests, or name one that exists";
+    }
+    fault
 }
 
 fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
