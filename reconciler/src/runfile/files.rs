@@ -127,7 +127,9 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
         InvalidScalar { ty: "u32", .. } => needs("a whole number, 0 or more"),
         InvalidBooleanStrict { .. } => needs("`true` or `false`"),
         NullIntoString { .. } => "a value is empty; give one, or remove its key".into(),
-        _ if error.budget_breach().is_some() => {
+        _ if error.budget_breach().is_some()
+            || matches!(error, AliasReplayLimitExceeded { .. }) =>
+        {
             format!(
                 "it is over a limit ({MAX_NODES} values with aliases expanded, {MAX_DEPTH} levels); split it: {error}"
             )
