@@ -1,12 +1,14 @@
 //! Telling the run's things from strangers', and settling claims that never bound.
 
 use foldhash::HashMap;
-use quittance_ledger::{Address, Answer, Event, Origin, kind};
+use quittance_ledger::{Address, Answer, Event, Origin, Time, kind};
 use quittance_replay::{Resource, Standing};
 
+use super::looks::Fresh;
+use super::requests::role;
 use super::stack::{change_set_prefix, is_bare_placeholder, is_placeholder};
-use super::{Halt, Planner, Progress};
-use crate::cloud::{Sighting, fact};
+use super::{Halt, Planner, Progress, Topic};
+use crate::cloud::{Question, Sighting, fact};
 
 /// Lookups that few plans need, built on first use.
 #[derive(Default)]
@@ -146,7 +148,7 @@ impl<'a> Planner<'a> {
         self.pause_until(quiet)?;
         let accepted = request.answer == Some(Answer::Accepted);
         let just_accepted =
-            accepted && self.now < request.deadline + self.state.opening.policy.settle;
+            accepted && self.now < claim.deadline + self.state.opening.policy.settle;
         let may_be_hidden = match sighting {
             Some(sighting) if is_bare_placeholder(sighting) => accepted || claim.unanswered > 0,
             _ => just_accepted && sighting.is_none_or(is_placeholder),
@@ -154,6 +156,7 @@ impl<'a> Planner<'a> {
         if may_be_hidden {
             return self.watch(claim, "its change set to become visible".into());
         }
+        self.await_orphans(claim, quiet)?;
         match sighting {
             Some(sighting) => {
                 self.leave_shared_placeholder(claim, sighting)?;
@@ -161,6 +164,28 @@ impl<'a> Planner<'a> {
             }
             None => self.release(claim, "nothing was created"),
         }
+    }
+
+    /// Someone may have deleted our object before we saw it. What it made cannot be bound, and so
+    /// is never deleted, but the claim stays open until that is gone.
+    pub(super) fn await_orphans(&mut self, claim: &Resource, from: Time) -> Progress {
+        let accepted = claim.request.as_ref().is_some_and(|request| request.accepted > 0);
+        if role(&claim.address).is_none() || claim.unanswered == 0 && !accepted {
+            return Ok(());
+        }
+        let fresh = Fresh::after(claim.touched).asked_from(from);
+        let Some(orphan) = self.kin(claim, fresh)?.first() else { return Ok(()) };
+        let reason = format!(
+            "{} to go: someone deleted its owner, which may have been this run's",
+            orphan.sighting.address
+        );
+        let question = |it: &Self| Question::Kin(it.target(claim));
+        self.poll(
+            Topic::Kin(claim.id),
+            claim.touched.at.max(self.state.attached.at),
+            question,
+            reason,
+        )
     }
 
     pub(super) fn release<T>(&mut self, resource: &Resource, reason: &str) -> Progress<T> {

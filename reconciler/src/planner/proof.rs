@@ -28,7 +28,8 @@ impl<'a> Planner<'a> {
             it.standing == Standing::Absent && it.facts.contains_key(fact::LATE_KIN)
         };
         all(self.state.resources.iter().filter(late).map(|resource| {
-            let quiet = resource.settled.unwrap_or_default().at + self.state.opening.policy.settle;
+            let settled = resource.settled.unwrap_or_default().at.max(self.state.clock_changed);
+            let quiet = settled + self.state.opening.policy.settle;
             if self.pause_until(quiet).is_err() {
                 return self.report(
                     "run",

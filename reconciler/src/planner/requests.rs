@@ -154,7 +154,7 @@ impl<'a> Planner<'a> {
                         "{address} may have run already, and `once` forbids another try"
                     )));
                 }
-                None => {}
+                None => self.await_orphans(claimed, Time::default())?,
             }
         }
         self.send(claimed, Request::Create { body: work.body.clone(), marks: self.marks(claimed) })

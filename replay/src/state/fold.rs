@@ -155,6 +155,7 @@ impl State {
 
     /// Another machine's clock means nothing here, so its deadlines start again on this one.
     fn restart_deadlines(&mut self, stamp: Stamp) -> Time {
+        self.clock_changed = stamp.at;
         let deadline = stamp.at + self.opening.policy.request_timeout;
         self.resources.iter_mut().for_each(|resource| resource.deadline = deadline);
         deadline

@@ -72,7 +72,7 @@ pub struct Resource {
     pub request: Option<Request>,
     /// Requests that could still create something, because no answer to them is recorded.
     pub unanswered: u32,
-    /// The latest deadline among those.
+    /// The latest deadline of any request that creates it, by the current writer's clock.
     pub deadline: Time,
     pub preparations: Vec<Preparation>,
     pub(super) earlier: Option<ResourceId>,

@@ -1,5 +1,6 @@
 //! `kubernetes` steps against a real control plane.
 
+use quittance_lab::proxy::Fault;
 use quittance_lab::{Sandbox, checkout};
 use serde_json::json;
 
@@ -286,4 +287,35 @@ fn in_cluster_access_outside_a_pod_is_refused_and_never_falls_back() {
     let sandbox = sandbox_with("clusters: {main: {in_cluster: true}}", &[CONFIG]);
     sandbox.quittance("run").exits(2).says("cluster main cannot be pinned");
     assert!(sandbox.proxy.applied().is_empty());
+}
+
+#[test]
+fn a_workload_deleted_before_it_was_bound_is_not_clean_while_its_pods_remain() {
+    let cases = [
+        (job("work", "hang"), "batch/v1", "POST jobs", "Orphan"),
+        (job("work", "hang"), "batch/v1", "POST jobs", "Background"),
+        (OPERATOR.into(), "apps/v1", "POST deployments", "Background"),
+    ];
+    each_at_once(cases, |(manifest, group, call, propagation)| {
+        let sandbox = with_manifest("teardown_timeout: 15s", &manifest);
+        sandbox.proxy.once(call, Fault::KillAfter);
+        sandbox.quittance("run --id r").was_killed();
+        let pods = sandbox.fill("/api/v1/namespaces/NS/pods");
+        quittance_lab::eventually("a pod exists", || !sandbox.cluster.list(&pods).is_empty());
+        let name = sandbox.cluster.list(&pods)[0]["metadata"]["name"].as_str().unwrap().to_owned();
+        let pod = format!("{pods}/{name}");
+        sandbox.cluster.patch(&pod, &json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+        let plural = call.trim_start_matches("POST ");
+        let workloads = sandbox.fill(&format!("/apis/{group}/namespaces/NS/{plural}"));
+        let options = json!({"kind": "DeleteOptions", "propagationPolicy": propagation});
+        assert_eq!(sandbox.cluster.request("DELETE", &workloads, &options).unwrap().0, 200);
+
+        sandbox.quittance("teardown r").exits(3).says(&name);
+        assert_eq!(sandbox.proxy.count("DELETE pods"), 0);
+
+        sandbox.cluster.delete(&pod);
+        sandbox.cluster.patch(&pod, &json!({"metadata": {"finalizers": null}}));
+        sandbox.quittance("teardown r").exits(0);
+        assert_clean(&sandbox, "r");
+    });
 }

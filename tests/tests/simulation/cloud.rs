@@ -135,6 +135,15 @@ impl Model {
                 time: world.server_time(Instant::now()),
                 undated: Evidence::new(),
             }),
+            Question::Kin(target) if target.identity.is_none() => {
+                let is_dead_namesake = |id: &String| {
+                    world.things.iter().any(|it| it.id == *id && it.address == target.address)
+                        && !world.living().any(|it| it.id == *id)
+                };
+                let orphans = world.living().filter(|it| it.owner.iter().any(is_dead_namesake));
+                let left = |it| Relative { bond: Bond::Survivor, sighting: sight(world, it) };
+                Finding::Kin(orphans.map(left).collect())
+            }
             Question::Kin(target) => {
                 let owned = world.living().filter(|it| {
                     it.owner.as_deref() == Some(target.id()) && it.address.kind != kind::CHANGE_SET

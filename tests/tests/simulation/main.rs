@@ -218,6 +218,16 @@ fn simulate(seed: u64, verbose: bool) -> Result<(), String> {
 }
 
 #[test]
+fn a_workload_that_is_deleted_before_it_is_bound_leaves_no_pod() {
+    assert_eq!(simulate(6947, false), Ok(()));
+}
+
+#[test]
+fn a_successor_whose_clock_is_ahead_still_waits_for_a_change_set_to_show() {
+    assert_eq!(simulate(15712, false), Ok(()));
+}
+
+#[test]
 fn the_guarantees_hold_for_every_seed() {
     let number = |name| std::env::var(name).ok().map(|it| it.parse::<u64>().unwrap());
     let seeds = number("QUITTANCE_SEED")

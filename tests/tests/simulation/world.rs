@@ -224,7 +224,13 @@ impl World {
     pub fn usurp(&mut self, address: &Address) {
         let old = self.at(address).cloned();
         if let Some(old) = &old {
-            self.with_id(&old.id).unwrap().gone = None;
+            // A deletion that is under way ends now, and no change set outlasts its stack.
+            let now = Instant::now();
+            let with_it = |it: &Thing| {
+                it.owner.as_ref() == Some(&old.id) && it.address.kind == kind::CHANGE_SET
+            };
+            let going = self.things.iter_mut().filter(|it| it.id == old.id || with_it(it));
+            going.filter(|it| it.gone > Some(now)).for_each(|it| it.gone = None);
             self.remove(&old.id, Duration::ZERO);
             self.made.retain(|it| it != address);
         }

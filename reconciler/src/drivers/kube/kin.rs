@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use futures::future::{join_all, try_join_all};
 use quittance_ledger::Tie;
+use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::discovery::Api;
-use super::{CLAIM_TEMPLATES, Cluster, DEFINES, PLURAL, text};
+use super::{CLAIM_TEMPLATES, Cluster, DEFINES, PLURAL, items, text};
 use crate::cloud::{Bond, Fault, Relative, Sighting, Target};
 
 /// The kinds that each built-in controller creates with an owner reference.
-fn offspring(kind: &str) -> &'static [&'static str] {
+pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
     match kind {
         "Deployment.apps" => &["ReplicaSet.apps"],
         "ReplicaSet.apps" | "ReplicationController" | "Job.batch" => &["Pod"],
@@ -22,14 +23,35 @@ fn offspring(kind: &str) -> &'static [&'static str] {
     }
 }
 
+/// An object that has an owner.
+pub(super) struct Owned {
+    pub sighting: Sighting,
+    /// Its `ownerReferences`.
+    pub references: Vec<Value>,
+}
+
 impl Cluster {
     /// The targets are all of one kind.
     pub async fn kin(&self, targets: &[Target]) -> Result<Vec<Vec<Relative>>, Fault> {
         let connection = self.connect().await?;
-        let owned = self.owned_objects(&connection, targets).await?;
+        // An operator can make anything, so for a custom resource every kind in reach is searched.
+        let exploring = targets.iter().any(|target| target.fact(PLURAL).is_some());
+        let kind = &targets[0].address.kind;
+        let owned = self.owned_objects(&connection, kind, targets, exploring).await?;
+        let orphans = match targets.iter().any(|target| target.identity.is_none()) {
+            true => Box::pin(self.orphans(&connection, targets)).await?,
+            false => Vec::new(),
+        };
         try_join_all(targets.iter().map(|target| async {
+            if target.identity.is_none() {
+                let left = orphans.iter().filter(|(maker, _)| *maker == target.address);
+                return Ok(left
+                    .map(|(_, it)| Relative { bond: Bond::Survivor, sighting: it.clone() })
+                    .collect());
+            }
+            let dependants = owned.iter().map(|it| &it.sighting);
             let dependants =
-                owned.iter().filter(|it| it.owners.iter().any(|owner| owner == target.id()));
+                dependants.filter(|it| it.owners.iter().any(|owner| owner == target.id()));
             let dependants = dependants
                 .map(|it| Relative { bond: Bond::Tied(Tie::Dependant), sighting: it.clone() });
             Ok(dependants.chain(Box::pin(self.other_kin(&connection, target)).await?).collect())
@@ -37,17 +59,17 @@ impl Cluster {
         .await
     }
 
-    /// Everything near the targets that has an owner.
-    async fn owned_objects(
+    /// Everything near the targets that has an owner, of the kinds that `owner_kind` makes.
+    pub(super) async fn owned_objects(
         &self,
         connection: &Connection,
+        owner_kind: &str,
         targets: &[Target],
-    ) -> Result<Vec<Sighting>, Fault> {
-        // An operator can make anything, so for a custom resource every kind in reach is searched.
-        let exploring = targets.iter().any(|target| target.fact(PLURAL).is_some());
+        exploring: bool,
+    ) -> Result<Vec<Owned>, Fault> {
         let mut apis: Vec<Api> =
             if exploring { connection.all_apis().await?.0 } else { Vec::new() };
-        for kind in offspring(&targets[0].address.kind) {
+        for kind in offspring(owner_kind) {
             apis.extend(connection.api(kind, None).await?);
         }
         let namespaces: BTreeSet<_> =
@@ -64,14 +86,11 @@ impl Cluster {
             );
         }
         let listings = join_all(lists.into_iter().map(|(api, namespace)| async move {
-            let keep = |object: serde_json::Value| {
+            let keep = |object: Value| {
+                let references = owner_references(api, &object);
                 let mut sighting = self.sight(api, &object);
-                // A Job that was deleted with no propagation leaves its pods with only this label.
-                let job = object["metadata"]["labels"]["batch.kubernetes.io/controller-uid"]
-                    .as_str()
-                    .filter(|_| sighting.owners.is_empty());
-                sighting.owners.extend(job.filter(|_| api.kind == "Pod").map(String::from));
-                (!sighting.owners.is_empty()).then_some(sighting)
+                sighting.owners = references.iter().map(|it| text(&it["uid"]).into()).collect();
+                (!references.is_empty()).then_some(Owned { sighting, references })
             };
             let listed = connection
                 .list(api, namespace, "", !api.is_passive() && api.kind != "Pod", keep)
@@ -153,7 +172,7 @@ impl Cluster {
         let api =
             connection.api("PersistentVolume", None).await?.filter(|_| self.namespaces.is_empty());
         let Some(api) = api else { return Ok(Vec::new()) };
-        let keep = |volume: serde_json::Value| {
+        let keep = |volume: Value| {
             let provisioned =
                 volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"].is_string();
             let retained = volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete";
@@ -162,5 +181,17 @@ impl Cluster {
                 .then(|| Relative { bond, sighting: self.sight(&api, &volume) })
         };
         connection.list(&api, None, "", true, keep).await
+    }
+}
+
+/// A Job that was deleted with no propagation leaves its pods with only labels to name it.
+fn owner_references(api: &Api, object: &Value) -> Vec<Value> {
+    let references: Vec<_> = items(&object["metadata"]["ownerReferences"]).cloned().collect();
+    let labels = &object["metadata"]["labels"];
+    match labels["batch.kubernetes.io/controller-uid"].as_str() {
+        Some(uid) if references.is_empty() && api.kind == "Pod" => {
+            vec![json!({"kind": "Job", "name": labels["batch.kubernetes.io/job-name"], "uid": uid})]
+        }
+        _ => references,
     }
 }

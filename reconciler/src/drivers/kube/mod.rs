@@ -5,6 +5,7 @@ mod diagnosis;
 mod discovery;
 mod kin;
 mod listing;
+mod orphans;
 mod readiness;
 mod transport;
 mod writes;
