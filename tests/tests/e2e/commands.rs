@@ -51,10 +51,10 @@ fn a_failure_or_a_timeout_fails_the_step_and_leaves_no_process() {
 }
 
 #[test]
-fn a_signal_is_forwarded_to_the_process_group() {
+fn a_signal_reaches_the_process_group_and_leaves_it_time_to_clean_up() {
     let sandbox = sandbox(&[&command(
         "test",
-        "sh -c 'trap \"touch heard; exit\" HUP; echo $$ > pid; sleep 600 & wait' & trap wait HUP; wait || wait",
+        "sh -c 'trap \"sleep 1; touch heard; exit\" HUP; sleep 600 & echo $$ > pid; wait' & wait",
         "",
     )]);
     let running = sandbox.spawn("run --id r");

@@ -25,6 +25,7 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// A process that has left the group can hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
+const GROUP_POLL: Duration = Duration::from_millis(50);
 
 /// The command's process group, which does not outlive the attempt.
 struct Group(Pid);
@@ -159,7 +160,14 @@ impl Live {
             Some(signal) = interrupted => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), "signal"),
         };
         _ = killpg(group.0, signal);
-        _ = timeout(self.opening.policy.request_timeout.min(MAX_GRACE), child.wait()).await;
+        // A shell dies at once, while what it started may still be cleaning up.
+        let emptied = async {
+            _ = child.wait().await;
+            while killpg(group.0, None).is_ok() {
+                sleep(GROUP_POLL).await;
+            }
+        };
+        _ = timeout(self.opening.policy.request_timeout.min(MAX_GRACE), emptied).await;
         drop(group);
         Ok((child.wait().await?, Some(by)))
     }
