@@ -181,8 +181,17 @@ impl<'a> Planner<'a> {
     /// Waits for the resource to change.
     pub(super) fn watch<T>(&mut self, resource: &Resource, reason: String) -> Progress<T> {
         let question = |it: &Self| Question::Presence(it.target(resource));
-        let began = resource.touched.at.max(self.state.attached.at);
-        self.poll(Topic::Presence(resource.id), began, question, reason)
+        self.poll(Topic::Presence(resource.id), self.watched_since(resource), question, reason)
+    }
+
+    /// Waits for the resource's kin to change.
+    pub(super) fn watch_kin<T>(&mut self, resource: &Resource, reason: String) -> Progress<T> {
+        let question = |it: &Self| Question::Kin(it.target(resource));
+        self.poll(Topic::Kin(resource.id), self.watched_since(resource), question, reason)
+    }
+
+    fn watched_since(&self, resource: &Resource) -> Time {
+        resource.touched.at.max(self.state.attached.at)
     }
 
     pub(super) fn kin(&mut self, resource: &Resource, fresh: Fresh) -> Progress<&'a [Relative]> {

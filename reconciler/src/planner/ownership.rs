@@ -7,8 +7,8 @@ use quittance_replay::{Resource, Standing};
 use super::looks::Fresh;
 use super::requests::role;
 use super::stack::{change_set_prefix, is_bare_placeholder, is_placeholder};
-use super::{Halt, Planner, Progress, Topic};
-use crate::cloud::{Question, Sighting, fact};
+use super::{Halt, Planner, Progress};
+use crate::cloud::{Sighting, fact};
 
 /// Lookups that few plans need, built on first use.
 #[derive(Default)]
@@ -179,13 +179,7 @@ impl<'a> Planner<'a> {
             "{} to go: someone deleted its owner, which may have been this run's",
             orphan.sighting.address
         );
-        let question = |it: &Self| Question::Kin(it.target(claim));
-        self.poll(
-            Topic::Kin(claim.id),
-            claim.touched.at.max(self.state.attached.at),
-            question,
-            reason,
-        )
+        self.watch_kin(claim, reason)
     }
 
     pub(super) fn release<T>(&mut self, resource: &Resource, reason: &str) -> Progress<T> {

@@ -61,7 +61,7 @@ pub struct State {
     pub scans: Vec<(Time, Scan)>,
     /// Until then, a writer that was taken over may still send.
     pub predecessor_deadline: Time,
-    /// When the run last moved to another machine's clock. No wait counts from before this.
+    /// When the run last moved to another machine's clock.
     pub clock_changed: Time,
     /// How the run last stopped, or `Interrupted` if its writer did not say.
     pub rest: Option<RunState>,

@@ -37,7 +37,10 @@ impl Cluster {
         // An operator can make anything, so for a custom resource every kind in reach is searched.
         let exploring = targets.iter().any(|target| target.fact(PLURAL).is_some());
         let kind = &targets[0].address.kind;
-        let owned = self.owned_objects(&connection, kind, targets, exploring).await?;
+        let owned = match targets.iter().any(|target| target.identity.is_some()) {
+            true => self.owned_objects(&connection, kind, targets, exploring).await?,
+            false => Vec::new(),
+        };
         let orphans = match targets.iter().any(|target| target.identity.is_none()) {
             true => Box::pin(self.orphans(&connection, targets)).await?,
             false => Vec::new(),

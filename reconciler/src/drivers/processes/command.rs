@@ -16,7 +16,9 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot};
+use super::{
+    GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot,
+};
 use crate::cloud::{CommandWork, Fault, Marks, Receipt, Target, fact};
 use crate::drivers::Live;
 use crate::runfile::digest_path;
@@ -25,7 +27,6 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// A process that has left the group can hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
-const GROUP_POLL: Duration = Duration::from_millis(50);
 
 /// The command's process group, which does not outlive the attempt.
 struct Group(Pid);
@@ -164,7 +165,7 @@ impl Live {
         let emptied = async {
             _ = child.wait().await;
             while killpg(group.0, None).is_ok() {
-                sleep(GROUP_POLL).await;
+                sleep(GRACE_POLL).await;
             }
         };
         _ = timeout(self.opening.policy.request_timeout.min(MAX_GRACE), emptied).await;

@@ -18,6 +18,7 @@ use crate::runfile::UNKNOWN;
 const MARKER: &str = "QUITTANCE_PROCESSES";
 const LEADER_FILE: &str = "leader";
 const MAX_GRACE: Duration = Duration::from_secs(10);
+const GRACE_POLL: Duration = Duration::from_millis(50);
 
 /// This machine's name in the ledger.
 pub(crate) fn host_name() -> String {
@@ -117,7 +118,7 @@ pub(super) async fn stop(target: &Target, grace: Duration) -> Result<Receipt, Fa
     first.iter().for_each(|pid| _ = kill(*pid, Signal::SIGTERM));
     let deadline = tokio::time::Instant::now() + grace.min(MAX_GRACE);
     while tokio::time::Instant::now() < deadline && !find(target.id()).await?.is_empty() {
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(GRACE_POLL).await;
     }
     find(target.id()).await?.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
     Ok(Receipt { evidence: evidence([("processes", first.len().to_string())]), made: None })
