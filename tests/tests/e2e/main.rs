@@ -14,6 +14,7 @@ mod lifecycle;
 mod manual;
 mod proof;
 mod queue;
+mod released;
 mod secrets;
 mod stacks;
 mod strangers;

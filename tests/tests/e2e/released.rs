@@ -1,0 +1,34 @@
+//! Ledgers that commit dbfff36 wrote open whole, and their open runs can be finished.
+
+use quittance_lab::{Sandbox, checkout};
+use serde_json::Value;
+
+use crate::world::*;
+
+const RUNS: [&str; 5] = ["closed", "signed-off", "waiting", "held", "killed"];
+
+fn released() -> Sandbox {
+    let sandbox = sandbox(&[]);
+    let source = checkout().join("tests/golden/dbfff36");
+    sandbox.shell(&format!("cp -R '{}/.' . && mv ledger .quittance", source.display())).exits(0);
+    sandbox.set("AWS_ACCESS_KEY_ID", "111122223333");
+    sandbox
+}
+
+#[test]
+fn they_verify_and_every_released_field_of_their_status_is_unchanged() {
+    let sandbox = released();
+    for run in RUNS {
+        let then: Value =
+            serde_json::from_str(&sandbox.read(&format!("status/{run}.json"))).unwrap();
+        let now = status(&sandbox, run);
+        for (field, value) in then.as_object().unwrap() {
+            assert_eq!(&now[field], value, "{run}: {field}");
+        }
+    }
+    let evidence = "--trust ci.pub --trust manager.pub --checkpoint checkpoint.json";
+    sandbox
+        .shell(&format!("quittance-audit verify {evidence} --signoff bundle"))
+        .exits(0)
+        .says("run signed-off is signed off");
+}
