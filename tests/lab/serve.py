@@ -20,10 +20,8 @@ from pathlib import Path
 from install import ensure
 
 START_TIMEOUT_SECONDS = 120
-CONTROLLERS = (
-    "garbagecollector,namespace,job,cronjob,serviceaccount,resourcequota,deployment,replicaset,"
-    "statefulset,endpoint,endpointslice,pvc-protection,pv-protection,ttl-after-finished"
-)
+# Every controller that is on by default, and the two that are off and need no nodes.
+CONTROLLERS = "*,bootstrap-signer-controller,token-cleaner-controller"
 
 
 def free_ports(count: int) -> list[int]:
@@ -118,6 +116,8 @@ class Lab:
         key = self.folder / "accounts.pem"
         curve = ("-name", "prime256v1", "-genkey", "-noout")
         subprocess.run([programs / "openssl", "ecparam", *curve, "-out", key], check=True)
+        signer = ("-x509", "-subj", "/CN=lab", "-key", key, "-out", self.folder / "signer.crt")
+        subprocess.run([programs / "openssl", "req", *signer], check=True)
         self.start(
             programs / "kube-apiserver",
             f"--etcd-servers={etcd}",
@@ -144,6 +144,10 @@ class Lab:
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
             f"--controllers={CONTROLLERS}",
+            "--service-account-private-key-file=accounts.pem",
+            "--root-ca-file=certificates/apiserver.crt",
+            "--cluster-signing-cert-file=signer.crt",
+            "--cluster-signing-key-file=accounts.pem",
         )
         self.await_answer(f"{server}/api/v1/namespaces/default/serviceaccounts/default")
         return server

@@ -84,6 +84,7 @@ impl Cluster {
                 format!("{kind}/{}", it["metadata"]["name"].as_str().unwrap_or_default())
             })
         });
-        names.filter(|name| name != "serviceaccounts/default").collect()
+        let furnished = ["serviceaccounts/default", "configmaps/kube-root-ca.crt"];
+        names.filter(|name| !furnished.contains(&name.as_str())).collect()
     }
 }

@@ -14,7 +14,7 @@ pub enum Api {
 #[derive(Clone, Debug)]
 pub struct Call {
     pub api: Api,
-    /// Such as `DeleteStack`, `POST jobs`, `LIST pods`, or `PUT s3` for a REST service of AWS.
+    /// Such as `DeleteStack`, `POST jobs`, `LIST pods`, `WATCH jobs`, or `PUT s3` for a REST service of AWS.
     pub action: String,
     pub method: String,
     /// With its query.
@@ -43,6 +43,9 @@ impl Call {
                 target
                     .or(call.field("Action"))
                     .unwrap_or_else(|| format!("{} {}", call.method, call.service()))
+            }
+            Api::Kubernetes if call.path.contains("watch=true") => {
+                kubernetes_action("WATCH", head.uri.path())
             }
             Api::Kubernetes => kubernetes_action(&call.method, head.uri.path()),
         };
@@ -86,6 +89,7 @@ impl Call {
             "GET",
             "HEAD",
             "LIST",
+            "WATCH",
             "POST selfsubject",
         ];
         !reads.iter().any(|read| self.action.starts_with(read)) && !self.is_to_the_ledger()

@@ -11,6 +11,8 @@ pub enum Fault {
     Reply(u16, String),
     /// The same with a status, a code and a message, in the API's own form.
     Error(u16, &'static str, String),
+    /// A 429 that asks for this many seconds of quiet.
+    RetryAfter(u64),
     DropRequest,
     /// The server applies the request, and the client never hears of it.
     DropReply,

@@ -3,12 +3,14 @@
 mod call;
 mod fault;
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use nix::sys::signal::{Signal, kill};
@@ -21,6 +23,7 @@ pub use fault::Fault;
 
 use crate::Lab;
 
+type Body = UnsyncBoxBody<Bytes, Infallible>;
 type Rule = Arc<dyn Fn(&Call) -> Option<Fault> + Send + Sync>;
 
 pub struct Proxy {
@@ -157,7 +160,7 @@ async fn handle(
     request: Request<Incoming>,
     api: Api,
     shared: Arc<Shared>,
-) -> Option<Response<Full<Bytes>>> {
+) -> Option<Response<Body>> {
     let (head, body) = request.into_parts();
     let call = Call::new(api, head, body.collect().await.ok()?.to_bytes());
     let (rules, judged) = (shared.rules.lock().ok()?.clone(), call.clone());
@@ -167,7 +170,13 @@ async fn handle(
         spawn_blocking(move || rules.iter().find_map(|rule| rule(&judged))).await.ok()?
     };
     let response = match fault {
+        None if call.action.starts_with("WATCH") => return shared.stream(call).await,
         None => shared.forward(call).await?,
+        Some(Fault::RetryAfter(seconds)) => {
+            let mut refusal = call.error(429, "TooManyRequests", "try again later");
+            refusal.headers_mut().insert("retry-after", seconds.into());
+            refusal
+        }
         Some(Fault::Reply(status, body)) => {
             Response::builder().status(status).body(body.into()).ok()?
         }
@@ -195,7 +204,7 @@ async fn handle(
             shared.forward(call).await?
         }
     };
-    Some(response.map(Full::new))
+    Some(response.map(|body| Full::new(body).boxed_unsync()))
 }
 
 impl Shared {
@@ -205,6 +214,23 @@ impl Shared {
     }
 
     async fn forward(&self, call: Call) -> Option<Response<Bytes>> {
+        let (head, reply) = self.send(call).await?;
+        head.body(reply.bytes().await.ok()?).ok()
+    }
+
+    /// Passes each part of the reply on as it comes.
+    async fn stream(&self, call: Call) -> Option<Response<Body>> {
+        let (head, reply) = self.send(call).await?;
+        let parts = futures::stream::unfold(reply, |mut reply| async {
+            Some((Ok(Frame::data(reply.chunk().await.ok()??)), reply))
+        });
+        head.body(StreamBody::new(parts).boxed_unsync()).ok()
+    }
+
+    async fn send(
+        &self,
+        call: Call,
+    ) -> Option<(hyper::http::response::Builder, reqwest::Response)> {
         let mut headers = call.headers.clone();
         for hop in ["host", "content-length", "transfer-encoding", "accept-encoding", "expect"] {
             headers.remove(hop);
@@ -226,6 +252,6 @@ impl Shared {
         {
             response = response.header(name, value);
         }
-        response.body(reply.bytes().await.ok()?).ok()
+        Some((response, reply))
     }
 }
