@@ -28,6 +28,10 @@ pub mod kind {
     pub const CHILD_RUN: &str = "Quittance::Run";
     /// The fingerprint of a stack under `protect`.
     pub const PROTECTED_STACK: &str = "Quittance::ProtectedStack";
+    /// A region or cluster that was waived as a whole.
+    pub const PLACE: &str = "Quittance::Place";
+    /// Something that a lost event may have claimed, and that no scan can find.
+    pub const LOST_CLAIM: &str = "Quittance::LostClaim";
 }
 
 /// Who can say whether something exists.

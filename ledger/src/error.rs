@@ -20,6 +20,9 @@ pub enum Error {
     Format(u32),
     #[error(transparent)]
     Damaged(#[from] Damage),
+    /// The frame is intact, so this is not damage.
+    #[error("event {seq} at byte {offset}: it was written by a newer version; upgrade Quittance")]
+    Newer { seq: u64, offset: u64 },
     #[error("an event of {0} bytes is too large to record")]
     Oversized(usize),
     #[error("another process holds the run")]

@@ -179,6 +179,65 @@ pub enum Event {
     },
     /// A signature over the hash of the frame before.
     Signed(Signature),
+    /// The fold applies these rules from here on, so that a stricter rule rejects no older event.
+    RulesAdopted(Rules),
+    PlaceWaived(Box<PlaceWaiver>),
+    /// The events that follow are copied from the sound part of a damaged journal.
+    Salvaged(Box<Salvage>),
+}
+
+/// A version of the fold's rules. A journal that names none follows version 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rules {
+    pub version: u32,
+}
+
+impl Rules {
+    /// The rules that this version of Quittance follows.
+    pub const CURRENT: Self = Self { version: 2 };
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { version: 1 }
+    }
+}
+
+/// A person's word that a region or cluster can no longer be looked at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlaceWaiver {
+    pub place: Place,
+    pub reason: String,
+    pub name: String,
+    pub ticket: String,
+    pub signature: Option<Signature>,
+}
+
+impl PlaceWaiver {
+    /// An unsigned waiver.
+    pub fn new(place: Place, reason: &str, name: &str, ticket: &str) -> Self {
+        let (reason, name, ticket) = (reason.into(), name.into(), ticket.into());
+        Self { place, reason, name, ticket, signature: None }
+    }
+}
+
+/// Which damaged run this one takes over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Salvage {
+    pub run: String,
+    /// What was wrong with its journal.
+    pub damage: String,
+    /// How many of the events after this one are copies.
+    pub copied: u64,
+}
+
+impl Salvage {
+    pub fn new(run: &str, damage: &str, copied: u64) -> Self {
+        Self { run: run.into(), damage: damage.into(), copied }
+    }
 }
 
 /// Who wrote the events that follow, where, and to what end.

@@ -165,6 +165,19 @@ impl FileStorage {
     }
 }
 
+impl FileStorage {
+    /// Puts `bytes` in the place of the whole file, whose old bytes are kept beside it.
+    pub fn replace(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        if self.path.exists() {
+            let old = fs::read(&self.path).map_err(Error::file("read", &self.path))?;
+            let kept = self.path.with_extension(format!("damaged-{}", &digest(&old)[..16]));
+            write_whole(&kept, &old)?;
+        }
+        self.file = None;
+        write_whole(&self.path, bytes)
+    }
+}
+
 impl Storage for FileStorage {
     fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), Error> {
         let bytes = frames.concat();

@@ -104,7 +104,8 @@ impl Header {
         }
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
+    /// The bytes that a file with this header starts with.
+    pub fn to_bytes(&self) -> Vec<u8> {
         [self.series.magic(), &FORMAT.to_le_bytes()[..], self.uid.as_bytes()].concat()
     }
 }

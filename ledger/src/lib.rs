@@ -18,17 +18,17 @@ mod time;
 pub use address::{Address, Evidence, Place, evidence, kind};
 pub use error::{Damage, Error};
 pub use event::{
-    Actor, Answer, Change, ChangeSet, Entry, Event, Operation, Origin, Outcome, Proof, Purpose,
-    ResourceId, RunState, Scan, StepId, Tie, Verdict,
+    Actor, Answer, Change, ChangeSet, Entry, Event, Operation, Origin, Outcome, PlaceWaiver, Proof,
+    Purpose, ResourceId, Rules, RunState, Salvage, Scan, StepId, Tie, Verdict,
 };
 pub use folder::{FileStorage, Folder};
 pub use frame::{Chain, FORMAT, Hash, Head, Header, MAX_BODY_BYTES, Series, digest, random_id};
 pub use journal::{Journal, Storage};
 pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
-    StepSpec, is_run_id,
+    StepSpec, is_run_id, salvage_id,
 };
-pub use reader::{Batch, Reader, Record};
-pub use register::{Register, Registered, Registration, Summary};
+pub use reader::{Batch, Reader, Record, intact_entries};
+pub use register::{Rebuild, Register, Registered, Registration, Summary};
 pub use signature::{PrivateKey, PublicKey, Signature, Statement};
 pub use time::Time;

@@ -14,6 +14,12 @@ pub fn is_run_id(id: &str) -> bool {
     (1..=40).contains(&id.len()) && id.bytes().all(allowed) && id.trim_matches('-') == id
 }
 
+/// The id of the run that salvages `run`. The digest keeps it apart from the ids that people pick.
+pub fn salvage_id(run: &str) -> String {
+    let stem: String = run.chars().take(25).collect();
+    format!("{stem}-salvage-{}", &crate::digest(run)[..6])
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Opening {
     pub run: String,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 
 use crate::frame::{HASH_BYTES, HEADER_BYTES, PREFIX_BYTES, Prefix, decode};
-use crate::{Chain, Damage, Entry, Error, Event, Head, Header, Series};
+use crate::{Chain, Damage, Entry, Error, Event, Hash, Head, Header, Series};
 
 const READ_AHEAD_BYTES: usize = 128 * 1024;
 
@@ -169,10 +169,9 @@ struct Frame {
 impl Frame {
     fn decode<E: DeserializeOwned>(self, bytes: &[u8]) -> Result<Record<E>, Error> {
         let Self { head, offset, body } = self;
-        let what = "this version knows no such event; upgrade Quittance";
         match decode(&bytes[body]) {
             Some(entry) => Ok(Record { head, offset, entry }),
-            None => Err(Damage { seq: head.seq, offset, what, in_last_commit: false }.into()),
+            None => Err(Error::Newer { seq: head.seq, offset }),
         }
     }
 }
@@ -190,4 +189,22 @@ impl<E: DeserializeOwned> Iterator for Batch<E> {
     fn next(&mut self) -> Option<Self::Item> {
         Some(self.frames.next()?.and_then(|frame| frame.decode(&self.bodies)))
     }
+}
+
+/// The entries from `offset` on whose hash follows from the hash stored just before them. Nothing
+/// ties them to the start of their chain, and their numbers are unknown.
+pub fn intact_entries<E: DeserializeOwned>(bytes: &[u8], mut offset: usize) -> Vec<Entry<E>> {
+    let frame_at = |offset: usize| {
+        let previous = Hash(*bytes[..offset].last_chunk()?);
+        let length = Prefix::parse(&bytes[offset..])?.body_bytes;
+        let (body, rest) = bytes[offset + PREFIX_BYTES..].split_at_checked(length)?;
+        rest.starts_with(&previous.link(body).0).then_some(body)
+    };
+    let mut entries = Vec::new();
+    while offset < bytes.len() {
+        let body = frame_at(offset);
+        entries.extend(body.and_then(decode));
+        offset += body.map_or(1, |body| PREFIX_BYTES + body.len() + HASH_BYTES);
+    }
+    entries
 }

@@ -32,6 +32,27 @@ pub enum Registration {
         bytes: u64,
         digest: String,
     },
+    /// A damaged register was set aside, and this one was started from the journals.
+    Rebuilt(Box<Rebuild>),
+}
+
+/// The damaged register that another replaces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rebuild {
+    pub bytes: u64,
+    pub digest: String,
+    /// What was wrong with it.
+    pub damage: String,
+    /// Who rebuilt it.
+    pub who: String,
+}
+
+impl Rebuild {
+    pub fn new(damaged: &[u8], damage: &str, who: &str) -> Self {
+        let (bytes, digest) = (damaged.len() as u64, crate::digest(damaged));
+        Self { bytes, digest, damage: damage.into(), who: who.into() }
+    }
 }
 
 /// A run in one line. The register holds it so that listing a table reads no closed run's events.
@@ -72,7 +93,7 @@ impl Registered {
                     (registered.uid, registered.parent) = (uid, parent)
                 }
                 Registration::Stopped { head, summary, .. } => registered.stop(head, summary),
-                Registration::Founded { .. } | Registration::TailSetAside { .. } => return None,
+                _ => return None,
             }
         }
         Some(registered)
@@ -92,11 +113,19 @@ pub struct Register {
     pub chain: Chain,
     /// An unfinished last entry, which the next writer sets aside.
     pub torn: Option<Damage>,
+    /// Each time that the register was started again, oldest first.
+    pub rebuilds: Vec<Entry<Rebuild>>,
     hashes: Vec<Hash>,
 }
 
 impl Register {
     pub fn read(source: impl Read) -> Result<Self, Error> {
+        let (register, damage) = Self::read_sound_part(source)?;
+        damage.map_or(Ok(register), |damage| Err(damage.into()))
+    }
+
+    /// The entries before the first damage, and that damage.
+    pub fn read_sound_part(source: impl Read) -> Result<(Self, Option<Damage>), Error> {
         let mut reader = Reader::<_, Registration>::new(source, Series::Register)?;
         let mut register = Self {
             uid: reader.header().uid.clone(),
@@ -104,24 +133,28 @@ impl Register {
             runs: BTreeMap::new(),
             chain: reader.verified().clone(),
             torn: None,
+            rebuilds: Vec::new(),
             hashes: Vec::new(),
         };
         for record in &mut reader {
             match record {
                 Ok(record) => {
                     let (seq, offset) = (record.head.seq, record.offset);
-                    let impossible = |what| Damage { seq, offset, what, in_last_commit: false };
-                    register.apply(record.entry.event).map_err(impossible)?;
+                    if let Err(what) = register.apply(record.entry) {
+                        let damage = Damage { seq, offset, what, in_last_commit: false };
+                        return Ok((register, Some(damage)));
+                    }
                     register.hashes.push(record.head.hash);
                 }
                 Err(Error::Damaged(damage)) if damage.in_last_commit && damage.seq > 1 => {
                     register.torn = Some(damage);
                 }
+                Err(Error::Damaged(damage)) => return Ok((register, Some(damage))),
                 Err(error) => return Err(error),
             }
         }
         register.chain = reader.verified().clone();
-        Ok(register)
+        Ok((register, None))
     }
 
     /// The hash that the chain had after entry `seq`.
@@ -129,7 +162,8 @@ impl Register {
         self.hashes.get(usize::try_from(seq).ok()?.checked_sub(1)?).copied()
     }
 
-    fn apply(&mut self, registration: Registration) -> Result<(), &'static str> {
+    fn apply(&mut self, entry: Entry<Registration>) -> Result<(), &'static str> {
+        let Entry { at, event: registration } = entry;
         if matches!(registration, Registration::Founded { .. }) != self.hashes.is_empty() {
             return Err("a register is founded once, by its first entry");
         }
@@ -137,9 +171,10 @@ impl Register {
             Registration::Founded { home } => self.home = home,
             Registration::Opened { run, uid, parent } => {
                 let fresh = Registered { uid, parent, ..Registered::default() };
-                if !crate::is_run_id(&run) || self.runs.insert(run, fresh).is_some() {
+                if !crate::is_run_id(&run) || self.runs.contains_key(&run) {
                     return Err("it opens a run under an id that is invalid or already used");
                 }
+                self.runs.insert(run, fresh);
             }
             Registration::Stopped { run, head, summary } => {
                 let known = self.runs.get_mut(&run).ok_or("it stops a run that never opened")?;
@@ -149,6 +184,7 @@ impl Register {
                 known.stop(head, summary);
             }
             Registration::TailSetAside { .. } => {}
+            Registration::Rebuilt(rebuild) => self.rebuilds.push(Entry { at, event: *rebuild }),
         }
         Ok(())
     }

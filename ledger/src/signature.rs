@@ -12,7 +12,7 @@ use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::random_bytes;
-use crate::{ChangeSet, Error, Hash, ResourceId};
+use crate::{ChangeSet, Error, Hash, PlaceWaiver, ResourceId};
 
 /// The key's 32 bytes in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,6 +112,11 @@ impl Statement {
 
     pub fn waiver(run_uid: &str, of: ResourceId, reason: &str, name: &str, ticket: &str) -> Self {
         Self::of(&["quittance waiver 1", run_uid, &of.0.to_string(), reason, name, ticket])
+    }
+
+    pub fn place_waiver(run_uid: &str, waiver: &PlaceWaiver) -> Self {
+        let PlaceWaiver { place, reason, name, ticket, .. } = waiver;
+        Self::of(&["quittance place waiver 1", run_uid, &place.to_string(), reason, name, ticket])
     }
 
     fn of(fields: &[&str]) -> Self {

@@ -38,7 +38,9 @@ impl From<quittance_ledger::Error> for Error {
 impl From<quittance_replay::Error> for Error {
     fn from(error: quittance_replay::Error) -> Self {
         match error {
-            quittance_replay::Error::Broken(cause) => Self::Ledger(cause),
+            quittance_replay::Error::Broken(cause) | quittance_replay::Error::Newer(cause) => {
+                Self::Ledger(cause)
+            }
             other => Self::Input(other.to_string()),
         }
     }

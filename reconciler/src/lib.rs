@@ -26,6 +26,7 @@ mod session;
 
 pub use error::Error;
 pub use executor::Observer;
+pub use home::RebuiltRegister;
 pub use quittance_ledger::{Outcome, RunState, Verdict};
 pub use quittance_replay::Status;
 pub use session::{Outcomes, Quittance, RunOptions, Signer, StepMarks};
@@ -38,5 +39,5 @@ pub mod internal {
     pub use crate::drivers::aws::KINDS;
     pub use crate::executor::{Log, Recorder, drive};
     pub use crate::planner::Goal;
-    pub use crate::runfile::{Reference, Unfilled, interpolate};
+    pub use crate::runfile::{Reference, Unfilled, interpolate, read_as_kubectl};
 }

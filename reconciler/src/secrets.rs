@@ -22,7 +22,7 @@ pub struct Secrets(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    /// By name, for putting a secret back into an output that was masked.
+    /// By name. That of a Secret object's value has a `/`.
     values: BTreeMap<String, String>,
     /// Each form that a secret may be echoed in, and what replaces it.
     forms: BTreeMap<String, String>,
@@ -49,18 +49,33 @@ impl Secrets {
         self.lock().blind = true;
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lock().forms.is_empty()
+    }
+
+    /// The name and value of each secret from the environment that is too long to occur by chance.
+    pub fn distinct_values(&self) -> Vec<(String, String)> {
+        let known = self.lock();
+        known.distinct_values().map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// How much of `text` can be masked now, whatever is appended to it later.
+    pub fn maskable_prefix(&self, text: &[u8]) -> usize {
+        let mut known = self.lock();
+        known.prepare();
+        let Some(finder) = &known.finder else { return text.len() };
+        let cut = text.len().saturating_sub(finder.max_pattern_len());
+        let straddling = finder.find_iter(text).find(|it| it.start() < cut && cut < it.end());
+        straddling.map_or(cut, |found| found.end())
+    }
+
     pub fn mask(&self, text: &str) -> String {
         let mut known = self.lock();
         if known.forms.is_empty() {
             return text.into();
         }
-        let Known { forms, finder, .. } = &mut *known;
-        if finder.is_none() {
-            *finder = AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(forms.keys())
-                .ok();
-        }
+        known.prepare();
+        let Known { forms, finder, .. } = &*known;
         let Some(finder) = finder else { return MASK.into() };
         let mut masked = String::new();
         finder.replace_all_with(text, &mut masked, |_, form, masked| {
@@ -70,7 +85,7 @@ impl Secrets {
         masked
     }
 
-    /// For names and facts, which must stay usable unless they really hold a secret.
+    /// For names and codes, which stay legible unless they really hold a secret.
     pub fn mask_name(&self, name: &str) -> String {
         if self.within(name) { self.mask(name) } else { name.into() }
     }
@@ -86,17 +101,17 @@ impl Secrets {
     }
 
     pub fn unmask(&self, text: &str) -> String {
-        self.lock()
-            .values
-            .iter()
-            .fold(text.into(), |text, (name, value)| text.replace(&named_mask(name), value))
+        if !is_masked(text) {
+            return text.into();
+        }
+        let known = self.lock();
+        let used = known.forms.iter().filter(|(_, mask)| text.contains(*mask));
+        used.fold(text.into(), |text, (form, mask)| text.replace(mask, form))
     }
 
     /// Whether `text` holds a secret from the environment that is too long to be there by chance.
-    pub fn within(&self, text: &str) -> bool {
-        let known = self.lock();
-        let mut from_environment = known.values.iter().filter(|(name, _)| !name.contains('/'));
-        from_environment.any(|(_, value)| value.len() >= MIN_DISTINCT_BYTES && text.contains(value))
+    fn within(&self, text: &str) -> bool {
+        self.lock().distinct_values().any(|(_, value)| text.contains(value))
     }
 
     fn lock(&self) -> MutexGuard<'_, Known> {
@@ -105,6 +120,18 @@ impl Secrets {
 }
 
 impl Known {
+    fn distinct_values(&self) -> impl Iterator<Item = (&String, &String)> {
+        let from_environment = self.values.iter().filter(|(name, _)| !name.contains('/'));
+        from_environment.filter(|(_, value)| value.len() >= MIN_DISTINCT_BYTES)
+    }
+
+    fn prepare(&mut self) {
+        if self.finder.is_none() && !self.forms.is_empty() {
+            let mut builder = AhoCorasick::builder();
+            self.finder =
+                builder.match_kind(MatchKind::LeftmostLongest).build(self.forms.keys()).ok();
+        }
+    }
     fn learn(&mut self, name: &str, value: &[u8]) {
         let text = String::from_utf8_lossy(value);
         if self.values.get(name).is_some_and(|known| *known == text) {
@@ -129,19 +156,37 @@ impl Known {
                 ]);
             }
         }
-        for form in forms.into_iter().filter(|form| form.len() >= MIN_DISTINCT_BYTES) {
-            self.forms.entry(form).or_insert(MASK.into());
+        forms.retain(|form| form.len() >= MIN_DISTINCT_BYTES && *form != text);
+        for (number, form) in forms.into_iter().enumerate() {
+            self.forms.entry(form).or_insert_with(|| format!("<secret:{name}~{number}>"));
         }
-        if self.forms.get(&*text).is_none_or(|mask| mask == MASK) {
-            self.forms.insert(text.to_string(), named_mask(name));
+        if self.forms.get(&*text).is_none_or(|mask| mask.contains('~')) {
+            self.forms.insert(text.to_string(), format!("<secret:{name}>"));
         }
         self.values.insert(name.into(), text.into());
         self.finder = None;
     }
 }
 
-fn named_mask(name: &str) -> String {
-    format!("<secret:{name}>")
+/// The mask in a name. `check` tells a later process whether its secret is still the same.
+pub fn checked_mask(name: &str, check: &str) -> String {
+    format!("<secret:{name}#{check}>")
+}
+
+/// The name of the first secret that `text` has a [`checked_mask`] for.
+pub fn masked_secret(text: &str) -> Option<&str> {
+    let mut masks = text.split("<secret:").skip(1).filter_map(|rest| rest.split_once('>'));
+    masks.find_map(|(mask, _)| Some(mask.split_once('#')?.0))
+}
+
+/// Whether `masked` could be `text` with some parts masked.
+pub fn could_be(masked: &str, text: &str) -> bool {
+    let mut parts = masked.split("<secret");
+    let start = parts.next().unwrap_or_default().to_owned();
+    let pattern = parts.fold(start, |pattern, part| {
+        format!("{pattern}*{}", part.split_once('>').map_or("", |(_, rest)| rest))
+    });
+    wildmatch::WildMatch::new(&pattern).matches(text)
 }
 
 pub fn is_masked(text: &str) -> bool {

@@ -1,29 +1,51 @@
 //! A ledger folder, opened for reading.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 
-use quittance_ledger::{Folder, Record, Register, RunState, is_run_id};
+use quittance_ledger::{Folder, Record, Register, RunState, is_run_id, salvage_id};
 
-use crate::{Error, Run, State, replay};
+use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice};
 
 /// Reads a ledger. It works on a read-only copy, and while runs are live.
 #[derive(Clone, Debug)]
 pub struct Archive {
     pub(crate) folder: Folder,
     live: Option<BTreeSet<String>>,
+    /// By run id, what is wrong with the original of a pulled copy.
+    damaged: BTreeMap<String, String>,
+    damaged_register: Option<String>,
 }
 
 impl Archive {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { folder: Folder::new(root), live: None }
+        Self {
+            folder: Folder::new(root),
+            live: None,
+            damaged: BTreeMap::new(),
+            damaged_register: None,
+        }
     }
 
     /// For a pulled copy, whose writers hold leases elsewhere and no locks here.
     pub fn with_live_runs(self, live: BTreeSet<String>) -> Self {
         Self { live: Some(live), ..self }
+    }
+
+    /// For a pulled copy, with what is wrong with the originals of its runs and of its register.
+    #[doc(hidden)]
+    pub fn with_damage(self, runs: BTreeMap<String, String>, register: Option<String>) -> Self {
+        Self { damaged: runs, damaged_register: register, ..self }
+    }
+
+    /// Fails if the register, or a run that was pulled, is damaged.
+    #[doc(hidden)]
+    pub fn require_whole(&self) -> Result<(), Error> {
+        let register = self.register()?;
+        let load = |id: &String| self.visit_registered(id, register.as_ref(), |_, _| {}).map(drop);
+        self.damaged.keys().try_for_each(load)
     }
 
     /// Says so on standard error, since a mistyped path would pass for a ledger with no runs.
@@ -44,6 +66,25 @@ impl Archive {
     /// Replays the ledger's own run `id`, even if a file has that name too.
     pub fn load_id(&self, id: &str) -> Result<Run, Error> {
         self.visit_registered(id, self.register()?.as_ref(), |_, _| {})
+    }
+
+    /// As [`load_id`](Self::load_id), but a damaged register only counts as far as it is sound.
+    #[doc(hidden)]
+    pub fn load_despite_register(&self, id: &str) -> Result<Run, Error> {
+        self.visit_registered(id, self.sound_register()?.0.as_ref(), |_, _| {})
+    }
+
+    /// The sound part of a run that does not load, for showing beside the `error` that says why.
+    pub(crate) fn sound_part(&self, run: &str, error: &Error) -> Option<SoundPart> {
+        let path = self.path_of(run);
+        let bytes = std::fs::read(&path).ok().filter(|_| matches!(error, Error::Broken(_)))?;
+        let register = self.sound_register().ok()?.0;
+        let registered = register.as_ref().and_then(|register| register.runs.get(run));
+        SoundPart::of(&path, &bytes, registered).ok().filter(|part| !part.records.is_empty())
+    }
+
+    pub(crate) fn is_damaged(&self, run: &str) -> bool {
+        self.damaged.contains_key(run)
     }
 
     pub fn run_state(&self, state: &State) -> RunState {
@@ -80,6 +121,30 @@ impl Archive {
         register: Option<&Register>,
         visit: impl FnMut(&Record, &State),
     ) -> Result<Run, Error> {
+        let run = self
+            .read_journal(id, register, visit)
+            .map_err(|error| error.with_advice(&salvage_advice(id, is_salvaged(register, id))))?;
+        if run.state.has_acted() && register.is_none_or(|it| !it.runs.contains_key(id)) {
+            // A live run may have been registered since, and damage may hide an entry.
+            let (register, damage) = self.sound_register()?;
+            if damage.is_none() && register.is_none_or(|it| !it.runs.contains_key(id)) {
+                let path = self.folder.journal_path(id);
+                let missing = Error::broken(&path, "the register does not have this run");
+                return Err(missing.with_advice(REBUILD_ADVICE));
+            }
+        }
+        Ok(run)
+    }
+
+    fn read_journal(
+        &self,
+        id: &str,
+        register: Option<&Register>,
+        visit: impl FnMut(&Record, &State),
+    ) -> Result<Run, Error> {
+        if let Some(damage) = self.damaged.get(id) {
+            return Err(Error::Broken(damage.clone()));
+        }
         let path = self.folder.journal_path(id);
         let registered = register.and_then(|register| register.runs.get(id));
         let file = File::open(&path).map_err(|error| match (error.kind(), registered) {
@@ -99,20 +164,31 @@ impl Archive {
                 format!("it holds the run {}", run.state.opening.run),
             ));
         }
-        // A crash can come between writing the opening and registering it, but no step can.
-        let acted = run.state.rest.is_some_and(|rest| rest != RunState::Interrupted)
-            || run.state.steps.iter().any(|step| step.attempt > 0);
-        if registered.is_none()
-            && acted
-            && !self.register()?.is_some_and(|it| it.runs.contains_key(id))
-        {
-            return Err(Error::broken(&path, "the register does not have this run"));
-        }
         Ok(run)
     }
 
     pub(crate) fn register(&self) -> Result<Option<Register>, Error> {
-        self.folder.register().map_err(|error| Error::broken(&self.folder.register_path(), error))
+        let (register, damage) = self.sound_register()?;
+        damage.map_or(Ok(register), Err)
+    }
+
+    /// The register up to its first damage, and the error for that damage.
+    #[doc(hidden)]
+    pub fn sound_register(&self) -> Result<(Option<Register>, Option<Error>), Error> {
+        use quittance_ledger::Error::{Damaged, Foreign, Format};
+        let path = self.folder.register_path();
+        let file = match File::open(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok((None, None)),
+            opened => opened.map_err(|error| Error::broken(&path, error))?,
+        };
+        let (register, damage) = match Register::read_sound_part(file) {
+            Ok((register, damage)) => (Some(register), damage.map(Damaged)),
+            Err(header @ (Foreign(_) | Format(_))) => (None, Some(header)),
+            Err(error) => return Err(Error::unreadable(&path, error)),
+        };
+        let original = self.damaged_register.clone().map(Error::Broken);
+        let damage = original.or(damage.map(|it| Error::broken(&path, it)));
+        Ok((register, damage.map(|it| it.with_advice(REBUILD_ADVICE))))
     }
 
     pub(crate) fn run_ids(&self) -> Result<Vec<String>, Error> {
@@ -127,6 +203,11 @@ impl Archive {
         ids.dedup();
         Ok(ids)
     }
+}
+
+/// Whether another run has taken over `run`, whose damage then only concerns `verify`.
+pub(crate) fn is_salvaged(register: Option<&Register>, run: &str) -> bool {
+    register.is_some_and(|register| register.runs.contains_key(&salvage_id(run)))
 }
 
 /// With no register to say where it should end, a damaged end is damage.

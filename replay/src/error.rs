@@ -13,6 +13,9 @@ pub enum Error {
     /// The ledger, or something that vouches for it, does not verify.
     #[error("{0}")]
     Broken(String),
+    /// The ledger is intact as far as can be told, and only a newer version can read it.
+    #[error("{0}")]
+    Newer(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -23,12 +26,30 @@ impl Error {
             // A reader such as `head` has all that it wants.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
             Self::Input(_) | Self::Output(_) => 2,
-            Self::Broken(_) => 4,
+            Self::Broken(_) | Self::Newer(_) => 4,
         }
     }
 
     pub(crate) fn broken(path: &Path, cause: impl Display) -> Self {
         Self::Broken(format!("{}: {cause}", path.display()))
+    }
+
+    pub(crate) fn unreadable(path: &Path, cause: quittance_ledger::Error) -> Self {
+        match cause {
+            quittance_ledger::Error::Newer { .. } => {
+                Self::Newer(format!("{}: {cause}", path.display()))
+            }
+            _ => Self::broken(path, cause),
+        }
+    }
+
+    /// Adds to a report of damage the command that deals with it.
+    #[doc(hidden)]
+    pub fn with_advice(self, advice: &str) -> Self {
+        match self {
+            Self::Broken(damage) => Self::Broken(format!("{damage}; {advice}")),
+            other => other,
+        }
     }
 
     pub(crate) fn input(path: &Path, cause: impl Display) -> Self {

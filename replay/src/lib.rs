@@ -10,6 +10,8 @@
 
 mod archive;
 mod commands;
+mod coverage;
+mod damage;
 mod error;
 mod index;
 mod narrate;
@@ -22,6 +24,7 @@ mod trust;
 
 pub use archive::Archive;
 pub use commands::{Needs, ReadCommand, ReadOptions};
+pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use narrate::narrate;
 pub use replay::{Run, replay};

@@ -3,6 +3,7 @@
 use quittance_ledger::{Answer, Event, Origin, Proof, ResourceId, Scan, StepId};
 
 use crate::State;
+use crate::coverage::blind_spots;
 use crate::text::or_empty;
 
 /// Says what `event` records. `state` is the state just before it.
@@ -42,9 +43,12 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Intended { resource, operation, .. } => {
             format!("about to {operation} {}", it(resource))
         }
-        Event::Answered { resource, operation, answer, .. } => {
+        Event::Answered { resource, operation, answer, evidence } => {
             let answer = match answer {
-                Answer::Accepted => "accepted".to_owned(),
+                Answer::Accepted => match evidence.get("warning") {
+                    Some(warning) => format!("accepted, with a warning: {warning}"),
+                    None => "accepted".to_owned(),
+                },
                 Answer::Refused(cause) => format!("refused: {cause}"),
                 Answer::Deferred(cause) => format!("not applied yet: {cause}"),
                 Answer::Lost(cause) => format!("no answer: {cause}"),
@@ -96,6 +100,14 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("stopped, {state} and {verdict}")
         }
         Event::Signed(signature) => format!("head signed by {}", signature.key),
+        Event::RulesAdopted(rules) => format!("following version {} of the rules", rules.version),
+        Event::PlaceWaived(waiver) => {
+            format!("{} waived {}: {}", waiver.name, waiver.place, waiver.reason)
+        }
+        Event::Salvaged(salvage) => format!(
+            "took over the damaged run {}, and copied {} of its events",
+            salvage.run, salvage.copied
+        ),
         _ => "an event that this version cannot describe".into(),
     }
 }
@@ -113,15 +125,9 @@ pub(crate) fn scan_line(scan: &Scan) -> String {
     let what = if scan.baseline { "baseline scan" } else { "scan" };
     match &scan.failure {
         Some(failure) => format!("{what} of {} did not finish: {failure}", scan.place),
-        None if scan.blind_spots.is_empty() => {
-            format!("{what} of {} found {}: {}", scan.place, scan.found, scan.covered)
+        None => {
+            let unread = or_empty(blind_spots(scan).map(|unread| format!("; {unread}")));
+            format!("{what} of {} found {}: {}{unread}", scan.place, scan.found, scan.covered)
         }
-        None => format!(
-            "{what} of {} found {}: {}; this build cannot read {} directly",
-            scan.place,
-            scan.found,
-            scan.covered,
-            scan.blind_spots.join(", ")
-        ),
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::mpsc;
 
-use quittance_ledger::{Chain, Damage, Reader, Record, Registered, Series};
+use quittance_ledger::{Chain, Damage, Event, Reader, Record, Registered, Rules, Series};
 
 use crate::{Error, State};
 
@@ -48,11 +48,12 @@ pub fn replay(
                 torn = Some(damage);
                 return Ok(());
             }
-            other => other.map_err(|error| error.to_string())?,
+            other => other.and_then(known_rules).map_err(|it| Error::unreadable(path, it))?,
         };
         let Record { head, offset, .. } = record;
-        let at =
-            |cause: &dyn std::fmt::Display| format!("event {} at byte {offset}: {cause}", head.seq);
+        let at = |cause: &dyn std::fmt::Display| {
+            broken(format!("event {} at byte {offset}: {cause}", head.seq))
+        };
         visit(&record, &state);
         state.apply(head, record.entry).map_err(|impossible| at(&impossible))?;
         let Some(stop) = heads.next_if(|stop| stop.seq == head.seq) else { return Ok(()) };
@@ -64,8 +65,7 @@ pub fn replay(
             return Err(at(&"the register's summary of the run does not follow from the journal"));
         }
         Ok(())
-    })
-    .map_err(broken)?;
+    })?;
     let chain = reader.verified().clone();
     if let Some(last) = heads.last() {
         return Err(broken(format!(
@@ -80,6 +80,16 @@ pub fn replay(
 }
 
 type Item = Result<Record, quittance_ledger::Error>;
+
+/// Events that this version can decode still mean something else under newer rules.
+pub(crate) fn known_rules(record: Record) -> Item {
+    match record.entry.event {
+        Event::RulesAdopted(rules) if rules > Rules::CURRENT => {
+            Err(quittance_ledger::Error::Newer { seq: record.head.seq, offset: record.offset })
+        }
+        _ => Ok(record),
+    }
+}
 
 /// A long journal is hashed on a second thread. What is decoded stays on this one, where it is freed.
 fn for_each_record<E>(

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use quittance_ledger::{ChangeSet, Head, Outcome, RunState, Time, Verdict};
+use quittance_ledger::{ChangeSet, Head, Outcome, Place, RunState, Time, Verdict};
 use serde::Serialize;
 
+use crate::coverage::not_seen;
 use crate::narrate::scan_line;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Resource, Standing, State};
@@ -23,6 +24,8 @@ pub struct Status {
     pub failures: Vec<String>,
     /// The scans behind the verdict.
     pub scope: Vec<String>,
+    /// What the verdict did not see, beyond what lies outside its scans.
+    pub not_seen: Vec<String>,
     pub awaiting_approval: Vec<PendingChange>,
     /// The command that moves the run on.
     pub next: Option<String>,
@@ -91,6 +94,8 @@ impl Status {
             .collect();
         let next = match (run_state, awaiting_approval.first()) {
             (RunState::Running | RunState::Closed, _) => None,
+            (RunState::Unresolved, _) => Some(way_out(state)),
+            _ if !state.waived_places.is_empty() => Some(format!("quittance teardown {run}")),
             (RunState::Waiting, Some(pending)) => {
                 Some(format!("quittance approve {run} {} --key APPROVER.pem", pending.step))
             }
@@ -98,9 +103,6 @@ impl Status {
                 Some(format!("quittance resume {run}"))
             }
             (RunState::Held, _) => Some(format!("quittance teardown {run}")),
-            (RunState::Unresolved, _) => Some(format!(
-                "mend the cause and run `quittance teardown {run}`, or accept what stays with `quittance waive {run} NAME --reason TEXT`"
-            )),
         };
         Self {
             run: run.clone(),
@@ -116,6 +118,7 @@ impl Status {
                 .iter()
                 .map(|(at, scan)| format!("{at} {}", scan_line(scan)))
                 .collect(),
+            not_seen: state.verdict.map(|_| not_seen(state)).unwrap_or_default(),
             awaiting_approval,
             next,
         }
@@ -128,6 +131,9 @@ impl Status {
         let words = [or_empty(Some(self.state)), or_empty(self.outcome), or_empty(self.verdict)];
         let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
         writeln!(out, "run {}: {}", self.run, words.join(", "))?;
+        for limit in &self.not_seen {
+            writeln!(out, "not seen: {}", printable(limit))?;
+        }
         for failure in &self.failures {
             writeln!(out, "{}", printable(failure))?;
         }
@@ -144,6 +150,26 @@ impl Status {
         }
         self.next.iter().try_for_each(|next| writeln!(out, "next: {}", printable(next)))
     }
+}
+
+/// A scan that cannot finish is no resource, so only the waiver of its place ends it.
+fn way_out(state: &State) -> String {
+    let run = &state.opening.run;
+    if state.actor.as_ref().is_some_and(|actor| actor.purpose.is_clerical()) {
+        return format!("quittance teardown {run}");
+    }
+    let failed = state.scans.iter().filter(|(_, scan)| scan.failure.is_some());
+    let lost = failed.into_iter().find_map(|(_, scan)| match &scan.place {
+        Place::Region(name) | Place::Cluster(name) => Some((&scan.place, name)),
+        Place::Host(_) | Place::Ledger => None,
+    });
+    let waiver = match lost {
+        Some((place, name)) => {
+            format!("that {place} cannot be looked at with `quittance waive {run} --place {name}")
+        }
+        None => format!("what stays with `quittance waive {run} NAME"),
+    };
+    format!("mend the cause and run `quittance teardown {run}`, or accept {waiver} --reason TEXT`")
 }
 
 /// Lists what needs attention, and counts the rest.

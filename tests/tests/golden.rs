@@ -1,4 +1,4 @@
-//! Format 1 is frozen: the ledger in `golden/` must open, whole, in every later version.
+//! Format 1 is frozen: the ledgers in `golden/` must open, whole, in every later version.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -20,42 +20,36 @@ macro_rules! variants {
     }),*]};
 }
 
-fn entries() -> Vec<Value> {
-    let run = Reader::<_, Event>::new(
-        File::open(golden("ledger/runs/golden.journal")).unwrap(),
-        Series::Run,
-    )
-    .unwrap();
-    let register = Reader::<_, Registration>::new(
-        File::open(golden("ledger/register.journal")).unwrap(),
-        Series::Register,
-    )
-    .unwrap();
+/// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
+const LEDGERS: [(&str, &str); 2] = [("", "golden"), ("rules-2", "damaged-salvage-41f0c2")];
+
+fn entries((folder, run): (&str, &str)) -> Vec<Value> {
+    let open = |path: &str| File::open(golden(folder).join("ledger").join(path)).unwrap();
+    let run = Reader::<_, Event>::new(open(&format!("runs/{run}.journal")), Series::Run).unwrap();
+    let register =
+        Reader::<_, Registration>::new(open("register.journal"), Series::Register).unwrap();
     run.map(|it| json!(it.unwrap().entry))
         .chain(register.map(|it| json!(it.unwrap().entry)))
         .collect()
 }
 
 #[test]
-fn the_golden_ledger_decodes_as_it_always_has_and_verifies() {
-    let expected = fs::read_to_string(golden("entries.jsonl")).unwrap();
-    assert_eq!(
-        entries(),
-        expected
-            .lines()
-            .map(|line| serde_json::from_str::<Value>(line).unwrap())
-            .collect::<Vec<_>>()
-    );
-    let run = Archive::new(golden("ledger")).load("golden").unwrap();
-    assert_eq!(
-        (run.state.outcome(), run.state.verdict),
-        (Some(Outcome::Passed), Some(Verdict::Clean))
-    );
+fn the_golden_ledgers_decode_as_they_always_have_and_verify() {
+    for (folder, run) in LEDGERS {
+        let expected = fs::read_to_string(golden(folder).join("entries.jsonl")).unwrap();
+        let expected = expected.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        assert_eq!(entries((folder, run)), expected.collect::<Vec<_>>());
+        let run = Archive::new(golden(folder).join("ledger")).load(run).unwrap();
+        assert_eq!(
+            (run.state.outcome(), run.state.verdict),
+            (Some(Outcome::Passed), Some(Verdict::Clean))
+        );
+    }
 }
 
 #[test]
-fn it_holds_every_event_and_the_format_page_numbers_every_variant() {
-    let entries = entries();
+fn they_hold_every_event_and_the_format_page_numbers_every_variant() {
+    let entries = LEDGERS.map(entries).concat();
     for (_, names) in variants!(Event, Registration) {
         names.iter().for_each(|name| {
             assert!(entries.iter().any(|entry| entry["event"].get(name).is_some()), "{name}")
@@ -96,7 +90,7 @@ fn it_holds_every_event_and_the_format_page_numbers_every_variant() {
 }
 
 #[test]
-fn its_report_reads_as_the_snapshot_does() {
+fn the_report_reads_as_the_snapshot_does() {
     let markdown = report(&Archive::new(golden("ledger")), "golden", Format::Md, false).unwrap();
     assert_eq!(markdown, fs::read_to_string(golden("report.md")).unwrap());
 }

@@ -13,11 +13,13 @@ rules:
   - {apiGroups: [""], resources: [configmaps, secrets, serviceaccounts, services], verbs: [create, get, list, patch, delete]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [create, get, list, patch, delete]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [create, get, list, patch, delete]}
+  # Without this, waits poll.
+  - {apiGroups: [apps, batch], resources: [deployments, statefulsets, jobs], verbs: [watch]}
   # What those cause.
   - {apiGroups: [""], resources: [pods, endpoints, persistentvolumeclaims], verbs: [get, list, delete]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get, list, delete]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, delete]}
-  # Why a step failed. `--pod-logs` also needs `get` on pods/log.
+  # Why a step failed, and how a Job ended that is gone. `--pod-logs` also needs `get` on pods/log.
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

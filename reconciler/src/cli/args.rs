@@ -132,7 +132,22 @@ pub enum Command {
         #[arg(long)]
         yes: bool,
     },
-    /// Record who accepts that a resource stays
+    /// Take over a run whose journal is damaged and tear it down, or rebuild a damaged register
+    #[command(
+        after_help = "Example: quittance salvage rc-42\n         quittance salvage --register"
+    )]
+    Salvage {
+        /// The damaged run's id
+        #[arg(required_unless_present = "register")]
+        run: Option<String>,
+        /// Set the register aside, and start a new one from the journals
+        #[arg(long, conflicts_with_all = ["run", "file"])]
+        register: bool,
+        /// The run file, for its scope, if not even the journal's opening is sound
+        #[arg(long)]
+        file: Option<PathBuf>,
+    },
+    /// Record who accepts that a resource stays, or that a place can no longer be looked at
     #[command(
         after_help = "Example: quittance waive rc-42 audit-bucket --reason 'legal hold' --ticket OPS-7"
     )]
@@ -140,7 +155,11 @@ pub enum Command {
         /// The run's id
         run: String,
         /// Its name or identity, as `status` shows it
-        resource: String,
+        #[arg(required_unless_present = "place")]
+        resource: Option<String>,
+        /// A region, or a cluster's name in the run file, with all that the run has there
+        #[arg(long, value_name = "NAME", conflicts_with = "resource")]
+        place: Option<String>,
         /// Why it may stay
         #[arg(long, value_name = "TEXT")]
         reason: String,

@@ -3,6 +3,7 @@
 mod args;
 mod output;
 mod progress;
+mod screen;
 
 use std::io::Write;
 use std::path::Path;
@@ -22,18 +23,17 @@ use crate::session::exit_code;
 use crate::{Error, Quittance, RunOptions};
 
 const INTERRUPTED: u8 = 130;
+/// How long a second signal waits for its line to be read.
+const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
 const STARTER: &str = include_str!("starter.yaml");
 
 pub fn main() -> ExitCode {
     let Cli { command, options, table } = Cli::parse();
-    if let Ok(filter) = tracing_subscriber::EnvFilter::try_from_default_env() {
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_ansi(false)
-            .with_writer(std::io::stderr)
-            .init();
-    }
     let progress = Arc::new(Progress::new());
+    if let Ok(filter) = tracing_subscriber::EnvFilter::try_from_default_env() {
+        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false);
+        logger.with_writer(progress.screen.clone()).init();
+    }
     let runtime =
         tokio::runtime::Runtime::new().map_err(|error| Error::Internal(error.to_string()));
     let result = runtime.and_then(|runtime| {
@@ -47,13 +47,12 @@ pub fn main() -> ExitCode {
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         result
     });
+    let code = result.unwrap_or_else(|error| {
+        progress.screen.last_line(&format!("error: {}", printable(&error.to_string())));
+        error.exit_code()
+    });
     progress.clear();
-    result
-        .unwrap_or_else(|error| {
-            progress.line(&format!("error: {}", printable(&error.to_string())));
-            error.exit_code()
-        })
-        .into()
+    code.into()
 }
 
 async fn execute(
@@ -108,7 +107,7 @@ async fn execute(
         }
         Command::Table { action: TableAction::Pull } => {
             let table = table()?;
-            archive(&quittance, Needs::Everything).await?;
+            archive(&quittance, Needs::Everything).await?.require_whole()?;
             out.result(
                 &json!({"ledger": options.ledger}),
                 &format!("{} is up to date with {table}", options.ledger.display()),
@@ -196,7 +195,20 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         Command::Reap { .. } => {
             out.outcomes(quittance.reap().await?, "no run is due", verdict_code)
         }
-        Command::Waive { run, resource, reason, signer } => {
+        Command::Salvage { run: Some(run), file, .. } => {
+            out.status(&quittance.salvage(&run, file.as_deref()).await?, verdict_code)
+        }
+        Command::Salvage { .. } => {
+            let rebuilt = quittance.salvage_register().await?;
+            let (damage, runs) = (printable(&rebuilt.damage), rebuilt.runs);
+            out.result(
+                &rebuilt,
+                &format!("set the register aside ({damage}); runs in the new one: {runs}"),
+            )
+        }
+        Command::Waive { run, place: Some(place), reason, signer, .. } => out
+            .status(&quittance.waive_place(&run, &place, &reason, &signer.signer()).await?, |_| 0),
+        Command::Waive { run, resource: Some(resource), reason, signer, .. } => {
             out.status(&quittance.waive(&run, &resource, &reason, &signer.signer()).await?, |_| 0)
         }
         Command::Approve { run, step, signer } => {
@@ -252,14 +264,14 @@ fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), 
         tokio::spawn(async move {
             while arrivals.recv().await.is_some() {
                 if quittance.was_interrupted() {
-                    progress.clear();
-                    progress.line(&match progress.run() {
+                    progress.screen.last_line(&match progress.run() {
                         Some(run) => format!(
                             "stopped at once; finish with: {}",
                             quittance.command_line(&format!("teardown {run}"))
                         ),
                         None => "stopped at once; nothing was changed".into(),
                     });
+                    progress.screen.finish(HASTY_EXIT);
                     std::process::exit(INTERRUPTED.into());
                 }
                 quittance.interrupt(kind.as_raw_value());

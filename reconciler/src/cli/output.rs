@@ -92,8 +92,8 @@ impl Output {
         self.preview(preview)?;
         match preview.collisions().next() {
             Some(first) => Err(Error::Input(format!(
-                "{} {} already exists, so its step would fail; put ${{{{ run.id }}}} in its name",
-                first.kind, first.name
+                "{} {} already exists, so its step would fail; {}",
+                first.kind, first.name, first.advice
             ))),
             None => Ok(0),
         }
@@ -121,6 +121,10 @@ impl Output {
                 });
                 table(stream, &rows.collect::<Vec<_>>())?;
             }
+            preview
+                .notes
+                .iter()
+                .try_for_each(|note| writeln!(stream, "note: {}", printable(note)))?;
             Ok(())
         })
     }

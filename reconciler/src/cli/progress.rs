@@ -1,15 +1,18 @@
 //! Progress on standard error: a live status line on a terminal, plain lines anywhere else.
 
-use std::collections::BTreeMap;
-use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use quittance_ledger::{Answer, Event};
 use quittance_replay::{State, narrate, printable};
 
+use super::screen::Screen;
 use crate::Observer;
+use crate::cloud::fact;
+
+/// How long a reader may take nothing before a command ends without it.
+const READER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A wait is only worth a line of a log once it has lasted this long.
 const FIRST_REMINDER: Duration = Duration::from_secs(3);
@@ -18,7 +21,7 @@ const REMINDER: Duration = Duration::from_secs(30);
 const MAX_NARRATED: u32 = 200;
 
 pub struct Progress {
-    spinner: Option<ProgressBar>,
+    pub screen: Arc<Screen>,
     began: Instant,
     seen: Mutex<Seen>,
 }
@@ -28,34 +31,22 @@ struct Seen {
     run: Option<String>,
     /// What each step was last said to wait for, and when.
     waits: BTreeMap<String, (String, Instant)>,
+    /// The server's warnings, each of which is shown once.
+    warnings: HashSet<String>,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        let plain = ["CI", "RUST_LOG"].iter().any(|name| std::env::var_os(name).is_some());
-        let spinner = (std::io::stderr().is_terminal() && !plain).then(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style)
-        });
-        Self {
-            spinner: spinner.filter(|it| !it.is_hidden()),
-            began: Instant::now(),
-            seen: Mutex::default(),
-        }
+        Self { screen: Screen::new().into(), began: Instant::now(), seen: Mutex::default() }
     }
 
-    /// A closed pipe must not stop a teardown, so a line that cannot be written is dropped.
     pub fn line(&self, text: &str) {
-        let write = || _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
-        match self.spinner.as_ref().filter(|spinner| !spinner.is_finished()) {
-            Some(spinner) => spinner.suspend(write),
-            None => write(),
-        }
+        self.screen.line(text);
     }
 
+    /// Lets what is still to be shown go before whatever is printed next.
     pub fn clear(&self) {
-        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+        self.screen.finish(READER_PATIENCE);
     }
 
     /// The run that was last written to.
@@ -85,7 +76,10 @@ impl Observer for Progress {
                 resource.0 < MAX_NARRATED
                     && !state.resource(*resource).is(quittance_ledger::kind::PROCESSES)
             }
-            Event::Answered { answer, .. } => *answer != Answer::Accepted,
+            Event::Answered { answer, evidence, .. } => {
+                let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());
+                *answer != Answer::Accepted || evidence.get(fact::WARNING).is_some_and(is_news)
+            }
             Event::Found { origin, .. } => {
                 !matches!(origin, quittance_ledger::Origin::Derived { .. })
             }
@@ -97,6 +91,7 @@ impl Observer for Progress {
             Event::Released { .. }
             | Event::Baselined { .. }
             | Event::Stopped { .. }
+            | Event::RulesAdopted(_)
             | Event::Signed(_) => false,
             _ => true,
         };
@@ -107,17 +102,9 @@ impl Observer for Progress {
 
     fn waiting(&self, waits: &BTreeMap<String, String>) {
         let describe = |(step, what): (&String, &String)| format!("{step} is waiting for {what}");
-        if let Some(spinner) = &self.spinner {
+        if self.screen.is_live {
             let text = waits.iter().map(describe).collect::<Vec<_>>().join(" | ");
-            if !text.is_empty() || spinner.message().is_empty() {
-                spinner.set_message(if text.is_empty() {
-                    "working".into()
-                } else {
-                    printable(&text).into_owned()
-                });
-                spinner.enable_steady_tick(Duration::from_millis(120));
-            }
-            return;
+            return self.screen.status(printable(&text).into_owned());
         }
         let mut seen = self.seen();
         for (step, what) in waits {
@@ -128,6 +115,10 @@ impl Observer for Progress {
                 self.timed(&describe((step, what)));
             }
         }
+    }
+
+    fn note(&self, text: &str) {
+        self.timed(&format!("note: {text}"));
     }
 
     fn output(&self, step: &str, line: &str) {

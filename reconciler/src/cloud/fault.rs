@@ -1,6 +1,7 @@
 //! Why a call gave no result. A fault is never an absence.
 
 use std::fmt;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -43,11 +44,14 @@ pub struct Fault {
     pub class: Class,
     pub cause: Cause,
     pub request_id: Option<String>,
+    /// How long the server wants to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl Fault {
     pub fn new(class: Class, code: impl Into<String>, message: impl fmt::Display) -> Self {
-        Self { class, cause: Cause::new(code, message.to_string()), request_id: None }
+        let cause = Cause::new(code, message.to_string());
+        Self { class, cause, request_id: None, retry_after: None }
     }
 
     pub fn invalid(what: impl Into<String>) -> Self {

@@ -9,15 +9,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Address, Change, ClusterPin, Evidence, Place, StepId, Time};
+use quittance_ledger::{Address, Change, ClusterPin, Evidence, Place, Rules, StepId, Time};
 
 pub use fault::{Cause, Class, Fault};
 pub use request::{Intent, Receipt, Request};
 pub use sighting::{
-    Absence, Bond, Contents, Detail, Marks, Phase, Presence, Record, Relative, Sighting,
+    Absence, Bond, Contents, Detail, Ending, Marks, Phase, Presence, Record, Relative, Sighting,
     StackDetail, Stage, Target, fact,
 };
-pub use work::{CheckWork, CommandWork, ObjectWork, Role, Source, StackWork, Template, Work};
+pub use work::{CheckWork, CommandWork, ObjectWork, Role, Source, StackWork, Template, Turn, Work};
 
 /// Looks and acts, and decides nothing.
 #[async_trait]
@@ -30,6 +30,11 @@ pub trait Cloud: Send + Sync {
 
     /// Passes a signal on to the commands that are running.
     fn interrupt(&self, signal: i32);
+
+    /// Returns once a server says that some objects have changed. It is a cue to look, not a look.
+    async fn changes(&self) -> Vec<Address> {
+        std::future::pending().await
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +43,8 @@ pub enum Question {
     /// What the target holds, caused or is used by.
     Kin(Target),
     Survey(Survey),
+    /// What descends from the run's objects in one cluster, of any kind. The answer is a `Survey`.
+    Dependants(Search),
     /// A change set by ARN or name, and then its stack.
     ChangeSet {
         stack: Target,
@@ -68,6 +75,7 @@ pub type Outputs = std::collections::BTreeMap<String, Evidence>;
 pub struct Attempt {
     pub step: StepId,
     pub number: u32,
+    pub rules: Rules,
     pub outputs: Outputs,
     /// Those of the attempt's open claim, if it has one.
     pub marks: Marks,
@@ -109,6 +117,14 @@ pub struct Survey {
     pub select: Select,
 }
 
+#[derive(Clone, Debug)]
+pub struct Search {
+    pub place: Place,
+    pub owners: BTreeSet<String>,
+    /// Where the owners are. `None` stands for an owner outside any namespace.
+    pub namespaces: BTreeSet<Option<String>>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Select {
     /// What carries this run's mark.
@@ -135,11 +151,21 @@ pub struct Inventory {
     pub blind_spots: Vec<String>,
     /// What could not be listed. The rest can be acted on, but the scan has not finished.
     pub gaps: Vec<String>,
+    /// The same for whole API groups, each as `group/version`.
+    pub unavailable: Vec<String>,
 }
 
 impl Inventory {
-    pub fn failure(&self) -> Option<String> {
-        let (first, more) = self.gaps.split_first()?;
+    /// All that could not be listed, but for the API groups that are `excused`.
+    pub fn unlisted(&self, excused: impl Fn(&str) -> bool) -> Vec<String> {
+        let groups = self.unavailable.iter().filter(|version| !excused(version));
+        let groups = groups.map(|version| format!("the API group {version} (it is unavailable)"));
+        groups.chain(self.gaps.clone()).collect()
+    }
+
+    /// Why a scan that could not list these has not finished.
+    pub fn failure(unlisted: &[String]) -> Option<String> {
+        let (first, more) = unlisted.split_first()?;
         let more =
             if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
         Some(format!("cannot list {first}{more}; `kinds` in the run file narrows the scan"))

@@ -11,6 +11,15 @@ pub mod fact {
     pub const STACK: &str = "stack";
     pub const LOGICAL_ID: &str = "logical_id";
     pub const DELETION_POLICY: &str = "deletion_policy";
+    pub const REPLACE_POLICY: &str = "update_replace_policy";
+    /// The value of a policy that could not be read from the template.
+    pub const UNKNOWN_POLICY: &str = "Unknown";
+    /// A custom resource's name in its API's paths.
+    pub const PLURAL: &str = "plural";
+    /// A ClusterRole whose rules a controller gathers from others.
+    pub const AGGREGATED: &str = "aggregated";
+    /// What the server warned of when it accepted a request.
+    pub const WARNING: &str = "warning";
     /// When CloudFormation last reported on a member, in milliseconds.
     pub const REPORTED: &str = "reported";
     /// The stack that a resource's own tags name.
@@ -83,11 +92,14 @@ pub struct Target {
     pub facts: Evidence,
     /// Whether to find out if it holds anything, which takes further permissions.
     pub purge: bool,
+    /// Whether a step waits for its result, which is then sought even if it has gone.
+    pub awaited: bool,
 }
 
 impl Target {
     pub fn at(address: Address) -> Self {
-        Self { address, identity: None, created: None, facts: Evidence::new(), purge: false }
+        let facts = Evidence::new();
+        Self { address, identity: None, created: None, facts, purge: false, awaited: false }
     }
 
     pub fn fact(&self, name: &str) -> Option<&str> {
@@ -121,8 +133,13 @@ impl Presence {
     }
 }
 
+/// How a Job or a Pod ended, if it has.
+pub type Ending = Option<Result<(), Cause>>;
+
 #[derive(Clone, Debug)]
 pub struct Absence {
+    /// How it ended before it was cleaned away.
+    pub ending: Ending,
     pub proof: Proof,
     /// When it went, if its server remembers.
     pub ended: Option<Time>,
@@ -131,7 +148,7 @@ pub struct Absence {
 
 impl Absence {
     pub fn by(proof: Proof) -> Self {
-        Self { proof, ended: None, evidence: Evidence::new() }
+        Self { proof, ending: None, ended: None, evidence: Evidence::new() }
     }
 }
 
@@ -143,6 +160,15 @@ pub struct Sighting {
     pub marks: Marks,
     /// The identities of what it names as its owners.
     pub owners: Vec<String>,
+    /// One of its owners is its controller, and so made it.
+    pub controlled: bool,
+    /// Someone else applies it too, and an apply makes what is missing.
+    pub contested: bool,
+    /// Its server reports its changes, so it need hardly be polled.
+    pub watched: bool,
+    /// It may have a controller that has yet to say anything of its latest change.
+    pub silent: bool,
+    pub ending: Ending,
     pub phase: Phase,
     /// What it is doing, or waiting for.
     pub note: Cause,
@@ -162,6 +188,11 @@ impl Sighting {
             created,
             marks: Marks::default(),
             owners: Vec::new(),
+            controlled: false,
+            contested: false,
+            watched: false,
+            silent: false,
+            ending: None,
             phase: Phase::Ready,
             note: Cause::default(),
             shield: None,

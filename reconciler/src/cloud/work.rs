@@ -18,7 +18,7 @@ pub enum Work {
         /// Inputs that are only known now.
         pins: Evidence,
     },
-    /// Objects come in the order of their roles.
+    /// Objects come in the order of their waves.
     Objects {
         objects: Vec<ObjectWork>,
         wait: bool,
@@ -65,6 +65,20 @@ pub struct ObjectWork {
     pub facts: Evidence,
     /// The file and line that ask for it.
     pub source: String,
+    pub turn: Turn,
+}
+
+/// When a Kubernetes object is sent within its step.
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// The objects of one wave are sent together, once all earlier waves exist.
+    pub wave: usize,
+    /// It tests the others, so they must be ready.
+    pub is_test: bool,
+    /// The names of the step's Deployments behind a webhook that names the object's group.
+    pub servers: Vec<String>,
+    /// Those behind a webhook for any group. They are only waited for after a refusal.
+    pub possible_servers: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -99,7 +113,7 @@ pub enum Source {
     },
 }
 
-/// A Kubernetes object's part in its step. Roles are created in this order and deleted in reverse.
+/// A Kubernetes object's part in its step. Roles are deleted in the reverse of this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Namespace,

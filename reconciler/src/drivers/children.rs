@@ -1,6 +1,6 @@
 //! Runs that this run's commands started.
 
-use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind};
+use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind, salvage_id};
 
 use super::Live;
 use crate::Error;
@@ -26,8 +26,16 @@ impl Live {
     pub(super) async fn child_runs(&self) -> Result<Inventory, Fault> {
         let store = self.quittance.home().await?;
         let mut sightings = Vec::new();
-        for (id, registered) in store.children(&self.opening.run).await? {
-            let closed = store.load(&id).await?.state.run_state(false) == RunState::Closed;
+        let mut children = store.children(&self.opening.run).await?;
+        for salvaged in &self.salvaged {
+            children.extend(store.children(salvaged).await?);
+        }
+        for (id, registered) in children {
+            // One child that is damaged must not hide the others.
+            let closed = match store.load(&id).await {
+                Ok(run) => run.state.run_state(false) == RunState::Closed,
+                Err(_) => store.is_salvaged(&id).await?,
+            };
             let claim = registered.parent.map(|parent| parent.claim).unwrap_or_default();
             let (marks, phase) = (
                 Marks { run: self.opening.uid.clone(), claim },
@@ -39,7 +47,15 @@ impl Live {
     }
 
     pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {
-        let state = self.quittance.home().await?.load(&target.address.name).await?.state;
+        let (store, run) = (self.quittance.home().await?, &target.address.name);
+        let state = match store.load(run).await {
+            // The run that took it over is a child too, and is accounted for by itself.
+            Err(_) if store.is_salvaged(run).await? => {
+                let evidence = evidence([("note", format!("taken over by {}", salvage_id(run)))]);
+                return Ok(Presence::Absent(Absence { evidence, ..Absence::by(Proof::Read) }));
+            }
+            loaded => loaded?.state,
+        };
         if state.run_state(false) != RunState::Closed {
             return Ok(Presence::read(Some(child(&state.opening.run, &state.opening.uid))));
         }

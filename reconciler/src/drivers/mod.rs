@@ -3,7 +3,7 @@
 pub(crate) mod aws;
 mod children;
 pub(crate) mod kube;
-mod masking;
+mod messages;
 mod preparation;
 pub(crate) mod processes;
 mod readback;
@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use quittance_ledger::{Evidence, Opening, Place, Time};
-use tokio::sync::watch;
+use quittance_ledger::{Address, Evidence, Opening, Place, Time};
+use tokio::sync::{Mutex, mpsc, watch};
 
 use self::aws::Aws;
 use self::kube::Cluster;
@@ -31,7 +31,11 @@ pub(crate) struct Live {
     /// Only steps need it. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
     pub secrets: Arc<Secrets>,
+    /// The damaged runs that this one has taken over, with their children.
+    pub salvaged: Vec<String>,
     interruption: watch::Sender<Option<i32>>,
+    /// What the clusters' watches report.
+    changes: Mutex<mpsc::UnboundedReceiver<Address>>,
 }
 
 impl Live {
@@ -46,9 +50,9 @@ impl Live {
             Some(scope) => Some(Arc::new(Aws::new(scope, timeout).await)),
             None => None,
         };
-        let clusters = opening.scope.clusters.iter();
-        let clusters = clusters
-            .map(|(name, spec)| (name.clone(), Cluster::new(name, spec, aws.clone(), timeout)))
+        let (reports, changes) = mpsc::unbounded_channel();
+        let clusters = (opening.scope.clusters.keys())
+            .map(|name| (name.clone(), Cluster::new(name, opening, aws.clone(), reports.clone())))
             .collect();
         let (quittance, opening) = (quittance.clone(), opening.clone());
         Self {
@@ -59,6 +63,8 @@ impl Live {
             blueprint,
             secrets,
             interruption: watch::Sender::new(None),
+            changes: Mutex::new(changes),
+            salvaged: Vec::new(),
         }
     }
 
@@ -110,6 +116,10 @@ impl Live {
                 Place::Region(region) => self.aws()?.region(region).await?.survey(&survey).await?,
                 Place::Cluster(name) => self.cluster(name)?.survey(&survey).await?,
                 Place::Host(_) | Place::Ledger => self.child_runs().await?,
+            }),
+            Question::Dependants(search) => Finding::Survey(match &search.place {
+                Place::Cluster(name) => self.cluster(name)?.dependants(&search).await?,
+                place => return Err(Fault::invalid(format!("{place} has no owner references"))),
             }),
             Question::ChangeSet { stack, id } => Finding::ChangeSet(
                 self.region_of(&stack.address.place).await?.change_set(&stack, &id).await?.into(),
@@ -220,17 +230,26 @@ impl Cloud for Live {
                 Err(fault) => vec![Err(fault); targets.len()],
             };
         }
-        results.iter_mut().for_each(|result| masking::finding(&self.secrets, result));
+        results.iter_mut().for_each(|result| messages::finding(&self.secrets, result));
         results
     }
 
     async fn send(&self, intent: &Intent) -> Result<Receipt, Fault> {
         let mut result = self.act(intent).await;
-        masking::receipt(&self.secrets, &mut result);
+        messages::receipt(&self.secrets, &mut result);
         result
     }
 
     fn interrupt(&self, signal: i32) {
         self.interruption.send_replace(Some(signal));
+    }
+
+    async fn changes(&self) -> Vec<Address> {
+        let mut changed = Vec::new();
+        // A run without clusters has no watch, and so no sender.
+        if self.changes.lock().await.recv_many(&mut changed, usize::MAX).await == 0 {
+            std::future::pending::<()>().await;
+        }
+        changed
     }
 }

@@ -17,6 +17,9 @@ impl Live {
         let blueprint =
             self.blueprint.as_ref().ok_or_else(|| Fault::invalid("the run file is not loaded"))?;
         let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
+        for note in blueprint.notes(attempt.step.0 as usize, &touched, false) {
+            self.quittance.observer.note(&note);
+        }
         match &mut work {
             Work::Objects { objects, .. } => {
                 if let Some(Place::Cluster(name)) =

@@ -1,5 +1,6 @@
 //! The one loop: plan, append the intent, sync, call a driver, append what came back.
 
+mod masking;
 mod recorder;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+pub(crate) use masking::Masking;
 pub(crate) use recorder::Durable;
 pub use recorder::{Log, Observer, Recorder};
 
@@ -70,7 +72,7 @@ impl Executor<'_> {
             if let Some(stop) = stop {
                 return Ok(stop);
             }
-            self.recorder.show_waits(&waits);
+            self.recorder.show_waits(waits);
             let mut orders = VecDeque::from(orders);
             self.dispatch(&mut orders).await?;
             if orders.is_empty() {
@@ -117,6 +119,9 @@ impl Executor<'_> {
         let batch: Vec<_> = orders
             .drain(..orders.len().min(MAX_REQUESTS.saturating_sub(self.busy.len())))
             .collect();
+        if !batch.is_empty() {
+            self.recorder.secure_claims().await?;
+        }
         let timeout = self.recorder.state().opening.policy.request_timeout;
         let deadline =
             Deadline { steady: Instant::now() + timeout, wall: SystemTime::now() + timeout };
@@ -137,6 +142,9 @@ impl Executor<'_> {
             self.busy.insert(resource);
             self.tasks.spawn(async move {
                 let result = deadline.send(&*cloud, &intent).await;
+                if let Err(Fault { retry_after: Some(pause), .. }) = result {
+                    tokio::time::sleep(pause).await;
+                }
                 Completion::Sent(resource, intent.request, result)
             });
         }
@@ -175,6 +183,11 @@ impl Executor<'_> {
             Ok(()) = signal.changed() => None,
             () = tokio::time::sleep(pause.unwrap_or_default().max(Duration::from_millis(1))), if pause.is_some() => None,
             error = self.recorder.lost() => return Err(error),
+            changed = self.cloud.changes() => {
+                let state = self.recorder.state();
+                changed.iter().flat_map(|it| state.at(it)).for_each(|it| self.looks.outdate(it.id));
+                None
+            }
         };
         while let Some(done) = next {
             match done.map_err(|error| Error::Internal(error.to_string()))? {

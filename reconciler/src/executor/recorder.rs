@@ -8,6 +8,7 @@ use quittance_ledger::{Entry, Event, Head, RunState, Time};
 use quittance_replay::State;
 use tokio::time::Instant;
 
+use super::Masking;
 use crate::Error;
 
 /// Where a run's entries go.
@@ -17,6 +18,11 @@ pub trait Log: Send + Sync {
 
     /// Returns once every entry up to `seq` would survive the loss of this process.
     async fn sync(&self, seq: u64) -> Result<(), Error>;
+
+    /// Whether a damaged last commit would be taken for an unfinished one, and set aside.
+    fn can_tear(&self) -> bool {
+        true
+    }
 
     /// Returns if another writer takes the run.
     async fn lost(&self) -> Error {
@@ -34,6 +40,9 @@ pub trait Observer: Send + Sync {
 
     /// A line that a step's command printed, with secrets masked.
     fn output(&self, _step: &str, _line: &str) {}
+
+    /// Something about the run's inputs that its user should know.
+    fn note(&self, _text: &str) {}
 }
 
 impl Observer for () {}
@@ -42,13 +51,19 @@ impl Observer for () {}
 pub(crate) struct Durable(());
 
 pub struct Recorder {
-    state: State,
+    /// The fold of the journal, with its masks.
+    recorded: State,
+    /// The same with true text, once the two differ.
+    unmasked: Option<State>,
+    masking: Masking,
     log: Arc<dyn Log>,
     observer: Arc<dyn Observer>,
     nonces: Box<dyn FnMut() -> String + Send + Sync>,
     /// Time is counted steadily from here, so a wall clock that jumps cuts no wait short.
     epoch: (Time, Instant),
     durable_seq: u64,
+    /// The latest claim.
+    claimed_seq: u64,
 }
 
 impl Recorder {
@@ -60,15 +75,37 @@ impl Recorder {
         nonces: Box<dyn FnMut() -> String + Send + Sync>,
     ) -> Self {
         let epoch = (now.max(state.last_event), Instant::now());
-        Self { durable_seq: state.head.seq, state, log, observer, nonces, epoch }
+        Self {
+            durable_seq: state.head.seq,
+            claimed_seq: 0,
+            recorded: state,
+            unmasked: None,
+            masking: Masking::default(),
+            log,
+            observer,
+            nonces,
+            epoch,
+        }
     }
 
+    pub(crate) fn with_masking(mut self, mut masking: Masking) -> Self {
+        let has_history = masking.is_needed() && self.recorded.head.seq > 0;
+        self.unmasked = has_history.then(|| masking.unmask(&self.recorded));
+        Self { masking, ..self }
+    }
+
+    /// The state to decide on. It holds secrets, so nothing of it may be shown.
     pub fn state(&self) -> &State {
-        &self.state
+        self.unmasked.as_ref().unwrap_or(&self.recorded)
     }
 
-    pub fn into_state(self) -> State {
-        self.state
+    /// The state that a reader of the journal gets.
+    pub fn recorded(&self) -> &State {
+        &self.recorded
+    }
+
+    pub fn into_recorded(self) -> State {
+        self.recorded
     }
 
     pub fn now(&self) -> Time {
@@ -80,21 +117,43 @@ impl Recorder {
     }
 
     pub fn append(&mut self, event: Event) -> Result<(), Error> {
-        self.observer.event(&event, &self.state);
-        let entry = Entry { at: self.now(), event };
+        let at = self.now();
+        let true_event =
+            (self.masking.is_needed() || self.unmasked.is_some()).then(|| event.clone());
+        let entry = Entry { at, event: self.masking.event(event) };
+        self.observer.event(&entry.event, &self.recorded);
+        if self.unmasked.is_none() && true_event.as_ref().is_some_and(|it| *it != entry.event) {
+            self.unmasked = Some(self.recorded.clone());
+        }
+
         // An impossible event must never reach the chain, so the fold sees it before it has a hash.
-        let provisional = Head { seq: self.state.head.seq + 1, ..self.state.head };
-        let checked = self.state.apply(provisional, entry.clone());
-        checked
-            .map_err(|impossible| Error::Internal(format!("{impossible}: {:?}", entry.event)))?;
-        self.state.head = self.log.append(&entry)?;
+        let provisional = Head { seq: self.recorded.head.seq + 1, ..self.recorded.head };
+        let folds = self.unmasked.as_mut().zip(true_event).into_iter();
+        for (state, event) in folds.chain([(&mut self.recorded, entry.event.clone())]) {
+            let checked = state.apply(provisional, Entry { at, event });
+            checked.map_err(|it| Error::Internal(format!("{it}: {:?}", entry.event)))?;
+        }
+        let head = self.log.append(&entry)?;
+        self.unmasked.iter_mut().chain([&mut self.recorded]).for_each(|state| state.head = head);
+        if matches!(entry.event, Event::Claimed { .. }) {
+            self.claimed_seq = head.seq;
+        }
+        Ok(())
+    }
+
+    /// Gives new claims a commit before that of their intents. If damage then takes the last
+    /// commit, the claims are left, and what was made can still be found and bound.
+    pub(super) async fn secure_claims(&mut self) -> Result<(), Error> {
+        if self.claimed_seq > self.durable_seq && self.log.can_tear() {
+            self.flush().await?;
+        }
         Ok(())
     }
 
     pub(crate) async fn sync(&mut self) -> Result<Durable, Error> {
-        if self.durable_seq < self.state.head.seq {
-            self.log.sync(self.state.head.seq).await?;
-            self.durable_seq = self.state.head.seq;
+        if self.durable_seq < self.recorded.head.seq {
+            self.log.sync(self.recorded.head.seq).await?;
+            self.durable_seq = self.recorded.head.seq;
         }
         Ok(Durable(()))
     }
@@ -105,16 +164,17 @@ impl Recorder {
     }
 
     pub(crate) fn stop(&mut self, resting: RunState, with_verdict: bool) -> Result<(), Error> {
-        let verdict = with_verdict.then(|| self.state.computed_verdict());
-        let state = self.state.ending(verdict).unwrap_or(resting);
-        self.append(Event::Stopped { state, outcome: self.state.outcome(), verdict })
+        let verdict = with_verdict.then(|| self.recorded.computed_verdict());
+        let state = self.recorded.ending(verdict).unwrap_or(resting);
+        self.append(Event::Stopped { state, outcome: self.recorded.outcome(), verdict })
     }
 
     pub(super) async fn lost(&self) -> Error {
         self.log.lost().await
     }
 
-    pub(super) fn show_waits(&self, waits: &BTreeMap<String, String>) {
-        self.observer.waiting(waits);
+    pub(super) fn show_waits(&self, mut waits: BTreeMap<String, String>) {
+        waits.values_mut().for_each(|what| *what = self.masking.masked(what));
+        self.observer.waiting(&waits);
     }
 }

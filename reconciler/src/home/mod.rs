@@ -1,5 +1,6 @@
 //! The one place that accepts a run's appends: a folder, or a shared table.
 
+mod rebuild;
 pub(crate) mod table;
 
 use std::path::Path;
@@ -8,10 +9,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use quittance_ledger::{
     Chain, Entry, Folder, Head, Home, Journal, Registered, Registration, RunState, Storage, digest,
+    salvage_id,
 };
 use quittance_replay::{Archive, Run};
 use tokio::task::spawn_blocking;
 
+pub use self::rebuild::RebuiltRegister;
 use self::table::{Lease, Table};
 use crate::Error;
 use crate::executor::Log;
@@ -38,6 +41,15 @@ async fn blocking<T: Send + 'static>(
     spawn_blocking(work).await.map_err(|error| Error::Internal(error.to_string()))?
 }
 
+pub(crate) fn require_run_id(run: &str) -> Result<(), Error> {
+    match quittance_ledger::is_run_id(run) {
+        true => Ok(()),
+        false => {
+            Err(Error::Input(format!("`{run}` is not a run id; `quittance list` shows the runs")))
+        }
+    }
+}
+
 impl Store {
     pub async fn open(root: &Path, table: Option<&str>) -> Result<Self, Error> {
         let table = match table {
@@ -59,10 +71,60 @@ impl Store {
         &self.folder
     }
 
+    /// As far as it is sound, so that damage to one entry does not stop a teardown.
     fn local_register(&self) -> Result<Option<quittance_ledger::Register>, Error> {
-        self.folder.register().map_err(|error| {
-            Error::Ledger(format!("{}: {error}", self.folder.register_path().display()))
-        })
+        Ok(Archive::new(self.folder.root()).sound_register()?.0)
+    }
+
+    /// Fails if nothing can be registered. A table's writers do not depend on its earlier entries.
+    pub fn require_sound_register(&self) -> Result<(), Error> {
+        if self.table.is_some() {
+            return Ok(());
+        }
+        Archive::new(self.folder.root()).sound_register()?.1.map_or(Ok(()), |it| Err(it.into()))
+    }
+
+    fn require_own_folder(&self) -> Result<(), Error> {
+        let Some(Home::Table(arn)) = self.local_register()?.map(|register| register.home) else {
+            return Ok(());
+        };
+        let root = self.folder.root().display();
+        Err(Error::Input(format!(
+            "{root} is a read-only copy of a table; add `--table {arn}`, or pick another `--ledger`"
+        )))
+    }
+
+    /// Whether another run has taken over the damaged `run`.
+    pub async fn is_salvaged(&self, run: &str) -> Result<bool, Error> {
+        Ok(self.registered(&salvage_id(run)).await?.is_some())
+    }
+
+    /// All that is left of a journal, unverified.
+    pub async fn journal_bytes(&self, run: &str) -> Result<Vec<u8>, Error> {
+        match &self.table {
+            Some(table) => table.all_bytes(&format!("run#{run}"), 0).await,
+            None => rebuild::read_or_empty(&self.folder.journal_path(run)),
+        }
+    }
+
+    /// What is wrong with the journal in `bytes` itself, if anything.
+    pub fn damage_in(
+        &self,
+        run: &str,
+        bytes: &[u8],
+        registered: Option<&Registered>,
+    ) -> Result<Option<String>, Error> {
+        let verified = match &self.table {
+            Some(table) => table.verify(run, bytes, registered),
+            None => quittance_replay::replay(Path::new(run), bytes, registered, |_, _| {}),
+        };
+        match verified {
+            Ok(found) => {
+                Ok((found.state.opening.run != run).then(|| "it holds another run".into()))
+            }
+            Err(quittance_replay::Error::Broken(damage)) => Ok(Some(damage)),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub async fn registered(&self, run: &str) -> Result<Option<Registered>, Error> {
@@ -74,11 +136,7 @@ impl Store {
 
     /// The verified run, or `None` if it has not been opened.
     pub async fn find(&self, run: &str) -> Result<Option<Run>, Error> {
-        if !quittance_ledger::is_run_id(run) {
-            return Err(Error::Input(format!(
-                "`{run}` is not a run id; `quittance list` shows the runs"
-            )));
-        }
+        require_run_id(run)?;
         if let Some(table) = &self.table {
             return table.load(run, &self.folder).await;
         }
@@ -86,7 +144,7 @@ impl Store {
             return Ok(None);
         }
         let (archive, run) = (Archive::new(self.folder.root()), run.to_owned());
-        blocking(move || Ok(Some(archive.load_id(&run)?))).await
+        blocking(move || Ok(Some(archive.load_despite_register(&run)?))).await
     }
 
     pub async fn load(&self, run: &str) -> Result<Run, Error> {
@@ -102,26 +160,24 @@ impl Store {
         Error::Input(format!("there is no run {run} in {home}; `quittance list` shows the runs"))
     }
 
-    pub async fn hold(&self, run: &str) -> Result<Hold, Error> {
+    /// Becomes the run's one writer, without reading it.
+    pub async fn lock(&self, run: &str) -> Result<Hold, Error> {
         let (storage, lease, taken_from): (Box<dyn Storage>, _, _) = match &self.table {
             Some(table) => {
                 let (lease, taken_from) = table.lease(run).await?;
                 (Box::new(table.storage(run)), Some(Arc::new(lease)), taken_from)
             }
             None => {
-                if let Some(Home::Table(arn)) = self.local_register()?.map(|register| register.home)
-                {
-                    let root = self.folder.root().display();
-                    return Err(Error::Input(format!(
-                        "{root} is a read-only copy of a table; add `--table {arn}`, or pick another `--ledger`"
-                    )));
-                }
+                self.require_own_folder()?;
                 let (folder, run) = (self.folder.clone(), run.to_owned());
                 (Box::new(blocking(move || Ok(folder.hold_run(&run)?)).await?), None, None)
             }
         };
-        let mut hold =
-            Hold { storage: Some(storage), lease, run: None, registered: false, taken_from };
+        Ok(Hold { storage: Some(storage), lease, run: None, registered: false, taken_from })
+    }
+
+    pub async fn hold(&self, run: &str) -> Result<Hold, Error> {
+        let mut hold = self.lock(run).await?;
         let read = async {
             Ok::<_, Error>((self.find(run).await?, self.registered(run).await?.is_some()))
         };
@@ -147,13 +203,16 @@ impl Store {
             return table.register(registration).await;
         }
         let folder = self.folder.clone();
-        blocking(move || Ok(folder.append_to_register(registration)?)).await
+        let appended = blocking(move || Ok(folder.append_to_register(registration)?)).await;
+        appended.or_else(|error| self.require_sound_register().and(Err(error)))
     }
 
     pub async fn children(&self, parent: &str) -> Result<Vec<(String, Registered)>, Error> {
         if let Some(table) = &self.table {
             return table.children(parent).await;
         }
+        // A child's entry may lie beyond the damage.
+        self.require_sound_register()?;
         let runs = self.local_register()?.into_iter().flat_map(|register| register.runs);
         Ok(runs.filter(|(_, run)| run.parent.as_ref().is_some_and(|it| it.run == parent)).collect())
     }
@@ -232,6 +291,10 @@ impl Log for JournalLog {
     async fn sync(&self, seq: u64) -> Result<(), Error> {
         let journal = self.journal.clone();
         blocking(move || Ok(journal.sync(seq)?)).await
+    }
+
+    fn can_tear(&self) -> bool {
+        self.lease.is_none()
     }
 
     async fn lost(&self) -> Error {

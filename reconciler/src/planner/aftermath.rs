@@ -6,12 +6,15 @@ use quittance_replay::{Resource, Standing};
 use super::looks::Fresh;
 use super::progress::all;
 use super::{Halt, Planner, Progress};
-use crate::cloud::{Phase, Sighting, fact};
+use crate::cloud::{Phase, fact};
 
 impl<'a> Planner<'a> {
     /// What is owed once the resource itself is settled.
     pub(super) fn follow_up(&mut self, resource: &'a Resource) -> Progress {
         let children = self.state.children(resource);
+        if self.state.waived_places.contains(&resource.address.place) {
+            return all(children.map(|child| self.remove(child)));
+        }
         if resource.standing.is_exception() {
             let looked = self.recheck_exception(resource);
             self.tolerate(&resource.address, looked)?;
@@ -31,7 +34,9 @@ impl<'a> Planner<'a> {
     /// Looks once more at what an earlier writer settled: a later look overrides an earlier one.
     fn recheck(&mut self, resource: &'a Resource) -> Progress {
         let settled_earlier = resource.settled.is_some_and(|settled| settled < self.state.attached);
-        let readable = resource.fact(fact::UNFENCED).is_none() && !resource.is(kind::PROCESSES);
+        let readable = resource.fact(fact::UNFENCED).is_none()
+            && !resource.is(kind::PROCESSES)
+            && !resource.is(kind::LOST_CLAIM);
         let was_asked_for = resource.identity.is_some() || resource.request.is_some();
         let given_away = resource.standing == Standing::Released && resource.identity.is_some();
         if !settled_earlier
@@ -80,22 +85,7 @@ impl<'a> Planner<'a> {
         {
             return Ok(());
         }
-        if resource.fact(fact::DELETION_POLICY) == Some("Snapshot") {
-            let name = format!("snapshot of {}", resource.address.name);
-            let address = Address::new(
-                format!("{}::Snapshot", resource.address.kind),
-                &resource.address.place,
-                &name,
-            );
-            let logical_id = resource.fact(fact::LOGICAL_ID).unwrap_or_default();
-            let snapshot =
-                Sighting::new(address, name, None).with_fact(fact::LOGICAL_ID, logical_id);
-            self.sighted(
-                Some(resource),
-                &snapshot,
-                "its stack took it on deletion; delete it yourself, then `waive` it",
-            )?;
-        }
+        self.record_snapshot(resource)?;
         self.record_kin(
             resource,
             Fresh::after(resource.settled.unwrap_or_default()).asked_from(from),

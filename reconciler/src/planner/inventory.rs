@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Event, Origin, Place, Tie, Time, kind};
+use quittance_ledger::{Address, Event, Origin, Place, Time, kind};
 use quittance_replay::{Resource, Standing, State};
 use wildmatch::WildMatch;
 
@@ -10,6 +10,7 @@ use super::command::BEFORE;
 use super::kin::CLOCK_SLACK;
 use super::looks::{Fresh, finding};
 use super::progress::all;
+use super::teardown::is_sighted;
 use super::{Halt, Planner, Progress, Topic};
 use crate::cloud::{
     Class, Fault, Inventory, Phase, Question, Select, Sighting, Survey, fact, name_token,
@@ -42,7 +43,9 @@ fn survey_of(state: &State, place: &Place) -> Survey {
     if exclusive {
         kinds.insert((kind::STACK, None));
     }
-    kinds.extend(declared.iter().filter(|_| open).map(|kind| (kind.as_str(), None)));
+    kinds.extend(declared.iter().map(|kind| (kind.as_str(), None)));
+    // A lost event may have claimed anything.
+    let everything = open && declared.is_empty() || state.lost_events;
     let kinds =
         kinds.into_iter().map(|(kind, namespace)| (kind.to_owned(), namespace.map(String::from)));
     let select = match (exclusive, policy.account_wide) {
@@ -50,11 +53,7 @@ fn survey_of(state: &State, place: &Place) -> Survey {
         (_, true) => Select::AnyRun,
         _ => Select::Run(state.opening.uid.clone()),
     };
-    Survey {
-        place: place.clone(),
-        kinds: (!open || !declared.is_empty()).then(|| kinds.collect()),
-        select,
-    }
+    Survey { place: place.clone(), kinds: (!everything).then(|| kinds.collect()), select }
 }
 
 fn is_open(resource: &Resource) -> bool {
@@ -67,7 +66,18 @@ pub(crate) fn baseline_key(sighting: &Sighting) -> String {
 }
 
 impl<'a> Planner<'a> {
+    /// What a scan could not list. An API group that the run itself registered goes with the run.
+    pub(super) fn unlisted(&self, place: &Place, inventory: &Inventory) -> Vec<String> {
+        inventory.unlisted(|version| {
+            let (group, version) = version.split_once('/').unwrap_or_default();
+            let name = format!("{version}.{group}");
+            let service = Address::new("APIService.apiregistration.k8s.io", place, name);
+            self.state.at(&service).any(|it| it.identity.is_some() && !is_sighted(it))
+        })
+    }
+
     pub(super) fn survey(&mut self, place: &Place, fresh: Fresh) -> Progress<&'a Inventory> {
+        self.require_secrets_in(place)?;
         let question = |it: &Self| Question::Survey(survey_of(it.state, place));
         Ok(finding!(self.look(Topic::Survey(place.clone()), fresh, question), Survey))
     }
@@ -80,7 +90,7 @@ impl<'a> Planner<'a> {
                     .sightings
                     .iter()
                     .map(|sighting| self.account_for(sighting).map(drop)))?;
-                inventory.failure().map_or(Ok(()), |gaps| {
+                Inventory::failure(&self.unlisted(place, inventory)).map_or(Ok(()), |gaps| {
                     Err(Halt::Blind(Fault::new(Class::Unavailable, gaps, "")))
                 })
             }
@@ -133,9 +143,7 @@ impl<'a> Planner<'a> {
         if let Some(owner) =
             owner.filter(|it| self.foreign_owner(sighting).is_none() && !it.is(kind::STACK))
         {
-            return self
-                .found(Origin::Derived { parent: owner.id, tie: Tie::Dependant }, sighting)
-                .map(|()| None);
+            return self.record_dependant(owner, sighting).map(|()| None);
         }
         let claim = index.by_nonce.get(sighting.marks.claim.as_str()).copied();
         let Some(claim) = claim.filter(|_| sighting.marks.run == self.state.opening.uid) else {
@@ -186,9 +194,16 @@ impl<'a> Planner<'a> {
             .any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));
         let after_the_step =
             step.finish.as_ref().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
-        let after_teardown = claim.settled.is_some_and(|closed| {
-            later_than(step.last_settled).unwrap_or(closed < self.state.attached)
-        });
+        // The holder is done once its processes are gone and its step is being taken down, however
+        // long that then takes. A queue's worker is waited for, so it may go on until the claim ends.
+        let mut processes = self.state.resources_of(step).filter(|it| it.is(kind::PROCESSES));
+        let dismantled = step.dismantled_since.filter(|_| claim.is(kind::OPEN_CLAIM));
+        let done = dismantled
+            .and_then(|since| processes.try_fold(since, |last, it| Some(last.max(it.settled?))));
+        let after_teardown =
+            done.into_iter().chain(claim.settled).min().is_some_and(|closed| {
+                later_than(closed.at).unwrap_or(closed < self.state.attached)
+            });
         after_teardown || replaces && after_the_step
     }
 

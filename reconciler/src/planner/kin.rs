@@ -2,34 +2,19 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Address, Origin, Tie, Time, kind};
+use quittance_ledger::{Address, Origin, Tie};
 use quittance_replay::{Resource, Standing};
 
 use super::looks::Fresh;
+use super::members::spare;
 use super::progress::all;
 use super::{Halt, Planner, Progress, Topic};
-use crate::cloud::{Bond, Contents, Phase, Question, Relative, Request, Sighting, fact};
-use crate::secrets::is_masked;
+use crate::cloud::{Bond, Question, Relative, Request, Sighting, fact};
 
 /// Servers that count whole seconds, or stamp a resource a moment after they report it.
 pub(super) const CLOCK_SLACK: Duration = Duration::from_secs(1);
-const REPORT_SLACK: Duration = Duration::from_secs(5);
 
 impl<'a> Planner<'a> {
-    /// Records a stack's members, and those of its nested stacks.
-    pub(super) fn record_members(&mut self, stack: &'a Resource, fresh: Fresh) -> Progress {
-        self.record_kin(stack, fresh)?;
-        all(self.nested_stacks(stack).map(|nested| self.record_members(nested, fresh)))
-    }
-
-    fn members(&self, stack: &'a Resource) -> impl Iterator<Item = &'a Resource> + use<'a> {
-        self.state.children(stack).filter(|it| it.tie() == Some(Tie::Member))
-    }
-
-    fn nested_stacks(&self, stack: &'a Resource) -> impl Iterator<Item = &'a Resource> + use<'a> {
-        self.members(stack).filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned)
-    }
-
     pub(super) fn record_kin(
         &mut self,
         parent: &'a Resource,
@@ -42,7 +27,12 @@ impl<'a> Planner<'a> {
             match bond {
                 Bond::Tied(Tie::Member) => self.record_member(parent, sighting),
                 Bond::Tied(Tie::Named) => self.record_namesake(parent, sighting, succeeded),
-                Bond::Tied(Tie::Dependant) if self.foreign_owner(sighting).is_some() => Ok(()),
+                Bond::Tied(Tie::Dependant) => self.record_dependant(parent, sighting),
+                Bond::Tied(Tie::Inside) | Bond::Occupant
+                    if self.marked_for_another(sighting).is_some() =>
+                {
+                    Ok(())
+                }
                 Bond::Tied(tie) => self.found(derived(*tie), sighting),
                 Bond::Occupant if sighting.marks.run == self.state.opening.uid => {
                     self.found(derived(Tie::Inside), sighting)
@@ -59,58 +49,6 @@ impl<'a> Planner<'a> {
 
     pub(super) fn foreign_owner<'s>(&self, sighting: &'s Sighting) -> Option<&'s String> {
         sighting.owners.iter().find(|owner| !self.index().by_identity.contains_key(owner.as_str()))
-    }
-
-    fn record_member(&mut self, stack: &'a Resource, sighting: &Sighting) -> Progress {
-        let recorded = self.state.at(&sighting.address).any(|it| it.parent() == Some(stack.id));
-        // A process that lacks the secret sees the name in plain text, and must not record that.
-        let masked = |it: &Resource| {
-            is_masked(&it.address.name)
-                && it.fact(fact::LOGICAL_ID) == sighting.fact(fact::LOGICAL_ID)
-        };
-        if self.members(stack).any(masked)
-            || recorded && sighting.fact(fact::UNFENCED).is_some()
-            || self.is_usurper(stack, sighting)
-        {
-            return Ok(());
-        }
-        let dated = Sighting { created: sighting.created.or(stack.created), ..sighting.clone() };
-        self.found(Origin::Derived { parent: stack.id, tie: Tie::Member }, &dated)
-    }
-
-    /// Whether what now has a member's name is not what the stack created.
-    fn is_usurper(&self, stack: &Resource, sighting: &Sighting) -> bool {
-        if self.state.known(&sighting.address, &sighting.identity).is_some()
-            || sighting.fact(fact::UNFENCED).is_some()
-        {
-            return false;
-        }
-        let older = sighting
-            .created
-            .zip(stack.created)
-            .is_some_and(|(it, stack)| !it.no_earlier_than(stack));
-        let reported = sighting.fact(fact::REPORTED);
-        let last_report = reported.and_then(|millis| millis.parse().ok()).map(Time);
-        let younger = sighting
-            .created
-            .zip(last_report)
-            .is_some_and(|(it, report)| it > report + REPORT_SLACK);
-        let replaces = |it: &Resource| {
-            it.parent() == Some(stack.id)
-                && it.fact(fact::UNFENCED).is_none()
-                && it.fact(fact::REPORTED) == reported
-        };
-        let vouched = sighting.fact(fact::TAGGED_STACK) == stack.identity.as_deref();
-        older
-            || self.belongs_elsewhere(sighting, stack.identity.as_deref())
-            || !vouched && (younger || self.state.at(&sighting.address).any(replaces))
-    }
-
-    /// Whether its own tags name another run, or a stack other than `stack`.
-    fn belongs_elsewhere(&self, sighting: &Sighting, stack: Option<&str>) -> bool {
-        let other_run =
-            !sighting.marks.run.is_empty() && sighting.marks.run != self.state.opening.uid;
-        other_run || sighting.fact(fact::TAGGED_STACK).is_some_and(|tagged| Some(tagged) != stack)
     }
 
     /// What is derived by name is ours only if it dates from the parent's lifetime plus `settle`.
@@ -131,7 +69,8 @@ impl<'a> Planner<'a> {
             };
         }
         match sighting.created.zip(parent.created) {
-            _ if succeeded || self.belongs_elsewhere(sighting, None) => Ok(()),
+            _ if succeeded || self.marked_for_another(sighting).is_some() => Ok(()),
+            _ if sighting.fact(fact::TAGGED_STACK).is_some() => Ok(()),
             Some((created, born)) if !created.no_earlier_than(born) => Ok(()),
             Some((created, _))
                 if created <= ended + self.state.opening.policy.settle + CLOCK_SLACK =>
@@ -158,10 +97,13 @@ impl<'a> Planner<'a> {
         root: &'a Resource,
         fresh: Fresh,
     ) -> Progress {
+        let traced = self.trace_dependants(resource);
         let kin = self.record_kin(resource, fresh)?;
+        traced?;
         let in_the_way = kin.iter().map(|Relative { bond, sighting }| match bond {
             Bond::Tied(Tie::Member) if self.is_usurper(resource, sighting) => spare(sighting),
             Bond::User | Bond::Occupant => self.dislodge(root, sighting, *bond),
+            Bond::Tied(Tie::Inside) => self.dislodge(root, sighting, Bond::Occupant),
             Bond::Guest => {
                 let reason = format!(
                     "{} to be removed by its service ({})",
@@ -190,7 +132,7 @@ impl<'a> Planner<'a> {
     fn dislodge(&mut self, root: &'a Resource, sighting: &Sighting, bond: Bond) -> Progress {
         match self.index().by_identity.get(sighting.identity.as_str()).copied() {
             Some(ours) if self.root_of(ours).id == root.id && ours.tie() == Some(Tie::Member) => {
-                Ok(())
+                self.clear_retained(ours)
             }
             Some(ours) if ours.standing.is_exception() => {
                 Err(Halt::Failed(format!("{} stays, and needs it", ours.address)))
@@ -208,14 +150,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn is_in_our_namespace(&mut self, address: &Address) -> Progress<bool> {
-        let namespace =
-            address.namespace().map(|name| Address::new("Namespace", &address.place, name));
-        let Some(owned) =
-            namespace.and_then(|it| self.state.at(&it).find(|it| it.standing == Standing::Owned))
-        else {
-            return Ok(false);
-        };
+    /// The namespace of `address`, if the ledger says that the run owns it.
+    pub(super) fn owned_namespace(&self, address: &Address) -> Option<&'a Resource> {
+        let namespace = Address::new("Namespace", &address.place, address.namespace()?);
+        self.state.at(&namespace).find(|it| it.standing == Standing::Owned)
+    }
+
+    pub(super) fn is_in_our_namespace(&mut self, address: &Address) -> Progress<bool> {
+        let Some(owned) = self.owned_namespace(address) else { return Ok(false) };
         Ok(self
             .presence(owned, self.current(owned))?
             .sighting()
@@ -231,43 +173,6 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// With `purge`, empties the members that would fail the stack's deletion. After such a
-    /// failure, also clears whatever else of ours is in their way.
-    pub(super) fn clear_members(
-        &mut self,
-        stack: &'a Resource,
-        root: &'a Resource,
-        failed: bool,
-    ) -> Progress {
-        if !failed && !self.purges(stack) {
-            return Ok(());
-        }
-        let owned = self.members(stack).filter(|it| {
-            it.standing == Standing::Owned || failed && it.standing == Standing::Absent
-        });
-        all(owned.map(|member| {
-            if member.fact(fact::UNFENCED).is_some() || self.is_kept(member) {
-                return Ok(());
-            }
-            if member.standing == Standing::Absent {
-                return self.remove(member);
-            }
-            self.idle(member)?;
-            let fresh = self.current(member).asked_from(root.touched.at);
-            let sighting =
-                self.presence(member, fresh)?.sighting().filter(|it| self.is_ours(member, it));
-            match sighting.filter(|it| it.phase != Phase::Doomed).map(|it| it.contents) {
-                None if failed => self.remove(member),
-                None => Ok(()),
-                Some(_) if member.is(kind::STACK) => self.clear_members(member, root, failed),
-                Some(Contents::Data) => self.empty(member),
-                Some(Contents::Links) if failed => self.empty(member),
-                Some(_) if failed => self.make_way(member, root, fresh),
-                Some(_) => Ok(()),
-            }
-        }))
-    }
-
     pub(super) fn empty(&mut self, resource: &Resource) -> Progress {
         Self::not_refused(resource, self.state.attached.seq)?;
         if self.now >= self.limit {
@@ -278,15 +183,4 @@ impl<'a> Planner<'a> {
         }
         self.send(resource, Request::Empty)
     }
-}
-
-/// CloudFormation deletes by name, so it would delete the stranger's.
-fn spare(usurper: &Sighting) -> Progress {
-    if usurper.fact(fact::DELETION_POLICY) == Some("Retain") {
-        return Ok(());
-    }
-    Err(Halt::Failed(format!(
-        "deleting it would delete {}, which the stack did not create",
-        usurper.address
-    )))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use quittance_ledger::{Address, Place, ResourceId, StepId, Time};
 use quittance_replay::{Resource, Stamp};
 
@@ -25,6 +25,7 @@ pub(crate) enum Topic {
     ChangeSet(ResourceId, StepId),
     Cause(ResourceId),
     Survey(Place),
+    Dependants(Place),
     Clock(Place),
     Contact(Place),
     Pin(String),
@@ -38,6 +39,8 @@ pub(crate) enum Topic {
 pub(crate) struct Looks {
     latest: HashMap<Topic, Look>,
     under_way: HashMap<Topic, Stamp>,
+    /// The resources that their server has reported a change of since they were last asked about.
+    outdated: HashSet<ResourceId>,
 }
 
 struct Look {
@@ -55,7 +58,14 @@ struct Failures {
 
 impl Looks {
     pub fn begin(&mut self, topic: Topic, asked: Stamp) {
+        if let Topic::Presence(resource) = &topic {
+            self.outdated.remove(resource);
+        }
         self.under_way.insert(topic, asked);
+    }
+
+    pub fn outdate(&mut self, resource: ResourceId) {
+        self.outdated.insert(resource);
     }
 
     pub fn end(&mut self, topic: Topic, result: Result<Finding, Fault>, answered: Time) {
@@ -141,8 +151,14 @@ impl<'a> Planner<'a> {
         question: impl FnOnce(&Self) -> Question,
         reason: String,
     ) -> Progress<T> {
-        let last = self.looks.latest.get(&topic).map_or(self.now, |look| look.answered);
-        let pause = (last.since(began) / 5).clamp(MIN_POLL, MAX_POLL);
+        let latest = self.looks.latest.get(&topic);
+        let last = latest.map_or(self.now, |look| look.answered);
+        let pause = match (&topic, latest.map(|look| &look.result)) {
+            (Topic::Presence(id), _) if self.looks.outdated.contains(id) => MIN_POLL / 2,
+            // A watch can stall without failing, so polling never quite stops.
+            (_, Some(Ok(Finding::Presence(Presence::Present(it))))) if it.watched => MAX_POLL,
+            _ => (last.since(began) / 5).clamp(MIN_POLL, MAX_POLL),
+        };
         if self.pause_until(last + pause).is_ok() {
             _ = self.look(topic, Fresh { seq: u64::MAX, ..Fresh::default() }, question);
         }
@@ -168,12 +184,22 @@ impl<'a> Planner<'a> {
 
     /// Fit to act on: taken since the resource last changed, and not long ago.
     pub(super) fn current(&self, resource: &Resource) -> Fresh {
-        let answered = Time(self.now.0 - MAX_AGE.as_millis() as i64);
         let teardown = self.state.teardown.map(|(_, stamp)| stamp).unwrap_or_default();
-        Fresh { answered, ..Fresh::after(resource.touched.max(teardown)) }
+        self.recent(resource.touched.max(teardown))
+    }
+
+    /// Taken after `since`, and not long ago.
+    pub(super) fn recent(&self, since: Stamp) -> Fresh {
+        Fresh { answered: Time(self.now.0 - MAX_AGE.as_millis() as i64), ..Fresh::after(since) }
+    }
+
+    /// When this writer attached, or its teardown started.
+    pub(super) fn phase_began(&self) -> Stamp {
+        self.state.teardown.map_or(self.state.attached, |(_, it)| it.max(self.state.attached))
     }
 
     pub(super) fn presence(&mut self, resource: &Resource, fresh: Fresh) -> Progress<&'a Presence> {
+        self.require_secrets_of(resource)?;
         let question = |it: &Self| Question::Presence(it.target(resource));
         Ok(finding!(self.look(Topic::Presence(resource.id), fresh, question), Presence))
     }
@@ -195,6 +221,7 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn kin(&mut self, resource: &Resource, fresh: Fresh) -> Progress<&'a [Relative]> {
+        self.require_secrets_of(resource)?;
         let question = |it: &Self| Question::Kin(it.target(resource));
         Ok(finding!(self.look(Topic::Kin(resource.id), fresh, question), Kin))
     }

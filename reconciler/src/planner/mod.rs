@@ -2,10 +2,15 @@
 
 mod aftermath;
 mod check;
+mod comeback;
 mod command;
+mod dependants;
 mod inventory;
+mod keep;
 mod kin;
 mod looks;
+mod masked;
+mod members;
 mod objects;
 mod ownership;
 mod progress;
@@ -27,12 +32,14 @@ use quittance_ledger::{
 use quittance_replay::{Resource, State, Step};
 
 pub(crate) use inventory::baseline_key;
+pub(crate) use keep::{is_retained, kept_by};
 pub(crate) use looks::{Looks, Topic};
 use progress::{Halt, Progress};
 pub(crate) use proof::{scan_of, unfinished};
+pub(crate) use requests::{is_furnished, name_advice};
 pub(crate) use steps::attempt_of;
 
-use crate::cloud::{Question, Request, Target};
+use crate::cloud::{Question, Request, Sighting, Target};
 
 /// What a writer is there to achieve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +119,10 @@ struct Planner<'a> {
     /// When waiting for the resources at hand turns into giving up on them.
     limit: Time,
     removals: HashMap<ResourceId, Progress>,
-    dismantlings: HashMap<StepId, Progress>,
+    /// By step, how its teardown stands and when the last of it and its dependants was settled.
+    dismantlings: Vec<Option<(Progress, Time)>>,
+    /// By cluster, the dependants of the run's objects that are marked for another run.
+    traced: HashMap<Place, Progress<Vec<&'a Sighting>>>,
     asked: HashSet<Topic>,
     /// The resources and addresses that this plan already has a record or an order for.
     handled: HashSet<ResourceId>,
@@ -132,7 +142,8 @@ pub(crate) fn plan(Situation { state, looks, busy, goal, now }: Situation) -> Pl
         plan: Plan::default(),
         limit: now,
         removals: HashMap::default(),
-        dismantlings: HashMap::default(),
+        dismantlings: Vec::new(),
+        traced: HashMap::default(),
         asked: HashSet::default(),
         handled: HashSet::default(),
         added: HashSet::default(),

@@ -1,13 +1,20 @@
-//! A `kubernetes` step: create or update each object, role by role, and wait until it is ready.
+//! A `kubernetes` step: create or update each object, wave by wave, and wait until it is ready.
 
-use quittance_ledger::Operation;
+use std::time::Duration;
+
+use quittance_ledger::{Answer, Operation};
 use quittance_replay::{Resource, Step};
 
 use super::looks::Fresh;
 use super::progress::all;
 use super::requests::sent_since;
-use super::{Halt, Planner, Progress};
-use crate::cloud::{ObjectWork, Phase, Request, Role};
+use super::{Halt, Planner, Progress, Topic};
+use crate::cloud::{ObjectWork, Phase, Presence, Request, Role, Sighting};
+
+/// How long a custom resource's controller gets to say that it is not ready.
+const FIRST_WORD: Duration = Duration::from_secs(5);
+/// The fact that names the step and attempt for which a Job or a Pod was seen to succeed.
+const SUCCEEDED: &str = "succeeded_for";
 
 /// The fact that holds the latest attempt of `step` to have updated an object.
 pub(super) fn applied_by(step: &Step) -> String {
@@ -21,33 +28,55 @@ impl<'a> Planner<'a> {
         objects: &[ObjectWork],
         wait: bool,
     ) -> Progress {
-        let role = |object: &ObjectWork| Role::of(&object.address.kind);
         let mut applied = Vec::new();
-        for tier in objects.chunk_by(|one, other| role(one) == role(other)) {
-            // A hook with no server behind it yet would refuse the custom resources.
-            if wait
-                && role(&tier[0]) == Role::Custom
-                && objects.iter().any(|it| role(it) == Role::Hook)
-            {
-                let servers = applied.iter().filter(|it: &&&Resource| it.is("Deployment.apps"));
-                all(servers.map(|resource| self.ready(step, resource)))?;
+        for wave in objects.chunk_by(|one, other| one.turn.wave == other.turn.wave) {
+            if wait && wave[0].turn.is_test {
+                self.all_ready(step, &applied)?;
             }
-            let first = applied.len();
-            all(tier
-                .iter()
-                .map(|object| self.apply(step, object).map(|resource| applied.push(resource))))?;
-            if role(&tier[0]) == Role::Definition {
-                all(applied[first..].iter().map(|resource| self.ready(step, resource)))?;
-            }
+            let mut fresh = Vec::new();
+            all(wave.iter().map(|object| {
+                if wait {
+                    self.await_webhooks(step, object, &applied)?;
+                }
+                self.apply(step, object).map(|resource| fresh.push(resource))
+            }))?;
+            let definitions =
+                fresh.iter().filter(|it| Role::of(&it.address.kind) == Role::Definition);
+            all(definitions.map(|resource| self.ready(step, resource)))?;
+            applied.extend(fresh);
         }
-        let settles =
-            |resource: &&&Resource| wait && Role::of(&resource.address.kind) >= Role::Workload;
-        all(applied.iter().filter(settles).map(|resource| self.ready(step, resource)))
+        if wait { self.all_ready(step, &applied) } else { Ok(()) }
+    }
+
+    fn all_ready(&mut self, step: &Step, applied: &[&Resource]) -> Progress {
+        let active = applied.iter().filter(|it| Role::of(&it.address.kind) >= Role::Workload);
+        all(active.map(|resource| self.ready(step, resource)))
+    }
+
+    /// A webhook with no server behind it yet would refuse the object, or be passed over.
+    fn await_webhooks(
+        &mut self,
+        step: &Step,
+        object: &ObjectWork,
+        applied: &[&Resource],
+    ) -> Progress {
+        let turn = &object.turn;
+        if turn.servers.is_empty() && turn.possible_servers.is_empty() {
+            return Ok(());
+        }
+        let request = self.state.at(&object.address).next().and_then(|it| it.request.as_ref());
+        let refused = request.is_some_and(|it| matches!(it.answer, Some(Answer::Deferred(_))));
+        let names = turn.servers.iter().chain(turn.possible_servers.iter().filter(|_| refused));
+        let servers = applied.iter().filter(|it| {
+            it.is("Deployment.apps") && names.clone().any(|name| name == it.address.local_name())
+        });
+        all(servers.map(|server| self.ready(step, server)))
     }
 
     fn apply(&mut self, step: &'a Step, object: &ObjectWork) -> Progress<&'a Resource> {
         let resource = self.claim(step, &object.address, &object.facts, Vec::new())?;
-        if resource.step == Some(step.id) && resource.attempt == step.attempt {
+        let ours_to_make = resource.step == Some(step.id) && resource.attempt == step.attempt;
+        if ours_to_make && resource.claim.is_some() {
             return self.create(step, resource, object).map(|()| resource);
         }
         let receipt = (applied_by(step), step.attempt.to_string());
@@ -68,15 +97,39 @@ impl<'a> Planner<'a> {
         )
     }
 
+    /// Once seen ready, an object stays so for this attempt.
     fn ready(&mut self, step: &Step, resource: &Resource) -> Progress {
-        // Once seen ready it stays so for this attempt, even if a Job is then cleaned away.
-        let sighting =
-            self.still_there(resource, Fresh::after(resource.touched.max(step.started)))?;
+        let attempt = format!("{}/{}", step.spec.id, step.attempt);
+        if resource.fact(SUCCEEDED) == Some(&attempt) {
+            return Ok(());
+        }
+        let changed = resource.touched.max(step.started);
+        let fresh = Fresh::after(changed);
+        let ending = match self.presence(resource, fresh)? {
+            Presence::Absent(absence) => &absence.ending,
+            Presence::Present(_) => &self.still_there(resource, fresh)?.ending,
+        };
+        let failed = |why| Err(Halt::Failed(format!("{} failed: {why}", resource.address)));
+        match ending {
+            // It may be cleaned away at any moment, and a resumed step must still know.
+            Some(Ok(())) => return self.note(resource, [(SUCCEEDED, &attempt)]),
+            Some(Err(why)) => return failed(why),
+            None => {}
+        }
+        let sighting = self.still_there(resource, fresh)?;
+        let patience = changed.at + FIRST_WORD.min(step.spec.timeout / 3);
         match sighting.phase {
-            Phase::Ready => Ok(()),
-            Phase::Failed => {
-                Err(Halt::Failed(format!("{} failed: {}", resource.address, sighting.note)))
+            Phase::Ready
+                if sighting.silent
+                    && self.asked_at(&Topic::Presence(resource.id)).at < patience =>
+            {
+                if self.pause_until(patience).is_ok() {
+                    self.presence(resource, fresh.asked_from(patience))?;
+                }
+                self.watch(resource, format!("{}: a word from its controller", resource.address))
             }
+            Phase::Ready => Ok(()),
+            Phase::Failed => failed(&sighting.note),
             _ => self.watch(resource, format!("{}: {}", resource.address, sighting.note)),
         }
     }
@@ -85,7 +138,7 @@ impl<'a> Planner<'a> {
         &mut self,
         resource: &Resource,
         fresh: Fresh,
-    ) -> Progress<&'a crate::cloud::Sighting> {
+    ) -> Progress<&'a Sighting> {
         let sighting = self.presence(resource, fresh)?.sighting();
         let same =
             sighting.filter(|sighting| resource.identity.as_ref() == Some(&sighting.identity));

@@ -9,6 +9,7 @@ use super::requests::role;
 use super::stack::{change_set_prefix, is_bare_placeholder, is_placeholder};
 use super::{Halt, Planner, Progress};
 use crate::cloud::{Sighting, fact};
+use crate::secrets::is_masked;
 
 /// Lookups that few plans need, built on first use.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(super) struct Index<'a> {
     pub by_nonce: HashMap<&'a str, &'a Resource>,
     /// Unsettled resources, by each name that they depend on.
     pub by_use: HashMap<&'a str, Vec<&'a Resource>>,
+    /// The resources with a secret in their name or identity that this process lacks.
+    pub masked: Vec<&'a Resource>,
 }
 
 impl<'a> Planner<'a> {
@@ -27,6 +30,10 @@ impl<'a> Planner<'a> {
             for resource in &self.state.resources {
                 let sighted = matches!(resource.origin, Some(Origin::Sighted { .. }));
                 let ours = !sighted && resource.standing != Standing::Released;
+                let has_secrets = !self.state.opening.secrets.is_empty();
+                index
+                    .masked
+                    .extend((has_secrets && resource.names().any(is_masked)).then_some(resource));
                 index
                     .by_identity
                     .extend(resource.identity.as_deref().filter(|_| ours).map(|it| (it, resource)));
@@ -44,6 +51,20 @@ impl<'a> Planner<'a> {
             }
             index
         })
+    }
+
+    /// The one guard: whom the marks on `sighting` name, if that is not this run. Whatever the
+    /// ledger says, such a thing is never derived, emptied or deleted.
+    pub(super) fn marked_for_another(&self, sighting: &Sighting) -> Option<String> {
+        let (index, marks) = (self.index(), &sighting.marks);
+        // A placeholder shows only the nonce of its claim.
+        let our_placeholder =
+            is_placeholder(sighting) && index.by_nonce.contains_key(&*marks.claim);
+        if !marks.run.is_empty() && marks.run != self.state.opening.uid && !our_placeholder {
+            return Some(format!("the run {}", marks.run));
+        }
+        let stack = sighting.fact(fact::TAGGED_STACK)?;
+        (!index.by_identity.contains_key(stack)).then(|| format!("the stack {stack}"))
     }
 
     /// Whether `sighting` is what the resource's claim or binding stands for.
@@ -158,6 +179,9 @@ impl<'a> Planner<'a> {
         }
         self.await_orphans(claim, quiet)?;
         match sighting {
+            Some(sighting) if self.state.known(&claim.address, &sighting.identity).is_some() => {
+                self.release(claim, "what has the name is on record by itself")
+            }
             Some(sighting) => {
                 self.leave_shared_placeholder(claim, sighting)?;
                 self.release(claim, "the name is a stranger's")
@@ -189,7 +213,10 @@ impl<'a> Planner<'a> {
     /// Records `sighting`, unless it is on record.
     pub(super) fn found(&mut self, origin: Origin, sighting: &Sighting) -> Progress {
         let Sighting { address, identity, created, facts, .. } = sighting;
-        if self.state.known(address, identity).is_some() {
+        if self.state.known(address, identity).is_some()
+            || self.state.waived_places.contains(&address.place)
+            || self.may_be_masked(sighting)
+        {
             return Ok(());
         }
         if !self.added.insert((address.clone(), identity.clone())) {

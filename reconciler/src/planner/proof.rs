@@ -4,10 +4,11 @@ use quittance_ledger::{Address, Event, Evidence, Place, RunState, Scan, kind};
 use quittance_replay::{Resource, Standing};
 
 use super::looks::{Fresh, finding};
+use super::masked::require_secrets_for;
 use super::progress::{all, at_rest};
 use super::teardown::is_sighted;
 use super::{Halt, Planner, Progress, Stop, Topic};
-use crate::cloud::{Inventory, Question, Sighting, fact};
+use crate::cloud::{Inventory, Question, Sighting};
 
 impl<'a> Planner<'a> {
     pub(super) fn conclude(&mut self) -> Progress<Stop> {
@@ -15,30 +16,11 @@ impl<'a> Planner<'a> {
         if state.scans.is_empty() {
             self.dismantle_steps()?;
             self.limit = self.now + state.opening.policy.teardown_timeout;
-            self.await_late_kin()?;
+            self.await_comebacks()?;
             self.scan()?;
         }
         let resting = state.rest.filter(|rest| matches!(rest, RunState::Held | RunState::Waiting));
         Ok(Stop { state: resting.unwrap_or(RunState::Interrupted), with_verdict: true })
-    }
-
-    /// A last log line can bring a log group back. The wait is paid once, for all steps together.
-    fn await_late_kin(&mut self) -> Progress {
-        let late = |it: &&Resource| {
-            it.standing == Standing::Absent && it.facts.contains_key(fact::LATE_KIN)
-        };
-        all(self.state.resources.iter().filter(late).map(|resource| {
-            let settled = resource.settled.unwrap_or_default().at.max(self.state.clock_changed);
-            let quiet = settled + self.state.opening.policy.settle;
-            if self.pause_until(quiet).is_err() {
-                return self.report(
-                    "run",
-                    Err(Halt::waiting("`settle` to pass, in case a log group comes back")),
-                );
-            }
-            let looked = self.look_for_remains(resource, quiet);
-            at_rest(self.tolerate(&resource.address, looked))
-        }))
     }
 
     /// Records the scans only when all have come back and nothing in them is news.
@@ -49,7 +31,9 @@ impl<'a> Planner<'a> {
             .places()
             .into_iter()
             .map(|place| self.scan_place(place).map(|scan| scans.push(scan))));
-        let protected = all(state.protected.keys().map(|address| {
+        let protected =
+            state.protected.keys().filter(|it| !state.waived_places.contains(&it.place));
+        let protected = all(protected.map(|address| {
             let compared = self.compare_protected(address);
             at_rest(self.tolerate(address, compared))
         }));
@@ -66,18 +50,21 @@ impl<'a> Planner<'a> {
     fn scan_place(&mut self, place: Place) -> Progress<Scan> {
         // Writers that only look leave `changed` alone, and their own looks all come later.
         let teardown = self.state.teardown.map(|(_, stamp)| stamp).unwrap_or_default();
-        let gone = Inventory {
-            covered: "everything, since the cluster is gone".into(),
-            ..Inventory::default()
-        };
-        let (inventory, found) =
-            match self.survey(&place, Fresh::after(self.state.changed.max(teardown))) {
-                Ok(inventory) => (inventory, self.absorb(inventory)?),
-                Err(Halt::Blind(_)) if self.cluster_is_gone(&place)? => (&gone, 0),
-                Err(Halt::Blind(fault)) => return Ok(unfinished(place, fault.to_string())),
-                Err(halt) => return Err(halt),
-            };
-        Ok(scan_of(place, inventory, found))
+        match self.look_through(&place, Fresh::after(self.state.changed.max(teardown))) {
+            Err(Halt::Blind(_)) if self.cluster_is_gone(&place)? => {
+                let covered = "everything, since the cluster is gone".into();
+                Ok(scan_of(place, &Inventory { covered, ..Inventory::default() }, 0))
+            }
+            Err(Halt::Blind(fault)) => Ok(unfinished(place, fault.to_string())),
+            scanned => scanned,
+        }
+    }
+
+    fn look_through(&mut self, place: &Place, fresh: Fresh) -> Progress<Scan> {
+        let inventory = self.survey(place, fresh)?;
+        let mut scan = scan_of(place.clone(), inventory, self.absorb(inventory)?);
+        scan.failure = Inventory::failure(&self.unlisted(place, inventory));
+        self.scan_for_dependants(&mut scan, fresh).map(|()| scan)
     }
 
     /// Stops, resumable, because a look that the steps need keeps failing.
@@ -95,6 +82,7 @@ impl<'a> Planner<'a> {
 
     /// The parts of a protected stack that are not as they were.
     fn alterations(&mut self, stack: &Address) -> Progress<Vec<&'a str>> {
+        require_secrets_for(&stack.name)?;
         let question = |_: &Self| Question::Fingerprint(stack.clone());
         let look = self.look(
             Topic::Fingerprint(stack.clone()),
@@ -151,5 +139,6 @@ pub(crate) fn unfinished(place: Place, failure: String) -> Scan {
 
 pub(crate) fn scan_of(place: Place, inventory: &Inventory, found: u64) -> Scan {
     let (covered, blind_spots) = (inventory.covered.clone(), inventory.blind_spots.clone());
-    Scan { baseline: false, place, covered, blind_spots, found, failure: inventory.failure() }
+    let failure = Inventory::failure(&inventory.unlisted(|_| false));
+    Scan { baseline: false, place, covered, blind_spots, found, failure }
 }

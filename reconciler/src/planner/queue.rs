@@ -137,11 +137,7 @@ impl<'a> Planner<'a> {
                 "{doubt}, so a Job may exist; look for it, then `waive` the record"
             )));
         }
-        let began = self
-            .state
-            .teardown
-            .map_or(self.state.attached, |(_, stamp)| stamp.max(self.state.attached));
-        let since = began.max(resource.touched);
+        let since = self.phase_began().max(resource.touched);
         let quiet = since.at + self.state.opening.policy.settle;
         self.pause_until(quiet)?;
         self.sweep(Fresh::after(since).asked_from(quiet)).map(|()| "a scan for marked Jobs")

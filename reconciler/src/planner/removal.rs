@@ -3,6 +3,8 @@
 use quittance_ledger::{Answer, Event, Operation, Proof, StepKind, Tie, Time, kind};
 use quittance_replay::{Resource, Standing};
 
+use super::comeback::{CONTESTED, is_cleared_name};
+use super::keep::{is_retained, kept_by};
 use super::progress::all;
 use super::requests::sent_since;
 use super::stack::change_set_prefix;
@@ -52,6 +54,10 @@ impl<'a> Planner<'a> {
         let progress = match resource.standing {
             Standing::Residue if resource.is(kind::PROTECTED_STACK) => {
                 self.recheck_protected(resource)
+            }
+            Standing::Residue if resource.is(kind::LOST_CLAIM) => {
+                let what = resource.fact(fact::WHY).unwrap_or_default().into();
+                Err(Halt::Stuck { what, remains: false })
             }
             Standing::Claimed => self.resolve_claim(resource),
             _ => self.take_down(resource),
@@ -112,37 +118,14 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn exception(&self, resource: &Resource, sighting: &Sighting) -> Option<String> {
-        let spec = resource.step.map(|step| &self.state.step(step).spec);
-        let kept_by = match resource.address.kind.as_str() {
-            _ if sighting.phase == Phase::Doomed => return Some(sighting.note.to_string()),
-            _ if self.is_kept(resource) => "keep",
-            "AWS::EC2::Volume" if resource.tie() == Some(Tie::Named) && spec?.keep_volumes => {
-                "keep_volumes"
-            }
-            kind::QUEUE_RECORD
-                if spec?.keep_record && self.may_delete() && self.state.teardown.is_some() =>
-            {
-                "keep_record"
-            }
-            _ => return None,
-        };
-        Some(format!("kept by `{kept_by}`{}", detail(sighting)))
-    }
-
-    pub(super) fn is_kept(&self, resource: &Resource) -> bool {
-        let (Some(step), Some(logical_id)) = (resource.step, resource.fact(fact::LOGICAL_ID))
-        else {
-            return false;
-        };
-        let stack = resource.parent().map(|parent| self.state.resource(parent));
-        let stack = stack.and_then(|it| it.fact(fact::ARTIFACT).or(it.fact(fact::LOGICAL_ID)));
-        let qualified = stack.map(|stack| format!("{stack}/{logical_id}"));
-        self.state
-            .step(step)
-            .spec
-            .keep
-            .iter()
-            .any(|kept| kept == logical_id || Some(kept) == qualified.as_ref())
+        if sighting.phase == Phase::Doomed {
+            return Some(sighting.note.to_string());
+        }
+        // A retry needs its record's key, and a record is only kept once its work has been wound up.
+        let too_early = resource.is(kind::QUEUE_RECORD)
+            && (!self.may_delete() || self.state.teardown.is_none());
+        let key = kept_by(self.state, resource).filter(|_| !too_early)?;
+        Some(format!("kept by `{key}`{}", detail(sighting)))
     }
 
     /// Fails with the reason why something that is there must be left there.
@@ -161,6 +144,10 @@ impl<'a> Planner<'a> {
         if sighting.phase == Phase::Deleting {
             return Ok(());
         }
+        let goes_by_itself = resource.tie() == Some(Tie::Follower);
+        if let Some(other) = self.marked_for_another(sighting).filter(|_| !goes_by_itself) {
+            return stays(&format!("it is marked for {other}"));
+        }
         if let Some(shield) = &sighting.shield {
             return stays(shield);
         }
@@ -170,13 +157,12 @@ impl<'a> Planner<'a> {
             Some(Tie::Dependant) if self.foreign_owner(sighting).is_some() => {
                 stays("it now has an owner that is not this run's")
             }
-            Some(Tie::Member) if fenced.is_some() || !self.purges(resource) => {
+            Some(Tie::Member) if fenced.is_some() || !self.state.purges(resource) => {
                 let stack_gone = resource
                     .parent()
                     .and_then(|it| self.state.resource(it).settled)
                     .unwrap_or_default();
-                let retained =
-                    resource.fact(fact::DELETION_POLICY).is_some_and(|it| it.starts_with("Retain"));
+                let retained = is_retained(resource);
                 // A service can show a deleted resource for a little longer.
                 if !retained && self.now < stack_gone.at + self.state.opening.policy.settle {
                     return self.watch(resource, "its service to confirm the deletion".into());
@@ -208,8 +194,7 @@ impl<'a> Planner<'a> {
                 all([held, watched])
             };
         }
-        let phase_began =
-            self.state.teardown.map_or(self.state.attached, |(_, it)| it.max(self.state.attached));
+        let phase_began = self.phase_began();
         let sent = sent_since(resource, Operation::Delete, phase_began.seq);
         if resource.recorded.at > self.limit {
             return Err(Halt::Failed(
@@ -227,7 +212,7 @@ impl<'a> Planner<'a> {
         if let Some(sent) = sent {
             Self::not_refused(resource, phase_began.seq)?;
             if sent.accepted >= MAX_ACCEPTED_DELETES && failed {
-                let remedy = if self.purges(resource) {
+                let remedy = if self.state.purges(resource) {
                     ""
                 } else {
                     "; `purge: true` on the step empties and unlinks its members"
@@ -241,6 +226,9 @@ impl<'a> Planner<'a> {
             if sent.answer == Some(Answer::Accepted) && !failed && unconfirmed {
                 return self.watch(resource, "its deletion to show".into());
             }
+        }
+        if sighting.contested && resource.claim.is_some() {
+            self.note(resource, [(CONTESTED, "true")])?;
         }
         let token = match is_stack {
             true => format!(
@@ -277,7 +265,9 @@ impl<'a> Planner<'a> {
         };
         let ended = match absence.ended.or(with_stack) {
             Some(ended) => ended,
-            None if has_namesakes(resource) => self.server_time(&resource.address.place, ours)?,
+            None if has_namesakes(resource) || is_cleared_name(resource) => {
+                self.server_time(&resource.address.place, ours)?
+            }
             None => ours,
         };
         self.absent(resource, &absence, ended)

@@ -1,6 +1,6 @@
 //! Claiming, sending and binding: the moves that every kind of resource shares.
 
-use quittance_ledger::{Address, Answer, Event, Evidence, Operation, Place, Time};
+use quittance_ledger::{Address, Answer, Event, Evidence, Operation, Origin, Place, Tie, Time};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::{Halt, Order, Planner, Progress, Record};
@@ -15,20 +15,20 @@ impl<'a> Planner<'a> {
             identity: resource.identity.clone(),
             created: resource.created,
             facts: resource.facts.clone(),
-            purge: self.state.teardown.is_some() && self.purges(resource),
+            purge: self.state.teardown.is_some() && self.state.purges(resource),
+            awaited: self.state.teardown.is_none()
+                && self.may_delete()
+                && resource.identity.is_some()
+                && sent_since(resource, Operation::Delete, 0).is_none(),
         }
-    }
-
-    pub(super) fn purges(&self, resource: &Resource) -> bool {
-        resource.step.is_some_and(|step| self.state.step(step).spec.purge)
     }
 
     /// The marks of the claim that the resource goes back to.
     pub(super) fn marks(&self, resource: &Resource) -> Marks {
         let claim = match (&resource.claim, resource.origin) {
             (Some(claim), _) => claim.nonce.clone(),
-            (_, Some(quittance_ledger::Origin::Marked { claim: source }))
-            | (_, Some(quittance_ledger::Origin::Derived { parent: source, .. })) => {
+            (_, Some(Origin::Marked { claim: source }))
+            | (_, Some(Origin::Derived { parent: source, .. })) => {
                 return self.marks(self.state.resource(source));
             }
             _ => String::new(),
@@ -146,7 +146,10 @@ impl<'a> Planner<'a> {
                 Some(sighting) if self.is_ours(claimed, sighting) => {
                     return self.bind(claimed, sighting);
                 }
-                Some(_) => return Err(Halt::Failed(name_taken(&claimed.address))),
+                Some(sighting) => {
+                    self.take_in_furnishing(claimed, sighting)?;
+                    return Err(Halt::Failed(name_taken(&claimed.address)));
+                }
                 None if unrepeatable => {
                     self.pause_until(quiet)?;
                     let address = &claimed.address;
@@ -159,13 +162,44 @@ impl<'a> Planner<'a> {
         }
         self.send(claimed, Request::Create { body: work.body.clone(), marks: self.marks(claimed) })
     }
+
+    /// What Kubernetes puts in an owned namespace goes with it, and may be updated until then.
+    fn take_in_furnishing(&mut self, claim: &Resource, sighting: &Sighting) -> Progress {
+        if !is_furnished(&claim.address) || !self.is_in_our_namespace(&claim.address)? {
+            return Ok(());
+        }
+        let namespace = self.owned_namespace(&claim.address);
+        let Some(namespace) = namespace.filter(|_| sighting.marks.run.is_empty()) else {
+            return Ok(());
+        };
+        self.found(Origin::Derived { parent: namespace.id, tie: Tie::Follower }, sighting)
+    }
+}
+
+/// Whether Kubernetes itself puts an object at `address` in every namespace.
+pub(crate) fn is_furnished(address: &Address) -> bool {
+    matches!(
+        (address.kind.as_str(), address.local_name()),
+        ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+    )
+}
+
+/// What to do about a name that is taken. Not every name is the author's to choose.
+pub(crate) fn name_advice(address: &Address) -> &'static str {
+    match address.kind.split('.').next() {
+        _ if is_furnished(address) => {
+            "Kubernetes puts it in every namespace, so only one in a Namespace that the run creates can be changed"
+        }
+        Some("CustomResourceDefinition" | "APIService") => {
+            "its name is fixed, so leave it out of the manifests, or use another cluster"
+        }
+        _ => "put ${{ run.id }} in its name",
+    }
 }
 
 pub(super) fn name_taken(address: &Address) -> String {
-    format!(
-        "{address} already exists in {} and is not this run's; put ${{{{ run.id }}}} in its name",
-        address.place
-    )
+    let (place, advice) = (&address.place, name_advice(address));
+    format!("{address} already exists in {place} and is not this run's; {advice}")
 }
 
 pub(super) fn role(address: &Address) -> Option<Role> {

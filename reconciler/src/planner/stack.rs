@@ -11,7 +11,7 @@ use super::requests::{name_taken, sent_since};
 use super::{Halt, Planner, Progress, Topic};
 use crate::cloud::{
     ChangeSetPhase, ChangeSetView, Phase, Presence, Question, Request, Sighting, StackWork,
-    Template,
+    Template, fact,
 };
 
 /// Every change set of a claim starts with this. It is the mark on a placeholder.
@@ -123,8 +123,19 @@ impl<'a> Planner<'a> {
             (None, Some(_)) => return Err(taken_over(stack)),
             _ => {}
         }
+        self.note_settings(stack, work)?;
         self.note(stack, [(PREPARING, &turn)])?;
         self.send(stack, Request::Prepare { stack: work.clone(), name, creates, marks })
+    }
+
+    /// An update's settings count beside those that the stack was made with.
+    fn note_settings(&mut self, stack: &Resource, work: &StackWork) -> Progress {
+        all(work.facts.iter().map(|(name, value)| {
+            let adds_up = [fact::SSM_PATHS, fact::USES, fact::ARTIFACT].contains(&name.as_str());
+            let known = stack.fact(name).filter(|_| adds_up).unwrap_or_default();
+            let fresh = value.lines().filter(|line| !known.lines().any(|it| it == *line));
+            self.note(stack, [(name, &known.lines().chain(fresh).collect::<Vec<_>>().join("\n"))])
+        }))
     }
 
     /// A running step that got to the stack first. Executing a change set deletes all others.

@@ -213,6 +213,7 @@ pub(crate) fn attempt_of(state: &State, step: &Step) -> Attempt {
     Attempt {
         step: step.id,
         number: step.attempt,
+        rules: step.rules,
         outputs: outputs(state),
         marks: Marks { run: state.opening.uid.clone(), claim: String::new() },
         pins: pins.map(|(name, digest)| (name.clone(), digest.clone())).collect(),

@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Standing, Step};
 use super::progress::{all, at_rest};
 use super::requests::role;
 use super::{Halt, Planner, Progress, Stop};
-use crate::cloud::Role;
+use crate::cloud::{Role, fact};
 
 /// Why a step was aborted. It also tells a later writer that the run is to go no further.
 pub(super) const GIVEN_UP: &str = "it was given up";
@@ -18,7 +18,8 @@ enum Rank {
     OpenClaim,
     ChildRun,
     QueueRecord,
-    Object(std::cmp::Reverse<Role>),
+    /// An aggregated role goes before its parts, or its controller would make it again.
+    Object(std::cmp::Reverse<(Role, bool)>),
     Stack,
     Other,
 }
@@ -31,8 +32,9 @@ impl Rank {
             kind::CHILD_RUN => Self::ChildRun,
             kind::QUEUE_RECORD => Self::QueueRecord,
             kind::STACK => Self::Stack,
-            _ => role(&resource.address)
-                .map_or(Self::Other, |role| Self::Object(std::cmp::Reverse(role))),
+            _ => role(&resource.address).map_or(Self::Other, |role| {
+                Self::Object(std::cmp::Reverse((role, resource.fact(fact::AGGREGATED).is_some())))
+            }),
         }
     }
 }
@@ -81,37 +83,33 @@ impl<'a> Planner<'a> {
     }
 
     fn dismantle(&mut self, step: &'a Step) -> Progress {
-        if let Some(known) = self.dismantlings.get(&step.id) {
+        let (state, index) = (self.state, step.id.0 as usize);
+        self.dismantlings.resize(state.steps.len(), None);
+        if let Some((known, _)) = &self.dismantlings[index] {
             return known.clone();
         }
         // Where live use overrides `needs`, the walk can come back here.
-        self.dismantlings.insert(step.id, Err(Halt::Pending));
+        self.dismantlings[index] = Some((Err(Halt::Pending), step.last_settled));
+        // Each direct dependant answers for its own, so a plan visits each need once.
+        let barrier = all(step.dependants.iter().map(|it| self.dismantle(state.step(*it))));
+        let settled = step.dependants.iter().flat_map(|it| &self.dismantlings[it.0 as usize]);
+        let unblocked = settled.map(|(_, time)| *time).fold(self.phase_began().at, Time::max);
+        // Each step's time starts when those that depend on it have gone.
+        self.limit = unblocked + state.opening.policy.teardown_timeout;
+
         let own = |it: &&Resource| it.parent().is_none() && !is_sighted(it);
-        let resources: Vec<_> = self.state.resources_of(step).filter(own).collect();
-        let barrier = all(self.dependants(step.id).map(|dependant| self.dismantle(dependant)));
-        self.limit = self.teardown_limit(step);
+        let resources = || state.resources_of(step).filter(own).collect::<Vec<_>>();
         let progress = match barrier {
-            Err(halt) if self.may_delete() => self.hold_back(&resources, halt),
-            _ => self.remove_in_order(resources),
+            Err(Halt::Pending) if self.may_delete() => Err(Halt::Pending),
+            Err(halt) if self.may_delete() => self.hold_back(&resources(), halt),
+            _ => self.remove_in_order(resources()),
         };
         let progress = self.report(&step.spec.id, progress);
         // Those who wait behind the barrier have no reason of their own to show.
         let passed_on =
             progress.map_err(|halt| if halt.is_transient() { Halt::Pending } else { halt });
-        self.dismantlings.insert(step.id, passed_on.clone());
+        self.dismantlings[index] = Some((passed_on.clone(), unblocked.max(step.last_settled)));
         passed_on
-    }
-
-    /// Each step's time starts when those that depend on it have gone.
-    fn teardown_limit(&self, step: &Step) -> Time {
-        let began = self
-            .state
-            .teardown
-            .map(|(_, stamp)| stamp.at)
-            .unwrap_or_default()
-            .max(self.state.attached.at);
-        let unblocked = self.dependants(step.id).map(|it| it.last_settled).fold(began, Time::max);
-        unblocked + self.state.opening.policy.teardown_timeout
     }
 
     pub(super) fn remove_in_order(&mut self, mut resources: Vec<&'a Resource>) -> Progress {

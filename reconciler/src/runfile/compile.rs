@@ -1,6 +1,8 @@
 //! From the file to the opening: vars, the step graph, and the checks across steps.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::PoisonError;
 
 use petgraph::graphmap::DiGraphMap;
 use quittance_ledger::{Evidence, Opening, Scope, StepId, StepKind, StepSpec, is_run_id};
@@ -8,6 +10,7 @@ use quittance_ledger::{Evidence, Opening, Scope, StepId, StepKind, StepSpec, is_
 use super::Blueprint;
 use super::files::{Document, Mistake, suggest, tidy};
 use super::interpolate::{Reference, interpolate};
+use super::limits::check_opening;
 use super::render::{Rendered, Touched, Use, unfilled};
 use super::schema::Step;
 use super::spec::step_cluster;
@@ -43,7 +46,9 @@ impl Blueprint {
         let mut steps = Vec::new();
         for (index, step) in self.file.steps.iter().enumerate() {
             let mut spec = renderer.spec(index, step, &clusters)?;
-            let (_, touched) = self.render(index, &spec, self.renderer(aws.as_ref(), None))?;
+            let mut trial = self.renderer(aws.as_ref(), None);
+            trial.touched.size = renderer.touched.size;
+            let (_, touched) = self.render(index, &spec, trial)?;
             spec.open_claim |= touched.labels;
             let makers = spec
                 .cluster
@@ -61,6 +66,7 @@ impl Blueprint {
             renderer.touched.absorb(touched);
         }
         let Touched { secrets, vars, mut inputs, .. } = renderer.touched;
+        let secrets: BTreeSet<_> = secrets.into_iter().map(|(name, _)| name).collect();
         self.check_graph(&steps)?;
         self.check_vars(overrides, &vars)?;
         inputs.insert(RUN_FILE.into(), self.document.digest.clone());
@@ -84,6 +90,8 @@ impl Blueprint {
             steps,
             ..Opening::default()
         };
+        check_opening(&self.draft)
+            .map_err(|why| self.document.mistake(self.document.line_of("vars", 1), why))?;
         self.require_clean = self.file.aws.as_ref().is_some_and(|aws| aws.require_clean);
         (self.secret_names, self.lifetime, self.protect) = (secrets, lifetime, protect);
         Ok(())
@@ -122,12 +130,7 @@ impl Blueprint {
                 suggest(stray, declared)
             )));
         }
-        match self.vars.iter().find(|(_, value)| self.secrets.within(value)) {
-            Some((name, _)) => Err(Mistake(format!(
-                "the variable {name} holds a secret, and vars are recorded; use secrets.X"
-            ))),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     fn check_step_ids(&self) -> Rendered<()> {
@@ -183,15 +186,18 @@ impl Blueprint {
         let path = path
             .filter(|path| !self.produced.iter().any(|(_, produced)| path.starts_with(produced)));
         // A template that cannot be read is reported for its own step.
-        let outline =
-            path.and_then(|path| Outline::of(&Document::read(&self.folder.join(path)).ok()?).ok());
-        match outline
-            .filter(|outline| outline.transform.is_none())
-            .map(|outline| outline.outputs.unwrap_or_default())
-        {
-            Some(outputs) if !outputs.contains_key(name) => Err(format!(
+        let read = |path: &PathBuf| {
+            let outline = Outline::of(&Document::read(&self.folder.join(path)).ok()?).ok()?;
+            outline
+                .transform
+                .is_none()
+                .then(|| outline.outputs.unwrap_or_default().into_keys().collect())
+        };
+        let mut known = self.template_outputs.lock().unwrap_or_else(PoisonError::into_inner);
+        match path.and_then(|path| known.entry(path).or_insert_with_key(read).as_ref()) {
+            Some(outputs) if !outputs.contains(name) => Err(format!(
                 "the template has no output `{name}`; {}",
-                suggest(name, outputs.keys().map(String::as_str))
+                suggest(name, outputs.iter().map(String::as_str))
             )),
             _ => Ok(()),
         }
@@ -211,5 +217,6 @@ impl Touched {
         self.secrets.extend(other.secrets);
         self.vars.extend(other.vars);
         self.inputs.extend(other.inputs);
+        self.size = other.size;
     }
 }

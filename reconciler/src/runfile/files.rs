@@ -11,9 +11,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_NODES: usize = 500_000;
-const MAX_DEPTH: usize = 100;
+use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES as MAX_NODES};
 
 /// A mistake in an input, already worded for the user.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -39,8 +37,6 @@ pub struct Document {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     RunFile,
-    /// YAML 1.1, as kubectl reads it: `0644` is octal and `yes` is true.
-    Manifest,
     /// Only looked into. CloudFormation has the last word.
     Template,
 }
@@ -48,10 +44,10 @@ pub enum Dialect {
 impl Document {
     pub fn read(path: &Path) -> Result<Self, String> {
         let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        let read = File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
+        if bytes.len() > MAX_FILE_BYTES {
             return Err(format!("{} is over the limit of 16 MiB; split it", path.display()));
         }
         match encoding_rs::UTF_8.decode(&bytes) {
@@ -90,8 +86,8 @@ impl Document {
 pub fn options(dialect: Dialect) -> Options {
     serde_saphyr::options! {
         with_snippet: false,
-        legacy_octal_numbers: dialect == Dialect::Manifest,
-        leading_zero_numbers_as_strings: dialect != Dialect::Manifest,
+        legacy_octal_numbers: false,
+        leading_zero_numbers_as_strings: true,
         strict_booleans: dialect == Dialect::RunFile,
         duplicate_keys: if dialect == Dialect::RunFile { DuplicateKeyPolicy::Error } else { DuplicateKeyPolicy::LastWins },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
@@ -100,7 +96,7 @@ pub fn options(dialect: Dialect) -> Options {
             max_events: 4 * MAX_NODES,
             max_depth: MAX_DEPTH,
             max_documents: MAX_NODES,
-            max_total_scalar_bytes: 2 * MAX_FILE_BYTES as usize,
+            max_total_scalar_bytes: 2 * MAX_FILE_BYTES,
             enforce_alias_anchor_ratio: false,
         },
     }
@@ -123,7 +119,9 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
         Unexpected { expected: "mapping start", .. } => {
             needs("keys with values, as in `key: value`")
         }
-        Unexpected { expected: "string scalar", .. } => needs("text; put it in quotes"),
+        Unexpected { expected: "string scalar", .. } => {
+            needs("text; put it in quotes, and join the items of a list with commas")
+        }
         InvalidScalar { ty: "u32", .. } => needs("a whole number, 0 or more"),
         InvalidBooleanStrict { .. } => needs("`true` or `false`"),
         NullIntoString { .. } => "a value is empty; give one, or remove its key".into(),
@@ -134,14 +132,24 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
                 "it is over a limit ({MAX_NODES} values with aliases expanded, {MAX_DEPTH} levels); split it: {error}"
             )
         }
-        _ if line.contains('\u{a0}') => {
-            format!("{error}; the line has a no-break space, so retype its spaces")
+        _ => {
+            let hint = syntax_hint(line)
+                .filter(|_| matches!(error, ExternalMessage { .. }) || line.contains('\u{a0}'));
+            format!(
+                "{}{}",
+                error.render_with_formatter(&UserMessageFormatter),
+                hint.unwrap_or_default()
+            )
         }
-        ExternalMessage { .. } if line.contains("${{") => {
-            format!("{error}; inside `{{…}}` or `[…]`, put quotes around a value with `${{{{`")
-        }
-        _ => error.render_with_formatter(&UserMessageFormatter),
     }
+}
+
+/// The usual cause of a syntax error in `line`, to go after the parser's own words.
+pub fn syntax_hint(line: &str) -> Option<&'static str> {
+    if line.contains('\u{a0}') {
+        return Some("; the line has a no-break space, so retype its spaces");
+    }
+    line.contains("${{").then_some("; inside `{…}` or `[…]`, put quotes around a value with `${{`")
 }
 
 /// Points to the choice closest to `wrong`, or lists them all.

@@ -4,7 +4,11 @@ mod assembly;
 mod compile;
 mod files;
 mod interpolate;
+mod kubectl;
+mod limits;
 mod manifests;
+mod order;
+mod packaging;
 mod render;
 mod schema;
 mod scope;
@@ -12,9 +16,9 @@ mod spec;
 mod stacks;
 mod steps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{AwsScope, Evidence, Opening, StepSpec};
 
@@ -22,6 +26,8 @@ pub(crate) use compile::{RUN_FILE, is_step_id};
 use files::{Dialect, Document};
 pub(crate) use files::{Mistake, digest_path, suggest};
 pub use interpolate::{Reference, Unfilled, interpolate};
+pub use kubectl::read_as_kubectl;
+pub(crate) use manifests::drop_repeats;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 pub(crate) use schema::QueueNames;
@@ -42,6 +48,8 @@ pub(crate) struct Blueprint {
     /// Each `produces` path, with the position of its step.
     produced: Vec<(usize, PathBuf)>,
     scope_only: bool,
+    /// The outputs that each template declares, where that can be told. Each is parsed once.
+    template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
     /// All of the opening that the file alone decides.
     pub draft: Opening,
     pub lifetime: Option<std::time::Duration>,
@@ -114,6 +122,7 @@ impl Blueprint {
             secret_names: BTreeSet::new(),
             produced: Vec::new(),
             scope_only: false,
+            template_outputs: Mutex::default(),
             draft: Opening::default(),
             lifetime: None,
             require_clean: false,
@@ -142,7 +151,8 @@ impl Blueprint {
         aws: Option<&'a AwsScope>,
         attempt: Option<&'a Attempt>,
     ) -> Renderer<'a> {
-        Renderer { blueprint: self, aws, attempt, touched: Touched::default() }
+        let file = self.document.path.clone();
+        Renderer { blueprint: self, aws, attempt, touched: Touched::default(), file }
     }
 
     /// The step's work with stand-ins for outputs, and without what is yet to be produced.
@@ -202,7 +212,21 @@ impl Blueprint {
         mut renderer: Renderer,
     ) -> Result<(Work, Touched), Mistake> {
         let work = renderer.step(&self.file.steps[step], spec)?;
+        limits::check_work(&work)
+            .map_err(|why| renderer.mistake(&self.file.steps[step].id, why))?;
         Ok((work, renderer.touched))
+    }
+
+    /// The notes on a step, with each secret that it asks for. The run file's own can be left out.
+    pub fn notes(&self, step: usize, touched: &Touched, with_own_secrets: bool) -> Vec<String> {
+        let asked = touched
+            .secrets
+            .iter()
+            .filter(|(_, file)| with_own_secrets || *file != self.document.path);
+        let asked = asked.map(|(name, file)| format!("{} reads the secret {name}", file.display()));
+        let step = &self.draft.steps[step].id;
+        let notes = asked.chain(touched.notes.iter().cloned());
+        notes.map(|note| self.secrets.mask_name(&format!("step {step}: {note}"))).collect()
     }
 
     /// The file and line where `key` is first written, for a refusal in preflight.

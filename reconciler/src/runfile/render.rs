@@ -9,14 +9,12 @@ use serde_json::Value;
 use super::Blueprint;
 use super::files::{Document, Mistake, suggest, tidy};
 use super::interpolate::{OPEN, Reference, Unfilled, interpolate};
+use super::limits::Size;
 use super::schema::{Text, Texts};
 use crate::cloud::{Attempt, Marks};
 
 /// Stands for an output in a trial. It is valid in any name.
 pub const UNKNOWN: &str = "not-known-yet";
-
-pub(super) const NAMES_A_SECRET: &str =
-    "this name contains the value of a secret, and names are recorded; change one of them";
 
 /// Whether a value ends up in the ledger or a listing, where no secret may go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +27,12 @@ pub enum Use {
 #[derive(Default)]
 pub struct Touched {
     pub steps: BTreeSet<usize>,
-    pub secrets: BTreeSet<String>,
+    /// Each secret, and a file that asks for it.
+    pub secrets: BTreeSet<(String, PathBuf)>,
+    /// What a user should know about how the step's files were taken.
+    pub notes: Vec<String>,
+    /// Of all that has been read and filled in, from the run's first step on.
+    pub size: Size,
     pub vars: BTreeSet<String>,
     pub labels: bool,
     pub inputs: Evidence,
@@ -45,6 +48,8 @@ pub struct Renderer<'a> {
     /// `None` in a trial.
     pub(super) attempt: Option<&'a Attempt>,
     pub(super) touched: Touched,
+    /// The file whose references are being filled in.
+    pub(super) file: PathBuf,
 }
 
 pub(super) type Rendered<T> = Result<T, Mistake>;
@@ -56,17 +61,14 @@ impl Renderer<'_> {
 
     pub(super) fn fill(&mut self, text: &str, purpose: Use) -> Result<String, Unfilled> {
         interpolate(text, |reference| {
-            let value = self.resolve(reference)?;
-            match purpose == Use::Name
-                && (matches!(reference, Reference::Secret(_))
-                    || self.blueprint.secrets.within(&value))
-            {
-                true => Err(
-                    "a secret cannot go in a name, tag, label or path, since those are recorded"
+            if purpose == Use::Name && matches!(reference, Reference::Secret(_)) {
+                return Err(
+                    "a secret cannot go in a name, tag, label or path, since anyone can list those"
                         .into(),
-                ),
-                false => Ok(value),
+                );
             }
+            let value = self.resolve(reference)?;
+            self.touched.size.spend(Size::of_text(value.len())).map(|()| value)
         })
     }
 
@@ -101,7 +103,7 @@ impl Renderer<'_> {
                 Err("a produced file can only use secrets that the run file names too".into())
             }
             Reference::Secret(name) => {
-                self.touched.secrets.insert(name.into());
+                self.touched.secrets.insert((name.into(), self.file.clone()));
                 blueprint
                     .secrets
                     .learn_from_environment(name)
@@ -140,12 +142,7 @@ impl Renderer<'_> {
     }
 
     pub(super) fn name(&mut self, text: &Text) -> Rendered<String> {
-        let name = self.text(text, Use::Name)?;
-        if self.blueprint.secrets.within(&name) {
-            Err(self.mistake(text, NAMES_A_SECRET))
-        } else {
-            Ok(name)
-        }
+        self.text(text, Use::Name)
     }
 
     pub(super) fn optional(&mut self, text: Option<&Text>) -> Rendered<Option<String>> {
@@ -180,7 +177,7 @@ impl Renderer<'_> {
                 );
                 self.tree(field, key, if named { Use::Name } else { purpose })
             })?,
-            // YAML's `1.0` and `1e3` reach the server as integers from kubectl too.
+            // YAML's `1.0` and `1e3` are whole numbers.
             Value::Number(number) => match number
                 .as_f64()
                 .filter(|it| number.is_f64() && it.fract() == 0.0 && it.abs() < 1e15)
@@ -226,6 +223,10 @@ impl Renderer<'_> {
 
     pub(super) fn read(&mut self, path: &Path, at: &Text) -> Rendered<Document> {
         let document = Document::read(&self.blueprint.folder.join(path))
+            .map_err(|why| self.mistake(at, why))?;
+        self.touched
+            .size
+            .spend(Size::of_text(document.text.len()))
             .map_err(|why| self.mistake(at, why))?;
         self.touched.inputs.insert(path.to_string_lossy().into(), document.digest.clone());
         Ok(document)

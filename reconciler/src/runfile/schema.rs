@@ -221,6 +221,8 @@ pub struct Kubernetes {
     pub namespace: Option<Text>,
     /// Wait until workloads are ready or complete. Default true.
     pub wait: Option<bool>,
+    /// With false, the manifests are applied as written, `${{ }}` included. Default true.
+    pub references: Option<bool>,
     pub cluster: Option<Text>,
 }
 

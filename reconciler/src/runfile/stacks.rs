@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::files::{Dialect, Document, suggest};
+use super::packaging::refuse_local_paths;
 use super::render::{Rendered, Renderer, Use};
 use super::schema::{Stack, StackOptions, Text};
 use crate::cloud::{Marks, ObjectWork, StackWork, Template, Work, fact};
@@ -49,6 +50,7 @@ impl Renderer<'_> {
         if let Some(path) = self.input(&stack.template)? {
             let template = self.read(&path, &stack.template)?;
             let outline = Outline::of(&template)?;
+            refuse_local_paths(&template)?;
             let unknown = options.parameters.iter().find(|(name, _)| !outline.declares(name));
             if let Some((name, at)) = unknown.filter(|_| outline.transform.is_none()) {
                 let declared = outline.parameters.iter().flatten().map(|(name, _)| name.as_str());
@@ -177,6 +179,7 @@ impl Renderer<'_> {
                     body: Arc::new(text.into()),
                     facts: evidence([(fact::USES, bucket)]),
                     source: self.blueprint.document.at(at.line),
+                    turn: Default::default(),
                 })
             }
             (None, _) => {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::files::tidy;
 use super::interpolate::interpolate;
+use super::limits::Size;
 use super::render::{Rendered, Renderer, Use, unfilled};
 use super::schema::{Check, Command, Invocation, Queue, Step, Text};
 use crate::cloud::{CheckWork, CommandWork, ObjectWork, Source, Work, fact};
@@ -54,6 +55,7 @@ impl Renderer<'_> {
                 (fact::USES, table),
             ]),
             source: self.blueprint.document.at(queue.table.line),
+            turn: Default::default(),
         };
         Ok(Work::Queue {
             record,
@@ -154,6 +156,9 @@ impl Renderer<'_> {
                 self.touched.steps.insert(index);
             }
         }
+        // Each check holds a copy of the variables.
+        let copied = Size::of_text(self.blueprint.vars.values().map(String::len).sum());
+        self.touched.size.spend(copied).map_err(|why| document.mistake(line, why))?;
         Ok(Work::Check(Arc::new(CheckWork { source, assertions, variables: self.variables() })))
     }
 

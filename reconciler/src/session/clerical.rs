@@ -1,11 +1,12 @@
 //! A person's word on a run: approvals and waivers. Neither touches the cloud.
 
-use quittance_ledger::{Event, Evidence, Purpose, RunState, Statement};
+use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement};
 use quittance_replay::{Resource, State, Status};
 
-use super::writer::status;
+use super::writer::{secrets_of, status, unmasked};
 use super::{Quittance, step_called};
 use crate::Error;
+use crate::executor::Masking;
 use crate::runfile::suggest;
 
 /// Who gives their word.
@@ -74,13 +75,13 @@ impl Quittance {
         reason: &str,
         Signer { name, ticket }: &Signer,
     ) -> Result<Status, Error> {
-        if reason.trim().is_empty() {
-            return Err(Error::Input("a waiver needs a reason".into()));
-        }
         self.attest(run, Purpose::Waive, |state| {
-            let secrets = crate::secrets::Secrets::default();
-            state.opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
-            let (resource, reason) = (resource_called(state, resource)?.id, secrets.mask(reason));
+            let reason = recordable(state, reason)?;
+            // A person may give the name as `status` shows it, or as the cloud does.
+            let resource = resource_called(state, resource).map(|it| it.id).or_else(|unknown| {
+                let state = unmasked(state, &secrets_of(&state.opening));
+                resource_called(&state, resource).map(|it| it.id).map_err(|_| unknown)
+            })?;
             let signature = self.key.as_ref().map(|key| {
                 key.sign(&Statement::waiver(&state.opening.uid, resource, &reason, name, ticket))
             });
@@ -95,6 +96,25 @@ impl Quittance {
         .await
     }
 
+    /// Records who accepts that a region or cluster can no longer be looked at, with all that the
+    /// run has there. A teardown can then take down the rest, and close the run.
+    pub async fn waive_place(
+        &self,
+        run: &str,
+        place: &str,
+        reason: &str,
+        Signer { name, ticket }: &Signer,
+    ) -> Result<Status, Error> {
+        self.attest(run, Purpose::Waive, |state| {
+            let reason = recordable(state, reason)?;
+            let mut waiver = PlaceWaiver::new(place_called(state, place)?, &reason, name, ticket);
+            let statement = Statement::place_waiver(&state.opening.uid, &waiver);
+            waiver.signature = self.key.as_ref().map(|key| key.sign(&statement));
+            Ok(vec![Event::PlaceWaived(waiver.into())])
+        })
+        .await
+    }
+
     async fn attest(
         &self,
         run: &str,
@@ -104,8 +124,9 @@ impl Quittance {
         let state = self.with_run(run, async |hold, state| {
             let words = words(&state)?;
             let (resting, had_verdict) = (state.run_state(false), state.verdict.is_some());
-            let mut recorder =
-                self.attach(hold, state, self.actor(purpose, Evidence::new(), None)).await?;
+            let actor = self.actor(purpose, Evidence::new(), None);
+            let masking = Masking::new(&state.opening, secrets_of(&state.opening));
+            let mut recorder = self.attach(hold, state, actor, masking).await?;
             words.into_iter().try_for_each(|event| recorder.append(event))?;
             let resting =
                 if resting == RunState::Unresolved { RunState::Interrupted } else { resting };
@@ -114,6 +135,29 @@ impl Quittance {
         });
         Ok(status(&state.await?))
     }
+}
+
+fn recordable(state: &State, reason: &str) -> Result<String, Error> {
+    match reason.trim().is_empty() {
+        true => Err(Error::Input("a waiver needs a reason".into())),
+        false => Ok(secrets_of(&state.opening).mask(reason)),
+    }
+}
+
+/// By its name in the run file, or as `status` shows it.
+fn place_called(state: &State, wanted: &str) -> Result<Place, Error> {
+    let places = state.places();
+    let named = places.iter().filter_map(|place| match place {
+        Place::Region(name) | Place::Cluster(name) => Some((name.as_str(), place)),
+        Place::Host(_) | Place::Ledger => None,
+    });
+    let found = named.clone().find(|(name, place)| *name == wanted || place.to_string() == wanted);
+    found.map(|(_, place)| place.clone()).ok_or_else(|| {
+        let choices = suggest(wanted, named.map(|(name, _)| name));
+        Error::Input(format!(
+            "the run has no region or cluster `{wanted}` left to waive; {choices}"
+        ))
+    })
 }
 
 /// By name, `KIND/name`, or identity.

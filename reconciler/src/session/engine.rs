@@ -105,6 +105,10 @@ impl Quittance {
 
 fn require_open(state: &State) -> Result<(), Error> {
     match (state.opening.policy.engine_driven, state.teardown) {
+        (true, None) if !state.waived_places.is_empty() => Err(Error::Input(format!(
+            "a place of run {0} is waived, so no step can go on; end it with `quittance teardown {0}`",
+            state.opening.run
+        ))),
         (true, None) => Ok(()),
         (true, Some(_)) => {
             Err(Error::Input(format!("run {} is being torn down, or has been", state.opening.run)))

@@ -43,7 +43,10 @@ impl Quittance {
         let mut found = Vec::new();
         for run in store.open_runs().await? {
             let look = async {
-                let state = store.load(&run).await?.state;
+                let state = match store.load(&run).await {
+                    Err(_) if store.is_salvaged(&run).await? => return Ok(None),
+                    loaded => loaded?.state,
+                };
                 let abandoned = state.run_state(false) != RunState::Closed
                     && wanted(&state)
                     && !store.is_live(&run).await?;

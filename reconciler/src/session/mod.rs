@@ -7,6 +7,7 @@ mod fleet;
 mod opening;
 mod preflight;
 mod preview;
+mod salvage;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -166,6 +167,7 @@ fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     match state.run_state(false) {
         RunState::Closed if opening.policy.account_wide => Some((Purpose::Prove, Goal::Prove)),
         RunState::Held | RunState::Closed => None,
+        _ if !state.waived_places.is_empty() => Some((Purpose::Teardown, Goal::Teardown)),
         _ if opening.policy.engine_driven && state.teardown.is_none() => {
             Some((Purpose::Run, Goal::Hold))
         }

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Chain, Event, Header, Opening, Parent, Purpose, Series, Time, random_id};
+use quittance_ledger::{
+    Chain, Event, Header, Opening, Parent, Purpose, Rules, Series, Time, random_id,
+};
 use quittance_replay::{State, Status};
 
 use super::preflight::{Preflight, preflight};
-use super::writer::{same_inputs, status};
+use super::writer::{same_inputs, secrets_of, status, unmasked};
 use super::{Quittance, RunOptions, resumption};
 use crate::Error;
-use crate::executor::{Recorder, drive};
+use crate::executor::{Masking, Recorder, drive};
 use crate::home::Hold;
 use crate::planner::Goal;
 use crate::runfile::Blueprint;
@@ -38,7 +40,9 @@ impl Quittance {
         };
         let blueprint = match mode {
             Mode::Steps => {
-                Blueprint::load(&options.file, id, &options.vars, Arc::new(Secrets::default()))?
+                let secrets = Arc::new(Secrets::default());
+                Blueprint::load(&options.file, id, &options.vars, secrets.clone())
+                    .map_err(|mistake| Error::Input(secrets.mask_name(&mistake.0)))?
             }
             Mode::Engine | Mode::Account => {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
@@ -71,15 +75,15 @@ impl Quittance {
         let checked = match store.registered(&opening.run).await? {
             Some(_) => None,
             None if store.find(&opening.run).await?.is_some() => None,
-            None => Some(
-                preflight(
-                    self,
-                    blueprint,
-                    Opening { parent: self.parent().await?, ..opening.clone() },
-                    true,
-                )
-                .await?,
-            ),
+            None => {
+                store.require_sound_register()?;
+                let opening = Opening { parent: self.parent().await?, ..opening.clone() };
+                // Each step is rendered again when it runs, so the trials need not stay in memory.
+                Some(Preflight {
+                    works: Vec::new(),
+                    ..preflight(self, blueprint, opening, true).await?
+                })
+            }
         };
         let mut hold = store.hold(&opening.run).await?;
         let result = match (hold.run.as_ref().map(|run| run.state.clone()), checked) {
@@ -105,7 +109,7 @@ impl Quittance {
                 wanted.run
             )));
         }
-        same_inputs(&state.opening, wanted)?;
+        same_inputs(&unmasked(&state, &secrets_of(&state.opening)).opening, wanted)?;
         if self.parent().await?.is_some_and(|parent| Some(parent) != state.opening.parent) {
             let fix = "a child belongs to one attempt of its parent's step, so leave out `--id`";
             return Err(Error::Input(format!(
@@ -137,16 +141,21 @@ impl Quittance {
             self.observer.clone(),
             Time::now(),
             Box::new(random_id),
-        );
+        )
+        .with_masking(Masking::new(&opening, live.secrets.clone()));
         let actor =
             self.actor(Purpose::Run, identities, blueprint.map(Blueprint::folder).as_deref());
         // One commit, so that no run exists without its baseline.
-        [Event::Opened(opening.into()), Event::Attached(actor.into())]
-            .into_iter()
-            .chain(baseline)
-            .try_for_each(|event| recorder.append(event))?;
+        [
+            Event::Opened(opening.into()),
+            Event::Attached(actor.into()),
+            Event::RulesAdopted(Rules::CURRENT),
+        ]
+        .into_iter()
+        .chain(baseline)
+        .try_for_each(|event| recorder.append(event))?;
         recorder.flush().await?;
-        self.register_opening(&recorder.state().opening).await?;
+        self.register_opening(&recorder.recorded().opening).await?;
         drive(&mut recorder, Arc::new(live), goal, self.signal.subscribe()).await?;
         self.conclude(recorder).await
     }

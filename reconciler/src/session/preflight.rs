@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use quittance_ledger::{Address, Event, Evidence, Opening, Place, Scan, StepKind, kind, random_id};
 
+use quittance_replay::State;
+
 use super::Quittance;
 use crate::Error;
 use crate::cloud::{
@@ -22,6 +24,8 @@ pub(super) struct Preflight {
     pub identities: Evidence,
     /// Each step's work, with stand-ins for what is not known yet.
     pub works: Vec<Work>,
+    /// What `plan` tells its user about the steps' files.
+    pub notes: Vec<String>,
     pub baseline: Vec<Event>,
 }
 
@@ -36,14 +40,14 @@ pub(super) async fn preflight(
         Live::new(quittance, &Opening { uid: random_id(), ..opening }, Some(blueprint), secrets)
             .await;
     pin(&mut live).await?;
-    let (identities, _) = identify(&live).await;
-    let works = try_steps(&mut live).await?;
+    let (identities, _) = identify(&live, &[]).await;
+    let (works, notes) = try_steps(&mut live).await?;
     let baseline = if with_baseline {
         [scan(&live, &works).await?, fingerprints(&live).await?].concat()
     } else {
         Vec::new()
     };
-    Ok(Preflight { live, identities, works, baseline })
+    Ok(Preflight { live, identities, works, notes, baseline })
 }
 
 fn refusal(live: &Live, key: &str, what: impl std::fmt::Display) -> Error {
@@ -99,20 +103,35 @@ async fn pin(live: &mut Live) -> Result<(), Error> {
     Ok(())
 }
 
+/// As [`identify`], but refuses an account or a cluster that is shown to be another one.
+pub(super) async fn confirm_scope(
+    live: &Live,
+    state: &State,
+) -> Result<(Evidence, Vec<(Place, Fault)>), Error> {
+    let (identities, unreachable) = identify(live, &state.waived_places).await;
+    match unreachable.iter().find(|(_, fault)| fault.class == Class::OutOfScope) {
+        Some((Place::Region(name) | Place::Cluster(name), fault)) => Err(Error::Input(format!(
+            "{fault}; use the right credentials, or if the pinned one is gone for good, `quittance waive {} --place {name} --reason TEXT`",
+            state.opening.run
+        ))),
+        _ => Ok((identities, unreachable)),
+    }
+}
+
 /// Checks every pin. Returns what the clouds call us, and the places that could not be confirmed.
-pub(super) async fn identify(live: &Live) -> (Evidence, Vec<(Place, Fault)>) {
+async fn identify(live: &Live, waived: &[Place]) -> (Evidence, Vec<(Place, Fault)>) {
     let (mut identities, mut failures) = (Evidence::new(), Vec::new());
-    let pinned =
-        live.clusters.iter().filter(|(name, _)| live.opening.scope.clusters[*name].pin.is_some());
+    let scope = &live.opening.scope;
+    let pinned = live.clusters.iter().filter(|(name, _)| {
+        scope.clusters[*name].pin.is_some() && !waived.contains(&Place::Cluster(name.to_string()))
+    });
+    let mut regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
+    let region = regions.find(|region| !waived.contains(region));
     let users = join_all(pinned.map(|(name, cluster)| async move {
         (Place::Cluster(name.clone()), format!("cluster_user/{name}"), cluster.user().await)
     }));
-    let callers = join_all(live.aws.iter().map(|aws| async move {
-        (
-            Place::Region(aws.default_region().unwrap_or_default()),
-            "caller_arn".into(),
-            aws.caller().await.map(|it| Some(it.arn.clone())),
-        )
+    let callers = join_all(live.aws.iter().zip(region).map(|(aws, region)| async move {
+        (region, "caller_arn".into(), aws.caller().await.map(|it| Some(it.arn.clone())))
     }));
     let (callers, users) = futures::join!(callers, users);
     for (place, name, identity) in callers.into_iter().chain(users) {
@@ -128,9 +147,9 @@ pub(super) async fn identify(live: &Live) -> (Evidence, Vec<(Place, Fault)>) {
 }
 
 /// Renders each step in the pinned scope, and checks what only the cloud can tell.
-async fn try_steps(live: &mut Live) -> Result<Vec<Work>, Error> {
-    let Some(blueprint) = &live.blueprint else { return Ok(Vec::new()) };
-    let (mut works, mut pins) = (Vec::new(), Evidence::new());
+async fn try_steps(live: &mut Live) -> Result<(Vec<Work>, Vec<String>), Error> {
+    let Some(blueprint) = &live.blueprint else { return Ok(Default::default()) };
+    let (mut works, mut notes, mut pins) = (Vec::new(), Vec::new(), Evidence::new());
     for (index, step) in live.opening.steps.iter().enumerate() {
         let (work, touched) = blueprint.trial(index, live.opening.scope.aws.as_ref())?;
         let here = format!("id: {}", step.id);
@@ -154,6 +173,7 @@ async fn try_steps(live: &mut Live) -> Result<Vec<Work>, Error> {
             ));
         }
         works.push(work);
+        notes.extend(blueprint.notes(index, &touched, true));
     }
     let objects = works
         .iter()
@@ -173,11 +193,11 @@ async fn try_steps(live: &mut Live) -> Result<Vec<Work>, Error> {
         let may_be_defined = !step.needs.is_empty()
             && objects.iter().any(|it| Role::of(&it.address.kind) == Role::Custom);
         if let Some(unknown) = unknown.filter(|_| !may_be_defined) {
-            return Err(Error::Input(unknown));
+            return Err(Error::Input(live.secrets.mask_name(&unknown)));
         }
     }
     live.opening.inputs.extend(pins);
-    Ok(works)
+    Ok((works, notes))
 }
 
 /// What a step's work will claim, as far as that is known.

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use quittance_ledger::{Address, Entry, Event, Head, Purpose, StepSpec, Time, random_id};
+use quittance_ledger::{Address, Entry, Event, Head, Purpose, StepSpec, Tie, Time, random_id};
 use quittance_replay::{Resource, Standing, State};
 use serde::Serialize;
 
 use super::opening::Mode;
-use super::preflight::{Preflight, addresses, identify, preflight};
+use super::preflight::{Preflight, addresses, confirm_scope, preflight};
+use super::writer::adopt_rules;
 use super::{Quittance, RunOptions, step_called};
 use crate::Error;
-use crate::cloud::{Class, Cloud, Finding, Question, StackWork, Target, Template, Work};
-use crate::executor::{Log, Recorder, drive};
-use crate::planner::Goal;
+use crate::cloud::{Cloud, Finding, Question, StackWork, Target, Template, Work, fact};
+use crate::executor::{Log, Masking, Recorder, drive};
+use crate::planner::{Goal, is_furnished, is_retained, kept_by, name_advice};
 use crate::runfile::{UNKNOWN, parse_template};
 
 #[derive(Debug, Serialize)]
@@ -25,6 +26,8 @@ pub(crate) struct Preview {
     pub scope: Vec<String>,
     /// In the order in which they would be worked on.
     pub steps: Vec<StepPreview>,
+    /// The secrets that each file asks for, and what is done with Helm's hooks and with repeats.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -41,6 +44,9 @@ pub(crate) struct ResourcePreview {
     pub kind: String,
     pub name: String,
     pub place: String,
+    /// What to do if the name is taken.
+    #[serde(skip)]
+    pub advice: &'static str,
 }
 
 impl ResourcePreview {
@@ -50,6 +56,7 @@ impl ResourcePreview {
         Self {
             action,
             kind: address.kind.clone(),
+            advice: name_advice(address),
             name: address.name.replace(UNKNOWN, "(known later)"),
             place: address.place.to_string().replace(UNKNOWN, ""),
         }
@@ -68,14 +75,19 @@ impl Preview {
 impl Quittance {
     pub(crate) async fn plan(&self, options: &RunOptions, offline: bool) -> Result<Preview, Error> {
         let (blueprint, opening) = self.draft(options, Mode::Steps)?;
-        let (opening, works, taken) = if offline {
-            let trial = |step| Ok::<_, Error>(blueprint.trial(step, opening.scope.aws.as_ref())?.0);
-            let works = (0..opening.steps.len()).map(trial).collect::<Result<_, _>>()?;
-            (opening, works, BTreeSet::new())
+        let secrets = blueprint.secrets();
+        let (opening, works, notes, taken) = if offline {
+            let (mut works, mut notes) = (Vec::new(), Vec::new());
+            for step in 0..opening.steps.len() {
+                let (work, touched) = blueprint.trial(step, opening.scope.aws.as_ref())?;
+                works.push(work);
+                notes.extend(blueprint.notes(step, &touched, true));
+            }
+            (opening, works, notes, BTreeSet::new())
         } else {
             let checked = preflight(self, blueprint, opening, true).await?;
             let taken = taken_names(&checked).await?;
-            (checked.live.opening, checked.works, taken)
+            (checked.live.opening, checked.works, checked.notes, taken)
         };
         let mut made = BTreeSet::new();
         let steps = order(&opening.steps).into_iter().map(|index| {
@@ -83,13 +95,15 @@ impl Quittance {
                 _ if taken.contains(address) => {
                     ResourcePreview::of(ResourcePreview::COLLISION, address)
                 }
-                first => ResourcePreview::of(if first { "create" } else { "update" }, address),
+                true if !is_furnished(address) => ResourcePreview::of("create", address),
+                _ => ResourcePreview::of("update", address),
             };
             let mut resources: Vec<_> = addresses(&works[index]).into_iter().map(action).collect();
             if let Work::Stacks { stacks, .. } = &works[index] {
                 resources
                     .extend(stacks.iter().flat_map(|stack| retained(stack, &opening.steps[index])));
             }
+            resources.iter_mut().for_each(|it| it.name = secrets.mask_name(&it.name));
             step_preview(&opening.steps, index, resources)
         });
         let aws = opening
@@ -114,6 +128,7 @@ impl Quittance {
             run: opening.run.clone(),
             steps: steps.collect(),
             scope: aws.chain(clusters).collect(),
+            notes,
         })
     }
 
@@ -122,19 +137,18 @@ impl Quittance {
         let state = self.home().await?.load(run).await?.state;
         let only = only.map(|step| step_called(&state, step).map(|step| step.id)).transpose()?;
         let live = self.live(&state, None, false).await?;
-        if let Some((_, fault)) =
-            identify(&live).await.1.iter().find(|(_, fault)| fault.class == Class::OutOfScope)
-        {
-            return Err(Error::Input(fault.to_string()));
-        }
+        confirm_scope(&live, &state).await?;
+        let masking = Masking::new(&state.opening, live.secrets.clone());
         let log = Arc::new(Nowhere(state.head.seq.into()));
         let mut recorder =
-            Recorder::new(state, log, Arc::new(()), Time::now(), Box::new(random_id));
+            Recorder::new(state, log, Arc::new(()), Time::now(), Box::new(random_id))
+                .with_masking(masking);
         let actor = quittance_ledger::Actor {
             key: None,
             ..self.actor(Purpose::Prove, Default::default(), None)
         };
         recorder.append(Event::Attached(actor.into()))?;
+        adopt_rules(&mut recorder)?;
         drive(&mut recorder, Arc::new(live), Goal::Prove, self.signal.subscribe()).await?;
         let state = recorder.state();
         let specs: Vec<_> = state.steps.iter().map(|step| step.spec.clone()).collect();
@@ -144,35 +158,39 @@ impl Quittance {
             })
         };
         let steps = order(&specs).into_iter().rev().filter(affected).map(|index| {
-            let unsettled =
-                state.resources_of(&state.steps[index]).filter(|it| !it.standing.is_settled());
-            step_preview(
-                &specs,
-                index,
-                unsettled.map(|it| ResourcePreview::of(fate(state, it), &it.address)).collect(),
-            )
+            // This look has already excepted what the run file spares and nothing else holds.
+            let open = |it: &&Resource| {
+                !it.standing.is_settled()
+                    || it.standing == Standing::Excepted && it.settled > Some(state.attached)
+            };
+            let preview = |it: &Resource| {
+                ResourcePreview::of(fate(state, it), &recorder.recorded().resource(it.id).address)
+            };
+            let resources = state.resources_of(&state.steps[index]).filter(open).map(preview);
+            step_preview(&specs, index, resources.collect())
         });
-        Ok(Preview { run: run.into(), scope: Vec::new(), steps: steps.collect() })
+        Ok(Preview {
+            run: run.into(),
+            scope: Vec::new(),
+            steps: steps.collect(),
+            notes: Vec::new(),
+        })
     }
 }
 
 fn fate(state: &State, resource: &Resource) -> &'static str {
-    let spec = resource.step.map(|step| &state.step(step).spec);
-    match resource.standing {
-        Standing::Claimed => "resolve",
-        Standing::Residue => "report",
-        _ if resource.is(quittance_ledger::kind::QUEUE_RECORD)
-            && spec.is_some_and(|it| it.keep_record) =>
-        {
-            "keep"
-        }
-        _ if resource
-            .fact(crate::cloud::fact::DELETION_POLICY)
-            .is_some_and(|it| it.starts_with("Retain"))
-            && !spec.is_some_and(|it| it.purge) =>
-        {
-            "retain"
-        }
+    let stack = resource.parent().filter(|_| resource.tie() == Some(Tie::Member));
+    let stack = stack.map(|it| state.resource(it)).filter(|it| it.standing != Standing::Absent);
+    let purged = state.purges(resource) && resource.fact(fact::UNFENCED).is_none();
+    match (resource.standing, stack.map(|stack| fate(state, stack))) {
+        (Standing::Claimed, _) => "resolve",
+        (Standing::Residue, _) => "report",
+        (Standing::Excepted | Standing::Waived, _) => "keep",
+        (_, Some(stays @ ("keep" | "retain"))) => stays,
+        // `keep` does not stop CloudFormation from deleting what the template does not retain.
+        (_, Some(_)) if !is_retained(resource) => "delete",
+        _ if kept_by(state, resource).is_some() => "keep",
+        _ if resource.tie() == Some(Tie::Member) && !purged => "retain",
         _ => "delete",
     }
 }
@@ -201,13 +219,13 @@ fn step_preview(steps: &[StepSpec], index: usize, resources: Vec<ResourcePreview
 
 /// The steps' positions, each after all that it needs and otherwise as written.
 fn order(steps: &[StepSpec]) -> Vec<usize> {
-    let mut order = Vec::new();
-    let ready = |order: &[usize], index: &usize| {
-        !order.contains(index)
-            && steps[*index].needs.iter().all(|it| order.contains(&(it.0 as usize)))
+    let (mut order, mut placed) = (Vec::new(), vec![false; steps.len()]);
+    let ready = |placed: &[bool], index: &usize| {
+        !placed[*index] && steps[*index].needs.iter().all(|it| placed[it.0 as usize])
     };
-    while let Some(next) = (0..steps.len()).find(|index| ready(&order, index)) {
+    while let Some(next) = (0..steps.len()).find(|index| ready(&placed, index)) {
         order.push(next);
+        placed[next] = true;
     }
     order
 }

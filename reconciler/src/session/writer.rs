@@ -1,25 +1,25 @@
 //! Being a run's writer: attach, drive, sign, register.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Actor, Event, Evidence, Opening, Place, Purpose, Registration, RunState, Statement, StepKind,
-    Time, kind, random_id,
+    Actor, Event, Evidence, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
+    Statement, StepKind, Time, digest, kind, random_id,
 };
 use quittance_replay::{State, Status};
 
 use super::Quittance;
-use super::preflight::identify;
+use super::preflight::confirm_scope;
 use crate::Error;
-use crate::cloud::Class;
 use crate::drivers::Live;
 use crate::drivers::processes::host_name;
-use crate::executor::{Recorder, drive};
+use crate::executor::{Masking, Recorder, drive};
 use crate::home::Hold;
 use crate::planner::{Goal, attempt_of, unfinished};
 use crate::runfile::Blueprint;
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, masked_secret};
 
 impl Quittance {
     /// Holds an existing run, and pursues what `decide` picks. With `None` nothing is written.
@@ -66,15 +66,11 @@ impl Quittance {
     ) -> Result<State, Error> {
         let has_steps = goal == Goal::Run && state.teardown.is_none() && state.outcome().is_none();
         let live = self.live(&state, file, has_steps).await?;
-        let (identities, unreachable) = identify(&live).await;
-        if let Some((_, fault)) =
-            unreachable.iter().find(|(_, fault)| fault.class == Class::OutOfScope)
-        {
-            return Err(Error::Input(fault.to_string()));
-        }
+        let (identities, unreachable) = confirm_scope(&live, &state).await?;
         let checkout = live.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
         let actor = self.actor(purpose, identities, checkout.as_deref());
-        let mut recorder = self.attach(hold, state, actor).await?;
+        let masking = Masking::new(&state.opening, live.secrets.clone());
+        let mut recorder = self.attach(hold, state, actor, masking).await?;
         first.into_iter().try_for_each(|event| recorder.append(event))?;
         // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
         match unreachable.into_iter().next().filter(|_| has_steps) {
@@ -94,19 +90,19 @@ impl Quittance {
         file: Option<&Path>,
         has_steps: bool,
     ) -> Result<Live, Error> {
-        let (opening, secrets) = (&state.opening, Arc::new(Secrets::default()));
+        let secrets = secrets_of(&state.opening);
+        let state = &*unmasked(state, &secrets);
+        let opening = &state.opening;
         let has_secret_objects =
             state.resources.iter().any(|it| it.claim.is_some() && it.is("Secret"));
-        let mut knows_all = opening
-            .secrets
-            .iter()
-            .filter(|name| secrets.learn_from_environment(name).is_none())
-            .count()
-            == 0;
+        let mut knows_all =
+            opening.secrets.iter().all(|it| secrets.learn_from_environment(it).is_some());
         let blueprint = match (has_steps || has_secret_objects)
             .then(|| reload(opening, file, secrets.clone()))
         {
-            Some(Err(error)) if has_steps => return Err(error),
+            Some(Err(error)) if has_steps => {
+                return Err(Error::Input(secrets.mask_name(&error.to_string())));
+            }
             loaded => loaded.and_then(Result::ok),
         };
         for step in state
@@ -124,13 +120,16 @@ impl Quittance {
         }
         if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
             refuse_elsewhere(state)?;
+            refuse_changed_secret(state)?;
             for step in state.steps.iter().filter(|step| !step.passed()) {
                 let (_, touched) =
                     blueprint.trial(step.id.0 as usize, opening.scope.aws.as_ref())?;
                 blueprint.check_produced(&touched, &attempt_of(state, step).pins)?;
             }
         }
-        Ok(Live::new(self, opening, blueprint, secrets).await)
+        let mut live = Live::new(self, opening, blueprint, secrets).await;
+        live.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
+        Ok(live)
     }
 
     pub(super) async fn attach(
@@ -138,15 +137,14 @@ impl Quittance {
         hold: &mut Hold,
         state: State,
         actor: Actor,
+        masking: Masking,
     ) -> Result<Recorder, Error> {
-        let approved = |key: &quittance_ledger::PublicKey| {
-            state.approvals().any(|approval| approval.key == *key)
-        };
-        if !actor.purpose.is_clerical() && actor.key.as_ref().is_some_and(approved) {
-            return Err(Error::Input("this key approved a change of the run, so it cannot also sign the run; use the run's own key".into()));
-        }
+        refuse_approvers_key(&state, &actor)?;
         let store = self.home().await?;
-        let torn = hold.set_aside_torn_tail(store.folder())?;
+        // In a table, a long copy takes several items, and its writer may have died between them.
+        let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.copied + 2);
+        let torn =
+            hold.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
         let chain = hold
             .run
             .take()
@@ -158,8 +156,10 @@ impl Quittance {
             self.observer.clone(),
             Time::now(),
             Box::new(random_id),
-        );
+        )
+        .with_masking(masking);
         recorder.append(Event::Attached(actor.into()))?;
+        adopt_rules(&mut recorder)?;
         torn.into_iter().try_for_each(|(bytes, digest)| {
             recorder.append(Event::TailSetAside { bytes, digest })
         })?;
@@ -169,8 +169,9 @@ impl Quittance {
             .try_for_each(|from| recorder.append(Event::TakenOver { from }))?;
         // From here on, a writer that was only paused cannot append.
         recorder.flush().await?;
-        if !hold.registered {
-            self.register_opening(&recorder.state().opening).await?;
+        // A damaged register is reported at the stop, once the work is done.
+        if !hold.registered && store.require_sound_register().is_ok() {
+            self.register_opening(&recorder.recorded().opening).await?;
         }
         Ok(recorder)
     }
@@ -196,8 +197,8 @@ impl Quittance {
                 .append(Event::Signed(key.sign(&Statement::head(&recorder.state().head.hash))))?;
         }
         recorder.flush().await?;
-        self.register_head(recorder.state()).await?;
-        Ok(recorder.into_state())
+        self.register_head(recorder.recorded()).await?;
+        Ok(recorder.into_recorded())
     }
 
     /// A crash can come between a stop and its registration, so this is safe to call again.
@@ -206,7 +207,54 @@ impl Quittance {
         if store.registered(&run).await?.is_some_and(|it| it.heads.last() == Some(&head)) {
             return Ok(());
         }
-        store.register(Registration::Stopped { run, head, summary: state.summary().into() }).await
+        let stop =
+            Registration::Stopped { run: run.clone(), head, summary: state.summary().into() };
+        store.register(stop).await.map_err(|error| {
+            Error::Ledger(format!(
+                "run {run} is {}, but that cannot be registered: {error}",
+                state.run_state(false)
+            ))
+        })
+    }
+}
+
+/// A run that an older version opened follows this version's rules from here on.
+pub(super) fn adopt_rules(recorder: &mut Recorder) -> Result<(), Error> {
+    match recorder.recorded().rules < Rules::CURRENT {
+        true => recorder.append(Event::RulesAdopted(Rules::CURRENT)),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn refuse_approvers_key(state: &State, actor: &Actor) -> Result<(), Error> {
+    let approved = |key: &PublicKey| state.approvals().any(|approval| approval.key == *key);
+    if !actor.purpose.is_clerical() && actor.key.as_ref().is_some_and(approved) {
+        let why = "this key approved a change of the run, so it cannot also sign the run";
+        return Err(Error::Input(format!("{why}; use the run's own key")));
+    }
+    Ok(())
+}
+
+/// Those of the run's secrets that are set in this process.
+pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
+    let secrets = Secrets::default();
+    opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
+    secrets.into()
+}
+
+pub(super) fn unmasked<'a>(state: &'a State, secrets: &Arc<Secrets>) -> Cow<'a, State> {
+    let mut masking = Masking::new(&state.opening, secrets.clone());
+    if masking.is_needed() { Cow::Owned(masking.unmask(state)) } else { Cow::Borrowed(state) }
+}
+
+/// The steps would make things again under the names that the new value gives.
+fn refuse_changed_secret(state: &State) -> Result<(), Error> {
+    let names = state.resources.iter().map(|resource| &resource.address.name);
+    match names.chain(state.opening.vars.values()).find_map(|text| masked_secret(text)) {
+        Some(secret) => Err(Error::Input(format!(
+            "the secret {secret} is part of a name and has changed since the run started; restore it"
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -29,7 +29,7 @@ enum Format {
     Csv,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Limit {
     Seq(u64),
     Time(Time),
@@ -44,22 +44,40 @@ fn parse_limit(text: &str) -> Result<Limit, &'static str> {
 impl Options {
     pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
         let format = self.format.unwrap_or(if as_json { Format::Jsonl } else { Format::Text });
-        // Nothing is shown until the whole journal has verified.
-        let end = archive.load(&self.run)?.state;
+        // Nothing is shown until it is known how much of the journal verifies.
+        let (end, damage) = match archive.load(&self.run) {
+            Ok(run) => (run.state, None),
+            Err(error) => match archive.sound_part(&self.run, &error) {
+                Some(sound) => (sound.state, Some((sound.records, error))),
+                None => return Err(error),
+            },
+        };
         let mut written = match format {
             Format::Csv => csv(out, &[["seq", "time", "event", "hash"].map(String::from)]),
             _ => Ok(()),
         };
         let mut then = None;
-        archive.visit(&self.run, |record, state| {
+        let mut visit = |record: &Record, state: &State| {
             if then.is_none() && (self.excludes(record) || record.head.seq > end.head.seq) {
                 then = Some(snapshot(state));
             }
             if then.is_none() && written.is_ok() {
                 written = write_event(out, format, record, state);
             }
-        })?;
+        };
+        match &damage {
+            None => _ = archive.visit(&self.run, visit)?,
+            Some((records, _)) => {
+                let mut state = State::default();
+                for record in records {
+                    visit(record, &state);
+                    let folded = state.apply(record.head, record.entry.clone());
+                    folded.map_err(|impossible| Error::Broken(impossible.to_string()))?;
+                }
+            }
+        }
         written?;
+        let ends_in_time = then.is_some() || self.until == Some(Limit::Seq(end.head.seq));
         let (seq, resources) = then.unwrap_or_else(|| snapshot(&end));
         match format {
             Format::Jsonl => writeln!(out, "{}", json!({"after": seq, "resources": resources}))?,
@@ -79,7 +97,15 @@ impl Options {
                 csv(out, &left.collect::<Vec<_>>())?;
             }
         }
-        Ok(())
+        match damage {
+            Some((_, error)) if ends_in_time => Ok(writeln!(
+                std::io::stderr(),
+                "note: later on, {}",
+                printable(&error.to_string())
+            )?),
+            Some((_, error)) => Err(error),
+            None => Ok(()),
+        }
     }
 
     fn excludes(&self, record: &Record) -> bool {

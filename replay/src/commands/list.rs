@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use quittance_ledger::{Home, Register, RunState, Summary, Time};
 
 use super::fail_on;
-use crate::archive::visit_file;
+use crate::archive::{is_salvaged, visit_file};
 use crate::index::Listing;
 use crate::text::{csv, json, or_empty, table};
 use crate::{Archive, Error, Standing};
@@ -43,7 +43,7 @@ impl Options {
     pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
         archive.warn_if_missing();
         let is_file = archive.folder.root().is_file();
-        let register = if is_file { None } else { archive.register()? };
+        let (register, damage) = if is_file { (None, None) } else { archive.sound_register()? };
         let (mut runs, unreadable) = match is_file {
             true => {
                 (vec![visit_file(archive.folder.root(), |_, _| {})?.state.summary()], Vec::new())
@@ -62,7 +62,7 @@ impl Options {
             Format::Csv => csv(out, &rows(&runs, str::to_owned))?,
             Format::Prometheus => write_metrics(archive, register.as_ref(), &runs, out)?,
         }
-        fail_on(unreadable)
+        fail_on(damage.into_iter().chain(unreadable).collect())
     }
 }
 
@@ -76,11 +76,14 @@ fn summaries(
     for id in archive.all_runs(register)? {
         let registered = register.and_then(|register| register.runs.get(&id));
         let stopped_at = registered.and_then(|it| it.heads.last()).map_or(0, |head| head.seq);
+        let whole = !archive.is_damaged(&id);
         let summary = match (listings.remove(&id), registered.and_then(|it| it.summary.as_deref()))
         {
-            (Some(Ok(listing)), _) if listing.head.seq >= stopped_at => Ok(listing.summary),
+            (Some(Ok(listing)), _) if whole && listing.head.seq >= stopped_at => {
+                Ok(listing.summary)
+            }
             // Listing a table pulls no closed run's events.
-            (None | Some(Ok(_)), Some(summary)) if is_copy => Ok(summary.clone()),
+            (None | Some(Ok(_)), Some(summary)) if whole && is_copy => Ok(summary.clone()),
             _ => archive.visit_registered(&id, register, |_, _| {}).map(|run| run.state.summary()),
         };
         match summary {
@@ -88,6 +91,8 @@ fn summaries(
                 runs.push(Summary { state: RunState::Running, ..summary });
             }
             Ok(summary) => runs.push(summary),
+            // The run that took it over has its row.
+            Err(_) if is_salvaged(register, &id) => {}
             Err(error) => unreadable.push(error),
         }
     }

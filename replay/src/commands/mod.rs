@@ -10,10 +10,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use quittance_ledger::{PrivateKey, PublicKey, is_run_id};
+use quittance_ledger::{PrivateKey, PublicKey, RunState, is_run_id};
 
 use crate::trust::{self, Evidence};
-use crate::{Archive, Error, Format, Status, report};
+use crate::{Archive, Error, Format, Run, Status, report};
 
 /// The global options that the read-only commands obey.
 #[derive(Args, Clone, Debug)]
@@ -151,10 +151,7 @@ impl ReadCommand {
             Self::Replay(history) => history.run(archive, json, out),
             Self::Who { identity } => who::run(archive, identity, json, out),
             Self::Keygen { name } => keygen::run(name, json, out),
-            Self::Status { run } => {
-                let state = archive.load(run)?.state;
-                Ok(Status::of(&state, archive.run_state(&state)).write(out, json)?)
-            }
+            Self::Status { run } => status(archive, run, json, out),
             Self::Verify { run, trust, checkpoint, signoff } => {
                 let trusted =
                     trust.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>();
@@ -178,6 +175,24 @@ impl ReadCommand {
             ),
         }
     }
+}
+
+/// Of a damaged run, shows what its sound part owns, and still fails.
+fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Result<(), Error> {
+    let error = match archive.load(run) {
+        Ok(Run { state, .. }) => {
+            return Ok(Status::of(&state, archive.run_state(&state)).write(out, json)?);
+        }
+        Err(error) => error,
+    };
+    if let Some(sound) = archive.sound_part(run, &error) {
+        let mut status = Status::of(&sound.state, RunState::Interrupted);
+        // What came after the damage may have overturned the verdict, and the error has the way on.
+        (status.verdict, status.scope, status.next) = (None, Vec::new(), None);
+        status.not_seen = vec![format!("whatever came after event {}", status.head.seq)];
+        status.write(out, json)?;
+    }
+    Err(error)
 }
 
 fn deliver(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use quittance_ledger::Time;
+use quittance_ledger::{Time, salvage_id};
 use serde::Serialize;
 
 use super::fail_on;
@@ -36,6 +36,7 @@ pub fn run(archive: &Archive, name: &str, as_json: bool, out: &mut dyn Write) ->
                 Ok(state) => {
                     holdings.extend(state.iter().flat_map(|state| holdings_in(state, name)))
                 }
+                Err(_) if archive.folder.journal_path(&salvage_id(&run)).exists() => {}
                 Err(error) => unreadable.push(error),
             }
         }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use quittance_ledger::{
-    Event, Evidence, Origin, Proof, Record, ResourceId, RunState, StepId, Time,
+    Event, Evidence, Origin, Place, Record, ResourceId, RunState, StepId, Time,
 };
 use serde_json::{Value, json};
 
 use crate::narrate::shown_by;
 use crate::status::riskiest_first;
-use crate::{Preparation, Resource, Standing, State, Step};
+use crate::{Preparation, Resource, Standing, State, Step, coverage};
 
 /// What the events say beyond the final state.
 #[derive(Default)]
@@ -199,7 +199,9 @@ fn not_checked(state: &State) -> Vec<String> {
         if scan.failure.is_some() {
             limits.push(format!("A scan of {} did not finish.", scan.place));
         }
-        if !scan.blind_spots.is_empty() {
+        if let (Place::Cluster(_), Some(unread)) = (&scan.place, coverage::blind_spots(scan)) {
+            limits.push(format!("In {}, {unread}.", scan.place));
+        } else if !scan.blind_spots.is_empty() {
             let types = scan.blind_spots.join(", ");
             limits.push(format!(
                 "In {}, the build that ran could not read these types directly: {types}.",
@@ -207,11 +209,9 @@ fn not_checked(state: &State) -> Vec<String> {
             ));
         }
     }
-    let on_trust =
-        state.resources.iter().filter(|it| matches!(it.absence, Some((Proof::StackEvent, _))));
-    let mut types: Vec<_> = on_trust.map(|resource| resource.address.kind.as_str()).collect();
-    types.sort_unstable();
-    types.dedup();
+    let gaps = coverage::gaps_in_the_record(state);
+    limits.extend(gaps.iter().map(|gap| format!("Not seen: {gap}.")));
+    let types = coverage::types_taken_on_trust(state);
     if !types.is_empty() {
         limits.push(format!(
             "For these types, absence rests on CloudFormation's own event: {}.",

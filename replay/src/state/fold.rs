@@ -1,8 +1,8 @@
 //! The one transition function. It checks each live append and each replayed event alike.
 
 use quittance_ledger::{
-    Actor, Entry, Event, Head, Opening, Outcome, Place, Purpose, RunState, Statement, StepId,
-    StepKind, StepSpec, Time, Verdict, kind,
+    Actor, Entry, Event, Head, Opening, Outcome, Place, Purpose, Rules, RunState, Statement,
+    StepId, StepKind, StepSpec, Time, Verdict, kind,
 };
 
 use super::{Finish, Stamp, Standing, State, Step, Teardown};
@@ -30,6 +30,10 @@ impl State {
         match entry.event {
             Event::Opened(opening) => self.open(*opening, stamp)?,
             Event::Attached(actor) => self.attach(*actor, stamp)?,
+            Event::Salvaged(salvage) => {
+                require(self.actor.is_none(), "a run takes another over after it has begun")?;
+                self.salvaged.push(*salvage);
+            }
             Event::Signed(signature) => {
                 require(follows_stop, "a head is signed only when the run stops")?;
                 let genuine = signature.vouches_for(&Statement::head(&self.head.hash));
@@ -60,13 +64,18 @@ impl State {
 
     fn trace_ancestors(&mut self, index: usize) -> Checked {
         let mut unvisited = self.steps[index].spec.needs.clone();
+        for need in &unvisited {
+            self.step_mut(*need)?.dependants.push(StepId(index as u32));
+        }
+        let mut ancestors = vec![false; self.steps.len()];
         while let Some(need) = unvisited.pop() {
             require(need.0 as usize != index, "the steps form a cycle")?;
-            self.step_mut(need)?;
-            if self.steps[index].ancestors.insert(need) {
-                unvisited.extend_from_slice(&self.steps[need.0 as usize].spec.needs);
+            let step = self.step_mut(need)?;
+            if !std::mem::replace(&mut ancestors[need.0 as usize], true) {
+                unvisited.extend_from_slice(&step.spec.needs);
             }
         }
+        self.steps[index].ancestors = ancestors;
         Ok(())
     }
 
@@ -98,8 +107,9 @@ impl State {
         let purpose = actor.ok_or(Impossible("no writer is attached"))?.purpose;
         let allowed = match event {
             Event::TailSetAside { .. } | Event::TakenOver { .. } | Event::Stopped { .. } => true,
+            Event::RulesAdopted(_) => true,
             Event::Approved { .. } => purpose == Purpose::Approve,
-            Event::Waived { .. } => purpose == Purpose::Waive,
+            Event::Waived { .. } | Event::PlaceWaived(_) => purpose == Purpose::Waive,
             Event::Intended { .. } => matches!(purpose, Purpose::Run | Purpose::Teardown),
             _ => !purpose.is_clerical(),
         };
@@ -108,7 +118,13 @@ impl State {
 
     fn apply_written(&mut self, event: Event, stamp: Stamp) -> Checked {
         match event {
-            Event::TailSetAside { .. } => {}
+            Event::RulesAdopted(rules) => {
+                require(rules > self.rules, "the rules go back, or are adopted twice")?;
+                self.rules = rules;
+            }
+            Event::TailSetAside { .. } if self.rules == Rules::default() => {}
+            Event::TailSetAside { .. } => self.lose_events(stamp),
+            Event::PlaceWaived(waiver) => self.waive_place(*waiver, stamp)?,
             Event::TakenOver { .. } => self.take_over(stamp),
             Event::ClusterPinned { cluster, pin } => {
                 let cluster = self.opening.scope.clusters.get_mut(&cluster);
@@ -189,8 +205,10 @@ impl State {
         let alive = |resource: &super::Resource| resource.standing == Standing::Owned;
         let fenced = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
         require(fenced, "an attempt starts while the last one's processes may be alive")?;
+        let rules = self.rules;
         let step = self.step_mut(id)?;
         (step.attempt, step.started, step.finish) = (step.attempt + 1, stamp, None);
+        step.rules = rules;
         Ok(())
     }
 
@@ -213,7 +231,9 @@ impl State {
         require(!self.is_torn_down(), "teardown starts twice")?;
         let extent = if only.is_some() { Teardown::Partial } else { Teardown::Full };
         for id in only.unwrap_or_else(|| self.steps.iter().map(|step| step.id).collect()) {
-            self.step_mut(id)?.dismantled = true;
+            let step = self.step_mut(id)?;
+            step.dismantled = true;
+            step.dismantled_since.get_or_insert(stamp);
         }
         self.teardown = Some((extent, stamp));
         Ok(())
@@ -255,6 +275,7 @@ impl State {
             Place::Cluster(name) => scope.clusters.get(name).is_some_and(|it| it.pin.is_some()),
             Place::Host(_) | Place::Ledger => true,
         };
+        require(!self.waived_places.contains(place), "the place has been waived")?;
         require(pinned, "the resource lies outside the pinned scope")
     }
 }

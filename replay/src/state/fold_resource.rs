@@ -6,6 +6,7 @@ use quittance_ledger::{
 };
 
 use super::fold::{Checked, require};
+use super::fold_loss::waiver_text;
 use super::{
     Approval, Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State,
     Step,
@@ -107,17 +108,14 @@ impl State {
                     Statement::waiver(&self.opening.uid, resource, &reason, &name, &ticket);
                 let genuine = signature.as_ref().is_none_or(|it| it.vouches_for(&statement));
                 require(genuine, "the signature does not match the waiver")?;
-                let signed =
-                    signature.map_or("unsigned".into(), |it| format!("signed by {}", it.key));
-                let ticket = if ticket.is_empty() { ticket } else { format!(", {ticket}") };
-                let reason = format!("waived by {name} ({signed}{ticket}): {reason}");
+                let reason = waiver_text(&name, &ticket, signature.as_ref(), &reason);
                 self.settle(resource, Standing::Waived, Some(reason), stamp)
             }
             _ => Err(Impossible("this version has no rule for the event")),
         }
     }
 
-    fn add(
+    pub(super) fn add(
         &mut self,
         step: Option<StepId>,
         attempt: u32,
@@ -204,9 +202,8 @@ impl State {
         let owned = resource.standing == Standing::Owned;
         if operation.removes() {
             require(owned, "something is deleted that the run does not own")?;
-            let purge = resource.step.is_some_and(|step| self.step(step).spec.purge);
             let needs_purge = operation == Operation::Empty || resource.tie() == Some(Tie::Member);
-            require(purge || !needs_purge, "data is deleted without `purge`")?;
+            require(!needs_purge || self.purges(resource), "data is deleted without `purge`")?;
             return require(resource.tie() != Some(Tie::Follower), "a follower is deleted");
         }
         require(self.steps.iter().any(Step::is_running), "something is changed outside a step")?;
@@ -294,7 +291,7 @@ impl State {
         Ok(())
     }
 
-    fn settle(
+    pub(super) fn settle(
         &mut self,
         id: ResourceId,
         standing: Standing,
@@ -313,7 +310,7 @@ impl State {
         Ok(())
     }
 
-    fn note_change(&mut self, stamp: Stamp) {
+    pub(super) fn note_change(&mut self, stamp: Stamp) {
         self.changed = stamp;
         self.scans.clear();
     }

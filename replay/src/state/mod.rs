@@ -1,9 +1,12 @@
 //! What a journal says is the case: the result of folding its events.
 
 mod fold;
+mod fold_loss;
 mod fold_resource;
+mod policy;
 mod resource;
 mod step;
+mod unmask;
 mod verdict;
 
 use std::collections::{BTreeMap, HashSet};
@@ -11,8 +14,8 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use quittance_ledger::{
-    Actor, Address, Evidence, Head, Opening, Place, PublicKey, ResourceId, RunState, Scan, StepId,
-    Time, Verdict,
+    Actor, Address, Evidence, Head, Opening, Place, PublicKey, ResourceId, Rules, RunState,
+    Salvage, Scan, StepId, Time, Verdict,
 };
 
 pub use fold::Impossible;
@@ -68,6 +71,13 @@ pub struct State {
     pub verdict: Option<Verdict>,
     /// The keys that the run's own writers signed with. They cannot approve.
     pub run_keys: Vec<PublicKey>,
+    pub rules: Rules,
+    /// Some events were set aside, so the run may have made things that it has no record of.
+    pub lost_events: bool,
+    /// The damaged runs that this one has taken over, latest first.
+    pub salvaged: Vec<Salvage>,
+    /// The regions and clusters that are no longer looked at.
+    pub waived_places: Vec<Place>,
     last_host: String,
     writing: bool,
     just_stopped: bool,
@@ -115,7 +125,7 @@ impl State {
 
     /// Whether `step` needs `other`, directly or through other steps.
     pub fn depends_on(&self, step: StepId, other: StepId) -> bool {
-        self.step(step).ancestors.contains(&other)
+        self.step(step).ancestors.get(other.0 as usize) == Some(&true)
     }
 
     /// The state to show, given whether a process holds the run now.
@@ -127,15 +137,17 @@ impl State {
         }
     }
 
-    /// The pinned places, each of which a proof must scan.
+    /// The pinned places that are not waived, each of which a proof must scan.
     pub fn places(&self) -> Vec<Place> {
         let scope = &self.opening.scope;
         let regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
         let pinned = scope.clusters.iter().filter(|(_, cluster)| cluster.pin.is_some());
-        let children = self.has_open_claims().then_some(Place::Ledger);
+        let unrecorded = self.lost_events && self.steps.iter().any(|step| step.spec.open_claim);
+        let children = (self.has_open_claims() || unrecorded).then_some(Place::Ledger);
         regions
             .chain(pinned.map(|(name, _)| Place::Cluster(name.clone())))
             .chain(children)
+            .filter(|place| !self.waived_places.contains(place))
             .collect()
     }
 

@@ -1,8 +1,6 @@
 //! A step's progress.
 
-use std::collections::BTreeSet;
-
-use quittance_ledger::{Evidence, Outcome, ResourceId, StepId, StepKind, StepSpec, Time};
+use quittance_ledger::{Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepSpec, Time};
 
 use super::Stamp;
 
@@ -22,7 +20,14 @@ pub struct Step {
     /// When the last of its resources was proven gone, released or excepted.
     pub last_settled: Time,
     pub dismantled: bool,
-    pub(super) ancestors: BTreeSet<StepId>,
+    /// When a teardown first took the step in.
+    pub dismantled_since: Option<Stamp>,
+    /// The steps that name this one in their `needs`.
+    pub dependants: Vec<StepId>,
+    /// The rules under which the latest attempt started.
+    pub rules: Rules,
+    /// Whether it needs each step, directly or not, by position.
+    pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
 }
 
@@ -47,7 +52,10 @@ impl Step {
             resources: Vec::new(),
             last_settled: Time::default(),
             dismantled: false,
-            ancestors: BTreeSet::new(),
+            dismantled_since: None,
+            dependants: Vec::new(),
+            rules: Rules::default(),
+            ancestors: Vec::new(),
             failures: 0,
         }
     }

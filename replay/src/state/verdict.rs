@@ -47,6 +47,14 @@ impl State {
         resource.problem.filter(|problem| problem.seq > self.attached.seq)
     }
 
+    /// A crash can come between writing the opening and registering it, but no step can.
+    pub fn has_acted(&self) -> bool {
+        let acted = self.rest.is_some_and(|rest| rest != RunState::Interrupted)
+            || self.steps.iter().any(|step| step.attempt > 0);
+        // The copied events of a salvage are written before it is registered.
+        acted && (self.salvaged.is_empty() || !self.writing)
+    }
+
     /// Whether a teardown of the whole run has started.
     pub fn is_torn_down(&self) -> bool {
         matches!(self.teardown, Some((Teardown::Full, _)))

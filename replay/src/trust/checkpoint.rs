@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::envelope;
+use crate::archive::is_salvaged;
 use crate::{Archive, Error};
 
 const PAYLOAD_TYPE: &str = "application/vnd.quittance.checkpoint+json";
@@ -32,12 +33,15 @@ impl From<Head> for Link {
     }
 }
 
-/// Signs the ledger as it stands, provided that it verifies.
+/// Signs the ledger as it stands, provided that every run verifies or has been salvaged.
 pub fn checkpoint(archive: &Archive, key: &PrivateKey) -> Result<String, Error> {
     let no_runs = || Error::input(archive.folder.root(), "there is no ledger here");
     let register = archive.register()?.ok_or_else(no_runs)?;
     let tails = archive.all_runs(Some(&register))?.into_par_iter().map(|id| {
-        let head = archive.visit_registered(&id, Some(&register), |_, _| {})?.state.head;
+        let head = match archive.visit_registered(&id, Some(&register), |_, _| {}) {
+            Err(_) if is_salvaged(Some(&register), &id) => return Ok(None),
+            run => run?.state.head,
+        };
         let registered = register.runs.get(&id).and_then(|run| run.heads.last());
         Ok((registered != Some(&head)).then(|| (id, head.into())))
     });

@@ -102,6 +102,12 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Vec<State>, E
 }
 
 fn objection(state: &State) -> Option<String> {
+    if let Some(salvage) = state.salvaged.first() {
+        return Some(format!(
+            "run {} has only part of the record of {}",
+            state.opening.run, salvage.run
+        ));
+    }
     let summary = state.summary();
     let outcome = summary.outcome.map_or("has no outcome".into(), |outcome| outcome.to_string());
     (summary.state != RunState::Closed || summary.outcome != Some(Outcome::Passed))

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use quittance_ledger::{Event, PublicKey, Record, Register, RunState};
+use quittance_ledger::{Entry, Event, PublicKey, Record, Register, RunState};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -79,6 +79,10 @@ pub fn verify(
             evidence.checkpoint.is_none(),
             "that this is an older copy, or that a run was removed together with its register entries; `--checkpoint FILE` checks that",
         ),
+        (
+            verifier.register.as_ref().is_some_and(|register| !register.rebuilds.is_empty()),
+            "that a run was removed, cut short or rewritten before the register was rebuilt, since its entry may have been in the damaged part",
+        ),
         (lone_file, "that events were cut from the end of this one file; verify it in its ledger"),
     ];
     findings.not_ruled_out =
@@ -91,6 +95,12 @@ impl Verifier<'_> {
         let path = self.archive.folder.register_path();
         if let Some(torn) = self.register.as_ref().and_then(|register| register.torn.as_ref()) {
             findings.notes.push(format!("{} ends in an unfinished entry: {torn}", path.display()));
+        }
+        for Entry { at, event } in self.register.iter().flat_map(|register| &register.rebuilds) {
+            let (who, damage) = (&event.who, &event.damage);
+            findings
+                .notes
+                .push(format!("{who} rebuilt the register at {at}, because of: {damage}"));
         }
         let Some(checkpoint) = &self.checkpoint else { return };
         match checkpoint.contradiction(self.register.as_ref()) {
@@ -142,6 +152,12 @@ impl Verifier<'_> {
             findings
                 .problems
                 .extend(signatures.objection(head.seq).map(|it| format!("run {id}: {it}")));
+        }
+        for salvage in &loaded.state.salvaged {
+            let (run, copied) = (&salvage.run, salvage.copied);
+            findings.notes.push(format!(
+                "run {id} salvages {run}; its {copied} copied events have no signatures of their own"
+            ));
         }
         if let Some(torn) = &loaded.torn {
             findings.notes.push(format!("run {id} ends in an unfinished commit: {torn}"));
@@ -205,6 +221,7 @@ impl Signatures {
         tail: Option<&Link>,
     ) {
         let awaited = self.awaited.take();
+        let copied = state.salvaged.first().is_some_and(|it| record.head.seq <= it.copied + 2);
         match &record.entry.event {
             Event::Signed(signature) if trusted.contains(&signature.key) => {
                 self.vouched_seq = record.head.seq;
@@ -214,7 +231,7 @@ impl Signatures {
                 match event {
                     Event::Signed(signature) => self.stranger = Some(signature.key.clone()),
                     Event::Stopped { .. }
-                        if state.actor.iter().any(|it| !it.purpose.is_clerical()) =>
+                        if state.actor.iter().any(|it| !it.purpose.is_clerical()) && !copied =>
                     {
                         self.awaited = Some(record.head.seq);
                     }
@@ -245,7 +262,7 @@ impl Findings {
     /// Damage is a finding. Anything else stops the command.
     fn keep<T>(&mut self, result: Result<T, Error>) -> Result<Option<T>, Error> {
         match result {
-            Err(Error::Broken(problem)) => {
+            Err(Error::Broken(problem) | Error::Newer(problem)) => {
                 self.problems.push(problem);
                 Ok(None)
             }

@@ -126,11 +126,13 @@ fn a_credential_plugin_is_asked_again_when_its_token_runs_out() {
     let uses = std::sync::Mutex::new(std::collections::HashMap::<String, u32>::new());
     sandbox.proxy.rule(move |call| {
         let mut uses = uses.lock().unwrap();
-        let count = uses
+        let count = *uses
             .entry(call.header("authorization").into())
             .and_modify(|count| *count += 1)
             .or_default();
-        (*count >= 8).then(|| Fault::Error(401, "Unauthorized", String::new()))
+        // One search of a cluster takes some sixty calls, so the later tokens last longer.
+        (count >= if uses.len() <= 2 { 8 } else { 150 })
+            .then(|| Fault::Error(401, "Unauthorized", String::new()))
     });
     sandbox.quittance("run --id r").exits(0);
     assert!(sandbox.read("calls").len() > 2);

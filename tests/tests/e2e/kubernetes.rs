@@ -41,7 +41,7 @@ kind: ConfigMap
 metadata: {generateName: generated-}
 ";
 
-const OPERATOR: &str = "
+pub const OPERATOR: &str = "
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: operator}
@@ -50,7 +50,7 @@ spec:
   template: {metadata: {labels: {app: operator}}, spec: {containers: [{name: main, image: operator}]}}
 ";
 
-fn with_manifest(settings: &str, manifest: &str) -> Sandbox {
+pub fn with_manifest(settings: &str, manifest: &str) -> Sandbox {
     let sandbox = sandbox_with(settings, &[CONFIG]);
     sandbox.write("config.yaml", manifest);
     sandbox

@@ -98,6 +98,10 @@ fn a_paused_writer_that_wakes_after_a_takeover_sends_nothing_and_exits_5() {
     quittance_lab::eventually("the intent is durable", || {
         sandbox.shell("quittance replay r").stdout.contains("about to create")
     });
+    // On a busy machine, its last renewal of the lease can land late.
+    quittance_lab::eventually("its lease has run out", || {
+        sandbox.shell("quittance status r --json").json()["state"] != "running"
+    });
     sandbox.shell("quittance teardown r").exits(0).says("took the run over");
     paused.signal(Signal::SIGCONT);
     paused.wait().exits(5);

@@ -96,6 +96,7 @@ impl Cloud for Model {
         }
         let result = {
             let mut world = self.world();
+            world.note_request(target, request);
             if world.chance(8) {
                 return Err(Fault::new(Class::Throttled, "throttled", ""));
             } else if world.chance(8) {
@@ -161,6 +162,13 @@ impl Model {
                     kin.map(|(bond, thing)| Relative { bond, sighting: sight(world, thing) })
                         .collect(),
                 )
+            }
+            Question::Dependants(search) => {
+                let owned = world
+                    .living()
+                    .filter(|it| it.owner.iter().any(|id| search.owners.contains(id)));
+                let sightings = owned.map(|it| sight(world, it)).collect();
+                Finding::Survey(Inventory { sightings, ..Inventory::default() })
             }
             Question::Survey(survey) => {
                 let stale = if world.chance(30) { SETTLE / 2 } else { Duration::ZERO };
@@ -231,6 +239,7 @@ fn sight(world: &World, thing: &Thing) -> Sighting {
     };
     match (&thing.owner, &*thing.address.kind) {
         (Some(job), "Pod") => sighting.owners.push(job.clone()),
+        (Some(_), kind::CHANGE_SET) => {}
         (Some(stack), _) => sighting = sighting.with_fact(fact::TAGGED_STACK, stack),
         (None, kind::STACK) => {
             let change_sets = world.living().filter(|it| {

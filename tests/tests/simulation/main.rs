@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use quittance::internal::{Goal, Recorder, drive};
 use quittance::{Error, Observer, Verdict};
-use quittance_ledger::{Actor, Chain, Event, Header, Purpose, Series, Storage, Time, digest};
+use quittance_ledger::{
+    Actor, Chain, Event, Header, Purpose, Rules, Series, Storage, Time, digest,
+};
 use quittance_replay::{State, narrate, replay};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -57,6 +59,7 @@ impl Simulation {
         )];
         let (state, chain) = if bytes.is_empty() {
             events.insert(0, Event::Opened(self.scenario.opening.clone().into()));
+            events.push(Event::RulesAdopted(Rules::CURRENT));
             (
                 State::default(),
                 Chain::start(&Header {
@@ -67,6 +70,9 @@ impl Simulation {
         } else {
             let run = replay("journal".as_ref(), &bytes[..], None, |_, _| {})
                 .map_err(|error| error.to_string())?;
+            events.extend(
+                (run.state.rules < Rules::CURRENT).then_some(Event::RulesAdopted(Rules::CURRENT)),
+            );
             if let Some(torn) = run.torn {
                 let tail = &bytes[torn.offset as usize..];
                 self.disk.clone().set_aside(torn.offset, tail).unwrap();
@@ -186,7 +192,7 @@ impl Simulation {
             }
         }
         self.model.world().faults = false;
-        self.model.world().withdraw_marked_copies();
+        self.model.world().withdraw_lookalikes();
         match self.judge(self.start(Goal::Run, paused.is_some()).await?).await? {
             true => Ok(()),
             false => Err("the faults have stopped, and the run does not end clean".into()),

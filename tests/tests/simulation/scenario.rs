@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance::internal::{CommandWork, ObjectWork, StackWork, Template, Work};
+use quittance::internal::{CommandWork, ObjectWork, StackWork, Template, Turn, Work};
 use quittance_ledger::{
     Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Opening, Place, Policy, Scope, StepId,
     StepKind, StepSpec, kind,
@@ -86,6 +86,7 @@ impl Scenario {
     fn objects(&mut self, index: u32) -> Work {
         let objects = ["ConfigMap", "Job.batch"].map(|kind| {
             let (body, facts, source) = Default::default();
+            let turn = Turn { wave: usize::from(kind == "Job.batch"), ..Turn::default() };
             ObjectWork {
                 address: self.name(
                     kind,
@@ -95,6 +96,7 @@ impl Scenario {
                 body,
                 facts,
                 source,
+                turn,
             }
         });
         Work::Objects { objects: objects.into(), wait: true }

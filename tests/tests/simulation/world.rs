@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quittance::internal::{Class, Fault, Marks, Request, Target};
-use quittance_ledger::{Address, Time, kind};
+use quittance_ledger::{Address, Place, Time, kind};
 use tokio::time::Instant;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,12 +38,14 @@ pub struct World {
     pub violations: Vec<String>,
     /// What the product has made, and no stranger has since removed.
     made: Vec<Address>,
+    /// The names in a cluster at which the product has asked for a deletion.
+    cleared: Vec<Address>,
     epoch: Instant,
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let (things, late, violations, made) = Default::default();
+        let (things, late, violations, made, cleared) = Default::default();
         Self {
             rng: fastrand::Rng::with_seed(seed),
             things,
@@ -51,6 +53,7 @@ impl World {
             faults: true,
             violations,
             made,
+            cleared,
             epoch: Instant::now(),
         }
     }
@@ -138,6 +141,15 @@ impl World {
         due.into_iter().for_each(|(_, target, request): (_, Target, Request)| {
             _ = self.apply(&target, &request)
         });
+    }
+
+    /// Even a deletion that is lost on its way counts, since the product cannot tell.
+    pub fn note_request(&mut self, target: &Target, request: &Request) {
+        if matches!(request, Request::Delete { .. })
+            && matches!(target.address.place, Place::Cluster(_))
+        {
+            self.cleared.push(target.address.clone());
+        }
     }
 
     /// Carries out a request as its server would, and returns what it made.
@@ -264,10 +276,14 @@ impl World {
         self.execute(&change_set);
     }
 
-    pub fn withdraw_marked_copies(&mut self) {
+    /// Removes the strangers' things that are rightly reported as residue: those with copied marks,
+    /// and those that took a name just after the product had deleted what was there.
+    pub fn withdraw_lookalikes(&mut self) {
         let copies: Vec<_> = self
             .living()
-            .filter(|it| it.foreign && !it.marks.run.is_empty())
+            .filter(|it| {
+                it.foreign && (!it.marks.run.is_empty() || self.cleared.contains(&it.address))
+            })
             .map(|it| it.id.clone())
             .collect();
         copies.iter().for_each(|id| self.remove(id, Duration::ZERO));

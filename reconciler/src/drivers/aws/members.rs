@@ -18,13 +18,32 @@ use crate::runfile::parse_template;
 use crate::secrets::is_masked;
 
 pub(super) const NO_READER: &str = "no reader covers its type";
-/// RDS takes a snapshot of these unless the template says otherwise.
-const SNAPSHOT_BY_DEFAULT: [&str; 2] = ["AWS::RDS::DBCluster", "AWS::RDS::DBInstance"];
+const POLICIES: [&str; 4] = ["Delete", "Retain", "RetainExceptOnCreate", "Snapshot"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Policies {
-    resources: BTreeMap<String, serde_json::Value>,
+    resources: Declarations,
+}
+
+type Declarations = BTreeMap<String, serde_json::Value>;
+
+/// A member's `DeletionPolicy` and `UpdateReplacePolicy`. One that the template has dropped has none.
+fn policies<'a>(kind: &str, id: &str, declared: Option<&'a Declarations>) -> [Option<&'a str>; 2] {
+    let Some(declared) = declared else { return [Some(fact::UNKNOWN_POLICY); 2] };
+    let Some(declaration) = declared.get(id) else { return [None; 2] };
+    let stated = |key: &str| match &declaration[key] {
+        serde_json::Value::Null => None,
+        // A function such as `Ref` hides the value.
+        policy => policy.as_str().filter(|it| POLICIES.contains(it)).or(Some(fact::UNKNOWN_POLICY)),
+    };
+    let in_cluster = !declaration["Properties"]["DBClusterIdentifier"].is_null();
+    let default = match kind {
+        "AWS::RDS::DBCluster" => "Snapshot",
+        "AWS::RDS::DBInstance" if !in_cluster => "Snapshot",
+        _ => "Delete",
+    };
+    [stated("DeletionPolicy").or(Some(default)), stated("UpdateReplacePolicy")]
 }
 
 impl Region<'_> {
@@ -43,8 +62,11 @@ impl Region<'_> {
         let arn = target.id();
         let (stack, summaries) =
             futures::try_join!(self.describe_stack(arn), self.list_members(arn))?;
-        let declared =
-            if summaries.is_empty() { BTreeMap::new() } else { self.declarations(arn).await? };
+        let declared = if summaries.is_empty() {
+            Some(BTreeMap::new())
+        } else {
+            self.declarations(arn).await?
+        };
         let members =
             gather(summaries.iter().map(|summary| self.member(arn, summary, &declared))).await?;
         let mut kin = readers::related(Bond::Tied(Tie::Member), members.into_iter().flatten());
@@ -65,8 +87,8 @@ impl Region<'_> {
         Ok(kin)
     }
 
-    /// Each resource as the template declares it, after transforms.
-    async fn declarations(&self, arn: &str) -> Result<BTreeMap<String, serde_json::Value>, Fault> {
+    /// Each resource as the template declares it, after transforms. `None` if it cannot be read.
+    async fn declarations(&self, arn: &str) -> Result<Option<Declarations>, Fault> {
         let request = self
             .reads(Client::new)
             .get_template()
@@ -77,17 +99,14 @@ impl Region<'_> {
             .await
             .or_saying(NO_SUCH_STACK)?
             .and_then(|template| template.template_body);
-        Ok(body
-            .and_then(|body| parse_template::<Policies>(&body))
-            .map(|it| it.resources)
-            .unwrap_or_default())
+        Ok(body.and_then(|body| parse_template::<Policies>(&body)).map(|it| it.resources))
     }
 
     async fn member(
         &self,
         stack: &str,
         summary: &StackResourceSummary,
-        declared: &BTreeMap<String, serde_json::Value>,
+        declared: &Option<Declarations>,
     ) -> Result<Option<Sighting>, Fault> {
         let (Some(kind), Some(logical_id), Some(physical_id)) = (
             summary.resource_type(),
@@ -125,17 +144,14 @@ impl Region<'_> {
             }
             Err(fault) => return Err(fault),
         };
-        let declaration = declared.get(logical_id).unwrap_or(&serde_json::Value::Null);
-        let snapshots = SNAPSHOT_BY_DEFAULT.contains(&kind)
-            && declaration["Properties"]["DBClusterIdentifier"].is_null()
-            || kind == SNAPSHOT_BY_DEFAULT[0];
-        let policy = declaration["DeletionPolicy"].as_str().or(snapshots.then_some("Snapshot"));
+        let [policy, replace_policy] = policies(kind, logical_id, declared.as_ref());
         let reported = time(summary.last_updated_timestamp()).map(|it| it.0.to_string());
         let late = !readers::implicit_log_groups(kind, physical_id).is_empty();
         let facts = [
             (fact::STACK, Some(stack)),
             (fact::LOGICAL_ID, Some(logical_id)),
             (fact::DELETION_POLICY, policy),
+            (fact::REPLACE_POLICY, replace_policy),
             (fact::REPORTED, reported.as_deref()),
             (fact::LATE_KIN, late.then_some("true")),
         ];

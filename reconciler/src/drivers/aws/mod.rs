@@ -92,12 +92,19 @@ impl Aws {
 
     /// Who the credentials belong to, provided that it is the pinned account.
     pub async fn caller(&self) -> Result<&Caller, Fault> {
-        let region = self
-            .default_region()
-            .ok_or_else(|| Fault::invalid("no AWS region is set; list one under `aws.regions`"))?;
         let identify = || async {
-            let sts = self.client(&region, Access::Read, None, aws_sdk_sts::Client::new);
-            let identity = sts.get_caller_identity().send().await?;
+            let mut identity =
+                Err(Fault::invalid("no AWS region is set; list one under `aws.regions`"));
+            // Any region can say who we are, so one that is out of reach does not stop the others.
+            let others = self.scope.regions.iter().skip(1).cloned();
+            for region in self.default_region().into_iter().chain(others) {
+                let sts = self.client(&region, Access::Read, None, aws_sdk_sts::Client::new);
+                identity = sts.get_caller_identity().send().await.map_err(Fault::from);
+                if identity.is_ok() {
+                    break;
+                }
+            }
+            let identity = identity?;
             let (arn, account) =
                 identity.arn.zip(identity.account).ok_or_else(|| Fault::incomplete("caller"))?;
             let partition = arn.split(':').nth(1).unwrap_or_default().to_owned();

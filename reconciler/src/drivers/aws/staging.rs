@@ -78,11 +78,12 @@ impl Region<'_> {
             .bucket(bucket)
             .key(key)
             .set_version_id(target.fact(VERSION).map(String::from));
-        let head = head.expected_bucket_owner(&self.caller.account).send().await.or_missing(&[
-            "NotFound",
-            "NoSuchVersion",
-            "HTTP 404",
-        ])?;
+        let head = head.expected_bucket_owner(&self.caller.account).send().await;
+        // A reply to HEAD has no body, so only its request id shows that a 404 is S3's own.
+        let head = match head.map_err(Fault::from) {
+            Err(fault) if fault.request_id.is_none() => return Err(fault),
+            head => head.or_missing(&["NotFound", "NoSuchVersion", "HTTP 404"])?,
+        };
         Ok(Presence::read(head.map(|head| {
             let marks =
                 Marks::read(METADATA, |name| head.metadata()?.get(name).map(String::as_str));

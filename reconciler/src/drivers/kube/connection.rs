@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use quittance_ledger::{ClusterAccess, ClusterPin, Evidence, Time};
+use quittance_ledger::{ClusterAccess, ClusterPin, Evidence, Place, Time};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::discovery::Catalog;
+use super::kubeconfig::{self, unusable};
 use super::transport::{Call, Transport};
 use super::{Cluster, text};
 use crate::cloud::{Class, Contact, Fault};
@@ -27,8 +27,33 @@ pub(super) struct Connection {
     renew_at: Option<Instant>,
 }
 
-fn unusable(error: impl std::error::Error + 'static) -> Fault {
-    Fault::new(Class::Invalid, "there is no usable kubeconfig", causes(&error))
+fn in_cluster() -> Result<Config, Fault> {
+    let mut config = Config::incluster().map_err(|error| unusable(causes(&error)))?;
+    config.proxy_url = kubeconfig::proxy_for(&config.cluster_url)?;
+    Ok(config)
+}
+
+/// Fails unless one of the pinned namespaces is there, which no other cluster can show.
+async fn check_pin(connection: &Connection, pin: &ClusterPin, place: &Place) -> Result<(), Fault> {
+    let mut doubts = Vec::new();
+    for (namespace, uid) in &pin.namespace_uids {
+        doubts.push(match namespace_uid(connection, namespace).await {
+            Ok(Some(found)) if found == *uid => return Ok(()),
+            Ok(Some(found)) => Fault::new(
+                Class::OutOfScope,
+                format!(
+                    "{place} is not the one that the run is pinned to: its namespace {namespace} has the UID {found}, not {uid}"
+                ),
+                "",
+            ),
+            // It may be the right cluster, so the run's other places can still be worked on.
+            Ok(None) => Fault::invalid(format!(
+                "{place} has no namespace {namespace}, which the run is pinned to"
+            )),
+            Err(fault) => fault,
+        });
+    }
+    doubts.into_iter().max_by_key(|it| it.class == Class::OutOfScope).map_or(Ok(()), Err)
 }
 
 impl Cluster {
@@ -47,30 +72,16 @@ impl Cluster {
             .ok_or_else(|| Fault::invalid(format!("{} is not pinned yet", self.place)))?;
         // Another machine may reach the same cluster under another name. The pin decides.
         let (config, access) = match (self.configure(&pin.access).await, &pin.access) {
-            (Err(_), ClusterAccess::Context(_) | ClusterAccess::InCluster) => {
-                (Config::infer().await.map_err(unusable)?, ClusterAccess::InCluster)
+            (Err(fault), ClusterAccess::Context(_) | ClusterAccess::InCluster) => {
+                let current = self.configure(&ClusterAccess::Context(String::new())).await;
+                let fallback =
+                    current.or_else(|_| in_cluster().map(|it| (it, ClusterAccess::InCluster)));
+                fallback.map_err(|_| fault)?
             }
             (configured, _) => configured?,
         };
         let connection = self.open(config, access).await?;
-        let other = |found: &str| {
-            Fault::new(
-                Class::OutOfScope,
-                format!("{} is not the one that the run is pinned to: {found}", self.place),
-                "",
-            )
-        };
-        for (namespace, uid) in &pin.namespace_uids {
-            match namespace_uid(&connection, namespace).await? {
-                Some(found) if found == *uid => {}
-                Some(found) => {
-                    return Err(other(&format!(
-                        "its namespace {namespace} has the UID {found}, not {uid}"
-                    )));
-                }
-                None => return Err(other(&format!("it has no namespace {namespace}"))),
-            }
-        }
+        check_pin(&connection, pin, &self.place).await?;
         Ok(link.connection.insert(Arc::new(connection)).clone())
     }
 
@@ -119,40 +130,19 @@ impl Cluster {
 
     /// The configuration, and the access with its context's name filled in.
     async fn configure(&self, access: &ClusterAccess) -> Result<(Config, ClusterAccess), Fault> {
-        let (kubeconfig, access) = match access {
-            ClusterAccess::InCluster => {
-                return Ok((Config::incluster().map_err(unusable)?, ClusterAccess::InCluster));
-            }
+        match access {
+            ClusterAccess::InCluster => Ok((in_cluster()?, ClusterAccess::InCluster)),
             ClusterAccess::Context(name) => {
-                let mut kubeconfig = Kubeconfig::read().map_err(unusable)?;
-                let name = Some(name.clone())
-                    .filter(|name| !name.is_empty())
-                    .or(kubeconfig.current_context.take())
-                    .unwrap_or_default();
-                let known = kubeconfig.contexts.iter().map(|context| context.name.as_str());
-                if !known.clone().any(|known| known == name) {
-                    return Err(Fault::invalid(format!(
-                        "the kubeconfig has no context `{name}`; {}",
-                        crate::runfile::suggest(&name, known)
-                    )));
-                }
-                (
-                    Kubeconfig { current_context: Some(name.clone()), ..kubeconfig },
-                    ClusterAccess::Context(name),
-                )
+                let (config, name) = kubeconfig::config(kubeconfig::read()?, name)?;
+                Ok((config, ClusterAccess::Context(name)))
             }
             ClusterAccess::Eks { name, region } => {
                 let token = self.account()?.region(region).await?.eks_token(name).await?;
                 let document = self.eks_kubeconfig(name, region, json!({"token": token})).await?;
-                (serde_json::from_value(document).map_err(unusable)?, access.clone())
+                let document = serde_json::from_value(document).map_err(unusable)?;
+                Ok((kubeconfig::config(document, name)?.0, access.clone()))
             }
-        };
-        Ok((
-            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-                .await
-                .map_err(unusable)?,
-            access,
-        ))
+        }
     }
 
     fn account(&self) -> Result<&Aws, Fault> {
@@ -227,15 +217,8 @@ impl Cluster {
         let (document, theirs) = match &self.connect().await?.access {
             ClusterAccess::InCluster => return Ok(None),
             ClusterAccess::Context(name) => {
-                let default =
-                    || std::env::home_dir().unwrap_or_default().join(".kube/config").into();
-                let theirs = std::env::var_os("KUBECONFIG")
-                    .filter(|paths| !paths.is_empty())
-                    .unwrap_or_else(default);
-                let theirs = std::env::split_paths(&theirs)
-                    .filter_map(|path| std::path::absolute(path).ok())
-                    .collect();
-                (json!({"apiVersion": "v1", "kind": "Config", "current-context": name}), theirs)
+                let choice = json!({"apiVersion": "v1", "kind": "Config", "current-context": name});
+                (choice, kubeconfig::paths())
             }
             ClusterAccess::Eks { name, region } => {
                 let program = std::env::current_exe()

@@ -87,19 +87,29 @@ fn container_state(status: &Value) -> Option<String> {
     }
 }
 
-async fn warnings(connection: &Connection, object: &Value) -> Result<Vec<String>, Fault> {
+pub(super) async fn events_of(
+    connection: &Connection,
+    namespace: Option<&str>,
+    uid: &str,
+) -> Result<Vec<Value>, Fault> {
     let api = connection.api("Event", None).await?.ok_or_else(|| Fault::incomplete("events"))?;
-    let query = format!(
-        "&fieldSelector={}",
-        escape(&format!("type=Warning,involvedObject.uid={}", text(&object["metadata"]["uid"])))
-    );
-    let describe = |event: Value| {
-        Some(format!("warning {}: {}", text(&event["reason"]), text(&event["message"])))
-    };
-    let events = connection
-        .list(&api, object["metadata"]["namespace"].as_str(), &query, true, describe)
-        .await?;
-    Ok(events.into_iter().rev().take(MAX_EVENTS).collect())
+    let query = format!("&fieldSelector={}", escape(&format!("involvedObject.uid={uid}")));
+    connection.list(&api, namespace, &query, true, Some).await
+}
+
+async fn warnings(connection: &Connection, object: &Value) -> Result<Vec<String>, Fault> {
+    let metadata = &object["metadata"];
+    let events =
+        events_of(connection, metadata["namespace"].as_str(), text(&metadata["uid"])).await?;
+    let describe =
+        |it: &Value| format!("warning {}: {}", text(&it["reason"]), text(&it["message"]));
+    Ok(events
+        .iter()
+        .filter(|it| it["type"] == "Warning")
+        .rev()
+        .take(MAX_EVENTS)
+        .map(describe)
+        .collect())
 }
 
 async fn pods_of(connection: &Connection, object: &Value) -> Result<Vec<Value>, Fault> {
@@ -130,12 +140,16 @@ async fn save_logs(
             "/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&limitBytes={LOG_BYTES}"
         );
         let log = connection.transport.read(&Call { accept: "*/*", ..Call::get(path) }).await?.body;
+        // The server cuts a long log anywhere, and half of a secret would not be masked.
+        let log = text(&log).as_bytes();
+        let whole = if log.len() < LOG_BYTES { log.len() } else { secrets.maskable_prefix(log) };
+        let log = secrets.mask(&String::from_utf8_lossy(&log[..whole]));
         let file = folder.join(format!("{}.{}.{container}.log", escape(namespace), escape(name)));
         let opened = std::fs::create_dir_all(folder).and_then(|()| {
             std::fs::File::options().create(true).write(true).truncate(true).mode(0o600).open(file)
         });
         opened
-            .and_then(|mut file| file.write_all(secrets.mask(text(&log)).as_bytes()))
+            .and_then(|mut file| file.write_all(log.as_bytes()))
             .map_err(|error| Fault::new(Class::Invalid, "", error))?;
     }
     Ok(())

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use futures::future::join_all;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quittance_ledger::Address;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::connection::Connection;
 use super::transport::{Call, NO_SUCH_PATH, NOT_FOUND};
-use super::{Cluster, items, text};
+use super::{CLUSTER_ROLE, Cluster, items, text};
 use crate::cloud::{Class, Fault, ObjectWork, Role};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -45,6 +46,14 @@ impl Api {
         self.path(address.namespace(), Some(address.local_name()))
     }
 
+    /// Whether a person could mean this kind by `name`.
+    pub fn is_called(&self, name: &str) -> bool {
+        let (kind, group) = self.kind.split_once('.').unwrap_or((&self.kind, ""));
+        [kind, &self.plural, &self.kind, &format!("{}.{group}", self.plural)]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name))
+    }
+
     pub fn is_custom(&self) -> bool {
         Role::of(&self.kind) == Role::Custom && self.kind != "Ingress.networking.k8s.io"
     }
@@ -56,7 +65,8 @@ impl Api {
 
     /// Nothing is needed from such an object but its metadata, so a Secret's data is never fetched.
     pub fn is_passive(&self) -> bool {
-        Role::of(&self.kind) == Role::Support
+        // Only its body shows whether a ClusterRole is aggregated.
+        Role::of(&self.kind) == Role::Support && self.kind != CLUSTER_ROLE
     }
 }
 
@@ -69,18 +79,32 @@ fn root(version: &str) -> String {
 pub(super) struct Catalog(Mutex<HashMap<String, Arc<Vec<Api>>>>);
 
 impl Connection {
-    /// Empty if the server has no such group or version.
-    async fn document(&self, path: String) -> Result<serde_json::Value, Fault> {
-        match self.transport.read(&Call::get(path)).await {
-            Err(fault) if [NO_SUCH_PATH, NOT_FOUND].contains(&&*fault.cause.code) => {
-                Ok(serde_json::Value::Null)
-            }
-            reply => reply.map(|reply| reply.body),
-        }
+    /// A discovery document of the kind `expected`, and not some gateway's page.
+    async fn document(&self, path: String, expected: &str) -> Result<Value, Fault> {
+        let document = self.transport.read(&Call::get(path)).await?.body;
+        if document["kind"] == expected { Ok(document) } else { Err(Fault::incomplete(expected)) }
     }
 
+    /// Every `group/version` that the server has, each group's preferred one first.
+    async fn versions(&self) -> Result<Vec<String>, Fault> {
+        let groups = self.document("/apis".into(), "APIGroupList").await?;
+        Ok(["v1".into()]
+            .into_iter()
+            .chain(items(&groups["groups"]).flat_map(versions_of))
+            .collect())
+    }
+
+    /// Anything on the way can answer 404, so only the list of groups shows that one is not there.
     async fn read_version(&self, version: &str) -> Result<Arc<Vec<Api>>, Fault> {
-        let document = self.document(root(version)).await?;
+        let document = match self.document(root(version), "APIResourceList").await {
+            Err(fault)
+                if [NO_SUCH_PATH, NOT_FOUND].contains(&&*fault.cause.code)
+                    && !self.versions().await?.iter().any(|it| it == version) =>
+            {
+                Value::Null
+            }
+            document => document?,
+        };
         let resources =
             items(&document["resources"]).filter(|resource| !text(&resource["name"]).contains('/'));
         let api = |resource: &serde_json::Value| Api {
@@ -113,7 +137,9 @@ impl Connection {
             (Some(version), _) => vec![version.into()],
             (None, None) => vec!["v1".into()],
             (None, Some((_, group))) => {
-                versions_of(&self.document(format!("/apis/{}", escape(group))).await?)
+                let mut versions = self.versions().await?;
+                versions.retain(|it| it.split_once('/').is_some_and(|(of, _)| of == group));
+                versions
             }
         };
         for version in versions {
@@ -132,11 +158,7 @@ impl Connection {
 
     /// Every kind that the server has now, and the groups that could not be asked.
     pub(super) async fn all_apis(&self) -> Result<(Vec<Api>, Vec<String>), Fault> {
-        let groups = self.transport.read(&Call::get("/apis".into())).await?.body;
-        let versions: Vec<_> = ["v1".to_owned()]
-            .into_iter()
-            .chain(items(&groups["groups"]).flat_map(versions_of))
-            .collect();
+        let versions = self.versions().await?;
         let (mut apis, mut seen, mut gaps) = (Vec::new(), BTreeSet::new(), Vec::new());
         for (version, read) in versions
             .iter()
@@ -147,10 +169,10 @@ impl Connection {
                     apis.extend(read.iter().filter(|api| seen.insert(api.kind.clone())).cloned())
                 }
                 Err(fault)
-                    if fault.cause.code.contains("503")
-                        || fault.cause.code == "ServiceUnavailable" =>
+                    if version != "v1"
+                        && !matches!(fault.class, Class::Throttled | Class::Expired) =>
                 {
-                    gaps.push(format!("the API group {version} (it is unavailable)"));
+                    gaps.push(version.clone());
                 }
                 Err(fault) => return Err(fault),
             }
@@ -167,13 +189,7 @@ impl Connection {
         if let Some(api) = self.api(name, None).await? {
             return Ok(Some(api));
         }
-        let called = |api: &Api| {
-            let (kind, group) = api.kind.split_once('.').unwrap_or((&api.kind, ""));
-            [kind, &api.plural, &api.kind, &format!("{}.{group}", api.plural)]
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(name))
-        };
-        Ok(self.all_apis().await?.0.into_iter().find(called))
+        Ok(self.all_apis().await?.0.into_iter().find(|api| api.is_called(name)))
     }
 }
 
@@ -186,11 +202,12 @@ fn versions_of(group: &serde_json::Value) -> Vec<String> {
 }
 
 impl Cluster {
-    /// Settles each object's namespace. Returns a complaint about the first kind that is unknown.
+    /// Settles each object's namespace, and keeps the last of any that is given twice, as
+    /// `kubectl apply` would. Returns a complaint about the first kind that is unknown.
     /// `earlier` holds the definitions that other steps will have created.
     pub async fn locate(
         &self,
-        objects: &mut [ObjectWork],
+        objects: &mut Vec<ObjectWork>,
         earlier: &[Arc<serde_json::Value>],
     ) -> Result<Option<String>, Fault> {
         let connection = self.connect().await?;
@@ -206,8 +223,8 @@ impl Cluster {
             )
         };
         let defined: HashMap<_, _> = earlier.iter().chain(own).map(scope).collect();
-        let (mut seen, mut unknown) = (HashMap::new(), None);
-        for ObjectWork { address, body, source, .. } in objects {
+        let mut unknown = None;
+        for ObjectWork { address, body, source, .. } in objects.iter_mut() {
             let version = text(&body["apiVersion"]);
             let namespaced = match defined.get(&address.kind) {
                 Some(namespaced) => Some(*namespaced),
@@ -232,17 +249,17 @@ impl Cluster {
                 Some(namespace).filter(|_| namespaced != Some(false)),
                 address.local_name(),
             );
-            let mistake =
-                |what: String| Err(Fault::new(Class::Invalid, "", format!("{source}: {what}")));
-            if !address.name.contains(crate::runfile::UNKNOWN) {
-                if let Err(outside) = self.confine(address.namespace()) {
-                    return mistake(format!("{address}: {outside}"));
-                }
-                if let Some(first) = seen.insert(address.clone(), source.clone()) {
-                    return mistake(format!("{address} is also at {first}; keep one"));
-                }
+            if !address.name.contains(crate::runfile::UNKNOWN)
+                && let Err(outside) = self.confine(address.namespace())
+            {
+                return Err(Fault::new(
+                    Class::Invalid,
+                    "",
+                    format!("{source}: {address}: {outside}"),
+                ));
             }
         }
+        crate::runfile::drop_repeats(objects);
         Ok(unknown)
     }
 

@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::discovery::Api;
-use super::{CLAIM_TEMPLATES, Cluster, DEFINES, PLURAL, items, text};
-use crate::cloud::{Bond, Fault, Relative, Sighting, Target};
+use super::{CLAIM_TEMPLATES, CLUSTER_ROLE, Cluster, DEFINES, items, text};
+use crate::cloud::{Bond, Fault, Relative, Sighting, Target, fact};
 
-/// The kinds that each built-in controller creates with an owner reference.
+const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
+
+/// The kinds that each built-in controller creates with an owner reference. These are followed
+/// closely, and `dependants.rs` searches all the others.
 pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
     match kind {
         "Deployment.apps" => &["ReplicaSet.apps"],
@@ -34,11 +37,9 @@ impl Cluster {
     /// The targets are all of one kind.
     pub async fn kin(&self, targets: &[Target]) -> Result<Vec<Vec<Relative>>, Fault> {
         let connection = self.connect().await?;
-        // An operator can make anything, so for a custom resource every kind in reach is searched.
-        let exploring = targets.iter().any(|target| target.fact(PLURAL).is_some());
         let kind = &targets[0].address.kind;
         let owned = match targets.iter().any(|target| target.identity.is_some()) {
-            true => self.owned_objects(&connection, kind, targets, exploring).await?,
+            true => self.owned_objects(&connection, kind, targets, false).await?,
             false => Vec::new(),
         };
         let orphans = match targets.iter().any(|target| target.identity.is_none()) {
@@ -99,8 +100,10 @@ impl Cluster {
                 .list(api, namespace, "", !api.is_passive() && api.kind != "Pod", keep)
                 .await;
             match connection.unless_kind_is_gone(api, listed).await {
-                // The garbage collector still removes what we may not see.
-                Err(fault) if exploring && api.is_out_of_reach(&fault) => Ok(Vec::new()),
+                // A run that says which kinds its operators make need not be able to list the others.
+                Err(fault) if exploring && api.is_out_of_reach(&fault) && self.rules_out(api) => {
+                    Ok(Vec::new())
+                }
                 other => other.map(Option::unwrap_or_default),
             }
         }));
@@ -111,6 +114,29 @@ impl Cluster {
             .into_iter()
             .flatten()
             .collect())
+    }
+
+    fn rules_out(&self, api: &Api) -> bool {
+        !self.kinds.is_empty() && !self.kinds.iter().any(|name| api.is_called(name))
+    }
+
+    /// An aggregated role as its controller makes it again, when that applies rules to one just deleted.
+    async fn regathered(
+        &self,
+        connection: &Connection,
+        role: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let api = connection
+            .api(CLUSTER_ROLE, None)
+            .await?
+            .ok_or_else(|| Fault::incomplete(CLUSTER_ROLE))?;
+        let remade = connection.transport.get(api.path_of(&role.address)).await?.filter(|it| {
+            let managers: Vec<_> =
+                items(&it["metadata"]["managedFields"]).map(|it| text(&it["manager"])).collect();
+            managers == [AGGREGATION_CONTROLLER]
+        });
+        let named = |it| Relative { bond: Bond::Tied(Tie::Named), sighting: self.sight(&api, &it) };
+        Ok(remade.map(named).into_iter().collect())
     }
 
     async fn other_kin(
@@ -130,6 +156,9 @@ impl Cluster {
                 let Some(api) = connection.api(kind, None).await? else { return Ok(Vec::new()) };
                 return Ok(related(Bond::User, self.sightings(connection, &api, None, "").await?)
                     .collect());
+            }
+            (CLUSTER_ROLE, _) if target.fact(fact::AGGREGATED).is_some() => {
+                return self.regathered(connection, target).await;
             }
             ("PersistentVolumeClaim", _) => return self.volume_of(connection, target).await,
             ("Service", _) => Vec::from_iter(
@@ -188,7 +217,7 @@ impl Cluster {
 }
 
 /// A Job that was deleted with no propagation leaves its pods with only labels to name it.
-fn owner_references(api: &Api, object: &Value) -> Vec<Value> {
+pub(super) fn owner_references(api: &Api, object: &Value) -> Vec<Value> {
     let references: Vec<_> = items(&object["metadata"]["ownerReferences"]).cloned().collect();
     let labels = &object["metadata"]["labels"];
     match labels["batch.kubernetes.io/controller-uid"].as_str() {

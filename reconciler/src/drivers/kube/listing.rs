@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::connection::Connection;
 use super::discovery::{Api, escape};
 use super::transport::{Call, NO_SUCH_PATH, NOT_FOUND, STALE_TOKEN};
-use super::{Cluster, PLURAL, text};
+use super::{Cluster, text};
 use crate::cloud::{
-    Absence, Class, Fault, Inventory, Marks, Presence, Select, Sighting, Survey, Target,
+    Absence, Class, Fault, Inventory, Marks, Presence, Role, Select, Sighting, Survey, Target, fact,
 };
 
 const PAGE: usize = 500;
@@ -57,7 +57,7 @@ impl Connection {
             };
             match page["items"].take() {
                 Value::Array(objects) => kept.extend(objects.into_iter().filter_map(&keep)),
-                _ if text(&page["kind"]).ends_with("List") => {}
+                _ if text(&page["kind"]).ends_with("List") && page["metadata"].is_object() => {}
                 _ => return Err(Fault::incomplete("list")),
             }
             token = text(&page["metadata"]["continue"]).into();
@@ -111,13 +111,20 @@ impl Cluster {
             .await
         {
             Err(fault) if fault.cause.code == NOT_FOUND => Ok(None),
-            reply => Ok(Some(self.sight(api, &reply?.body))),
+            reply => match self.sight(api, &reply?.body) {
+                // Without a UID, any page would pass for something else under the name.
+                sighting if sighting.identity.is_empty() => Err(Fault::incomplete("UID")),
+                sighting => Ok(Some(sighting)),
+            },
         }
     }
 
     /// The targets are all of one kind.
-    pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
-        let connection = self.connect().await?;
+    pub(super) async fn read_presence(
+        &self,
+        connection: &Connection,
+        targets: &[Target],
+    ) -> Result<Vec<Presence>, Fault> {
         targets.iter().try_for_each(|target| self.confine(target.address.namespace()))?;
         if targets.iter().any(|target| crate::secrets::is_masked(&target.address.name)) {
             return Err(Fault::invalid(
@@ -125,15 +132,19 @@ impl Cluster {
             ));
         }
         if let Some(api) = connection.api(&targets[0].address.kind, None).await? {
-            let read = self.read_all(&connection, &api, targets).await;
+            let read = self.read_all(connection, &api, targets).await;
             if let Some(presences) = connection.unless_kind_is_gone(&api, read).await? {
                 return Ok(presences);
             }
         }
+        if Role::of(&targets[0].address.kind) != Role::Custom {
+            let why = "the cluster does not list its kind, which is built in and cannot have gone";
+            return Err(Fault::new(Class::Unavailable, why, ""));
+        }
         // A definition can exist while none of its versions is served.
         if let Some((plural, (_, group))) = targets
             .iter()
-            .find_map(|it| it.fact(PLURAL))
+            .find_map(|it| it.fact(fact::PLURAL))
             .zip(targets[0].address.kind.split_once('.'))
         {
             let path =
@@ -207,7 +218,8 @@ impl Cluster {
         let mut wanted = Vec::new();
         if kinds.is_none() {
             let (apis, gaps) = connection.all_apis().await?;
-            (wanted, inventory.gaps) = (apis.into_iter().map(|api| (api, None)).collect(), gaps);
+            (wanted, inventory.unavailable) =
+                (apis.into_iter().map(|api| (api, None)).collect(), gaps);
         }
         for (kind, namespace) in kinds.iter().flatten() {
             let api = if self.kinds.contains(kind) {

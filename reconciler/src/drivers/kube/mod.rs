@@ -1,30 +1,36 @@
 //! Kubernetes: any kind, through the dynamic API.
 
 mod connection;
+mod dependants;
 mod diagnosis;
 mod discovery;
 mod kin;
+mod kubeconfig;
 mod listing;
 mod orphans;
 mod readiness;
 mod transport;
+mod waiting;
+mod watch;
 mod writes;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Place};
+use quittance_ledger::{Address, Opening, Place};
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, mpsc};
 
 use connection::Connection;
 pub(crate) use connection::eks_credential;
 
 use super::aws::Aws;
-use crate::cloud::{Marks, Sighting};
+use crate::cloud::{Marks, Sighting, fact};
+
+const MANAGER: &str = "quittance";
+const CLUSTER_ROLE: &str = "ClusterRole.rbac.authorization.k8s.io";
 
 /// The facts that only this driver reads.
-const PLURAL: &str = "plural";
 const DEFINES: &str = "defines";
 const CLAIM_TEMPLATES: &str = "claim_templates";
 
@@ -36,6 +42,9 @@ pub(crate) struct Cluster {
     aws: Option<Arc<Aws>>,
     timeout: Duration,
     link: Mutex<Link>,
+    /// The run's unique id.
+    run: String,
+    watches: watch::Watches,
 }
 
 struct Link {
@@ -46,27 +55,26 @@ struct Link {
 impl Cluster {
     pub fn new(
         name: &str,
-        spec: &quittance_ledger::Cluster,
+        opening: &Opening,
         aws: Option<Arc<Aws>>,
-        timeout: Duration,
+        changes: mpsc::UnboundedSender<Address>,
     ) -> Self {
+        let (place, spec) = (Place::Cluster(name.into()), &opening.scope.clusters[name]);
         Self {
-            place: Place::Cluster(name.into()),
+            watches: watch::Watches::new(&place, &opening.uid, changes),
+            run: opening.uid.clone(),
+            place,
             namespaces: spec.namespaces.clone(),
             kinds: spec.kinds.clone(),
             access: spec.access.clone(),
             aws,
-            timeout,
+            timeout: opening.policy.request_timeout,
             link: Mutex::new(Link { pin: spec.pin.clone(), connection: None }),
         }
     }
 
     fn address(&self, kind: &str, namespace: Option<&str>, name: &str) -> Address {
-        Address::new(
-            kind,
-            &self.place,
-            namespace.map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}")),
-        )
+        address(kind, &self.place, namespace, name)
     }
 
     fn sight(&self, api: &discovery::Api, object: &Value) -> Sighting {
@@ -79,6 +87,13 @@ impl Cluster {
         sighting.owners =
             items(&metadata["ownerReferences"]).map(|owner| text(&owner["uid"]).into()).collect();
         (sighting.phase, sighting.note) = readiness::judge(&api.kind, object);
+        sighting.ending = readiness::ending(&api.kind, object);
+        sighting.silent = api.is_custom() && readiness::is_silent(object);
+        sighting.controlled =
+            items(&metadata["ownerReferences"]).any(|it| it["controller"] == true);
+        sighting.contested = items(&metadata["managedFields"]).any(|it| {
+            it["operation"] == "Apply" && it["manager"] != MANAGER && it["subresource"].is_null()
+        });
         let spec = &object["spec"];
         match api.kind.as_str() {
             "CustomResourceDefinition.apiextensions.k8s.io" => sighting.with_fact(
@@ -91,10 +106,18 @@ impl Cluster {
                     .collect();
                 sighting.with_fact(CLAIM_TEMPLATES, templates.join(" "))
             }
-            _ if api.is_custom() => sighting.with_fact(PLURAL, &api.plural),
+            CLUSTER_ROLE if object["aggregationRule"].is_object() => {
+                sighting.with_fact(fact::AGGREGATED, "true").with_fact(fact::LATE_KIN, "true")
+            }
+            _ if api.is_custom() => sighting.with_fact(fact::PLURAL, &api.plural),
             _ => sighting,
         }
     }
+}
+
+fn address(kind: &str, place: &Place, namespace: Option<&str>, name: &str) -> Address {
+    let name = namespace.map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"));
+    Address::new(kind, place, name)
 }
 
 fn text(value: &Value) -> &str {

@@ -1,91 +1,173 @@
 //! What an object's status says: ready, still on its way, failed, or being deleted.
+//!
+//! The rules are those of kstatus, except that a Job or a Pod that is meant to end must succeed.
 
 use serde_json::Value;
 
 use super::{items, text};
-use crate::cloud::{Cause, Phase};
+use crate::cloud::{Cause, Ending, Phase};
+
+struct Status<'a> {
+    object: &'a Value,
+    spec: &'a Value,
+    status: &'a Value,
+}
 
 pub(super) fn judge(kind: &str, object: &Value) -> (Phase, Cause) {
-    let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
-    if metadata["deletionTimestamp"].is_string() {
+    if object["metadata"]["deletionTimestamp"].is_string() {
         return (Phase::Deleting, holding_up(object));
     }
-    let condition =
-        |name: &str| items(&status["conditions"]).find(|condition| condition["type"] == name);
-    let holds = |name| condition(name).filter(|condition| condition["status"] == "True");
-    let count = |field: &str| status[field].as_i64().unwrap_or(0);
-    let wanted = spec["replicas"].as_i64().unwrap_or(1);
-    let observed = status["observedGeneration"].as_i64();
-    let caught_up = observed >= metadata["generation"].as_i64();
-    let replicas = |ready: bool, field, of| {
-        (caught_up && ready, format!("{} of {of} pods are ready", count(field)))
-    };
-    let failure = match kind {
-        "Job.batch" => holds("Failed"),
-        "Deployment.apps" => condition("Progressing")
-            .filter(|it| caught_up && it["reason"] == "ProgressDeadlineExceeded"),
-        "Pod" => Some(status).filter(|_| status["phase"] == "Failed"),
-        _ => holds("Stalled").filter(|_| caught_up || observed.is_none()),
-    };
-    if let Some(failure) = failure {
-        return (
-            Phase::Failed,
-            Cause::new(failure["reason"].as_str().unwrap_or("Failed"), text(&failure["message"])),
-        );
+    let status = Status::of(object);
+    match (ending(kind, object), status.failure(kind)) {
+        (Some(Ok(())), _) => (Phase::Ready, Cause::default()),
+        (Some(Err(failure)), _) | (None, Some(failure)) => (Phase::Failed, failure),
+        (None, None) => match status.lacking(kind) {
+            Some(lacking) => (Phase::Busy, Cause::new(lacking, "")),
+            None => (Phase::Ready, Cause::default()),
+        },
     }
-    let (ready, lacking) = match kind {
-        "Deployment.apps" => {
-            let rolled_out = ["replicas", "updatedReplicas", "availableReplicas"]
-                .iter()
-                .all(|field| count(field) == wanted);
-            replicas(rolled_out || spec["paused"] == true, "availableReplicas", wanted)
+}
+
+/// This holds even while the object is being deleted, as a Job with a short TTL is at once.
+pub(super) fn ending(kind: &str, object: &Value) -> Ending {
+    let status = Status::of(object);
+    match (kind, text(&status.status["phase"])) {
+        ("Job.batch", _) => match status.holds("Failed") {
+            Some(failed) => Some(Err(cause(failed))),
+            None => status.holds("Complete").map(|_| Ok(())),
+        },
+        ("Pod", "Succeeded") => Some(Ok(())),
+        ("Pod", "Failed") => Some(Err(cause(status.status))),
+        _ => None,
+    }
+}
+
+/// Whether nothing shows that a controller has seen the object as it is now.
+pub(super) fn is_silent(object: &Value) -> bool {
+    let Status { status, .. } = Status::of(object);
+    let mut conditions = items(&status["conditions"]);
+    let updated = object["metadata"]["generation"].as_i64() > Some(1);
+    let spoke_at_first = !updated && conditions.clone().any(|it| it["type"] == "Ready");
+    !spoke_at_first
+        && !status["observedGeneration"].is_i64()
+        && !conditions.any(|it| it["type"] == "Ready" && it["observedGeneration"].is_i64())
+}
+
+fn cause(failure: &Value) -> Cause {
+    Cause::new(failure["reason"].as_str().unwrap_or("Failed"), text(&failure["message"]))
+}
+
+impl<'a> Status<'a> {
+    fn of(object: &'a Value) -> Self {
+        Self { object, spec: &object["spec"], status: &object["status"] }
+    }
+
+    fn condition(&self, name: &str) -> Option<&'a Value> {
+        items(&self.status["conditions"]).find(|condition| condition["type"] == name)
+    }
+
+    fn holds(&self, name: &str) -> Option<&'a Value> {
+        self.condition(name).filter(|condition| condition["status"] == "True")
+    }
+
+    fn count(&self, field: &str) -> i64 {
+        self.status[field].as_i64().unwrap_or(0)
+    }
+
+    /// Whether the status, or a condition, says that it is about an earlier generation.
+    fn is_stale(&self, part: &Value) -> bool {
+        let generation = self.object["metadata"]["generation"].as_i64();
+        part["observedGeneration"].as_i64().zip(generation).is_some_and(|(seen, now)| seen < now)
+    }
+
+    fn failure(&self, kind: &str) -> Option<Cause> {
+        let failure = match kind {
+            "Deployment.apps" => self
+                .condition("Progressing")
+                .filter(|it| it["reason"] == "ProgressDeadlineExceeded"),
+            "CustomResourceDefinition.apiextensions.k8s.io" => {
+                self.condition("NamesAccepted").filter(|it| it["status"] == "False")
+            }
+            _ => self.holds("Stalled").filter(|it| !self.is_stale(it)),
+        };
+        failure.filter(|_| !self.is_stale(self.status)).map(cause)
+    }
+
+    /// What keeps the object from being ready.
+    fn lacking(&self, kind: &str) -> Option<String> {
+        let unless = |ready: bool, lacking: &str| (!ready).then(|| lacking.to_owned());
+        match kind {
+            "Deployment.apps"
+            | "StatefulSet.apps"
+            | "DaemonSet.apps"
+            | "ReplicaSet.apps"
+            | "ReplicationController" => self.lacking_pods(kind),
+            "Job.batch" => unless(self.spec["suspend"] == true, "it has not completed"),
+            "Pod" => {
+                let serving =
+                    self.spec["restartPolicy"] == "Always" && self.holds("Ready").is_some();
+                unless(serving, &format!("it is {}", text(&self.status["phase"])))
+            }
+            "CustomResourceDefinition.apiextensions.k8s.io" => {
+                unless(self.holds("Established").is_some(), "it is not established")
+            }
+            "APIService.apiregistration.k8s.io" if self.condition("Available").is_none() => {
+                Some("it is not Available".into())
+            }
+            _ => self.lacking_conditions(),
         }
-        "StatefulSet.apps" => {
-            let strategy = &spec["updateStrategy"];
-            let held_back = if strategy["type"] == "OnDelete" {
-                wanted
-            } else {
-                strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
-            };
-            replicas(
-                count("readyReplicas") == wanted && count("updatedReplicas") >= wanted - held_back,
-                "readyReplicas",
-                wanted,
-            )
+    }
+
+    fn lacking_pods(&self, kind: &str) -> Option<String> {
+        let wanted = match kind {
+            "DaemonSet.apps" => self.count("desiredNumberScheduled"),
+            _ => self.spec["replicas"].as_i64().unwrap_or(1),
+        };
+        let all = |fields: &[&str]| fields.iter().all(|field| self.count(field) == wanted);
+        let strategy = &self.spec["updateStrategy"];
+        let by_hand = strategy["type"] == "OnDelete";
+        let (rolled_out, ready) = match kind {
+            "Deployment.apps" => {
+                let progressed = self
+                    .condition("Progressing")
+                    .is_none_or(|it| it["reason"] == "NewReplicaSetAvailable");
+                let counted =
+                    all(&["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"]);
+                let done = counted && progressed && self.holds("Available").is_some();
+                (done || self.spec["paused"] == true, "availableReplicas")
+            }
+            "StatefulSet.apps" => {
+                let partition = strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+                let updated = by_hand || self.count("updatedReplicas") >= wanted - partition;
+                (updated && all(&["replicas", "readyReplicas"]), "readyReplicas")
+            }
+            "DaemonSet.apps" => {
+                let updated = by_hand || all(&["updatedNumberScheduled"]);
+                (updated && all(&["numberReady", "numberAvailable"]), "numberAvailable")
+            }
+            _ => {
+                let counted = all(&["replicas", "readyReplicas", "availableReplicas"]);
+                (counted && self.holds("ReplicaFailure").is_none(), "readyReplicas")
+            }
+        };
+        let caught_up = self.status["observedGeneration"].is_i64() && !self.is_stale(self.status);
+        (!caught_up || !rolled_out)
+            .then(|| format!("{} of {wanted} pods are ready", self.count(ready)))
+    }
+
+    fn lacking_conditions(&self) -> Option<String> {
+        let verdicts = ["Ready", "Available"].into_iter().filter_map(|name| self.condition(name));
+        let mut dated = verdicts.clone().chain(self.holds("Stalled")).chain([self.status]);
+        if dated.any(|it| self.is_stale(it)) {
+            return Some("its controller has not caught up".into());
         }
-        "DaemonSet.apps" => {
-            let nodes = count("desiredNumberScheduled");
-            let updated = spec["updateStrategy"]["type"] == "OnDelete"
-                || count("updatedNumberScheduled") == nodes;
-            replicas(updated && count("numberAvailable") == nodes, "numberAvailable", nodes)
+        if let Some(busy) = self.holds("Reconciling") {
+            return Some(format!("it is Reconciling ({})", text(&busy["reason"])));
         }
-        "ReplicaSet.apps" | "ReplicationController" => {
-            replicas(count("readyReplicas") == wanted, "readyReplicas", wanted)
-        }
-        "Job.batch" => {
-            (holds("Complete").is_some() || spec["suspend"] == true, "it has not completed".into())
-        }
-        "Pod" => {
-            let serving = spec["restartPolicy"] == "Always" && holds("Ready").is_some();
-            (serving || status["phase"] == "Succeeded", format!("it is {}", text(&status["phase"])))
-        }
-        "CustomResourceDefinition.apiextensions.k8s.io" => {
-            (holds("Established").is_some(), "it is not established".into())
-        }
-        _ => {
-            let unmet = ["Ready", "Available"]
-                .into_iter()
-                .find_map(condition)
-                .filter(|it| it["status"] != "True");
-            let lacking = unmet
-                .map(|it| format!("it is not {} ({})", text(&it["type"]), text(&it["reason"])));
-            (
-                unmet.is_none() && (caught_up || observed.is_none()),
-                lacking.unwrap_or("its controller has not caught up".into()),
-            )
-        }
-    };
-    if ready { (Phase::Ready, Cause::default()) } else { (Phase::Busy, Cause::new(lacking, "")) }
+        // `Available` only speaks where there is no `Ready`.
+        let unmet = verdicts.take(1).find(|it| it["status"] != "True")?;
+        Some(format!("it is not {} ({})", text(&unmet["type"]), text(&unmet["reason"])))
+    }
 }
 
 /// Names the finalizers. Those of a namespace's contents are in its conditions.

@@ -5,16 +5,19 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use kube::Client;
+use kube::client::Body;
 use quittance_ledger::Time;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::discovery::escape;
 use super::text;
 use crate::cloud::{Class, Fault};
 use crate::drivers::aws::{ServerClock, causes};
 
 const CONCURRENT_READS: usize = 32;
 const READ_RETRIES: usize = 7;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// The code of a 404 that does not name the object, and so does not show that it is absent.
 pub(super) const NO_SUCH_PATH: &str = "HTTP 404";
 pub(super) const NOT_FOUND: &str = "NotFound";
@@ -40,6 +43,7 @@ pub(super) struct Reply {
     /// A string if the reply is not JSON.
     pub body: Value,
     pub audit_id: Option<String>,
+    pub warnings: Vec<String>,
     date: Option<Time>,
 }
 
@@ -97,11 +101,28 @@ impl Transport {
             matches!(fault.class, Class::Throttled | Class::Unavailable)
                 && ![TIMED_OUT, NO_SUCH_PATH, STALE_TOKEN].contains(&&*fault.cause.code)
         };
-        (|| self.send(call)).retry(backoff.with_max_times(READ_RETRIES)).when(passing).await
+        let obey = |fault: &Fault, pause: Option<Duration>| {
+            pause.map(|it| it.max(fault.retry_after.unwrap_or_default()))
+        };
+        let retries = (|| self.send(call)).retry(backoff.with_max_times(READ_RETRIES));
+        retries.when(passing).adjust(obey).await
     }
 
-    /// Sends once.
-    pub async fn send(&self, call: &Call) -> Result<Reply, Fault> {
+    /// Sends once, and returns the body of a success while it is still arriving.
+    pub async fn open(&self, call: &Call) -> Result<Body, Fault> {
+        let (head, body) = self.in_time(self.request(call)).await?.into_parts();
+        match head.status.as_u16() {
+            200 => Ok(body),
+            status => Err(fault(status, &Value::Null, call)),
+        }
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let late = |_| Fault::new(Class::Unavailable, TIMED_OUT, "");
+        tokio::time::timeout(self.timeout, work).await.map_err(late)?
+    }
+
+    async fn request(&self, call: &Call) -> Result<http::Response<Body>, Fault> {
         let request = http::Request::builder().method(call.method).uri(&call.path);
         let request = request
             .header("accept", call.accept)
@@ -110,31 +131,63 @@ impl Transport {
         let request = request
             .body(call.body.clone().into())
             .map_err(|error| Fault::new(Class::Invalid, "the request cannot be built", error))?;
+        let response = self.client.send(request).await.map_err(no_reply)?;
+        self.rejected.fetch_or(response.status() == 401, Ordering::Relaxed);
+        Ok(response)
+    }
+
+    /// Sends once.
+    pub async fn send(&self, call: &Call) -> Result<Reply, Fault> {
         let exchange = async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+            let (head, body) = self.request(call).await?.into_parts();
+            Ok((head, body.collect_bytes().await.map_err(no_reply)?))
         };
-        let exchanged = tokio::time::timeout(self.timeout, exchange)
-            .await
-            .map_err(|_| Fault::new(Class::Unavailable, TIMED_OUT, ""))?;
-        let (head, bytes) = exchanged.map_err(|error| {
-            Fault::new(Class::Unavailable, "no reply from the cluster", causes(&error))
-        })?;
+        let (head, bytes) = self.in_time(exchange).await?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let parsed = serde_json::from_slice(&bytes).ok().filter(|_| call.accept.contains("json"));
         let body = parsed.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes)));
         let audit_id = header("audit-id").map(String::from);
-        self.rejected.fetch_or(head.status == 401, Ordering::Relaxed);
+        let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
+        let retry_after =
+            retry_after.map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
         match head.status.as_u16() {
             200..300 if body.is_object() || !call.accept.contains("json") => {
-                Ok(Reply { body, audit_id, date: header("date").and_then(ServerClock::parse) })
+                let warnings = head.headers.get_all("warning").iter().map(warning).collect();
+                Ok(Reply {
+                    body,
+                    audit_id,
+                    warnings,
+                    date: header("date").and_then(ServerClock::parse),
+                })
             }
-            status => Err(Fault { request_id: audit_id, ..fault(status, &body) }),
+            status => {
+                Err(Fault { request_id: audit_id, retry_after, ..fault(status, &body, call) })
+            }
         }
     }
 }
 
-fn fault(status: u16, body: &Value) -> Fault {
+fn no_reply(error: kube::Error) -> Fault {
+    Fault::new(Class::Unavailable, "no reply from the cluster", causes(&error))
+}
+
+/// The header is `299 - "TEXT"`, with backslashes before the quotes within.
+fn warning(header: &http::HeaderValue) -> String {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.find('"').map_or("", |start| &header[start..]);
+    serde_json::from_str(quoted).unwrap_or_else(|_| header.to_string())
+}
+
+/// A gateway can answer with a status of its own, about some other thing than the one asked for.
+fn names_the_object(status: &Value, call: &Call) -> bool {
+    let name = escape(text(&status["details"]["name"]));
+    let asked = call.path.split('?').next().and_then(|path| path.rsplit('/').next());
+    status["kind"] == "Status"
+        && !name.is_empty()
+        && (call.method == "POST" || asked == Some(&name))
+}
+
+fn fault(status: u16, body: &Value, call: &Call) -> Fault {
     let message = body["message"].as_str().or(body.as_str()).unwrap_or_default();
     let reason = body["reason"].as_str().map_or_else(|| format!("HTTP {status}"), String::from);
     let (class, code) = match status {
@@ -146,9 +199,9 @@ fn fault(status: u16, body: &Value) -> Fault {
             (Class::Conflict, reason)
         }
         403 => (Class::Denied, reason),
-        404 if reason == NOT_FOUND && !text(&body["details"]["name"]).is_empty() => {
-            (Class::Invalid, reason)
-        }
+        // Admission comes before storage, so nothing was written.
+        500 if message.contains("failed calling webhook") => (Class::Conflict, reason),
+        404 if reason == NOT_FOUND && names_the_object(body, call) => (Class::Invalid, reason),
         404 => (Class::Conflict, NO_SUCH_PATH.into()),
         409 => (Class::Conflict, reason),
         410 => (Class::Unavailable, STALE_TOKEN.into()),

@@ -6,10 +6,10 @@ use super::connection::Connection;
 use super::discovery::Api;
 use super::listing::METADATA;
 use super::transport::{Call, NOT_FOUND, Reply};
-use super::{Cluster, items};
-use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Role, Target};
+use super::waiting::can_end;
+use super::{Cluster, MANAGER, items};
+use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Role, Target, fact};
 
-const MANAGER: &str = "quittance";
 const OPTIONS: &str = "?fieldManager=quittance&fieldValidation=Strict";
 
 impl Cluster {
@@ -27,9 +27,12 @@ impl Cluster {
         let api = api.ok_or_else(|| {
             Fault::new(Class::Conflict, "the cluster does not serve its kind", "")
         })?;
-        let receipt = |reply: &Reply| Receipt::with_request_id(reply.audit_id.as_deref());
         match request {
             Request::Create { body, marks } => {
+                if can_end(&api.kind) {
+                    self.watches.start(&connection, &api, address.namespace());
+                    self.watches.await_start(&api.kind, address.namespace()).await;
+                }
                 let call = Call::write(
                     "POST",
                     api.path(address.namespace(), None) + OPTIONS,
@@ -82,6 +85,14 @@ impl Cluster {
             other => Err(Fault::invalid(format!("no driver can {} {address}", other.operation()))),
         }
     }
+}
+
+fn receipt(reply: &Reply) -> Receipt {
+    let mut receipt = Receipt::with_request_id(reply.audit_id.as_deref());
+    if !reply.warnings.is_empty() {
+        receipt.evidence.insert(fact::WARNING.into(), reply.warnings.join("; "));
+    }
+    receipt
 }
 
 /// Preflight cannot refuse this, since any earlier step may be what creates the namespace.

@@ -1,7 +1,7 @@
 //! Runs one command: its environment, its log, its time limit and its outputs.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
@@ -11,11 +11,12 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use quittance_ledger::{Evidence, evidence};
 use sysinfo::ProcessesToUpdate;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::log::Log;
 use super::{
     GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot,
 };
@@ -23,7 +24,6 @@ use crate::cloud::{CommandWork, Fault, Marks, Receipt, Target, fact};
 use crate::drivers::Live;
 use crate::runfile::digest_path;
 
-const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// A process that has left the group can hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
@@ -67,12 +67,16 @@ impl Live {
         let (mut child, printed) =
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
-        let mut copying = std::pin::pin!(self.copy_output(&work.step, printed, log));
-        let mut ending = std::pin::pin!(self.await_end(&mut child, group, work.timeout));
-        let (ended, copied) = tokio::select! {
-            ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
-            copied = &mut copying => (ending.await, copied),
+        let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
+        let (ended, copied) = {
+            let mut copying = std::pin::pin!(copy_output(printed, &mut log));
+            let mut ending = std::pin::pin!(self.await_end(&mut child, group, work.timeout));
+            tokio::select! {
+                ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
+                copied = &mut copying => (ending.await, copied),
+            }
         };
+        let copied = copied.and(log.finish());
         let (status, cut_short) = ended.map_err(cannot)?;
         let mut ran = evidence([
             ("duration_ms", began.elapsed().as_millis().to_string()),
@@ -172,21 +176,17 @@ impl Live {
         drop(group);
         Ok((child.wait().await?, Some(by)))
     }
+}
 
-    /// Whole lines are masked, so a secret cannot slip through in two reads.
-    async fn copy_output(
-        &self,
-        step: &str,
-        printed: pipe::Receiver,
-        mut log: File,
-    ) -> io::Result<()> {
-        let (mut printed, mut bytes, mut written) = (BufReader::new(printed), Vec::new(), Ok(()));
-        while (&mut printed).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await? > 0 {
-            let line = self.secrets.mask(&String::from_utf8_lossy(&std::mem::take(&mut bytes)));
-            self.quittance.observer.output(step, line.trim_end());
-            written = written.and_then(|()| log.write_all(line.as_bytes()));
+async fn copy_output(mut printed: pipe::Receiver, log: &mut Log<'_>) -> io::Result<()> {
+    let mut block = vec![0; 16 << 10];
+    loop {
+        match printed.read(&mut block).await? {
+            0 => return Ok(()),
+            read => log.push(&block[..read]),
         }
-        written
+        // A command that never stops printing must not keep its own time limit from being seen.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Local processes: finding and stopping those of one attempt, even after Quittance was killed.
 
 mod command;
+mod log;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use quittance_ledger::{Folder, MAX_BODY_BYTES, Registered, Storage};
-use quittance_replay::{Run, replay};
+use quittance_ledger::{Folder, MAX_BODY_BYTES, Registered, Storage, salvage_id};
+use quittance_replay::{Error as ReadError, Run, replay, salvage_advice};
 use tokio::runtime::Handle;
 
 use super::{Item, Table, bytes_in, chain_item, number_in};
@@ -47,35 +47,45 @@ impl Table {
             .is_some_and(|stored| bytes_in(&stored) == bytes_in(item)))
     }
 
-    /// The bytes of a chain from `offset` on, which must leave no gap.
-    pub(super) async fn chain(&self, partition: &str, offset: u64) -> Result<Vec<u8>, Error> {
+    /// The bytes of a chain from `offset` up to its first gap, and what to say of that gap.
+    pub(super) async fn chain(
+        &self,
+        partition: &str,
+        offset: u64,
+    ) -> Result<(Vec<u8>, Option<String>), Error> {
         let mut bytes = Vec::new();
         for item in self.range(partition, offset).await.map_err(|fault| self.failure(fault))? {
-            let expected = offset + bytes.len() as u64;
+            let (expected, table) = (offset + bytes.len() as u64, &self.name);
             if number_in(&item, "sk") != expected {
-                return Err(Error::Ledger(format!(
-                    "{partition} in the table {}: byte {expected}: an item is missing or altered",
-                    self.name
-                )));
+                let gap = format!(
+                    "{partition} in the table {table}: byte {expected}: an item is missing or altered"
+                );
+                return Ok((bytes, Some(gap)));
             }
             bytes.extend(bytes_in(&item));
         }
-        Ok(bytes)
+        Ok((bytes, None))
+    }
+
+    /// The bytes of every item from `offset` on, whatever is missing between them.
+    pub async fn all_bytes(&self, partition: &str, offset: u64) -> Result<Vec<u8>, Error> {
+        let items = self.range(partition, offset).await.map_err(|fault| self.failure(fault))?;
+        Ok(items.iter().flat_map(bytes_in).copied().collect())
     }
 
     /// Checks a journal from the table as one from a file is checked. A commit here is never torn.
-    pub(super) fn verify(
+    pub fn verify(
         &self,
         run: &str,
         bytes: &[u8],
         registered: Option<&Registered>,
-    ) -> Result<Run, Error> {
+    ) -> Result<Run, ReadError> {
         let place = format!("run#{run} in the table {}", self.name);
         let verified = replay(Path::new(&place), bytes, registered, |_, _| {})?;
         match &verified.torn {
-            Some(damage) => Err(Error::Ledger(format!("{place}: {damage}"))),
+            Some(damage) => Err(ReadError::Broken(format!("{place}: {damage}"))),
             None if verified.state.opening.run != run => {
-                Err(Error::Ledger(format!("{place}: it holds another run")))
+                Err(ReadError::Broken(format!("{place}: it holds another run")))
             }
             None => Ok(verified),
         }
@@ -85,21 +95,30 @@ impl Table {
         // These two are read first, so that the table's journal can only be ahead of them.
         let copy = std::fs::read(folder.journal_path(run)).ok();
         let registered = self.registered(run).await?;
-        let bytes = self.chain(&format!("run#{run}"), 0).await?;
-        if copy.is_some_and(|copy| !bytes.starts_with(&copy)) {
-            return Err(self.disagreement(&folder.journal_path(run)));
+        let (bytes, gap) = self.chain(&format!("run#{run}"), 0).await?;
+        let verified = match gap {
+            Some(gap) => Err(ReadError::Broken(gap)),
+            None if registered.is_none() && bytes.is_empty() => Ok(None),
+            None => self.verify(run, &bytes, registered.as_ref()).map(Some),
+        };
+        match verified {
+            Err(damage) => {
+                let salvaged = self.registered(&salvage_id(run)).await?.is_some();
+                Err(damage.with_advice(&salvage_advice(run, salvaged)).into())
+            }
+            Ok(_) if copy.is_some_and(|copy| !bytes.starts_with(&copy)) => {
+                Err(Error::Ledger(self.disagreement(&folder.journal_path(run))))
+            }
+            Ok(run) => Ok(run),
         }
-        (registered.is_some() || !bytes.is_empty())
-            .then(|| self.verify(run, &bytes, registered.as_ref()))
-            .transpose()
     }
 
-    pub(super) fn disagreement(&self, path: &Path) -> Error {
-        Error::Ledger(format!(
-            "{} disagrees with the table {}: one was altered, or it is from another ledger",
+    pub(super) fn disagreement(&self, path: &Path) -> String {
+        format!(
+            "{} disagrees with the table {}: one was altered, or it is from another ledger; to go by the table, pick an empty `--ledger`",
             path.display(),
             self.name
-        ))
+        )
     }
 }
 

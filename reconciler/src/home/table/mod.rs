@@ -3,7 +3,7 @@
 //! | `pk` | `sk` | Holds |
 //! |---|---|---|
 //! | `run#ID` | offset | A commit of the run's journal |
-//! | `register` | offset | An entry of the register |
+//! | `register` | offset | An entry of the register, or of one that was rebuilt |
 //! | `head#ID` | 0 | Copies of the run's register entries, and `open` until it closes |
 //! | `children#ID` | offset | The id of a child run |
 //! | `lease#ID` | 0 | Who is writing the run |
@@ -12,6 +12,7 @@ mod create;
 mod journal;
 mod lease;
 mod pull;
+mod rebuild;
 mod register;
 
 use std::collections::HashMap;

@@ -9,12 +9,14 @@ use quittance_ledger::{
     Chain, Entry, Hash, Head, Header, Registered, Registration, RunState, Series, Time, random_id,
 };
 
+use quittance_replay::REBUILD_ADVICE;
+
 use super::{Item, OPEN_INDEX, Table, bytes_in, chain_item, key, number, number_in, text_in};
 use crate::Error;
 use crate::cloud::{Class, Fault};
 
 pub(super) const REGISTER: &str = "register";
-const END: u64 = i64::MAX as u64;
+pub(super) const END: u64 = i64::MAX as u64;
 
 impl Table {
     pub async fn register(&self, registration: Registration) -> Result<(), Error> {
@@ -114,6 +116,20 @@ impl Table {
     }
 
     pub async fn registered(&self, run: &str) -> Result<Option<Registered>, Error> {
+        let damaged = || {
+            Error::Ledger(format!(
+                "head#{run} in the table {} is damaged; {REBUILD_ADVICE}",
+                self.name
+            ))
+        };
+        self.copied_entries(run).await?.map(|copy| copy.ok_or_else(damaged)).transpose()
+    }
+
+    /// The inner `None` is a copy that cannot be read.
+    pub(super) async fn copied_entries(
+        &self,
+        run: &str,
+    ) -> Result<Option<Option<Registered>>, Error> {
         let Some(item) =
             self.get(&format!("head#{run}"), 0).await.map_err(|fault| self.failure(fault))?
         else {
@@ -123,9 +139,7 @@ impl Table {
         let registered = Registered::from_frames(
             frames.map(|frame| frame.as_b().map_or(&[][..], AsRef::as_ref)),
         );
-        registered.map(Some).ok_or_else(|| {
-            Error::Ledger(format!("head#{run} in the table {} is damaged", self.name))
-        })
+        Ok(Some(registered))
     }
 
     pub async fn children(&self, parent: &str) -> Result<Vec<(String, Registered)>, Error> {

@@ -1,0 +1,75 @@
+//! Reads for those who wait: the watch behind a look, and the result of a Job that has gone.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::diagnosis::events_of;
+use super::{Cluster, text};
+use crate::cloud::{Cause, Ending, Fault, Phase, Presence, Target};
+
+/// A controller reports an event a moment after it has changed the status.
+const EVENT_TRIES: u32 = 8;
+const EVENT_PAUSE: Duration = Duration::from_millis(250);
+const JOB_FAILURES: [&str; 5] = [
+    "BackoffLimitExceeded",
+    "DeadlineExceeded",
+    "PodFailurePolicy",
+    "FailedIndexes",
+    "MaxFailedIndexesExceeded",
+];
+
+impl Cluster {
+    /// The targets are all of one kind. Whatever is still changing is watched from now on.
+    pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
+        let (connection, kind) = (self.connect().await?, &targets[0].address.kind);
+        // Only a watch that began before the read is sure to report all that follows it.
+        let live = targets.iter().map(|it| self.watches.is_live(kind, it.address.namespace()));
+        let live: Vec<_> = live.collect();
+        let mut presences = self.read_presence(&connection, targets).await?;
+        for ((target, presence), live) in targets.iter().zip(&mut presences).zip(live) {
+            match presence {
+                Presence::Present(it) if it.marks.run == self.run => {
+                    it.watched = live;
+                    let api = connection.api(kind, None).await?.filter(|api| !api.is_passive());
+                    if let Some(api) = api.filter(|_| it.phase != Phase::Ready || it.silent) {
+                        self.watches.start(&connection, &api, target.address.namespace());
+                    }
+                }
+                Presence::Absent(absence) if target.awaited && can_end(kind) => {
+                    absence.ending = match self.watches.ending(&target.address, target.id()).await {
+                        None if kind == "Job.batch" => reported_ending(&connection, target).await,
+                        ending => ending,
+                    };
+                }
+                _ => {}
+            }
+        }
+        Ok(presences)
+    }
+}
+
+/// Whether an object of this kind runs to an end, after which it may be cleaned away.
+pub(super) fn can_end(kind: &str) -> bool {
+    matches!(kind, "Job.batch" | "Pod")
+}
+
+/// The Job controller's events outlive a Job that went while nobody watched.
+async fn reported_ending(connection: &Connection, job: &Target) -> Ending {
+    let ending = |event: &Value| match text(&event["reason"]) {
+        "Completed" => Some(Ok(())),
+        reason if JOB_FAILURES.contains(&reason) => {
+            Some(Err(Cause::new(reason, text(&event["message"]))))
+        }
+        _ => None,
+    };
+    for _ in 0..EVENT_TRIES {
+        let events = events_of(connection, job.address.namespace(), job.id()).await.ok()?;
+        if let Some(ending) = events.iter().find_map(ending) {
+            return Some(ending);
+        }
+        tokio::time::sleep(EVENT_PAUSE).await;
+    }
+    None
+}

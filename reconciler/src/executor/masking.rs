@@ -1,0 +1,187 @@
+//! Where text leaves for the ledger. The planner decides on true text, so a secret that happens to
+//! occur in a name changes nothing. It is masked on the way out, and put back on the way in.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use quittance_ledger::{Answer, Event, Evidence, Opening, digest};
+use quittance_replay::State;
+
+use crate::cloud::fact;
+use crate::secrets::{Secrets, checked_mask};
+
+/// A reason can quote any number of names and messages, and an event has a limit.
+const MAX_REASON_BYTES: usize = 32_000;
+/// Enough to notice that a secret has been changed, and too little to single out a strong one.
+const CHECK_DIGITS: usize = 6;
+
+#[derive(Default)]
+pub struct Masking {
+    secrets: Arc<Secrets>,
+    /// Each secret that is masked in names, and its mask.
+    values: Vec<String>,
+    masks: Vec<String>,
+    finder: Option<AhoCorasick>,
+    /// How earlier writers, who knew other secrets, spelt a name. The fold compares spellings.
+    spellings: HashMap<String, String>,
+}
+
+impl Masking {
+    pub fn new(opening: &Opening, secrets: Arc<Secrets>) -> Self {
+        let pins = pins(opening);
+        let (masks, values): (Vec<_>, Vec<_>) = (secrets.distinct_values().into_iter())
+            .filter(|(_, value)| !pins.iter().any(|pin| pin.contains(value)))
+            .map(|(name, value)| {
+                let check = digest(format!("{} {value}", opening.uid));
+                (checked_mask(&name, &check[..CHECK_DIGITS]), value)
+            })
+            .unzip();
+        let finder = (!values.is_empty()).then(|| {
+            let built =
+                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
+            built.expect("an environment is far below the automaton's limits")
+        });
+        Self { secrets, values, masks, finder, spellings: HashMap::new() }
+    }
+
+    /// The state as the planner needs it. A mask stays if this process lacks its secret.
+    pub fn unmask(&mut self, recorded: &State) -> State {
+        let spellings = RefCell::new(HashMap::new());
+        let name = |text: &mut String| {
+            let spelling = text.clone();
+            for (mask, value) in self.masks.iter().zip(&self.values) {
+                *text = text.replace(mask, value);
+            }
+            if self.masked(text) != spelling {
+                spellings.borrow_mut().insert(text.clone(), spelling);
+            }
+        };
+        let value = |text: &mut String| {
+            name(text);
+            *text = self.secrets.unmask(text);
+        };
+        let state = recorded.unmasked(&name, &value);
+        self.spellings = spellings.into_inner();
+        // An output is masked in more forms than a name, so its spelling must not stand in for one.
+        self.spellings.retain(|text, _| names_a_stack_or_change_set(&state, text));
+        state
+    }
+
+    /// Whether there is anything to mask.
+    pub fn is_needed(&self) -> bool {
+        !self.secrets.is_empty()
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        match (self.spellings.get(text), &self.finder) {
+            (Some(spelling), _) => spelling.clone(),
+            (None, Some(finder)) => finder.replace_all(text, &self.masks),
+            (None, None) => text.into(),
+        }
+    }
+
+    /// `event` as it is recorded.
+    pub fn event(&self, mut event: Event) -> Event {
+        let name = |text: &mut String| *text = self.masked(text);
+        let reason = |text: &mut String| {
+            name(text);
+            text.truncate(text.floor_char_boundary(MAX_REASON_BYTES));
+        };
+        let facts = |facts: &mut Evidence| self.map(facts, |key| key.starts_with(fact::OUTPUT));
+        match &mut event {
+            Event::Opened(opening) => {
+                [&mut opening.name, &mut opening.run_file].into_iter().for_each(name);
+                [&mut opening.inputs, &mut opening.vars].into_iter().for_each(|map| {
+                    self.map_keys(map);
+                    facts(map);
+                });
+                opening.steps.iter_mut().flat_map(|step| &mut step.keep).for_each(name);
+            }
+            Event::Attached(actor) => facts(&mut actor.details),
+            Event::Baselined { identities } => identities.iter_mut().for_each(name),
+            Event::InputsPinned { digests, .. } => {
+                self.map_keys(digests);
+                facts(digests);
+            }
+            Event::Checked { assertion, saw, .. } => [assertion, saw].into_iter().for_each(reason),
+            Event::StepFinished { reason: why, outputs, .. } => {
+                reason(why);
+                self.map(outputs, |_| true);
+            }
+            Event::Applied { outputs, .. } => self.map(outputs, |_| true),
+            Event::Protected { address, fingerprint: known }
+            | Event::Claimed { address, facts: known, .. } => {
+                name(&mut address.name);
+                facts(known);
+            }
+            Event::Bound { identity, facts: known, .. } => {
+                name(identity);
+                facts(known);
+            }
+            Event::Found { address, identity, facts: known, .. } => {
+                [&mut address.name, identity].into_iter().for_each(name);
+                facts(known);
+            }
+            Event::Answered { answer, evidence, .. } => {
+                if let Answer::Refused(why) | Answer::Deferred(why) | Answer::Lost(why) = answer {
+                    reason(why);
+                }
+                facts(evidence);
+            }
+            Event::Intended { evidence: known, .. }
+            | Event::Absent { evidence: known, .. }
+            | Event::Noted { facts: known, .. } => facts(known),
+            Event::Prepared { change_set, .. } => {
+                [&mut change_set.arn, &mut change_set.stack_arn].into_iter().for_each(name);
+                change_set.changes.iter_mut().for_each(|change| name(&mut change.logical_id));
+            }
+            Event::Released { reason: why, .. }
+            | Event::Unresolved { reason: why, .. }
+            | Event::Excepted { reason: why, .. } => reason(why),
+            Event::Scanned(scan) => {
+                std::iter::once(&mut scan.covered).chain(&mut scan.failure).for_each(reason);
+            }
+            // The rest are pins, numbers and signed words.
+            _ => {}
+        }
+        event
+    }
+
+    /// An output may hold a secret in any form, and its name comes from outside too.
+    fn map(&self, map: &mut Evidence, is_output: impl Fn(&str) -> bool) {
+        let masked = |(key, value): (String, String)| match is_output(&key) {
+            true => (self.masked(&key), self.secrets.mask(&value)),
+            false if key.starts_with(fact::PRODUCED) => (self.masked(&key), value),
+            false => (key, self.masked(&value)),
+        };
+        *map = std::mem::take(map).into_iter().map(masked).collect();
+    }
+
+    fn map_keys(&self, map: &mut Evidence) {
+        *map = std::mem::take(map).into_iter().map(|(key, it)| (self.masked(&key), it)).collect();
+    }
+}
+
+fn names_a_stack_or_change_set(state: &State, text: &str) -> bool {
+    text.starts_with("arn:")
+        && state.resources.iter().any(|resource| {
+            resource.identity.as_deref() == Some(text)
+                || resource.preparations.iter().any(|it| it.change_set.arn == text)
+        })
+}
+
+/// What a process needs before it can look at anything. These are recorded as they are, so masking
+/// them elsewhere would hide nothing, and would stop a teardown that has only credentials.
+fn pins(opening: &Opening) -> Vec<&String> {
+    let mut pins = vec![&opening.run];
+    pins.extend(opening.steps.iter().map(|step| &step.id));
+    if let Some(aws) = &opening.scope.aws {
+        pins.extend([&aws.account].into_iter().chain(&aws.regions));
+    }
+    for (name, cluster) in &opening.scope.clusters {
+        pins.extend([name].into_iter().chain(&cluster.namespaces));
+    }
+    pins
+}

@@ -1,0 +1,49 @@
+//! Reads YAML and JSON to the values that kubectl gets from them.
+
+mod json;
+mod scalars;
+mod yaml;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::files::{Document, Mistake, syntax_hint};
+use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size};
+
+/// Why a document cannot be read, and on which of its lines, from 0.
+struct Unreadable {
+    line: u64,
+    why: String,
+}
+
+/// Each document of the file that is not empty, with its line, and the size of them all.
+pub(super) fn documents(file: &Document) -> Result<(Vec<(u64, Value)>, Size), Mistake> {
+    let (mut documents, mut size) = (Vec::new(), Size::default());
+    let text = file.text.replace("\r\n", "\n");
+    let read = json::read_stream(&text, &mut size, &mut documents)
+        .and_then(|(line, rest)| yaml::read_stream(rest, line, &mut size, &mut documents));
+    read.map_err(|Unreadable { line, why }| {
+        let written = text.lines().nth(line as usize).unwrap_or_default();
+        file.mistake(line + 1, format!("{why}{}", syntax_hint(written).unwrap_or_default()))
+    })?;
+    documents.retain(|(_, value)| !value.is_null());
+    Ok((documents.into_iter().map(|(line, value)| (line + 1, value)).collect(), size))
+}
+
+/// For a file that is no input of the run, such as a kubeconfig.
+pub fn read_as_kubectl(path: &Path) -> Result<Vec<Value>, String> {
+    let (documents, _) = documents(&Document::read(path)?).map_err(|mistake| mistake.0)?;
+    Ok(documents.into_iter().map(|(_, value)| value).collect())
+}
+
+/// Adds `more` to the size of a file, unless that or `depth` is over its limit.
+fn grow(size: &mut Size, more: Size, depth: usize) -> Result<(), String> {
+    *size += more;
+    if size.values <= MAX_FILE_VALUES && size.bytes <= 2 * MAX_FILE_BYTES && depth <= MAX_DEPTH {
+        return Ok(());
+    }
+    Err(format!(
+        "it is over a limit ({MAX_FILE_VALUES} values or 32 MiB with aliases expanded, {MAX_DEPTH} levels); split it"
+    ))
+}

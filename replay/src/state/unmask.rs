@@ -1,0 +1,52 @@
+//! A copy of a state with its secrets put back, which only a writer's memory ever holds.
+
+use quittance_ledger::{Address, Evidence};
+
+use super::State;
+
+impl State {
+    /// `name` restores names and identities, and `value` restores facts and outputs.
+    #[doc(hidden)]
+    pub fn unmasked(&self, name: &dyn Fn(&mut String), value: &dyn Fn(&mut String)) -> Self {
+        let restored = |mut text: String| {
+            name(&mut text);
+            text
+        };
+        let map = |map: &mut Evidence| {
+            *map = std::mem::take(map).into_iter().map(|(key, it)| (restored(key), it)).collect();
+            map.values_mut().for_each(value);
+        };
+        let mut state = self.clone();
+        name(&mut state.opening.run_file);
+        [&mut state.opening.vars, &mut state.opening.inputs].into_iter().for_each(map);
+        for step in &mut state.steps {
+            step.spec.keep.iter_mut().for_each(name);
+            step.finish.iter_mut().for_each(|finish| name(&mut finish.reason));
+            [&mut step.outputs, &mut step.pinned_inputs].into_iter().for_each(map);
+        }
+        for resource in &mut state.resources {
+            name(&mut resource.address.name);
+            resource.identity.iter_mut().for_each(name);
+            map(&mut resource.facts);
+            resource.request.iter_mut().for_each(|request| map(&mut request.evidence));
+            for preparation in &mut resource.preparations {
+                name(&mut preparation.change_set.arn);
+                name(&mut preparation.change_set.stack_arn);
+                preparation.outputs.iter_mut().for_each(map);
+            }
+        }
+        state.baseline = state.baseline.into_iter().map(restored).collect();
+        let protect = |(address, mut fingerprint): (Address, Evidence)| {
+            map(&mut fingerprint);
+            (Address { name: restored(address.name), ..address }, fingerprint)
+        };
+        state.protected = state.protected.into_iter().map(protect).collect();
+        state.latest_by_address.clear();
+        for index in 0..state.resources.len() {
+            let key = state.address_key(&state.resources[index].address);
+            let resource = &mut state.resources[index];
+            resource.earlier = state.latest_by_address.insert(key, resource.id);
+        }
+        state
+    }
+}
