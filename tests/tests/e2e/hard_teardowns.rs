@@ -226,6 +226,39 @@ fn a_strangers_instance_in_an_owned_vpc_is_named_and_survives() {
 }
 
 #[test]
+fn a_detached_interface_that_is_marked_for_another_run_or_stack_survives() {
+    let marks = [("quittance:run", "another"), ("aws:cloudformation:stack-id", "arn:theirs")];
+    each_at_once(marks, |(key, value)| {
+        let (sandbox, subnet) = vpc_with_subnet();
+        sandbox.aws.query("ec2", "CreateNetworkInterface", &[("SubnetId", &subnet)]);
+        // Only CloudFormation can write its own tags.
+        let tagged = format!(
+            "</networkInterfaceId><tagSet><item><key>{key}</key><value>{value}</value></item></tagSet>"
+        );
+        let rewrite = Fault::rewrite(move |reply| {
+            let untagged = reply.replace("<tagSet/>", "").replace("<tagSet></tagSet>", "");
+            untagged.replace("</networkInterfaceId>", &tagged)
+        });
+        sandbox.proxy.always("DescribeNetworkInterfaces", rewrite);
+        sandbox.quittance("teardown r").exits(3).says("which is not this run's, is inside it");
+        assert_eq!(sandbox.proxy.count("DeleteNetworkInterface"), 0);
+    });
+}
+
+#[test]
+fn purge_deletes_a_retained_member_that_blocks_its_stack_unless_it_is_kept() {
+    let group = "Group: {Type: AWS::EC2::SecurityGroup, DeletionPolicy: Retain, Properties: {VpcId: !Ref Vpc, GroupDescription: blocker}}";
+    for (options, code) in [("purge: true", 0), ("purge: true, keep: [Group]", 3), ("", 3)] {
+        let sandbox = held(options, &format!("{VPC}\n  {group}"));
+        let aws = sandbox.aws.clone();
+        let blocked = move || aws.query("ec2", "DescribeSecurityGroups", &[]).contains("blocker");
+        fail_deletion_while(&sandbox, blocked.clone());
+        sandbox.quittance("teardown r").exits(code);
+        assert_eq!([blocked(), sandbox.aws.stack_status("data-r").is_some()], [code == 3; 2]);
+    }
+}
+
+#[test]
 fn an_interface_that_a_service_manages_is_named_and_waited_for() {
     let (sandbox, subnet) = vpc_with_subnet();
     let id = elements(
@@ -330,10 +363,20 @@ fn a_clusters_volumes_logs_and_security_group_go_after_it_if_they_are_its_own_an
 fn keep_volumes_makes_them_exceptions() {
     let sandbox = held("keep_volumes: true", CLUSTER);
     let id = volume(&sandbox);
+
     assert_eq!(
         fate(&sandbox.quittance("teardown r --json").exits(0).json(), &id),
         ("excepted".into(), "kept by `keep_volumes` (8 GiB, claim data-db-0)".into())
     );
+}
+
+#[test]
+fn a_dry_run_does_not_say_delete_for_a_kept_volume() {
+    let sandbox = held("keep_volumes: true", CLUSTER);
+    let id = volume(&sandbox);
+    sandbox.aws.delete_stack("data-r");
+    let preview = sandbox.quittance("teardown r --dry-run --json").exits(0).json();
+    assert_eq!(crate::updates::dry_run_action(&preview, &id), "keep");
 }
 
 #[test]
