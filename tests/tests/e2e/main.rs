@@ -1,5 +1,6 @@
 //! The real binaries against the lab. One target, so that all tests share one lab.
 
+mod absence;
 mod approvals;
 mod audit;
 mod cdk;
@@ -12,8 +13,10 @@ mod kill_sweep;
 mod kubernetes;
 mod lifecycle;
 mod manual;
+mod output;
 mod proof;
 mod queue;
+mod recovery;
 mod released;
 mod secret_names;
 mod secrets;

@@ -32,3 +32,19 @@ fn they_verify_and_every_released_field_of_their_status_is_unchanged() {
         .exits(0)
         .says("run signed-off is signed off");
 }
+
+#[test]
+fn their_open_runs_can_be_finished() {
+    let sandbox = released();
+    sandbox.set("QUITTANCE_KEY", "new.pem");
+    sandbox.quittance("keygen new").exits(0);
+    // This lab never had their resources, nor the cluster that the killed run is pinned to.
+    sandbox.quittance("waive killed --place default --reason 'the cluster is gone'").exits(0);
+    for run in ["waiting", "held", "killed"] {
+        sandbox.quittance(&format!("teardown {run}")).exits(0).says("closed");
+    }
+
+    sandbox
+        .quittance("verify --trust ci.pub --trust new.pub --checkpoint checkpoint.json")
+        .exits(0);
+}
