@@ -1,8 +1,8 @@
-//! Seeded property tests for the frame reader, the journal and interpolation.
+//! Seeded property tests for the frame reader, the journal, manifests and interpolation.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use quittance::internal::{Reference, interpolate};
+use quittance::internal::{Reference, interpolate, read_as_kubectl};
 use quittance_ledger::{Chain, Entry, Error, Event, Folder, Header, Journal, Reader, Series, Time};
 
 fn header() -> Header {
@@ -75,6 +75,15 @@ proptest! {
             Ok(value.clone())
         });
         prop_assert_eq!(filled, Ok(format!("{before}{value}{after}")));
+    }
+
+    #[test]
+    fn any_manifest_is_documents_or_an_error(text in r#"([-:?,!&*|>%@#'"\\\[\]{} \t\n\r\x00\x{85}\x{feff}]|a|é|1|: |- |---\n|!!|<<|%TAG |%YAML |\.\.\.|\\u){0,16}"#) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        if let Err(error) = read_as_kubectl(file.path()) {
+            prop_assert!(error.starts_with(&format!("{}:", file.path().display())), "{error}");
+        }
     }
 
     #[test]

@@ -63,13 +63,14 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
         (format!("{STACK}\n    retries: two"), "quittance.yaml:8", "a whole number"),
         (JOB.replace("job.yaml", "nameless.yaml"), "nameless.yaml:3", "no `metadata.name`"),
         (JOB.replace("job.yaml", "unknown.yaml"), "unknown.yaml:1", "has no kind Deploymnt"),
+        (JOB.replace("job.yaml", "tagged.yaml"), "tagged.yaml:2", "put quotes around"),
         (JOB.replace("job.yaml", "comments.yaml"), "quittance.yaml:7", "hold no objects"),
-        (JOB.replace("job.yaml", "job.yaml, job.yaml"), "job.yaml:2", "keep one"),
     ];
     let sandbox = sandbox(&[]);
     sandbox.write("nameless.yaml", "# first\n---\n{apiVersion: v1, kind: ConfigMap}");
     sandbox.write("unknown.yaml", "{apiVersion: apps/v1, kind: Deploymnt, metadata: {name: a}}");
     sandbox.write("comments.yaml", "# nothing\n");
+    sandbox.write("tagged.yaml", "kind: Pod\nargs: [!first, second]");
     for (steps, place, fix) in cases {
         write_run_file(&sandbox, "quittance.yaml", "", &[&steps]);
         sandbox.quittance("run --id r").exits(2).says(place).says(fix);
@@ -212,36 +213,6 @@ fn a_helm_chart_works_rendered_and_installed() {
         ["absent"; 2]
     );
     assert_clean(&sandbox, "r");
-}
-
-#[test]
-fn input_past_the_limits_is_refused_within_200_mb() {
-    let bomb = (1..12).fold("a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned(), |text, level| {
-        format!("{text}a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(","))
-    });
-    let cases = [
-        (bomb, "limit"),
-        (format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(1000)), "limit"),
-        ("[".repeat(100_000), "limit"),
-        (format!("[{}]", "{a: b},".repeat(2_000_000)), "limit"),
-        ("#".repeat(17 << 20), "16 MiB"),
-        (
-            "{apiVersion: v1, kind: Pod, metadata: {name: a}}\n---\n".repeat(20_001),
-            "more than 20000 objects",
-        ),
-    ];
-    let sandbox = sandbox(&[CONFIG]);
-    for (manifest, finding) in cases {
-        sandbox.write_bytes("config.yaml", manifest);
-        sandbox
-            .shell("ulimit -d 200000; quittance plan --offline")
-            .exits(2)
-            .says("config.yaml")
-            .says(finding);
-    }
-    let steps: String = (0..1001).map(|index| command(&format!("s{index}"), "true", "")).collect();
-    write_run_file(&sandbox, "quittance.yaml", "", &[&steps]);
-    sandbox.quittance("plan --offline").exits(2).says("at most 1000 steps");
 }
 
 #[test]

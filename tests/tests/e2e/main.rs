@@ -2,20 +2,26 @@
 
 mod absence;
 mod approvals;
+mod as_kubectl;
 mod audit;
 mod cdk;
 mod checks;
 mod commands;
+mod connections;
 mod faults;
+mod foreign_files;
 mod hard_teardowns;
 mod inputs;
 mod kill_sweep;
 mod kubernetes;
 mod lifecycle;
+mod limits;
 mod manual;
+mod order;
 mod output;
 mod proof;
 mod queue;
+mod readiness;
 mod recovery;
 mod released;
 mod secret_names;
