@@ -3,6 +3,7 @@
 mod cluster;
 mod ledger;
 mod stacks;
+mod steps;
 
 use std::process::Command;
 use std::time::Instant;
@@ -23,6 +24,7 @@ pub struct Options {
 enum Part {
     Objects,
     Stacks,
+    Steps,
     Verify,
     Appends,
     Who,
@@ -39,12 +41,13 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let wanted = |part| options.only.is_empty() || options.only.contains(&part);
-    if wanted(Part::Objects) || wanted(Part::Stacks) {
+    if [Part::Objects, Part::Stacks, Part::Steps].into_iter().any(wanted) {
         let lab = Lab::start();
         wanted(Part::Objects)
             .then(|| cluster::measure(&lab, || Sandbox::new(&lab, &binaries)))
             .transpose()?;
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
+        wanted(Part::Steps).then(|| steps::measure(&lab, &Sandbox::new(&lab, &binaries)));
     }
     wanted(Part::Appends).then(ledger::appends).transpose()?;
     if wanted(Part::Verify) || wanted(Part::Who) {
