@@ -147,7 +147,10 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
 /// The usual cause of a syntax error in `line`, to go after the parser's own words.
 pub fn syntax_hint(line: &str) -> Option<&'static str> {
     if line.contains('\u{a0}') {
-        return Some("; the line has a no-break space, so retype its spaces");
+        return Some("; there is a no-break space, so retype the spaces");
+    }
+    if line.trim_start_matches(' ').starts_with('\t') {
+        return Some("; indent with spaces");
     }
     line.contains("${{").then_some("; inside `{…}` or `[…]`, put quotes around a value with `${{`")
 }

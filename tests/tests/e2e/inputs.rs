@@ -63,6 +63,8 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
         (format!("{STACK}\n    retries: two"), "quittance.yaml:8", "a whole number"),
         (JOB.replace("job.yaml", "nameless.yaml"), "nameless.yaml:3", "no `metadata.name`"),
         (JOB.replace("job.yaml", "unknown.yaml"), "unknown.yaml:1", "has no kind Deploymnt"),
+        (JOB.replace("job.yaml", "tabbed.yaml"), "tabbed.yaml:2", "indent with spaces"),
+        (JOB.replace("job.yaml", "pasted.yaml"), "pasted.yaml:2", "no-break space"),
         (JOB.replace("job.yaml", "tagged.yaml"), "tagged.yaml:2", "put quotes around"),
         (JOB.replace("job.yaml", "comments.yaml"), "quittance.yaml:7", "hold no objects"),
     ];
@@ -70,6 +72,8 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
     sandbox.write("nameless.yaml", "# first\n---\n{apiVersion: v1, kind: ConfigMap}");
     sandbox.write("unknown.yaml", "{apiVersion: apps/v1, kind: Deploymnt, metadata: {name: a}}");
     sandbox.write("comments.yaml", "# nothing\n");
+    sandbox.write("tabbed.yaml", "metadata:\n\tname: a");
+    sandbox.write("pasted.yaml", "apiVersion:\u{a0}v1\nkind: Pod");
     sandbox.write("tagged.yaml", "kind: Pod\nargs: [!first, second]");
     for (steps, place, fix) in cases {
         write_run_file(&sandbox, "quittance.yaml", "", &[&steps]);

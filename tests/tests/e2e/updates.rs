@@ -64,7 +64,7 @@ fn a_template_that_cannot_be_read_does_not_pass_for_one_without_policies() {
     for action in ["ListStackResources", "DescribeStackEvents"] {
         sandbox
             .proxy
-            .always(action, Fault::replace("AWS::Events::EventBus", "AWS::RDS::DBInstance"));
+            .always(action, Fault::replace("AWS::Events::EventBus", "AWS::Redshift::Cluster"));
     }
     sandbox.quittance("run").exits(3).says("snapshot of bus").says("policy could not be read");
 }

@@ -24,8 +24,10 @@ pub(super) fn documents(file: &Document) -> Result<(Vec<(u64, Value)>, Size), Mi
     let read = json::read_stream(&text, &mut size, &mut documents)
         .and_then(|(line, rest)| yaml::read_stream(rest, line, &mut size, &mut documents));
     read.map_err(|Unreadable { line, why }| {
-        let written = text.lines().nth(line as usize).unwrap_or_default();
-        file.mistake(line + 1, format!("{why}{}", syntax_hint(written).unwrap_or_default()))
+        // The parser often only stumbles on the line after the cause.
+        let written = |line: u64| text.lines().nth(line as usize).and_then(syntax_hint);
+        let hint = written(line).or_else(|| written(line.checked_sub(1)?));
+        file.mistake(line + 1, format!("{why}{}", hint.unwrap_or_default()))
     })?;
     documents.retain(|(_, value)| !value.is_null());
     Ok((documents.into_iter().map(|(line, value)| (line + 1, value)).collect(), size))
