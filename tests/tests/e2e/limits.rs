@@ -10,7 +10,7 @@ fn input_past_the_limits_is_refused_within_200_mb() {
     let cases = [
         (bomb, "limit"),
         (format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(1000)), "limit"),
-        ("[".repeat(100_000), "limit"),
+        ("[".repeat(3_000_000), "limit"),
         (format!("[{}]", "{a: b},".repeat(2_000_000)), "limit"),
         ("#".repeat(17 << 20), "16 MiB"),
         (

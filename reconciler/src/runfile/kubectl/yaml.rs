@@ -7,7 +7,7 @@ use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
 use super::scalars::Scalar;
-use super::{MAX_FILE_BYTES, MAX_FILE_VALUES, Size, Unreadable, grow};
+use super::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size, Unreadable, grow};
 
 /// Stands for a `:` that kubectl takes as part of a scalar, and libyaml refuses. It is unassigned.
 const COLON: &str = "\u{fdd0}";
@@ -83,14 +83,15 @@ fn count_if_long(text: &str) -> usize {
     if text.len() < 2 * MAX_FILE_VALUES {
         return 0;
     }
-    let (mut events, mut count) = (Events::of(text), 0);
-    while count <= MAX_FILE_VALUES {
+    let (mut events, mut count, mut depth) = (Events::of(text), 0, 0);
+    // The parser slows down with depth, and the next pass refuses what is too deep.
+    while count <= MAX_FILE_VALUES && depth <= MAX_DEPTH {
         match events.next().map(|event| event.data) {
-            Ok(
-                EventData::Scalar { .. }
-                | EventData::SequenceStart { .. }
-                | EventData::MappingStart { .. },
-            ) => count += 1,
+            Ok(EventData::Scalar { .. }) => count += 1,
+            Ok(EventData::SequenceStart { .. } | EventData::MappingStart { .. }) => {
+                (count, depth) = (count + 1, depth + 1);
+            }
+            Ok(EventData::SequenceEnd | EventData::MappingEnd) => depth -= 1,
             Ok(EventData::StreamEnd) | Err(_) => break,
             Ok(_) => {}
         }
