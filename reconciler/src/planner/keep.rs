@@ -24,8 +24,10 @@ pub(super) fn is_kept(state: &State, resource: &Resource) -> bool {
     let stack = resource.parent().map(|parent| state.resource(parent));
     let names = stack.and_then(|it| it.fact(fact::ARTIFACT).or(it.fact(fact::LOGICAL_ID)));
     let qualified = |kept: &str| {
-        let in_stack = |(stack, id)| {
-            id == logical_id && names.into_iter().flat_map(str::lines).any(|it| it == stack)
+        // A CDK stack's own name may have slashes, and a path to a nested stack ends in its id.
+        let in_stack = |(path, id): (&str, &str)| {
+            let mut names = names.into_iter().flat_map(str::lines);
+            id == logical_id && names.any(|it| it == path || path.rsplit('/').next() == Some(it))
         };
         kept.rsplit_once('/').is_some_and(in_stack)
     };

@@ -26,14 +26,20 @@ pub struct Outline {
     pub outputs: Option<BTreeMap<String, IgnoredAny>>,
     /// A macro can add parameters and outputs.
     pub transform: Option<IgnoredAny>,
-    #[serde(rename = "Resources")]
-    _resources: IgnoredAny,
+    resources: serde_json::Value,
 }
 
 impl Outline {
     pub fn of(template: &Document) -> Rendered<Self> {
         let outline = template.parse(Dialect::Template)?.into_iter().next();
         outline.ok_or_else(|| template.mistake(1, "the template is empty; it needs `Resources`"))
+    }
+
+    /// The logical ids, unless a macro or a nested stack can add others.
+    fn all_members(&self) -> Option<Vec<&str>> {
+        let resources = self.resources.as_object().filter(|_| self.transform.is_none())?;
+        let nests = resources.values().any(|it| it["Type"] == kind::STACK);
+        (!nests).then(|| resources.keys().map(String::as_str).collect())
     }
 
     pub fn declares(&self, parameter: &str) -> bool {
@@ -51,6 +57,14 @@ impl Renderer<'_> {
             let template = self.read(&path, &stack.template)?;
             let outline = Outline::of(&template)?;
             refuse_local_paths(&template)?;
+            if let Some(members) = outline.all_members() {
+                // An earlier template may have had it, so this is no reason to refuse.
+                let unmatched = options.keep.iter().filter(|it| !members.contains(&&*it.value));
+                self.touched.notes.extend(unmatched.map(|Text { value, .. }| {
+                    let choices = suggest(value, members.iter().copied());
+                    format!("`keep` names {value}, which is not in the template; {choices}")
+                }));
+            }
             let unknown = options.parameters.iter().find(|(name, _)| !outline.declares(name));
             if let Some((name, at)) = unknown.filter(|_| outline.transform.is_none()) {
                 let declared = outline.parameters.iter().flatten().map(|(name, _)| name.as_str());

@@ -39,6 +39,34 @@ fn keep_and_purge_count_whichever_step_has_them() {
 }
 
 #[test]
+fn a_keep_that_matches_nothing_is_pointed_out() {
+    let plan = |keep| with_stack("", keep, ARCHIVE).quittance("plan").exits(0);
+    plan("keep: [archive]").says("`keep` names archive").says("did you mean `Archive`?");
+    plan("keep: [Archive]").never_says("`keep` names");
+}
+
+#[test]
+fn keep_takes_the_whole_path_to_a_nested_member() {
+    let nest = |id: &str| {
+        format!(
+            "Resources:\n  {id}: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: 'https://s3.amazonaws.com/NS-templates/{id}'}}}}"
+        )
+    };
+    let sandbox = with_stack("", "purge: true, keep: [Outer/Inner/Archive]", &nest("Outer"));
+    for (key, body) in [("", ""), ("/Outer", &nest("Inner")), ("/Inner", ARCHIVE)] {
+        sandbox.aws.rest(
+            "s3",
+            "PUT",
+            &sandbox.fill(&format!("/NS-templates{key}")),
+            &sandbox.fill(body),
+        );
+    }
+    sandbox.quittance("run --id r --keep").exits(0);
+    let preview = sandbox.quittance("teardown r --dry-run --json").exits(0).json();
+    assert_eq!([&sandbox.name, "logs"].map(|it| dry_run_action(&preview, it)), ["keep", "delete"]);
+}
+
+#[test]
 fn the_ssm_paths_of_an_update_count() {
     let sandbox =
         updated(["", "ssm_paths: [/app]"], ["Resources:\n  Q: {Type: AWS::SQS::Queue}"; 2]);
