@@ -20,7 +20,13 @@ pub fn gaps_in_the_record(state: &State) -> Vec<String> {
         let run = state.salvaged.first().map_or(&state.opening.run, |salvage| &salvage.run);
         format!("what the lost events of run {run} made, if it carries none of the run's marks")
     });
-    waived.chain(lost).collect()
+    let rescoped = state.salvaged.iter().filter(|salvage| salvage.copied == 0).map(|salvage| {
+        format!(
+            "any other region or cluster that run {} had, since its own record of them may be lost",
+            salvage.run
+        )
+    });
+    waived.chain(lost).chain(rescoped).collect()
 }
 
 /// Every limit of the verdict that is particular to this run.

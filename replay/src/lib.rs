@@ -33,6 +33,6 @@ pub use state::{
     Approval, Claim, Finish, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing,
     State, Step, Teardown,
 };
-pub use status::{ResourceStatus, Status};
+pub use status::{NEEDS_SECRET, ResourceStatus, Status};
 pub use text::{printable, table};
 pub use trust::sign_off;

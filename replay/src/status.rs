@@ -10,6 +10,10 @@ use crate::narrate::scan_line;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Resource, Standing, State};
 
+/// How a reason starts when a writer could not go on without one of the run's secrets.
+#[doc(hidden)]
+pub const NEEDS_SECRET: &str = "that needs the secret";
+
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
@@ -159,6 +163,19 @@ fn way_out(state: &State) -> String {
         return format!("quittance teardown {run}");
     }
     let failed = state.scans.iter().filter(|(_, scan)| scan.failure.is_some());
+    let reasons = failed.clone().filter_map(|(_, scan)| scan.failure.as_deref());
+    let mut reasons = reasons.chain(
+        state
+            .resources
+            .iter()
+            .filter_map(|it| it.reason.as_deref().filter(|_| !it.standing.is_settled())),
+    );
+    // The place can be reached, and waiving it would leave all that is there.
+    if reasons.any(|reason| reason.contains(NEEDS_SECRET)) {
+        return format!(
+            "set the secret that is named above, and run `quittance teardown {run}`; if it is lost, `quittance waive {run}` accepts what stays"
+        );
+    }
     let lost = failed.into_iter().find_map(|(_, scan)| match &scan.place {
         Place::Region(name) | Place::Cluster(name) => Some((&scan.place, name)),
         Place::Host(_) | Place::Ledger => None,

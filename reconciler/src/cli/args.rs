@@ -146,6 +146,9 @@ pub enum Command {
         /// The run file, for its scope, if not even the journal's opening is sound
         #[arg(long)]
         file: Option<PathBuf>,
+        /// A variable that the run was given, since it may set the scope; may be repeated
+        #[arg(long = "var", value_name = "K=V", value_parser = variable, requires = "file")]
+        vars: Vec<(String, String)>,
     },
     /// Record who accepts that a resource stays, or that a place can no longer be looked at
     #[command(

@@ -195,8 +195,10 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         Command::Reap { .. } => {
             out.outcomes(quittance.reap().await?, "no run is due", verdict_code)
         }
-        Command::Salvage { run: Some(run), file, .. } => {
-            out.status(&quittance.salvage(&run, file.as_deref()).await?, verdict_code)
+        Command::Salvage { run: Some(run), file, vars, .. } => {
+            let vars = vars.into_iter().collect();
+            let scope = file.map(|file| RunOptions { vars, ..RunOptions::new(file) });
+            out.status(&quittance.salvage(&run, scope.as_ref()).await?, verdict_code)
         }
         Command::Salvage { .. } => {
             let rebuilt = quittance.salvage_register().await?;

@@ -91,14 +91,7 @@ impl Masking {
         };
         let facts = |facts: &mut Evidence| self.map(facts, |key| key.starts_with(fact::OUTPUT));
         match &mut event {
-            Event::Opened(opening) => {
-                [&mut opening.name, &mut opening.run_file].into_iter().for_each(name);
-                [&mut opening.inputs, &mut opening.vars].into_iter().for_each(|map| {
-                    self.map_keys(map);
-                    facts(map);
-                });
-                opening.steps.iter_mut().flat_map(|step| &mut step.keep).for_each(name);
-            }
+            Event::Opened(opening) => self.opening(opening),
             Event::Attached(actor) => facts(&mut actor.details),
             Event::Baselined { identities } => identities.iter_mut().for_each(name),
             Event::InputsPinned { digests, .. } => {
@@ -147,6 +140,17 @@ impl Masking {
             _ => {}
         }
         event
+    }
+
+    pub fn opening(&self, opening: &mut Opening) {
+        let keep = opening.steps.iter_mut().flat_map(|step| &mut step.keep);
+        for name in keep.chain([&mut opening.name, &mut opening.run_file]) {
+            *name = self.masked(name);
+        }
+        for map in [&mut opening.inputs, &mut opening.vars] {
+            self.map_keys(map);
+            self.map(map, |_| false);
+        }
     }
 
     /// An output may hold a secret in any form, and its name comes from outside too.

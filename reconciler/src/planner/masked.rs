@@ -1,7 +1,7 @@
 //! What a process cannot do when the journal has a secret in a name, and the process lacks it.
 
 use quittance_ledger::{Place, kind};
-use quittance_replay::{Resource, Standing};
+use quittance_replay::{NEEDS_SECRET, Resource, Standing};
 
 use super::{Halt, Planner, Progress};
 use crate::cloud::{Fault, Sighting, fact};
@@ -62,6 +62,6 @@ pub(super) fn require_secrets_for(name: &str) -> Progress {
 
 fn lacking(secret: &str) -> Halt {
     Halt::Blind(Fault::invalid(format!(
-        "that needs the secret {secret}; set it to the value that it had when the run started"
+        "{NEEDS_SECRET} {secret}; set it to the value that it had when the run started"
     )))
 }

@@ -109,6 +109,14 @@ impl<'a> Planner<'a> {
         self.sighted(Some(member), &snapshot, why)
     }
 
+    /// Someone will delete a reported stack by hand, and what it retains may carry no mark.
+    pub(super) fn report_retained(&mut self, stack: &'a Resource) -> Progress {
+        let kin = self.kin(stack, Fresh::after(self.state.attached))?.iter().map(|it| &it.sighting);
+        let retained = kin.filter(|member| will_be_retained(member));
+        all(retained
+            .map(|member| self.sighted(None, member, &format!("{} retains it", stack.address))))
+    }
+
     /// Whether what now has a member's name is not, or is no longer, the stack's.
     pub(super) fn is_usurper(&self, stack: &Resource, sighting: &Sighting) -> bool {
         if self.marked_for_another(sighting).is_some() {
@@ -188,9 +196,13 @@ impl<'a> Planner<'a> {
     }
 }
 
+fn will_be_retained(member: &Sighting) -> bool {
+    member.fact(fact::DELETION_POLICY).is_some_and(|policy| policy.starts_with("Retain"))
+}
+
 /// CloudFormation deletes by name, so it would delete the stranger's.
 pub(super) fn spare(usurper: &Sighting) -> Progress {
-    if usurper.fact(fact::DELETION_POLICY).is_some_and(|policy| policy.starts_with("Retain")) {
+    if will_be_retained(usurper) {
         return Ok(());
     }
     Err(Halt::Failed(format!(

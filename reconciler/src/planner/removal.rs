@@ -132,6 +132,9 @@ impl<'a> Planner<'a> {
     fn deletable(&mut self, resource: &'a Resource, sighting: &Sighting) -> Progress {
         let stays = |why: &str| Err(Halt::Failed(format!("{why}{}", detail(sighting))));
         if resource.standing == Standing::Residue {
+            if resource.is(kind::STACK) && self.state.lost_events {
+                self.report_retained(resource)?;
+            }
             let why =
                 format!("{}{}", resource.fact(fact::WHY).unwrap_or_default(), detail(sighting));
             let certain =

@@ -4,6 +4,7 @@ mod actor;
 mod clerical;
 mod engine;
 mod fleet;
+mod leads;
 mod opening;
 mod preflight;
 mod preview;

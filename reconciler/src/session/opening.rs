@@ -39,11 +39,7 @@ impl Quittance {
             })
         };
         let blueprint = match mode {
-            Mode::Steps => {
-                let secrets = Arc::new(Secrets::default());
-                Blueprint::load(&options.file, id, &options.vars, secrets.clone())
-                    .map_err(|mistake| Error::Input(secrets.mask_name(&mistake.0)))?
-            }
+            Mode::Steps => load_steps(options, id)?,
             Mode::Engine | Mode::Account => {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
             }
@@ -179,6 +175,15 @@ impl Quittance {
         }
         Ok(Some(Parent { run: run.into(), claim: claim.into() }))
     }
+}
+
+pub(super) fn load_steps(
+    options: &RunOptions,
+    id: impl FnOnce(&str) -> String,
+) -> Result<Blueprint, Error> {
+    let secrets = Arc::new(Secrets::default());
+    Blueprint::load(&options.file, id, &options.vars, secrets.clone())
+        .map_err(|mistake| Error::Input(secrets.mask_name(&mistake.0)))
 }
 
 fn generated_id(name: &str) -> String {

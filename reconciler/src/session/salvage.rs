@@ -4,33 +4,34 @@ use std::path::Path;
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Address, Chain, Entry, Event, Evidence, Header, Opening, Origin, Place, Purpose, Salvage,
-    Series, StepKind, Time, digest, evidence, kind, random_id, salvage_id,
+    Chain, Entry, Event, Evidence, Header, Opening, Purpose, Salvage, Series, Time, digest,
+    random_id, salvage_id,
 };
 use quittance_replay::{SoundPart, State, Status};
 
-use super::opening::Mode;
+use super::leads::carry_leads;
+use super::opening::{Mode, load_steps};
 use super::preflight::{confirm_scope, preflight};
-use super::writer::{adopt_rules, refuse_approvers_key, status};
+use super::writer::{adopt_rules, refuse_approvers_key, secrets_of, status};
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::cloud::fact;
+
 use crate::executor::{Masking, Recorder, drive};
 use crate::home::{Hold, RebuiltRegister, require_run_id};
 use crate::planner::Goal;
-use crate::secrets::masked_secret;
-
-const BEYOND_THE_DAMAGE: &str =
-    "only an event beyond the damage names it; delete it yourself, or `waive` it";
 
 impl Quittance {
     /// Opens a run that takes over what the sound part of a damaged journal binds, and tears it
-    /// down. `scope` is a run file, which is only needed if not even the opening is sound.
-    pub async fn salvage(&self, run: &str, scope: Option<&Path>) -> Result<Status, Error> {
+    /// down. `scope` is its run file and variables, which only count if not even the opening is sound.
+    pub async fn salvage(&self, run: &str, scope: Option<&RunOptions>) -> Result<Status, Error> {
         require_run_id(run)?;
         let (store, id) = (self.home().await?, salvage_id(run));
         store.require_sound_register()?;
         if store.find(&id).await?.is_some() {
+            if scope.is_some() {
+                self.observer
+                    .note(&format!("run {id} exists, and keeps the scope that it opened with"));
+            }
             return self.teardown(&id).await;
         }
         if store.registered(run).await?.is_none() && store.journal_bytes(run).await?.is_empty() {
@@ -59,7 +60,7 @@ impl Quittance {
         &self,
         hold: &mut Hold,
         run: &str,
-        scope: Option<&Path>,
+        scope: Option<&RunOptions>,
     ) -> Result<State, Error> {
         let store = self.home().await?;
         if store.find(&salvage_id(run)).await?.is_some() {
@@ -110,7 +111,7 @@ impl Quittance {
         run: &str,
         damage: &str,
         sound: &SoundPart,
-        scope: Option<&Path>,
+        scope: Option<&RunOptions>,
     ) -> Result<Vec<Entry>, Error> {
         let mut entries = sound.records.iter().map(|record| record.entry.clone());
         let (at, opening, mut copies) = match entries.next() {
@@ -132,32 +133,26 @@ impl Quittance {
         &self,
         run: &str,
         sound: &SoundPart,
-        scope: Option<&Path>,
+        scope: Option<&RunOptions>,
     ) -> Result<Opening, Error> {
         let uid = sound.uid.clone().filter(|uid| uid.len() == 32).ok_or_else(|| {
             Error::Ledger(format!("nothing shows the marks of {run}; `quittance prove --account` finds those of any run"))
         })?;
-        let file = scope.ok_or_else(|| {
+        let options = scope.ok_or_else(|| {
             Error::Ledger(format!(
-                "not even the opening of {run} is sound, so its scope is unknown; name its run file with `quittance salvage {run} --file FILE`"
+                "not even the opening of {run} is sound, so its scope is unknown; name its run file with `quittance salvage {run} --file FILE`, and any `--var` that it had"
             ))
         })?;
-        let (blueprint, mut opening) = self.draft(&RunOptions::new(file), Mode::Engine)?;
+        let (blueprint, mut opening) = self.draft(options, Mode::Engine)?;
         opening.policy.engine_driven = false;
         let pinned = preflight(self, blueprint, opening, false).await?.live.opening;
-        let names = sound.later.iter().filter_map(|entry| match &entry.event {
-            Event::Found { address, .. } | Event::Claimed { address, .. } => {
-                masked_secret(&address.name)
-            }
-            _ => None,
-        });
-        let mut secrets: Vec<_> = names.map(String::from).collect();
-        secrets.sort_unstable();
-        secrets.dedup();
-        let mut scope = pinned.scope;
+        // Only the steps show which secrets must be masked in what is found.
+        let Opening { secrets, steps, .. } = load_steps(options, |_| run.into())?.draft;
+        let mut opening = Opening { uid, secrets, steps, ..pinned };
         // Without its baseline, all that is in an exclusive account would look new.
-        scope.aws.iter_mut().for_each(|aws| aws.exclusive = false);
-        Ok(Opening { uid, secrets, scope, ..pinned })
+        opening.scope.aws.iter_mut().for_each(|aws| aws.exclusive = false);
+        Masking::new(&opening, secrets_of(&opening)).opening(&mut opening);
+        Ok(opening)
     }
 
     /// What someone asked to be spared stays spared, wherever the damage fell.
@@ -184,75 +179,4 @@ impl Quittance {
         }
         Ok(())
     }
-}
-
-/// Has the run look for what no scan finds, as far as the events beyond the damage name it.
-fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<(), Error> {
-    for Entry { event, .. } in &sound.later {
-        if let Event::ClusterPinned { cluster, .. } = event
-            && recorder
-                .recorded()
-                .opening
-                .scope
-                .clusters
-                .get(cluster)
-                .is_some_and(|it| it.pin.is_none())
-        {
-            recorder.append(event.clone())?;
-        }
-    }
-    let leads = sound.later.iter().filter_map(|entry| lead(&entry.event, &sound.state));
-    for (address, identity, mut facts) in leads.chain(unrecorded_submissions(sound)) {
-        let state = recorder.recorded();
-        let claimed = state.at(&address).any(|it| it.claim.is_some());
-        if state.places().contains(&address.place)
-            && !claimed
-            && state.known(&address, &identity).is_none()
-        {
-            facts.entry(fact::WHY.into()).or_insert(BEYOND_THE_DAMAGE.into());
-            let origin = Origin::Sighted { step: None };
-            recorder.append(Event::Found { origin, address, identity, created: None, facts })?;
-        }
-    }
-    Ok(())
-}
-
-/// What the sound part owns has its kin derived afresh, so only the kin of the rest are leads.
-fn lead(event: &Event, sound: &State) -> Option<(Address, String, Evidence)> {
-    match event {
-        Event::Found {
-            origin: Origin::Derived { parent, .. }, address, identity, facts, ..
-        } if parent.0 as usize >= sound.resources.len() => {
-            Some((address.clone(), identity.clone(), facts.clone()))
-        }
-        Event::Claimed { address, nonce, facts, .. } if address.kind == kind::QUEUE_RECORD => {
-            Some((address.clone(), nonce.clone(), facts.clone()))
-        }
-        // A placeholder in review has no tags.
-        Event::Prepared { change_set, .. } => {
-            let arn = &change_set.stack_arn;
-            let (region, name) = (arn.split(':').nth(3)?, arn.split('/').nth(1)?);
-            let address = Address::new(kind::STACK, &Place::Region(region.into()), name);
-            Some((address, arn.clone(), Evidence::new()))
-        }
-        _ => None,
-    }
-}
-
-/// A queue's table is never scanned, so a step that ran and has no claim left is unresolved.
-fn unrecorded_submissions(sound: &SoundPart) -> impl Iterator<Item = (Address, String, Evidence)> {
-    let state = &sound.state;
-    let queues =
-        state.steps.iter().filter(|it| it.spec.kind == StepKind::Queue && it.resources.is_empty());
-    let unrecorded = queues.filter(|queue| {
-        let later = || sound.later.iter().map(|entry| &entry.event);
-        let claimed = later().any(|it| matches!(it, Event::Claimed { step, .. } if *step == queue.id));
-        let started = later().any(|it| matches!(it, Event::StepStarted { step } | Event::StepFinished { step, .. } if *step == queue.id));
-        !claimed && (started || queue.attempt > 0 || sound.later.is_empty())
-    });
-    unrecorded.filter_map(|queue| {
-        let (name, place) = (format!("record of step {}", queue.spec.id), state.places().into_iter().next()?);
-        let why = "the step may have submitted one, and its claim is lost; look for it, then `waive` this";
-        Some((Address::new(kind::LOST_CLAIM, &place, &name), name, evidence([(fact::WHY, why)])))
-    })
 }

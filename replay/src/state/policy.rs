@@ -17,9 +17,9 @@ impl State {
     /// The steps whose `keep`, `keep_volumes` and `keep_record` count for the resource.
     pub fn keepers<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a StepSpec> {
         let updaters = self.updates_of(resource).map(|update| update.change_set.step);
-        // Where events were lost, a step with nothing of its own on record may have been an update.
+        // Where events were lost, any step that is not known to have passed may have been an update.
         let suspects = if self.lost_events { &self.steps[..] } else { &[] };
-        let suspects = suspects.iter().filter(|step| step.resources.is_empty()).map(|step| step.id);
+        let suspects = suspects.iter().filter(|step| !step.passed()).map(|step| step.id);
         resource.step.into_iter().chain(updaters).chain(suspects).map(|step| &self.step(step).spec)
     }
 

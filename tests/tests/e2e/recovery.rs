@@ -149,6 +149,50 @@ fn with_not_even_the_opening_sound_salvage_needs_the_run_file_and_deletes_nothin
     });
 }
 
+const RETAINED: &str = "Resources:\n  Data: {Type: AWS::S3::Bucket, DeletionPolicy: Retain, Properties: {BucketName: NS}}";
+
+#[test]
+fn salvage_heeds_the_keep_and_the_ssm_paths_of_an_update_whose_events_are_lost() {
+    let steps = "
+  - {id: data, stack: {name: data, template: stack.yaml, purge: true}}
+  - {id: upgrade, stack: {name: data, template: large.yaml, template_bucket: NS-templates, keep: [Data], ssm_paths: [/app]}}";
+    type Pick = fn(&Event) -> bool;
+    let cases: [(Pick, _); 2] = [
+        (|it| matches!(it, Event::Prepared { change_set, .. } if !change_set.creates), 0),
+        (|it| matches!(it, Event::StepFinished { .. }), 3),
+    ];
+    each_at_once(cases, |(pick, code)| {
+        let sandbox = sandbox_with("request_timeout: 2s", &[steps]);
+        sandbox.aws.rest("s3", "PUT", &sandbox.fill("/NS-templates"), "");
+        sandbox.write("stack.yaml", RETAINED);
+        let padding = "#".repeat(60_000);
+        sandbox
+            .write("large.yaml", &format!("{RETAINED}\n  Q: {{Type: AWS::SQS::Queue}}\n{padding}"));
+        sandbox.quittance("run --id r --keep").exits(0);
+        damage(&sandbox, Some("r"), within(pick));
+        let ran = sandbox.quittance("salvage r").exits(code).says("kept by `keep`");
+        assert_eq!(ran.stdout.contains("parameters below /app"), code == 3, "{ran}");
+        assert!(sandbox.contents().contains(&sandbox.fill("bucket/NS")));
+    });
+}
+
+#[test]
+fn salvage_from_a_run_file_takes_its_variables_masks_its_secrets_and_names_what_is_retained() {
+    let settings = "vars: {region: us-east-1, name: ''}\naws: {regions: ['${{ vars.region }}']}";
+    let step = "\n  - {id: data, stack: {name: '${{ vars.name }}', template: stack.yaml, parameters: {P: '${{ secrets.WORD }}'}}}";
+    let sandbox = sandbox_with(settings, &[step]);
+    sandbox.write("stack.yaml", &format!("Parameters: {{P: {{Type: String}}}}\n{RETAINED}"));
+    sandbox.set("WORD", "canary");
+    let vars = "--var region=eu-west-1 --var name=canary-data";
+    sandbox.quittance(&format!("run --id r --keep {vars}")).exits(0);
+    sandbox.write(".quittance/runs/r.journal", "");
+    let salvage = sandbox.quittance(&format!("salvage r --file quittance.yaml {vars}")).exits(3);
+    salvage.says("aborted, residue").says("not seen: any other region").never_says("canary");
+    sandbox.aws.in_region("eu-west-1").delete_stack("canary-data");
+    sandbox.quittance("salvage r").exits(3).says("retains it");
+    sandbox.shell("grep -r canary .quittance").exits(1);
+}
+
 #[test]
 fn a_damaged_register_stops_no_teardown_and_can_be_started_again() {
     let make = || sandbox_with("expires_after: 1ms", &[CONFIG]);

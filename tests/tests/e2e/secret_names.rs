@@ -111,7 +111,10 @@ fn without_the_secret_in_a_name_nothing_is_guessed_and_the_remedy_is_named() {
         sandbox.quittance("run --id r --keep").exits(0).never_says("storefront");
         let before = sandbox.contents();
         let blind = sandbox.shell(&format!("{loss}; quittance teardown r")).exits(3);
-        blind.says("that needs the secret WORD").never_says("storefront");
+        blind
+            .says("that needs the secret WORD")
+            .says("next: set the secret")
+            .never_says("storefront");
         assert!(sandbox.contents().contains(&"deployments/storefront".into()), "{before:?}");
         sandbox.quittance("teardown r").exits(0).never_says("storefront");
         assert_left(&sandbox, &["bucket/archive-NS"]);
