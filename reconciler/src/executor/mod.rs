@@ -64,7 +64,8 @@ impl Executor<'_> {
             let (state, now) = (self.recorder.state(), self.recorder.now());
             let situation =
                 Situation { state, looks: &self.looks, busy: &self.busy, goal: self.goal, now };
-            let Plan { records, orders, questions, wake, waits, stop } = plan(situation);
+            let Plan { records, orders, questions, wake, waits, stop, cleared } = plan(situation);
+            self.looks.cleared.extend(cleared);
             if !records.is_empty() {
                 records.into_iter().try_for_each(|record| self.record(record))?;
                 continue;

@@ -41,6 +41,8 @@ pub(crate) struct Looks {
     under_way: HashMap<Topic, Stamp>,
     /// The resources that their server has reported a change of since they were last asked about.
     outdated: HashSet<ResourceId>,
+    /// The steps that an earlier plan found nothing more owed for, and when each last changed.
+    pub cleared: HashMap<StepId, Stamp>,
 }
 
 struct Look {

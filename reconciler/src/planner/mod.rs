@@ -29,7 +29,7 @@ use foldhash::{HashMap, HashSet};
 use quittance_ledger::{
     Address, Event, Evidence, Outcome, Place, ResourceId, RunState, StepId, Time,
 };
-use quittance_replay::{Resource, State, Step};
+use quittance_replay::{Resource, Stamp, State, Step};
 
 pub(crate) use inventory::baseline_key;
 pub(crate) use keep::{is_retained, kept_by};
@@ -72,6 +72,8 @@ pub(crate) struct Plan {
     /// What each step is waiting for.
     pub waits: BTreeMap<String, String>,
     pub stop: Option<Stop>,
+    /// For [`Looks::cleared`].
+    pub cleared: Vec<(StepId, Stamp)>,
 }
 
 pub(crate) enum Record {

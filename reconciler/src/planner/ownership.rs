@@ -56,15 +56,15 @@ impl<'a> Planner<'a> {
     /// The one guard: whom the marks on `sighting` name, if that is not this run. Whatever the
     /// ledger says, such a thing is never derived, emptied or deleted.
     pub(super) fn marked_for_another(&self, sighting: &Sighting) -> Option<String> {
-        let (index, marks) = (self.index(), &sighting.marks);
+        let marks = &sighting.marks;
         // A placeholder shows only the nonce of its claim.
         let our_placeholder =
-            is_placeholder(sighting) && index.by_nonce.contains_key(&*marks.claim);
+            is_placeholder(sighting) && self.index().by_nonce.contains_key(&*marks.claim);
         if !marks.run.is_empty() && marks.run != self.state.opening.uid && !our_placeholder {
             return Some(format!("the run {}", marks.run));
         }
         let stack = sighting.fact(fact::TAGGED_STACK)?;
-        (!index.by_identity.contains_key(stack)).then(|| format!("the stack {stack}"))
+        (!self.index().by_identity.contains_key(stack)).then(|| format!("the stack {stack}"))
     }
 
     /// Whether `sighting` is what the resource's claim or binding stands for.

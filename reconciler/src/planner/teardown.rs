@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
         let progress = match barrier {
             Err(Halt::Pending) if self.may_delete() => Err(Halt::Pending),
             Err(halt) if self.may_delete() => self.hold_back(&resources(), halt),
-            _ => self.remove_in_order(resources()),
+            _ => self.clear(step, resources),
         };
         let progress = self.report(&step.spec.id, progress);
         // Those who wait behind the barrier have no reason of their own to show.
@@ -110,6 +110,22 @@ impl<'a> Planner<'a> {
             progress.map_err(|halt| if halt.is_transient() { Halt::Pending } else { halt });
         self.dismantlings[index] = Some((passed_on.clone(), unblocked.max(step.last_settled)));
         passed_on
+    }
+
+    /// Going through each finished step in every plan would square the cost of a long teardown.
+    /// So an unchanged one is passed over until all are finished, and then gone through again.
+    fn clear(&mut self, step: &'a Step, resources: impl Fn() -> Vec<&'a Resource>) -> Progress {
+        let changes = self.state.resources_of(step).map(|it| it.touched);
+        let (changed, cleared) = (changes.max().unwrap_or_default(), &self.looks.cleared);
+        if cleared.len() < self.state.steps.len() && cleared.get(&step.id) == Some(&changed) {
+            return Ok(());
+        }
+        self.remove_in_order(resources())?;
+        // A doubt lives for one plan, so a step that may have raised one is never passed over.
+        if self.doubts.is_empty() {
+            self.plan.cleared.push((step.id, changed));
+        }
+        Ok(())
     }
 
     pub(super) fn remove_in_order(&mut self, mut resources: Vec<&'a Resource>) -> Progress {
