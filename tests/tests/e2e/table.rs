@@ -146,6 +146,14 @@ fn when_the_table_is_out_of_reach_nothing_more_is_changed() {
 }
 
 #[test]
+fn an_append_that_is_never_answered_is_sent_again() {
+    let sandbox = shared(sandbox(&[CONFIG]));
+    sandbox.proxy.on(is_append, 1..2, Fault::hang());
+    sandbox.quittance("run --id r").exits(0);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
 fn a_run_has_one_home_and_what_comes_from_the_table_is_verified() {
     let sandbox = shared(sandbox(&[CONFIG]));
     sandbox.shell("quittance run --id r --keep && quittance table pull").exits(0);

@@ -23,6 +23,7 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
 use backon::{ExponentialBuilder, Retryable};
 use quittance_ledger::Home;
+use tokio::time::Instant;
 
 pub(crate) use create::create;
 pub(crate) use lease::Lease;
@@ -121,18 +122,21 @@ impl Table {
     }
 
     /// Repeats `call` while the table throttles or does not answer, within a bound.
+    ///
+    /// The bound counts from the first failure. Otherwise one call that hangs, or a pause of this
+    /// process, would use it up before anything had been repeated.
     async fn persist<T, F: Future<Output = Result<T, Fault>>>(
         &self,
         call: impl FnMut() -> F,
     ) -> Result<T, Fault> {
-        let deadline = tokio::time::Instant::now() + self.patience();
+        let mut first_failure = None;
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(10))
             .with_max_delay(Duration::from_millis(500));
         let passing = |fault: &Fault| {
             let busy = fault.cause.code == "TransactionConflictException";
             (busy || matches!(fault.class, Class::Throttled | Class::Unavailable | Class::Expired))
-                && tokio::time::Instant::now() < deadline
+                && first_failure.get_or_insert_with(Instant::now).elapsed() < self.patience()
         };
         call.retry(backoff.with_jitter().without_max_times()).when(passing).await
     }
