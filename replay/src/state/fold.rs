@@ -151,8 +151,9 @@ impl State {
                 self.running_step(step)?.pinned_inputs.extend(digests);
             }
             Event::Checked { step, .. } => _ = self.running_step(step)?,
-            Event::StepFinished { step, outcome, reason, outputs } => {
-                self.finish_step(step, Finish { outcome, reason, stamp })?.outputs = outputs;
+            Event::StepFinished { step, outcome, reason, mut outputs } => {
+                let finish = Finish::read(outcome, reason, &mut outputs, stamp);
+                self.finish_step(step, finish)?.outputs = outputs;
             }
             Event::TeardownStarted { only } => self.start_teardown(only, stamp)?,
             Event::Stopped { state, outcome, verdict } => self.stop(state, outcome, verdict)?,

@@ -37,6 +37,28 @@ pub struct Finish {
     pub outcome: Outcome,
     pub reason: String,
     pub stamp: Stamp,
+    /// Whether the attempt was aborted because the whole run was given up, so that no writer may
+    /// go on with the steps.
+    pub given_up: bool,
+}
+
+impl Finish {
+    /// An aborted attempt has this key among its outputs if the run was given up.
+    pub const GIVEN_UP: &str = "given_up";
+    /// Journals from before that key say the same with this reason, and with nothing else.
+    const GIVEN_UP_REASON: &str = "it was given up";
+
+    /// Reads a `StepFinished` event, and leaves only the step's own outputs in `outputs`.
+    pub(super) fn read(
+        outcome: Outcome,
+        reason: String,
+        outputs: &mut Evidence,
+        stamp: Stamp,
+    ) -> Self {
+        let given_up = outcome == Outcome::Aborted
+            && (outputs.remove(Self::GIVEN_UP).is_some() || reason == Self::GIVEN_UP_REASON);
+        Self { outcome, reason, stamp, given_up }
+    }
 }
 
 impl Step {
