@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Named facts. They are strings, so that a new resource type needs no new event.
+/// Evidence is a map of named facts. They are strings, so that a new resource type needs no new
+/// event.
 pub type Evidence = BTreeMap<String, String>;
 
 /// Builds [`Evidence`] from pairs.
@@ -15,35 +16,40 @@ pub fn evidence<K: Into<String>, V: Into<String>>(
     pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
-/// The kinds that have rules of their own. Other AWS kinds go by their CloudFormation type, and
+/// These kinds have rules of their own. Other AWS kinds go by their CloudFormation type, and
 /// Kubernetes kinds by `Kind.group`.
 pub mod kind {
+    /// A CloudFormation stack only ever changes through a change set.
     pub const STACK: &str = "AWS::CloudFormation::Stack";
+    /// A change set is a resource of its own when the run has left it on someone else's stack.
     pub const CHANGE_SET: &str = "AWS::CloudFormation::ChangeSet";
+    /// A `queue` step writes this record to a DynamoDB table, for a worker to pick up.
     pub const QUEUE_RECORD: &str = "AWS::DynamoDB::Item";
-    /// A mark handed to someone else.
+    /// An open claim hands the run's mark to someone else, so that what they make can be bound.
     pub const OPEN_CLAIM: &str = "Quittance::OpenClaim";
-    /// The local processes of one attempt of a command.
+    /// This stands for all the local processes of one attempt of a command.
     pub const PROCESSES: &str = "Quittance::Processes";
+    /// A child run is one that was started under an open claim of this run.
     pub const CHILD_RUN: &str = "Quittance::Run";
-    /// The fingerprint of a stack under `protect`.
+    /// This records that a stack under `protect` no longer matches its fingerprint.
     pub const PROTECTED_STACK: &str = "Quittance::ProtectedStack";
-    /// A region or cluster that was waived as a whole.
+    /// This stands for a region or cluster that was waived as a whole.
     pub const PLACE: &str = "Quittance::Place";
-    /// Something that a lost event may have claimed, and that no scan can find.
+    /// This stands for something that a lost event may have claimed, and that no scan can find.
     pub const LOST_CLAIM: &str = "Quittance::LostClaim";
 }
 
-/// Who can say whether something exists.
+/// A place is where a resource lives, and so whom to ask whether it exists.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
-    /// A region of the pinned AWS account.
+    /// The resource is in this region of the pinned AWS account.
     Region(String),
-    /// A pinned cluster, by its name in the run file.
+    /// The resource is in the pinned cluster that has this name in the run file.
     Cluster(String),
+    /// The resource is on this machine, as a command's processes are.
     Host(String),
-    /// The run's own home.
+    /// The resource is in the run's own ledger, as a child run is.
     Ledger,
 }
 
@@ -58,27 +64,31 @@ impl fmt::Display for Place {
     }
 }
 
-/// A name in a place. Names get reused, so an address alone never justifies a deletion.
+/// An address is a name in a place. Names get reused, so an address alone never justifies a
+/// deletion.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
+    /// This is a CloudFormation type, a Kubernetes `Kind.group`, or one of [`kind`].
     pub kind: String,
+    /// The name only has meaning within this place.
     pub place: Place,
-    /// For a namespaced Kubernetes object, `namespace/name`.
+    /// The name of a namespaced Kubernetes object has the form `namespace/name`.
     pub name: String,
 }
 
 impl Address {
+    /// Builds an address from its parts, without checking them.
     pub fn new(kind: impl Into<String>, place: &Place, name: impl Into<String>) -> Self {
         Self { kind: kind.into(), place: place.clone(), name: name.into() }
     }
 
-    /// The namespace of a namespaced Kubernetes object.
+    /// Returns the namespace, if this is a namespaced Kubernetes object.
     pub fn namespace(&self) -> Option<&str> {
         let in_cluster = matches!(self.place, Place::Cluster(_));
         self.name.split_once('/').filter(|_| in_cluster).map(|(namespace, _)| namespace)
     }
 
-    /// The name without its namespace.
+    /// Returns the name without its namespace.
     pub fn local_name(&self) -> &str {
         &self.name[self.namespace().map_or(0, |namespace| namespace.len() + 1)..]
     }

@@ -11,190 +11,287 @@ use crate::{
     Address, ClusterPin, Evidence, Opening, Place, PublicKey, Signature, StepKind, StepSpec, Time,
 };
 
-/// A step's position among the run's steps, from 0.
+/// A step is identified by its position among the run's steps, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StepId(pub u32);
 
-/// A resource's position among the run's `Claimed` and `Found` events, from 0.
+/// A resource is identified by its position among the run's `Claimed`, `Found` and `PlaceWaived`
+/// events, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ResourceId(pub u32);
 
-/// The body of one frame.
+/// An entry is the body of one frame: an event and its time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry<E = Event> {
-    /// By the writer's clock.
+    /// The event was recorded at this time, by the writer's clock.
     pub at: Time,
+    /// A journal holds [`Event`]s, and the register holds [`Registration`](crate::Registration)s.
     pub event: E,
 }
 
+/// An event is one fact in a run's journal. `quittance-replay` decides which can follow which.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
+    /// The run began. This is always the first event.
     Opened(Box<Opening>),
     /// A process became the run's writer.
     Attached(Box<Actor>),
     /// The writer found an unfinished last commit and moved it out of the journal.
     TailSetAside {
+        /// This many bytes were moved.
         bytes: u64,
+        /// This is their SHA-256, whose start is in the name of the file that keeps them.
         digest: String,
     },
-    /// The writer outwaited the lease of another, which may only be paused.
+    /// The writer waited for the lease of another to run out. That one may only be paused.
     TakenOver {
+        /// This names the writer that held the lease.
         from: String,
     },
+    /// The run reached a cluster for the first time, and is tied to that very cluster from now on.
     ClusterPinned {
+        /// This is the cluster's name in the run file.
         cluster: String,
+        /// Later writers recognise the cluster by this.
         pin: ClusterPin,
     },
-    /// Some of what an exclusive account held before the first change.
+    /// An exclusive account held these things before the first change. There may be several such
+    /// events.
     Baselined {
+        /// None of these counts as residue in a later scan.
         identities: Vec<String>,
     },
+    /// A stack under `protect` had this fingerprint before the first change.
     Protected {
+        /// The protected stack is at this address.
         address: Address,
+        /// This has a digest of each part of the stack that must stay unchanged.
         fingerprint: Evidence,
     },
+    /// A workflow engine added a step, which takes the next [`StepId`].
     StepAdded(Box<StepSpec>),
+    /// An attempt of a step began.
     StepStarted {
+        /// This step has no other attempt running.
         step: StepId,
     },
-    /// Digests of inputs that did not exist, or could not be read, when the run opened.
+    /// A step read inputs that did not exist, or could not be read, when the run opened.
     InputsPinned {
+        /// This running step read them.
         step: StepId,
+        /// This has the SHA-256 of each input, as [`Opening::inputs`] does.
         digests: Evidence,
     },
+    /// A step tested one assertion.
     Checked {
+        /// This running step made the check.
         step: StepId,
+        /// This says what was expected.
         assertion: String,
+        /// This is true if the assertion held.
         passed: bool,
+        /// This says what was observed, so that a failure can be understood.
         saw: String,
     },
+    /// An attempt of a step ended.
     StepFinished {
+        /// The attempt was this step's latest.
         step: StepId,
+        /// A step that did not pass may have another attempt.
         outcome: Outcome,
+        /// This says why the attempt did not pass, and may be empty.
         reason: String,
+        /// Later steps can refer to these values.
         outputs: Evidence,
     },
-    /// A claim on one address. With `open_since`, the servers' own times, others may use its mark.
+    /// The run announced an address before making anything there. A claim alone owns nothing.
     Claimed {
+        /// The claim belongs to the running attempt of this step.
         step: StepId,
+        /// The run means to make something at this address.
         address: Address,
+        /// This random value is the claim's mark, by which what it made is recognised.
         nonce: String,
+        /// An open claim, whose mark others may use, has each server's own time here. An exact
+        /// claim has none.
         open_since: Vec<(Place, Time)>,
+        /// These are kept for later decisions about the resource.
         facts: Evidence,
     },
-    /// Durable before its request leaves, which it may do only until `deadline`.
+    /// The writer is about to send a request. This event is durable before the request leaves.
     Intended {
+        /// The request acts on this resource.
         resource: ResourceId,
+        /// The request asks for this.
         operation: Operation,
+        /// The request may leave only until this time, by the writer's clock.
         deadline: Time,
+        /// This has details of the request, such as the `change_set` that it executes.
         evidence: Evidence,
     },
+    /// The latest request about a resource came to an end.
     Answered {
+        /// The request acted on this resource.
         resource: ResourceId,
+        /// This is the operation of the intent that is answered.
         operation: Operation,
+        /// This says whether the request was applied.
         answer: Answer,
+        /// This has details of the reply, such as a command's exit.
         evidence: Evidence,
     },
-    /// A claim now stands for one immutable identity.
+    /// A claim now stands for one immutable identity, and the run owns that thing.
     Bound {
+        /// This claim had no identity until now.
         resource: ResourceId,
+        /// This tells the thing from any other that has had its name, as a UID or a stack's ARN
+        /// does.
         identity: String,
+        /// The thing was made at this time by its server's clock, if the server says.
         created: Option<Time>,
+        /// These are added to the facts of the claim.
         facts: Evidence,
     },
-    /// A resource that no exact claim names.
+    /// The run came across a resource that no exact claim names.
     Found {
+        /// This says why it concerns the run, and so whether the run owns it.
         origin: Origin,
+        /// It was found at this address.
         address: Address,
+        /// This tells the thing from any other that has had its name.
         identity: String,
+        /// The thing was made at this time by its server's clock, if the server says.
         created: Option<Time>,
+        /// These are kept for later decisions about the resource.
         facts: Evidence,
     },
-    /// Grounds for a later decision.
+    /// The run learnt facts on which a later decision may rest.
     Noted {
+        /// The facts are about this resource.
         resource: ResourceId,
+        /// Each replaces any earlier fact of the same name.
         facts: Evidence,
     },
+    /// A change set is ready to be approved or executed.
     Prepared {
+        /// The change set is on this stack, which the run owns.
         resource: ResourceId,
+        /// This says what executing it would do.
         change_set: Box<ChangeSet>,
     },
+    /// A person allowed a prepared change set to be executed.
     Approved {
+        /// This is the change set's ARN.
         change_set: String,
+        /// The approver gave this name.
         name: String,
+        /// The approver gave this reference, which may be empty.
         ticket: String,
+        /// One of the step's approvers made this over
+        /// [`Statement::approval`](crate::Statement::approval).
         signature: Signature,
     },
     /// The stack is as `step` wants it.
     Applied {
+        /// This is the stack that was brought up to date.
         resource: ResourceId,
+        /// This step's latest change set succeeded, or had nothing to change.
         step: StepId,
+        /// The stack had these outputs afterwards.
         outputs: Evidence,
     },
     /// Nothing at this address is the run's.
     Released {
+        /// The run gives up this claim or resource, and deletes nothing for it.
         resource: ResourceId,
+        /// This says why, for people to read.
         reason: String,
     },
-    /// `ended` is when the resource's life is taken to have ended, by its server's clock.
+    /// A resource was proven to be gone.
     Absent {
+        /// This resource is settled, unless it reappears.
         resource: ResourceId,
+        /// The absence was shown in this way.
         proof: Proof,
+        /// The resource's life is taken to have ended at this time, by its server's clock.
         ended: Time,
+        /// This has details of the look. A `note` among them is shown as the reason.
         evidence: Evidence,
     },
     /// A later look found what an earlier one had missed.
     Reappeared {
+        /// This resource was absent or excepted, and is now unsettled again.
         resource: ResourceId,
     },
-    /// `remains` tells a resource that was seen from one that could not be.
+    /// The writer gave up on a resource. A later writer tries again.
     Unresolved {
+        /// This resource stays unsettled.
         resource: ResourceId,
+        /// This is true if the resource was seen, and false if nobody could tell whether it is
+        /// there.
         remains: bool,
+        /// This says what stood in the way, for people to read.
         reason: String,
     },
     /// The resource stays, on purpose or by its service's rules.
     Excepted {
+        /// This resource no longer stands in the way of a clean verdict.
         resource: ResourceId,
+        /// This says why it stays, for people to read.
         reason: String,
     },
+    /// A person accepted that a resource stays.
     Waived {
+        /// This resource no longer stands in the way of a clean verdict.
         resource: ResourceId,
+        /// The person gave this reason.
         reason: String,
+        /// The person gave this name.
         name: String,
+        /// The person gave this reference, which may be empty.
         ticket: String,
+        /// If there is one, it covers [`Statement::waiver`](crate::Statement::waiver).
         signature: Option<Signature>,
     },
-    /// No further step will start. `only` limits the teardown to some steps.
+    /// Teardown began, and no further step will start.
     TeardownStarted {
+        /// If this is set, only these steps are taken down, and the run stays held.
         only: Option<Vec<StepId>>,
     },
+    /// The writer searched one place for things that concern the run.
     Scanned(Box<Scan>),
+    /// The writer finished and let go of the run. The fold checks each field against the earlier
+    /// events.
     Stopped {
+        /// The run rests in this state until another writer attaches.
         state: RunState,
+        /// This is `None` while steps may still run.
         outcome: Option<Outcome>,
+        /// This is `None` if the writer stopped without a proof.
         verdict: Option<Verdict>,
     },
-    /// A signature over the hash of the frame before.
+    /// The writer signed the hash of the frame before, which is a `Stopped`.
     Signed(Signature),
     /// The fold applies these rules from here on, so that a stricter rule rejects no older event.
     RulesAdopted(Rules),
+    /// A person accepted that a whole region or cluster can no longer be looked at.
     PlaceWaived(Box<PlaceWaiver>),
     /// The events that follow are copied from the sound part of a damaged journal.
     Salvaged(Box<Salvage>),
 }
 
-/// A version of the fold's rules. A journal that names none follows version 1.
+/// This names a version of the fold's rules. A journal that names none follows version 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rules {
+    /// Within one journal, the version only ever rises.
     pub version: u32,
 }
 
 impl Rules {
-    /// The rules that this version of Quittance follows.
+    /// This version of Quittance follows these rules.
     pub const CURRENT: Self = Self { version: 2 };
 }
 
@@ -204,54 +301,66 @@ impl Default for Rules {
     }
 }
 
-/// A person's word that a region or cluster can no longer be looked at.
+/// With this, a person states that a region or cluster can no longer be looked at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PlaceWaiver {
+    /// Every unsettled resource in this place is waived with it.
     pub place: Place,
+    /// The person gave this reason.
     pub reason: String,
+    /// The person gave this name.
     pub name: String,
+    /// The person gave this reference, which may be empty.
     pub ticket: String,
+    /// If there is one, it covers [`Statement::place_waiver`](crate::Statement::place_waiver).
     pub signature: Option<Signature>,
 }
 
 impl PlaceWaiver {
-    /// An unsigned waiver.
+    /// Builds a waiver that has no signature yet.
     pub fn new(place: Place, reason: &str, name: &str, ticket: &str) -> Self {
         let (reason, name, ticket) = (reason.into(), name.into(), ticket.into());
         Self { place, reason, name, ticket, signature: None }
     }
 }
 
-/// Which damaged run this one takes over.
+/// This says which damaged run a new one takes over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Salvage {
+    /// This is the id of the damaged run.
     pub run: String,
-    /// What was wrong with its journal.
+    /// This says what was wrong with its journal.
     pub damage: String,
-    /// How many of the events after this one are copies.
+    /// This many of the events after this one are copies.
     pub copied: u64,
 }
 
 impl Salvage {
+    /// Describes a salvage that copies `copied` events from the damaged `run`.
     pub fn new(run: &str, damage: &str, copied: u64) -> Self {
         Self { run: run.into(), damage: damage.into(), copied }
     }
 }
 
-/// Who wrote the events that follow, where, and to what end.
+/// An actor says who wrote the events that follow, where, and to what end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Actor {
+    /// The purpose limits which events the writer may append.
     pub purpose: Purpose,
+    /// The writer ran on this machine, whose clock gave the times of its events.
     pub host: String,
+    /// The writer signs with this key, if it has one.
     pub key: Option<PublicKey>,
-    /// `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty` and `version`.
+    /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty` and
+    /// `version`.
     pub details: Evidence,
 }
 
 impl Actor {
-    /// The most telling name that was recorded.
+    /// Returns the best name on record: the AWS caller, a cluster's user, the local user or the
+    /// host.
     pub fn who(&self) -> &str {
         let cluster_user = self.details.iter().find(|(key, _)| key.starts_with("cluster_user/"));
         (self.details.get("caller_arn"))
@@ -261,79 +370,102 @@ impl Actor {
     }
 }
 
+/// This says why a writer attached to a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
+    /// The writer carries out steps, and may go on to teardown and proof.
     Run,
+    /// The writer removes what the run owns.
     Teardown,
+    /// The writer looks and records, but sends no request that changes anything.
     Prove,
+    /// The writer only records approvals of change sets.
     Approve,
+    /// The writer only records waivers.
     Waive,
 }
 
 impl Purpose {
-    /// Whether the writer only adds a person's word, and neither looks at nor changes the cloud.
+    /// Tells whether the writer only records a person's decision, and neither looks at nor changes
+    /// the cloud.
     pub fn is_clerical(self) -> bool {
         matches!(self, Self::Approve | Self::Waive)
     }
 }
 
+/// An operation is what a request asks to have done to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
+    /// Make the thing that a claim names.
     Create,
+    /// Change something that the run owns.
     Update,
+    /// Make a change set. For a new stack, that also makes an empty placeholder.
     Prepare,
+    /// Execute a prepared change set.
     Execute,
+    /// Start the processes of a command.
     Run,
+    /// Withdraw a queue record that no worker has taken yet.
     Cancel,
     /// Remove one batch of what the resource holds.
     Empty,
+    /// Remove the resource itself.
     Delete,
 }
 
 impl Operation {
-    /// Whether a copy of the request that arrives late could bring something into being.
+    /// Tells whether a copy of the request that arrives late could bring something into being.
     pub fn creates(self) -> bool {
         matches!(self, Self::Create | Self::Prepare | Self::Execute)
     }
 
+    /// Tells whether the request takes something down, which is allowed only for what the run owns.
     pub fn removes(self) -> bool {
         matches!(self, Self::Cancel | Self::Empty | Self::Delete)
     }
 }
 
+/// An answer says what became of one request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
+    /// The server took the request, although its work may not be finished.
     Accepted,
-    /// Not applied, and asking again will not help.
+    /// The request was not applied, and asking again will not help.
     Refused(String),
-    /// Not applied for now: throttled, or overtaken by another change.
+    /// The request was not applied for now: it was throttled, or overtaken by another change.
     Deferred(String),
-    /// It may or may not have been applied.
+    /// No clear reply came, so the request may or may not have been applied.
     Lost(String),
 }
 
-/// Why a found resource concerns the run.
+/// An origin says why a found resource concerns the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// It carries the mark of an open claim, and is no older than the claim.
     Marked {
+        /// The mark is this claim's nonce.
         claim: ResourceId,
     },
+    /// It is the run's because it came from something else that is.
     Derived {
+        /// The run owns this resource, or once did.
         parent: ResourceId,
+        /// The tie decides whether and when the derived resource is deleted.
         tie: Tie,
     },
-    /// It is reported and never deleted.
+    /// It is not the run's, so it is reported and never deleted.
     Sighted {
+        /// It is reported under this step, if it concerns one.
         step: Option<StepId>,
     },
 }
 
-/// How a derived resource hangs on its parent.
+/// A tie says how a derived resource depends on its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tie {
@@ -349,76 +481,108 @@ pub enum Tie {
     Inside,
 }
 
-/// How an absence was shown.
+/// A proof says how an absence was shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Proof {
+    /// A direct read found that the thing is gone.
     Read,
     /// A read found something else under the name.
     Replaced,
-    /// CloudFormation's own event, for a type without a reader.
+    /// The type has no reader, so CloudFormation's own event is taken on trust.
     StackEvent,
     /// Its cluster, or its kind, is gone.
     Container,
 }
 
+/// This is what is recorded of a CloudFormation change set, and what an approver sees.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangeSet {
+    /// This step prepared the change set, and its approvers apply.
     pub step: StepId,
+    /// Approvals and executions name the change set by this ARN.
     pub arn: String,
+    /// This must be the identity to which the stack is bound.
     pub stack_arn: String,
-    /// CREATE rather than UPDATE.
+    /// This is true if the change set makes the stack, and false if it updates it.
     pub creates: bool,
+    /// This is the SHA-256 of the template, which an approval's signature covers.
     pub template_digest: String,
+    /// If this is empty, the change set needs no execution.
     pub changes: Vec<Change>,
 }
 
+/// This is one line of a change set, in CloudFormation's own words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
+    /// This is a word such as `Add`, `Modify` or `Remove`.
     pub action: String,
+    /// The template calls the resource by this id.
     pub logical_id: String,
+    /// This is a CloudFormation type, such as `AWS::S3::Bucket`.
     pub resource_type: String,
-    /// `True`, `Conditional`, `False` or empty.
+    /// This says whether the resource is made anew: `True`, `Conditional`, `False` or empty.
     pub replacement: String,
 }
 
+/// A scan is one search of a place for things that concern the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scan {
-    /// Taken before the first change rather than for a verdict.
+    /// This is true if the scan was taken before the first change rather than for a verdict.
     pub baseline: bool,
+    /// A clean verdict needs a finished scan of each pinned place.
     pub place: Place,
+    /// This says what was searched, for people to read.
     pub covered: String,
-    /// What the scan had no means to read.
+    /// The scan had no means to read these kinds.
     pub blind_spots: Vec<String>,
+    /// In a scan for a verdict, this counts the unsettled resources that were still there. Only
+    /// their own events bear on the verdict.
     pub found: u64,
-    /// Why the scan did not finish.
+    /// If the scan did not finish, this says why.
     pub failure: Option<String>,
 }
 
+/// An outcome says how an attempt, or a run's steps as a whole, ended. It says nothing about what
+/// is left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// The work was done.
     Passed,
+    /// The work went wrong or ran out of time.
     Failed,
+    /// The work was interrupted or given up before it could pass or fail.
     Aborted,
 }
 
+/// A verdict says whether a run left anything behind. The variants are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// Every resource is settled, and every pinned place was scanned after the last change.
     Clean,
+    /// Nothing is known to remain, but a resource is unsettled or a scan is missing or unfinished.
     Unproven,
+    /// Something that concerns the run is known to remain.
     Residue,
 }
 
+/// This says where a run stands, and so which command moves it on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {
+    /// A live process is writing the run.
     Running,
+    /// The writer died or stopped early, and the run can be resumed.
     Interrupted,
+    /// A change set needs an approval before the run can go on.
     Waiting,
+    /// The run keeps its resources on purpose, until someone tears it down.
     Held,
+    /// The whole run was torn down, but the verdict is not clean.
     Unresolved,
+    /// The whole run was torn down, and the verdict is clean.
     Closed,
 }
 

@@ -16,24 +16,29 @@ const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
 /// A probe's shared lock lasts microseconds, and so does a lock inherited by a starting child.
 const HELD_AFTER_TRIES: u32 = 40;
 
+/// A folder is a ledger on the local file system, with one register and a journal for each run.
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
 }
 
 impl Folder {
+    /// Names the ledger at `root`. Nothing is read or created yet.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
 
+    /// Returns the path that was given to [`Folder::new`].
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// Returns where the journal of `run` belongs, whether or not it exists.
     pub fn journal_path(&self, run: &str) -> PathBuf {
         self.root.join(format!("runs/{run}.journal"))
     }
 
+    /// Returns where the register belongs, whether or not it exists.
     pub fn register_path(&self) -> PathBuf {
         self.root.join("register.journal")
     }
@@ -42,14 +47,14 @@ impl Folder {
         self.root.join(format!("locks/{name}.lock"))
     }
 
-    /// The ids of the journals in the folder, sorted.
+    /// Returns the ids of the journals in the folder, sorted.
     pub fn run_ids(&self) -> Result<Vec<String>, Error> {
         let mut ids: Vec<_> = self.journals()?.into_iter().map(|(id, _)| id).collect();
         ids.sort_unstable();
         Ok(ids)
     }
 
-    /// Each journal's run id and file, in no order.
+    /// Returns each journal's run id and file, in no order.
     pub fn journals(&self) -> Result<Vec<(String, DirEntry)>, Error> {
         let path = self.root.join("runs");
         let entries = match fs::read_dir(&path) {
@@ -67,7 +72,7 @@ impl Folder {
         Ok(journals)
     }
 
-    /// The register, unless no run was ever opened here.
+    /// Reads the register, which is `None` if no run was ever opened here.
     pub fn register(&self) -> Result<Option<Register>, Error> {
         match File::open(self.register_path()) {
             Ok(file) => Register::read(file).map(Some),
@@ -117,7 +122,7 @@ impl Folder {
         }
     }
 
-    /// Whether the journal of `run` has nothing after `head`. It reads only the last hash.
+    /// Tells whether the journal of `run` has nothing after `head`. It reads only the last hash.
     pub fn ends_at(&self, run: &str, head: &Head) -> bool {
         let mut last = head.hash.0.map(|byte| !byte);
         let read = File::open(self.journal_path(run)).and_then(|file| {
@@ -127,7 +132,7 @@ impl Folder {
         read.is_ok() && last == head.hash.0
     }
 
-    /// Whether a process holds `run` now. It creates nothing.
+    /// Tells whether a process holds `run` now. It creates nothing.
     pub fn is_live(&self, run: &str) -> bool {
         File::open(self.lock_path(run))
             .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -151,7 +156,7 @@ impl Folder {
     }
 }
 
-/// One chain's file, and the lock that makes this process its writer.
+/// This writes one chain's file, and holds the lock that makes this process its only writer.
 pub struct FileStorage {
     path: PathBuf,
     file: Option<File>,
@@ -166,7 +171,7 @@ impl FileStorage {
 }
 
 impl FileStorage {
-    /// Puts `bytes` in the place of the whole file, whose old bytes are kept beside it.
+    /// Replaces the whole file with `bytes`, and keeps its old bytes in a file beside it.
     pub fn replace(&mut self, bytes: &[u8]) -> Result<(), Error> {
         if self.path.exists() {
             let old = fs::read(&self.path).map_err(Error::file("read", &self.path))?;

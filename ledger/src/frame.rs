@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::Error;
 
-/// The format that this version writes.
+/// This version reads and writes this format.
 pub const FORMAT: u32 = 1;
-/// A frame must fit in one DynamoDB item of 400 KB.
+/// No body is longer than this, because a frame must fit in one DynamoDB item of 400 KB.
 pub const MAX_BODY_BYTES: usize = 380_000;
 
 pub(crate) const HEADER_BYTES: usize = 44;
@@ -18,12 +18,12 @@ pub(crate) const PREFIX_BYTES: usize = 8;
 pub(crate) const HASH_BYTES: usize = 32;
 const STARTS_COMMIT: u32 = 1 << 31;
 
-/// SHA-256 in lower-case hexadecimal.
+/// Returns the SHA-256 of `bytes` in lower-case hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// 128 random bits in hexadecimal, for a run's unique id or a claim's nonce.
+/// Returns 128 random bits in hexadecimal, for a run's unique id or a claim's nonce.
 pub fn random_id() -> String {
     hex::encode(random_bytes::<16>())
 }
@@ -34,6 +34,8 @@ pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
+/// A frame's hash is the SHA-256 of the previous hash and its body, so it covers the whole chain so
+/// far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Hash(pub [u8; HASH_BYTES]);
 
@@ -59,17 +61,21 @@ impl Serialize for Hash {
     }
 }
 
-/// The last link of a chain. Events count from 1.
+/// A head identifies the last link of a chain, and with it everything before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
+    /// Events count from 1, so this is also how many there are.
     pub seq: u64,
+    /// This is the hash of the last frame, or of the header if there is no frame yet.
     pub hash: Hash,
 }
 
-/// Which sort of chain a file holds.
+/// This says which sort of chain a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Series {
+    /// The file is one run's journal.
     Run,
+    /// The file is the ledger's register.
     Register,
 }
 
@@ -86,10 +92,12 @@ impl Series {
     }
 }
 
+/// A header starts every chain. The first hash covers it, so frames cannot move between chains.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
+    /// The series decides the file's first eight bytes.
     pub series: Series,
-    /// 32 characters, as from [`random_id`].
+    /// This must have 32 characters, as an id from [`random_id`] does.
     pub uid: String,
 }
 
@@ -104,28 +112,30 @@ impl Header {
         }
     }
 
-    /// The bytes that a file with this header starts with.
+    /// Returns the bytes that a file with this header starts with.
     pub fn to_bytes(&self) -> Vec<u8> {
         [self.series.magic(), &FORMAT.to_le_bytes()[..], self.uid.as_bytes()].concat()
     }
 }
 
-/// The end of a chain, where the next frame goes.
+/// This tracks the end of a chain, where the next frame goes.
 #[derive(Clone, Debug)]
 pub struct Chain {
+    /// The next frame links on to this.
     pub head: Head,
-    /// The number of bytes so far.
+    /// The chain has this many bytes so far.
     pub end: u64,
     unwritten_header: Vec<u8>,
 }
 
 impl Chain {
-    /// A chain with no bytes yet. Its first frame comes with the header.
+    /// Starts a chain with no bytes yet. Its first frame comes with the header.
     pub fn start(header: &Header) -> Self {
         let bytes = header.to_bytes();
         Self { end: 0, unwritten_header: bytes.clone(), ..Self::after_header(&bytes) }
     }
 
+    /// Continues a stored chain that has `end` bytes and ends at `head`.
     pub fn resume(head: Head, end: u64) -> Self {
         Self { head, end, unwritten_header: Vec::new() }
     }

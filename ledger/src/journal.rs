@@ -8,7 +8,7 @@ use crate::{Chain, Entry, Error, Head};
 
 const MAX_GATHERING_TURNS: usize = 16;
 
-/// Where a journal's bytes go. Holding one is holding the run.
+/// A storage keeps a journal's bytes. Whoever has one is the run's only writer.
 pub trait Storage: Send {
     /// Stores `frames` at byte `offset`, and returns once they would survive a power cut.
     fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), Error>;
@@ -17,7 +17,7 @@ pub trait Storage: Send {
     fn set_aside(&mut self, offset: u64, tail: &[u8]) -> Result<(), Error>;
 }
 
-/// The writing end of one run's chain. It can be shared between threads.
+/// A journal appends to one run's chain. It can be shared between threads.
 pub struct Journal {
     queue: Mutex<Queue>,
     durable_seq: AtomicU64,
@@ -42,6 +42,7 @@ enum Failure {
 }
 
 impl Journal {
+    /// Continues `chain`, whose bytes so far must already be durable in `storage`.
     pub fn new(chain: Chain, storage: Box<dyn Storage>) -> Self {
         let queue = Queue {
             pending: Vec::new(),

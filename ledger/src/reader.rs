@@ -11,11 +11,14 @@ use crate::{Chain, Damage, Entry, Error, Event, Hash, Head, Header, Series};
 
 const READ_AHEAD_BYTES: usize = 128 * 1024;
 
-/// One entry and its place in the chain.
+/// A record is one entry together with its place in the chain.
 #[derive(Clone, Debug)]
 pub struct Record<E = Event> {
+    /// The chain had this head once the entry was added.
     pub head: Head,
+    /// The entry's frame starts at this byte.
     pub offset: u64,
+    /// This is the frame's body, decoded.
     pub entry: Entry<E>,
 }
 
@@ -31,6 +34,7 @@ pub struct Reader<R, E = Event> {
 }
 
 impl<R: Read, E: DeserializeOwned> Reader<R, E> {
+    /// Reads the header, and fails unless it is that of `series` in a known format.
     pub fn new(mut source: R, series: Series) -> Result<Self, Error> {
         let mut bytes = [0; HEADER_BYTES];
         source.read_exact(&mut bytes).map_err(|error| match error.kind() {
@@ -48,11 +52,12 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         })
     }
 
+    /// Returns the header that the source started with.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// The chain up to the last good record.
+    /// Returns the chain up to the last frame whose hash was right.
     pub fn verified(&self) -> &Chain {
         &self.chain
     }
@@ -107,7 +112,7 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         next.transpose()
     }
 
-    /// The next frames, checked and not yet decoded, so that another thread can do that.
+    /// Checks the next frames without decoding them, so that another thread can do that.
     pub fn next_batch(&mut self) -> Option<Batch<E>> {
         let (mut bodies, mut frames) = (Vec::new(), Vec::new());
         while bodies.len() < READ_AHEAD_BYTES
@@ -191,8 +196,8 @@ impl<E: DeserializeOwned> Iterator for Batch<E> {
     }
 }
 
-/// The entries from `offset` on whose hash follows from the hash stored just before them. Nothing
-/// ties them to the start of their chain, and their numbers are unknown.
+/// Returns the entries from `offset` on whose hash follows from the hash stored just before them.
+/// Nothing ties them to the start of their chain, and their numbers are unknown.
 pub fn intact_entries<E: DeserializeOwned>(bytes: &[u8], mut offset: usize) -> Vec<Entry<E>> {
     let frame_at = |offset: usize| {
         let previous = Hash(*bytes[..offset].last_chunk()?);

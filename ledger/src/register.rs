@@ -11,79 +11,113 @@ use crate::{
     Verdict,
 };
 
+/// A registration is one event of the register.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Registration {
-    /// The first entry. A folder whose register names a table is a pulled copy.
+    /// The register was started. This is always its first entry.
     Founded {
+        /// A folder whose register names a table here is a pulled copy.
         home: Home,
     },
+    /// A run was opened, and its id cannot be used again.
     Opened {
+        /// The run's journal is filed under this id.
         run: String,
+        /// The journal's header must have this unique id.
         uid: String,
+        /// This is set if another run's command started the run.
         parent: Option<Parent>,
     },
+    /// A writer of a run stopped.
     Stopped {
+        /// An earlier entry opened the run with this id.
         run: String,
+        /// The journal must contain this head from now on.
         head: Head,
+        /// This must follow from the journal up to that head.
         summary: Box<Summary>,
     },
+    /// A writer found an unfinished last entry and moved it out of the register.
     TailSetAside {
+        /// This many bytes were moved.
         bytes: u64,
+        /// This is their SHA-256, whose start is in the name of the file that keeps them.
         digest: String,
     },
     /// A damaged register was set aside, and this one was started from the journals.
     Rebuilt(Box<Rebuild>),
 }
 
-/// The damaged register that another replaces.
+/// This describes the damaged register that a new one replaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rebuild {
+    /// The damaged register had this many bytes.
     pub bytes: u64,
+    /// This is their SHA-256.
     pub digest: String,
-    /// What was wrong with it.
+    /// This says what was wrong with it.
     pub damage: String,
-    /// Who rebuilt it.
+    /// This names the person or role that rebuilt it.
     pub who: String,
 }
 
 impl Rebuild {
+    /// Describes the register whose bytes are `damaged`.
     pub fn new(damaged: &[u8], damage: &str, who: &str) -> Self {
         let (bytes, digest) = (damaged.len() as u64, crate::digest(damaged));
         Self { bytes, digest, damage: damage.into(), who: who.into() }
     }
 }
 
-/// A run in one line. The register holds it so that listing a table reads no closed run's events.
+/// A summary is a run in one line. The register holds it so that listing a table reads no closed
+/// run's events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
+    /// People name the run by this id.
     pub run: String,
+    /// The run file gives this name to what is being released.
     pub name: String,
+    /// The run was in this state after its last event.
     pub state: RunState,
+    /// This is `None` while steps may still run.
     pub outcome: Option<Outcome>,
+    /// This is `None` unless the run last stopped with a verdict.
     pub verdict: Option<Verdict>,
+    /// This names the run's first writer, as [`Actor::who`](crate::Actor::who) does.
     pub who: String,
+    /// The first writer saw this git commit, with `+dirty` if files had changed. It is empty if
+    /// none is known.
     pub commit: String,
+    /// The run's first event has this time.
     pub opened: Time,
+    /// The run's latest event has this time.
     pub last_event: Time,
+    /// From this time on, `reap` may take the run down.
     pub expires: Option<Time>,
+    /// This has the approver's name for each approval.
     pub approvals: Vec<String>,
+    /// This many resources are excepted or waived.
     pub exceptions: u64,
 }
 
-/// What the register says of one run.
+/// This is what the register says of one run.
 #[derive(Clone, Debug, Default)]
 pub struct Registered {
+    /// The journal's header must have this unique id.
     pub uid: String,
+    /// This is set if another run's command started the run.
     pub parent: Option<Parent>,
-    /// One for each time that the run stopped, oldest first.
+    /// There is one head for each time that the run stopped, oldest first.
     pub heads: Vec<Head>,
+    /// This is the summary at the latest stop, if there has been one.
     pub summary: Option<Box<Summary>>,
 }
 
 impl Registered {
-    /// From copies of one run's own frames, which a table keeps so that nobody reads the whole register.
+    /// Reads copies of one run's own frames, which a table keeps so that nobody reads the whole
+    /// register. Returns `None` if a frame is not an opening or a stop.
     pub fn from_frames<'a>(frames: impl IntoIterator<Item = &'a [u8]>) -> Option<Self> {
         let mut registered = Self::default();
         for frame in frames {
@@ -105,26 +139,32 @@ impl Registered {
     }
 }
 
+/// This is a register that has been read and checked.
 #[derive(Clone, Debug)]
 pub struct Register {
+    /// This is the unique id in the register's own header.
     pub uid: String,
+    /// The register was founded in this home.
     pub home: Home,
+    /// Every run that was ever opened is here, under its id.
     pub runs: BTreeMap<String, Registered>,
+    /// The next entry links on to this.
     pub chain: Chain,
-    /// An unfinished last entry, which the next writer sets aside.
+    /// This is set if the last entry is unfinished. The next writer sets it aside.
     pub torn: Option<Damage>,
-    /// Each time that the register was started again, oldest first.
+    /// There is one entry for each time that the register was started again, oldest first.
     pub rebuilds: Vec<Entry<Rebuild>>,
     hashes: Vec<Hash>,
 }
 
 impl Register {
+    /// Reads a whole register, and fails on any damage other than an unfinished last entry.
     pub fn read(source: impl Read) -> Result<Self, Error> {
         let (register, damage) = Self::read_sound_part(source)?;
         damage.map_or(Ok(register), |damage| Err(damage.into()))
     }
 
-    /// The entries before the first damage, and that damage.
+    /// Reads the entries before the first damage, and returns that damage beside them.
     pub fn read_sound_part(source: impl Read) -> Result<(Self, Option<Damage>), Error> {
         let mut reader = Reader::<_, Registration>::new(source, Series::Register)?;
         let mut register = Self {
@@ -157,7 +197,7 @@ impl Register {
         Ok((register, None))
     }
 
-    /// The hash that the chain had after entry `seq`.
+    /// Returns the hash that the chain had after entry `seq`.
     pub fn hash_at(&self, seq: u64) -> Option<Hash> {
         self.hashes.get(usize::try_from(seq).ok()?.checked_sub(1)?).copied()
     }

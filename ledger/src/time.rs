@@ -8,17 +8,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
-/// Milliseconds since the Unix epoch.
+/// A time counts milliseconds since the Unix epoch. In text and JSON it has the form of RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct Time(pub i64);
 
 impl Time {
-    /// This machine's wall clock.
+    /// Reads this machine's wall clock.
     pub fn now() -> Self {
         Self(Timestamp::now().as_millisecond())
     }
 
-    /// The time since `earlier`, or zero if that lies ahead.
+    /// Returns the time since `earlier`, or zero if that lies ahead.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }

@@ -20,6 +20,7 @@ pub struct Archive {
 }
 
 impl Archive {
+    /// Names the ledger folder at `root`. Nothing is read yet.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self {
             folder: Folder::new(root),
@@ -29,12 +30,13 @@ impl Archive {
         }
     }
 
-    /// For a pulled copy, whose writers hold leases elsewhere and no locks here.
+    /// Says which runs are live. A pulled copy needs this, since its writers hold leases elsewhere
+    /// and no locks here.
     pub fn with_live_runs(self, live: BTreeSet<String>) -> Self {
         Self { live: Some(live), ..self }
     }
 
-    /// For a pulled copy, with what is wrong with the originals of its runs and of its register.
+    /// Says what is wrong with the originals of a pulled copy's runs and register.
     #[doc(hidden)]
     pub fn with_damage(self, runs: BTreeMap<String, String>, register: Option<String>) -> Self {
         Self { damaged: runs, damaged_register: register, ..self }
@@ -48,7 +50,8 @@ impl Archive {
         self.damaged.keys().try_for_each(load)
     }
 
-    /// Says so on standard error, since a mistyped path would pass for a ledger with no runs.
+    /// Warns on standard error if the folder is missing, since a mistyped path would pass for a
+    /// ledger with no runs.
     #[doc(hidden)]
     pub fn warn_if_missing(&self) {
         let root = self.folder.root();
@@ -68,7 +71,8 @@ impl Archive {
         self.visit_registered(id, self.register()?.as_ref(), |_, _| {})
     }
 
-    /// As [`load_id`](Self::load_id), but a damaged register only counts as far as it is sound.
+    /// Works as [`load_id`](Self::load_id) does, but a damaged register only counts as far as it is
+    /// sound.
     #[doc(hidden)]
     pub fn load_despite_register(&self, id: &str) -> Result<Run, Error> {
         self.visit_registered(id, self.sound_register()?.0.as_ref(), |_, _| {})
@@ -87,6 +91,7 @@ impl Archive {
         self.damaged.contains_key(run)
     }
 
+    /// Returns the run's state now, which depends on whether a live process holds it.
     pub fn run_state(&self, state: &State) -> RunState {
         state.run_state(self.is_live(&state.opening.run))
     }
@@ -172,7 +177,7 @@ impl Archive {
         damage.map_or(Ok(register), Err)
     }
 
-    /// The register up to its first damage, and the error for that damage.
+    /// Returns the register up to its first damage, and the error for that damage.
     #[doc(hidden)]
     pub fn sound_register(&self) -> Result<(Option<Register>, Option<Error>), Error> {
         use quittance_ledger::Error::{Damaged, Foreign, Format};

@@ -9,12 +9,12 @@ use quittance_ledger::{
 use crate::replay::known_rules;
 use crate::{Error, State};
 
-/// What to do about a damaged register.
+/// This tells someone what to do about a damaged register.
 #[doc(hidden)]
 pub const REBUILD_ADVICE: &str =
     "`quittance salvage --register` starts a new register from the journals";
 
-/// What to do about the damaged journal of `run`.
+/// Tells someone what to do about the damaged journal of `run`.
 #[doc(hidden)]
 pub fn salvage_advice(run: &str, salvaged: bool) -> String {
     match salvaged {
@@ -23,23 +23,26 @@ pub fn salvage_advice(run: &str, salvaged: bool) -> String {
     }
 }
 
-/// The events of a journal up to its first damage.
+/// This holds the events of a journal up to its first damage.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct SoundPart {
-    /// The run's unique id, if the register or the header has it.
+    /// This is the run's unique id, if the register or the header has it.
     pub uid: Option<String>,
+    /// These events passed both the chain's checks and the fold's.
     pub records: Vec<Record>,
-    /// The fold of `records`.
+    /// Folding `records` gives this state.
     pub state: State,
-    /// The number of bytes that they take.
+    /// The sound part ends at this byte.
     pub end: usize,
-    /// Intact entries beyond the damage. They may spare or name something, but never bind it.
+    /// These entries lie beyond the damage but are intact. Nothing vouches for them, so they may
+    /// keep a resource from deletion or name one, but never make one the run's.
     pub later: Vec<Entry>,
 }
 
 impl SoundPart {
-    /// Fails only for a journal of a newer version, which must not pass for a damaged one.
+    /// Finds the sound part of `bytes`. It fails only for a journal of a newer version, which must
+    /// not pass for a damaged one.
     pub fn of(path: &Path, bytes: &[u8], registered: Option<&Registered>) -> Result<Self, Error> {
         let stated = bytes.get(12..44).and_then(|uid| String::from_utf8(uid.into()).ok());
         let Some(uid) = registered.map(|it| it.uid.clone()).or(stated) else {

@@ -4,10 +4,11 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+/// This says why a ledger could not be read, verified or reported on.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The request makes no sense.
+    /// The request cannot be met as it was made, for example because it names no known run.
     #[error("{0}")]
     Input(String),
     /// The ledger, or something that vouches for it, does not verify.
@@ -16,11 +17,13 @@ pub enum Error {
     /// The ledger is intact as far as can be told, and only a newer version can read it.
     #[error("{0}")]
     Newer(String),
+    /// The result could not be rendered or written.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
 
 impl Error {
+    /// Returns 2 for bad input or output, 4 for trouble with the ledger, and 0 for a closed pipe.
     pub fn exit_code(&self) -> u8 {
         match self {
             // A reader such as `head` has all that it wants.

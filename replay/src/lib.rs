@@ -8,6 +8,8 @@
 //! # Ok::<(), quittance_replay::Error>(())
 //! ```
 
+#![deny(missing_docs)]
+
 mod archive;
 mod commands;
 mod coverage;

@@ -11,13 +11,16 @@ use crate::{Error, State};
 /// For fewer records than this, a second thread costs more than it saves.
 const SHORT_JOURNAL: usize = 2048;
 
-/// A journal that has been checked, link by link and event by event.
+/// This is a journal that has been checked, link by link and event by event.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run {
+    /// Folding every sound event gives this state.
     pub state: State,
+    /// A writer that continues the run links on to this.
     pub chain: Chain,
-    /// An unfinished last commit beyond the registered head. The next writer sets it aside.
+    /// This is set if an unfinished commit lies beyond the registered head. The next writer sets it
+    /// aside.
     pub torn: Option<Damage>,
 }
 

@@ -10,45 +10,63 @@ use crate::narrate::scan_line;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Resource, Standing, State};
 
-/// How a reason starts when a writer could not go on without one of the run's secrets.
+/// A reason has these words if a writer could not go on without one of the run's secrets.
 #[doc(hidden)]
 pub const NEEDS_SECRET: &str = "that needs the secret";
 
+/// A status says where a run stands and what it owns. `--json` prints exactly these fields.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
+    /// People name the run by this id.
     pub run: String,
+    /// The state says whether the run is live, paused or over.
     pub state: RunState,
+    /// This is `None` while steps may still run.
     pub outcome: Option<Outcome>,
+    /// This is `None` unless the run last stopped with a verdict.
     pub verdict: Option<Verdict>,
+    /// The status is as of this event.
     pub head: Head,
+    /// Every resource on record is here, whether or not it is settled.
     pub resources: Vec<ResourceStatus>,
+    /// From this time on, `reap` may take the run down.
     pub expires: Option<Time>,
-    /// Why each step that failed did.
+    /// There is one line for each step whose latest attempt failed, with the reason.
     pub failures: Vec<String>,
-    /// The scans behind the verdict.
+    /// There is one line for each scan behind the verdict.
     pub scope: Vec<String>,
-    /// What the verdict did not see, beyond what lies outside its scans.
+    /// These lines say what the verdict did not see, beyond what lies outside its scans.
     pub not_seen: Vec<String>,
+    /// Running steps are stopped at these change sets.
     pub awaiting_approval: Vec<PendingChange>,
-    /// The command that moves the run on.
+    /// This names the command that moves the run on, unless it is running or closed.
     pub next: Option<String>,
 }
 
+/// This is one resource as a [`Status`] shows it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ResourceStatus {
+    /// This is the id of the step that it belongs to, or empty if there is none.
     pub step: String,
+    /// This is a CloudFormation type, a Kubernetes `Kind.group`, or one of Quittance's own kinds.
     pub kind: String,
+    /// The name of a namespaced Kubernetes object has the form `namespace/name`.
     pub name: String,
+    /// This is `None` for a claim that was never bound.
     pub identity: Option<String>,
+    /// This says whether the run owns the resource, or how it was settled.
     pub state: Standing,
+    /// This says why it was settled in that way, or why it could not be.
     pub reason: Option<String>,
+    /// This names its region, cluster or host, or the ledger.
     pub place: String,
-    /// Whether its step is being, or has been, taken down.
+    /// This is true if its step is being, or has been, taken down.
     pub dismantled: bool,
 }
 
+/// This is a change set that waits for approval, with its riskiest changes first.
 #[derive(Clone, Debug, Serialize)]
 pub struct PendingChange {
     step: String,
@@ -84,6 +102,8 @@ pub(crate) fn riskiest_first(change_set: &ChangeSet) -> ChangeSet {
 }
 
 impl Status {
+    /// Describes `state`. The journal cannot say whether its writer is alive, so the caller gives
+    /// `run_state`.
     pub fn of(state: &State, run_state: RunState) -> Self {
         let run = &state.opening.run;
         let failures = state.steps.iter().filter_map(|step| {
@@ -128,6 +148,7 @@ impl Status {
         }
     }
 
+    /// Writes the status as text for people, or as JSON.
     pub fn write(&self, out: &mut dyn Write, as_json: bool) -> io::Result<()> {
         if as_json {
             return json(out, self);

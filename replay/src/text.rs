@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-/// `text` on one line, with nothing that a terminal would obey or that reorders what is shown.
+/// Returns `text` on one line, with nothing that a terminal would obey or that reorders what is
+/// shown.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let obeyed = |c: char| {
         c.is_control()

@@ -38,17 +38,20 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Reads the key that `--key` names, if it names one.
     pub fn signing_key(&self) -> Result<Option<PrivateKey>, Error> {
         let key = self.key.as_deref().map(PrivateKey::read).transpose();
         key.map_err(|error| Error::Input(error.to_string()))
     }
 
+    /// Reads the key that `--key` names, and fails with advice if it names none.
     pub fn required_key(&self) -> Result<PrivateKey, Error> {
         let missing = "this command signs, so it needs `--key PEM`; `keygen NAME` makes a key";
         self.signing_key()?.ok_or_else(|| Error::Input(missing.into()))
     }
 }
 
+/// These commands change no journal and need no access to the cloud.
 #[derive(Subcommand, Clone, Debug)]
 #[non_exhaustive]
 pub enum ReadCommand {
@@ -115,16 +118,21 @@ pub enum ReadCommand {
     },
 }
 
-/// The journals that a command reads, so that no more than those are pulled from a table.
+/// This says which journals a command reads, so that no more than those are pulled from a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs<'a> {
+    /// The command reads no journal of the ledger, although it may read one by its path.
     Nothing,
+    /// The command reads the run with this id.
     Run(&'a str),
+    /// The command reads the runs that are not closed, and takes the rest from the register.
     OpenRuns,
+    /// The command may read any run.
     Everything,
 }
 
 impl ReadCommand {
+    /// Says which journals must be in the folder before the command runs.
     pub fn needs(&self) -> Needs<'_> {
         match self {
             Self::Keygen { .. } => Needs::Nothing,
@@ -139,6 +147,7 @@ impl ReadCommand {
         }
     }
 
+    /// Runs the command on `archive`, and writes what it prints to `out`.
     pub fn run(
         &self,
         archive: &Archive,

@@ -9,7 +9,8 @@ use super::{Finish, Stamp, Standing, State, Step, Teardown};
 
 const MAX_STEPS: usize = 1000;
 
-/// An event that cannot follow the ones before it.
+/// The fold rejects an event that cannot follow the ones before it. The text says which rule it
+/// breaks.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the story is impossible: {0}")]
 pub struct Impossible(pub &'static str);

@@ -22,61 +22,79 @@ pub use fold::Impossible;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use step::{Finish, Step};
 
-/// When an event was recorded.
+/// A stamp says when an event was recorded. Stamps are ordered by `seq`, since clocks can differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
+    /// This is the event's number in the journal, counted from 1.
     pub seq: u64,
+    /// This is the time by its writer's clock.
     pub at: Time,
 }
 
-/// How much of a run is to be taken down.
+/// This says how much of a run is to be taken down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Teardown {
-    /// Only the steps marked [`Step::dismantled`]. The run stays held.
+    /// Only the steps marked [`Step::dismantled`] are taken down, and the run stays held.
     Partial,
+    /// Every step is taken down, and a verdict then ends the run.
     Full,
 }
 
-/// One run, as of its latest event. Only [`State::apply`] changes it.
+/// This is one run as of its latest event. Only [`State::apply`] changes it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct State {
-    /// With the pins of clusters that were first reached later.
+    /// This is the run's opening, to which the pins of clusters that were reached later have been
+    /// added.
     pub opening: Opening,
+    /// The run's first event has this time.
     pub opened: Time,
+    /// The latest event that was folded in has this place in the chain.
     pub head: Head,
+    /// The run's latest event has this time.
     pub last_event: Time,
+    /// This writer attached first, and a summary names it as the run's author.
     pub first_actor: Option<Actor>,
+    /// This writer attached last. It may have stopped since.
     pub actor: Option<Actor>,
-    /// When the latest writer that looks at the cloud attached.
+    /// The latest writer that looks at the cloud attached at this event.
     pub attached: Stamp,
+    /// Each step is at the position that its [`StepId`] gives.
     pub steps: Vec<Step>,
+    /// Each resource is at the position that its [`ResourceId`] gives. None is ever removed.
     pub resources: Vec<Resource>,
+    /// If a teardown has started, this has the extent and start of the latest one.
     pub teardown: Option<(Teardown, Stamp)>,
-    /// What an exclusive account held before the first change.
+    /// An exclusive account held these identities before the first change.
     pub baseline: HashSet<String>,
-    /// The places whose baseline scan finished.
+    /// The baseline scan of each of these places finished.
     pub baselined: Vec<Place>,
+    /// This has the fingerprint that each stack under `protect` had before the first change.
     pub protected: BTreeMap<Address, Evidence>,
-    /// The latest event that could have changed what a scan finds.
+    /// This is the latest event that could have changed what a scan finds.
     pub changed: Stamp,
-    /// The scans since then, by the latest writer that looks.
+    /// Only these scans count for a verdict: those since `changed`, by the latest writer that
+    /// looks.
     pub scans: Vec<(Time, Scan)>,
-    /// Until then, a writer that was taken over may still send.
+    /// Until this time, a writer that was taken over may still send a request.
     pub predecessor_deadline: Time,
-    /// When the run last moved to another machine's clock.
+    /// The run last moved to another machine's clock at this time.
     pub clock_changed: Time,
-    /// How the run last stopped, or `Interrupted` if its writer did not say.
+    /// This says how the run last stopped. It is `Interrupted` if a writer was replaced before it
+    /// stopped.
     pub rest: Option<RunState>,
+    /// The latest stop stated this verdict. It is cleared when a writer that looks attaches.
     pub verdict: Option<Verdict>,
-    /// The keys that the run's own writers signed with. They cannot approve.
+    /// The run's own writers signed with these keys, which therefore cannot approve.
     pub run_keys: Vec<PublicKey>,
+    /// The next event is checked under this version of the rules.
     pub rules: Rules,
-    /// Some events were set aside, so the run may have made things that it has no record of.
+    /// If this is set, some events were set aside, so the run may have made things that it has no
+    /// record of.
     pub lost_events: bool,
-    /// The damaged runs that this one has taken over, latest first.
+    /// This run has taken over these damaged runs, latest first.
     pub salvaged: Vec<Salvage>,
-    /// The regions and clusters that are no longer looked at.
+    /// These regions and clusters are no longer looked at.
     pub waived_places: Vec<Place>,
     last_host: String,
     writing: bool,
@@ -85,24 +103,27 @@ pub struct State {
 }
 
 impl State {
+    /// Returns the step with this id, and panics if the run has none.
     pub fn step(&self, id: StepId) -> &Step {
         &self.steps[id.0 as usize]
     }
 
+    /// Finds a step by the id that the run file gives it.
     pub fn step_named(&self, name: &str) -> Option<&Step> {
         self.steps.iter().find(|step| step.spec.id == name)
     }
 
+    /// Returns the resource with this id, and panics if the run has none.
     pub fn resource(&self, id: ResourceId) -> &Resource {
         &self.resources[id.0 as usize]
     }
 
-    /// The id of the step that a resource belongs to, or nothing.
+    /// Returns the id of the step that a resource belongs to, or an empty text if there is none.
     pub fn step_name(&self, resource: &Resource) -> &str {
         resource.step.map_or("", |step| &self.step(step).spec.id)
     }
 
-    /// Every resource ever recorded at `address`, newest first.
+    /// Yields every resource ever recorded at `address`, newest first.
     pub fn at<'a>(&'a self, address: &Address) -> impl Iterator<Item = &'a Resource> {
         let latest = self.latest_by_address.get(&self.address_key(address));
         let earlier = |resource: &&Resource| resource.earlier.map(|id| self.resource(id));
@@ -110,25 +131,27 @@ impl State {
             .filter(move |resource| resource.address == *address)
     }
 
-    /// The record of exactly this thing, if there is one.
+    /// Finds the record of the very thing that has `identity`, rather than of a namesake.
     pub fn known(&self, address: &Address, identity: &str) -> Option<&Resource> {
         self.at(address).find(|resource| resource.identity.as_deref() == Some(identity))
     }
 
+    /// Yields the resources that were derived directly from `parent`.
     pub fn children<'a>(&'a self, parent: &'a Resource) -> impl Iterator<Item = &'a Resource> {
         parent.children.iter().map(|id| self.resource(*id))
     }
 
+    /// Yields the resources of every attempt of `step`, oldest first.
     pub fn resources_of<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
         step.resources.iter().map(|id| self.resource(*id))
     }
 
-    /// Whether `step` needs `other`, directly or through other steps.
+    /// Tells whether `step` needs `other`, directly or through other steps.
     pub fn depends_on(&self, step: StepId, other: StepId) -> bool {
         self.step(step).ancestors.get(other.0 as usize) == Some(&true)
     }
 
-    /// The state to show, given whether a process holds the run now.
+    /// Returns the state to show, given whether a process holds the run now.
     pub fn run_state(&self, live: bool) -> RunState {
         match (self.writing, live) {
             (true, true) => RunState::Running,
@@ -137,7 +160,8 @@ impl State {
         }
     }
 
-    /// The pinned places that are not waived, each of which a proof must scan.
+    /// Returns the places that a proof must scan: the pinned ones that are not waived, and the
+    /// ledger if the run may have children.
     pub fn places(&self) -> Vec<Place> {
         let scope = &self.opening.scope;
         let regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
@@ -151,6 +175,7 @@ impl State {
             .collect()
     }
 
+    /// Tells whether a step that hands its mark to someone else has started.
     pub fn has_open_claims(&self) -> bool {
         self.steps.iter().any(|step| step.spec.open_claim && step.attempt > 0)
     }

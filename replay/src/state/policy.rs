@@ -5,7 +5,7 @@ use quittance_ledger::{Rules, StepSpec};
 use super::{Preparation, Resource, State};
 
 impl State {
-    /// Whether the resource may be emptied, and deleted although its stack retained it.
+    /// Tells whether the resource may be emptied, and deleted although its stack retained it.
     pub fn purges(&self, resource: &Resource) -> bool {
         let took_effect = |it: &&Preparation| it.executed.is_some() || it.outputs.is_some();
         let mut updates = self.updates_of(resource).filter(took_effect);
@@ -14,7 +14,7 @@ impl State {
                 && updates.any(|update| self.step(update.change_set.step).spec.purge)
     }
 
-    /// The steps whose `keep`, `keep_volumes` and `keep_record` count for the resource.
+    /// Yields the steps whose `keep`, `keep_volumes` and `keep_record` count for the resource.
     pub fn keepers<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a StepSpec> {
         let updaters = self.updates_of(resource).map(|update| update.change_set.step);
         // Where events were lost, any step that is not known to have passed may have been an update.

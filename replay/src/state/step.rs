@@ -4,41 +4,53 @@ use quittance_ledger::{Evidence, Outcome, ResourceId, Rules, StepId, StepKind, S
 
 use super::Stamp;
 
+/// This is one step's definition, and how far the step has got.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Step {
+    /// Events name the step by this number.
     pub id: StepId,
+    /// The opening, or a `StepAdded` event, defined the step in this way.
     pub spec: StepSpec,
-    /// 0 until the step starts.
+    /// Attempts count from 1, so this is 0 until the step starts.
     pub attempt: u32,
+    /// This event started the latest attempt.
     pub started: Stamp,
-    /// How the latest attempt ended.
+    /// This says how the latest attempt ended, and is `None` until it has.
     pub finish: Option<Finish>,
+    /// The latest attempt to finish left these values for later steps.
     pub outputs: Evidence,
+    /// This has the digests of the inputs that the step could only read once it ran.
     pub pinned_inputs: Evidence,
+    /// Every attempt's resources are listed here, oldest first.
     pub resources: Vec<ResourceId>,
-    /// When the last of its resources was proven gone, released or excepted.
+    /// One of its resources was last settled at this time.
     pub last_settled: Time,
+    /// This is true once a teardown includes the step.
     pub dismantled: bool,
-    /// When a teardown first took the step in.
+    /// This event started the first teardown that included the step.
     pub dismantled_since: Option<Stamp>,
-    /// The steps that name this one in their `needs`.
+    /// These steps name this one in their `needs`.
     pub dependants: Vec<StepId>,
-    /// The rules under which the latest attempt started.
+    /// The latest attempt started under these rules.
     pub rules: Rules,
     /// Whether it needs each step, directly or not, by position.
     pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
 }
 
+/// This says how one attempt of a step ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finish {
+    /// Only a failed attempt uses up one of the step's retries.
     pub outcome: Outcome,
+    /// This says why the attempt did not pass, and may be empty.
     pub reason: String,
+    /// This event ended the attempt.
     pub stamp: Stamp,
-    /// Whether the attempt was aborted because the whole run was given up, so that no writer may
-    /// go on with the steps.
+    /// This is true if the attempt was aborted because the whole run was given up, so that no
+    /// writer may go on with the steps.
     pub given_up: bool,
 }
 
@@ -82,19 +94,23 @@ impl Step {
         }
     }
 
+    /// Returns the outcome of the latest attempt, once that has finished.
     pub fn outcome(&self) -> Option<Outcome> {
         self.finish.as_ref().map(|finish| finish.outcome)
     }
 
+    /// Tells whether an attempt has started and not finished. Its writer may have died since.
     pub fn is_running(&self) -> bool {
         self.attempt > 0 && self.finish.is_none()
     }
 
+    /// Tells whether the step has passed, after which it never runs again.
     pub fn passed(&self) -> bool {
         self.outcome() == Some(Outcome::Passed)
     }
 
-    /// Failed with no attempt left. An engine decides that for its own steps.
+    /// Tells whether the step has failed with no attempt left. That is never so for an external
+    /// step, since its engine decides on retries.
     pub fn failed_for_good(&self) -> bool {
         self.spec.kind != StepKind::External && self.failures > self.spec.retries
     }

@@ -5,7 +5,8 @@ use quittance_ledger::{Address, Evidence};
 use super::State;
 
 impl State {
-    /// `name` restores names and identities, and `value` restores facts and outputs.
+    /// Returns a copy with the secrets put back. `name` restores names and identities, and `value`
+    /// restores facts and outputs.
     #[doc(hidden)]
     pub fn unmasked(&self, name: &dyn Fn(&mut String), value: &dyn Fn(&mut String)) -> Self {
         let restored = |mut text: String| {

@@ -5,7 +5,7 @@ use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict};
 use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Teardown};
 
 impl State {
-    /// `None` while steps may still run.
+    /// Returns the outcome of the steps as a whole, which is `None` while steps may still run.
     pub fn outcome(&self) -> Option<Outcome> {
         let given_up = self.teardown.is_some();
         let failed = |step: &Step| {
@@ -23,7 +23,7 @@ impl State {
         }
     }
 
-    /// The verdict that the recorded observations support.
+    /// Returns the verdict that the recorded observations support.
     pub fn computed_verdict(&self) -> Verdict {
         let scanned = |place: &Place| self.scans.iter().any(|(_, scan)| scan.place == *place);
         let complete = self.places().iter().all(scanned)
@@ -42,12 +42,14 @@ impl State {
         }
     }
 
-    /// What the latest writer gave up on. An earlier writer's problem is tried again.
+    /// Returns the resource's problem if the latest writer that looks recorded it. An earlier
+    /// writer's problem does not count, since the resource is tried again.
     pub fn current_problem(&self, resource: &Resource) -> Option<Problem> {
         resource.problem.filter(|problem| problem.seq > self.attached.seq)
     }
 
-    /// A crash can come between writing the opening and registering it, but no step can.
+    /// Tells whether the run has got so far that the register must have it. A crash can come
+    /// between writing the opening and registering it, but no step can.
     pub fn has_acted(&self) -> bool {
         let acted = self.rest.is_some_and(|rest| rest != RunState::Interrupted)
             || self.steps.iter().any(|step| step.attempt > 0);
@@ -55,12 +57,13 @@ impl State {
         acted && (self.salvaged.is_empty() || !self.writing)
     }
 
-    /// Whether a teardown of the whole run has started.
+    /// Tells whether a teardown of the whole run has started.
     pub fn is_torn_down(&self) -> bool {
         matches!(self.teardown, Some((Teardown::Full, _)))
     }
 
-    /// The state that a stop with `verdict` must have, once the whole run is being torn down.
+    /// Returns the state that a stop with `verdict` must have, once the whole run is being torn
+    /// down.
     pub fn ending(&self, verdict: Option<Verdict>) -> Option<RunState> {
         let state = |verdict| match verdict {
             Verdict::Clean => RunState::Closed,
@@ -69,21 +72,23 @@ impl State {
         verdict.filter(|_| self.is_torn_down()).map(state)
     }
 
+    /// Yields every change set that the run has prepared, stack by stack.
     pub fn preparations(&self) -> impl Iterator<Item = &Preparation> {
         self.resources.iter().flat_map(|resource| &resource.preparations)
     }
 
+    /// Yields every approval of any of the run's change sets.
     pub fn approvals(&self) -> impl Iterator<Item = &Approval> {
         self.preparations().flat_map(|preparation| &preparation.approvals)
     }
 
-    /// Whether the change set may not be executed yet.
+    /// Tells whether the change set needs an approval and has none yet.
     pub fn awaits_approval(&self, preparation: &Preparation) -> bool {
         preparation.approvals.is_empty()
             && !self.step(preparation.change_set.step).spec.approvers.is_empty()
     }
 
-    /// The change sets that running steps are stopped at.
+    /// Yields the change sets that running steps are stopped at.
     pub fn pending_approvals(&self) -> impl Iterator<Item = &Preparation> {
         self.preparations().filter(|preparation| {
             let step = self.step(preparation.change_set.step);
@@ -92,15 +97,17 @@ impl State {
         })
     }
 
+    /// Yields the resources that are excepted or waived.
     pub fn exceptions(&self) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(|resource| resource.standing.is_exception())
     }
 
+    /// Tells whether the run's expiry has come by `now`, whatever state it is in.
     pub fn is_expired(&self, now: Time) -> bool {
         self.opening.policy.expires.is_some_and(|expires| expires <= now)
     }
 
-    /// The run in one line, as if no process held it.
+    /// Returns the run in one line, as if no process held it.
     pub fn summary(&self) -> Summary {
         let detail = |key| self.first_actor.as_ref().and_then(|actor| actor.details.get(key));
         let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
