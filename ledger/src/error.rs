@@ -17,11 +17,12 @@ pub enum Error {
         /// The operation failed on this file or folder.
         path: PathBuf,
         /// The operating system gave this error.
+        #[source]
         cause: io::Error,
     },
     /// The source of a [`Reader`](crate::Reader) failed, which says nothing about its bytes.
     #[error("cannot read it: {0}")]
-    Read(io::Error),
+    Read(#[source] io::Error),
     /// The bytes do not start with the header of a `journal` or `register`, whichever is named.
     #[error("byte 0: this is not a Quittance {0}")]
     Foreign(&'static str),
