@@ -586,7 +586,7 @@ pub enum RunState {
     Closed,
 }
 
-/// Text and JSON use the same word for each of these.
+/// Implements `Display` through serde, so that text and JSON use the same word for each variant.
 macro_rules! display_as_serialized {
     ($($name:ty),*) => {$(
         impl fmt::Display for $name {

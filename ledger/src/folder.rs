@@ -13,7 +13,8 @@ use crate::{
 
 const LOCK_TRIES: u32 = 2000;
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
-/// A probe's shared lock lasts microseconds, and so does a lock inherited by a starting child.
+/// A busy lock is tried this often before the run counts as held, because `is_live` and a child
+/// process that is just starting can each hold it for a moment.
 const HELD_AFTER_TRIES: u32 = 40;
 
 /// A folder is a ledger on the local file system, with one register and a journal for each run.
@@ -66,7 +67,8 @@ impl Folder {
             let entry = entry.map_err(|error| Error::file("list", &path)(error))?;
             let name = entry.file_name();
             let id = name.to_str().and_then(|name| name.strip_suffix(".journal"));
-            // Archivers leave `._name` files beside the real ones.
+            // Hidden files are skipped, because archivers leave `._name` files beside the real
+            // ones.
             journals.extend(id.filter(|id| !id.starts_with('.')).map(|id| (id.into(), entry)));
         }
         Ok(journals)
@@ -115,7 +117,7 @@ impl Folder {
 
     /// Becomes the one writer of the register, until the result is dropped.
     pub fn hold_register(&self) -> Result<FileStorage, Error> {
-        // No run id has an underscore.
+        // No run id has an underscore, so this lock's name cannot be a run's.
         match self.hold("_register", self.register_path(), LOCK_TRIES) {
             Err(Error::Held) => Err(Error::Unwritable("its register stays locked".into())),
             other => other,
@@ -202,7 +204,7 @@ impl Storage for FileStorage {
     }
 }
 
-/// A crash leaves either no file or the whole of it.
+/// Writes a draft and renames it, so that a crash never leaves part of `bytes` under `path`.
 fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let draft = path.with_extension("draft");
     let mut file = open_private(&draft)?;

@@ -180,7 +180,8 @@ impl Prefix {
     }
 }
 
-/// One to one, so any change to the length alone shows; and a run of zeros does not pass.
+/// Maps each length to a different check, so that any change to the length alone shows. The
+/// complement keeps a run of zeros from passing as a frame.
 fn length_check(word: u32) -> u32 {
     !word.wrapping_mul(0x9E37_79B1)
 }

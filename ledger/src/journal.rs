@@ -27,11 +27,11 @@ struct Queue {
     chain: Chain,
     pending: Vec<Vec<u8>>,
     durable_end: u64,
-    /// Taken by the thread that is committing.
+    /// This is `None` while a thread is committing, which tells the others to wait.
     storage: Option<Box<dyn Storage>>,
     failure: Option<Failure>,
     waiting: Vec<Thread>,
-    /// How many waited for the last commit.
+    /// This many threads waited for the last commit, so about as many are likely to append again.
     crowd: usize,
 }
 
@@ -68,7 +68,7 @@ impl Journal {
 
     /// Blocks until every entry up to `seq` is durable.
     pub fn sync(&self, seq: u64) -> Result<(), Error> {
-        // A thread that is woken finds its answer here, without queueing for the lock.
+        // A woken thread checks the atomic first, so that it need not queue for the lock.
         while self.durable_seq.load(Ordering::Acquire) < seq {
             let mut queue = self.lock();
             if self.durable_seq.load(Ordering::Acquire) >= seq.min(queue.chain.head.seq) {
@@ -88,7 +88,8 @@ impl Journal {
     }
 
     fn commit<'a>(&'a self, mut queue: MutexGuard<'a, Queue>, mut storage: Box<dyn Storage>) {
-        // Those who were just woken are about to append again, and can share this sync.
+        // The threads that the last commit woke are about to append again. Yielding to them lets
+        // them share this sync.
         for _ in 0..MAX_GATHERING_TURNS {
             if queue.pending.len() >= queue.crowd {
                 break;

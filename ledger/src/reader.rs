@@ -74,7 +74,7 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         Ok(&rest[..wanted.min(rest.len())])
     }
 
-    /// Checks the next frame, whose body is then at `body` in the buffer.
+    /// Checks the next frame, and returns where its body lies in the buffer.
     fn read_frame(&mut self) -> Result<Option<Frame>, Error> {
         let prefix = match self.peek(PREFIX_BYTES)? {
             [] => return Ok(None),
@@ -135,7 +135,8 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         self.damage("it is cut short", true)
     }
 
-    /// A power cut can spoil any frame of the last commit, but none of an earlier one.
+    /// Reports a bad frame, after searching the rest for the start of another commit. A power cut
+    /// can only spoil the last commit, so a later one shows that this is no torn write.
     fn corrupt(&mut self, what: &'static str) -> Error {
         loop {
             self.consumed += 1;

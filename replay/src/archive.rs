@@ -14,7 +14,7 @@ use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice
 pub struct Archive {
     pub(crate) folder: Folder,
     live: Option<BTreeSet<String>>,
-    /// By run id, what is wrong with the original of a pulled copy.
+    /// For a pulled copy, this says what is wrong with the original of each damaged run.
     damaged: BTreeMap<String, String>,
     damaged_register: Option<String>,
 }
@@ -78,7 +78,8 @@ impl Archive {
         self.visit_registered(id, self.sound_register()?.0.as_ref(), |_, _| {})
     }
 
-    /// The sound part of a run that does not load, for showing beside the `error` that says why.
+    /// Returns the sound part of a run that does not load, to show beside the `error` that says
+    /// why.
     pub(crate) fn sound_part(&self, run: &str, error: &Error) -> Option<SoundPart> {
         let path = self.path_of(run);
         let bytes = std::fs::read(&path).ok().filter(|_| matches!(error, Error::Broken(_)))?;
@@ -108,7 +109,7 @@ impl Archive {
         if self.names_a_file(run) {
             return visit_file(Path::new(run), visit);
         }
-        // The register is read first: a live journal can then only be ahead of it.
+        // The register is read first, so that a live journal can only be ahead of it.
         self.visit_registered(run, self.register()?.as_ref(), visit)
     }
 
@@ -130,7 +131,8 @@ impl Archive {
             .read_journal(id, register, visit)
             .map_err(|error| error.with_advice(&salvage_advice(id, is_salvaged(register, id))))?;
         if run.state.has_acted() && register.is_none_or(|it| !it.runs.contains_key(id)) {
-            // A live run may have been registered since, and damage may hide an entry.
+            // The register is read again, because a live run may have been registered since. If it
+            // is damaged, the run's entry may be in the damaged part.
             let (register, damage) = self.sound_register()?;
             if damage.is_none() && register.is_none_or(|it| !it.runs.contains_key(id)) {
                 let path = self.folder.journal_path(id);
@@ -200,7 +202,7 @@ impl Archive {
         self.folder.run_ids().map_err(|error| Error::Broken(error.to_string()))
     }
 
-    /// Every run that has a journal or is in the register, sorted.
+    /// Returns the id of every run that has a journal or is in the register, sorted.
     pub(crate) fn all_runs(&self, register: Option<&Register>) -> Result<Vec<String>, Error> {
         let mut ids = self.run_ids()?;
         ids.extend(register.iter().flat_map(|register| register.runs.keys().cloned()));
@@ -210,12 +212,12 @@ impl Archive {
     }
 }
 
-/// Whether another run has taken over `run`, whose damage then only concerns `verify`.
+/// Tells whether another run has taken over `run`, whose damage then only concerns `verify`.
 pub(crate) fn is_salvaged(register: Option<&Register>, run: &str) -> bool {
     register.is_some_and(|register| register.runs.contains_key(&salvage_id(run)))
 }
 
-/// With no register to say where it should end, a damaged end is damage.
+/// Replays a lone journal. No register says where it should end, so a torn tail counts as damage.
 pub(crate) fn visit_file(path: &Path, visit: impl FnMut(&Record, &State)) -> Result<Run, Error> {
     let not_found = |error| Error::input(path, format!("neither a run id nor a journal: {error}"));
     let run = replay(path, File::open(path).map_err(not_found)?, None, visit)?;

@@ -4,7 +4,7 @@ use quittance_ledger::{Proof, Scan};
 
 use crate::State;
 
-/// What `scan` had no means to read, if anything.
+/// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
     (!kinds.is_empty()).then(|| match kinds.starts_with("AWS::") {
@@ -13,7 +13,7 @@ pub fn blind_spots(scan: &Scan) -> Option<String> {
     })
 }
 
-/// The places that were waived, and the events that were lost.
+/// Describes the places that were waived and the events that were lost.
 pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     let waived = state.waived_places.iter().map(|place| format!("{place}, which was waived"));
     let lost = state.lost_events.then(|| {
@@ -29,7 +29,7 @@ pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     waived.chain(lost).chain(rescoped).collect()
 }
 
-/// Every limit of the verdict that is particular to this run.
+/// Lists every limit of the verdict that is particular to this run.
 pub fn not_seen(state: &State) -> Vec<String> {
     let mut limits = gaps_in_the_record(state);
     let scans = state.scans.iter().map(|(_, scan)| scan);
@@ -43,7 +43,7 @@ pub fn not_seen(state: &State) -> Vec<String> {
     limits
 }
 
-/// The types whose absence rests on CloudFormation's own event.
+/// Lists the types whose absence rests on CloudFormation's own event.
 pub fn types_taken_on_trust(state: &State) -> Vec<&str> {
     let on_trust =
         state.resources.iter().filter(|it| matches!(it.absence, Some((Proof::StackEvent, _))));

@@ -48,7 +48,7 @@ impl SoundPart {
         let Some(uid) = registered.map(|it| it.uid.clone()).or(stated) else {
             return Ok(Self::default());
         };
-        // The header follows from the id, so damage to it loses nothing.
+        // The header can be rebuilt from the unique id, so damage to it loses nothing.
         let header = Header { series: Series::Run, uid: uid.clone() }.to_bytes();
         let mended = [&header, bytes.get(header.len()..).unwrap_or_default()].concat();
         let (records, end, rewritten) = sound_records(path, &mended, registered)?;
@@ -67,7 +67,8 @@ impl SoundPart {
     }
 }
 
-/// Also returns where they end, and whether what follows was rewritten with fresh hashes.
+/// Returns the sound records, the byte at which they end, and whether what follows was rewritten
+/// with fresh hashes.
 fn sound_records(
     path: &Path,
     bytes: &[u8],

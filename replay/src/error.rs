@@ -26,7 +26,7 @@ impl Error {
     /// Returns 2 for bad input or output, 4 for trouble with the ledger, and 0 for a closed pipe.
     pub fn exit_code(&self) -> u8 {
         match self {
-            // A reader such as `head` has all that it wants.
+            // A closed pipe is no failure, since a reader such as `head` has all that it wants.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
             Self::Input(_) | Self::Output(_) => 2,
             Self::Broken(_) | Self::Newer(_) => 4,

@@ -15,12 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Archive, Error, State, replay};
 
-/// Few large values load much faster than one for each run.
+/// Runs are grouped into this many values, because a few large values load much faster than one for
+/// each run.
 const SHARDS: u32 = 16;
 
-/// Something small that follows from one run's state.
+/// An extract is a small value that follows from one run's state, and so can be cached.
 pub(crate) trait Extract: Serialize + DeserializeOwned + Send {
-    /// Changes whenever the extract's meaning does.
+    /// This is part of the cache's key, so it must change whenever the extract's meaning does.
     const NAME: &str;
 
     fn of(state: &State) -> Self;
@@ -40,7 +41,8 @@ impl Extract for Listing {
     }
 }
 
-/// Hashes of every name that a run held. A match only says which journal is worth reading.
+/// This has a hash of every name that a run held. Hashes can collide, so a match only says which
+/// journal is worth reading.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Names(Vec<u32>);
 
@@ -62,13 +64,14 @@ impl Extract for Names {
     }
 }
 
-/// Size, inode and change time. Unlike the modification time, the last cannot be set back.
+/// A file's size, inode and change time show whether it has changed. The modification time is not
+/// used, because it can be set back.
 type FileState = (u64, u64, i64, i64);
 type Shard<T> = HashMap<String, (FileState, T)>;
 type Extracts<T> = Vec<(String, Result<T, Error>)>;
 
 impl Archive {
-    /// The extract of every journal in the folder, in no order.
+    /// Returns the extract of every journal in the folder, in no order.
     pub(crate) fn extracts<T: Extract>(&self) -> Result<Extracts<T>, Error> {
         let (journals, database) = rayon::join(|| self.folder.journals(), || self.open_index());
         let mut shards: Vec<Vec<_>> = (0..SHARDS).map(|_| Vec::new()).collect();
@@ -142,7 +145,8 @@ fn store<T: Extract>(database: &sled::Db, key: &str, shard: &Shard<T>) {
     });
 }
 
-/// sled panics on some damage. The journals give the same answer without it.
+/// Turns a panic into `None`, because sled panics on some damage and the journals give the same
+/// answer without it.
 fn best_effort<T>(call: impl FnOnce() -> Option<T>) -> Option<T> {
     catch_unwind(AssertUnwindSafe(call)).ok().flatten()
 }

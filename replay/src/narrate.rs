@@ -1,4 +1,4 @@
-//! One sentence for each event, for progress lines and `replay`.
+//! Turns each event into one sentence, for progress lines and `replay`.
 
 use quittance_ledger::{Answer, Event, Origin, Proof, ResourceId, Scan, StepId};
 

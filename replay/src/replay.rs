@@ -1,4 +1,4 @@
-//! Folds one journal, and holds it against what the register says of it.
+//! Folds one journal, and checks it against what the register says of it.
 
 use std::io::Read;
 use std::path::Path;
@@ -84,7 +84,7 @@ pub fn replay(
 
 type Item = Result<Record, quittance_ledger::Error>;
 
-/// Events that this version can decode still mean something else under newer rules.
+/// Refuses rules from a newer version, under which even events that decode may mean something else.
 pub(crate) fn known_rules(record: Record) -> Item {
     match record.entry.event {
         Event::RulesAdopted(rules) if rules > Rules::CURRENT => {
@@ -94,7 +94,8 @@ pub(crate) fn known_rules(record: Record) -> Item {
     }
 }
 
-/// A long journal is hashed on a second thread. What is decoded stays on this one, where it is freed.
+/// Passes each record to `fold`. A long journal is hashed on a second thread, but decoded on this
+/// one, so that memory is freed by the thread that allocated it.
 fn for_each_record<E>(
     reader: &mut Reader<impl Read + Send>,
     mut fold: impl FnMut(Item) -> Result<(), E>,

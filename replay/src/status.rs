@@ -88,7 +88,7 @@ impl ResourceStatus {
     }
 }
 
-/// Replacements come first, then removals, since those lose data.
+/// Sorts replacements first and removals next, since those lose data.
 pub(crate) fn riskiest_first(change_set: &ChangeSet) -> ChangeSet {
     let mut sorted = change_set.clone();
     sorted.changes.sort_by_key(|change| {
@@ -177,7 +177,8 @@ impl Status {
     }
 }
 
-/// A scan that cannot finish is no resource, so only the waiver of its place ends it.
+/// Advises how to close an unresolved run. A failed scan is not a resource that could be waived, so
+/// for one the advice is to waive its place.
 fn way_out(state: &State) -> String {
     let run = &state.opening.run;
     if state.actor.as_ref().is_some_and(|actor| actor.purpose.is_clerical()) {
@@ -191,7 +192,8 @@ fn way_out(state: &State) -> String {
             .iter()
             .filter_map(|it| it.reason.as_deref().filter(|_| !it.standing.is_settled())),
     );
-    // The place can be reached, and waiving it would leave all that is there.
+    // When only a secret is missing, waiving the place is bad advice: it can be reached, and a
+    // waiver would leave all that is there.
     if reasons.any(|reason| reason.contains(NEEDS_SECRET)) {
         return format!(
             "set the secret that is named above, and run `quittance teardown {run}`; if it is lost, `quittance waive {run}` accepts what stays"

@@ -1,4 +1,4 @@
-//! `replay`: a run's events in order, then what it owned at that point.
+//! `replay` shows a run's events in order, then what it owned at that point.
 
 use std::io::Write;
 

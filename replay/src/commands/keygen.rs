@@ -1,4 +1,4 @@
-//! `keygen`: a new key pair, never over an old one.
+//! `keygen` makes a new key pair, and never overwrites an old one.
 
 use std::fs::File;
 use std::io::Write;

@@ -1,4 +1,4 @@
-//! `list`: every run that was open in a period.
+//! `list` shows every run that was open in a period.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -82,7 +82,7 @@ fn summaries(
             (Some(Ok(listing)), _) if whole && listing.head.seq >= stopped_at => {
                 Ok(listing.summary)
             }
-            // Listing a table pulls no closed run's events.
+            // Listing a table pulls no closed run's events, so the register's summary stands in.
             (None | Some(Ok(_)), Some(summary)) if whole && is_copy => Ok(summary.clone()),
             _ => archive.visit_registered(&id, register, |_, _| {}).map(|run| run.state.summary()),
         };
@@ -91,7 +91,7 @@ fn summaries(
                 runs.push(Summary { state: RunState::Running, ..summary });
             }
             Ok(summary) => runs.push(summary),
-            // The run that took it over has its row.
+            // A salvaged run is left out, because the run that took it over has a row.
             Err(_) if is_salvaged(register, &id) => {}
             Err(error) => unreadable.push(error),
         }

@@ -186,7 +186,7 @@ impl ReadCommand {
     }
 }
 
-/// Of a damaged run, shows what its sound part owns, and still fails.
+/// Shows a run's status. For a damaged run it shows what the sound part owns, and then fails.
 fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Result<(), Error> {
     let error = match archive.load(run) {
         Ok(Run { state, .. }) => {
@@ -196,7 +196,8 @@ fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Resu
     };
     if let Some(sound) = archive.sound_part(run, &error) {
         let mut status = Status::of(&sound.state, RunState::Interrupted);
-        // What came after the damage may have overturned the verdict, and the error has the way on.
+        // Events after the damage may have overturned the verdict, so none is shown. The error
+        // already names the next command.
         (status.verdict, status.scope, status.next) = (None, Vec::new(), None);
         status.not_seen = vec![format!("whatever came after event {}", status.head.seq)];
         status.write(out, json)?;
@@ -214,7 +215,8 @@ fn deliver(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), E
     }
 }
 
-/// Runs that cannot be read do not hide the others, but they do fail the command.
+/// Fails if any run could not be read. It is called last, so that such a run does not hide the
+/// others.
 fn fail_on(unreadable: Vec<Error>) -> Result<(), Error> {
     let lines: Vec<_> = unreadable.iter().map(Error::to_string).collect();
     if lines.is_empty() { Ok(()) } else { Err(Error::Broken(lines.join("; "))) }

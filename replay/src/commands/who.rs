@@ -1,4 +1,4 @@
-//! `who`: which run and step held something, from when to when.
+//! `who` shows which run and step held something, and from when to when.
 
 use std::io::Write;
 
@@ -17,7 +17,7 @@ struct Holding {
     #[serde(flatten)]
     resource: ResourceStatus,
     from: Time,
-    /// Unset while the resource is still there.
+    /// This is `None` while the resource is still there.
     until: Option<Time>,
 }
 
@@ -59,7 +59,8 @@ pub fn run(archive: &Archive, name: &str, as_json: bool, out: &mut dyn Write) ->
     fail_on(unreadable)
 }
 
-/// Reading the register would take longer than the whole query, and is `verify`'s job.
+/// Folds a journal without the register, since reading that would take longer than the whole query.
+/// Checking one against the other is left to `verify`.
 fn fold(archive: &Archive, run: &str) -> Result<State, Error> {
     let path = archive.folder.journal_path(run);
     let file = std::fs::File::open(&path).map_err(|error| Error::broken(&path, error))?;

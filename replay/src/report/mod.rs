@@ -60,7 +60,7 @@ pub fn report(archive: &Archive, run: &str, format: Format, public: bool) -> Res
     Ok(rendered.map_err(std::io::Error::other)?)
 }
 
-/// An engine that escapes every value for the sort of file that it lands in.
+/// Builds an engine that escapes every value for the sort of file that it lands in.
 fn engine() -> Result<Environment<'static>, minijinja::Error> {
     let mut engine = Environment::new();
     let mut syntax = SyntaxConfig::builder();
@@ -86,6 +86,6 @@ fn markdown(text: &str) -> String {
         }
         escaped.push(c);
     }
-    // Bare addresses would become links.
+    // These are escaped too, because Markdown would turn a bare address into a link.
     escaped.replace("://", "\\://").replace("www.", "www\\.")
 }

@@ -11,7 +11,7 @@ use crate::narrate::shown_by;
 use crate::status::riskiest_first;
 use crate::{Preparation, Resource, Standing, State, Step, coverage};
 
-/// What the events say beyond the final state.
+/// This gathers what the events say and the final state does not keep.
 #[derive(Default)]
 pub struct History {
     writers: Vec<Value>,
@@ -115,7 +115,7 @@ impl History {
     }
 }
 
-/// Where `time` falls in the run, in percent.
+/// Returns where `time` falls between the run's first and last events, in percent.
 fn position(state: &State, time: Time) -> f64 {
     let whole = state.last_event.since(state.opened).as_secs_f64().max(0.001);
     (time.since(state.opened).as_secs_f64() / whole * 10_000.0).round().min(10_000.0) / 100.0

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::State;
 
-/// No pattern could find every endpoint in these, so they go whole.
+/// These fields are removed whole, because no pattern could find every endpoint in them.
 const FREE_TEXT: [&str; 7] =
     ["account", "details", "evidence", "host", "identity", "reason", "saw"];
 
@@ -45,7 +45,8 @@ fn scrub_value(value: &mut Value, literals: &[&str]) {
                     name if FREE_TEXT.contains(&name) => *field = Value::Null,
                     // Paths can hold account ids too, as in a CDK stage's name.
                     "inputs" => *field = Value::Null,
-                    // An API group looks like a host name, and is none.
+                    // A kind is left alone, because its API group would be mistaken for a host
+                    // name.
                     "kind" => {}
                     _ => scrub_value(field, literals),
                 }

@@ -1,4 +1,4 @@
-//! The one transition function. It checks each live append and each replayed event alike.
+//! This is the only transition function, so live appends and replayed events pass the same checks.
 
 use quittance_ledger::{
     Actor, Entry, Event, Head, Opening, Outcome, Place, Purpose, Rules, RunState, Statement,
@@ -22,7 +22,8 @@ pub(super) fn require(holds: bool, otherwise: &'static str) -> Checked {
 }
 
 impl State {
-    /// Folds in the entry whose place in the chain is `head`. After an error the state is spoilt.
+    /// Folds in the entry whose place in the chain is `head`. After an error the state may be half
+    /// changed, and must not be used again.
     pub fn apply(&mut self, head: Head, entry: Entry) -> Result<(), Impossible> {
         let stamp = Stamp { seq: head.seq, at: entry.at };
         let opens = matches!(entry.event, Event::Opened(_));
@@ -171,7 +172,8 @@ impl State {
         }
     }
 
-    /// Another machine's clock means nothing here, so its deadlines start again on this one.
+    /// Starts every deadline again by this writer's clock, because a time from another machine's
+    /// clock cannot be compared with it.
     fn restart_deadlines(&mut self, stamp: Stamp) -> Time {
         self.clock_changed = stamp.at;
         let deadline = stamp.at + self.opening.policy.request_timeout;
@@ -219,7 +221,8 @@ impl State {
         if step.is_running() {
             step.failures += u32::from(finish.outcome == Outcome::Failed);
         } else {
-            // Failing between attempts means that the last one could not be fenced off.
+            // A step fails between attempts if what the last attempt left could not be removed. No
+            // retry is safe then, so the failure is final.
             let between = step.attempt > 0 && !step.passed() && finish.outcome == Outcome::Failed;
             require(between, "a step finishes that is not running")?;
             step.failures = step.spec.retries.saturating_add(1);

@@ -36,7 +36,8 @@ impl State {
         self.note_change(stamp);
     }
 
-    /// The place becomes a resource of its own, so that every list of exceptions has it.
+    /// Waives a place and all that is unsettled in it. The place becomes a resource of its own, so
+    /// that every list of exceptions has it.
     pub(super) fn waive_place(&mut self, waiver: PlaceWaiver, stamp: Stamp) -> Checked {
         let (Place::Region(name) | Place::Cluster(name)) = &waiver.place else {
             return require(false, "only a region or a cluster is waived");
@@ -56,7 +57,8 @@ impl State {
             self.settle(id, Standing::Waived, Some(reason.clone()), stamp)?;
         }
         self.waived_places.push(place);
-        // What the place held back has not been looked at, so only a new proof can close the run.
+        // Things that waited for this place have not been looked at, so only a new proof can close
+        // the run.
         self.note_change(stamp);
         Ok(())
     }

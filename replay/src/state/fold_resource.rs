@@ -82,7 +82,8 @@ impl State {
                     Standing::Claimed => {
                         released.unanswered == 0 || stamp.at >= released.deadline + settle
                     }
-                    // A placeholder that a stranger built in, or a namesake's log group.
+                    // Only two owned things can turn out to be someone else's: a placeholder stack
+                    // that a stranger built in, and a log group that belongs to a namesake.
                     Standing::Owned => {
                         released.is(kind::STACK) || released.tie() == Some(Tie::Named)
                     }
@@ -168,7 +169,8 @@ impl State {
             Origin::Sighted { step } => return Ok((step, 0)),
             Origin::Marked { claim } => {
                 let source = self.resource_mut(claim)?;
-                // A change set that landed on a stranger's placeholder is named after the claim.
+                // A stack's claim counts although it is not open, because a change set that landed
+                // on a stranger's placeholder is named after that claim.
                 let covered = source
                     .claim
                     .as_ref()
@@ -374,7 +376,8 @@ impl Resource {
         Ok(())
     }
 
-    /// Seeing a request's effect accounts for one request that had no answer.
+    /// Treats the latest request as accepted because its effect was seen. That accounts for one
+    /// request that had no answer.
     fn infer_arrival(&mut self, operation: Operation) {
         let request = self.request.as_mut().filter(|request| request.operation == operation);
         if let Some(request) = request.filter(|request| request.accepted == 0) {

@@ -180,7 +180,8 @@ impl State {
         self.steps.iter().any(|step| step.spec.open_claim && step.attempt > 0)
     }
 
-    /// Hashes stand in for addresses so that the fold does not copy each one.
+    /// Hashes an address for the index, so that the fold need not copy each one. `at` filters out
+    /// collisions.
     fn address_key(&self, address: &Address) -> u64 {
         self.latest_by_address.hasher().hash_one(address)
     }

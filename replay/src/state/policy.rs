@@ -23,7 +23,7 @@ impl State {
         resource.step.into_iter().chain(updaters).chain(suspects).map(|step| &self.step(step).spec)
     }
 
-    /// The change sets on the resource, and on all that it derives from.
+    /// Yields the change sets on the resource, and on all that it derives from.
     fn updates_of<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Preparation> {
         std::iter::successors(Some(resource), |it| it.parent().map(|parent| self.resource(parent)))
             .flat_map(|it| &it.preparations)

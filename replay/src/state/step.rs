@@ -34,7 +34,7 @@ pub struct Step {
     pub dependants: Vec<StepId>,
     /// The latest attempt started under these rules.
     pub rules: Rules,
-    /// Whether it needs each step, directly or not, by position.
+    /// For each step by position, this says whether this one needs it, directly or not.
     pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
 }
@@ -57,7 +57,8 @@ pub struct Finish {
 impl Finish {
     /// An aborted attempt has this key among its outputs if the run was given up.
     pub const GIVEN_UP: &str = "given_up";
-    /// Journals from before that key say the same with this reason, and with nothing else.
+    /// Journals from before that key existed have only this reason to say that the run was given
+    /// up.
     const GIVEN_UP_REASON: &str = "it was given up";
 
     /// Reads a `StepFinished` event, and leaves only the step's own outputs in `outputs`.

@@ -1,4 +1,4 @@
-//! Outcome and verdict. Both are computed, and a journal that states others does not verify.
+//! Computes a run's outcome and verdict. A journal that states others does not verify.
 
 use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict};
 

@@ -17,7 +17,7 @@ const PAYLOAD_TYPE: &str = "application/vnd.quittance.checkpoint+json";
 pub struct Checkpoint {
     pub time: String,
     register: Link,
-    /// The heads that the register does not have: those of live and crashed runs.
+    /// These are the heads of live and crashed runs, which the register does not have yet.
     pub tails: BTreeMap<String, Link>,
 }
 
@@ -58,7 +58,7 @@ impl Checkpoint {
         envelope::open(path, PAYLOAD_TYPE, trusted)
     }
 
-    /// Why `register` does not extend the one that was signed, if it does not.
+    /// Says why `register` does not extend the one that was signed, if it does not.
     pub fn contradiction(&self, register: Option<&Register>) -> Option<String> {
         let Link { seq, hash } = &self.register;
         match register.and_then(|register| register.hash_at(*seq)) {

@@ -23,12 +23,13 @@ struct Envelope {
 
 #[derive(Serialize, Deserialize)]
 struct Seal {
-    /// The public key itself, so that an envelope can be checked before its signer is trusted.
+    /// This is the public key itself, so that an envelope can be checked before its signer is
+    /// trusted.
     keyid: PublicKey,
     sig: String,
 }
 
-/// DSSE's pre-authentication encoding.
+/// Returns the bytes that are signed, in DSSE's pre-authentication encoding.
 fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     let prefix = format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len());
     [prefix.as_bytes(), payload].concat()
@@ -49,7 +50,7 @@ pub fn seal(
     Ok(serde_json::to_string_pretty(&envelope).map_err(std::io::Error::from)? + "\n")
 }
 
-/// The payload, if its signature is sound and, when any keys are `trusted`, by one of them.
+/// Returns the payload if its signature is sound and, when any keys are `trusted`, by one of them.
 pub fn open<T: DeserializeOwned>(
     path: &Path,
     payload_type: &str,

@@ -1,4 +1,5 @@
-//! `verify`: chain, story, register and signatures. It never consults the index.
+//! `verify` checks the chain, the story, the register and the signatures. It never consults the
+//! index, which is only a cache.
 
 use std::io::Write;
 use std::path::Path;
@@ -13,7 +14,7 @@ use crate::archive::visit_file;
 use crate::text::{json, or_empty, printable};
 use crate::{Archive, Error, State};
 
-/// What the auditor brings from outside the ledger.
+/// The auditor brings these from outside the ledger, so its writer cannot have changed them.
 pub struct Evidence<'a> {
     pub trusted: Vec<PublicKey>,
     pub checkpoint: Option<&'a Path>,
@@ -206,7 +207,7 @@ impl Verifier<'_> {
 struct Signatures {
     vouched_seq: u64,
     met_checkpoint: bool,
-    /// A stop by the run's own writer, which the next event must sign.
+    /// This is the number of a stop by the run's own writer, which the next event must sign.
     awaited: Option<u64>,
     first_unsigned: Option<u64>,
     stranger: Option<PublicKey>,
@@ -259,7 +260,8 @@ impl Signatures {
 }
 
 impl Findings {
-    /// Damage is a finding. Anything else stops the command.
+    /// Records damage as a problem, so that the other checks go on. Any other error stops the
+    /// command.
     fn keep<T>(&mut self, result: Result<T, Error>) -> Result<Option<T>, Error> {
         match result {
             Err(Error::Broken(problem) | Error::Newer(problem)) => {
