@@ -11,11 +11,11 @@ use crate::{
     random_id,
 };
 
-const LOCK_TRIES: u32 = 2000;
+const REGISTER_LOCK_TRIES: u32 = 2000;
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
 /// A busy lock is tried this often before the run counts as held, because `is_live` and a child
 /// process that is just starting can each hold it for a moment.
-const HELD_AFTER_TRIES: u32 = 40;
+const RUN_LOCK_TRIES: u32 = 40;
 
 /// A folder is a ledger on the local file system, with one register and a journal for each run.
 #[derive(Clone, Debug)]
@@ -112,13 +112,13 @@ impl Folder {
 
     /// Becomes the one writer of `run`, until the result is dropped.
     pub fn hold_run(&self, run: &str) -> Result<FileStorage, Error> {
-        self.hold(run, self.journal_path(run), HELD_AFTER_TRIES)
+        self.hold(run, self.journal_path(run), RUN_LOCK_TRIES)
     }
 
     /// Becomes the one writer of the register, until the result is dropped.
     pub fn hold_register(&self) -> Result<FileStorage, Error> {
         // No run id has an underscore, so this lock's name cannot be a run's.
-        match self.hold("_register", self.register_path(), LOCK_TRIES) {
+        match self.hold("_register", self.register_path(), REGISTER_LOCK_TRIES) {
             Err(Error::Held) => Err(Error::Unwritable("its register stays locked".into())),
             other => other,
         }
@@ -178,10 +178,10 @@ impl FileStorage {
         if self.path.exists() {
             let old = fs::read(&self.path).map_err(Error::file("read", &self.path))?;
             let kept = self.path.with_extension(format!("damaged-{}", &digest(&old)[..16]));
-            write_whole(&kept, &old)?;
+            write_atomically(&kept, &old)?;
         }
         self.file = None;
-        write_whole(&self.path, bytes)
+        write_atomically(&self.path, bytes)
     }
 }
 
@@ -189,7 +189,7 @@ impl Storage for FileStorage {
     fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), Error> {
         let bytes = frames.concat();
         if offset == 0 {
-            return write_whole(&self.path, &bytes);
+            return write_atomically(&self.path, &bytes);
         }
         let file = self.file()?;
         let written = file.write_all_at(&bytes, offset).and_then(|()| file.sync_data());
@@ -197,7 +197,7 @@ impl Storage for FileStorage {
     }
 
     fn set_aside(&mut self, offset: u64, tail: &[u8]) -> Result<(), Error> {
-        write_whole(&self.path.with_extension(format!("torn-{}", &digest(tail)[..16])), tail)?;
+        write_atomically(&self.path.with_extension(format!("torn-{}", &digest(tail)[..16])), tail)?;
         let file = self.file()?;
         let cut = file.set_len(offset).and_then(|()| file.sync_all());
         cut.map_err(Error::file("truncate", &self.path))
@@ -205,7 +205,7 @@ impl Storage for FileStorage {
 }
 
 /// Writes a draft and renames it, so that a crash never leaves part of `bytes` under `path`.
-fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let draft = path.with_extension("draft");
     let mut file = open_private(&draft)?;
     (file.set_len(0))

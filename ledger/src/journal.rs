@@ -6,7 +6,7 @@ use std::thread::{self, Thread};
 
 use crate::{Chain, Entry, Error, Head};
 
-const MAX_GATHERING_TURNS: usize = 16;
+const MAX_YIELDS_BEFORE_COMMIT: usize = 16;
 
 /// A storage keeps a journal's bytes. Whoever has one is the run's only writer.
 pub trait Storage: Send {
@@ -32,7 +32,7 @@ struct Queue {
     failure: Option<Failure>,
     waiting: Vec<Thread>,
     /// This many threads waited for the last commit, so about as many are likely to append again.
-    crowd: usize,
+    last_waiters: usize,
 }
 
 /// After a failed sync nobody knows what is on the disk, so the first failure is final.
@@ -51,7 +51,7 @@ impl Journal {
             storage: Some(storage),
             failure: None,
             waiting: Vec::new(),
-            crowd: 0,
+            last_waiters: 0,
         };
         Self { durable_seq: queue.chain.head.seq.into(), queue: Mutex::new(queue) }
     }
@@ -59,7 +59,7 @@ impl Journal {
     /// Gives `entry` its place in the chain. It is not durable until [`Journal::sync`] says so.
     pub fn append(&self, entry: &Entry) -> Result<Head, Error> {
         let mut queue = self.lock();
-        queue.healthy()?;
+        queue.require_no_failure()?;
         let starts_commit = queue.pending.is_empty();
         let frame = queue.chain.extend(entry, starts_commit)?;
         queue.pending.push(frame);
@@ -74,7 +74,7 @@ impl Journal {
             if self.durable_seq.load(Ordering::Acquire) >= seq.min(queue.chain.head.seq) {
                 break;
             }
-            queue.healthy()?;
+            queue.require_no_failure()?;
             match queue.storage.take() {
                 Some(storage) => self.commit(queue, storage),
                 None => {
@@ -90,8 +90,8 @@ impl Journal {
     fn commit<'a>(&'a self, mut queue: MutexGuard<'a, Queue>, mut storage: Box<dyn Storage>) {
         // The threads that the last commit woke are about to append again. Yielding to them lets
         // them share this sync.
-        for _ in 0..MAX_GATHERING_TURNS {
-            if queue.pending.len() >= queue.crowd {
+        for _ in 0..MAX_YIELDS_BEFORE_COMMIT {
+            if queue.pending.len() >= queue.last_waiters {
                 break;
             }
             drop(queue);
@@ -114,7 +114,7 @@ impl Journal {
             Err(other) => queue.failure = Some(Failure::Unwritable(other.to_string())),
         }
         let waiting = std::mem::take(&mut queue.waiting);
-        queue.crowd = waiting.len();
+        queue.last_waiters = waiting.len();
         drop(queue);
         waiting.iter().for_each(Thread::unpark);
     }
@@ -125,7 +125,7 @@ impl Journal {
 }
 
 impl Queue {
-    fn healthy(&self) -> Result<(), Error> {
+    fn require_no_failure(&self) -> Result<(), Error> {
         match &self.failure {
             None => Ok(()),
             Some(Failure::Held) => Err(Error::Held),

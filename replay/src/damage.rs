@@ -6,7 +6,7 @@ use quittance_ledger::{
     Entry, Header, Reader, Record, Registered, Series, intact_entries, salvage_id,
 };
 
-use crate::replay::known_rules;
+use crate::replay::require_known_rules;
 use crate::{Error, State};
 
 /// This tells someone what to do about a damaged register.
@@ -80,7 +80,7 @@ fn sound_records(
     let mut end = reader.verified().end as usize;
     let mut vouched = (0, end);
     while let Some(record) = reader.next() {
-        let record = match record.and_then(known_rules) {
+        let record = match record.and_then(require_known_rules) {
             Ok(record) => record,
             Err(damage @ quittance_ledger::Error::Newer { .. }) => {
                 return Err(Error::unreadable(path, damage));

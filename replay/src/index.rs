@@ -80,11 +80,13 @@ impl Archive {
         }
         let shards = shards.into_par_iter().enumerate();
         Ok(shards
-            .flat_map_iter(|(shard, journals)| self.catch_up(database.as_ref(), shard, journals))
+            .flat_map_iter(|(shard, journals)| {
+                self.refresh_shard(database.as_ref(), shard, journals)
+            })
             .collect())
     }
 
-    fn catch_up<T: Extract>(
+    fn refresh_shard<T: Extract>(
         &self,
         database: Option<&sled::Db>,
         shard: usize,

@@ -79,7 +79,7 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Applied { resource, .. } => format!("{} is up to date", it(resource)),
         Event::Released { resource, reason } => format!("released {}: {reason}", it(resource)),
         Event::Absent { resource, proof, .. } => {
-            format!("absent: {} ({})", it(resource), shown_by(*proof))
+            format!("absent: {} ({})", it(resource), describe_proof(*proof))
         }
         Event::Reappeared { resource } => format!("{} is there after all", it(resource)),
         Event::Unresolved { resource, reason, .. } => {
@@ -112,7 +112,7 @@ pub fn narrate(event: &Event, state: &State) -> String {
     }
 }
 
-pub(crate) fn shown_by(proof: Proof) -> &'static str {
+pub(crate) fn describe_proof(proof: Proof) -> &'static str {
     match proof {
         Proof::Read => "read directly",
         Proof::Replaced => "read directly; another has its name",

@@ -51,7 +51,9 @@ pub fn replay(
                 torn = Some(damage);
                 return Ok(());
             }
-            other => other.and_then(known_rules).map_err(|it| Error::unreadable(path, it))?,
+            other => {
+                other.and_then(require_known_rules).map_err(|it| Error::unreadable(path, it))?
+            }
         };
         let Record { head, offset, .. } = record;
         let at = |cause: &dyn std::fmt::Display| {
@@ -82,10 +84,10 @@ pub fn replay(
     Ok(Run { state, chain, torn })
 }
 
-type Item = Result<Record, quittance_ledger::Error>;
+type ReadResult = Result<Record, quittance_ledger::Error>;
 
 /// Refuses rules from a newer version, under which even events that decode may mean something else.
-pub(crate) fn known_rules(record: Record) -> Item {
+pub(crate) fn require_known_rules(record: Record) -> ReadResult {
     match record.entry.event {
         Event::RulesAdopted(rules) if rules > Rules::CURRENT => {
             Err(quittance_ledger::Error::Newer { seq: record.head.seq, offset: record.offset })
@@ -98,7 +100,7 @@ pub(crate) fn known_rules(record: Record) -> Item {
 /// one, so that memory is freed by the thread that allocated it.
 fn for_each_record<E>(
     reader: &mut Reader<impl Read + Send>,
-    mut fold: impl FnMut(Item) -> Result<(), E>,
+    mut fold: impl FnMut(ReadResult) -> Result<(), E>,
 ) -> Result<(), E> {
     if reader
         .by_ref()

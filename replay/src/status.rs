@@ -118,7 +118,7 @@ impl Status {
             .collect();
         let next = match (run_state, awaiting_approval.first()) {
             (RunState::Running | RunState::Closed, _) => None,
-            (RunState::Unresolved, _) => Some(way_out(state)),
+            (RunState::Unresolved, _) => Some(advice_when_unresolved(state)),
             _ if !state.waived_places.is_empty() => Some(format!("quittance teardown {run}")),
             (RunState::Waiting, Some(pending)) => {
                 Some(format!("quittance approve {run} {} --key APPROVER.pem", pending.step))
@@ -179,7 +179,7 @@ impl Status {
 
 /// Advises how to close an unresolved run. A failed scan is not a resource that could be waived, so
 /// for one the advice is to waive its place.
-fn way_out(state: &State) -> String {
+fn advice_when_unresolved(state: &State) -> String {
     let run = &state.opening.run;
     if state.actor.as_ref().is_some_and(|actor| actor.purpose.is_clerical()) {
         return format!("quittance teardown {run}");

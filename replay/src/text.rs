@@ -6,16 +6,16 @@ use std::io::{self, Write};
 /// Returns `text` on one line, with nothing that a terminal would obey or that reorders what is
 /// shown.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let obeyed = |c: char| {
+    let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    if !text.contains(obeyed) {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
     let shown = |c| match c {
         '\n' | '\r' | '\t' => " ".to_owned(),
-        c if obeyed(c) => c.escape_unicode().to_string(),
+        c if is_unsafe(c) => c.escape_unicode().to_string(),
         c => c.to_string(),
     };
     text.chars().map(shown).collect::<String>().into()
@@ -36,14 +36,14 @@ pub fn table<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> io::R
 
 /// Writes `rows` as CSV in which a spreadsheet finds no formula.
 pub(crate) fn csv<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> io::Result<()> {
-    let inert = |cell: &String| {
+    let without_formula = |cell: &String| {
         let cell = printable(cell);
         let formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
         format!("{}{cell}", if formula { "'" } else { "" })
     };
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     for row in rows {
-        writer.write_record(row.iter().map(inert))?;
+        writer.write_record(row.iter().map(without_formula))?;
     }
     out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
 }

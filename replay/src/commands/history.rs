@@ -56,12 +56,12 @@ impl Options {
             Format::Csv => csv(out, &[["seq", "time", "event", "hash"].map(String::from)]),
             _ => Ok(()),
         };
-        let mut then = None;
+        let mut at_limit = None;
         let mut visit = |record: &Record, state: &State| {
-            if then.is_none() && (self.excludes(record) || record.head.seq > end.head.seq) {
-                then = Some(snapshot(state));
+            if at_limit.is_none() && (self.excludes(record) || record.head.seq > end.head.seq) {
+                at_limit = Some(snapshot(state));
             }
-            if then.is_none() && written.is_ok() {
+            if at_limit.is_none() && written.is_ok() {
                 written = write_event(out, format, record, state);
             }
         };
@@ -77,8 +77,8 @@ impl Options {
             }
         }
         written?;
-        let ends_in_time = then.is_some() || self.until == Some(Limit::Seq(end.head.seq));
-        let (seq, resources) = then.unwrap_or_else(|| snapshot(&end));
+        let ends_in_time = at_limit.is_some() || self.until == Some(Limit::Seq(end.head.seq));
+        let (seq, resources) = at_limit.unwrap_or_else(|| snapshot(&end));
         match format {
             Format::Jsonl => writeln!(out, "{}", json!({"after": seq, "resources": resources}))?,
             Format::Text => {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use quittance_ledger::{PrivateKey, PublicKey, RunState, is_run_id};
 
-use crate::trust::{self, Evidence};
+use crate::trust::{self, AuditInputs};
 use crate::{Archive, Error, Format, Run, Status, report};
 
 /// The global options that the read-only commands obey.
@@ -164,20 +164,20 @@ impl ReadCommand {
             Self::Verify { run, trust, checkpoint, signoff } => {
                 let trusted =
                     trust.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>();
-                let evidence = Evidence {
+                let inputs = AuditInputs {
                     trusted: trusted.map_err(|error| Error::Input(error.to_string()))?,
                     checkpoint: checkpoint.as_deref(),
                     signoff: signoff.as_deref(),
                 };
-                trust::verify(archive, run.as_deref(), &evidence)?.conclude(out, json)
+                trust::verify(archive, run.as_deref(), &inputs)?.conclude(out, json)
             }
             Self::Report { run, format, public, output } => {
                 let implied = output.as_deref().and_then(Format::from_extension);
                 let format =
                     format.or(json.then_some(Format::Json)).or(implied).unwrap_or(Format::Md);
-                deliver(&report(archive, run, format, *public)?, output.as_deref(), out)
+                write_output(&report(archive, run, format, *public)?, output.as_deref(), out)
             }
-            Self::Checkpoint { output } => deliver(
+            Self::Checkpoint { output } => write_output(
                 &trust::checkpoint(archive, &options.required_key()?)?,
                 output.as_deref(),
                 out,
@@ -205,7 +205,7 @@ fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Resu
     Err(error)
 }
 
-fn deliver(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), Error> {
+fn write_output(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), Error> {
     match file {
         Some(path) if path.extension().is_some_and(|extension| extension == "journal") => {
             Err(Error::input(path, "this would overwrite a journal; choose another name"))

@@ -7,7 +7,7 @@ use quittance_ledger::{
 };
 use serde_json::{Value, json};
 
-use crate::narrate::shown_by;
+use crate::narrate::describe_proof;
 use crate::status::riskiest_first;
 use crate::{Preparation, Resource, Standing, State, Step, coverage};
 
@@ -182,7 +182,7 @@ fn resource_row(state: &State, resource: &Resource, mut trail: Trail) -> Value {
         "unresolved": !resource.standing.is_settled(),
         "reason": resource.reason,
         "owned_by": owned_by,
-        "shown_by": resource.absence.map(|(proof, _)| shown_by(proof)),
+        "shown_by": resource.absence.map(|(proof, _)| describe_proof(proof)),
         "from": resource.recorded.at,
         "until": until,
         "evidence": trail.evidence,

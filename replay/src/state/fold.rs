@@ -125,7 +125,7 @@ impl State {
                 self.rules = rules;
             }
             Event::TailSetAside { .. } if self.rules == Rules::default() => {}
-            Event::TailSetAside { .. } => self.lose_events(stamp),
+            Event::TailSetAside { .. } => self.assume_events_lost(stamp),
             Event::PlaceWaived(waiver) => self.waive_place(*waiver, stamp)?,
             Event::TakenOver { .. } => self.take_over(stamp),
             Event::ClusterPinned { cluster, pin } => {
@@ -135,15 +135,15 @@ impl State {
                     Some(pin);
             }
             Event::Baselined { identities } => {
-                self.require_untouched()?;
+                self.require_no_step_started()?;
                 self.baseline.extend(identities);
             }
             Event::Protected { address, fingerprint } => {
-                self.require_untouched()?;
+                self.require_no_step_started()?;
                 self.protected.insert(address, fingerprint);
             }
             Event::Scanned(scan) if scan.baseline => {
-                self.require_untouched()?;
+                self.require_no_step_started()?;
                 self.baselined.extend(scan.failure.is_none().then_some(scan.place));
             }
             Event::Scanned(scan) => self.scans.push((stamp.at, *scan)),
@@ -181,7 +181,7 @@ impl State {
         deadline
     }
 
-    fn require_untouched(&self) -> Checked {
+    fn require_no_step_started(&self) -> Checked {
         let untouched = self.steps.iter().all(|step| step.attempt == 0);
         require(untouched, "a baseline is taken after a step has started")
     }
@@ -207,8 +207,8 @@ impl State {
             "a step starts before what it needs",
         )?;
         let alive = |resource: &super::Resource| resource.standing == Standing::Owned;
-        let fenced = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
-        require(fenced, "an attempt starts while the last one's processes may be alive")?;
+        let processes_gone = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
+        require(processes_gone, "an attempt starts while the last one's processes may be alive")?;
         let rules = self.rules;
         let step = self.step_mut(id)?;
         (step.attempt, step.started, step.finish) = (step.attempt + 1, stamp, None);

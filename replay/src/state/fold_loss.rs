@@ -10,7 +10,7 @@ use super::{Request, Stamp, Standing, State};
 impl State {
     /// A commit that looks torn may have been whole and then damaged, so its intents may have been
     /// sent. Each claim that could have had one is treated as if its reply had been lost.
-    pub(super) fn lose_events(&mut self, stamp: Stamp) {
+    pub(super) fn assume_events_lost(&mut self, stamp: Stamp) {
         let deadline = stamp.at + self.opening.policy.request_timeout;
         for resource in &mut self.resources {
             let operation = match (resource.address.kind.as_str(), resource.standing) {

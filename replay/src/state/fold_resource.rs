@@ -23,7 +23,7 @@ impl State {
             }
             Event::Found { origin, address, identity, created, facts } => {
                 require(self.known(&address, &identity).is_none(), "a resource is found twice")?;
-                let (step, attempt) = self.justify(origin, &address.place, created)?;
+                let (step, attempt) = self.check_origin(origin, &address.place, created)?;
                 let resource = self.add(step, attempt, address, facts, stamp)?;
                 (resource.origin, resource.identity) = (Some(origin), Some(identity));
                 (resource.created, resource.standing) = (created, Standing::Residue);
@@ -36,7 +36,7 @@ impl State {
                 }
             }
             Event::Intended { resource, operation, deadline, evidence } => {
-                self.permit(resource, operation, &evidence, stamp)?;
+                self.admit_intent(resource, operation, &evidence, stamp)?;
                 self.intend(resource, operation, deadline, stamp)?;
             }
             Event::Answered { resource, operation, answer, evidence } => {
@@ -129,7 +129,7 @@ impl State {
         if let Some(step) = step {
             self.step_mut(step)?.resources.push(id);
         }
-        let earlier = self.latest_by_address.insert(self.address_key(&address), id);
+        let previous_at_address = self.latest_by_address.insert(self.address_key(&address), id);
         self.resources.push(Resource {
             id,
             step,
@@ -153,13 +153,13 @@ impl State {
             unanswered: 0,
             deadline: Time::default(),
             preparations: Vec::new(),
-            earlier,
+            previous_at_address,
         });
         self.resource_mut(id)
     }
 
     /// Checks the grounds for a find, and names the step and attempt that it belongs to.
-    fn justify(
+    fn check_origin(
         &mut self,
         origin: Origin,
         place: &Place,
@@ -183,16 +183,16 @@ impl State {
                 let never_owned = matches!(source.origin, Some(Origin::Sighted { .. }));
                 let owned = source.identity.is_some() && !never_owned;
                 require(owned, "something is derived from what was never owned")?;
-                let lived =
+                let no_older =
                     created.zip(source.created).is_some_and(|(it, of)| it.no_earlier_than(of));
-                require(tie != Tie::Named || lived, "a namesake is older than its parent")?;
+                require(tie != Tie::Named || no_older, "a namesake is older than its parent")?;
                 source
             }
         };
         Ok((source.step, source.attempt))
     }
 
-    fn permit(
+    fn admit_intent(
         &mut self,
         id: ResourceId,
         operation: Operation,

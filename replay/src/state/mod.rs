@@ -126,8 +126,9 @@ impl State {
     /// Yields every resource ever recorded at `address`, newest first.
     pub fn at<'a>(&'a self, address: &Address) -> impl Iterator<Item = &'a Resource> {
         let latest = self.latest_by_address.get(&self.address_key(address));
-        let earlier = |resource: &&Resource| resource.earlier.map(|id| self.resource(id));
-        std::iter::successors(latest.map(|id| self.resource(*id)), earlier)
+        let previous =
+            |resource: &&Resource| resource.previous_at_address.map(|id| self.resource(id));
+        std::iter::successors(latest.map(|id| self.resource(*id)), previous)
             .filter(move |resource| resource.address == *address)
     }
 

@@ -100,7 +100,7 @@ pub struct Resource {
     pub deadline: Time,
     /// If it is a stack, these change sets were prepared on it, oldest first.
     pub preparations: Vec<Preparation>,
-    pub(super) earlier: Option<ResourceId>,
+    pub(super) previous_at_address: Option<ResourceId>,
 }
 
 /// This is the mark by which the run recognises what a claim brought about.

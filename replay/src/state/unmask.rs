@@ -46,7 +46,7 @@ impl State {
         for index in 0..state.resources.len() {
             let key = state.address_key(&state.resources[index].address);
             let resource = &mut state.resources[index];
-            resource.earlier = state.latest_by_address.insert(key, resource.id);
+            resource.previous_at_address = state.latest_by_address.insert(key, resource.id);
         }
         state
     }

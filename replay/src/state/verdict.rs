@@ -7,11 +7,12 @@ use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Tea
 impl State {
     /// Returns the outcome of the steps as a whole, which is `None` while steps may still run.
     pub fn outcome(&self) -> Option<Outcome> {
-        let given_up = self.teardown.is_some();
+        let teardown_started = self.teardown.is_some();
         let failed = |step: &Step| {
-            step.failed_for_good() || given_up && step.outcome() == Some(Outcome::Failed)
+            step.failed_for_good() || teardown_started && step.outcome() == Some(Outcome::Failed)
         };
-        if self.steps.iter().any(Step::is_running) || self.opening.policy.engine_driven && !given_up
+        if self.steps.iter().any(Step::is_running)
+            || self.opening.policy.engine_driven && !teardown_started
         {
             None
         } else if self.steps.iter().any(failed) {
@@ -19,7 +20,7 @@ impl State {
         } else if self.steps.iter().all(Step::passed) {
             Some(Outcome::Passed)
         } else {
-            given_up.then_some(Outcome::Aborted)
+            teardown_started.then_some(Outcome::Aborted)
         }
     }
 

@@ -50,7 +50,7 @@ pub fn checkpoint(archive: &Archive, key: &PrivateKey) -> Result<String, Error> 
         register: register.chain.head.into(),
         tails: tails.filter_map(Result::transpose).collect::<Result<_, Error>>()?,
     };
-    envelope::seal(PAYLOAD_TYPE, &checkpoint, key)
+    envelope::sign(PAYLOAD_TYPE, &checkpoint, key)
 }
 
 impl Checkpoint {

@@ -35,7 +35,7 @@ fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     [prefix.as_bytes(), payload].concat()
 }
 
-pub fn seal(
+pub fn sign(
     payload_type: &str,
     payload: &impl Serialize,
     key: &PrivateKey,

@@ -7,4 +7,4 @@ mod verify;
 
 pub(crate) use checkpoint::checkpoint;
 pub use signoff::sign_off;
-pub(crate) use verify::{Evidence, verify};
+pub(crate) use verify::{AuditInputs, verify};

@@ -35,12 +35,12 @@ pub fn sign_off(
     });
     let mut files =
         vec![(REPORT.to_owned(), report(archive, run, Format::Html, false)?.into_bytes())];
-    let mut family = vec![(archive.path_of(run), state)];
-    while let Some((path, state)) = family.pop() {
+    let mut runs = vec![(archive.path_of(run), state)];
+    while let Some((path, state)) = runs.pop() {
         let bytes = fs::read(&path).map_err(|error| Error::broken(&path, error))?;
         files.push((format!("{}.journal", state.opening.run), bytes));
         for child in children(&state) {
-            family.push((archive.path_of(child), archive.load(child)?.state));
+            runs.push((archive.path_of(child), archive.load(child)?.state));
         }
     }
     let subject = |(name, bytes): &(String, Vec<u8>)| json!({"name": name, "digest": {"sha256": digest(bytes)}});
@@ -50,7 +50,7 @@ pub fn sign_off(
         "predicateType": PREDICATE_TYPE,
         "predicate": predicate,
     });
-    files.push((ENVELOPE.into(), envelope::seal(PAYLOAD_TYPE, &statement, key)?.into_bytes()));
+    files.push((ENVELOPE.into(), envelope::sign(PAYLOAD_TYPE, &statement, key)?.into_bytes()));
     fs::create_dir_all(out).map_err(|error| Error::input(out, error))?;
     for (name, bytes) in files {
         let path = out.join(name);
@@ -90,15 +90,15 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Vec<State>, E
     if *claimed != facts(&state) {
         return Err(Error::broken(&path, "what it states does not follow from the journal"));
     }
-    let mut family = vec![state];
+    let mut runs = vec![state];
     let mut next = 0;
-    while let Some(parent) = family.get(next) {
-        let unseen = |id: &&str| family.iter().all(|state| state.opening.run != *id);
+    while let Some(parent) = runs.get(next) {
+        let unseen = |id: &&str| runs.iter().all(|state| state.opening.run != *id);
         let loaded: Result<Vec<_>, _> = children(parent).filter(unseen).map(signed_run).collect();
-        family.extend(loaded?);
+        runs.extend(loaded?);
         next += 1;
     }
-    Ok(family)
+    Ok(runs)
 }
 
 fn objection(state: &State) -> Option<String> {

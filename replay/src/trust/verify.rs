@@ -15,7 +15,7 @@ use crate::text::{json, or_empty, printable};
 use crate::{Archive, Error, State};
 
 /// The auditor brings these from outside the ledger, so its writer cannot have changed them.
-pub struct Evidence<'a> {
+pub struct AuditInputs<'a> {
     pub trusted: Vec<PublicKey>,
     pub checkpoint: Option<&'a Path>,
     pub signoff: Option<&'a Path>,
@@ -41,32 +41,31 @@ struct Verifier<'a> {
 pub fn verify(
     archive: &Archive,
     run: Option<&str>,
-    evidence: &Evidence,
+    inputs: &AuditInputs,
 ) -> Result<Findings, Error> {
-    let trusted = &evidence.trusted;
+    let trusted = &inputs.trusted;
     let root = archive.folder.root().to_string_lossy();
     let run = run.or(archive.folder.root().is_file().then_some(&root));
     let mut findings = Findings::default();
-    let lone_file =
-        run.is_some_and(|run| archive.names_a_file(run)) && evidence.checkpoint.is_none();
+    let lone_file = run.is_some_and(|run| archive.names_a_file(run)) && inputs.checkpoint.is_none();
     let register = if lone_file { Ok(None) } else { archive.register() };
     let verifier = Verifier {
         archive,
-        register: findings.keep(register)?.flatten(),
+        register: findings.record_damage(register)?.flatten(),
         trusted,
         checkpoint: findings
-            .keep(evidence.checkpoint.map(|it| Checkpoint::open(it, trusted)).transpose())?
+            .record_damage(inputs.checkpoint.map(|it| Checkpoint::open(it, trusted)).transpose())?
             .flatten(),
     };
     if findings.problems.is_empty() {
         verifier.check_register(&mut findings);
-        if let Some(folder) = evidence.signoff {
+        if let Some(folder) = inputs.signoff {
             let bundle = verifier.check_bundle(folder);
-            findings.absorb(bundle)?;
+            findings.merge(bundle)?;
         }
         if let Some(run) = run {
-            findings.absorb(verifier.check_run(run, archive.names_a_file(run)))?;
-        } else if evidence.signoff.is_none() || evidence.checkpoint.is_some() {
+            findings.merge(verifier.check_run(run, archive.names_a_file(run)))?;
+        } else if inputs.signoff.is_none() || inputs.checkpoint.is_some() {
             verifier.check_ledger(&mut findings)?;
         }
     }
@@ -77,7 +76,7 @@ pub fn verify(
             "that someone rewrote the history with fresh hashes; `--trust PUB` checks who signed it",
         ),
         (
-            evidence.checkpoint.is_none(),
+            inputs.checkpoint.is_none(),
             "that this is an older copy, or that a run was removed together with its register entries; `--checkpoint FILE` checks that",
         ),
         (
@@ -126,7 +125,7 @@ impl Verifier<'_> {
             missing.map(|id| format!("the checkpoint has run {id}, and the ledger does not")),
         );
         let results: Vec<_> = ids.par_iter().map(|id| self.check_run(id, false)).collect();
-        results.into_iter().try_for_each(|result| findings.absorb(result))
+        results.into_iter().try_for_each(|result| findings.merge(result))
     }
 
     fn check_run(&self, run: &str, is_file: bool) -> Result<Findings, Error> {
@@ -208,9 +207,9 @@ struct Signatures {
     vouched_seq: u64,
     met_checkpoint: bool,
     /// This is the number of a stop by the run's own writer, which the next event must sign.
-    awaited: Option<u64>,
+    stop_to_sign: Option<u64>,
     first_unsigned: Option<u64>,
-    stranger: Option<PublicKey>,
+    untrusted_signer: Option<PublicKey>,
 }
 
 impl Signatures {
@@ -221,20 +220,20 @@ impl Signatures {
         trusted: &[PublicKey],
         tail: Option<&Link>,
     ) {
-        let awaited = self.awaited.take();
+        let stop_to_sign = self.stop_to_sign.take();
         let copied = state.salvaged.first().is_some_and(|it| record.head.seq <= it.copied + 2);
         match &record.entry.event {
             Event::Signed(signature) if trusted.contains(&signature.key) => {
                 self.vouched_seq = record.head.seq;
             }
             event => {
-                self.first_unsigned = self.first_unsigned.or(awaited);
+                self.first_unsigned = self.first_unsigned.or(stop_to_sign);
                 match event {
-                    Event::Signed(signature) => self.stranger = Some(signature.key.clone()),
+                    Event::Signed(signature) => self.untrusted_signer = Some(signature.key.clone()),
                     Event::Stopped { .. }
                         if state.actor.iter().any(|it| !it.purpose.is_clerical()) && !copied =>
                     {
-                        self.awaited = Some(record.head.seq);
+                        self.stop_to_sign = Some(record.head.seq);
                     }
                     _ => {}
                 }
@@ -246,14 +245,14 @@ impl Signatures {
     }
 
     fn objection(&self, last_seq: u64) -> Option<String> {
-        let stranger = or_empty(
-            self.stranger.as_ref().map(|key| format!("; {key} signed, and is not trusted")),
+        let untrusted_signer = or_empty(
+            self.untrusted_signer.as_ref().map(|key| format!("; {key} signed, and is not trusted")),
         );
-        match self.first_unsigned.or(self.awaited.filter(|_| self.vouched_seq < last_seq)) {
-            Some(seq) => Some(format!("its stop at event {seq} has no trusted signature{stranger}")),
+        match self.first_unsigned.or(self.stop_to_sign.filter(|_| self.vouched_seq < last_seq)) {
+            Some(seq) => Some(format!("its stop at event {seq} has no trusted signature{untrusted_signer}")),
             None => (self.vouched_seq < last_seq).then(|| {
                 let first = self.vouched_seq + 1;
-                format!("no trusted signature or checkpoint covers events {first} to {last_seq}{stranger}")
+                format!("no trusted signature or checkpoint covers events {first} to {last_seq}{untrusted_signer}")
             }),
         }
     }
@@ -262,7 +261,7 @@ impl Signatures {
 impl Findings {
     /// Records damage as a problem, so that the other checks go on. Any other error stops the
     /// command.
-    fn keep<T>(&mut self, result: Result<T, Error>) -> Result<Option<T>, Error> {
+    fn record_damage<T>(&mut self, result: Result<T, Error>) -> Result<Option<T>, Error> {
         match result {
             Err(Error::Broken(problem) | Error::Newer(problem)) => {
                 self.problems.push(problem);
@@ -272,8 +271,8 @@ impl Findings {
         }
     }
 
-    fn absorb(&mut self, other: Result<Self, Error>) -> Result<(), Error> {
-        if let Some(other) = self.keep(other)? {
+    fn merge(&mut self, other: Result<Self, Error>) -> Result<(), Error> {
+        if let Some(other) = self.record_damage(other)? {
             (self.runs, self.events) = (self.runs + other.runs, self.events + other.events);
             self.problems.extend(other.problems);
             self.notes.extend(other.notes);
