@@ -5,6 +5,7 @@ mod events;
 mod giving_up;
 mod opening;
 mod ownership;
+mod property;
 mod requests;
 mod settlement;
 mod steps;
