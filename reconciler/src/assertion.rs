@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 use cel::common::ast::operators::INDEX;
 use cel::common::ast::{Expr, IdedExpr, LiteralValue};
 use cel::{Context, Program};
+use quittance_planner::steps::check::Assessment;
 use serde_json::Value;
-
-use crate::cloud::Assessment;
 
 const MAX_READS: usize = 200;
 const MAX_SAW_CHARS: usize = 2000;

@@ -1,5 +1,6 @@
 //! Why a command could not do its work, and the exit code for it.
 
+/// A command could not do its work. The text includes every cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -9,13 +10,16 @@ pub enum Error {
     /// The ledger does not verify or cannot be written.
     #[error("{0}")]
     Ledger(String),
+    /// Another process has the lock or the lease on the run.
     #[error("another process holds the run; `quittance status` shows what it is doing")]
     Held,
+    /// Quittance broke one of its own rules, and stopped.
     #[error("a bug in Quittance stopped the run, which can be resumed or torn down: {0}")]
     Internal(String),
 }
 
 impl Error {
+    /// Returns the code that the command line exits with.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Input(_) => 2,

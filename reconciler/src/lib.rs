@@ -12,32 +12,35 @@
 //! # }
 //! ```
 
+#![deny(missing_docs)]
+
 mod assertion;
 mod cli;
 mod cloud;
 mod drivers;
 mod error;
 mod executor;
-mod home;
-mod planner;
+
 mod runfile;
 mod secrets;
 mod session;
+mod store;
 
 pub use error::Error;
 pub use executor::Observer;
-pub use home::RebuiltRegister;
+
 pub use quittance_ledger::{Outcome, RunState, Verdict};
 pub use quittance_replay::Status;
 pub use session::{Outcomes, Quittance, RunOptions, Signer, StepMarks};
+pub use store::RebuiltRegister;
 
 /// For this workspace's own binary and simulation. It is no part of the public interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
     pub use crate::cloud::*;
-    pub use crate::drivers::aws::KINDS;
-    pub use crate::executor::{Log, Recorder, drive};
-    pub use crate::planner::Goal;
+    pub use crate::drivers::aws::readable_kinds;
+    pub use crate::executor::{Log, Recorder, Router, drive};
+
     pub use crate::runfile::{Reference, Unfilled, interpolate, read_as_kubectl};
 }

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use quittance_planner::masks::is_masked;
 
 use crate::cloud::Cause;
 
@@ -166,29 +167,4 @@ impl Known {
         self.values.insert(name.into(), text.into());
         self.finder = None;
     }
-}
-
-/// The mask in a name. `check` tells a later process whether its secret is still the same.
-pub fn checked_mask(name: &str, check: &str) -> String {
-    format!("<secret:{name}#{check}>")
-}
-
-/// The name of the first secret that `text` has a [`checked_mask`] for.
-pub fn masked_secret(text: &str) -> Option<&str> {
-    let mut masks = text.split("<secret:").skip(1).filter_map(|rest| rest.split_once('>'));
-    masks.find_map(|(mask, _)| Some(mask.split_once('#')?.0))
-}
-
-/// Whether `masked` could be `text` with some parts masked.
-pub fn could_be(masked: &str, text: &str) -> bool {
-    let mut parts = masked.split("<secret");
-    let start = parts.next().unwrap_or_default().to_owned();
-    let pattern = parts.fold(start, |pattern, part| {
-        format!("{pattern}*{}", part.split_once('>').map_or("", |(_, rest)| rest))
-    });
-    wildmatch::WildMatch::new(&pattern).matches(text)
-}
-
-pub fn is_masked(text: &str) -> bool {
-    text.contains(MASK.trim_end_matches('>'))
 }

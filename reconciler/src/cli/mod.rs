@@ -27,6 +27,7 @@ const INTERRUPTED: u8 = 130;
 const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
 const STARTER: &str = include_str!("starter.yaml");
 
+/// Runs the command line, and returns its exit code.
 pub fn main() -> ExitCode {
     let Cli { command, options, table } = Cli::parse();
     let progress = Arc::new(Progress::new());
@@ -102,7 +103,7 @@ async fn execute(
             out.result(&json!({"envelope": envelope}), &format!("wrote {}", envelope.display()))
         }
         Command::Table { action: TableAction::Create } => {
-            let arn = crate::home::table::create(table()?).await?;
+            let arn = crate::store::table::create(table()?).await?;
             out.result(&json!({"table": arn}), &arn)
         }
         Command::Table { action: TableAction::Pull } => {
@@ -239,7 +240,7 @@ async fn archive(quittance: &Quittance, needs: Needs<'_>) -> Result<Archive, Err
     if needs == Needs::Nothing {
         return Ok(Archive::new(&quittance.ledger));
     }
-    let store = quittance.home().await?;
+    let store = quittance.store().await?;
     match store.table() {
         Some(table) => table.pull(store.folder(), needs).await,
         None => Ok(Archive::new(&quittance.ledger)),

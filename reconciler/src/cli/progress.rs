@@ -78,7 +78,7 @@ impl Observer for Progress {
             }
             Event::Answered { answer, evidence, .. } => {
                 let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());
-                *answer != Answer::Accepted || evidence.get(fact::WARNING).is_some_and(is_news)
+                *answer != Answer::Accepted || evidence.get(fact::WARNING.0).is_some_and(is_news)
             }
             Event::Found { origin, .. } => {
                 !matches!(origin, quittance_ledger::Origin::Derived { .. })

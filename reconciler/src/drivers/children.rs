@@ -2,7 +2,7 @@
 
 use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind, salvage_id};
 
-use super::Live;
+use super::Drivers;
 use crate::Error;
 use crate::cloud::{
     Absence, Class, Fault, Inventory, Marks, Phase, Presence, Receipt, Sighting, Target,
@@ -10,11 +10,8 @@ use crate::cloud::{
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::new(
-            if matches!(error, Error::Held) { Class::Conflict } else { Class::Invalid },
-            "",
-            error,
-        )
+        let class = if matches!(error, Error::Held) { Class::Conflict } else { Class::Invalid };
+        Self::caused_by(class, "", error)
     }
 }
 
@@ -22,9 +19,9 @@ fn child(id: &str, uid: &str) -> Sighting {
     Sighting::new(Address::new(kind::CHILD_RUN, &Place::Ledger, id), uid, Some(Time::default()))
 }
 
-impl Live {
+impl Drivers {
     pub(super) async fn child_runs(&self) -> Result<Inventory, Fault> {
-        let store = self.quittance.home().await?;
+        let store = self.quittance.store().await?;
         let mut sightings = Vec::new();
         let mut children = store.children(&self.opening.run).await?;
         for salvaged in &self.salvaged {
@@ -38,7 +35,7 @@ impl Live {
             };
             let claim = registered.parent.map(|parent| parent.claim).unwrap_or_default();
             let (marks, phase) = (
-                Marks { run: self.opening.uid.clone(), claim },
+                Marks::new(&self.opening.uid, claim),
                 if closed { Phase::Ended } else { Phase::Ready },
             );
             sightings.push(Sighting { marks, phase, ..child(&id, &registered.uid) });
@@ -47,7 +44,7 @@ impl Live {
     }
 
     pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {
-        let (store, run) = (self.quittance.home().await?, &target.address.name);
+        let (store, run) = (self.quittance.store().await?, &target.address.name);
         let state = match store.load(run).await {
             // The run that took it over is a child too, and is accounted for by itself.
             Err(_) if store.is_salvaged(run).await? => {

@@ -3,27 +3,32 @@
 pub(crate) mod aws;
 mod children;
 pub(crate) mod kube;
-mod messages;
+
 mod preparation;
 pub(crate) mod processes;
+mod queries;
 mod readback;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::future::join_all;
-use quittance_ledger::{Address, Evidence, Opening, Place, Time};
+use quittance_ledger::{Address, Opening, Place};
 use tokio::sync::{Mutex, mpsc, watch};
 
 use self::aws::Aws;
 use self::kube::Cluster;
 use crate::Quittance;
-use crate::cloud::{Cloud, Contact, Fault, Finding, Intent, Question, Receipt, Request, Target};
+use crate::cloud::{Cause, Cloud, Fault, Intent, Outputs, Receipt, Request, fact};
+use crate::executor::Router;
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;
 
-pub(crate) struct Live {
+/// A server's message can be of any length, and an event cannot.
+const MAX_MESSAGE_CHARS: usize = 4000;
+
+/// These are the drivers for every place in one run's scope.
+pub(crate) struct Drivers {
     pub quittance: Quittance,
     pub opening: Opening,
     pub aws: Option<Arc<Aws>>,
@@ -38,7 +43,7 @@ pub(crate) struct Live {
     changes: Mutex<mpsc::UnboundedReceiver<Address>>,
 }
 
-impl Live {
+impl Drivers {
     pub async fn new(
         quittance: &Quittance,
         opening: &Opening,
@@ -78,93 +83,12 @@ impl Live {
             .ok_or_else(|| Fault::invalid(format!("the run has no cluster {name}")))
     }
 
-    /// The questions of a batch share their place, and their kind or their stack.
-    async fn answer_batch(&self, kin: bool, targets: &[Target]) -> Result<Vec<Finding>, Fault> {
-        let target = &targets[0];
-        let presences = match (&target.address.place, kin) {
-            (Place::Cluster(name), true) => {
-                return Ok(self
-                    .cluster(name)?
-                    .kin(targets)
-                    .await?
-                    .into_iter()
-                    .map(Finding::Kin)
-                    .collect());
-            }
-            (Place::Region(region), true) => {
-                let region = self.aws()?.region(region).await?;
-                let each = join_all(targets.iter().map(|target| region.kin(target))).await;
-                return each.into_iter().map(|kin| kin.map(Finding::Kin)).collect();
-            }
-            (_, true) => return Ok(vec![Finding::Kin(Vec::new())]),
-            (Place::Cluster(name), _) => self.cluster(name)?.presence(targets).await?,
-            (Place::Region(region), _) => {
-                self.aws()?.region(region).await?.presence(targets).await?
-            }
-            (Place::Host(host), _) => vec![processes::presence(host, target).await?],
-            (Place::Ledger, _) => vec![self.child_presence(target).await?],
-        };
-        Ok(presences.into_iter().map(Finding::Presence).collect())
-    }
-
-    async fn answer(&self, question: Question) -> Result<Finding, Fault> {
-        Ok(match question {
-            Question::Presence(_) | Question::Kin(_) => {
-                return Err(Fault::invalid("this is answered in batches"));
-            }
-            Question::Survey(survey) => Finding::Survey(match &survey.place {
-                Place::Region(region) => self.aws()?.region(region).await?.survey(&survey).await?,
-                Place::Cluster(name) => self.cluster(name)?.survey(&survey).await?,
-                Place::Host(_) | Place::Ledger => self.child_runs().await?,
-            }),
-            Question::Dependants(search) => Finding::Survey(match &search.place {
-                Place::Cluster(name) => self.cluster(name)?.dependants(&search).await?,
-                place => return Err(Fault::invalid(format!("{place} has no owner references"))),
-            }),
-            Question::ChangeSet { stack, id } => Finding::ChangeSet(
-                self.region_of(&stack.address.place).await?.change_set(&stack, &id).await?.into(),
-            ),
-            Question::Contact { place, with_names } => Finding::Contact(match &place {
-                Place::Region(region) => {
-                    self.aws()?.region(region).await?.contact(with_names).await?
-                }
-                Place::Cluster(name) => self.cluster(name)?.contact().await?,
-                // A child names its parent's nonce, which cannot be older than the claim.
-                Place::Host(_) | Place::Ledger => {
-                    Contact { time: Time::default(), undated: Evidence::new() }
-                }
-            }),
-            Question::Pin { cluster, outputs } => {
-                let pin =
-                    self.cluster(&cluster)?.pin(|name| self.cluster_name(name, &outputs)).await?;
-                Finding::Pin(pin)
-            }
-            Question::Work(attempt) => Finding::Work(Arc::new(self.work(&attempt).await?)),
-            Question::Readback(check) => Finding::Readback(self.read_back(&check).await),
-            Question::Diagnosis(targets) => {
-                Finding::Diagnosis(match targets.first().map(|it| &it.address.place) {
-                    Some(Place::Region(region)) => {
-                        self.aws()?.region(region).await?.root_cause(targets[0].id()).await?
-                    }
-                    _ => self.diagnose(&targets).await,
-                })
-            }
-            Question::Fingerprint(stack) => Finding::Fingerprint(
-                self.region_of(&stack.place).await?.fingerprint(&stack.name).await?,
-            ),
-        })
-    }
-
-    pub async fn region_of(&self, place: &Place) -> Result<aws::Region<'_>, Fault> {
+    pub async fn region(&self, place: &Place) -> Result<aws::Region<'_>, Fault> {
         self.aws()?.region(&place.to_string()).await
     }
 
     /// An EKS cluster's name, from what the ledger holds.
-    pub fn cluster_name(
-        &self,
-        written: &str,
-        outputs: &crate::cloud::Outputs,
-    ) -> Result<String, Fault> {
+    pub fn cluster_name(&self, written: &str, outputs: &Outputs) -> Result<String, Fault> {
         let filled = interpolate(written, |reference| {
             let value = match reference {
                 Reference::RunId => Some(&self.opening.run),
@@ -184,20 +108,6 @@ impl Live {
         })
     }
 
-    async fn diagnose(&self, targets: &[Target]) -> crate::cloud::Cause {
-        let each = targets.iter().map(|target| async move {
-            let Place::Cluster(name) = &target.address.place else { return None };
-            let logs = self.quittance.pod_logs.as_deref().map(|folder| (folder, &*self.secrets));
-            let diagnosis = self.cluster(name).ok()?.diagnose(target, logs).await;
-            diagnosis
-                .unwrap_or_else(|fault| Some(format!("{} cannot be read: {fault}", target.address)))
-        });
-        crate::cloud::Cause::new(
-            "",
-            join_all(each).await.into_iter().flatten().collect::<Vec<_>>().join("; "),
-        )
-    }
-
     async fn act(&self, intent: &Intent) -> Result<Receipt, Fault> {
         match (&intent.target.address.place, &intent.request) {
             (Place::Region(region), _) => self.aws()?.region(region).await?.send(intent).await,
@@ -214,30 +124,32 @@ impl Live {
 }
 
 #[async_trait]
-impl Cloud for Live {
-    async fn ask(&self, questions: Vec<Question>) -> Vec<Result<Finding, Fault>> {
-        let kin = matches!(questions.first(), Some(Question::Kin(_)));
-        let (mut targets, mut results) = (Vec::new(), Vec::new());
-        for question in questions {
-            match question {
-                Question::Presence(target) | Question::Kin(target) => targets.push(target),
-                other => results.push(self.answer(other).await),
-            }
-        }
-        if !targets.is_empty() {
-            results = match self.answer_batch(kin, &targets).await {
-                Ok(findings) => findings.into_iter().map(Ok).collect(),
-                Err(fault) => vec![Err(fault); targets.len()],
-            };
-        }
-        results.iter_mut().for_each(|result| messages::finding(&self.secrets, result));
-        results
+impl Cloud for Drivers {
+    fn take_queries(self: Arc<Self>, router: &mut Router) {
+        queries::take_all(&self, router);
     }
 
     async fn send(&self, intent: &Intent) -> Result<Receipt, Fault> {
         let mut result = self.act(intent).await;
-        messages::receipt(&self.secrets, &mut result);
+        match &mut result {
+            Err(fault) => self.mask(&mut fault.cause),
+            Ok(receipt) => {
+                if let Some(text) = receipt.evidence.get_mut(fact::WARNING.0) {
+                    let mut warning = Cause::new("", std::mem::take(text));
+                    self.mask(&mut warning);
+                    *text = warning.message;
+                }
+            }
+        }
         result
+    }
+
+    /// Names, facts and outputs pass as they are, and are masked when they are recorded.
+    fn mask(&self, cause: &mut Cause) {
+        self.secrets.mask_cause(cause);
+        if let Some((end, _)) = cause.message.char_indices().nth(MAX_MESSAGE_CHARS) {
+            cause.message.truncate(end);
+        }
     }
 
     fn interrupt(&self, signal: i32) {

@@ -1,18 +1,21 @@
 //! Turns a step into work, with the parts that only the cloud can supply.
 
 use quittance_ledger::Place;
+use quittance_planner::steps::cdk::CdkWork;
+use quittance_planner::steps::kubernetes::KubernetesWork;
+use quittance_planner::steps::{Attempt, Work};
 
-use super::Live;
-use crate::cloud::{Attempt, Class, Fault, Work};
+use super::Drivers;
+use crate::cloud::{Class, Fault};
 use crate::runfile::{Mistake, Touched};
 
 impl From<Mistake> for Fault {
     fn from(mistake: Mistake) -> Self {
-        Self::new(Class::Invalid, "", mistake)
+        Self::caused_by(Class::Invalid, "", mistake)
     }
 }
 
-impl Live {
+impl Drivers {
     pub(super) async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
         let blueprint =
             self.blueprint.as_ref().ok_or_else(|| Fault::invalid("the run file is not loaded"))?;
@@ -21,7 +24,7 @@ impl Live {
             self.quittance.observer.note(&note);
         }
         match &mut work {
-            Work::Objects { objects, .. } => {
+            Work::Kubernetes(KubernetesWork { objects, .. }) => {
                 if let Some(Place::Cluster(name)) =
                     objects.first().map(|object| object.address.place.clone())
                 {
@@ -31,7 +34,7 @@ impl Live {
                         .map_or(Ok(()), |unknown| Err(Fault::new(Class::Conflict, "", unknown)))?;
                 }
             }
-            Work::Stacks { pins, .. } => {
+            Work::Cdk(CdkWork { pins, .. }) => {
                 for (name, arn) in self.bootstrap_pins(&touched).await? {
                     if attempt.pins.iter().any(|pin| pin.0 == name && pin.1 != arn) {
                         return Err(Fault::invalid(format!(
@@ -41,7 +44,7 @@ impl Live {
                     pins.insert(name, arn);
                 }
             }
-            Work::Queue { .. } | Work::Command(_) | Work::Check(_) => {}
+            _ => {}
         }
         Ok(work)
     }
@@ -50,7 +53,7 @@ impl Live {
     pub async fn bootstrap_pins(&self, touched: &Touched) -> Result<Vec<(String, String)>, Fault> {
         let mut pins = Vec::new();
         for (stack, version) in &touched.bootstraps {
-            let arn = self.region_of(&stack.place).await?.bootstrap(&stack.name, *version).await?;
+            let arn = self.region(&stack.place).await?.bootstrap(&stack.name, *version).await?;
             pins.push((format!("(bootstrap stack {} in {})", stack.name, stack.place), arn));
         }
         Ok(pins)

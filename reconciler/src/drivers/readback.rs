@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use quittance_ledger::{Evidence, Place};
+use quittance_planner::steps::check::{Assessment, CheckWork, Source};
 use serde_json::Value;
 
-use super::Live;
+use super::Drivers;
 use crate::assertion::assess;
-use crate::cloud::{Assessment, CheckWork, Class, Fault, Source};
+use crate::cloud::{Class, Fault};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_QUOTED_CHARS: usize = 200;
 
 type Variables = BTreeMap<&'static str, Value>;
 
-impl Live {
+impl Drivers {
     /// A read that fails is an assertion that does not hold.
     pub(super) async fn read_back(&self, check: &CheckWork) -> Vec<Assessment> {
         let read = match &check.source {
@@ -82,15 +83,15 @@ impl Live {
         sigv4: Option<&(String, String)>,
         json: bool,
     ) -> Result<Variables, Fault> {
-        let unavailable = |error: reqwest::Error| {
-            Fault::new(Class::Unavailable, "", super::aws::causes(&error.without_url()))
-        };
+        let unavailable =
+            |error: reqwest::Error| Fault::caused_by(Class::Unavailable, "", error.without_url());
         // A redirect would hand the headers to another host, and answer for another endpoint.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let client =
             client.timeout(self.opening.policy.request_timeout).build().map_err(unavailable)?;
-        let url = reqwest::Url::parse(url)
-            .map_err(|error| Fault::invalid(format!("the URL is not valid: {error}")))?;
+        let url = reqwest::Url::parse(url).map_err(|error| {
+            Fault::invalid(format!("the URL is not valid: {error}")).with_source(error)
+        })?;
         let mut headers = headers.clone();
         if let Some((service, region)) = sigv4 {
             let signature = self

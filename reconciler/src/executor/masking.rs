@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use quittance_ledger::{Answer, Event, Evidence, Opening, digest};
+use quittance_ledger::{Answer, Event, Evidence, Opening, Outcome, digest};
+use quittance_planner::masks::checked_mask;
+use quittance_planner::steps::command::{OUTPUT, PRODUCED};
 use quittance_replay::State;
 
-use crate::cloud::fact;
-use crate::secrets::{Secrets, checked_mask};
+use crate::secrets::Secrets;
 
 /// A reason can quote any number of names and messages, and an event has a limit.
 const MAX_REASON_BYTES: usize = 32_000;
@@ -89,7 +90,7 @@ impl Masking {
             name(text);
             text.truncate(text.floor_char_boundary(MAX_REASON_BYTES));
         };
-        let facts = |facts: &mut Evidence| self.map(facts, |key| key.starts_with(fact::OUTPUT));
+        let facts = |facts: &mut Evidence| self.map(facts, |key| OUTPUT.has(key));
         match &mut event {
             Event::Opened(opening) => self.opening(opening),
             Event::Attached(actor) => facts(&mut actor.details),
@@ -99,9 +100,10 @@ impl Masking {
                 facts(digests);
             }
             Event::Checked { assertion, saw, .. } => [assertion, saw].into_iter().for_each(reason),
-            Event::StepFinished { reason: why, outputs, .. } => {
+            Event::StepFinished { outcome, reason: why, outputs, .. } => {
                 reason(why);
-                self.map(outputs, |_| true);
+                // An aborted attempt has no outputs, and only our own key can stand in their place.
+                self.map(outputs, |_| *outcome != Outcome::Aborted);
             }
             Event::Applied { outputs, .. } => self.map(outputs, |_| true),
             Event::Protected { address, fingerprint: known }
@@ -157,7 +159,7 @@ impl Masking {
     fn map(&self, map: &mut Evidence, is_output: impl Fn(&str) -> bool) {
         let masked = |(key, value): (String, String)| match is_output(&key) {
             true => (self.masked(&key), self.secrets.mask(&value)),
-            false if key.starts_with(fact::PRODUCED) => (self.masked(&key), value),
+            false if PRODUCED.has(&key) => (self.masked(&key), value),
             false => (key, self.masked(&value)),
         };
         *map = std::mem::take(map).into_iter().map(masked).collect();

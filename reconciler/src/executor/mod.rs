@@ -2,8 +2,9 @@
 
 mod masking;
 mod recorder;
+mod router;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,35 +12,40 @@ use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashSet;
-use quittance_ledger::{Answer, Event, Evidence, Operation, ResourceId, evidence, kind};
+use quittance_ledger::{Answer, Event, Evidence, ResourceId, Time, evidence};
+use quittance_planner::kinds::Kinds;
+use quittance_planner::steps::command::{OUTPUT, PRODUCED};
+use quittance_planner::{Append, Goal, Observations, Order, Plan, Queries, Situation, Stop, plan};
 use quittance_replay::Stamp;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::Error;
+use crate::cloud::{Class, Cloud, Fault, Intent, ReadPresence, Receipt, Request};
 pub(crate) use masking::Masking;
 pub(crate) use recorder::Durable;
 pub use recorder::{Log, Observer, Recorder};
-
-use crate::Error;
-use crate::cloud::{Class, Cloud, Fault, Finding, Intent, Question, Receipt, Request, fact};
-use crate::planner::{Goal, Looks, Order, Plan, Record, Situation, Stop, Topic, plan};
+pub use router::Router;
 
 const MAX_REQUESTS: usize = 64;
-/// Orders rest on looks, so they are not kept waiting for longer than this.
+/// Orders rest on observations, so they are not kept waiting for longer than this.
 const PLAN_LIFETIME: Duration = Duration::from_secs(2);
 
-/// Drives a run towards `goal`, and records the stop. `signal` carries the first signal's number.
+/// Drives a run towards `goal`, records the stop, and returns what it observed on the way.
+/// `signal` carries the first signal's number.
 pub async fn drive(
     recorder: &mut Recorder,
     cloud: Arc<dyn Cloud>,
     goal: Goal,
     signal: watch::Receiver<Option<i32>>,
-) -> Result<(), Error> {
-    let (looks, busy, tasks) = (Looks::default(), HashSet::default(), JoinSet::new());
-    let mut executor = Executor { recorder, cloud, goal, signal, looks, busy, tasks };
+) -> Result<Observations, Error> {
+    let (observations, busy, tasks) = Default::default();
+    let kinds = Kinds::built_in();
+    let mut executor = Executor { recorder, cloud, kinds, goal, signal, observations, busy, tasks };
     let stop = executor.run().await?;
-    executor.recorder.stop(stop.state, stop.with_verdict)
+    executor.recorder.stop(stop.state, stop.with_verdict)?;
+    Ok(executor.observations)
 }
 
 struct Executor<'a> {
@@ -47,27 +53,31 @@ struct Executor<'a> {
     cloud: Arc<dyn Cloud>,
     goal: Goal,
     signal: watch::Receiver<Option<i32>>,
-    looks: Looks,
+    kinds: Kinds,
+    observations: Observations,
     busy: HashSet<ResourceId>,
     tasks: JoinSet<Completion>,
 }
 
 enum Completion {
     Sent(ResourceId, Request, Result<Receipt, Fault>),
-    Looked(Vec<Topic>, Vec<Result<Finding, Fault>>),
+    Answered(FileAnswers),
 }
+
+/// This puts the answers to a batch among the observations, as of the time that it is given.
+type FileAnswers = Box<dyn FnOnce(&mut Observations, Time) + Send>;
 
 impl Executor<'_> {
     async fn run(&mut self) -> Result<Stop, Error> {
         loop {
             self.heed_signal();
             let (state, now) = (self.recorder.state(), self.recorder.now());
-            let situation =
-                Situation { state, looks: &self.looks, busy: &self.busy, goal: self.goal, now };
-            let Plan { records, orders, questions, wake, waits, stop, cleared } = plan(situation);
-            self.looks.cleared.extend(cleared);
-            if !records.is_empty() {
-                records.into_iter().try_for_each(|record| self.record(record))?;
+            let (observations, kinds, busy) = (&self.observations, &self.kinds, &self.busy);
+            let situation = Situation { state, observations, kinds, busy, goal: self.goal, now };
+            let Plan { appends, orders, queries, wake, waits, stop, cleared } = plan(situation);
+            self.observations.cleared.extend(cleared);
+            if !appends.is_empty() {
+                appends.into_iter().try_for_each(|append| self.append(append))?;
                 continue;
             }
             if let Some(stop) = stop {
@@ -77,10 +87,10 @@ impl Executor<'_> {
             let mut orders = VecDeque::from(orders);
             self.dispatch(&mut orders).await?;
             if orders.is_empty() {
-                self.ask(questions);
+                self.ask(queries)?;
                 self.await_news(wake.map(|wake| wake.since(self.recorder.now()))).await?;
             }
-            // Changes go before looks, so that one listing can then confirm them all.
+            // Changes go before queries, so that one listing can then confirm them all.
             let outdated = Instant::now() + PLAN_LIFETIME;
             while !orders.is_empty()
                 && Instant::now() < outdated
@@ -105,10 +115,10 @@ impl Executor<'_> {
         }
     }
 
-    fn record(&mut self, record: Record) -> Result<(), Error> {
-        let event = match record {
-            Record::Event(event) => event,
-            Record::Claim { step, address, open_since, facts } => {
+    fn append(&mut self, append: Append) -> Result<(), Error> {
+        let event = match append {
+            Append::Event(event) => event,
+            Append::Claim { step, address, open_since, facts } => {
                 Event::Claimed { step, address, nonce: self.recorder.nonce(), open_since, facts }
             }
         };
@@ -138,11 +148,11 @@ impl Executor<'_> {
         }
         // A crash from here on leaves intents without answers, which reads then settle.
         let durable = self.recorder.sync().await?;
-        for Order { resource, target, request } in batch {
+        for Order { resource, target, request, has_own_limit } in batch {
             let (cloud, intent) = (self.cloud.clone(), Intent::new(target, request, &durable));
             self.busy.insert(resource);
             self.tasks.spawn(async move {
-                let result = deadline.send(&*cloud, &intent).await;
+                let result = deadline.send(&*cloud, &intent, has_own_limit).await;
                 if let Err(Fault { retry_after: Some(pause), .. }) = result {
                     tokio::time::sleep(pause).await;
                 }
@@ -152,23 +162,14 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn ask(&mut self, questions: Vec<(Topic, Question)>) {
+    fn ask(&mut self, queries: Queries) -> Result<(), Error> {
         let asked = Stamp { seq: self.recorder.state().head.seq, at: self.recorder.now() };
-        let mut batches: Vec<(Vec<Topic>, Vec<Question>)> = Vec::new();
-        let mut shared = BTreeMap::new();
-        for (topic, question) in questions {
-            self.looks.begin(topic.clone(), asked);
-            let key =
-                question.batch().map(|(kin, place, what)| (kin, place.clone(), what.to_owned()));
-            let index =
-                key.map_or(batches.len(), |key| *shared.entry(key).or_insert(batches.len()));
-            batches.resize_with(batches.len().max(index + 1), Default::default);
-            batches[index].0.push(topic);
-            batches[index].1.push(question);
-        }
-        for (topics, questions) in batches {
-            let cloud = self.cloud.clone();
-            self.tasks.spawn(async move { Completion::Looked(topics, cloud.ask(questions).await) });
+        let (observations, tasks) = (&mut self.observations, &mut self.tasks);
+        let mut router = Router { queries, asked, observations, tasks };
+        self.cloud.clone().take_queries(&mut router);
+        match router.queries.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Internal("no driver answers one of the planner's queries".into())),
         }
     }
 
@@ -186,7 +187,9 @@ impl Executor<'_> {
             error = self.recorder.lost() => return Err(error),
             changed = self.cloud.changes() => {
                 let state = self.recorder.state();
-                changed.iter().flat_map(|it| state.at(it)).for_each(|it| self.looks.outdate(it.id));
+                for resource in changed.iter().flat_map(|it| state.at(it)) {
+                    self.observations.outdate::<ReadPresence>(resource.id);
+                }
                 None
             }
         };
@@ -195,13 +198,7 @@ impl Executor<'_> {
                 Completion::Sent(resource, request, result) => {
                     self.answered(resource, request, result)?
                 }
-                Completion::Looked(topics, results) => {
-                    let now = self.recorder.now();
-                    topics
-                        .into_iter()
-                        .zip(results)
-                        .for_each(|(topic, result)| self.looks.end(topic, result, now));
-                }
+                Completion::Answered(file) => file(&mut self.observations, self.recorder.now()),
             }
             next = self.tasks.try_join_next();
         }
@@ -244,9 +241,7 @@ impl Executor<'_> {
             }
             Request::Run { .. } => {
                 let facts: Evidence = grounds.clone();
-                grounds.retain(|name, _| {
-                    !name.starts_with(fact::OUTPUT) && !name.starts_with(fact::PRODUCED)
-                });
+                grounds.retain(|name, _| !OUTPUT.has(name) && !PRODUCED.has(name));
                 self.recorder.append(Event::Noted { resource, facts })?;
             }
             _ => {}
@@ -280,8 +275,13 @@ impl Deadline {
         Instant::now() >= self.steady || SystemTime::now() >= self.wall
     }
 
-    /// Looks at the clocks each time before the driver goes on, so a paused writer sends nothing late.
-    async fn send(self, cloud: &dyn Cloud, intent: &Intent) -> Result<Receipt, Fault> {
+    /// Reads the clocks each time before the driver goes on, so a paused writer sends nothing late.
+    async fn send(
+        self,
+        cloud: &dyn Cloud,
+        intent: &Intent,
+        has_own_limit: bool,
+    ) -> Result<Receipt, Fault> {
         if self.passed() {
             return Err(Fault::new(
                 Class::Throttled,
@@ -290,10 +290,7 @@ impl Deadline {
             ));
         }
         let mut sending = pin!(cloud.send(intent));
-        // A command and a child run have time limits of their own.
-        if intent.request.operation() == Operation::Run
-            || intent.target.address.kind == kind::CHILD_RUN
-        {
+        if has_own_limit {
             return sending.await;
         }
         let in_time = poll_fn(|context| {

@@ -14,6 +14,7 @@ use crate::Error;
 /// Where a run's entries go.
 #[async_trait]
 pub trait Log: Send + Sync {
+    /// Adds an entry, which need not be durable yet, and returns the new head.
     fn append(&self, entry: &Entry) -> Result<Head, Error>;
 
     /// Returns once every entry up to `seq` would survive the loss of this process.
@@ -50,6 +51,7 @@ impl Observer for () {}
 /// Shows that everything appended so far is durable.
 pub(crate) struct Durable(());
 
+/// A recorder is the only way in which a writer adds to its run.
 pub struct Recorder {
     /// The fold of the journal, with its masks.
     recorded: State,
@@ -67,6 +69,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
+    /// Starts from `state`, with a clock that shows `now`.
     pub fn new(
         state: State,
         log: Arc<dyn Log>,
@@ -104,10 +107,12 @@ impl Recorder {
         &self.recorded
     }
 
+    /// Gives up the run, and returns the state that a reader of the journal gets.
     pub fn into_recorded(self) -> State {
         self.recorded
     }
 
+    /// Returns the time that the next event would get.
     pub fn now(&self) -> Time {
         self.epoch.0 + self.epoch.1.elapsed()
     }
@@ -116,6 +121,7 @@ impl Recorder {
         (self.nonces)()
     }
 
+    /// Checks, masks and appends `event`. It is durable after the next [`flush`](Self::flush).
     pub fn append(&mut self, event: Event) -> Result<(), Error> {
         let at = self.now();
         let true_event =

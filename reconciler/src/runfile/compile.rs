@@ -1,20 +1,16 @@
 //! From the file to the opening: vars, the step graph, and the checks across steps.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::PoisonError;
 
 use petgraph::graphmap::DiGraphMap;
-use quittance_ledger::{Evidence, Opening, Scope, StepId, StepKind, StepSpec, is_run_id};
+use quittance_ledger::{Evidence, Opening, Scope, StepId, StepSpec, is_run_id};
 
 use super::Blueprint;
-use super::files::{Document, Mistake, suggest, tidy};
+use super::files::{Mistake, suggest, tidy};
 use super::interpolate::{Reference, interpolate};
 use super::limits::check_opening;
 use super::render::{Rendered, Touched, Use, unfilled};
-use super::schema::Step;
-use super::spec::step_cluster;
-use super::stacks::Outline;
+use super::steps::{ClusterUse, Step};
 
 const MAX_STEPS: usize = 1000;
 const MAX_INPUTS: usize = 2000;
@@ -31,9 +27,10 @@ impl Blueprint {
         let mut renderer = self.renderer(None, None);
         let mut produced = Vec::new();
         for (index, step) in self.file.steps.iter().enumerate() {
-            let paths = renderer
-                .list(step.command.as_ref().map_or(&[], |command| &command.produces), Use::Name)?;
-            produced.extend(paths.into_iter().map(|path| (index, tidy(path))));
+            for keys in step.kinds() {
+                let paths = renderer.list(keys.produces(), Use::Name)?;
+                produced.extend(paths.into_iter().map(|path| (index, tidy(path))));
+            }
         }
         self.produced = produced;
         let mut renderer = self.renderer(None, None);
@@ -50,10 +47,10 @@ impl Blueprint {
             trial.touched.size = renderer.touched.size;
             let (_, touched) = self.render(index, &spec, trial)?;
             spec.open_claim |= touched.labels;
-            let makers = spec
-                .cluster
-                .iter()
-                .filter(|_| spec.kind != StepKind::Command || step_cluster(step).is_some());
+            // A step that may not use its cluster at all does not wait for that to be made.
+            let incidental = step.named_cluster().is_none()
+                && step.kinds().any(|it| it.cluster_use() == ClusterUse::IfOnlyOne);
+            let makers = spec.cluster.iter().filter(|_| !incidental);
             let makers: Vec<_> = makers.flat_map(|name| clusters[name].after.clone()).collect();
             let needs: BTreeSet<_> = touched
                 .steps
@@ -169,38 +166,6 @@ impl Blueprint {
             self.file.steps[cycle[0]].id.line,
             format!("these steps form a cycle: {}; {fix}", ids.join(", ")),
         ))
-    }
-
-    /// Refuses an output that the step can already be seen not to have.
-    pub(super) fn check_output(&self, step: &str, name: &str) -> Result<(), String> {
-        let Some(step) = self.file.steps.iter().find(|it| it.id.value == step) else {
-            return Ok(());
-        };
-        if step.kubernetes.is_some() || step.check.is_some() {
-            return Err("only stack, cdk, queue and command steps have outputs".into());
-        }
-        if step.cdk.is_some() != name.contains('/') {
-            return Err("a cdk step has steps.ID.stacks.NAME.outputs.X, and other steps have steps.ID.outputs.X".into());
-        }
-        let path = step.stack.as_ref().map(|stack| tidy(&stack.template.value));
-        let path = path
-            .filter(|path| !self.produced.iter().any(|(_, produced)| path.starts_with(produced)));
-        // A template that cannot be read is reported for its own step.
-        let read = |path: &PathBuf| {
-            let outline = Outline::of(&Document::read(&self.folder.join(path)).ok()?).ok()?;
-            outline
-                .transform
-                .is_none()
-                .then(|| outline.outputs.unwrap_or_default().into_keys().collect())
-        };
-        let mut known = self.template_outputs.lock().unwrap_or_else(PoisonError::into_inner);
-        match path.and_then(|path| known.entry(path).or_insert_with_key(read).as_ref()) {
-            Some(outputs) if !outputs.contains(name) => Err(format!(
-                "the template has no output `{name}`; {}",
-                suggest(name, outputs.iter().map(String::as_str))
-            )),
-            _ => Ok(()),
-        }
     }
 }
 

@@ -2,13 +2,26 @@
 
 pub const OPEN: &str = "${{";
 
+/// One of these stands between `${{` and `}}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference<'a> {
+    /// This is `run.id`.
     RunId,
+    /// This is `step.labels`.
     Labels,
+    /// This is `vars.NAME`.
     Var(&'a str),
+    /// This is `secrets.NAME`.
     Secret(&'a str),
-    Output { step: &'a str, stack: Option<&'a str>, name: &'a str },
+    /// This is `steps.STEP.outputs.NAME`, or `steps.STEP.stacks.STACK.outputs.NAME`.
+    Output {
+        /// The step has this id.
+        step: &'a str,
+        /// This is one of a `cdk` step's stacks.
+        stack: Option<&'a str>,
+        /// The output has this name.
+        name: &'a str,
+    },
 }
 
 impl<'a> Reference<'a> {
@@ -37,6 +50,7 @@ impl<'a> Reference<'a> {
 pub struct Unfilled {
     /// As it is written.
     pub reference: String,
+    /// This says why, and what to do.
     pub why: String,
 }
 

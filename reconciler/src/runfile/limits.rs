@@ -2,9 +2,8 @@
 
 use std::ops::{AddAssign, Sub};
 
-use quittance_ledger::{Chain, Entry, Event, Evidence, Head, MAX_BODY_BYTES, Opening, Time};
-
-use crate::cloud::Work;
+use quittance_ledger::{Chain, Entry, Event, Head, MAX_BODY_BYTES, Opening, Time};
+use quittance_planner::steps::Work;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 pub const MAX_FILE_VALUES: usize = 500_000;
@@ -80,21 +79,12 @@ pub fn check_opening(opening: &Opening) -> Result<(), String> {
 
 /// Fails if a claim of `work`, or its result, would be too large to record.
 pub fn check_work(work: &Work) -> Result<(), String> {
-    let size =
-        |name: &str, facts: &Evidence| name.len() + facts.values().map(String::len).sum::<usize>();
-    let largest = match work {
-        Work::Stacks { stacks, .. } => {
-            stacks.iter().map(|it| size(&it.address.name, &it.facts)).max()
-        }
-        Work::Objects { objects, .. } => {
-            objects.iter().map(|it| it.address.to_string().len()).max()
-        }
-        Work::Queue { record, .. } => Some(size(&record.address.name, &record.facts)),
-        Work::Command(command) => {
-            Some(command.produces.iter().chain(&command.argv[..1]).map(String::len).sum())
-        }
-        Work::Check(_) => None,
-    };
+    let claims = work.rules().claims().into_iter().map(|(address, facts)| {
+        address.kind.len() + address.name.len() + facts.values().map(String::len).sum::<usize>()
+    });
+    let program = work.rules().program();
+    let program = program.map(|it| it.produces.iter().chain(&it.argv[..1]).map(String::len).sum());
+    let largest = claims.chain(program).max();
     match largest.filter(|bytes| *bytes > MAX_RECORDED_BYTES) {
         Some(bytes) => Err(format!(
             "a name of this step has {bytes} bytes with its keys and paths, over the limit of 64 KiB"

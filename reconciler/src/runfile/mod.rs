@@ -1,19 +1,18 @@
 //! The run file: reading it, checking it, and turning its steps into work.
 
-mod assembly;
 mod compile;
 mod files;
 mod interpolate;
 mod kubectl;
 mod limits;
-mod manifests;
+
 mod order;
 mod packaging;
 mod render;
 mod schema;
 mod scope;
 mod spec;
-mod stacks;
+
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,20 +20,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{AwsScope, Evidence, Opening, StepSpec};
+use quittance_planner::steps::{Attempt, Work};
 
+use crate::cloud::Marks;
+use crate::secrets::Secrets;
 pub(crate) use compile::{RUN_FILE, is_step_id};
 use files::{Dialect, Document};
 pub(crate) use files::{Mistake, digest_path, suggest};
 pub use interpolate::{Reference, Unfilled, interpolate};
 pub use kubectl::read_as_kubectl;
-pub(crate) use manifests::drop_repeats;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
-pub(crate) use schema::QueueNames;
 use schema::RunFile;
-
-use crate::cloud::{Attempt, Marks, Work};
-use crate::secrets::Secrets;
+pub(crate) use steps::{QueueNames, drop_repeats};
 
 /// A run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {
@@ -211,9 +209,13 @@ impl Blueprint {
         spec: &StepSpec,
         mut renderer: Renderer,
     ) -> Result<(Work, Touched), Mistake> {
-        let work = renderer.step(&self.file.steps[step], spec)?;
-        limits::check_work(&work)
-            .map_err(|why| renderer.mistake(&self.file.steps[step].id, why))?;
+        let step = &self.file.steps[step];
+        let keys = step
+            .kinds()
+            .next()
+            .ok_or_else(|| renderer.mistake(&step.id, "the step has no kind"))?;
+        let work = keys.render(&mut renderer, step, spec)?;
+        limits::check_work(&work).map_err(|why| renderer.mistake(&step.id, why))?;
         Ok((work, renderer.touched))
     }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::graph::{DiGraph, NodeIndex};
+use quittance_planner::kinds::object::Role;
+use quittance_planner::steps::kubernetes::ObjectWork;
 use serde_json::Value;
-
-use crate::cloud::{ObjectWork, Role};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Address, AwsScope, Evidence};
+use quittance_planner::steps::Attempt;
 use serde_json::Value;
 
 use super::Blueprint;
@@ -11,7 +12,7 @@ use super::files::{Document, Mistake, suggest, tidy};
 use super::interpolate::{OPEN, Reference, Unfilled, interpolate};
 use super::limits::Size;
 use super::schema::{Text, Texts};
-use crate::cloud::{Attempt, Marks};
+use crate::cloud::Marks;
 
 /// Stands for an output in a trial. It is valid in any name.
 pub const UNKNOWN: &str = "not-known-yet";
@@ -112,14 +113,15 @@ impl Renderer<'_> {
             Reference::Output { step, stack, name } => {
                 let ids = blueprint.file.steps.iter().map(|step| step.id.value.as_str());
                 let index = ids.clone().position(|id| id == step);
-                self.touched.steps.insert(
-                    index.ok_or_else(|| {
-                        format!("there is no step `{step}`; {}", suggest(step, ids))
-                    })?,
-                );
+                let index = index
+                    .ok_or_else(|| format!("there is no step `{step}`; {}", suggest(step, ids)))?;
+                self.touched.steps.insert(index);
                 let name = stack.map_or(name.into(), |stack| format!("{stack}/{name}"));
                 let Some(attempt) = self.attempt else {
-                    return blueprint.check_output(step, &name).map(|()| UNKNOWN.into());
+                    let mut kinds = blueprint.file.steps[index].kinds();
+                    return kinds
+                        .try_for_each(|it| it.check_output(blueprint, &name))
+                        .map(|()| UNKNOWN.into());
                 };
                 let outputs = attempt
                     .outputs

@@ -8,7 +8,8 @@ use quittance_ledger::{AwsScope, Cluster, ClusterAccess, Policy, StepId};
 use super::Blueprint;
 use super::files::Mistake;
 use super::render::{Rendered, Renderer, UNKNOWN};
-use super::schema::{self, OnSignal, Step, Text};
+use super::schema::{self, OnSignal, Text};
+use super::steps::{ClusterUse, Step, StepKeys};
 
 const IMPLICIT_CLUSTER: &str = "default";
 
@@ -174,10 +175,9 @@ impl Renderer<'_> {
 }
 
 fn uses_aws(step: &Step) -> bool {
-    let signs = step.check.iter().flat_map(|check| &check.http).any(|http| http.sigv4.is_some());
-    step.stack.is_some() || step.cdk.is_some() || step.queue.is_some() || signs
+    step.kinds().any(StepKeys::uses_aws)
 }
 
-pub(super) fn needs_cluster(step: &Step) -> bool {
-    step.kubernetes.is_some() || step.check.as_ref().is_some_and(|check| check.kubernetes.is_some())
+fn needs_cluster(step: &Step) -> bool {
+    step.kinds().any(|keys| keys.cluster_use() == ClusterUse::Always)
 }

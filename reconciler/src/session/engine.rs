@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, StepKind, StepSpec, kind};
+use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 use serde::Serialize;
 
@@ -11,7 +12,6 @@ use super::writer::status;
 use super::{Quittance, RunOptions, step_called};
 use crate::Error;
 use crate::cloud::Marks;
-use crate::planner::Goal;
 use crate::runfile::is_step_id;
 
 /// How long the last attempt's workloads get to go.
@@ -21,8 +21,11 @@ const FENCE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct StepMarks {
+    /// This is the id of the run.
     pub run: String,
+    /// This is the id of the step.
     pub step: String,
+    /// This counts the step's attempts from 1.
     pub attempt: u32,
     /// For Kubernetes objects, as `k=v,k=v`.
     pub labels: String,
@@ -76,7 +79,7 @@ impl Quittance {
         else {
             return Ok(Err(status(&state).into()));
         };
-        let marks = Marks { run: state.opening.uid.clone(), claim: claim.nonce.clone() };
+        let marks = Marks::new(&state.opening.uid, &claim.nonce);
         Ok(Ok(StepMarks {
             run: run.into(),
             step: step.spec.id.clone(),

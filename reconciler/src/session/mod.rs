@@ -1,10 +1,10 @@
 //! What a user can ask for. Each call holds the run, drives the one loop, and registers the stop.
 
 mod actor;
-mod clerical;
+mod attestations;
+mod beyond_damage;
+mod bulk;
 mod engine;
-mod fleet;
-mod leads;
 mod opening;
 mod preflight;
 mod preview;
@@ -15,19 +15,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quittance_ledger::{Evidence, Outcome, PrivateKey, Purpose, RunState};
+use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 use tokio::sync::{OnceCell, watch};
 
-pub(crate) use actor::login_name;
-pub use clerical::Signer;
-pub use engine::StepMarks;
-pub use fleet::Outcomes;
-pub(crate) use preview::Preview;
-
 use crate::Error;
 use crate::executor::Observer;
-use crate::home::Store;
-use crate::planner::Goal;
+use crate::store::Store;
+pub(crate) use actor::login_name;
+pub use attestations::Signer;
+pub use bulk::Outcomes;
+pub use engine::StepMarks;
+pub(crate) use preview::Preview;
 
 /// A ledger, and the means to drive its runs.
 #[derive(Clone)]
@@ -46,21 +45,27 @@ pub struct Quittance {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
+    /// The run file is here.
     pub file: PathBuf,
     /// Default: the file's `name` and a random suffix.
     pub id: Option<String>,
+    /// These override the run file's `vars`.
     pub vars: Evidence,
+    /// The run stays up after its steps, until it is torn down.
     pub keep: bool,
+    /// The run stays up only if a step fails.
     pub keep_on_failure: bool,
 }
 
 impl RunOptions {
+    /// Names the run file, and leaves the rest at its default.
     pub fn new(file: impl Into<PathBuf>) -> Self {
         Self { file: file.into(), ..Self::default() }
     }
 }
 
 impl Quittance {
+    /// Works on the ledger in this folder, which the first run creates.
     pub fn new(ledger: impl Into<PathBuf>) -> Self {
         Self {
             ledger: ledger.into(),
@@ -85,6 +90,7 @@ impl Quittance {
         Ok(Self { key: Some(key), key_path: Some(pem.into()), ..self })
     }
 
+    /// Tells `observer` about each run as it goes.
     pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer, ..self }
     }
@@ -112,10 +118,11 @@ impl Quittance {
             }
             None => ("--ledger", self.ledger.to_string_lossy()),
         };
-        format!("quittance {arguments} {flag} '{}'", value.replace('\'', r"'\''"))
+        // Only a NUL cannot be quoted, and no path or name has one.
+        format!("quittance {arguments} {flag} {}", shlex::try_quote(&value).unwrap_or_default())
     }
 
-    pub(crate) async fn home(&self) -> Result<&Store, Error> {
+    pub(crate) async fn store(&self) -> Result<&Store, Error> {
         self.store.get_or_try_init(|| Store::open(&self.ledger, self.table.as_deref())).await
     }
 

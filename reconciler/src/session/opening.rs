@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quittance_ledger::{
     Chain, Event, Header, Opening, Parent, Purpose, Rules, Series, Time, random_id,
 };
+use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 
 use super::preflight::{Preflight, preflight};
@@ -12,10 +13,9 @@ use super::writer::{same_inputs, secrets_of, status, unmasked};
 use super::{Quittance, RunOptions, resumption};
 use crate::Error;
 use crate::executor::{Masking, Recorder, drive};
-use crate::home::Hold;
-use crate::planner::Goal;
 use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
+use crate::store::Hold;
 
 /// What of the run file is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Quittance {
 
     pub(super) async fn start(&self, options: &RunOptions, mode: Mode) -> Result<Status, Error> {
         let (blueprint, opening) = self.draft(options, mode)?;
-        let store = self.home().await?;
+        let store = self.store().await?;
         // Preflight comes before the hold, so that a refusal leaves nothing behind.
         let checked = match store.registered(&opening.run).await? {
             Some(_) => None,
@@ -122,10 +122,10 @@ impl Quittance {
     async fn begin(
         &self,
         hold: &mut Hold,
-        Preflight { live, identities, baseline, .. }: Preflight,
+        Preflight { drivers, identities, baseline, .. }: Preflight,
     ) -> Result<State, Error> {
-        let blueprint = live.blueprint.as_ref();
-        let mut opening = Opening { home: self.home().await?.home(), ..live.opening.clone() };
+        let blueprint = drivers.blueprint.as_ref();
+        let mut opening = Opening { home: self.store().await?.home(), ..drivers.opening.clone() };
         opening.policy.expires =
             blueprint.and_then(|it| it.lifetime).map(|lifetime| Time::now() + lifetime);
         let goal = if opening.policy.engine_driven { Goal::Hold } else { Goal::Run };
@@ -138,7 +138,7 @@ impl Quittance {
             Time::now(),
             Box::new(random_id),
         )
-        .with_masking(Masking::new(&opening, live.secrets.clone()));
+        .with_masking(Masking::new(&opening, drivers.secrets.clone()));
         let actor =
             self.actor(Purpose::Run, identities, blueprint.map(Blueprint::folder).as_deref());
         // One commit, so that no run exists without its baseline.
@@ -152,7 +152,7 @@ impl Quittance {
         .try_for_each(|event| recorder.append(event))?;
         recorder.flush().await?;
         self.register_opening(&recorder.recorded().opening).await?;
-        drive(&mut recorder, Arc::new(live), goal, self.signal.subscribe()).await?;
+        drive(&mut recorder, Arc::new(drivers), goal, self.signal.subscribe()).await?;
         self.conclude(recorder).await
     }
 
@@ -163,7 +163,7 @@ impl Quittance {
             return Ok(None);
         };
         let (run, claim) = stated.split_once('/').unwrap_or((&stated, ""));
-        let parent = self.home().await?.find(run).await?;
+        let parent = self.store().await?.find(run).await?;
         let open = |it: &quittance_replay::Resource| {
             !it.standing.is_settled() && it.claim.as_ref().is_some_and(|it| it.nonce == claim)
         };

@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 use quittance_ledger::{Address, Event, Evidence, Opening, Place, Scan, StepKind, kind, random_id};
-
+use quittance_planner::kinds::object::Role;
+use quittance_planner::steps::Work;
+use quittance_planner::steps::kubernetes::KubernetesWork;
+use quittance_planner::{baseline_key, finished_scan, unfinished_scan};
 use quittance_replay::State;
 
 use super::Quittance;
 use crate::Error;
-use crate::cloud::{
-    Class, Cloud, Fault, Finding, Inventory, Phase, Question, Role, Select, Survey, Work,
-};
-use crate::drivers::{Live, aws};
-use crate::planner::{baseline_key, scan_of, unfinished};
+use crate::cloud::{Class, Fault, Inventory, Phase, Select, Survey, ask};
+use crate::drivers::Drivers;
 use crate::runfile::{Blueprint, UNKNOWN, suggest};
 
 const IDENTITIES_PER_EVENT: usize = 500;
 
 pub(super) struct Preflight {
     /// With the opening as it is now pinned.
-    pub live: Live,
+    pub drivers: Drivers,
     pub identities: Evidence,
     /// Each step's work, with stand-ins for what is not known yet.
     pub works: Vec<Work>,
@@ -36,42 +36,43 @@ pub(super) async fn preflight(
     with_baseline: bool,
 ) -> Result<Preflight, Error> {
     let secrets = blueprint.secrets();
-    let mut live =
-        Live::new(quittance, &Opening { uid: random_id(), ..opening }, Some(blueprint), secrets)
+    let mut drivers =
+        Drivers::new(quittance, &Opening { uid: random_id(), ..opening }, Some(blueprint), secrets)
             .await;
-    pin(&mut live).await?;
-    let (identities, _) = identify(&live, &[]).await;
-    let (works, notes) = try_steps(&mut live).await?;
+    pin(&mut drivers).await?;
+    let (identities, _) = identify(&drivers, &[]).await;
+    let (works, notes) = try_steps(&mut drivers).await?;
     let baseline = if with_baseline {
-        [scan(&live, &works).await?, fingerprints(&live).await?].concat()
+        [scan(&drivers, &works).await?, fingerprints(&drivers).await?].concat()
     } else {
         Vec::new()
     };
-    Ok(Preflight { live, identities, works, notes, baseline })
+    Ok(Preflight { drivers, identities, works, notes, baseline })
 }
 
-fn refusal(live: &Live, key: &str, what: impl std::fmt::Display) -> Error {
-    let place = live.blueprint.as_ref().map(|blueprint| blueprint.locate(key)).unwrap_or_default();
-    Error::Input(live.secrets.mask(&format!("{place}: {what}")))
+fn refusal(drivers: &Drivers, key: &str, what: impl std::fmt::Display) -> Error {
+    let place =
+        drivers.blueprint.as_ref().map(|blueprint| blueprint.locate(key)).unwrap_or_default();
+    Error::Input(drivers.secrets.mask(&format!("{place}: {what}")))
 }
 
-async fn pin(live: &mut Live) -> Result<(), Error> {
-    let mut scope = live.opening.scope.clone();
-    if let Some((aws, scope)) = live.aws.as_ref().zip(scope.aws.as_mut()) {
+async fn pin(drivers: &mut Drivers) -> Result<(), Error> {
+    let mut scope = drivers.opening.scope.clone();
+    if let Some((aws, scope)) = drivers.aws.as_ref().zip(scope.aws.as_mut()) {
         let caller = aws.caller().await.map_err(|fault| match fault.class {
             Class::OutOfScope => refusal(
-                live,
+                drivers,
                 "account",
                 format!("{fault}; use that account's credentials, or correct `aws.account`"),
             ),
-            _ => refusal(live, "aws", format!("the AWS account cannot be pinned: {fault}")),
+            _ => refusal(drivers, "aws", format!("the AWS account cannot be pinned: {fault}")),
         })?;
         (scope.account, scope.partition) = (caller.account.clone(), caller.partition.clone());
         scope.regions.extend(aws.default_region().filter(|_| scope.regions.is_empty()));
-        let scannable = || aws::KINDS.into_iter().chain([kind::STACK]);
+        let scannable = || aws.registry.identifiable_kinds();
         if let Some(wrong) = scope.kinds.iter().find(|kind| !scannable().any(|it| it == *kind)) {
             return Err(refusal(
-                live,
+                drivers,
                 wrong,
                 format!("`{wrong}` cannot be scanned for; {}", suggest(wrong, scannable())),
             ));
@@ -80,8 +81,9 @@ async fn pin(live: &mut Live) -> Result<(), Error> {
     for (name, cluster) in scope.clusters.iter_mut().filter(|(_, cluster)| cluster.after.is_empty())
     {
         let pinning = async {
-            let driver = live.cluster(name)?;
-            let pin = driver.pin(|written| live.cluster_name(written, &Default::default())).await?;
+            let driver = drivers.cluster(name)?;
+            let pin =
+                driver.pin(|written| drivers.cluster_name(written, &Default::default())).await?;
             driver.unknown_kind().await?.map_or(Ok(pin), |kind| {
                 Err(Fault::invalid(format!("it has no kind `{kind}`; correct `kinds`")))
             })
@@ -93,22 +95,22 @@ async fn pin(live: &mut Live) -> Result<(), Error> {
                 ""
             };
             refusal(
-                live,
+                drivers,
                 &format!("{name}:"),
                 format!("cluster {name} cannot be pinned: {fault}{fix}"),
             )
         })?);
     }
-    live.opening.scope = scope;
+    drivers.opening.scope = scope;
     Ok(())
 }
 
 /// As [`identify`], but refuses an account or a cluster that is shown to be another one.
 pub(super) async fn confirm_scope(
-    live: &Live,
+    drivers: &Drivers,
     state: &State,
 ) -> Result<(Evidence, Vec<(Place, Fault)>), Error> {
-    let (identities, unreachable) = identify(live, &state.waived_places).await;
+    let (identities, unreachable) = identify(drivers, &state.waived_places).await;
     match unreachable.iter().find(|(_, fault)| fault.class == Class::OutOfScope) {
         Some((Place::Region(name) | Place::Cluster(name), fault)) => Err(Error::Input(format!(
             "{fault}; use the right credentials, or if the pinned one is gone for good, `quittance waive {} --place {name} --reason TEXT`",
@@ -119,10 +121,10 @@ pub(super) async fn confirm_scope(
 }
 
 /// Checks every pin. Returns what the clouds call us, and the places that could not be confirmed.
-async fn identify(live: &Live, waived: &[Place]) -> (Evidence, Vec<(Place, Fault)>) {
+async fn identify(drivers: &Drivers, waived: &[Place]) -> (Evidence, Vec<(Place, Fault)>) {
     let (mut identities, mut failures) = (Evidence::new(), Vec::new());
-    let scope = &live.opening.scope;
-    let pinned = live.clusters.iter().filter(|(name, _)| {
+    let scope = &drivers.opening.scope;
+    let pinned = drivers.clusters.iter().filter(|(name, _)| {
         scope.clusters[*name].pin.is_some() && !waived.contains(&Place::Cluster(name.to_string()))
     });
     let mut regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
@@ -130,7 +132,7 @@ async fn identify(live: &Live, waived: &[Place]) -> (Evidence, Vec<(Place, Fault
     let users = join_all(pinned.map(|(name, cluster)| async move {
         (Place::Cluster(name.clone()), format!("cluster_user/{name}"), cluster.user().await)
     }));
-    let callers = join_all(live.aws.iter().zip(region).map(|(aws, region)| async move {
+    let callers = join_all(drivers.aws.iter().zip(region).map(|(aws, region)| async move {
         (region, "caller_arn".into(), aws.caller().await.map(|it| Some(it.arn.clone())))
     }));
     let (callers, users) = futures::join!(callers, users);
@@ -138,7 +140,7 @@ async fn identify(live: &Live, waived: &[Place]) -> (Evidence, Vec<(Place, Fault
         match identity {
             Ok(identity) => identities.extend(identity.map(|identity| (name, identity))),
             Err(mut fault) => {
-                live.secrets.mask_cause(&mut fault.cause);
+                drivers.secrets.mask_cause(&mut fault.cause);
                 failures.push((place, fault));
             }
         }
@@ -147,24 +149,27 @@ async fn identify(live: &Live, waived: &[Place]) -> (Evidence, Vec<(Place, Fault
 }
 
 /// Renders each step in the pinned scope, and checks what only the cloud can tell.
-async fn try_steps(live: &mut Live) -> Result<(Vec<Work>, Vec<String>), Error> {
-    let Some(blueprint) = &live.blueprint else { return Ok(Default::default()) };
+async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Error> {
+    let Some(blueprint) = &drivers.blueprint else { return Ok(Default::default()) };
     let (mut works, mut notes, mut pins) = (Vec::new(), Vec::new(), Evidence::new());
-    for (index, step) in live.opening.steps.iter().enumerate() {
-        let (work, touched) = blueprint.trial(index, live.opening.scope.aws.as_ref())?;
+    for (index, step) in drivers.opening.steps.iter().enumerate() {
+        let (work, touched) = blueprint.trial(index, drivers.opening.scope.aws.as_ref())?;
         let here = format!("id: {}", step.id);
         pins.extend(
-            live.bootstrap_pins(&touched).await.map_err(|fault| refusal(live, &here, fault))?,
+            drivers
+                .bootstrap_pins(&touched)
+                .await
+                .map_err(|fault| refusal(drivers, &here, fault))?,
         );
         // An earlier command may install a program.
         let first_command =
-            !live.opening.steps[..index].iter().any(|it| it.kind == StepKind::Command);
-        if let Work::Command(command) | Work::Stacks { publish: Some(command), .. } = &work
+            !drivers.opening.steps[..index].iter().any(|it| it.kind == StepKind::Command);
+        if let Some(command) = work.rules().program()
             && first_command
             && !crate::drivers::processes::can_start(command)
         {
             return Err(refusal(
-                live,
+                drivers,
                 &here,
                 format!(
                     "there is no program {} that can be run; install it, or check its path and mode",
@@ -175,46 +180,41 @@ async fn try_steps(live: &mut Live) -> Result<(Vec<Work>, Vec<String>), Error> {
         works.push(work);
         notes.extend(blueprint.notes(index, &touched, true));
     }
-    let objects = works
-        .iter()
-        .flat_map(|work| if let Work::Objects { objects, .. } = work { &objects[..] } else { &[] });
+    let objects = works.iter().flat_map(|work| {
+        if let Work::Kubernetes(KubernetesWork { objects, .. }) = work { &objects[..] } else { &[] }
+    });
     let definitions: Vec<_> = objects
         .filter(|it| Role::of(&it.address.kind) == Role::Definition)
         .map(|it| it.body.clone())
         .collect();
-    for (step, work) in live.opening.steps.iter().zip(&mut works) {
-        let name =
-            step.cluster.as_deref().filter(|name| live.opening.scope.clusters[*name].pin.is_some());
-        let (Work::Objects { objects, .. }, Some(name)) = (work, name) else { continue };
-        let located = async { live.cluster(name)?.locate(objects, &definitions).await };
-        let unknown =
-            located.await.map_err(|fault| Error::Input(live.secrets.mask(&fault.to_string())))?;
+    for (step, work) in drivers.opening.steps.iter().zip(&mut works) {
+        let name = step
+            .cluster
+            .as_deref()
+            .filter(|name| drivers.opening.scope.clusters[*name].pin.is_some());
+        let (Work::Kubernetes(KubernetesWork { objects, .. }), Some(name)) = (work, name) else {
+            continue;
+        };
+        let located = async { drivers.cluster(name)?.locate(objects, &definitions).await };
+        let unknown = located
+            .await
+            .map_err(|fault| Error::Input(drivers.secrets.mask(&fault.to_string())))?;
         // An earlier step may install what defines the kind.
         let may_be_defined = !step.needs.is_empty()
             && objects.iter().any(|it| Role::of(&it.address.kind) == Role::Custom);
         if let Some(unknown) = unknown.filter(|_| !may_be_defined) {
-            return Err(Error::Input(live.secrets.mask_name(&unknown)));
+            return Err(Error::Input(drivers.secrets.mask_name(&unknown)));
         }
     }
-    live.opening.inputs.extend(pins);
+    drivers.opening.inputs.extend(pins);
     Ok((works, notes))
 }
 
-/// What a step's work will claim, as far as that is known.
-pub(super) fn addresses(work: &Work) -> Vec<&Address> {
-    match work {
-        Work::Stacks { stacks, .. } => stacks.iter().map(|stack| &stack.address).collect(),
-        Work::Objects { objects, .. } => objects.iter().map(|object| &object.address).collect(),
-        Work::Queue { record, .. } => vec![&record.address],
-        Work::Command(_) | Work::Check(_) => Vec::new(),
-    }
-}
-
 /// The baseline of every pinned place at once.
-async fn scan(live: &Live, works: &[Work]) -> Result<Vec<Event>, Error> {
-    let scope = &live.opening.scope;
-    let require_clean = live.blueprint.as_ref().is_some_and(|it| it.require_clean)
-        && !live.opening.policy.account_wide;
+async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
+    let scope = &drivers.opening.scope;
+    let require_clean = drivers.blueprint.as_ref().is_some_and(|it| it.require_clean)
+        && !drivers.opening.policy.account_wide;
     let regions = scope.aws.iter().flat_map(|aws| {
         aws.regions.iter().map(|it| (Place::Region(it.clone()), &aws.kinds, aws.exclusive))
     });
@@ -226,7 +226,8 @@ async fn scan(live: &Live, works: &[Work]) -> Result<Vec<Event>, Error> {
     let scans = regions.chain(clusters).map(|(place, declared, exclusive)| async move {
         let claimed = works
             .iter()
-            .flat_map(addresses)
+            .flat_map(|work| work.rules().claims())
+            .map(|(address, _)| address)
             .filter(|it| it.place == place && !it.name.contains(UNKNOWN));
         let mut kinds: BTreeSet<_> =
             claimed.map(|it| (it.kind.clone(), it.namespace().map(String::from))).collect();
@@ -240,46 +241,42 @@ async fn scan(live: &Live, works: &[Work]) -> Result<Vec<Event>, Error> {
             kinds: (!whole || !declared.is_empty()).then_some(kinds),
             select,
         };
-        let inventory = match live.ask(vec![Question::Survey(survey)]).await.pop() {
-            Some(Ok(Finding::Survey(inventory))) => Ok(inventory),
-            Some(Err(fault)) => Err(fault.to_string()),
-            _ => Err("there was no answer".into()),
-        };
-        baseline_events(live, place, inventory, exclusive, require_clean)
+        let inventory = ask(drivers, vec![survey]).await.map(|mut answers| answers.remove(0));
+        baseline_events(drivers, place, inventory, exclusive, require_clean)
     });
     Ok(join_all(scans).await.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn baseline_events(
-    live: &Live,
+    drivers: &Drivers,
     place: Place,
-    inventory: Result<Inventory, String>,
+    inventory: Result<Inventory, Fault>,
     exclusive: bool,
     require_clean: bool,
 ) -> Result<Vec<Event>, Error> {
     let sightings =
         inventory.iter().flat_map(|it| &it.sightings).filter(|it| it.phase != Phase::Ended);
     let scan = match &inventory {
-        Ok(inventory) => scan_of(place.clone(), inventory, sightings.clone().count() as u64),
-        Err(failure) => unfinished(place.clone(), failure.clone()),
+        Ok(inventory) => finished_scan(place.clone(), inventory, sightings.clone().count() as u64),
+        Err(fault) => unfinished_scan(place.clone(), fault.to_string()),
     };
     if let Some(failure) = scan.failure.as_ref().filter(|_| exclusive || require_clean) {
         let key = if exclusive { "exclusive" } else { "require_clean" };
         return Err(refusal(
-            live,
+            drivers,
             key,
             format!("`{key}` needs a complete scan of {place}: {failure}"),
         ));
     }
     let marked: Vec<_> = sightings
         .clone()
-        .filter(|it| require_clean && !it.marks.run.is_empty() && it.phase != Phase::Doomed)
+        .filter(|it| require_clean && it.marks.show_a_run() && it.phase != Phase::DeletionScheduled)
         .collect();
     if let Some(first) = marked.first() {
         let (count, address, fix) =
             (marked.len(), &first.address, "`quittance prove --account` lists them all");
         return Err(refusal(
-            live,
+            drivers,
             "require_clean",
             format!(
                 "{count} resources in {place} carry another run's mark, such as {address}; {fix}"
@@ -294,18 +291,18 @@ fn baseline_events(
 }
 
 /// A name without a region is protected wherever in the scope it exists.
-async fn fingerprints(live: &Live) -> Result<Vec<Event>, Error> {
-    let regions = live.opening.scope.aws.as_ref().map_or(&[][..], |aws| &aws.regions);
+async fn fingerprints(drivers: &Drivers) -> Result<Vec<Event>, Error> {
+    let regions = drivers.opening.scope.aws.as_ref().map_or(&[][..], |aws| &aws.regions);
     let mut events = Vec::new();
-    for written in live.blueprint.iter().flat_map(|blueprint| &blueprint.protect) {
+    for written in drivers.blueprint.iter().flat_map(|blueprint| &blueprint.protect) {
         let (only, name) = written
             .split_once('/')
             .map_or((None, written.as_str()), |(region, name)| (Some(region), name));
         let before = events.len();
         for region in regions.iter().filter(|region| only.is_none_or(|only| only == *region)) {
-            let read = async { live.aws()?.region(region).await?.fingerprint(name).await };
+            let read = async { drivers.aws()?.region(region).await?.fingerprint(name).await };
             let fingerprint = read.await.map_err(|fault| {
-                refusal(live, "protect", format!("{name} cannot be read: {fault}"))
+                refusal(drivers, "protect", format!("{name} cannot be read: {fault}"))
             })?;
             let address = Address::new(kind::STACK, &Place::Region(region.clone()), name);
             events.extend(
@@ -314,7 +311,7 @@ async fn fingerprints(live: &Live) -> Result<Vec<Event>, Error> {
         }
         if events.len() == before {
             return Err(refusal(
-                live,
+                drivers,
                 "protect",
                 format!("there is no stack {written} in the pinned regions; correct `protect`"),
             ));

@@ -1,23 +1,28 @@
 //! `plan` and `teardown --dry-run`: what would happen. Neither writes anything, anywhere.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::future::join_all;
-use quittance_ledger::{Address, Entry, Event, Head, Purpose, StepSpec, Tie, Time, random_id};
-use quittance_replay::{Resource, Standing, State};
-use serde::Serialize;
+use futures::future::try_join_all;
+use quittance_ledger::{Address, Entry, Event, Head, Place, Purpose, StepSpec, Time, random_id};
+use quittance_planner::kinds::Kinds;
+use quittance_planner::preview::{self, Action, DeclaredMember};
+use quittance_planner::steps::stack::{StackWork, Template};
+use quittance_planner::{Goal, Situation};
+use quittance_replay::{Resource, Standing};
+use serde::{Serialize, Serializer};
 
 use super::opening::Mode;
-use super::preflight::{Preflight, addresses, confirm_scope, preflight};
+use super::preflight::{Preflight, confirm_scope, preflight};
 use super::writer::adopt_rules;
 use super::{Quittance, RunOptions, step_called};
 use crate::Error;
-use crate::cloud::{Cloud, Finding, Question, StackWork, Target, Template, Work, fact};
+use crate::cloud::{ReadPresence, Target, ask, batches};
+use crate::drivers::aws::kinds::Registry;
+use crate::drivers::aws::kinds::stack::Declarations;
 use crate::executor::{Log, Masking, Recorder, drive};
-use crate::planner::{Goal, is_furnished, is_retained, kept_by, name_advice};
-use crate::runfile::{UNKNOWN, parse_template};
+use crate::runfile::UNKNOWN;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Preview {
@@ -40,7 +45,8 @@ pub(crate) struct StepPreview {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct ResourcePreview {
-    pub action: &'static str,
+    #[serde(serialize_with = "as_text")]
+    pub action: Action,
     pub kind: String,
     pub name: String,
     pub place: String,
@@ -49,14 +55,16 @@ pub(crate) struct ResourcePreview {
     pub advice: &'static str,
 }
 
-impl ResourcePreview {
-    pub const COLLISION: &str = "collides";
+fn as_text<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(action)
+}
 
-    fn of(action: &'static str, address: &Address) -> Self {
+impl ResourcePreview {
+    fn of(kinds: &Kinds, action: Action, address: &Address) -> Self {
         Self {
             action,
             kind: address.kind.clone(),
-            advice: name_advice(address),
+            advice: kinds.of(address).name_advice(address),
             name: address.name.replace(UNKNOWN, "(known later)"),
             place: address.place.to_string().replace(UNKNOWN, ""),
         }
@@ -68,7 +76,7 @@ impl Preview {
         self.steps
             .iter()
             .flat_map(|step| &step.resources)
-            .filter(|it| it.action == ResourcePreview::COLLISION)
+            .filter(|it| it.action == Action::Collides)
     }
 }
 
@@ -87,22 +95,26 @@ impl Quittance {
         } else {
             let checked = preflight(self, blueprint, opening, true).await?;
             let taken = taken_names(&checked).await?;
-            (checked.live.opening, checked.works, checked.notes, taken)
+            (checked.drivers.opening, checked.works, checked.notes, taken)
         };
-        let mut made = BTreeSet::new();
+        let (kinds, registry, mut made) =
+            (&Kinds::built_in(), Registry::built_in(), BTreeSet::new());
         let steps = order(&opening.steps).into_iter().map(|index| {
-            let action = |address: &Address| match made.insert(address.clone()) {
-                _ if taken.contains(address) => {
-                    ResourcePreview::of(ResourcePreview::COLLISION, address)
-                }
-                true if !is_furnished(address) => ResourcePreview::of("create", address),
-                _ => ResourcePreview::of("update", address),
-            };
-            let mut resources: Vec<_> = addresses(&works[index]).into_iter().map(action).collect();
-            if let Work::Stacks { stacks, .. } = &works[index] {
-                resources
-                    .extend(stacks.iter().flat_map(|stack| retained(stack, &opening.steps[index])));
-            }
+            let (step, work) = (&opening.steps[index], works[index].rules());
+            let claims = work.claims().into_iter().map(|(address, _)| {
+                let action = match made.insert(address) {
+                    _ if taken.contains(address) => Action::Collides,
+                    true => preview::first_action(kinds, address),
+                    false => Action::Update,
+                };
+                (action, address.clone())
+            });
+            let members =
+                work.stacks().iter().flat_map(|stack| left_behind(&registry, step, stack));
+            let mut resources: Vec<_> = claims
+                .chain(members)
+                .map(|(action, address)| ResourcePreview::of(kinds, action, &address))
+                .collect();
             resources.iter_mut().for_each(|it| it.name = secrets.mask_name(&it.name));
             step_preview(&opening.steps, index, resources)
         });
@@ -134,11 +146,11 @@ impl Quittance {
 
     /// Runs a proof against a log that keeps nothing, and lists what it finds still owned.
     pub(crate) async fn dry_run(&self, run: &str, only: Option<&str>) -> Result<Preview, Error> {
-        let state = self.home().await?.load(run).await?.state;
+        let state = self.store().await?.load(run).await?.state;
         let only = only.map(|step| step_called(&state, step).map(|step| step.id)).transpose()?;
-        let live = self.live(&state, None, false).await?;
-        confirm_scope(&live, &state).await?;
-        let masking = Masking::new(&state.opening, live.secrets.clone());
+        let drivers = self.drivers(&state, None, false).await?;
+        confirm_scope(&drivers, &state).await?;
+        let masking = Masking::new(&state.opening, drivers.secrets.clone());
         let log = Arc::new(Nowhere(state.head.seq.into()));
         let mut recorder =
             Recorder::new(state, log, Arc::new(()), Time::now(), Box::new(random_id))
@@ -149,8 +161,11 @@ impl Quittance {
         };
         recorder.append(Event::Attached(actor.into()))?;
         adopt_rules(&mut recorder)?;
-        drive(&mut recorder, Arc::new(live), Goal::Prove, self.signal.subscribe()).await?;
-        let state = recorder.state();
+        let observations =
+            &drive(&mut recorder, Arc::new(drivers), Goal::Prove, self.signal.subscribe()).await?;
+        let (state, kinds, busy) = (recorder.state(), &Kinds::built_in(), &Default::default());
+        let (goal, now) = (Goal::Teardown, recorder.now());
+        let fates = preview::fates(Situation { state, observations, kinds, busy, goal, now });
         let specs: Vec<_> = state.steps.iter().map(|step| step.spec.clone()).collect();
         let affected = |index: &usize| {
             only.is_none_or(|only| {
@@ -158,13 +173,17 @@ impl Quittance {
             })
         };
         let steps = order(&specs).into_iter().rev().filter(affected).map(|index| {
-            // This look has already excepted what the run file spares and nothing else holds.
+            // The proof has already excepted what the run file spares and nothing else holds.
             let open = |it: &&Resource| {
                 !it.standing.is_settled()
                     || it.standing == Standing::Excepted && it.settled > Some(state.attached)
             };
             let preview = |it: &Resource| {
-                ResourcePreview::of(fate(state, it), &recorder.recorded().resource(it.id).address)
+                ResourcePreview::of(
+                    kinds,
+                    fates[it.id.0 as usize],
+                    &recorder.recorded().resource(it.id).address,
+                )
             };
             let resources = state.resources_of(&state.steps[index]).filter(open).map(preview);
             step_preview(&specs, index, resources.collect())
@@ -175,23 +194,6 @@ impl Quittance {
             steps: steps.collect(),
             notes: Vec::new(),
         })
-    }
-}
-
-fn fate(state: &State, resource: &Resource) -> &'static str {
-    let stack = resource.parent().filter(|_| resource.tie() == Some(Tie::Member));
-    let stack = stack.map(|it| state.resource(it)).filter(|it| it.standing != Standing::Absent);
-    let purged = state.purges(resource) && resource.fact(fact::UNFENCED).is_none();
-    match (resource.standing, stack.map(|stack| fate(state, stack))) {
-        (Standing::Claimed, _) => "resolve",
-        (Standing::Residue, _) => "report",
-        (Standing::Excepted | Standing::Waived, _) => "keep",
-        (_, Some(stays @ ("keep" | "retain"))) => stays,
-        // `keep` does not stop CloudFormation from deleting what the template does not retain.
-        (_, Some(_)) if !is_retained(resource) => "delete",
-        _ if kept_by(state, resource).is_some() => "keep",
-        _ if resource.tie() == Some(Tie::Member) && !purged => "retain",
-        _ => "delete",
     }
 }
 
@@ -231,73 +233,42 @@ fn order(steps: &[StepSpec]) -> Vec<usize> {
 }
 
 async fn taken_names(
-    Preflight { live, works, .. }: &Preflight,
+    Preflight { drivers, works, .. }: &Preflight,
 ) -> Result<BTreeSet<Address>, Error> {
-    let pinned = |address: &&Address| match &address.place {
-        quittance_ledger::Place::Cluster(name) => live.opening.scope.clusters[name].pin.is_some(),
+    let can_be_read = |address: &Address| match &address.place {
+        _ if address.name.contains(UNKNOWN) => false,
+        Place::Cluster(name) => drivers.opening.scope.clusters[name].pin.is_some(),
         _ => true,
     };
-    let mut batches = BTreeMap::<_, Vec<_>>::new();
-    for work in works {
-        let facts = if let Work::Queue { record, .. } = work {
-            record.facts.clone()
-        } else {
-            Default::default()
-        };
-        for address in
-            addresses(work).into_iter().filter(|it| !it.name.contains(UNKNOWN)).filter(pinned)
-        {
-            let question =
-                Question::Presence(Target { facts: facts.clone(), ..Target::at(address.clone()) });
-            let key = (
-                &address.place,
-                &address.kind,
-                question.batch().is_none().then_some(&address.name),
-            );
-            let batch = batches.entry(key).or_default();
-            batch.extend((batch.is_empty() || key.2.is_none()).then_some(question));
-        }
-    }
-    let mut taken = BTreeSet::new();
-    for finding in
-        join_all(batches.into_values().map(|batch| live.ask(batch))).await.into_iter().flatten()
-    {
-        if let Finding::Presence(presence) = finding
-            .map_err(|fault| Error::Input(format!("cannot check for collisions: {fault}")))?
-        {
-            taken.extend(presence.sighting().map(|sighting| sighting.address.clone()));
-        }
-    }
-    Ok(taken)
+    let claims = works.iter().flat_map(|work| work.rules().claims());
+    let reads = claims.filter(|(address, _)| can_be_read(address)).map(|(address, facts)| {
+        ((), ReadPresence(Target { facts: facts.clone(), ..Target::at(address.clone()) }))
+    });
+    let answers =
+        try_join_all(batches(reads.collect()).into_iter().map(|(_, batch)| ask(drivers, batch)));
+    let answers = answers
+        .await
+        .map_err(|fault| Error::Input(format!("cannot check for collisions: {fault}")))?;
+    Ok(answers.iter().flatten().filter_map(|it| Some(it.sighting()?.address.clone())).collect())
 }
 
-/// The members that the template would leave behind, and what the step does about each.
-fn retained(stack: &StackWork, step: &StepSpec) -> Vec<ResourcePreview> {
-    let text = match &stack.template {
+/// Lists the members that the template would leave behind, and what the step does about each.
+fn left_behind(registry: &Registry, step: &StepSpec, stack: &StackWork) -> Vec<(Action, Address)> {
+    let declarations = Declarations::parse(match &stack.template {
         Template::Inline(text) => text,
         Template::Staged(object) => object.body.as_str().unwrap_or_default(),
         Template::Published(_) => "",
-    };
-    let template: serde_json::Value = parse_template(text).unwrap_or_default();
-    let preview = |(id, member): (&String, &serde_json::Value)| {
-        let action = match member["DeletionPolicy"].as_str().filter(|policy| *policy != "Delete")? {
-            _ if step
-                .keep
-                .iter()
-                .any(|kept| kept == id || *kept == format!("{}{id}", stack.output_prefix)) =>
-            {
-                "keep"
-            }
-            "Snapshot" => "snapshot",
-            _ if step.purge => "purge",
-            _ => "retain",
-        };
-        let address = Address::new(
-            member["Type"].as_str()?,
-            &stack.address.place,
-            format!("{}/{id}", stack.address.name),
-        );
-        Some(ResourcePreview::of(action, &address))
-    };
-    template["Resources"].as_object().into_iter().flatten().filter_map(preview).collect()
+    });
+    let fates = declarations.members().filter_map(|(logical_id, kind)| {
+        let policy = declarations.deletion_policy(logical_id, kind)?;
+        let identifiable = registry.identifiable_kinds().any(|it| it == kind);
+        let action = preview::declared_fate(
+            step,
+            stack,
+            &DeclaredMember { logical_id, policy, identifiable },
+        )?;
+        let Address { place, name, .. } = &stack.address;
+        Some((action, Address::new(kind, place, format!("{name}/{logical_id}"))))
+    });
+    fates.collect()
 }

@@ -7,25 +7,24 @@ use quittance_ledger::{
     Chain, Entry, Event, Evidence, Header, Opening, Purpose, Salvage, Series, Time, digest,
     random_id, salvage_id,
 };
+use quittance_planner::Goal;
 use quittance_replay::{SoundPart, State, Status};
 
-use super::leads::carry_leads;
+use super::beyond_damage::carry_leads;
 use super::opening::{Mode, load_steps};
 use super::preflight::{confirm_scope, preflight};
 use super::writer::{adopt_rules, refuse_approvers_key, secrets_of, status};
 use super::{Quittance, RunOptions};
 use crate::Error;
-
 use crate::executor::{Masking, Recorder, drive};
-use crate::home::{Hold, RebuiltRegister, require_run_id};
-use crate::planner::Goal;
+use crate::store::{Hold, RebuiltRegister, require_run_id};
 
 impl Quittance {
     /// Opens a run that takes over what the sound part of a damaged journal binds, and tears it
     /// down. `scope` is its run file and variables, which only count if not even the opening is sound.
     pub async fn salvage(&self, run: &str, scope: Option<&RunOptions>) -> Result<Status, Error> {
         require_run_id(run)?;
-        let (store, id) = (self.home().await?, salvage_id(run));
+        let (store, id) = (self.store().await?, salvage_id(run));
         store.require_sound_register()?;
         if store.find(&id).await?.is_some() {
             if scope.is_some() {
@@ -53,7 +52,7 @@ impl Quittance {
     /// Sets a damaged register aside, and starts a new one from the journals.
     pub async fn salvage_register(&self) -> Result<RebuiltRegister, Error> {
         let actor = self.actor(Purpose::Waive, Evidence::new(), None);
-        self.home().await?.rebuild_register(&format!("{} on {}", actor.who(), actor.host)).await
+        self.store().await?.rebuild_register(&format!("{} on {}", actor.who(), actor.host)).await
     }
 
     async fn take_over(
@@ -62,7 +61,7 @@ impl Quittance {
         run: &str,
         scope: Option<&RunOptions>,
     ) -> Result<State, Error> {
-        let store = self.home().await?;
+        let store = self.store().await?;
         if store.find(&salvage_id(run)).await?.is_some() {
             return Err(Error::Held);
         }
@@ -84,8 +83,8 @@ impl Quittance {
                 .apply(head, entry)
                 .map_err(|impossible| Error::Internal(impossible.to_string()))?;
         }
-        let live = self.live(&state, None, false).await?;
-        let actor = self.actor(Purpose::Teardown, confirm_scope(&live, &state).await?.0, None);
+        let drivers = self.drivers(&state, None, false).await?;
+        let actor = self.actor(Purpose::Teardown, confirm_scope(&drivers, &state).await?.0, None);
         refuse_approvers_key(&state, &actor)?;
 
         // One commit, so that the copy never exists without the word that events were lost.
@@ -100,8 +99,9 @@ impl Quittance {
         recorder.flush().await?;
         self.register_opening(&recorder.recorded().opening).await?;
 
-        let mut recorder = recorder.with_masking(Masking::new(&live.opening, live.secrets.clone()));
-        drive(&mut recorder, Arc::new(live), Goal::Teardown, self.signal.subscribe()).await?;
+        let mut recorder =
+            recorder.with_masking(Masking::new(&drivers.opening, drivers.secrets.clone()));
+        drive(&mut recorder, Arc::new(drivers), Goal::Teardown, self.signal.subscribe()).await?;
         self.conclude(recorder).await
     }
 
@@ -122,7 +122,7 @@ impl Quittance {
         };
         // A signature covers a hash of the old chain.
         copies.retain(|entry: &Entry| !matches!(entry.event, Event::Signed(_)));
-        let opening = Opening { run: salvage_id(run), home: self.home().await?.home(), ..opening };
+        let opening = Opening { run: salvage_id(run), home: self.store().await?.home(), ..opening };
         let salvage = Salvage::new(run, damage, copies.len() as u64);
         let start = [Event::Opened(opening.into()), Event::Salvaged(salvage.into())];
         Ok(start.into_iter().map(|event| Entry { at, event }).chain(copies).collect())
@@ -145,7 +145,7 @@ impl Quittance {
         })?;
         let (blueprint, mut opening) = self.draft(options, Mode::Engine)?;
         opening.policy.engine_driven = false;
-        let pinned = preflight(self, blueprint, opening, false).await?.live.opening;
+        let pinned = preflight(self, blueprint, opening, false).await?.drivers.opening;
         // Only the steps show which secrets must be masked in what is found.
         let Opening { secrets, steps, .. } = load_steps(options, |_| run.into())?.draft;
         let mut opening = Opening { uid, secrets, steps, ..pinned };

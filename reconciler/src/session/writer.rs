@@ -8,18 +8,20 @@ use quittance_ledger::{
     Actor, Event, Evidence, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
     Statement, StepKind, Time, digest, kind, random_id,
 };
+use quittance_planner::masks::masked_secret;
+use quittance_planner::steps::Attempt;
+use quittance_planner::{Goal, unfinished_scan};
 use quittance_replay::{State, Status};
 
 use super::Quittance;
 use super::preflight::confirm_scope;
 use crate::Error;
-use crate::drivers::Live;
+use crate::drivers::Drivers;
 use crate::drivers::processes::host_name;
 use crate::executor::{Masking, Recorder, drive};
-use crate::home::Hold;
-use crate::planner::{Goal, attempt_of, unfinished};
 use crate::runfile::Blueprint;
-use crate::secrets::{Secrets, masked_secret};
+use crate::secrets::Secrets;
+use crate::store::Hold;
 
 impl Quittance {
     /// Holds an existing run, and pursues what `decide` picks. With `None` nothing is written.
@@ -41,7 +43,7 @@ impl Quittance {
         run: &str,
         work: impl AsyncFnOnce(&mut Hold, State) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let store = self.home().await?;
+        let store = self.store().await?;
         // A mistyped id should leave no lock or lease behind.
         if store.registered(run).await?.is_none() {
             store.load(run).await?;
@@ -65,31 +67,34 @@ impl Quittance {
         first: Option<Event>,
     ) -> Result<State, Error> {
         let has_steps = goal == Goal::Run && state.teardown.is_none() && state.outcome().is_none();
-        let live = self.live(&state, file, has_steps).await?;
-        let (identities, unreachable) = confirm_scope(&live, &state).await?;
-        let checkout = live.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
+        let drivers = self.drivers(&state, file, has_steps).await?;
+        let (identities, unreachable) = confirm_scope(&drivers, &state).await?;
+        let checkout = drivers.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
         let actor = self.actor(purpose, identities, checkout.as_deref());
-        let masking = Masking::new(&state.opening, live.secrets.clone());
+        let masking = Masking::new(&state.opening, drivers.secrets.clone());
         let mut recorder = self.attach(hold, state, actor, masking).await?;
         first.into_iter().try_for_each(|event| recorder.append(event))?;
         // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
         match unreachable.into_iter().next().filter(|_| has_steps) {
             Some((place, fault)) => {
-                recorder.append(Event::Scanned(unfinished(place, fault.to_string()).into()))?;
+                recorder
+                    .append(Event::Scanned(unfinished_scan(place, fault.to_string()).into()))?;
                 recorder.stop(RunState::Interrupted, true)?;
             }
-            None => drive(&mut recorder, Arc::new(live), goal, self.signal.subscribe()).await?,
+            None => {
+                _ = drive(&mut recorder, Arc::new(drivers), goal, self.signal.subscribe()).await?
+            }
         }
         self.conclude(recorder).await
     }
 
     /// The drivers for a run. Without steps to run, the run file only serves to learn its Secrets.
-    pub(super) async fn live(
+    pub(super) async fn drivers(
         &self,
         state: &State,
         file: Option<&Path>,
         has_steps: bool,
-    ) -> Result<Live, Error> {
+    ) -> Result<Drivers, Error> {
         let secrets = secrets_of(&state.opening);
         let state = &*unmasked(state, &secrets);
         let opening = &state.opening;
@@ -110,9 +115,9 @@ impl Quittance {
             .iter()
             .filter(|step| state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret")))
         {
-            let rendered = blueprint
-                .as_ref()
-                .map(|it| it.learn_secrets(&attempt_of(state, step), opening.scope.aws.as_ref()));
+            let rendered = blueprint.as_ref().map(|it| {
+                it.learn_secrets(&Attempt::latest(state, step), opening.scope.aws.as_ref())
+            });
             knows_all &= rendered == Some(true);
         }
         if !knows_all {
@@ -124,12 +129,12 @@ impl Quittance {
             for step in state.steps.iter().filter(|step| !step.passed()) {
                 let (_, touched) =
                     blueprint.trial(step.id.0 as usize, opening.scope.aws.as_ref())?;
-                blueprint.check_produced(&touched, &attempt_of(state, step).pins)?;
+                blueprint.check_produced(&touched, &Attempt::latest(state, step).pins)?;
             }
         }
-        let mut live = Live::new(self, opening, blueprint, secrets).await;
-        live.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
-        Ok(live)
+        let mut drivers = Drivers::new(self, opening, blueprint, secrets).await;
+        drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
+        Ok(drivers)
     }
 
     pub(super) async fn attach(
@@ -140,7 +145,7 @@ impl Quittance {
         masking: Masking,
     ) -> Result<Recorder, Error> {
         refuse_approvers_key(&state, &actor)?;
-        let store = self.home().await?;
+        let store = self.store().await?;
         // In a table, a long copy takes several items, and its writer may have died between them.
         let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.copied + 2);
         let torn =
@@ -180,7 +185,7 @@ impl Quittance {
         &self,
         Opening { run, uid, parent, .. }: &Opening,
     ) -> Result<(), Error> {
-        self.home()
+        self.store()
             .await?
             .register(Registration::Opened {
                 run: run.clone(),
@@ -203,7 +208,7 @@ impl Quittance {
 
     /// A crash can come between a stop and its registration, so this is safe to call again.
     pub(super) async fn register_head(&self, state: &State) -> Result<(), Error> {
-        let (store, run, head) = (self.home().await?, state.opening.run.clone(), state.head);
+        let (store, run, head) = (self.store().await?, state.opening.run.clone(), state.head);
         if store.registered(&run).await?.is_some_and(|it| it.heads.last() == Some(&head)) {
             return Ok(());
         }

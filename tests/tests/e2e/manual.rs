@@ -81,7 +81,7 @@ fn the_schema_is_current_and_every_key_is_in_the_reference() {
 #[test]
 fn every_reader_is_in_the_table_of_resource_types() {
     let table = page("docs/resources.md");
-    quittance::internal::KINDS
+    quittance::internal::readable_kinds()
         .iter()
         .for_each(|kind| assert!(table.contains(&format!("`{}`", &kind[5..])), "{kind}"));
 }

@@ -5,7 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use quittance::internal::*;
-use quittance_ledger::{Address, Evidence, Place, Tie, evidence, kind};
+use quittance_ledger::{Address, Evidence, Place, Time, evidence, kind};
+use quittance_planner::kinds::stack::{Detail, FindRootCause, NamedChangeSet};
+use quittance_planner::steps::command::FAILURE;
+use quittance_planner::steps::stack::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use quittance_planner::steps::{Attempt, Work};
 use tokio::time::{Instant, sleep};
 
 use crate::world::{REQUEST_TIMEOUT, SETTLE, Thing, WARM_UP, World};
@@ -55,7 +59,7 @@ impl Model {
             lasts
         };
         sleep(lasts).await;
-        let failure = self.world().chance(20).then_some((fact::FAILURE, "it failed"));
+        let failure = self.world().chance(20).then_some((FAILURE.0, "it failed"));
         Ok(Receipt {
             evidence: evidence(failure.into_iter().chain([("exit_code", "0")])),
             made: None,
@@ -65,21 +69,20 @@ impl Model {
 
 #[async_trait]
 impl Cloud for Model {
-    async fn ask(&self, questions: Vec<Question>) -> Vec<Result<Finding, Fault>> {
-        self.travel().await;
-        let answer = |question: &Question| {
-            let mut world = self.world();
-            let class = [Class::Throttled, Class::Unavailable, Class::Denied][world.rng.usize(..3)];
-            if world.chance(12) {
-                Err(Fault::new(class, "injected", ""))
-            } else {
-                Ok(self.answer(&mut world, question))
-            }
-        };
-        let findings = questions.iter().map(answer).collect();
-        self.travel().await;
-        findings
+    fn take_queries(self: Arc<Self>, router: &mut Router) {
+        router.route::<Attempt>(&self);
+        router.route::<ReadPresence>(&self);
+        router.route::<ListRelatives>(&self);
+        router.route::<Survey>(&self);
+        router.route::<Search>(&self);
+        router.route::<ReadClock>(&self);
+        router.route::<MakeContact>(&self);
+        router.route::<ReadChangeSet>(&self);
+        router.route::<FindRootCause>(&self);
+        router.route::<Diagnose>(&self);
     }
+
+    fn mask(&self, _: &mut Cause) {}
 
     async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
         let lost = || Err(Fault::new(Class::Unavailable, "lost", ""));
@@ -126,93 +129,133 @@ impl Cloud for Model {
     fn interrupt(&self, _: i32) {}
 }
 
-impl Model {
-    fn answer(&self, world: &mut World, question: &Question) -> Finding {
-        match question {
-            Question::Work(attempt) => Finding::Work(self.works[attempt.step.0 as usize].clone()),
-            Question::Presence(target) => Finding::Presence(presence(world, target)),
-            Question::Diagnosis(_) => Finding::Diagnosis(Cause::default()),
-            Question::Contact { .. } => Finding::Contact(Contact {
-                time: world.server_time(Instant::now()),
-                undated: Evidence::new(),
-            }),
-            Question::Kin(target) if target.identity.is_none() => {
-                let is_dead_namesake = |id: &String| {
-                    world.things.iter().any(|it| it.id == *id && it.address == target.address)
-                        && !world.living().any(|it| it.id == *id)
-                };
-                let orphans = world.living().filter(|it| it.owner.iter().any(is_dead_namesake));
-                let left = |it| Relative { bond: Bond::Survivor, sighting: sight(world, it) };
-                Finding::Kin(orphans.map(left).collect())
+/// The model knows the answer to a query of this type.
+pub trait Known: Query {
+    fn answer(&self, model: &Model, world: &mut World) -> Self::Answer;
+}
+
+#[async_trait]
+impl<Q: Known> Answers<Q> for Model {
+    async fn answer(&self, query: Q) -> Result<Q::Answer, Fault> {
+        self.travel().await;
+        let result = {
+            let mut world = self.world();
+            let class = [Class::Throttled, Class::Unavailable, Class::Denied][world.rng.usize(..3)];
+            if world.chance(12) {
+                Err(Fault::new(class, "injected", ""))
+            } else {
+                Ok(query.answer(self, &mut world))
             }
-            Question::Kin(target) => {
-                let owned = world.living().filter(|it| {
-                    it.owner.as_deref() == Some(target.id()) && it.address.kind != kind::CHANGE_SET
-                });
-                let bond = Bond::Tied(if target.address.kind == kind::STACK {
-                    Tie::Member
-                } else {
-                    Tie::Dependant
-                });
-                let successor = world.at(&target.address).filter(|it| it.id != target.id());
-                let kin = owned
-                    .map(|thing| (bond, thing))
-                    .chain(successor.map(|thing| (Bond::Successor, thing)));
-                Finding::Kin(
-                    kin.map(|(bond, thing)| Relative { bond, sighting: sight(world, thing) })
-                        .collect(),
-                )
-            }
-            Question::Dependants(search) => {
-                let owned = world
-                    .living()
-                    .filter(|it| it.owner.iter().any(|id| search.owners.contains(id)));
-                let sightings = owned.map(|it| sight(world, it)).collect();
-                Finding::Survey(Inventory { sightings, ..Inventory::default() })
-            }
-            Question::Survey(survey) => {
-                let stale = if world.chance(30) { SETTLE / 2 } else { Duration::ZERO };
-                let listed = world
-                    .things
-                    .iter()
-                    .filter(|it| it.gone.is_none_or(|gone| gone + stale > Instant::now()));
-                let listed = listed.filter(|it| {
-                    it.address.place == survey.place
-                        && it.address.kind != kind::CHANGE_SET
-                        && !it.in_review
-                });
-                let sightings = listed
-                    .filter(|it| survey.select.admits(&it.marks))
-                    .map(|it| sight(world, it))
-                    .collect();
-                Finding::Survey(Inventory { sightings, ..Inventory::default() })
-            }
-            Question::ChangeSet { stack, id } => {
-                let visible = |it: &&Thing| {
-                    it.address.kind == kind::CHANGE_SET
-                        && (it.id == *id || it.address.name == *id)
-                        && it.ready <= Instant::now()
-                };
-                let view = world.living().find(visible).map(|it| ChangeSetView {
-                    arn: it.id.clone(),
-                    stack_arn: it.owner.clone().unwrap(),
-                    phase: match it.executed {
-                        None => ChangeSetPhase::Available,
-                        Some(done) if done > Instant::now() => ChangeSetPhase::Executing,
-                        Some(_) => ChangeSetPhase::Executed,
-                    },
-                    changes: Vec::new(),
-                    reason: Cause::default(),
-                });
-                Finding::ChangeSet((view, presence(world, stack)).into())
-            }
-            other => panic!("the model cannot answer {other:?}"),
+        };
+        self.travel().await;
+        result
+    }
+}
+
+impl Known for Attempt {
+    fn answer(&self, model: &Model, _: &mut World) -> Arc<Work> {
+        model.works[self.step.0 as usize].clone()
+    }
+}
+
+impl Known for ReadPresence {
+    fn answer(&self, _: &Model, world: &mut World) -> Presence {
+        presence(world, &self.0)
+    }
+}
+
+impl Known for Diagnose {
+    fn answer(&self, _: &Model, _: &mut World) -> Cause {
+        Cause::default()
+    }
+}
+
+impl Known for FindRootCause {
+    fn answer(&self, _: &Model, _: &mut World) -> Cause {
+        Cause::default()
+    }
+}
+
+impl Known for ReadClock {
+    fn answer(&self, _: &Model, world: &mut World) -> Time {
+        world.server_time(Instant::now())
+    }
+}
+
+impl Known for MakeContact {
+    fn answer(&self, _: &Model, world: &mut World) -> Contact {
+        Contact { time: world.server_time(Instant::now()), undated: Evidence::new() }
+    }
+}
+
+impl Known for ListRelatives {
+    fn answer(&self, _: &Model, world: &mut World) -> Vec<Relative> {
+        let target = &self.0;
+        if target.identity.is_none() {
+            let is_dead_namesake = |id: &String| {
+                world.things.iter().any(|it| it.id == *id && it.address == target.address)
+                    && !world.living().any(|it| it.id == *id)
+            };
+            let orphans = world.living().filter(|it| it.owner.iter().any(is_dead_namesake));
+            return Relation::Orphan.of(orphans.map(|it| sight(world, it)));
         }
+        let owned = world.living().filter(|it| {
+            it.owner.as_deref() == Some(target.id()) && it.address.kind != kind::CHANGE_SET
+        });
+        let relation =
+            if target.address.kind == kind::STACK { Relation::Member } else { Relation::Dependant };
+        let successor = world.at(&target.address).filter(|it| it.id != target.id());
+        let successor = Relation::SameName.of(successor.map(|it| sight(world, it)));
+        [relation.of(owned.map(|it| sight(world, it))), successor].concat()
+    }
+}
+
+impl Known for Search {
+    fn answer(&self, _: &Model, world: &mut World) -> Inventory {
+        let owned = world.living().filter(|it| it.owner.iter().any(|id| self.owners.contains(id)));
+        Inventory { sightings: owned.map(|it| sight(world, it)).collect(), ..Inventory::default() }
+    }
+}
+
+impl Known for Survey {
+    fn answer(&self, _: &Model, world: &mut World) -> Inventory {
+        let stale = if world.chance(30) { SETTLE / 2 } else { Duration::ZERO };
+        let listed = world.things.iter().filter(|it| {
+            it.gone.is_none_or(|gone| gone + stale > Instant::now())
+                && it.address.place == self.place
+                && it.address.kind != kind::CHANGE_SET
+                && !it.in_review
+                && self.select.admits(&it.marks)
+        });
+        Inventory { sightings: listed.map(|it| sight(world, it)).collect(), ..Inventory::default() }
+    }
+}
+
+impl Known for ReadChangeSet {
+    fn answer(&self, _: &Model, world: &mut World) -> (Option<ChangeSetView>, Presence) {
+        let visible = |it: &&Thing| {
+            it.address.kind == kind::CHANGE_SET
+                && (it.id == self.id || it.address.name == self.id)
+                && it.ready <= Instant::now()
+        };
+        let view = world.living().find(visible).map(|it| ChangeSetView {
+            arn: it.id.clone(),
+            stack_arn: it.owner.clone().unwrap(),
+            phase: match it.executed {
+                None => ChangeSetPhase::Available,
+                Some(done) if done > Instant::now() => ChangeSetPhase::Executing,
+                Some(_) => ChangeSetPhase::Executed,
+            },
+            changes: Vec::new(),
+            reason: Cause::default(),
+        });
+        (view, presence(world, &self.stack))
     }
 }
 
 /// A read may still show what has just gone. It never hides what is there.
 fn presence(world: &mut World, target: &Target) -> Presence {
+    world.reads += 1;
     world.with_id(target.id()).into_iter().for_each(|thing| thing.bound = true);
     let stale = if world.chance(20) { Duration::from_secs(2) } else { Duration::ZERO };
     let by_arn = target.identity.is_some()
@@ -240,20 +283,22 @@ fn sight(world: &World, thing: &Thing) -> Sighting {
     match (&thing.owner, &*thing.address.kind) {
         (Some(job), "Pod") => sighting.owners.push(job.clone()),
         (Some(_), kind::CHANGE_SET) => {}
-        (Some(stack), _) => sighting = sighting.with_fact(fact::TAGGED_STACK, stack),
+        (Some(stack), _) => sighting = sighting.with([fact::TAGGED_STACK.is(stack)]),
         (None, kind::STACK) => {
             let change_sets = world.living().filter(|it| {
                 it.owner.as_ref() == Some(&thing.id) && it.address.kind == kind::CHANGE_SET
             });
             let change_sets: Vec<_> = change_sets.filter(|it| it.ready <= Instant::now()).collect();
             let in_review = thing.in_review.then(|| {
-                change_sets.iter().map(|it| (it.address.name.clone(), it.id.clone())).collect()
+                change_sets
+                    .iter()
+                    .map(|it| NamedChangeSet { name: it.address.name.clone(), arn: it.id.clone() })
+                    .collect()
             });
             let last_change_set =
                 change_sets.iter().find(|it| it.executed.is_some()).map(|it| it.id.clone());
-            sighting.detail = Detail::Stack(
-                StackDetail { in_review, last_change_set, outputs: Evidence::new() }.into(),
-            );
+            sighting =
+                sighting.with_detail(Detail { in_review, last_change_set, ..Detail::default() });
         }
         _ => {}
     }

@@ -5,17 +5,19 @@
 mod cloud;
 mod disk;
 mod scenario;
+mod scripted;
 mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use quittance::internal::{Goal, Recorder, drive};
+use quittance::internal::{Recorder, drive};
 use quittance::{Error, Observer, Verdict};
 use quittance_ledger::{
     Actor, Chain, Event, Header, Purpose, Rules, Series, Storage, Time, digest,
 };
+use quittance_planner::Goal;
 use quittance_replay::{State, narrate, replay};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -51,8 +53,19 @@ impl Observer for Narrator {
 type Writer = JoinHandle<Result<Option<Verdict>, Error>>;
 
 impl Simulation {
-    /// Attaches a writer to whatever the disk holds, as a session does.
-    async fn attach(&self, purpose: Purpose, takes_over: bool) -> Result<Recorder, String> {
+    fn new(world: World, scenario: Scenario, verbose: bool) -> Self {
+        let model =
+            Model { world: Arc::new(Mutex::new(world)), works: Arc::new(scenario.works.clone()) };
+        Self { model, disk: Disk::default(), scenario, began: Instant::now(), verbose }
+    }
+
+    /// Attaches a writer to whatever the disk holds, as a session does. One that takes over from a
+    /// paused writer is on another machine, whose clock is `takeover_skew` milliseconds ahead.
+    async fn attach(
+        &self,
+        purpose: Purpose,
+        takeover_skew: Option<i64>,
+    ) -> Result<Recorder, String> {
         let bytes = self.disk.0.lock().unwrap().bytes.clone();
         let mut events = vec![Event::Attached(
             Actor { purpose, host: "host".into(), key: None, details: Default::default() }.into(),
@@ -80,10 +93,10 @@ impl Simulation {
             }
             (run.state, run.chain)
         };
-        events.extend(takes_over.then(|| Event::TakenOver { from: "a paused writer".into() }));
+        events.extend(takeover_skew.map(|_| Event::TakenOver { from: "a paused writer".into() }));
         let mut rng = self.model.world().rng.fork();
-        let skew = if takes_over { rng.i64(-3_600_000..3_600_000) } else { 0 };
-        let now = Time(1_800_000_000_000 + skew) + self.began.elapsed();
+
+        let now = Time(1_800_000_000_000 + takeover_skew.unwrap_or(0)) + self.began.elapsed();
         let (log, narrator) =
             (DiskLog::new(chain, &self.disk), Arc::new(Narrator(self.verbose, self.began)));
         let mut recorder = Recorder::new(
@@ -101,14 +114,14 @@ impl Simulation {
         Ok(recorder)
     }
 
-    async fn start(&self, goal: Goal, takes_over: bool) -> Result<Writer, String> {
+    async fn start(&self, goal: Goal, takeover_skew: Option<i64>) -> Result<Writer, String> {
         let purpose = match goal {
             Goal::Prove => Purpose::Prove,
             Goal::Teardown => Purpose::Teardown,
             _ => Purpose::Run,
         };
         let (mut recorder, cloud) =
-            (self.attach(purpose, takes_over).await?, Arc::new(self.model.clone()));
+            (self.attach(purpose, takeover_skew).await?, Arc::new(self.model.clone()));
         Ok(tokio::spawn(async move {
             drive(&mut recorder, cloud, goal, watch::channel(None).1).await?;
             recorder
@@ -175,12 +188,15 @@ impl Simulation {
 
     async fn run(&self) -> Result<(), String> {
         let mut paused: Option<Writer> = None;
+        let skew = |paused: &Option<Writer>| {
+            paused.as_ref().map(|_| self.model.world().rng.i64(-3_600_000..3_600_000))
+        };
         for turn in 0..CHAOTIC_WRITERS {
             let goal = [Goal::Teardown, Goal::Prove]
                 .get(self.model.world().rng.usize(..7))
                 .copied()
                 .filter(|_| turn > 0);
-            let writer = self.start(goal.unwrap_or(Goal::Run), paused.is_some()).await?;
+            let writer = self.start(goal.unwrap_or(Goal::Run), skew(&paused)).await?;
             self.meddle(&writer).await;
             paused.take().inspect(JoinHandle::abort);
             if writer.is_finished() {
@@ -193,7 +209,7 @@ impl Simulation {
         }
         self.model.world().faults = false;
         self.model.world().withdraw_lookalikes();
-        match self.judge(self.start(Goal::Run, paused.is_some()).await?).await? {
+        match self.judge(self.start(Goal::Run, skew(&paused)).await?).await? {
             true => Ok(()),
             false => Err("the faults have stopped, and the run does not end clean".into()),
         }
@@ -209,10 +225,7 @@ fn simulate(seed: u64, verbose: bool) -> Result<(), String> {
     runtime.block_on(async {
         let mut world = World::new(seed);
         let scenario = Scenario::new(&mut world.rng);
-        let model =
-            Model { world: Arc::new(Mutex::new(world)), works: Arc::new(scenario.works.clone()) };
-        let simulation =
-            Simulation { model, disk: Disk::default(), scenario, began: Instant::now(), verbose };
+        let simulation = Simulation::new(world, scenario, verbose);
         let result = simulation.run().await;
         simulation
             .model
@@ -221,16 +234,6 @@ fn simulate(seed: u64, verbose: bool) -> Result<(), String> {
             .first()
             .map_or(result, |violation| Err(violation.clone()))
     })
-}
-
-#[test]
-fn a_workload_that_is_deleted_before_it_is_bound_leaves_no_pod() {
-    assert_eq!(simulate(6947, false), Ok(()));
-}
-
-#[test]
-fn a_successor_whose_clock_is_ahead_still_waits_for_a_change_set_to_show() {
-    assert_eq!(simulate(15712, false), Ok(()));
 }
 
 #[test]

@@ -1,13 +1,16 @@
-//! A seeded run: some steps, in some graph.
+//! A run for the model: some steps, in some graph.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance::internal::{CommandWork, ObjectWork, StackWork, Template, Turn, Work};
 use quittance_ledger::{
     Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Opening, Place, Policy, Scope, StepId,
     StepKind, StepSpec, kind,
 };
+use quittance_planner::steps::Work;
+use quittance_planner::steps::command::CommandWork;
+use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
+use quittance_planner::steps::stack::{StackWork, Template};
 
 use crate::world::{REQUEST_TIMEOUT, SETTLE};
 
@@ -24,31 +27,41 @@ impl Scenario {
     pub fn new(rng: &mut fastrand::Rng) -> Self {
         let mut scenario = Self { opening: opening(), works: Vec::new(), names: Vec::new() };
         for index in 0..rng.u32(1..4) {
-            let (kind, work) = match rng.u8(..5) {
-                0 | 1 => (StepKind::Stack, scenario.stack(index)),
-                2 | 3 => (StepKind::Kubernetes, scenario.objects(index)),
-                _ => (StepKind::Command, command()),
+            let kind = match rng.u8(..5) {
+                0 | 1 => StepKind::Stack,
+                2 | 3 => StepKind::Kubernetes,
+                _ => StepKind::Command,
             };
-            let (needs, open_claim) = (
-                (0..index).filter(|_| rng.bool()).map(StepId).collect(),
-                kind == StepKind::Command,
-            );
+            let needs = (0..index).filter(|_| rng.bool()).map(StepId).collect();
             let (retries, once) =
-                [(0, false), (0, true), (u32::from(open_claim), false)][rng.usize(..3)];
-            let spec = StepSpec {
-                id: format!("s{index}"),
-                kind,
-                needs,
-                timeout: STEP_TIMEOUT,
-                retries,
-                once,
-                open_claim,
-                ..StepSpec::default()
-            };
-            scenario.opening.steps.push(spec);
-            scenario.works.push(Arc::new(work));
+                [(0, false), (0, true), (u32::from(kind == StepKind::Command), false)]
+                    [rng.usize(..3)];
+            scenario.add(StepSpec { kind, needs, retries, once, ..StepSpec::default() });
         }
         scenario
+    }
+
+    pub fn of_one_step(kind: StepKind) -> Self {
+        let mut scenario = Self { opening: opening(), works: Vec::new(), names: Vec::new() };
+        scenario.add(StepSpec { kind, ..StepSpec::default() });
+        scenario
+    }
+
+    fn add(&mut self, spec: StepSpec) {
+        let index = self.works.len() as u32;
+        let work = match spec.kind {
+            StepKind::Stack => self.stack(index),
+            StepKind::Kubernetes => self.objects(index),
+            _ => command(),
+        };
+        let open_claim = spec.kind == StepKind::Command;
+        self.opening.steps.push(StepSpec {
+            id: format!("s{index}"),
+            timeout: STEP_TIMEOUT,
+            open_claim,
+            ..spec
+        });
+        self.works.push(Arc::new(work));
     }
 
     fn name(&mut self, kind: &str, place: Place, name: String) -> Address {
@@ -75,17 +88,12 @@ impl Scenario {
             execution_role: None,
             facts,
         };
-        Work::Stacks {
-            stacks: vec![Arc::new(stack)],
-            publish: None,
-            assets: Vec::new(),
-            pins: Default::default(),
-        }
+        Work::Stack(Arc::new(stack))
     }
 
     fn objects(&mut self, index: u32) -> Work {
         let objects = ["ConfigMap", "Job.batch"].map(|kind| {
-            let (body, facts, source) = Default::default();
+            let (body, source) = Default::default();
             let turn = Turn { wave: usize::from(kind == "Job.batch"), ..Turn::default() };
             ObjectWork {
                 address: self.name(
@@ -94,12 +102,11 @@ impl Scenario {
                     format!("ns/object{index}"),
                 ),
                 body,
-                facts,
                 source,
                 turn,
             }
         });
-        Work::Objects { objects: objects.into(), wait: true }
+        Work::Kubernetes(KubernetesWork { objects: objects.into(), wait: true })
     }
 }
 

@@ -35,7 +35,11 @@ pub struct World {
     /// Requests that are still on their way, with their arrival.
     pub late: Vec<(Instant, Target, Request)>,
     pub faults: bool,
+    /// Everything takes as long as it can, so that a script depends on no random draw.
+    pub slowest: bool,
     pub violations: Vec<String>,
+    /// The product has read this many addresses, so that a script can act just after a read.
+    pub reads: usize,
     /// What the product has made, and no stranger has since removed.
     made: Vec<Address>,
     /// The names in a cluster at which the product has asked for a deletion.
@@ -51,6 +55,8 @@ impl World {
             things,
             late,
             faults: true,
+            slowest: false,
+            reads: 0,
             violations,
             made,
             cleared,
@@ -63,7 +69,10 @@ impl World {
     }
 
     pub fn up_to(&mut self, most: Duration) -> Duration {
-        Duration::from_millis(self.rng.u64(..most.as_millis() as u64))
+        match self.slowest {
+            true => most,
+            false => Duration::from_millis(self.rng.u64(..most.as_millis() as u64)),
+        }
     }
 
     /// The servers' clock, which counts whole seconds and agrees with no writer's.
@@ -249,11 +258,17 @@ impl World {
         let marks =
             old.filter(|it| it.bound && self.rng.bool()).map(|it| it.marks).unwrap_or_default();
         let in_review = address.kind == kind::STACK && self.rng.bool();
-        let thing = self.add(address, &marks, None, true);
-        thing.in_review = in_review;
-        if let Some(stack) = in_review.then(|| thing.id.clone()) {
-            self.prepare_as_a_stranger(address, &stack).ready = Instant::now();
+        match in_review {
+            true => self.add_strangers_placeholder(address, &marks),
+            false => _ = self.add(address, &marks, None, true),
         }
+    }
+
+    pub fn add_strangers_placeholder(&mut self, address: &Address, marks: &Marks) {
+        let placeholder = self.add(address, marks, None, true);
+        placeholder.in_review = true;
+        let id = placeholder.id.clone();
+        self.prepare_as_a_stranger(address, &id).ready = Instant::now();
     }
 
     fn prepare_as_a_stranger(&mut self, stack: &Address, id: &str) -> &mut Thing {

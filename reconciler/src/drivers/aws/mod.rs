@@ -1,14 +1,10 @@
-//! AWS: the pinned account, its clients, and which file answers for which kind.
+//! AWS: the pinned account, its clients, and the way to the driver of each type.
 
-mod change_set;
 mod fault;
-mod members;
-mod queue;
-mod readers;
+pub(crate) mod kinds;
+mod reader;
 mod server_clock;
 mod signing;
-mod stack;
-mod staging;
 mod survey;
 
 use std::any::{Any, TypeId};
@@ -22,14 +18,16 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use futures::{StreamExt, TryStreamExt};
-use quittance_ledger::{Address, AwsScope, Evidence, Place, Time, kind};
+use quittance_ledger::{Address, AwsScope, Evidence, Place, Time};
+use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID};
 use tokio::sync::OnceCell;
 
-pub(crate) use fault::causes;
-pub use readers::KINDS;
+use crate::cloud::{
+    Class, Fault, Intent, Phase, Presence, Receipt, Relative, Sighting, Target, fact,
+};
+pub(crate) use fault::{IntoFault, OrFault};
+use kinds::Registry;
 pub(crate) use server_clock::ServerClock;
-
-use crate::cloud::{Class, Fault, Intent, Presence, Receipt, Relative, Request, Target, fact};
 
 const READ_ATTEMPTS: u32 = 8;
 const CONCURRENT_READS: usize = 8;
@@ -42,6 +40,7 @@ pub(crate) struct Aws {
     scope: AwsScope,
     caller: OnceCell<Caller>,
     clients: Mutex<Clients>,
+    pub registry: Registry,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +56,11 @@ enum Access {
     /// The SDK never repeats a write: each needs its own intent.
     Write,
     WriteAs(String),
+}
+
+/// Lists the types that have a reader, for the test that compares them with the manual.
+pub fn readable_kinds() -> Vec<String> {
+    Registry::built_in().readers().map(|reader| reader.kind().into()).collect()
 }
 
 /// The standard AWS configuration, with every call bounded in time.
@@ -82,6 +86,7 @@ impl Aws {
             scope: scope.clone(),
             caller: OnceCell::new(),
             clients: Mutex::default(),
+            registry: Registry::built_in(),
         }
     }
 
@@ -99,7 +104,7 @@ impl Aws {
             let others = self.scope.regions.iter().skip(1).cloned();
             for region in self.default_region().into_iter().chain(others) {
                 let sts = self.client(&region, Access::Read, None, aws_sdk_sts::Client::new);
-                identity = sts.get_caller_identity().send().await.map_err(Fault::from);
+                identity = sts.get_caller_identity().send().await.or_fault();
                 if identity.is_ok() {
                     break;
                 }
@@ -175,7 +180,7 @@ impl Region<'_> {
         &self,
         facts: &Evidence,
     ) -> Result<aws_sdk_cloudformation::Client, Fault> {
-        let Some(role) = facts.get(fact::DEPLOY_ROLE) else {
+        let Some(role) = DEPLOY_ROLE.of(facts) else {
             return Ok(self.writes(aws_sdk_cloudformation::Client::new));
         };
         if Arn::parse(role).is_none_or(|arn| arn.account != self.caller.account) {
@@ -189,13 +194,13 @@ impl Region<'_> {
             self.aws.config.to_builder().region(aws_config::Region::new(self.name.clone())).build();
         let mut provider =
             AssumeRoleProvider::builder(role).session_name("quittance").configure(&config);
-        if let Some(id) = facts.get(fact::EXTERNAL_ID) {
+        if let Some(id) = EXTERNAL_ID.of(facts) {
             provider = provider.external_id(id);
         }
         let credentials = SharedCredentialsProvider::new(provider.build().await);
         Ok(self.aws.client(
             &self.name,
-            Access::WriteAs(role.clone()),
+            Access::WriteAs(role.into()),
             Some(credentials),
             aws_sdk_cloudformation::Client::new,
         ))
@@ -212,50 +217,31 @@ impl Region<'_> {
         )
     }
 
-    /// Several targets come together only if they are unfenced members of one stack.
+    /// Several targets come together only if they are unidentified members of one stack.
     pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
         let target = &targets[0];
-        if target.fact(fact::UNFENCED).is_some() {
-            return self.unfenced_presence(targets).await;
+        if fact::UNIDENTIFIED.of(target).is_some() {
+            return self.unidentified_presence(targets).await;
         }
-        Ok(vec![match target.address.kind.as_str() {
-            kind::STACK => self.stack_presence(target).await?,
-            kind::CHANGE_SET => self.change_set_presence(target).await?,
-            kind::QUEUE_RECORD => self.record_presence(target).await?,
-            staging::KIND => self.staged_presence(target).await?,
-            _ => self.reader_presence(target).await?,
+        Ok(vec![match self.aws.registry.driver(&target.address.kind) {
+            Some(driver) => driver.presence(self, target).await?,
+            None => {
+                let sighting = Sighting::new(target.address.clone(), target.id(), None);
+                Presence::read(Some(Sighting { phase: Phase::Unconfirmed, ..sighting }))
+            }
         }])
     }
 
-    pub async fn kin(&self, target: &Target) -> Result<Vec<Relative>, Fault> {
-        match target.address.kind.as_str() {
-            kind::STACK => self.stack_kin(target).await,
-            _ => self.reader_kin(target).await,
+    pub async fn relatives(&self, target: &Target) -> Result<Vec<Relative>, Fault> {
+        match self.aws.registry.driver(&target.address.kind) {
+            Some(driver) => driver.relatives(self, target).await,
+            None => Ok(Vec::new()),
         }
     }
 
     pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
-        match (target.address.kind.as_str(), request) {
-            (kind::STACK, Request::Prepare { stack, name, creates, marks }) => {
-                self.prepare(target, stack, name, *creates, marks).await
-            }
-            (kind::STACK, Request::Execute { change_set, token }) => {
-                self.execute(target, change_set, token).await
-            }
-            (kind::STACK, Request::Delete { token }) => self.delete_stack(target, token).await,
-            (kind::CHANGE_SET, Request::Delete { .. }) => self.delete_change_set(target).await,
-            (kind::QUEUE_RECORD, _) => self.change_record(target, request).await,
-            (staging::KIND, Request::Create { body, marks }) => {
-                self.stage(target, body, marks).await
-            }
-            (staging::KIND, Request::Delete { .. }) => self.unstage(target).await,
-            (_, Request::Empty | Request::Delete { .. }) => {
-                self.reader_removal(target, request).await
-            }
-            (kind, _) => {
-                Err(Fault::invalid(format!("no driver can {} {kind}", request.operation())))
-            }
-        }
+        let driver = self.aws.registry.driver(&target.address.kind);
+        driver.ok_or_else(|| kinds::unsupported(target, request))?.send(self, target, request).await
     }
 }
 

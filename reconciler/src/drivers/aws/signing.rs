@@ -8,14 +8,15 @@ use aws_sigv4::http_request::{
     SignableBody, SignableRequest, SignatureLocation, SigningInstructions, SigningSettings, sign,
 };
 use aws_sigv4::sign::v4::SigningParams;
+use aws_smithy_runtime_api::box_error::BoxError;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use quittance_ledger::{Evidence, evidence};
 
-use super::{Region, causes};
+use super::Region;
 use crate::cloud::{Class, Fault};
 
-fn unsignable(error: impl std::fmt::Display) -> Fault {
-    Fault::new(Class::Invalid, "the request cannot be signed", error)
+fn unsignable(error: impl Into<BoxError>) -> Fault {
+    Fault::caused_by(Class::Invalid, "the request cannot be signed", error)
 }
 
 impl Region<'_> {
@@ -59,7 +60,7 @@ impl Region<'_> {
             .ok_or_else(|| unsignable("there are no credentials"))?;
         let credentials = provider.provide_credentials().await;
         let identity = credentials
-            .map_err(|error| Fault::new(Class::Expired, "no AWS credentials", causes(&error)))?
+            .map_err(|error| Fault::caused_by(Class::Expired, "no AWS credentials", error))?
             .into();
         let params = SigningParams::builder().identity(&identity).region(&self.name).name(service);
         let params =

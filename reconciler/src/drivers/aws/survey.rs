@@ -3,22 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_resourcegroupstagging::types::{ResourceTagMapping, TagFilter};
-use quittance_ledger::{Evidence, kind};
+use quittance_ledger::{Evidence, Time, kind};
 
-use super::members::NO_READER;
-use super::readers::{self, KINDS, Reader, reader};
-use super::stack::{event_status, status};
-use super::{Arn, Region, ServerClock, gather};
+use super::kinds::stack::{NO_READER, event_status, status};
+use super::reader::{Reader, STACK_TAG};
+use super::{Arn, OrFault, Region, ServerClock, gather};
 use crate::cloud::{
-    Class, Contact, Fault, Inventory, Marks, Phase, Select, Sighting, Survey, fact, name_token,
+    Class, Fault, Inventory, Marks, Phase, Select, Sighting, Survey, fact, name_token,
 };
 
 impl Region<'_> {
     /// The readers for `kinds`, or all. A global service is scanned with the first region only.
-    fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&'static dyn Reader> {
+    fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
         let here =
             |reader: &&dyn Reader| reader.address(self, "").place == self.address("", "").place;
-        readers::ALL.iter().copied().filter(|reader| wanted(reader.kind())).filter(here).collect()
+        self.aws.registry.readers().filter(|reader| wanted(reader.kind())).filter(here).collect()
     }
 
     pub async fn survey(&self, Survey { kinds, select, .. }: &Survey) -> Result<Inventory, Fault> {
@@ -52,10 +51,6 @@ impl Region<'_> {
             }
             covered.extend(["stacks", "candidates from the tagging API"]);
         }
-        let unread = KINDS
-            .iter()
-            .filter(|kind| reader(kind).is_none() && (wanted(kind) || wanted(kind::STACK)));
-        inventory.blind_spots = unread.map(|kind| kind.to_string()).collect();
         inventory.sightings.retain(|sighting| select.admits(&sighting.marks));
         inventory.covered = if covered.is_empty() {
             "nothing beyond what was read by name".into()
@@ -72,7 +67,7 @@ impl Region<'_> {
             .into_paginator()
             .items()
             .send();
-        let stacks = pages.try_collect().await?;
+        let stacks = pages.try_collect().await.or_fault()?;
         // A run finds its own placeholders through its claims.
         let skipped = |status: &str| {
             status == "DELETE_COMPLETE"
@@ -98,8 +93,14 @@ impl Region<'_> {
             .reads(aws_sdk_resourcegroupstagging::Client::new)
             .get_resources()
             .set_tag_filters(filters);
-        let candidates =
-            request.resources_per_page(100).into_paginator().items().send().try_collect().await?;
+        let candidates = request
+            .resources_per_page(100)
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await
+            .or_fault()?;
         let (mut readable, mut others) = (Vec::new(), Vec::new());
         for candidate in &candidates {
             let Some(arn) = candidate
@@ -109,9 +110,11 @@ impl Region<'_> {
             else {
                 continue;
             };
-            match readers::ALL
-                .iter()
-                .find_map(|reader| Some((*reader, reader.name_in(arn, candidate.resource_arn()?)?)))
+            match self
+                .aws
+                .registry
+                .readers()
+                .find_map(|reader| Some((reader, reader.name_in(arn, candidate.resource_arn()?)?)))
             {
                 Some((reader, _)) if listed.contains(&reader.kind()) => {}
                 Some(known) => readable.push(known),
@@ -137,15 +140,13 @@ impl Region<'_> {
             Some(candidate.tags().iter().find(|tag| tag.key() == key)?.value().to_owned())
         };
         let stacks: BTreeSet<_> =
-            candidates.iter().filter_map(|candidate| tag(candidate, readers::STACK_TAG)).collect();
+            candidates.iter().filter_map(|candidate| tag(candidate, STACK_TAG)).collect();
         let events = gather(stacks.iter().map(|stack| self.events(stack, |_| false))).await?;
         let events: BTreeMap<_, _> = stacks.iter().zip(events).collect();
         let judge = |candidate: &&ResourceTagMapping| {
             let arn = candidate.resource_arn()?;
-            let (stack, logical_id) = (
-                tag(candidate, readers::STACK_TAG),
-                tag(candidate, "aws:cloudformation:logical-id"),
-            );
+            let (stack, logical_id) =
+                (tag(candidate, STACK_TAG), tag(candidate, "aws:cloudformation:logical-id"));
             let history =
                 stack.as_ref().and_then(|stack| events.get(stack)?.as_ref()).into_iter().flatten();
             let mut history =
@@ -158,8 +159,14 @@ impl Region<'_> {
                 (Some(event), Some(stack)) => {
                     let (kind, physical_id) =
                         (event.resource_type()?, event.physical_resource_id().unwrap_or(arn));
-                    self.unfenced(stack, kind, event.logical_resource_id()?, physical_id, NO_READER)
-                        .with_fact(fact::TAGGED_STACK, stack)
+                    self.unidentified(
+                        stack,
+                        kind,
+                        event.logical_resource_id()?,
+                        physical_id,
+                        NO_READER,
+                    )
+                    .with([fact::TAGGED_STACK.is(stack)])
                 }
                 _ => {
                     let address = self.address(&format!("AWS::{}", Arn::parse(arn)?.service), arn);
@@ -174,13 +181,17 @@ impl Region<'_> {
         Ok(candidates.iter().filter_map(judge).collect())
     }
 
-    pub async fn contact(&self, with_names: bool) -> Result<Contact, Fault> {
+    pub async fn time(&self) -> Result<Time, Fault> {
         let clock = ServerClock::default();
         let sts = self.reads(aws_sdk_sts::Client::new);
-        sts.get_caller_identity().customize().interceptor(clock.clone()).send().await?;
+        sts.get_caller_identity().customize().interceptor(clock.clone()).send().await.or_fault()?;
+        clock.last().ok_or_else(|| Fault::incomplete("date"))
+    }
+
+    /// Returns, for each type that has no creation time, the tokens of the names that are there now.
+    pub async fn undated_names(&self) -> Result<Evidence, Fault> {
         let kinds = &self.aws.scope.kinds;
-        let declared =
-            |kind: &str| with_names && (kinds.is_empty() || kinds.iter().any(|it| it == kind));
+        let declared = |kind: &str| kinds.is_empty() || kinds.iter().any(|it| it == kind);
         let undated: Vec<_> =
             self.readers_for(declared).into_iter().filter(|reader| !reader.is_dated()).collect();
         let listings =
@@ -200,9 +211,6 @@ impl Region<'_> {
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(Contact {
-            time: clock.last().ok_or_else(|| Fault::incomplete("date"))?,
-            undated: undated_names,
-        })
+        Ok(undated_names)
     }
 }

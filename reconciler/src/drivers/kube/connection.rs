@@ -4,6 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::Request;
+use kube::core::params::PostParams;
 use kube::{Client, Config};
 use quittance_ledger::{ClusterAccess, ClusterPin, Evidence, Place, Time};
 use serde_json::{Value, json};
@@ -13,8 +16,8 @@ use super::discovery::Catalog;
 use super::kubeconfig::{self, unusable};
 use super::transport::{Call, Transport};
 use super::{Cluster, text};
-use crate::cloud::{Class, Contact, Fault};
-use crate::drivers::aws::{Aws, causes};
+use crate::cloud::{Class, Fault};
+use crate::drivers::aws::Aws;
 
 /// EKS accepts a token for 15 minutes.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(5 * 60);
@@ -28,7 +31,7 @@ pub(super) struct Connection {
 }
 
 fn in_cluster() -> Result<Config, Fault> {
-    let mut config = Config::incluster().map_err(|error| unusable(causes(&error)))?;
+    let mut config = Config::incluster().map_err(unusable)?;
     config.proxy_url = kubeconfig::proxy_for(&config.cluster_url)?;
     Ok(config)
 }
@@ -171,14 +174,14 @@ impl Cluster {
             tokio::task::spawn_blocking(|| Client::try_from(config)),
         )
         .await;
-        let failed = |why: String| {
-            Fault::new(Class::Expired, "there are no credentials for the cluster", why)
+        let failed = |error: Box<dyn std::error::Error + Send + Sync>| {
+            Fault::caused_by(Class::Expired, "there are no credentials for the cluster", error)
         };
-        let built = building
-            .map_err(|_| failed("its plugin does not answer".into()))?
-            .map_err(|error| failed(error.to_string()))?;
+        let built = building.map_err(|_| failed("its plugin does not answer".into()))?;
+        let client =
+            built.map_err(|error| failed(error.into()))?.map_err(|error| failed(error.into()))?;
         Ok(Connection {
-            transport: Transport::new(built.map_err(|error| failed(causes(&error)))?, self.timeout),
+            transport: Transport::new(client, self.timeout),
             catalog: Catalog::default(),
             default_namespace: self
                 .namespaces
@@ -192,19 +195,15 @@ impl Cluster {
         })
     }
 
-    pub async fn contact(&self) -> Result<Contact, Fault> {
-        let date = self.connect().await?.transport.date().await?;
-        Ok(Contact { time: date, undated: Evidence::new() })
+    pub async fn time(&self) -> Result<Time, Fault> {
+        self.connect().await?.transport.date().await
     }
 
     /// Who the cluster takes us for, where it will say.
     pub async fn user(&self) -> Result<Option<String>, Fault> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let call = Call::write(
-            "POST",
-            "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
-            &review,
-        );
+        let reviews = Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
+        let call = Call::new(reviews.create(&PostParams::default(), review.to_string().into()))?;
         let reply = self.connect().await?.transport.read(&call).await.ok();
         Ok(reply.map(|reply| text(&reply.body["status"]["userInfo"]["username"]).into()))
     }
@@ -253,6 +252,6 @@ pub(crate) async fn eks_credential(cluster: &str, region: &str) -> Result<Value,
 }
 
 async fn namespace_uid(connection: &Connection, name: &str) -> Result<Option<String>, Fault> {
-    let namespace = connection.transport.get(format!("/api/v1/namespaces/{name}")).await?;
+    let namespace = connection.transport.find(&Call::get_built_in::<Namespace>(name)?).await?;
     Ok(namespace.map(|namespace| text(&namespace["metadata"]["uid"]).into()))
 }

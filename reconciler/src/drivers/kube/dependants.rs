@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::future::{join_all, try_join_all};
+use kube::core::params::ListParams;
 use serde_json::Value;
 
 use super::discovery::Api;
-use super::kin::owner_references;
+use super::relatives::owner_references;
 use super::{Cluster, text};
 use crate::cloud::{Class, Fault, Inventory, Search, Sighting};
 
@@ -15,7 +16,8 @@ impl Cluster {
     pub async fn dependants(&self, search: &Search) -> Result<Inventory, Fault> {
         let connection = self.connect().await?;
         let (apis, unavailable) = connection.all_apis().await?;
-        let mut inventory = Inventory { unavailable, ..Inventory::default() };
+        let mut inventory =
+            Inventory { unavailable: self.unavailable(unavailable), ..Inventory::default() };
         let namespaces: Vec<_> = match search.namespaces.contains(&None) {
             true => vec![None],
             false => search.namespaces.iter().map(Option::as_deref).collect(),
@@ -34,7 +36,8 @@ impl Cluster {
                 sighting.owners = references.iter().map(|it| text(&it["uid"]).into()).collect();
                 (!sighting.owners.is_empty() || sighting.marks.run == self.run).then_some(sighting)
             };
-            let listed = connection.list(api, *namespace, "", false, keep).await;
+            let listed =
+                connection.list(api, *namespace, &ListParams::default(), false, keep).await;
             connection.unless_kind_is_gone(api, listed).await
         }));
 

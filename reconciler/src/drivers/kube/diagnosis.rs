@@ -4,10 +4,13 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use kube::core::Selector;
+use kube::core::params::ListParams;
+use kube::core::subresource::LogParams;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::discovery::escape;
 use super::transport::Call;
 use super::{Cluster, items, text};
 use crate::cloud::{Class, Fault, Phase, Target};
@@ -16,6 +19,7 @@ use crate::secrets::Secrets;
 const MAX_PODS: usize = 3;
 const MAX_EVENTS: usize = 3;
 const LOG_BYTES: usize = 1 << 20;
+const UNSAFE_IN_A_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 impl Cluster {
     /// `None` for an object that is ready or gone. With `logs`, its pods' logs are saved in that folder.
@@ -27,7 +31,7 @@ impl Cluster {
         let connection = self.connect().await?;
         let address = &target.address;
         let Some(api) = connection.api(&address.kind, None).await? else { return Ok(None) };
-        let object = connection.transport.get(api.path_of(address)).await?;
+        let object = connection.transport.find(&api.get_at(address)?).await?;
         let Some(object) = object.filter(|it| self.sight(&api, it).phase != Phase::Ready) else {
             return Ok(None);
         };
@@ -93,7 +97,7 @@ pub(super) async fn events_of(
     uid: &str,
 ) -> Result<Vec<Value>, Fault> {
     let api = connection.api("Event", None).await?.ok_or_else(|| Fault::incomplete("events"))?;
-    let query = format!("&fieldSelector={}", escape(&format!("involvedObject.uid={uid}")));
+    let query = ListParams::default().fields(&format!("involvedObject.uid={uid}"));
     connection.list(&api, namespace, &query, true, Some).await
 }
 
@@ -117,11 +121,12 @@ async fn pods_of(connection: &Connection, object: &Value) -> Result<Vec<Value>, 
         return Ok(vec![object.clone()]);
     }
     let labels = object["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-    let selector: Vec<_> = labels.map(|(key, value)| format!("{key}={}", text(value))).collect();
-    let Some(api) = connection.api("Pod", None).await?.filter(|_| !selector.is_empty()) else {
+    let selector =
+        Selector::from_iter(labels.map(|(key, value)| (key.clone(), text(value).to_owned())));
+    let Some(api) = connection.api("Pod", None).await?.filter(|_| !selector.selects_all()) else {
         return Ok(Vec::new());
     };
-    let query = format!("&labelSelector={}", escape(&selector.join(",")));
+    let query = ListParams::default().labels_from(&selector);
     connection.list(&api, object["metadata"]["namespace"].as_str(), &query, true, Some).await
 }
 
@@ -132,25 +137,33 @@ async fn save_logs(
     secrets: &Secrets,
 ) -> Result<(), Fault> {
     let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
-    for container in items(&pod["spec"]["initContainers"])
-        .chain(items(&pod["spec"]["containers"]))
-        .map(|it| escape(text(&it["name"])))
-    {
-        let path = format!(
-            "/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&limitBytes={LOG_BYTES}"
-        );
-        let log = connection.transport.read(&Call { accept: "*/*", ..Call::get(path) }).await?.body;
+    let pods = connection.api("Pod", None).await?.ok_or_else(|| Fault::incomplete("pods"))?;
+    let containers = items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"]));
+    for container in containers.map(|it| text(&it["name"])) {
+        let params = LogParams {
+            container: Some(container.into()),
+            limit_bytes: Some(LOG_BYTES as i64),
+            ..LogParams::default()
+        };
+        let call = Call::new(pods.requests(Some(namespace)).logs(name, &params))?.accepting("*/*");
+        let log = connection.transport.read(&call).await?.body;
         // The server cuts a long log anywhere, and half of a secret would not be masked.
         let log = text(&log).as_bytes();
         let whole = if log.len() < LOG_BYTES { log.len() } else { secrets.maskable_prefix(log) };
         let log = secrets.mask(&String::from_utf8_lossy(&log[..whole]));
-        let file = folder.join(format!("{}.{}.{container}.log", escape(namespace), escape(name)));
+        let file = folder.join(
+            utf8_percent_encode(
+                &format!("{namespace}.{name}.{container}.log"),
+                UNSAFE_IN_A_FILE_NAME,
+            )
+            .to_string(),
+        );
         let opened = std::fs::create_dir_all(folder).and_then(|()| {
             std::fs::File::options().create(true).write(true).truncate(true).mode(0o600).open(file)
         });
         opened
             .and_then(|mut file| file.write_all(log.as_bytes()))
-            .map_err(|error| Fault::new(Class::Invalid, "", error))?;
+            .map_err(|error| Fault::caused_by(Class::Invalid, "", error))?;
     }
     Ok(())
 }

@@ -4,52 +4,74 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    APIGroup, APIGroupList, APIResource, APIResourceList,
+};
+use kube::core::discovery::verbs;
+use kube::core::params::GetParams;
+use kube::core::{ApiResource, DynamicObject, GroupVersion, Request, Resource};
 use quittance_ledger::Address;
-use serde_json::Value;
+use quittance_planner::kinds::cluster_role;
+use quittance_planner::kinds::object::Role;
+use quittance_planner::steps::kubernetes::ObjectWork;
+use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::connection::Connection;
-use super::transport::{Call, NO_SUCH_PATH, NOT_FOUND};
-use super::{CLUSTER_ROLE, Cluster, items, text};
-use crate::cloud::{Class, Fault, ObjectWork, Role};
+use super::transport::{Call, JSON};
+use super::{Cluster, text};
+use crate::cloud::{Class, Fault, Symptom, Unavailable};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-pub(super) fn escape(part: &str) -> String {
-    utf8_percent_encode(part, ESCAPED).to_string()
-}
+/// Unlike kube-core's own header, this lets a server that cannot strip objects send them whole.
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone, Debug)]
 pub(super) struct Api {
     /// `Kind.group`, or `Kind` in the core group.
     pub kind: String,
-    /// `group/version`, or `v1`.
-    pub version: String,
-    pub plural: String,
+    pub resource: ApiResource,
     pub namespaced: bool,
     /// It can be listed and deleted, so it is a thing and not a view or an action.
     pub stored: bool,
 }
 
 impl Api {
-    pub fn path(&self, namespace: Option<&str>, name: Option<&str>) -> String {
-        let namespace = namespace
-            .filter(|_| self.namespaced)
-            .map(|it| format!("/namespaces/{}", escape(it)))
-            .unwrap_or_default();
-        let name = name.map(|name| format!("/{}", escape(name))).unwrap_or_default();
-        format!("{}{namespace}/{}{name}", root(&self.version), self.plural)
+    fn new(version: &GroupVersion, listed: &APIResource) -> Self {
+        let kind = match version.group.as_str() {
+            "" => listed.kind.clone(),
+            group => format!("{}.{group}", listed.kind),
+        };
+        let gvk = version.clone().with_kind(&listed.kind);
+        let resource = ApiResource::from_gvk_with_plural(&gvk, &listed.name);
+        let stored = [verbs::LIST, verbs::DELETE]
+            .iter()
+            .all(|verb| listed.verbs.iter().any(|it| it == verb));
+        Self { kind, resource, namespaced: listed.namespaced, stored }
     }
 
-    pub fn path_of(&self, address: &Address) -> String {
-        self.path(address.namespace(), Some(address.local_name()))
+    /// Returns the builder of requests for this kind in `namespace`, or in the whole cluster.
+    pub fn requests(&self, namespace: Option<&str>) -> Request {
+        Request::new(DynamicObject::url_path(&self.resource, namespace.filter(|_| self.namespaced)))
+    }
+
+    pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Call, Fault> {
+        Ok(Call::new(self.requests(namespace).get(name, &GetParams::default()))?.about(name))
+    }
+
+    pub fn get_at(&self, address: &Address) -> Result<Call, Fault> {
+        self.get(address.namespace(), address.local_name())
+    }
+
+    /// Returns the media types that ask for as much of one object as a sighting needs.
+    pub fn enough_for_a_sighting(&self) -> &'static str {
+        if self.is_passive() { METADATA } else { JSON }
     }
 
     /// Whether a person could mean this kind by `name`.
     pub fn is_called(&self, name: &str) -> bool {
-        let (kind, group) = self.kind.split_once('.').unwrap_or((&self.kind, ""));
-        [kind, &self.plural, &self.kind, &format!("{}.{group}", self.plural)]
+        let ApiResource { kind, group, plural, .. } = &self.resource;
+        [kind, plural, &self.kind, &format!("{plural}.{group}")]
             .iter()
             .any(|it| it.eq_ignore_ascii_case(name))
     }
@@ -66,12 +88,8 @@ impl Api {
     /// Nothing is needed from such an object but its metadata, so a Secret's data is never fetched.
     pub fn is_passive(&self) -> bool {
         // Only its body shows whether a ClusterRole is aggregated.
-        Role::of(&self.kind) == Role::Support && self.kind != CLUSTER_ROLE
+        Role::of(&self.kind) == Role::Support && self.kind != cluster_role::KIND
     }
-}
-
-fn root(version: &str) -> String {
-    if version.contains('/') { format!("/apis/{version}") } else { format!("/api/{version}") }
 }
 
 /// The kinds that have been seen, by `group/version`.
@@ -79,46 +97,46 @@ fn root(version: &str) -> String {
 pub(super) struct Catalog(Mutex<HashMap<String, Arc<Vec<Api>>>>);
 
 impl Connection {
-    /// A discovery document of the kind `expected`, and not some gateway's page.
-    async fn document(&self, path: String, expected: &str) -> Result<Value, Fault> {
-        let document = self.transport.read(&Call::get(path)).await?.body;
-        if document["kind"] == expected { Ok(document) } else { Err(Fault::incomplete(expected)) }
+    /// Reads a discovery document. Its kind must be stated, or a gateway's page would pass for it.
+    async fn document<T: DeserializeOwned + k8s_openapi::Resource>(
+        &self,
+        path: &str,
+    ) -> Result<T, Fault> {
+        let document = self.transport.read(&Call::get(path)?).await?.body;
+        if document["kind"] != T::KIND {
+            return Err(Fault::incomplete(T::KIND));
+        }
+        serde_json::from_value(document)
+            .map_err(|error| Fault::incomplete(T::KIND).with_source(error))
     }
 
-    /// Every `group/version` that the server has, each group's preferred one first.
+    /// Lists every `group/version` that the server has, each group's preferred one first.
     async fn versions(&self) -> Result<Vec<String>, Fault> {
-        let groups = self.document("/apis".into(), "APIGroupList").await?;
-        Ok(["v1".into()]
-            .into_iter()
-            .chain(items(&groups["groups"]).flat_map(versions_of))
-            .collect())
+        let APIGroupList { groups } = self.document("/apis").await?;
+        Ok(["v1".into()].into_iter().chain(groups.into_iter().flat_map(versions_of)).collect())
     }
 
     /// Anything on the way can answer 404, so only the list of groups shows that one is not there.
     async fn read_version(&self, version: &str) -> Result<Arc<Vec<Api>>, Fault> {
-        let document = match self.document(root(version), "APIResourceList").await {
+        let (group, name) = version.split_once('/').unwrap_or(("", version));
+        let root = if group.is_empty() { "api" } else { "apis" };
+        let document = match self.document(&format!("/{root}/{version}")).await {
             Err(fault)
-                if [NO_SUCH_PATH, NOT_FOUND].contains(&&*fault.cause.code)
+                if fault.shows(Symptom::NoSuchPath)
                     && !self.versions().await?.iter().any(|it| it == version) =>
             {
-                Value::Null
+                APIResourceList::default()
             }
             document => document?,
         };
-        let resources =
-            items(&document["resources"]).filter(|resource| !text(&resource["name"]).contains('/'));
-        let api = |resource: &serde_json::Value| Api {
-            kind: version.split_once('/').map_or(text(&resource["kind"]).into(), |(group, _)| {
-                format!("{}.{group}", text(&resource["kind"]))
-            }),
-            version: version.into(),
-            plural: text(&resource["name"]).into(),
-            namespaced: resource["namespaced"] == true,
-            stored: ["list", "delete"]
-                .iter()
-                .all(|verb| items(&resource["verbs"]).any(|it| it == verb)),
-        };
-        Ok(Arc::new(resources.map(api).collect()))
+        let (version, resources) = (GroupVersion::gv(group, name), document.resources.iter());
+        // A name with a slash is a subresource.
+        Ok(Arc::new(
+            resources
+                .filter(|it| !it.name.contains('/'))
+                .map(|it| Api::new(&version, it))
+                .collect(),
+        ))
     }
 
     /// Asks the server unless the kind has been seen. `version` narrows it to one `group/version`.
@@ -128,8 +146,9 @@ impl Connection {
         version: Option<&str>,
     ) -> Result<Option<Api>, Fault> {
         let mut catalog = self.catalog.0.lock().await;
-        let wanted =
-            |api: &&Api| api.kind == kind && version.is_none_or(|version| api.version == version);
+        let wanted = |api: &&Api| {
+            api.kind == kind && version.is_none_or(|version| api.resource.api_version == version)
+        };
         if let Some(api) = catalog.values().flat_map(|apis| apis.iter()).find(wanted) {
             return Ok(Some(api.clone()));
         }
@@ -153,7 +172,7 @@ impl Connection {
     }
 
     pub(super) async fn forget(&self, api: &Api) {
-        self.catalog.0.lock().await.remove(&api.version);
+        self.catalog.0.lock().await.remove(&api.resource.api_version);
     }
 
     /// Every kind that the server has now, and the groups that could not be asked.
@@ -193,15 +212,26 @@ impl Connection {
     }
 }
 
-/// The preferred version first.
-fn versions_of(group: &serde_json::Value) -> Vec<String> {
-    let mut versions: Vec<String> =
-        items(&group["versions"]).map(|it| text(&it["groupVersion"]).into()).collect();
-    versions.sort_by_key(|version| group["preferredVersion"]["groupVersion"] != **version);
+/// Lists the group's versions, with the preferred one first.
+fn versions_of(group: APIGroup) -> Vec<String> {
+    let preferred = group.preferred_version.map(|it| it.group_version);
+    let mut versions: Vec<_> = group.versions.into_iter().map(|it| it.group_version).collect();
+    versions.sort_by_key(|version| Some(version) != preferred.as_ref());
     versions
 }
 
 impl Cluster {
+    /// Names the APIService behind each `group/version` that did not answer.
+    pub(super) fn unavailable(&self, versions: Vec<String>) -> Vec<Unavailable> {
+        let unavailable = versions.into_iter().map(|version| {
+            let (group, name) = version.split_once('/').unwrap_or_default();
+            let registration =
+                self.address("APIService.apiregistration.k8s.io", None, &format!("{name}.{group}"));
+            Unavailable { version, registration }
+        });
+        unavailable.collect()
+    }
+
     /// Settles each object's namespace, and keeps the last of any that is given twice, as
     /// `kubectl apply` would. Returns a complaint about the first kind that is unknown.
     /// `earlier` holds the definitions that other steps will have created.

@@ -17,8 +17,8 @@ use crate::runfile::{read_as_kubectl, suggest};
 /// The keys whose values are paths from the kubeconfig's own folder.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
-pub(super) fn unusable(why: impl std::fmt::Display) -> Fault {
-    Fault::new(Class::Invalid, "there is no usable kubeconfig", why)
+pub(super) fn unusable(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Fault {
+    Fault::caused_by(Class::Invalid, "there is no usable kubeconfig", why)
 }
 
 /// The files that kubectl would read, whether or not they exist.

@@ -4,53 +4,47 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use futures::future::{join_all, try_join_all};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::Selector;
+use kube::core::params::ListParams;
 use quittance_ledger::{Evidence, Proof};
+use quittance_planner::kinds::object::{PLURAL, Role};
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::discovery::{Api, escape};
-use super::transport::{Call, NO_SUCH_PATH, NOT_FOUND, STALE_TOKEN};
+use super::discovery::Api;
+use super::transport::{Call, JSON};
 use super::{Cluster, text};
 use crate::cloud::{
-    Absence, Class, Fault, Inventory, Marks, Presence, Role, Select, Sighting, Survey, Target, fact,
+    Absence, Class, Fault, Inventory, Marks, Presence, Select, Sighting, Survey, Symptom, Target,
 };
 
-const PAGE: usize = 500;
+const PAGE: u32 = 500;
 const MAX_RESTARTS: u32 = 3;
 /// From this many objects in a namespace on, one list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-pub(super) const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 impl Connection {
-    /// The whole list from one snapshot, or a fault. `query` is empty or starts with `&`.
+    /// Reads the whole list from one snapshot, or gives a fault.
     pub(super) async fn list<T>(
         &self,
         api: &Api,
         namespace: Option<&str>,
-        query: &str,
+        selectors: &ListParams,
         whole: bool,
         keep: impl Fn(Value) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let (mut kept, mut token, mut restarts) = (Vec::new(), String::new(), 0);
+        let (mut kept, mut restarts) = (Vec::new(), 0);
+        let mut params = selectors.clone().limit(PAGE);
         loop {
-            let next = if token.is_empty() {
-                String::new()
-            } else {
-                format!("&continue={}", escape(&token))
-            };
-            let call =
-                Call::get(format!("{}?limit={PAGE}{query}{next}", api.path(namespace, None)));
-            let mut page = match self
-                .transport
-                .read(&Call { accept: if whole { call.accept } else { METADATA_LIST }, ..call })
-                .await
-            {
+            let call = Call::new(api.requests(namespace).list(&params))?;
+            let call = call.accepting(if whole { JSON } else { METADATA_LIST });
+            let mut page = match self.transport.read(&call).await {
                 // The snapshot has expired. Going on from here could miss something.
-                Err(fault) if fault.cause.code == STALE_TOKEN && restarts < MAX_RESTARTS => {
-                    (kept, token, restarts) = (Vec::new(), String::new(), restarts + 1);
+                Err(fault) if fault.shows(Symptom::ListExpired) && restarts < MAX_RESTARTS => {
+                    (kept, params.continue_token, restarts) = (Vec::new(), None, restarts + 1);
                     continue;
                 }
                 reply => reply?.body,
@@ -60,9 +54,9 @@ impl Connection {
                 _ if text(&page["kind"]).ends_with("List") && page["metadata"].is_object() => {}
                 _ => return Err(Fault::incomplete("list")),
             }
-            token = text(&page["metadata"]["continue"]).into();
-            if token.is_empty() {
-                return Ok(kept);
+            match text(&page["metadata"]["continue"]) {
+                "" => return Ok(kept),
+                token => params.continue_token = Some(token.into()),
             }
         }
     }
@@ -74,7 +68,7 @@ impl Connection {
         result: Result<T, Fault>,
     ) -> Result<Option<T>, Fault> {
         match result {
-            Err(fault) if fault.cause.code == NO_SUCH_PATH => {
+            Err(fault) if fault.shows(Symptom::NoSuchPath) => {
                 self.forget(api).await;
                 self.api(&api.kind, None).await?.map_or(Ok(None), |_| Err(fault))
             }
@@ -89,10 +83,12 @@ impl Cluster {
         connection: &Connection,
         api: &Api,
         namespace: Option<&str>,
-        query: &str,
+        selectors: &ListParams,
     ) -> Result<Vec<Sighting>, Fault> {
         let listed = connection
-            .list(api, namespace, query, !api.is_passive(), |object| Some(self.sight(api, &object)))
+            .list(api, namespace, selectors, !api.is_passive(), |object| {
+                Some(self.sight(api, &object))
+            })
             .await;
         Ok(connection.unless_kind_is_gone(api, listed).await?.unwrap_or_default())
     }
@@ -104,18 +100,11 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Sighting>, Fault> {
-        let call = Call::get(api.path(namespace, Some(name)));
-        match connection
-            .transport
-            .read(&Call { accept: if api.is_passive() { METADATA } else { call.accept }, ..call })
-            .await
-        {
-            Err(fault) if fault.cause.code == NOT_FOUND => Ok(None),
-            reply => match self.sight(api, &reply?.body) {
-                // Without a UID, any page would pass for something else under the name.
-                sighting if sighting.identity.is_empty() => Err(Fault::incomplete("UID")),
-                sighting => Ok(Some(sighting)),
-            },
+        let call = api.get(namespace, name)?.accepting(api.enough_for_a_sighting());
+        match connection.transport.find(&call).await?.map(|object| self.sight(api, &object)) {
+            // Without a UID, any page would pass for something else under the name.
+            Some(sighting) if sighting.identity.is_empty() => Err(Fault::incomplete("UID")),
+            sighting => Ok(sighting),
         }
     }
 
@@ -126,7 +115,7 @@ impl Cluster {
         targets: &[Target],
     ) -> Result<Vec<Presence>, Fault> {
         targets.iter().try_for_each(|target| self.confine(target.address.namespace()))?;
-        if targets.iter().any(|target| crate::secrets::is_masked(&target.address.name)) {
+        if targets.iter().any(|target| quittance_planner::masks::is_masked(&target.address.name)) {
             return Err(Fault::invalid(
                 "an object of its kind has a secret in its name, which was not recorded",
             ));
@@ -142,14 +131,12 @@ impl Cluster {
             return Err(Fault::new(Class::Unavailable, why, ""));
         }
         // A definition can exist while none of its versions is served.
-        if let Some((plural, (_, group))) = targets
-            .iter()
-            .find_map(|it| it.fact(fact::PLURAL))
-            .zip(targets[0].address.kind.split_once('.'))
+        if let Some((plural, (_, group))) =
+            targets.iter().find_map(|it| PLURAL.of(it)).zip(targets[0].address.kind.split_once('.'))
         {
-            let path =
-                format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}");
-            if connection.transport.get(path).await?.is_some() {
+            let definition =
+                Call::get_built_in::<CustomResourceDefinition>(&format!("{plural}.{group}"))?;
+            if connection.transport.find(&definition).await?.is_some() {
                 return Err(Fault::new(
                     Class::Unavailable,
                     "its kind is defined but not served",
@@ -184,7 +171,7 @@ impl Cluster {
             let keep = |object: Value| {
                 names.contains(text(&object["metadata"]["name"])).then(|| self.sight(api, &object))
             };
-            connection.list(api, *namespace, "", !api.is_passive(), keep).await
+            connection.list(api, *namespace, &ListParams::default(), !api.is_passive(), keep).await
         }));
         let found: HashMap<_, _> = found
             .await?
@@ -219,7 +206,7 @@ impl Cluster {
         if kinds.is_none() {
             let (apis, gaps) = connection.all_apis().await?;
             (wanted, inventory.unavailable) =
-                (apis.into_iter().map(|api| (api, None)).collect(), gaps);
+                (apis.into_iter().map(|api| (api, None)).collect(), self.unavailable(gaps));
         }
         for (kind, namespace) in kinds.iter().flatten() {
             let api = if self.kinds.contains(kind) {
@@ -233,13 +220,13 @@ impl Cluster {
             Select::Run(uid) => format!("{}={uid}", Marks::LABELS[0]),
             Select::AnyRun | Select::Everything => Marks::LABELS[0].into(),
         };
-        let query = format!("&labelSelector={}", escape(&selector));
+        let marked = ListParams::default().labels(&selector);
         let lists: Vec<_> = wanted
             .iter()
             .flat_map(|(api, it)| self.scopes(api, *it).into_iter().map(move |scope| (api, scope)))
             .collect();
         let listings = join_all(
-            lists.iter().map(|(api, scope)| self.sightings(&connection, api, *scope, &query)),
+            lists.iter().map(|(api, scope)| self.sightings(&connection, api, *scope, &marked)),
         )
         .await;
         for ((api, _), listing) in lists.iter().zip(listings) {
@@ -288,20 +275,12 @@ impl Cluster {
         self.confine(namespace)?;
         let mut objects = match name {
             Some(name) => {
-                Vec::from_iter(connection.transport.get(api.path(namespace, Some(name))).await?)
+                Vec::from_iter(connection.transport.find(&api.get(namespace, name)?).await?)
             }
             None => {
-                let selector: Vec<_> =
-                    labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-                connection
-                    .list(
-                        &api,
-                        namespace,
-                        &format!("&labelSelector={}", escape(&selector.join(","))),
-                        true,
-                        Some,
-                    )
-                    .await?
+                let selector = Selector::from_iter(labels.clone());
+                let labelled = ListParams::default().labels_from(&selector);
+                connection.list(&api, namespace, &labelled, true, Some).await?
             }
         };
         objects.retain(|object| {

@@ -4,11 +4,12 @@ mod connection;
 mod dependants;
 mod diagnosis;
 mod discovery;
-mod kin;
+
 mod kubeconfig;
 mod listing;
 mod orphans;
 mod readiness;
+mod relatives;
 mod transport;
 mod waiting;
 mod watch;
@@ -18,21 +19,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quittance_ledger::{Address, Opening, Place};
+use quittance_planner::fact::{List, Text};
+use quittance_planner::kinds::object::PLURAL;
+use quittance_planner::kinds::{cluster_role, stateful_set};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
+use super::aws::Aws;
+use crate::cloud::{Marks, Sighting, fact};
 use connection::Connection;
 pub(crate) use connection::eks_credential;
 
-use super::aws::Aws;
-use crate::cloud::{Marks, Sighting, fact};
-
 const MANAGER: &str = "quittance";
-const CLUSTER_ROLE: &str = "ClusterRole.rbac.authorization.k8s.io";
 
-/// The facts that only this driver reads.
-const DEFINES: &str = "defines";
-const CLAIM_TEMPLATES: &str = "claim_templates";
+/// A CustomResourceDefinition defines this kind.
+const DEFINES: Text = Text("defines");
+/// A StatefulSet has volume claim templates of these names.
+const CLAIM_TEMPLATES: List = List::words("claim_templates");
 
 pub(crate) struct Cluster {
     place: Place,
@@ -96,20 +99,19 @@ impl Cluster {
         });
         let spec = &object["spec"];
         match api.kind.as_str() {
-            "CustomResourceDefinition.apiextensions.k8s.io" => sighting.with_fact(
-                DEFINES,
-                format!("{}.{}", text(&spec["names"]["kind"]), text(&spec["group"])),
-            ),
-            "StatefulSet.apps" => {
-                let templates: Vec<_> = items(&spec["volumeClaimTemplates"])
-                    .map(|it| text(&it["metadata"]["name"]))
-                    .collect();
-                sighting.with_fact(CLAIM_TEMPLATES, templates.join(" "))
+            "CustomResourceDefinition.apiextensions.k8s.io" => {
+                let (kind, group) = (text(&spec["names"]["kind"]), text(&spec["group"]));
+                sighting.with([DEFINES.is(format!("{kind}.{group}"))])
             }
-            CLUSTER_ROLE if object["aggregationRule"].is_object() => {
-                sighting.with_fact(fact::AGGREGATED, "true").with_fact(fact::LATE_KIN, "true")
+            stateful_set::KIND => {
+                let templates = items(&spec["volumeClaimTemplates"]);
+                sighting
+                    .with([CLAIM_TEMPLATES.is(templates.map(|it| text(&it["metadata"]["name"])))])
             }
-            _ if api.is_custom() => sighting.with_fact(fact::PLURAL, &api.plural),
+            cluster_role::KIND if object["aggregationRule"].is_object() => {
+                sighting.with([cluster_role::AGGREGATED.set(), fact::LATE_RELATIVES.set()])
+            }
+            _ if api.is_custom() => sighting.with([PLURAL.is(&api.resource.plural)]),
             _ => sighting,
         }
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use kube::core::params::ListParams;
 use quittance_ledger::Address;
 
 use super::connection::Connection;
-use super::kin::{Owned, offspring};
+use super::relatives::{Owned, offspring};
 use super::{Cluster, text};
 use crate::cloud::{Fault, Sighting, Target};
 
@@ -29,7 +30,8 @@ impl Cluster {
             // Owners are listed last, so that one which goes in between counts as gone.
             let mut living = BTreeSet::new();
             for namespace in namespaces.iter().flat_map(|it| self.scopes(&api, *it)) {
-                let owners = self.sightings(connection, &api, namespace, "").await?;
+                let owners =
+                    self.sightings(connection, &api, namespace, &ListParams::default()).await?;
                 living.extend(owners.into_iter().map(|it| it.identity));
             }
             for Owned { sighting, references } in &owned {

@@ -4,25 +4,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, USER_AGENT};
 use kube::Client;
 use kube::client::Body;
+use kube::core::params::GetParams;
+use kube::core::{Request, Resource};
 use quittance_ledger::Time;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::discovery::escape;
 use super::text;
-use crate::cloud::{Class, Fault};
-use crate::drivers::aws::{ServerClock, causes};
+use crate::cloud::{Class, Fault, Symptom};
+use crate::drivers::aws::ServerClock;
 
 const CONCURRENT_READS: usize = 32;
 const READ_RETRIES: usize = 7;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// The code of a 404 that does not name the object, and so does not show that it is absent.
-pub(super) const NO_SUCH_PATH: &str = "HTTP 404";
-pub(super) const NOT_FOUND: &str = "NotFound";
-pub(super) const STALE_TOKEN: &str = "HTTP 410";
-const TIMED_OUT: &str = "the cluster did not answer within `request_timeout`";
+pub(super) const JSON: &str = "application/json";
 
 pub(super) struct Transport {
     client: Client,
@@ -31,12 +29,11 @@ pub(super) struct Transport {
     rejected: AtomicBool,
 }
 
+/// This is a request, most often one that kube-core has built.
 pub(super) struct Call {
-    pub method: &'static str,
-    pub path: String,
-    pub body: Vec<u8>,
-    pub content_type: &'static str,
-    pub accept: &'static str,
+    request: http::Request<Vec<u8>>,
+    /// Only a 404 that gives this name shows that the object is absent.
+    name: Option<String>,
 }
 
 pub(super) struct Reply {
@@ -48,18 +45,46 @@ pub(super) struct Reply {
 }
 
 impl Call {
-    pub fn get(path: String) -> Self {
-        Self {
-            method: "GET",
-            path,
-            body: Vec::new(),
-            content_type: "application/json",
-            accept: "application/json",
-        }
+    pub fn new<E>(built: Result<http::Request<Vec<u8>>, E>) -> Result<Self, Fault>
+    where
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        let unbuildable =
+            |error| Fault::caused_by(Class::Invalid, "the request cannot be built", error);
+        let call = Self { request: built.map_err(unbuildable)?, name: None };
+        Ok(call.with_header(USER_AGENT, "quittance").accepting(JSON))
     }
 
-    pub fn write(method: &'static str, path: String, body: &Value) -> Self {
-        Self { method, body: body.to_string().into_bytes(), ..Self::get(path) }
+    /// Makes a GET of a path that is no resource's.
+    pub fn get(path: &str) -> Result<Self, Fault> {
+        Self::new(http::Request::get(path).body(Vec::new()))
+    }
+
+    /// Makes a GET of an object of a built-in kind that has no namespace. That needs no discovery.
+    pub fn get_built_in<K: Resource<DynamicType = ()>>(name: &str) -> Result<Self, Fault> {
+        let requests = Request::new(K::url_path(&(), None));
+        Ok(Self::new(requests.get(name, &GetParams::default()))?.about(name))
+    }
+
+    pub fn about(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    pub fn accepting(self, media_types: &'static str) -> Self {
+        self.with_header(ACCEPT, media_types)
+    }
+
+    pub fn with_content_type(self, media_type: &'static str) -> Self {
+        self.with_header(CONTENT_TYPE, media_type)
+    }
+
+    fn with_header(mut self, name: HeaderName, value: &'static str) -> Self {
+        self.request.headers_mut().insert(name, HeaderValue::from_static(value));
+        self
+    }
+
+    fn expects_json(&self) -> bool {
+        self.request.headers()[ACCEPT].as_bytes().starts_with(JSON.as_bytes())
     }
 }
 
@@ -78,16 +103,16 @@ impl Transport {
         self.rejected.load(Ordering::Relaxed)
     }
 
-    /// `None` only if the server itself says that there is no such object.
-    pub async fn get(&self, path: String) -> Result<Option<Value>, Fault> {
-        match self.read(&Call::get(path)).await {
-            Err(fault) if fault.cause.code == NOT_FOUND => Ok(None),
+    /// Returns `None` only if the server itself says that there is no such object.
+    pub async fn find(&self, call: &Call) -> Result<Option<Value>, Fault> {
+        match self.read(call).await {
+            Err(fault) if fault.shows(Symptom::NoSuchObject) => Ok(None),
             reply => reply.map(|reply| Some(reply.body)),
         }
     }
 
     pub async fn date(&self) -> Result<Time, Fault> {
-        self.read(&Call::get("/api".into())).await?.date.ok_or_else(|| Fault::incomplete("date"))
+        self.read(&Call::get("/api")?).await?.date.ok_or_else(|| Fault::incomplete("date"))
     }
 
     pub async fn read(&self, call: &Call) -> Result<Reply, Fault> {
@@ -98,8 +123,7 @@ impl Transport {
             .with_max_delay(shortest * 16)
             .with_jitter();
         let passing = |fault: &Fault| {
-            matches!(fault.class, Class::Throttled | Class::Unavailable)
-                && ![TIMED_OUT, NO_SUCH_PATH, STALE_TOKEN].contains(&&*fault.cause.code)
+            matches!(fault.class, Class::Throttled | Class::Unavailable) && fault.symptom.is_none()
         };
         let obey = |fault: &Fault, pause: Option<Duration>| {
             pause.map(|it| it.max(fault.retry_after.unwrap_or_default()))
@@ -118,19 +142,13 @@ impl Transport {
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let late = |_| Fault::new(Class::Unavailable, TIMED_OUT, "");
+        let what = "the cluster did not answer within `request_timeout`";
+        let late = |_| Fault::new(Class::Unavailable, what, "").with_symptom(Symptom::TimedOut);
         tokio::time::timeout(self.timeout, work).await.map_err(late)?
     }
 
     async fn request(&self, call: &Call) -> Result<http::Response<Body>, Fault> {
-        let request = http::Request::builder().method(call.method).uri(&call.path);
-        let request = request
-            .header("accept", call.accept)
-            .header("content-type", call.content_type)
-            .header("user-agent", "quittance");
-        let request = request
-            .body(call.body.clone().into())
-            .map_err(|error| Fault::new(Class::Invalid, "the request cannot be built", error))?;
+        let request = call.request.clone().map(Body::from);
         let response = self.client.send(request).await.map_err(no_reply)?;
         self.rejected.fetch_or(response.status() == 401, Ordering::Relaxed);
         Ok(response)
@@ -144,14 +162,14 @@ impl Transport {
         };
         let (head, bytes) = self.in_time(exchange).await?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let parsed = serde_json::from_slice(&bytes).ok().filter(|_| call.accept.contains("json"));
+        let parsed = serde_json::from_slice(&bytes).ok().filter(|_| call.expects_json());
         let body = parsed.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes)));
         let audit_id = header("audit-id").map(String::from);
         let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
         let retry_after =
             retry_after.map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
         match head.status.as_u16() {
-            200..300 if body.is_object() || !call.accept.contains("json") => {
+            200..300 if body.is_object() || !call.expects_json() => {
                 let warnings = head.headers.get_all("warning").iter().map(warning).collect();
                 Ok(Reply {
                     body,
@@ -161,14 +179,16 @@ impl Transport {
                 })
             }
             status => {
-                Err(Fault { request_id: audit_id, retry_after, ..fault(status, &body, call) })
+                let mut fault = fault(status, &body, call);
+                (fault.request_id, fault.retry_after) = (audit_id, retry_after);
+                Err(fault)
             }
         }
     }
 }
 
 fn no_reply(error: kube::Error) -> Fault {
-    Fault::new(Class::Unavailable, "no reply from the cluster", causes(&error))
+    Fault::caused_by(Class::Unavailable, "no reply from the cluster", error)
 }
 
 /// The header is `299 - "TEXT"`, with backslashes before the quotes within.
@@ -180,34 +200,38 @@ fn warning(header: &http::HeaderValue) -> String {
 
 /// A gateway can answer with a status of its own, about some other thing than the one asked for.
 fn names_the_object(status: &Value, call: &Call) -> bool {
-    let name = escape(text(&status["details"]["name"]));
-    let asked = call.path.split('?').next().and_then(|path| path.rsplit('/').next());
+    let name = text(&status["details"]["name"]);
     status["kind"] == "Status"
+        && status["reason"] == "NotFound"
         && !name.is_empty()
-        && (call.method == "POST" || asked == Some(&name))
+        && (call.request.method() == "POST" || call.name.as_deref() == Some(name))
 }
 
 fn fault(status: u16, body: &Value, call: &Call) -> Fault {
     let message = body["message"].as_str().or(body.as_str()).unwrap_or_default();
     let reason = body["reason"].as_str().map_or_else(|| format!("HTTP {status}"), String::from);
-    let (class, code) = match status {
-        401 => (Class::Expired, reason),
+    let marked = |class, code, symptom| Fault::new(class, code, message).with_symptom(symptom);
+    let class = match status {
+        404 if names_the_object(body, call) => {
+            return marked(Class::Invalid, "NotFound", Symptom::NoSuchObject);
+        }
+        404 => return marked(Class::Conflict, "HTTP 404", Symptom::NoSuchPath),
+        410 => return marked(Class::Unavailable, "HTTP 410", Symptom::ListExpired),
+        401 => Class::Expired,
         // Controllers set these up a moment after a namespace or a quota is made.
         403 if message.contains("error looking up service account")
             || message.contains("status unknown for quota") =>
         {
-            (Class::Conflict, reason)
+            Class::Conflict
         }
-        403 => (Class::Denied, reason),
+        403 => Class::Denied,
         // Admission comes before storage, so nothing was written.
-        500 if message.contains("failed calling webhook") => (Class::Conflict, reason),
-        404 if reason == NOT_FOUND && names_the_object(body, call) => (Class::Invalid, reason),
-        404 => (Class::Conflict, NO_SUCH_PATH.into()),
-        409 => (Class::Conflict, reason),
-        410 => (Class::Unavailable, STALE_TOKEN.into()),
-        429 => (Class::Throttled, reason),
-        400..500 if status != 408 => (Class::Invalid, reason),
-        _ => (Class::Unavailable, reason),
+        500 if message.contains("failed calling webhook") => Class::Conflict,
+        409 => Class::Conflict,
+
+        429 => Class::Throttled,
+        400..500 if status != 408 => Class::Invalid,
+        _ => Class::Unavailable,
     };
-    Fault::new(class, code, message)
+    Fault::new(class, reason, message)
 }

@@ -1,7 +1,8 @@
-//! Reads for those who wait: the watch behind a look, and the result of a Job that has gone.
+//! Reads for those who wait: the watch behind a read, and the result of a Job that has gone.
 
 use std::time::Duration;
 
+use quittance_planner::kinds::job;
 use serde_json::Value;
 
 use super::connection::Connection;
@@ -39,7 +40,7 @@ impl Cluster {
                 }
                 Presence::Absent(absence) if target.awaited && can_end(kind) => {
                     absence.ending = match self.watches.ending(&target.address, target.id()).await {
-                        None if kind == "Job.batch" => reported_ending(&connection, target).await,
+                        None if kind == job::KIND => reported_ending(&connection, target).await,
                         ending => ending,
                     };
                 }
@@ -52,7 +53,7 @@ impl Cluster {
 
 /// Whether an object of this kind runs to an end, after which it may be cleaned away.
 pub(super) fn can_end(kind: &str) -> bool {
-    matches!(kind, "Job.batch" | "Pod")
+    job::KINDS.contains(&kind)
 }
 
 /// The Job controller's events outlive a Job that went while nobody watched.

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use kube::core::Request;
+use kube::core::params::{ListParams, WatchParams};
 use quittance_ledger::{Address, Place};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
@@ -14,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::Connection;
-use super::discovery::{Api, escape};
+use super::discovery::Api;
 use super::transport::Call;
 use super::{address, readiness, text};
 use crate::cloud::{Cause, Class, Ending, Fault, Marks};
@@ -22,7 +24,7 @@ use crate::cloud::{Cause, Class, Ending, Fault, Marks};
 /// Each watch holds a connection.
 const MAX_WATCHES: usize = 64;
 /// The server ends a watch after this, and the next one takes up where it stopped.
-const WATCH_SECONDS: u64 = 300;
+const WATCH_SECONDS: u32 = 300;
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 /// How long a watch gets to start, or to catch up with a read. A gateway may hold it for ever.
 const LAG: Duration = Duration::from_secs(1);
@@ -67,7 +69,7 @@ enum StreamPhase {
 
 impl Watches {
     pub fn new(place: &Place, run: &str, changes: mpsc::UnboundedSender<Address>) -> Self {
-        let selector = escape(&format!("{}={run}", Marks::LABELS[0]));
+        let selector = format!("{}={run}", Marks::LABELS[0]);
         Self { place: place.clone(), selector, changes, streams: Mutex::default() }
     }
 
@@ -91,16 +93,17 @@ impl Watches {
             return;
         }
         stream.set(StreamPhase::Starting(Instant::now()));
-        let path = format!("{}?labelSelector={}", api.path(namespace, None), self.selector);
         let follower = Follower {
             stream: stream.clone(),
             connection: connection.clone(),
             changes: self.changes.clone(),
             place: self.place.clone(),
             kind: api.kind.clone(),
+            requests: api.requests(namespace),
+            selector: self.selector.clone(),
         };
         while tasks.try_join_next().is_some() {}
-        tasks.spawn(follower.follow(path));
+        tasks.spawn(follower.follow());
     }
 
     /// Gives a watch that has just been started the time to begin, so that it misses nothing.
@@ -142,13 +145,15 @@ struct Follower {
     changes: mpsc::UnboundedSender<Address>,
     place: Place,
     kind: String,
+    requests: Request,
+    selector: String,
 }
 
 impl Follower {
-    async fn follow(self, path: String) {
+    async fn follow(self) {
         let fault = loop {
             let soonest = sleep(RESTART_PAUSE);
-            match self.read(&path).await {
+            match self.read().await {
                 Ok(()) => soonest.await,
                 Err(fault) => break fault,
             }
@@ -161,14 +166,13 @@ impl Follower {
     }
 
     /// Reads one watch to its end. Each line is an event.
-    async fn read(&self, path: &str) -> Result<(), Fault> {
-        let version = escape(&self.start_version(path).await?);
-        let options = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}");
-        let call = Call::get(format!("{path}&{options}&resourceVersion={version}"));
+    async fn read(&self) -> Result<(), Fault> {
+        let params = WatchParams::default().labels(&self.selector).timeout(WATCH_SECONDS);
+        let call = Call::new(self.requests.watch(&params, &self.start_version().await?))?;
         let mut body = self.connection.transport.open(&call).await?;
         self.stream.set(StreamPhase::Live);
         let (broken, mut pending) = (|| Fault::incomplete("event"), Vec::new());
-        let patience = Duration::from_secs(2 * WATCH_SECONDS);
+        let patience = Duration::from_secs(u64::from(2 * WATCH_SECONDS));
         while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| broken())? {
             pending.extend(frame.map_err(|_| broken())?.into_data().unwrap_or_default());
             let whole = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
@@ -181,10 +185,11 @@ impl Follower {
     }
 
     /// A server with an older etcd refuses a watch that names no version, so a list supplies one.
-    async fn start_version(&self, path: &str) -> Result<String, Fault> {
+    async fn start_version(&self) -> Result<String, Fault> {
         if self.stream.0.borrow().version.is_empty() {
+            let params = ListParams::default().labels(&self.selector).limit(1);
             let list =
-                self.connection.transport.send(&Call::get(format!("{path}&limit=1"))).await?;
+                self.connection.transport.send(&Call::new(self.requests.list(&params))?).await?;
             let version = text(&list.body["metadata"]["resourceVersion"]);
             self.stream.0.send_modify(|seen| seen.version = version.into());
         }

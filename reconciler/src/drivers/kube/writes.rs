@@ -1,16 +1,17 @@
 //! Creates, updates and deletes. The last two are fenced by UID.
 
+use std::sync::Arc;
+
+use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
+use quittance_planner::kinds::object::Role;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
-use super::discovery::Api;
-use super::listing::METADATA;
-use super::transport::{Call, NOT_FOUND, Reply};
+use super::discovery::{Api, METADATA};
+use super::transport::{Call, JSON, Reply};
 use super::waiting::can_end;
 use super::{Cluster, MANAGER, items};
-use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Role, Target, fact};
-
-const OPTIONS: &str = "?fieldManager=quittance&fieldValidation=Strict";
+use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Symptom, Target, fact};
 
 impl Cluster {
     pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
@@ -29,75 +30,93 @@ impl Cluster {
         })?;
         match request {
             Request::Create { body, marks } => {
-                if can_end(&api.kind) {
-                    self.watches.start(&connection, &api, address.namespace());
-                    self.watches.await_start(&api.kind, address.namespace()).await;
-                }
-                let call = Call::write(
-                    "POST",
-                    api.path(address.namespace(), None) + OPTIONS,
-                    &marked(target, body, marks),
-                );
-                let reply = connection
-                    .transport
-                    .send(&Call {
-                        accept: if api.is_passive() { METADATA } else { call.accept },
-                        ..call
-                    })
-                    .await
-                    .map_err(with_namespace_advice)?;
-                let made = Some(self.sight(&api, &reply.body))
-                    .filter(|it| !it.identity.is_empty())
-                    .ok_or_else(|| Fault::incomplete("UID"))?;
-                Ok(Receipt { made: Some(made.into()), ..receipt(&reply) })
+                self.create(&connection, &api, target, &marked(target, body, marks)).await
             }
             Request::Update { body, marks, .. } => {
-                claim_fields(&connection, &api, target).await?;
-                let mut body = marked(target, body, marks);
-                body["metadata"]["uid"] = target.id().into();
-                let call = Call::write(
-                    "PATCH",
-                    format!("{}{OPTIONS}&force=true", api.path_of(address)),
-                    &body,
-                );
-                Ok(receipt(
-                    &connection
-                        .transport
-                        .send(&Call { content_type: "application/apply-patch+yaml", ..call })
-                        .await?,
-                ))
+                update(&connection, &api, target, marked(target, body, marks)).await
             }
-            Request::Delete { .. } => {
-                // A controller then stays until its pods are gone. An operator would fight that.
-                let controller = Role::of(&address.kind) == Role::Workload && address.kind != "Pod";
-                let options = json!({"preconditions": {"uid": target.id()}, "propagationPolicy": if controller { "Foreground" } else { "Background" }});
-                match connection
-                    .transport
-                    .send(&Call::write("DELETE", api.path_of(address), &options))
-                    .await
-                {
-                    Err(fault) if fault.cause.code == NOT_FOUND => {
-                        Ok(Receipt::with_request_id(fault.request_id.as_deref()))
-                    }
-                    reply => Ok(receipt(&reply?)),
-                }
-            }
+            Request::Delete { .. } => delete(&connection, &api, target).await,
             other => Err(Fault::invalid(format!("no driver can {} {address}", other.operation()))),
         }
     }
+
+    async fn create(
+        &self,
+        connection: &Arc<Connection>,
+        api: &Api,
+        target: &Target,
+        body: &Value,
+    ) -> Result<Receipt, Fault> {
+        let namespace = target.address.namespace();
+        if can_end(&api.kind) {
+            self.watches.start(connection, api, namespace);
+            self.watches.await_start(&api.kind, namespace).await;
+        }
+        // kube-core's parameters for a create have no field validation.
+        let path = api.requests(namespace).url_path;
+        let post =
+            http::Request::post(format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict"));
+        let call = Call::new(post.body(body.to_string().into()))?.with_content_type(JSON);
+        let call = call.accepting(api.enough_for_a_sighting());
+        let reply = connection.transport.send(&call).await.map_err(with_namespace_advice)?;
+        let made = Some(self.sight(api, &reply.body)).filter(|it| !it.identity.is_empty());
+        let made = made.ok_or_else(|| Fault::incomplete("UID"))?;
+        Ok(Receipt { made: Some(made.into()), ..receipt(&reply) })
+    }
+}
+
+async fn update(
+    connection: &Connection,
+    api: &Api,
+    target: &Target,
+    mut body: Value,
+) -> Result<Receipt, Fault> {
+    claim_fields(connection, api, target).await?;
+    body["metadata"]["uid"] = target.id().into();
+    let params = PatchParams::apply(MANAGER).force().validation_strict();
+    Ok(receipt(
+        &connection.transport.send(&patch(api, target, &params, Patch::Apply(body))?).await?,
+    ))
+}
+
+async fn delete(connection: &Connection, api: &Api, target: &Target) -> Result<Receipt, Fault> {
+    let (address, name) = (&target.address, target.address.local_name());
+    // A controller then stays until its pods are gone. An operator would fight that.
+    let is_controller = Role::of(&address.kind) == Role::Workload && address.kind != "Pod";
+    let params =
+        if is_controller { DeleteParams::foreground() } else { DeleteParams::background() };
+    let params = params
+        .preconditions(Preconditions { uid: Some(target.id().into()), resource_version: None });
+    let call = Call::new(api.requests(address.namespace()).delete(name, &params))?.about(name);
+    match connection.transport.send(&call).await {
+        Err(fault) if fault.shows(Symptom::NoSuchObject) => {
+            Ok(Receipt::with_request_id(fault.request_id.as_deref()))
+        }
+        reply => Ok(receipt(&reply?)),
+    }
+}
+
+fn patch(
+    api: &Api,
+    target: &Target,
+    params: &PatchParams,
+    patch: Patch<Value>,
+) -> Result<Call, Fault> {
+    let (namespace, name) = (target.address.namespace(), target.address.local_name());
+    Ok(Call::new(api.requests(namespace).patch(name, params, &patch))?.about(name))
 }
 
 fn receipt(reply: &Reply) -> Receipt {
     let mut receipt = Receipt::with_request_id(reply.audit_id.as_deref());
     if !reply.warnings.is_empty() {
-        receipt.evidence.insert(fact::WARNING.into(), reply.warnings.join("; "));
+        receipt.evidence.extend([fact::WARNING.is(reply.warnings.join("; "))]);
     }
     receipt
 }
 
 /// Preflight cannot refuse this, since any earlier step may be what creates the namespace.
 fn with_namespace_advice(mut fault: Fault) -> Fault {
-    if fault.cause.code == NOT_FOUND && fault.cause.message.starts_with("namespaces ") {
+    if fault.shows(Symptom::NoSuchObject) && fault.cause.message.starts_with("namespaces ") {
         fault.cause.message += "; add a Namespace to the manifests, or name one that exists";
     }
     fault
@@ -114,12 +133,8 @@ fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
 
 /// Files the fields of our create under our apply, so that an update removes those it leaves out.
 async fn claim_fields(connection: &Connection, api: &Api, target: &Target) -> Result<(), Fault> {
-    let path = api.path_of(&target.address);
-    let object = connection
-        .transport
-        .read(&Call { accept: METADATA, ..Call::get(path.clone()) })
-        .await?
-        .body;
+    let object =
+        connection.transport.read(&api.get_at(&target.address)?.accepting(METADATA)).await?.body;
     let mut managers = items(&object["metadata"]["managedFields"]);
     let applied =
         managers.clone().any(|entry| entry["manager"] == MANAGER && entry["operation"] == "Apply");
@@ -127,23 +142,18 @@ async fn claim_fields(connection: &Connection, api: &Api, target: &Target) -> Re
     else {
         return Ok(());
     };
-    let patch = json!([
+    let operations = json!([
         {"op": "test", "path": "/metadata/uid", "value": target.id()},
         {"op": "test", "path": format!("/metadata/managedFields/{index}/manager"), "value": MANAGER},
         {"op": "replace", "path": format!("/metadata/managedFields/{index}/operation"), "value": "Apply"},
     ]);
-    let call = Call {
-        content_type: "application/json-patch+json",
-        accept: METADATA,
-        ..Call::write("PATCH", path, &patch)
-    };
+    // Any patch is sent as JSON, and the content type says which sort it is.
+    let call = patch(api, target, &PatchParams::default(), Patch::Merge(operations))?;
+    let call = call.with_content_type("application/json-patch+json").accepting(METADATA);
     // A failed test means that the object changed in between.
-    let overtaken = |fault: Fault| {
-        if fault.class == Class::Invalid {
-            Fault { class: Class::Conflict, ..fault }
-        } else {
-            fault
-        }
+    let overtaken = |fault: Fault| match fault.class {
+        Class::Invalid => fault.reclassed(Class::Conflict),
+        _ => fault,
     };
     connection.transport.send(&call).await.map(drop).map_err(overtaken)
 }

@@ -10,6 +10,9 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use quittance_ledger::{Evidence, evidence};
+use quittance_planner::steps::command::{
+    CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT, PRODUCED,
+};
 use sysinfo::ProcessesToUpdate;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -20,8 +23,8 @@ use super::log::Log;
 use super::{
     GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot,
 };
-use crate::cloud::{CommandWork, Fault, Marks, Receipt, Target, fact};
-use crate::drivers::Live;
+use crate::cloud::{Fault, Marks, Receipt, Target};
+use crate::drivers::Drivers;
 use crate::runfile::digest_path;
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
@@ -37,7 +40,7 @@ impl Drop for Group {
     }
 }
 
-impl Live {
+impl Drivers {
     pub(in crate::drivers) async fn run_command(
         &self,
         target: &Target,
@@ -45,8 +48,9 @@ impl Live {
         marks: &Marks,
         log_name: &str,
     ) -> Result<Receipt, Fault> {
-        let cannot =
-            |error: io::Error| Fault::invalid(format!("cannot run {}: {error}", work.argv[0]));
+        let cannot = |error: io::Error| {
+            Fault::invalid(format!("cannot run {}: {error}", work.argv[0])).with_source(error)
+        };
         let (scratch, logs) = (scratch_folder(target.id()), self.quittance.ledger.join("logs"));
         let mut private = DirBuilder::new();
         private
@@ -87,9 +91,9 @@ impl Live {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
-        ran.extend(cut_short.map(|by| (fact::CUT_SHORT.into(), by.into())));
+        ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
-            (Some("timeout"), _) => {
+            (Some(CutShort::Timeout), _) => {
                 Err(format!("it did not end within {}", humantime::format_duration(work.timeout)))
             }
             _ if !status.success() => Err(format!("it ended with {status}")),
@@ -97,13 +101,10 @@ impl Live {
             _ => results(work, &scratch),
         };
         let failure = |why| {
-            evidence([(
-                fact::FAILURE,
-                format!(
-                    "{}: {why}; its output is in logs/{log_name}.log in the ledger folder",
-                    work.argv[0]
-                ),
-            )])
+            evidence([FAILURE.is(format!(
+                "{}: {why}; its output is in logs/{log_name}.log in the ledger folder",
+                work.argv[0]
+            ))])
         };
         ran.extend(results.unwrap_or_else(failure));
         Ok(Receipt { evidence: ran, made: None })
@@ -155,14 +156,14 @@ impl Live {
         child: &mut Child,
         group: Group,
         limit: Duration,
-    ) -> io::Result<(ExitStatus, Option<&'static str>)> {
+    ) -> io::Result<(ExitStatus, Option<CutShort>)> {
         let mut interruption = self.interruption.subscribe();
         let interrupted =
             async { interruption.wait_for(Option::is_some).await.ok().and_then(|signal| *signal) };
         let (signal, by) = tokio::select! {
             status = child.wait() => return Ok((status?, None)),
-            () = sleep(limit) => (Signal::SIGTERM, "timeout"),
-            Some(signal) = interrupted => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), "signal"),
+            () = sleep(limit) => (Signal::SIGTERM, CutShort::Timeout),
+            Some(signal) = interrupted => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), CutShort::Signal),
         };
         _ = killpg(group.0, signal);
         // A shell dies at once, while what it started may still be cleaning up.
@@ -237,12 +238,12 @@ fn results(work: &CommandWork, scratch: &Path) -> Result<Evidence, String> {
         let (name, value) = line
             .split_once('=')
             .ok_or_else(|| format!("line {number} of QUITTANCE_OUTPUT is not `name=value`"))?;
-        results.insert(format!("{}{}", fact::OUTPUT, name.trim()), value.into());
+        results.extend([OUTPUT.is(name.trim(), value)]);
     }
     for path in &work.produces {
         let digest = digest_path(&work.folder.join(path))
             .map_err(|why| format!("it did not produce {path}: {why}"))?;
-        results.insert(format!("{}{path}", fact::PRODUCED), digest);
+        results.extend([PRODUCED.is(path, digest)]);
     }
     Ok(results)
 }

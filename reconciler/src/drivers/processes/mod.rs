@@ -3,16 +3,17 @@
 mod command;
 mod log;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
 use quittance_ledger::evidence;
+use quittance_planner::kinds::processes::OnAnotherHost;
+use quittance_planner::steps::command::CommandWork;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::cloud::{Cause, Class, CommandWork, Fault, Phase, Presence, Receipt, Sighting, Target};
+use crate::cloud::{Class, Fault, Presence, Receipt, Sighting, Target};
 use crate::runfile::UNKNOWN;
 
 /// Every process of an attempt inherits this, whatever group or session it moves to.
@@ -30,19 +31,12 @@ pub(crate) fn host_name() -> String {
 /// Whether the command's program exists and may be executed.
 pub(crate) fn can_start(command: &CommandWork) -> bool {
     let program = &command.argv[0];
-    let search_path =
-        command.env.get("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
-    let folders: Vec<_> = if program.contains('/') {
-        vec![PathBuf::new()]
-    } else {
-        std::env::split_paths(&search_path).collect()
-    };
-    let executable =
-        |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
-    program.contains(UNKNOWN)
-        || folders.iter().any(|folder| {
-            command.folder.join(folder).join(program).metadata().is_ok_and(executable)
-        })
+    let search_path = command.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
+    let folder = std::path::absolute(command.folder.join(".")).unwrap_or_default();
+    // The program starts in the run file's folder, so a relative entry of `PATH` starts there too.
+    let entries = search_path.iter().flat_map(std::env::split_paths).map(|it| folder.join(it));
+    let search_path = std::env::join_paths(entries).ok().or(search_path);
+    program.contains(UNKNOWN) || which::which_in(program, search_path, folder).is_ok()
 }
 
 /// Holds the attempt's output file, its kubeconfig, and who leads its process group.
@@ -87,24 +81,18 @@ fn survivors(nonce: &str) -> Result<Vec<Pid>, sysinfo::Error> {
 
 async fn find(nonce: &str) -> Result<Vec<Pid>, Fault> {
     let nonce = nonce.to_owned();
-    let found =
-        tokio::task::spawn_blocking(move || survivors(&nonce).map_err(|error| error.to_string()))
-            .await;
-    found
-        .unwrap_or_else(|error| Err(error.to_string()))
-        .map_err(|why| Fault::new(Class::Unavailable, "cannot list processes", why))
+    let what = "cannot list processes";
+    match tokio::task::spawn_blocking(move || survivors(&nonce)).await {
+        Ok(found) => found.map_err(|error| Fault::caused_by(Class::Unavailable, what, error)),
+        Err(error) => Err(Fault::caused_by(Class::Unavailable, what, error)),
+    }
 }
 
 pub(super) async fn presence(host: &str, target: &Target) -> Result<Presence, Fault> {
     let sighting = Sighting::new(target.address.clone(), target.id(), None);
     if host != host_name() {
-        let note = Cause::new(
-            format!(
-                "they ran on {host}, which cannot be seen from here; they end with that machine"
-            ),
-            "",
-        );
-        return Ok(Presence::read(Some(Sighting { phase: Phase::Doomed, note, ..sighting })));
+        let elsewhere = sighting.with_detail(OnAnotherHost { host: host.into() });
+        return Ok(Presence::read(Some(elsewhere)));
     }
     let alive = !find(target.id()).await?.is_empty();
     if !alive {

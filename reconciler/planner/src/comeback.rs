@@ -1,0 +1,90 @@
+//! What comes back just after it was deleted: a last read of each name that the run cleared.
+
+use std::time::Duration;
+
+use quittance_ledger::{Answer, Operation, Place, Proof, Time};
+use quittance_replay::{Resource, Standing};
+
+use crate::derivation::CLOCK_SLACK;
+use crate::observe::Freshness;
+use crate::progress::{all, at_rest};
+use crate::recheck::{record_remains, tolerate};
+use crate::world::Phase;
+use crate::{Halt, Planner, Progress, fact, ownership};
+
+/// This is long enough for a controller that watches, and short enough for every run to pay.
+const MOMENT: Duration = Duration::from_secs(1);
+
+/// Waits once, for all steps together, and then reads.
+pub(crate) fn await_all(p: &mut Planner) -> Progress {
+    let state = p.state;
+    let absent = state.resources.iter().filter(|it| {
+        it.standing == Standing::Absent && !state.waived_places.contains(&it.address.place)
+    });
+    let late: Vec<_> = absent.clone().filter(|it| fact::LATE_RELATIVES.of(it)).collect();
+    let cleared: Vec<_> = absent.filter(|it| could_come_back(p, it)).collect();
+    let Some(quiet) = late.iter().chain(&cleared).map(|it| quiet_after(p, it)).max() else {
+        return Ok(());
+    };
+    if p.pause_until(quiet).is_err() {
+        let waiting = Halt::waiting("`settle` to pass, in case something comes back");
+        return p.report("run", Err(waiting));
+    }
+    // What derives from a resource is the run's to delete, so that is sought first.
+    all(late.into_iter().map(|resource| {
+        let read = record_remains(p, resource, quiet);
+        at_rest(tolerate(p, &resource.address, read))
+    }))?;
+    all(cleared.into_iter().map(|resource| {
+        let read = report_comeback(p, resource, quiet);
+        at_rest(tolerate(p, &resource.address, read))
+    }))
+}
+
+fn quiet_after(p: &Planner, resource: &Resource) -> Time {
+    let settle = p.policy().settle;
+    let expected = fact::LATE_RELATIVES.of(resource) || fact::CONTESTED.of(resource);
+    let settled = resource.settled.unwrap_or_default().at.max(p.state.clock_changed);
+    settled + if expected { settle } else { settle.min(MOMENT) }
+}
+
+fn could_come_back(p: &Planner, resource: &Resource) -> bool {
+    let container_is_gone = || {
+        let container = p.rules(resource).container(&resource.address);
+        container.is_some_and(|it| {
+            p.state.at(&it).next().is_some_and(|it| it.standing == Standing::Absent)
+        })
+    };
+    is_cleared_name(p, resource)
+        && resource.absence.is_some_and(|(proof, _)| proof != Proof::Container)
+        && !container_is_gone()
+}
+
+fn report_comeback(p: &mut Planner, resource: &Resource, from: Time) -> Progress {
+    let settled = resource.settled.unwrap_or_default();
+    let presence = p.presence(resource, Freshness::after(settled).asked_from(from))?;
+    let Some(namesake) = presence.sighting().filter(|it| it.phase != Phase::Ended) else {
+        return Ok(());
+    };
+    let ended = resource.absence.map(|(_, ended)| ended).unwrap_or_default();
+    let just_after = match namesake.created {
+        Some(created) => created <= ended + p.policy().settle + CLOCK_SLACK,
+        None => settled > p.state.attached,
+    };
+    if !just_after || ownership::marked_for_another(p, namesake).is_some() {
+        return Ok(());
+    }
+    let why = "it came back just after it was deleted, so something makes it again";
+    ownership::report(p, Some(resource), namesake, why)
+}
+
+/// Says whether the run itself deleted something that is read by a name which can be used again.
+pub(crate) fn is_cleared_name(p: &Planner, resource: &Resource) -> bool {
+    let deleted = resource.request.as_ref().is_some_and(|request| {
+        let unanswered = matches!(request.answer, None | Some(Answer::Lost(_)));
+        request.operation == Operation::Delete && (request.accepted > 0 || unanswered)
+    });
+    deleted
+        && matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
+        && p.rules(resource).is_read_by_name()
+}

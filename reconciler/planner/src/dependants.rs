@@ -1,0 +1,119 @@
+//! What names the run's resources as its owners. One search of a cluster serves all of them.
+
+use quittance_ledger::{Origin, Place, ResourceId, Scan, Tie};
+use quittance_replay::{Resource, State};
+
+use crate::observe::Freshness;
+use crate::ownership::{self, has_foreign_owner, marked_for_another, owned};
+use crate::progress::{all, at_rest};
+use crate::world::{Inventory, Search, Sighting};
+use crate::{Halt, Planner, Progress, masks, scans};
+
+/// Records dependants while they can still be traced. A search that fails blocks nothing, since
+/// the one in the final scan decides the verdict.
+pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
+    let place = &owner.address.place;
+    if !matches!(place, Place::Cluster(_)) {
+        return Ok(());
+    }
+    let finished = owner.step.and_then(|step| p.state.step(step).finish.as_ref());
+    let since = p.phase_began().max(finished.map(|it| it.stamp).unwrap_or_default());
+    let inventory = match search(p, place, p.recent(since)) {
+        Ok(inventory) => inventory,
+        Err(halt) => return at_rest(Err(halt)),
+    };
+    if !p.traced.contains_key(place) {
+        let recorded = record_all(p, inventory);
+        let foreign = inventory.sightings.iter().filter(|it| is_anothers(p, it));
+        let traced = recorded.map(|()| foreign.collect());
+        p.traced.insert(place.clone(), traced);
+    }
+    let in_the_way = p.traced[place].clone()?.into_iter().find(|dependant| {
+        let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
+        owners.any(|it| descends_from(p.state, it, owner))
+    });
+    match in_the_way {
+        Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
+            Err(Halt::Failed(format!(
+                "the cluster would delete {} with it, which is marked for another run",
+                dependant.address
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Adds a last search to the scan of its place.
+pub(crate) fn add_to_scan(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> Progress {
+    let (state, place) = (p.state, &scan.place.clone());
+    let (Place::Cluster(name), Some(_)) = (place, owners_in(state, place).next()) else {
+        return Ok(());
+    };
+    let inventory = search(p, place, fresh)?;
+    record_all(p, inventory)?;
+    if state.is_torn_down() && owners_in(state, place).all(|it| it.standing.is_settled()) {
+        // The search has seen more kinds than the run claimed, and a mark on any is residue.
+        let marked = inventory.sightings.iter().filter(|it| it.marks.run == state.opening.uid);
+        let why = "it carries the run's mark, but no claim explains it: a copy";
+        all(marked.map(|copy| ownership::report(p, None, copy, why)))?;
+    }
+    scan.covered += &format!("; dependants among {}", inventory.covered);
+    let unlisted = scans::unlisted(state, inventory);
+    // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
+    // role must be able to finish, so the verdict only names what it could not see.
+    let operated = owners_in(state, place).any(|it| p.rules(it).has_operator(it));
+    if operated && state.opening.scope.clusters[name].kinds.is_empty() {
+        let failure = Inventory::failure(&unlisted);
+        let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
+        scan.failure = scan.failure.take().or(failure);
+    } else {
+        scan.blind_spots = unlisted;
+    }
+    Ok(())
+}
+
+/// Records `dependant` of `owner`, unless someone else has a share in it.
+pub(crate) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
+    if has_foreign_owner(p, dependant) || is_anothers(p, dependant) {
+        return Ok(());
+    }
+    // A controller copies labels from its template, so the marks alone do not make it another's.
+    let marked = marked_for_another(p, dependant).is_some();
+    let tie = if marked { Tie::Follower } else { Tie::Dependant };
+    ownership::found(p, Origin::Derived { parent: owner.id, tie }, dependant)
+}
+
+/// Says whether another run has hung `dependant` on resources of ours alone.
+fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
+    !dependant.controlled
+        && marked_for_another(p, dependant).is_some()
+        && !has_foreign_owner(p, dependant)
+}
+
+fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
+    all(inventory.sightings.iter().map(|sighting| {
+        let owner = sighting.owners.first().and_then(|identity| owned(p, identity));
+        owner.map_or(Ok(()), |owner| record(p, owner, sighting))
+    }))
+}
+
+fn descends_from(state: &State, resource: &Resource, ancestor: &Resource) -> bool {
+    let parent = |id: &ResourceId| state.resource(*id).parent();
+    std::iter::successors(Some(resource.id), parent).any(|id| id == ancestor.id)
+}
+
+fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a Resource> {
+    state.resources.iter().filter(move |it| it.address.place == *place && ownership::was_owned(it))
+}
+
+fn search<'a>(p: &mut Planner<'a>, place: &Place, fresh: Freshness) -> Progress<&'a Inventory> {
+    masks::require_secrets_in(p, place)?;
+    p.observe(place.clone(), fresh, |p| {
+        let namespace = |owner: &Resource| owner.address.namespace().map(String::from);
+        Search {
+            place: place.clone(),
+            owners: owners_in(p.state, place).filter_map(|owner| owner.identity.clone()).collect(),
+            namespaces: owners_in(p.state, place).map(namespace).collect(),
+        }
+    })
+}

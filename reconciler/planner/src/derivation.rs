@@ -1,0 +1,157 @@
+//! Recording what an owned resource holds or has caused, and clearing what is in its way.
+
+use std::time::Duration;
+
+use quittance_ledger::{Origin, Tie, Time};
+use quittance_replay::{Resource, Standing};
+
+use crate::kinds::{Blocker, Meaning};
+use crate::observe::Freshness;
+use crate::ownership::{self, found, marked_for_another, report};
+use crate::progress::all;
+use crate::removal::remove;
+use crate::teardown::remove_early;
+use crate::world::{Relative, Sighting};
+use crate::{Halt, Planner, Progress, claims, dependants, fact, members};
+
+/// Some servers count whole seconds, or stamp a resource a moment after they report it.
+pub(crate) const CLOCK_SLACK: Duration = Duration::from_secs(1);
+
+/// Records each relative of `parent` as the parent's rules say, and returns them all.
+pub(crate) fn record_relatives<'a>(
+    p: &mut Planner<'a>,
+    parent: &'a Resource,
+    fresh: Freshness,
+) -> Progress<&'a [Relative]> {
+    let (rules, relatives) = (p.rules(parent), p.relatives(parent, fresh)?);
+    let has_successor = relatives.iter().any(|it| rules.meaning(it) == Meaning::Successor);
+    all(relatives.iter().map(|relative| {
+        let (sighting, derived) =
+            (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
+        match rules.meaning(relative) {
+            Meaning::Own(Tie::Member) => members::record(p, parent, sighting),
+            Meaning::Own(Tie::Named) => record_namesake(p, parent, sighting, has_successor),
+            Meaning::Own(Tie::Dependant) => dependants::record(p, parent, sighting),
+            Meaning::Own(Tie::Follower) => found(p, derived(Tie::Follower), sighting),
+            Meaning::Own(Tie::Inside) | Meaning::Block(Blocker::Occupant)
+                if marked_for_another(p, sighting).is_some() =>
+            {
+                Ok(())
+            }
+            Meaning::Own(Tie::Inside) => found(p, derived(Tie::Inside), sighting),
+            Meaning::Block(Blocker::Occupant) if sighting.marks.run == p.state.opening.uid => {
+                found(p, derived(Tie::Inside), sighting)
+            }
+            Meaning::Report => {
+                report(p, Some(parent), sighting, &format!("it outlives {}", parent.address))
+            }
+            Meaning::Successor => rules.record_successor(p, parent, sighting),
+            Meaning::Block(_) | Meaning::Wait | Meaning::Ignore => Ok(()),
+        }
+    }))?;
+    Ok(relatives)
+}
+
+/// What is derived by name is ours only if it dates from the parent's lifetime plus `settle`.
+fn record_namesake(
+    p: &mut Planner,
+    parent: &Resource,
+    sighting: &Sighting,
+    has_successor: bool,
+) -> Progress {
+    let Some((_, ended)) = parent.absence else { return Ok(()) };
+    if let Some(known) = p.state.known(&sighting.address, &sighting.identity) {
+        let derived = known.standing == Standing::Owned && known.tie() == Some(Tie::Named);
+        return match derived && has_successor {
+            true => claims::release(p, known, "a successor of its parent uses it"),
+            false => Ok(()),
+        };
+    }
+    let has_a_stack = fact::TAGGED_STACK.of(sighting).is_some();
+    if has_successor || has_a_stack || marked_for_another(p, sighting).is_some() {
+        return Ok(());
+    }
+    let why = match sighting.created.zip(parent.created) {
+        Some((created, born)) if !created.no_earlier_than(born) => return Ok(()),
+        Some((created, _)) if created <= ended + p.policy().settle + CLOCK_SLACK => {
+            return found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting);
+        }
+        Some(_) => format!("it was created after {} had gone", parent.address),
+        None => format!("it is named after {}, and of unknown age", parent.address),
+    };
+    report(p, Some(parent), sighting, &why)
+}
+
+/// This is the deletion that way is being made for.
+#[derive(Clone, Copy)]
+pub(crate) struct Deletion<'a> {
+    /// The request goes to this resource, which takes its members along.
+    pub root: &'a Resource,
+    pub deadline: Time,
+}
+
+/// Brings about all that must hold just before `resource` is deleted, by itself or with its stack.
+pub(crate) fn make_way<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    deletion: Deletion<'a>,
+    fresh: Freshness,
+) -> Progress {
+    let Deletion { root, deadline } = deletion;
+    let traced = dependants::trace(p, resource);
+    let (rules, relatives) = (p.rules(resource), record_relatives(p, resource, fresh)?);
+    traced?;
+    all(relatives.iter().map(|relative| {
+        let sighting = &relative.sighting;
+        match rules.meaning(relative) {
+            Meaning::Own(Tie::Member) => members::spare_stranger(p, resource, sighting),
+            Meaning::Own(Tie::Inside) => clear_blocker(p, deletion, sighting, Blocker::Occupant),
+            Meaning::Block(blocker) => clear_blocker(p, deletion, sighting, blocker),
+            Meaning::Wait => {
+                let Sighting { address, note, .. } = sighting;
+                let reason = format!("{address} to be removed by its service ({note})");
+                p.watch_relatives(resource, root.touched.at, reason)
+            }
+            _ => Ok(()),
+        }
+    }))?;
+    let inside = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Inside));
+    all(inside.map(|child| remove(p, child, deadline)))?;
+
+    let going = std::iter::once(resource).chain(members::of(p.state, resource));
+    let users = going.flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
+    let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
+    all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
+    all(members::nested(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
+}
+
+/// Removes a blocker first if it is ours, and stops at once if it is not.
+fn clear_blocker<'a>(
+    p: &mut Planner<'a>,
+    deletion: Deletion<'a>,
+    sighting: &Sighting,
+    blocker: Blocker,
+) -> Progress {
+    let Some(ours) = ownership::owned(p, &sighting.identity) else {
+        if ownership::is_in_our_container(p, &sighting.address)? {
+            return Ok(());
+        }
+        let relation = match blocker {
+            Blocker::User => "depends on it",
+            Blocker::Occupant => "is inside it",
+        };
+        let address = &sighting.address;
+        return Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")));
+    };
+    let its_root = members::root_of(p.state, ours);
+    match ours.tie() {
+        Some(Tie::Member) if its_root.id == deletion.root.id => {
+            members::clear_retained(p, ours, deletion.deadline)
+        }
+        _ if ours.standing.is_exception() => {
+            Err(Halt::Failed(format!("{} stays, and needs it", ours.address)))
+        }
+        Some(Tie::Inside) => remove(p, ours, deletion.deadline),
+        _ => remove_early(p, its_root, deletion),
+    }
+}

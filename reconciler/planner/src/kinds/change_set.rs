@@ -1,0 +1,12 @@
+//! A change set of ours that landed on a stranger's placeholder. Any other goes with its stack.
+
+use super::Kind;
+
+pub(super) struct ChangeSet;
+
+impl Kind for ChangeSet {
+    /// It is read by its ARN, which is never used again.
+    fn is_read_by_name(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,23 @@
+//! A run that one of this run's commands started. Deleting it means tearing it down.
+
+use quittance_replay::{Resource, Step};
+
+use super::{Kind, Rank};
+use crate::world::Request;
+
+pub(super) struct ChildRun;
+
+impl Kind for ChildRun {
+    fn rank(&self, _: &Resource) -> Rank {
+        Rank::ChildRun
+    }
+
+    fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
+        true
+    }
+
+    /// The child's own `teardown_timeout` bounds its teardown.
+    fn has_own_limit(&self, _: &Request) -> bool {
+        true
+    }
+}

@@ -1,0 +1,24 @@
+//! An EC2 network interface.
+
+use super::Kind;
+use crate::world::Sighting;
+
+/// An address names the kind like this.
+pub const KIND: &str = "AWS::EC2::NetworkInterface";
+
+/// The driver adds this to an interface's sighting.
+pub struct Detail {
+    /// A service made it, and removes it by itself.
+    pub managed: bool,
+    /// It is in use.
+    pub attached: bool,
+}
+
+pub(super) struct Interface;
+
+impl Kind for Interface {
+    fn protection(&self, sighting: &Sighting) -> Option<String> {
+        let Detail { managed, attached } = sighting.detail()?;
+        (*managed || *attached).then(|| "it is attached, or managed by a service".into())
+    }
+}

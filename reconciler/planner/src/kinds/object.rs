@@ -1,0 +1,152 @@
+//! What holds for a Kubernetes object of any kind, and the few ways in which a kind can differ.
+
+use quittance_ledger::{Address, StepKind, Tie};
+use quittance_replay::{Resource, Step};
+
+use super::rules::PUT_THE_RUN_ID_IN;
+use super::{Kind, Meaning, Rank};
+use crate::fact::Text;
+use crate::world::{Relation, Relative};
+
+/// A custom resource has this name in its API's paths. No built-in kind has the fact.
+pub const PLURAL: Text = Text("plural");
+
+/// A Kubernetes kind implements this, and gets the rest of [`Kind`] from the rules for all objects.
+#[allow(unused_variables)]
+pub trait ObjectKind: Send + Sync {
+    /// Says what a relative means that is not related by an owner reference.
+    fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
+        None
+    }
+
+    /// Says whether objects that are named after it can outlive it.
+    fn leaves_namesakes(&self) -> bool {
+        false
+    }
+
+    /// Says whether it is deleted before the other objects of its role.
+    fn goes_before_its_peers(&self, object: &Resource) -> bool {
+        false
+    }
+
+    /// Says whether it runs once, so that a retry needs a new one.
+    fn runs_to_an_end(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct AnyObject;
+
+impl ObjectKind for AnyObject {}
+
+impl<T: ObjectKind> Kind for T {
+    fn is_provided(&self, address: &Address) -> bool {
+        matches!(
+            (address.kind.as_str(), address.local_name()),
+            ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+        )
+    }
+
+    fn name_advice(&self, address: &Address) -> &'static str {
+        match address.kind.split('.').next() {
+            _ if self.is_provided(address) => {
+                "Kubernetes puts it in every namespace, so only one in a Namespace that the run creates can be changed"
+            }
+            Some("CustomResourceDefinition" | "APIService") => {
+                "its name is fixed, so leave it out of the manifests, or use another cluster"
+            }
+            _ => PUT_THE_RUN_ID_IN,
+        }
+    }
+
+    fn reports_readiness(&self, object: &Resource) -> bool {
+        Role::of(&object.address.kind) >= Role::Workload
+    }
+
+    fn meaning(&self, relative: &Relative) -> Meaning {
+        match relative.relation {
+            Relation::Dependant => Meaning::Own(Tie::Dependant),
+            other => self.own_meaning(relative).unwrap_or(Meaning::by_default(other)),
+        }
+    }
+
+    fn has_namesakes(&self, _: &Resource) -> bool {
+        self.leaves_namesakes()
+    }
+
+    fn can_leave_orphans(&self) -> bool {
+        true
+    }
+
+    fn has_operator(&self, object: &Resource) -> bool {
+        PLURAL.of(object).is_some()
+    }
+
+    fn container(&self, address: &Address) -> Option<Address> {
+        Some(Address::new("Namespace", &address.place, address.namespace()?))
+    }
+
+    fn rank(&self, object: &Resource) -> Rank {
+        let by_role = Role::Custom as u8 - Role::of(&object.address.kind) as u8;
+        Rank::Object(2 * by_role + u8::from(!self.goes_before_its_peers(object)))
+    }
+
+    fn is_workload(&self, object: &Resource) -> bool {
+        Role::of(&object.address.kind) == Role::Workload
+    }
+
+    /// A retry updates what its manifests declare, but nothing says what a command will do next.
+    fn goes_before_a_retry(&self, step: &Step, object: &Resource) -> bool {
+        self.runs_to_an_end() || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
+    }
+}
+
+/// An object plays one of these parts in its step. They are deleted in the reverse of this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It holds other objects.
+    Namespace,
+    /// It defines a kind.
+    Definition,
+    /// It is configuration, an access rule, a Service or storage.
+    Support,
+    /// It runs containers.
+    Workload,
+    /// It routes API requests to a workload, so it must not outlive that.
+    Hook,
+    /// Its operator must still be there to finalize it.
+    Custom,
+}
+
+impl Role {
+    /// Returns the role of `kind`, which is `Kind.group`, or `Kind` alone in the core group.
+    pub fn of(kind: &str) -> Self {
+        let (name, group) = kind.split_once('.').unwrap_or((kind, ""));
+        match (name, group) {
+            ("Namespace", "") => Self::Namespace,
+            (_, "apiextensions.k8s.io") => Self::Definition,
+            ("ControllerRevision", "apps") => Self::Support,
+            ("Pod" | "ReplicationController", "") | (_, "apps" | "batch") => Self::Workload,
+            (_, "admissionregistration.k8s.io" | "apiregistration.k8s.io") => Self::Hook,
+            // An ingress controller finalizes these as an operator does.
+            ("Ingress", "networking.k8s.io") => Self::Custom,
+            (
+                _,
+                ""
+                | "autoscaling"
+                | "policy"
+                | "certificates.k8s.io"
+                | "coordination.k8s.io"
+                | "discovery.k8s.io"
+                | "flowcontrol.apiserver.k8s.io"
+                | "networking.k8s.io"
+                | "node.k8s.io"
+                | "rbac.authorization.k8s.io"
+                | "resource.k8s.io"
+                | "scheduling.k8s.io"
+                | "storage.k8s.io",
+            ) => Self::Support,
+            _ => Self::Custom,
+        }
+    }
+}

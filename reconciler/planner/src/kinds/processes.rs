@@ -1,0 +1,74 @@
+//! The local processes of one attempt of a command.
+
+use quittance_ledger::{Address, Place, StepKind, Time, kind};
+use quittance_replay::{Resource, State, Step};
+
+use super::{Kind, Rank, open_claim};
+use crate::world::{Request, Sighting};
+use crate::{Halt, Planner, Progress, removal};
+
+/// The driver adds this to the sighting if the processes ran on another machine than this one.
+pub struct OnAnotherHost {
+    /// They ran on the machine of this name.
+    pub host: String,
+}
+
+/// Returns the address of the processes of the step's latest attempt, on the writer's machine.
+pub(crate) fn address(state: &State, step: &Step) -> Address {
+    let host = state.actor.as_ref().map(|actor| actor.host.clone()).unwrap_or_default();
+    Address::new(kind::PROCESSES, &Place::Host(host), open_claim::attempt_name(step))
+}
+
+/// Lists the processes of all of the step's attempts.
+pub(crate) fn of<'a>(state: &'a State, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
+    state.resources_of(step).filter(|it| it.is(kind::PROCESSES))
+}
+
+fn out_of_sight(sighting: &Sighting) -> Option<String> {
+    let OnAnotherHost { host } = sighting.detail()?;
+    Some(format!("they ran on {host}, which cannot be seen from here; they end with that machine"))
+}
+
+pub(super) struct Processes;
+
+impl Kind for Processes {
+    fn is_read_again(&self) -> bool {
+        false
+    }
+
+    fn is_found_by_nonce(&self) -> bool {
+        true
+    }
+
+    fn rank(&self, _: &Resource) -> Rank {
+        Rank::Processes
+    }
+
+    fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
+        true
+    }
+
+    /// A command must not start again while its last attempt may be running somewhere else.
+    fn before_settling<'a>(
+        &self,
+        p: &mut Planner<'a>,
+        processes: &'a Resource,
+        sighting: Option<&'a Sighting>,
+        _: Time,
+    ) -> Progress {
+        let step = processes.step.map(|it| p.state.step(it));
+        let may_run_again =
+            step.is_some_and(|it| it.spec.kind == StepKind::Command && !it.dismantled);
+        let unseen = sighting.and_then(out_of_sight).filter(|_| may_run_again);
+        unseen.map_or(Ok(()), |why| Err(Halt::unaccounted(why)))
+    }
+
+    fn exception(&self, p: &Planner, processes: &Resource, sighting: &Sighting) -> Option<String> {
+        out_of_sight(sighting).or_else(|| removal::common_exception(p, processes, sighting))
+    }
+
+    /// A command has its step's `timeout`.
+    fn has_own_limit(&self, request: &Request) -> bool {
+        matches!(request, Request::Run { .. })
+    }
+}

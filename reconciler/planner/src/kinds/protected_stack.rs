@@ -1,0 +1,71 @@
+//! A change to a stack under `protect`. It is residue until the stack is as it was.
+//!
+//! The identity of such a resource is the list of the stack's parts that differ.
+
+use quittance_ledger::{Address, Evidence, Proof, Time, kind};
+use quittance_replay::{Resource, Standing};
+
+use super::Kind;
+use crate::observe::Freshness;
+use crate::progress::{all, at_rest};
+use crate::world::{Absence, Cause, Query, Sighting};
+use crate::{Halt, Planner, Progress, masks, ownership, recheck, removal};
+
+/// Asks for a digest of each part of the stack at this address. A missing stack has no parts.
+#[derive(Debug)]
+pub struct ReadFingerprint(pub Address);
+
+impl Query for ReadFingerprint {
+    type Subject = Address;
+    type Answer = Evidence;
+
+    fn messages(_: &mut Evidence) -> Vec<&mut Cause> {
+        Vec::new()
+    }
+}
+
+pub(super) struct ProtectedStack;
+
+impl Kind for ProtectedStack {
+    fn is_read_again(&self) -> bool {
+        false
+    }
+
+    fn settle<'a>(&self, p: &mut Planner<'a>, change: &'a Resource, _: Time) -> Progress {
+        let stack = Address { kind: kind::STACK.into(), ..change.address.clone() };
+        match changed_parts(p, &stack)? {
+            parts if change.identity.as_ref() == Some(&parts) => {
+                Err(Halt::Failed(format!("it is under `protect`, and these have changed: {parts}")))
+            }
+            _ => removal::absent(p, change, &Absence::by(Proof::Read), p.now),
+        }
+    }
+
+    fn final_check(&self, p: &mut Planner) -> Progress {
+        let state = p.state;
+        let stacks = state.protected.keys().filter(|it| !state.waived_places.contains(&it.place));
+        all(stacks.map(|stack| {
+            let compared = compare(p, stack);
+            at_rest(recheck::tolerate(p, stack, compared))
+        }))
+    }
+}
+
+fn compare(p: &mut Planner, stack: &Address) -> Progress {
+    let parts = changed_parts(p, stack)?;
+    let address = Address { kind: kind::PROTECTED_STACK.into(), ..stack.clone() };
+    match p.state.known(&address, &parts) {
+        _ if parts.is_empty() => Ok(()),
+        Some(known) if known.standing == Standing::Absent => recheck::reappeared(p, known),
+        _ => ownership::report(p, None, &Sighting::new(address, parts, None), ""),
+    }
+}
+
+fn changed_parts(p: &mut Planner, stack: &Address) -> Progress<String> {
+    masks::require_secrets_for(&stack.name)?;
+    let fresh = Freshness::after(p.state.changed);
+    let now = p.observe(stack.clone(), fresh, |_| ReadFingerprint(stack.clone()))?;
+    let then = p.state.protected.get(stack).into_iter().flatten();
+    let changed = then.filter(|(part, digest)| now.get(*part) != Some(digest));
+    Ok(Vec::from_iter(changed.map(|(part, _)| part.as_str())).join(", "))
+}

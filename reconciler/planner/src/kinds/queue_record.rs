@@ -1,0 +1,184 @@
+//! A record in a job queue. It only goes once it is known what work came of it, and that is gone.
+
+use quittance_ledger::{Address, Operation, Origin, Place, Tie, Time};
+use quittance_replay::{Resource, Standing, State, Step};
+
+use super::{Kind, Rank, Reach, job};
+use crate::fact::{Parsed, Text};
+use crate::observe::Freshness;
+use crate::progress::all;
+use crate::requests::{not_refused, send, sent_since};
+use crate::world::{Request, Sighting};
+use crate::{Halt, Planner, Progress, claims, ownership, removal, scans};
+
+/// This holds the record's table, key and attribute names, as JSON.
+pub const SHAPE: Text = Text("shape");
+/// The record ended in this status.
+pub const TERMINAL: Text = Text("terminal");
+/// No read has shown that workers took the record more often than this.
+const TIMES_TAKEN: Parsed<u64> = Parsed::new("claims");
+/// For this reason it is known what work came of the record.
+const ACCOUNTED: Text = Text("accounted");
+
+/// The driver adds this to a record's sighting.
+#[derive(Clone, Debug)]
+pub struct Detail {
+    /// The queue has this word for its status.
+    pub status: String,
+    /// That word stands for this.
+    pub stage: Stage,
+    /// Workers have taken it this often.
+    pub times_taken: u64,
+    /// These are the namespace, name and UID of the worker's Job, as far as they are written.
+    pub job: [Option<String>; 3],
+    /// The worker says that it made no Job.
+    pub workload_not_created: bool,
+}
+
+/// A record has got this far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// It waits for a worker, and can still be cancelled.
+    Queued,
+    /// A worker has it.
+    Active,
+    /// Its work succeeded.
+    Succeeded,
+    /// Its work failed.
+    Failed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+pub(super) struct QueueRecord;
+
+impl Kind for QueueRecord {
+    fn decisive_facts(&self) -> &'static [&'static str] {
+        &[SHAPE.0]
+    }
+
+    fn reach_of_mark(&self, record: &Resource, place: &Place) -> Reach {
+        match place {
+            Place::Cluster(_) if claims::is_open(record) => Reach::Kind(job::KIND),
+            _ => Reach::Nothing,
+        }
+    }
+
+    fn rank(&self, _: &Resource) -> Rank {
+        Rank::QueueRecord
+    }
+
+    fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
+        true
+    }
+
+    fn before_settling<'a>(
+        &self,
+        p: &mut Planner<'a>,
+        record: &'a Resource,
+        sighting: Option<&'a Sighting>,
+        deadline: Time,
+    ) -> Progress {
+        if record.standing != Standing::Owned {
+            return Ok(());
+        }
+        let grounds = match sighting.map(|it| follow(p, record, it)).transpose()? {
+            None if ACCOUNTED.of(record).is_some() => Ok(""),
+            None => Err("it vanished or changed owner before its work was accounted for"),
+            Some(_) if !p.may_delete() => return Ok(()),
+            Some(Detail { stage: Stage::Queued, .. }) => return cancel(p, record),
+            Some(Detail { stage: Stage::Active, status, .. }) => {
+                return p.watch(record, format!("its worker: it is {status}"));
+            }
+            Some(ended) => grounds(ended, TIMES_TAKEN.of(record).unwrap_or(0)),
+        };
+        let grounds = grounds.or_else(|doubt| search_for_jobs(p, record, doubt));
+        all(jobs(p.state, record).map(|job| removal::remove(p, job, deadline)))?;
+        match (grounds?, ACCOUNTED.of(record)) {
+            (grounds, None) => p.note(record, [ACCOUNTED.is(grounds)]),
+            _ => Ok(()),
+        }
+    }
+
+    fn kept_by(&self, state: &State, record: &Resource) -> Option<&'static str> {
+        state.keepers(record).next()?.keep_record.then_some("keep_record")
+    }
+
+    /// A retry needs its record's key, and a proof has not wound up the record's work.
+    fn exception(&self, p: &Planner, record: &Resource, sighting: &Sighting) -> Option<String> {
+        let in_teardown = p.may_delete() && p.state.teardown.is_some();
+        removal::common_exception(p, record, sighting).filter(|_| in_teardown)
+    }
+}
+
+/// Records what the worker has done so far, since the record may not show it for ever.
+pub(crate) fn follow<'s>(
+    p: &mut Planner,
+    record: &Resource,
+    sighting: &'s Sighting,
+) -> Progress<&'s Detail> {
+    let detail: &Detail =
+        sighting.detail().ok_or_else(|| Halt::unaccounted("it is not a queue record"))?;
+    let times_taken = detail.times_taken.max(u64::from(detail.stage == Stage::Active));
+    if times_taken > TIMES_TAKEN.of(record).unwrap_or(0) {
+        p.note(record, [TIMES_TAKEN.is(times_taken)])?;
+    }
+    if let [Some(namespace), Some(name), Some(uid)] = &detail.job {
+        let cluster = record.step.and_then(|step| p.state.step(step).spec.cluster.clone());
+        let cluster = cluster
+            .ok_or_else(|| Halt::unaccounted("it names a Job, and the step has no cluster"))?;
+        let address =
+            Address::new(job::KIND, &Place::Cluster(cluster), format!("{namespace}/{name}"));
+        let origin = Origin::Derived { parent: record.id, tie: Tie::Inside };
+        ownership::found(p, origin, &Sighting::new(address, uid, None))?;
+    }
+    match (TERMINAL.of(record), detail.stage) {
+        (Some(was), _) if was != detail.status => Err(Halt::Failed(format!(
+            "its status changed from {was}, which is terminal, to {}",
+            detail.status
+        ))),
+        (_, Stage::Queued | Stage::Active) => Ok(detail),
+        _ => p.note(record, [TERMINAL.is(&detail.status)]).map(|()| detail),
+    }
+}
+
+fn cancel(p: &mut Planner, record: &Resource) -> Progress {
+    if sent_since(record, Operation::Cancel, p.state.attached.seq).is_some() {
+        not_refused(record, p.state.attached.seq)?;
+    }
+    send(p, record, Request::Cancel)
+}
+
+/// Lists the Jobs that the record names, and those that carry its mark.
+fn jobs<'a>(state: &'a State, record: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+    let of_its_step = record.step.into_iter().flat_map(|step| state.resources_of(state.step(step)));
+    let marked = of_its_step.filter(|it| it.origin == Some(Origin::Marked { claim: record.id }));
+    state.children(record).chain(marked)
+}
+
+/// Says why a terminal record tells all that came of it, or why it does not.
+fn grounds(record: &Detail, times_taken: u64) -> Result<&'static str, &'static str> {
+    let written = record.job.iter().flatten().count();
+    match (times_taken, written) {
+        (_, 1 | 2) => Err("it has only part of a Job's identity"),
+        (2.., _) => Err("it was claimed more than once"),
+        (_, 3) => Ok("it names its Job"),
+        _ if record.workload_not_created => Ok("the worker created no workload"),
+        (0, _) if record.stage == Stage::Cancelled => Ok("it was cancelled and never claimed"),
+        _ if record.stage == Stage::Cancelled => Err("it was requeued after a claim"),
+        _ => Err("it ended without naming a Job"),
+    }
+}
+
+/// Where the worker copies our marks, a scan can stand in for what the record does not say.
+fn search_for_jobs(p: &mut Planner, record: &Resource, doubt: &str) -> Progress<&'static str> {
+    if !claims::is_open(record) {
+        return Err(Halt::unaccounted(format!(
+            "{doubt}, so a Job may exist; look for it, then `waive` the record"
+        )));
+    }
+    let since = p.phase_began().max(record.touched);
+    let quiet = since.at + p.policy().settle;
+    p.pause_until(quiet)?;
+    scans::sweep(p, Freshness::after(since).asked_from(quiet)).map(|()| "a scan for marked Jobs")
+}

@@ -1,0 +1,13 @@
+//! Keys and secrets, whose deletion is only scheduled, and can be cancelled until its date.
+
+use super::Kind;
+
+pub(super) const KINDS: [&str; 2] = ["AWS::KMS::Key", "AWS::SecretsManager::Secret"];
+
+pub(super) struct ScheduledDeletion;
+
+impl Kind for ScheduledDeletion {
+    fn can_be_restored(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,21 @@
+//! A security group, which cannot be deleted while an interface is in it.
+
+use super::network_interface::Detail as Interface;
+use super::{Kind, Meaning};
+use crate::world::Relative;
+
+/// An address names the kind like this.
+pub const KIND: &str = "AWS::EC2::SecurityGroup";
+
+pub(super) struct SecurityGroup;
+
+impl Kind for SecurityGroup {
+    fn meaning(&self, relative: &Relative) -> Meaning {
+        match relative.sighting.detail() {
+            Some(Interface { managed: true, .. }) => Meaning::Wait,
+            Some(Interface { attached: true, .. }) => Meaning::Ignore,
+            // Being in our group does not make an interface ours, as being in our VPC does.
+            _ => Meaning::by_default(relative.relation),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! A CloudFormation stack.
+//!
+//! Its first change set makes a placeholder, which has no tags and which anyone can build in. So
+//! the names of our change sets are our mark, and a placeholder is ours only while it has no other.
+
+use std::fmt::Display;
+
+use quittance_ledger::{Address, Answer, Evidence, Origin, ResourceId, Tie, Time, kind};
+use quittance_replay::{Preparation, Resource, State, Step};
+
+use super::{Kind, Meaning, Rank};
+use crate::fact::{List, Text};
+use crate::observe::Freshness;
+use crate::world::{Cause, Marks, Phase, Query, Relation, Relative, Sighting, Target};
+use crate::{Halt, Planner, Progress, claims, ownership, requests};
+
+/// The stack's software writes parameters below these paths.
+pub const SSM_PATHS: List = List::lines("ssm_paths");
+/// Writes to the stack are made under the role with this ARN.
+pub const DEPLOY_ROLE: Text = Text("deploy_role");
+/// That role is assumed with this external id.
+pub const EXTERNAL_ID: Text = Text("external_id");
+
+/// The name of every change set of ours starts with this.
+pub const CHANGE_SET_START: &str = "quittance-";
+
+/// The driver adds this to a stack's sighting.
+#[derive(Clone, Debug, Default)]
+pub struct Detail {
+    /// A placeholder has these change sets on it, oldest first. A built stack has `None`.
+    pub in_review: Option<Vec<NamedChangeSet>>,
+    /// The change set with this ARN was the last to be executed.
+    pub last_change_set: Option<String>,
+    /// The stack has these outputs.
+    pub outputs: Evidence,
+    /// Someone has turned on its termination protection.
+    pub termination_protection: bool,
+}
+
+/// A listing shows this much of a change set.
+#[derive(Clone, Debug)]
+pub struct NamedChangeSet {
+    /// Whoever made it chose this.
+    pub name: String,
+    /// CloudFormation gave it this.
+    pub arn: String,
+}
+
+/// Reads a placeholder's marks from the name of its oldest change set.
+pub fn placeholder_marks(change_sets: &[NamedChangeSet]) -> Marks {
+    let rest = change_sets.first().and_then(|it| it.name.strip_prefix(CHANGE_SET_START));
+    let nonce = rest.and_then(|rest| rest.split('-').next());
+    nonce.map_or_else(Marks::default, |nonce| Marks { claim_only: true, ..Marks::new("", nonce) })
+}
+
+/// Asks for the failure that started a stack's trouble, and not the cascade after it.
+#[derive(Debug)]
+pub struct FindRootCause(pub Target);
+
+impl Query for FindRootCause {
+    type Subject = ResourceId;
+    type Answer = Cause;
+
+    fn messages(cause: &mut Cause) -> Vec<&mut Cause> {
+        vec![cause]
+    }
+}
+
+pub(super) struct Stack;
+
+impl Kind for Stack {
+    /// Nothing is executed before it is bound, so a built stack is never an unbound claim's.
+    fn carries_mark(&self, sighting: &Sighting, nonce: &str) -> bool {
+        let oldest = change_sets_in_review(sighting).and_then(<[_]>::first);
+        oldest.is_some_and(|it| it.name.starts_with(&change_set_prefix(nonce)))
+    }
+
+    /// A stack keeps its ARN when a stranger builds in our placeholder.
+    fn is_still_ours(&self, state: &State, stack: &Resource, sighting: &Sighting) -> bool {
+        let (Some(detail), Some(_)) = (sighting.detail::<Detail>(), exact_claim(state, stack))
+        else {
+            return true;
+        };
+        let marked = stack.claim.as_ref().is_some_and(|it| it.nonce == sighting.marks.claim);
+        let ran = |it: &Preparation| {
+            it.outputs.is_some() || detail.last_change_set.as_ref() == Some(&it.change_set.arn)
+        };
+        detail.in_review.is_some() || marked || stack.preparations.iter().any(ran)
+    }
+
+    fn may_be_hidden(
+        &self,
+        claim: &Resource,
+        other: Option<&Sighting>,
+        just_accepted: bool,
+    ) -> Option<&'static str> {
+        let accepted = claim.request.as_ref().is_some_and(|it| it.answer == Some(Answer::Accepted));
+        let hidden = match other {
+            Some(other) if is_bare_placeholder(other) => accepted || claim.unanswered > 0,
+            other => just_accepted && other.is_none_or(is_placeholder),
+        };
+        hidden.then_some("its change set to become visible")
+    }
+
+    fn leave_to_stranger(&self, p: &mut Planner, stack: &Resource, other: &Sighting) -> Progress {
+        match exact_claim(p.state, stack) {
+            Some(claim) if record_if_shared(p, claim, other)? => claims::release(
+                p,
+                stack,
+                "the placeholder has a stranger's change set on it, and is left alone",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// It is read by its ARN, which is never used again.
+    fn is_read_by_name(&self) -> bool {
+        false
+    }
+
+    fn decisive_facts(&self) -> &'static [&'static str] {
+        &[SSM_PATHS.name]
+    }
+
+    fn meaning(&self, relative: &Relative) -> Meaning {
+        match relative.relation {
+            Relation::Member => Meaning::Own(Tie::Member),
+            Relation::NamedAfter => Meaning::Own(Tie::Named),
+            other => Meaning::by_default(other),
+        }
+    }
+
+    /// If someone deleted our stack, a late copy of our request can have made a new placeholder, or
+    /// have joined a stranger's.
+    fn record_successor(
+        &self,
+        p: &mut Planner,
+        stack: &Resource,
+        successor: &Sighting,
+    ) -> Progress {
+        let has_change_sets = change_sets_in_review(successor).is_some_and(|it| !it.is_empty());
+        match exact_claim(p.state, stack) {
+            Some(claim) if has_change_sets && !record_if_shared(p, claim, successor)? => {
+                ownership::found(p, Origin::Marked { claim: claim.id }, successor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn has_namesakes(&self, stack: &Resource) -> bool {
+        SSM_PATHS.of(stack).next().is_some()
+    }
+
+    fn has_members(&self) -> bool {
+        true
+    }
+
+    fn rank(&self, _: &Resource) -> Rank {
+        Rank::Stack
+    }
+
+    /// A stack whose creation failed cannot be updated.
+    fn goes_before_a_retry(&self, _: &Step, stack: &Resource) -> bool {
+        stack.claim.is_some() && stack.preparations.iter().all(|it| it.outputs.is_none())
+    }
+
+    fn before_settling<'a>(
+        &self,
+        p: &mut Planner<'a>,
+        stack: &'a Resource,
+        sighting: Option<&'a Sighting>,
+        _: Time,
+    ) -> Progress {
+        match sighting {
+            Some(it) if self.is_still_ours(p.state, stack, it) => {
+                self.leave_to_stranger(p, stack, it)
+            }
+            Some(_) => claims::release(p, stack, "someone else built a stack in the placeholder"),
+            None => Ok(()),
+        }
+    }
+
+    fn protection(&self, sighting: &Sighting) -> Option<String> {
+        let protected = sighting.detail::<Detail>()?.termination_protection;
+        protected.then(|| "it has termination protection; turn that off".into())
+    }
+
+    /// Its members cannot be listed for certain until it has settled.
+    fn is_too_busy(&self, sighting: &Sighting) -> bool {
+        sighting.phase == Phase::Busy
+    }
+
+    fn deletion_token(&self, p: &Planner, stack: &Resource) -> Option<String> {
+        Some(token(p, stack, stack.touched.seq))
+    }
+
+    fn why_deletion_failed(
+        &self,
+        p: &mut Planner,
+        stack: &Resource,
+        _: &Sighting,
+    ) -> Progress<String> {
+        let remedy = match p.state.purges(stack) {
+            true => "",
+            false => "; `purge: true` on the step empties and unlinks its members",
+        };
+        Ok(root_cause(p, stack)? + remedy)
+    }
+}
+
+fn change_set_prefix(nonce: &str) -> String {
+    format!("{CHANGE_SET_START}{nonce}-")
+}
+
+/// Returns a name or request token that carries the stack's mark, and is unique by `suffix`.
+pub(crate) fn token(p: &Planner, stack: &Resource, suffix: impl Display) -> String {
+    format!("{}{suffix}", change_set_prefix(&claims::marks(p, stack).claim))
+}
+
+fn change_sets_in_review(sighting: &Sighting) -> Option<&[NamedChangeSet]> {
+    sighting.detail::<Detail>()?.in_review.as_deref()
+}
+
+pub(crate) fn is_placeholder(sighting: &Sighting) -> bool {
+    change_sets_in_review(sighting).is_some()
+}
+
+/// Such a placeholder says nothing of whose it is, since a new change set can be invisible at first.
+pub(crate) fn is_bare_placeholder(sighting: &Sighting) -> bool {
+    change_sets_in_review(sighting).is_some_and(<[_]>::is_empty)
+}
+
+/// Returns the claim whose change set made the stack, if one did.
+fn exact_claim<'a>(state: &'a State, stack: &'a Resource) -> Option<&'a Resource> {
+    let claim = match stack.origin {
+        Some(Origin::Marked { claim }) => state.resource(claim),
+        _ => stack,
+    };
+    (claim.claim.is_some() && claim.is(kind::STACK)).then_some(claim)
+}
+
+/// Says whether a placeholder has a stranger's change set. If so, ours on it are first put on
+/// record, since they must go while the placeholder stays.
+fn record_if_shared(p: &mut Planner, claim: &Resource, placeholder: &Sighting) -> Progress<bool> {
+    let prefix = token(p, claim, "");
+    let change_sets = change_sets_in_review(placeholder).unwrap_or_default();
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        change_sets.iter().partition(|it| it.name.starts_with(&prefix));
+    if theirs.is_empty() {
+        return Ok(false);
+    }
+    for NamedChangeSet { name, arn } in ours {
+        let address = Address::new(kind::CHANGE_SET, &claim.address.place, name);
+        ownership::found(
+            p,
+            Origin::Marked { claim: claim.id },
+            &Sighting::new(address, arn, None),
+        )?;
+    }
+    Ok(true)
+}
+
+/// Explains the stack's latest failure. If the query fails, only the explanation is lost.
+pub(crate) fn root_cause(p: &mut Planner, stack: &Resource) -> Progress<String> {
+    let query = |p: &Planner| FindRootCause(requests::target(p, stack));
+    match p.observe(stack.id, Freshness::after(stack.touched), query) {
+        Err(Halt::Unreadable(fault)) => Ok(format!("its events cannot be read: {fault}")),
+        cause => cause.map(Cause::to_string),
+    }
+}

@@ -1,0 +1,40 @@
+//! Decides what a run does next, from its state, its observations, its goal and the time.
+//!
+//! [`plan`] is a pure function: it reads no clock, opens no file and sends nothing. The modules at
+//! this level hold what is true of every resource. What is true of one kind of resource stands in
+//! [`kinds`], and how one kind of step advances stands in [`steps`].
+
+#![deny(missing_docs)]
+
+mod attempts;
+mod claims;
+mod comeback;
+mod dependants;
+mod derivation;
+pub mod fact;
+mod keep;
+pub mod kinds;
+pub mod masks;
+mod members;
+mod observations;
+mod observe;
+mod ownership;
+mod plan;
+mod planner;
+pub mod preview;
+mod progress;
+mod proof;
+mod recheck;
+mod removal;
+mod requests;
+mod scans;
+pub mod steps;
+mod teardown;
+pub mod world;
+
+pub use observations::{Observations, Queries};
+pub use plan::{Append, Goal, Order, Plan, Situation, Stop, plan};
+pub use planner::Planner;
+pub use progress::{Halt, Progress};
+pub use proof::{finished_scan, unfinished_scan};
+pub use scans::baseline_key;

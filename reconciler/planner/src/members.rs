@@ -1,0 +1,243 @@
+//! What holds for a resource of any kind while it is a member of a stack.
+
+use std::time::Duration;
+
+use quittance_ledger::{Address, Origin, Tie, Time};
+use quittance_replay::{Resource, Standing, State};
+
+use crate::derivation::{Deletion, make_way, record_relatives};
+use crate::fact::{HasFacts, Millis, Policy};
+use crate::keep::is_kept;
+use crate::observe::Freshness;
+use crate::ownership::{self, marked_for_another, report};
+use crate::progress::all;
+use crate::removal::{empty, remove};
+use crate::world::{Contents, Phase, Sighting};
+use crate::{Halt, Planner, Progress, fact, masks};
+
+/// A stack can report a member this long before the member's own service dates it.
+const REPORT_SLACK: Duration = Duration::from_secs(5);
+
+pub(crate) fn of<'a>(state: &'a State, stack: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+    state.children(stack).filter(|it| it.tie() == Some(Tie::Member))
+}
+
+/// Returns the members that have members of their own, and are still there.
+pub(crate) fn nested<'a>(
+    p: &Planner<'a>,
+    stack: &'a Resource,
+) -> impl Iterator<Item = &'a Resource> + use<'a> {
+    let kinds = p.kinds;
+    of(p.state, stack)
+        .filter(|it| it.standing == Standing::Owned && kinds.of(&it.address).has_members())
+}
+
+/// Returns the stack that a member is in, unless that has gone.
+pub(crate) fn living_stack_of<'a>(state: &'a State, resource: &Resource) -> Option<&'a Resource> {
+    let stack = resource.parent().filter(|_| resource.tie() == Some(Tie::Member));
+    stack.map(|it| state.resource(it)).filter(|it| it.standing != Standing::Absent)
+}
+
+/// Returns the outermost stack that the resource goes with, or else the resource itself.
+pub(crate) fn root_of<'a>(state: &'a State, resource: &'a Resource) -> &'a Resource {
+    living_stack_of(state, resource).map_or(resource, |stack| root_of(state, stack))
+}
+
+/// Says whether the member's stack leaves it behind when it is deleted.
+pub(crate) fn is_retained(member: &impl HasFacts) -> bool {
+    fact::DELETION_POLICY.of(member).is_some_and(Policy::retains)
+}
+
+fn is_identified(member: &impl HasFacts) -> bool {
+    fact::UNIDENTIFIED.of(member).is_none()
+}
+
+/// Says whether the run may itself delete a member that its stack leaves.
+pub(crate) fn may_purge(state: &State, member: &Resource) -> bool {
+    state.purges(member) && is_identified(member)
+}
+
+/// Records a stack's members, and those of its nested stacks.
+pub(crate) fn record_all<'a>(
+    p: &mut Planner<'a>,
+    stack: &'a Resource,
+    fresh: Freshness,
+) -> Progress {
+    record_relatives(p, stack, fresh)?;
+    all(nested(p, stack).map(|nested| record_all(p, nested, fresh)))
+}
+
+pub(crate) fn record<'a>(
+    p: &mut Planner<'a>,
+    stack: &'a Resource,
+    sighting: &Sighting,
+) -> Progress {
+    let same = |it: &&Resource| {
+        it.parent() == Some(stack.id)
+            && (!is_identified(sighting) || it.identity.as_ref() == Some(&sighting.identity))
+    };
+    // A process that lacks the secret sees the name in plain text, and must not record that.
+    let masked = |it: &&Resource| {
+        masks::is_masked(&it.address.name)
+            && fact::LOGICAL_ID.of(it) == fact::LOGICAL_ID.of(sighting)
+    };
+    let recorded = p.state.at(&sighting.address).find(same);
+    if let Some(member) = recorded.or_else(|| of(p.state, stack).find(masked)) {
+        return update_policies(p, member, sighting);
+    }
+    if is_strangers(p, stack, sighting) {
+        return Ok(());
+    }
+    let dated = Sighting { created: sighting.created.or(stack.created), ..sighting.clone() };
+    ownership::found(p, Origin::Derived { parent: stack.id, tie: Tie::Member }, &dated)
+}
+
+/// An update can change a member's policies, and the latest ones decide what it leaves.
+fn update_policies(p: &mut Planner, member: &Resource, sighting: &Sighting) -> Progress {
+    let Some(deletion) = fact::DELETION_POLICY.of(sighting) else { return Ok(()) };
+    let replacement = fact::REPLACE_POLICY.of(sighting).unwrap_or_default();
+    let recorded = [fact::DELETION_POLICY, fact::REPLACE_POLICY].map(|it| it.of(member));
+    if member.standing.is_settled()
+        || recorded.map(Option::unwrap_or_default) == [deletion, replacement]
+    {
+        return Ok(());
+    }
+    p.note(member, [fact::DELETION_POLICY.is(deletion), fact::REPLACE_POLICY.is(replacement)])
+}
+
+/// Says whether what now has a member's name is not, or is no longer, the stack's.
+fn is_strangers(p: &Planner, stack: &Resource, sighting: &Sighting) -> bool {
+    if marked_for_another(p, sighting).is_some() {
+        return true;
+    }
+    if p.state.known(&sighting.address, &sighting.identity).is_some() || !is_identified(sighting) {
+        return false;
+    }
+    let (created, reported) = (sighting.created, fact::REPORTED.of(sighting));
+    let older = created.zip(stack.created).is_some_and(|(it, stack)| !it.no_earlier_than(stack));
+    let younger = created.zip(reported).is_some_and(|(it, Millis(last))| it > last + REPORT_SLACK);
+    let replaced_unreported = |it: &Resource| {
+        it.parent() == Some(stack.id) && is_identified(it) && fact::REPORTED.of(it) == reported
+    };
+    match fact::TAGGED_STACK.of(sighting) {
+        Some(tagged) => older || Some(tagged) != stack.identity.as_deref(),
+        None => older || younger || p.state.at(&sighting.address).any(replaced_unreported),
+    }
+}
+
+/// A stack deletes its members by name, so it would also delete a stranger's thing of that name.
+pub(crate) fn spare_stranger(p: &Planner, stack: &Resource, sighting: &Sighting) -> Progress {
+    if is_retained(sighting) || !is_strangers(p, stack, sighting) {
+        return Ok(());
+    }
+    Err(Halt::Failed(format!(
+        "deleting it would delete {}, which the stack did not create or is marked for another",
+        sighting.address
+    )))
+}
+
+/// A stack skips a retained member, and then fails on what that member is in.
+pub(crate) fn clear_retained<'a>(
+    p: &mut Planner<'a>,
+    member: &'a Resource,
+    deadline: Time,
+) -> Progress {
+    let ours_to_delete =
+        is_retained(member) && may_purge(p.state, member) && !is_kept(p.state, member);
+    if ours_to_delete { remove(p, member, deadline) } else { Ok(()) }
+}
+
+/// With `purge`, empties the members that would fail the stack's deletion. Once a deletion has
+/// `failed`, also clears whatever else of ours is in their way.
+pub(crate) fn clear<'a>(
+    p: &mut Planner<'a>,
+    stack: &'a Resource,
+    deletion: Deletion<'a>,
+    failed: bool,
+) -> Progress {
+    if !failed && !p.state.purges(stack) {
+        return Ok(());
+    }
+    let state = p.state;
+    let members = of(state, stack).filter(|it| is_identified(it) && !is_kept(state, it));
+    all(members.map(|member| match member.standing {
+        Standing::Owned => clear_one(p, member, deletion, failed),
+        Standing::Absent if failed => remove(p, member, deletion.deadline),
+        _ => Ok(()),
+    }))
+}
+
+fn clear_one<'a>(
+    p: &mut Planner<'a>,
+    member: &'a Resource,
+    deletion: Deletion<'a>,
+    failed: bool,
+) -> Progress {
+    p.idle(member)?;
+    let fresh = p.current(member).asked_from(deletion.root.touched.at);
+    let sighting = p.presence(member, fresh)?.sighting();
+    let sighting = sighting.filter(|it| ownership::is_ours(p, member, it));
+    if sighting.is_some_and(|it| marked_for_another(p, it).is_some()) {
+        return Ok(());
+    }
+    match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.contents) {
+        Some(_) if p.rules(member).has_members() => clear(p, member, deletion, failed),
+        Some(Contents::Data) => empty(p, member, deletion.deadline),
+        _ if !failed => Ok(()),
+        None => remove(p, member, deletion.deadline),
+        Some(Contents::Links) => empty(p, member, deletion.deadline),
+        Some(Contents::Nothing) => make_way(p, member, deletion, fresh),
+    }
+}
+
+/// Says why a member that has outlived its stack must be left, once that is certain.
+pub(crate) fn why_left(p: &mut Planner, member: &Resource) -> Progress<String> {
+    let stack_gone =
+        member.parent().and_then(|it| p.state.resource(it).settled).unwrap_or_default();
+    // A service can show a deleted resource for a little longer.
+    if !is_retained(member) && p.now < stack_gone.at + p.policy().settle {
+        return p.watch(member, "its service to confirm the deletion".into());
+    }
+    Ok(match fact::UNIDENTIFIED.of(member) {
+        Some(why) => {
+            format!("it outlived its stack, and {why}; delete it yourself, or list it in `keep`")
+        }
+        None => {
+            "it outlived its stack; `purge: true` on the step deletes it, and `keep` lets it stay"
+                .into()
+        }
+    })
+}
+
+/// Reports the snapshot that a stack took, or may have taken, of a member that is gone.
+pub(crate) fn report_snapshot(p: &mut Planner, member: &Resource) -> Progress {
+    let (Some(stack), Some(logical_id)) = (member.parent(), fact::LOGICAL_ID.of(member)) else {
+        return Ok(());
+    };
+    let later = |it: &&Resource| it.id > member.id && fact::LOGICAL_ID.of(it) == Some(logical_id);
+    // The template that brought its replacement is the one that said what became of it.
+    let next = of(p.state, p.state.resource(stack)).find(later);
+    let policies =
+        [fact::DELETION_POLICY.of(member), next.and_then(|it| fact::REPLACE_POLICY.of(it))];
+    let why = if policies.contains(&Some(Policy::Snapshot)) {
+        "its stack took it on deletion; delete it yourself, then `waive` it"
+    } else if policies.contains(&Some(Policy::Unknown)) && p.rules(member).can_be_snapshotted() {
+        "its stack may have taken it, since the template's policy could not be read; look for it, then `waive` it"
+    } else {
+        return Ok(());
+    };
+    let Address { kind, place, name } = &member.address;
+    let name = format!("snapshot of {name}");
+    let snapshot =
+        Sighting::new(Address::new(format!("{kind}::Snapshot"), place, &name), name, None)
+            .with([fact::LOGICAL_ID.is(logical_id)])
+            .with(is_kept(p.state, member).then(|| fact::EXCEPTION.is("kept by `keep`")));
+    report(p, Some(member), &snapshot, why)
+}
+
+/// Someone will delete a reported stack by hand, and what it retains may carry no mark.
+pub(crate) fn report_retained(p: &mut Planner, stack: &Resource) -> Progress {
+    let relatives = p.relatives(stack, Freshness::after(p.state.attached))?;
+    let retained = relatives.iter().map(|it| &it.sighting).filter(is_retained);
+    all(retained.map(|member| report(p, None, member, &format!("{} retains it", stack.address))))
+}

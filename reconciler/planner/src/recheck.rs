@@ -1,0 +1,118 @@
+//! What is still owed once a resource is settled: a second read, and a search for what it left.
+
+use quittance_ledger::{Address, Event, Place, Proof, Tie, Time};
+use quittance_replay::{Resource, Standing};
+
+use crate::observe::Freshness;
+use crate::ownership::{is_ours, is_sighted};
+use crate::progress::all;
+use crate::removal::{except, remove};
+use crate::world::Phase;
+use crate::{Halt, Planner, Progress, claims, derivation, fact, members};
+
+pub(crate) fn follow_up<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    deadline: Time,
+) -> Progress {
+    let children = p.state.children(resource);
+    if p.state.waived_places.contains(&resource.address.place) {
+        return all(children.map(|child| remove(p, child, deadline)));
+    }
+    let stays = resource.standing.is_exception();
+    let read = match stays {
+        true => recheck_exception(p, resource),
+        false => recheck(p, resource).and_then(|()| record_remains(p, resource, Time::default())),
+    };
+    tolerate(p, &resource.address, read)?;
+    all(children.map(|child| {
+        match stays && child.standing == Standing::Owned && child.tie() != Some(Tie::Inside) {
+            true => except(p, child, &format!("it stays with {}", resource.address)),
+            false => remove(p, child, deadline),
+        }
+    }))
+}
+
+/// Reads once more what an earlier writer settled, since a later read overrides an earlier one.
+fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
+    let settled_earlier = resource.settled.is_some_and(|settled| settled < p.state.attached);
+    let was_asked_for = resource.identity.is_some() || resource.request.is_some();
+    let given_away = resource.standing == Standing::Released && resource.identity.is_some();
+    if !settled_earlier || !was_asked_for || given_away {
+        return Ok(());
+    }
+    if fact::UNIDENTIFIED.of(resource).is_some() || !p.rules(resource).is_read_again() {
+        return Ok(());
+    }
+    let sighting = p.presence(resource, Freshness::after(p.state.attached))?.sighting();
+    match sighting.filter(|it| it.phase != Phase::Ended && is_ours(p, resource, it)) {
+        Some(sighting) if resource.identity.is_none() => claims::bind(p, resource, sighting),
+        Some(_) => reappeared(p, resource),
+        None => Ok(()),
+    }
+}
+
+/// A scheduled deletion can be cancelled, and the grounds for the exception go with it.
+fn recheck_exception(p: &mut Planner, resource: &Resource) -> Progress {
+    let rules = p.rules(resource);
+    let earlier =
+        resource.standing == Standing::Excepted && resource.settled < Some(p.state.attached);
+    let stays_with_parent =
+        resource.parent().is_some_and(|it| p.state.resource(it).standing.is_exception());
+    if !earlier || !rules.can_be_restored() || stays_with_parent {
+        return Ok(());
+    }
+    match p.presence(resource, Freshness::after(p.state.attached))?.sighting() {
+        Some(it) if is_ours(p, resource, it) && rules.exception(p, resource, it).is_none() => {
+            reappeared(p, resource)
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn reappeared(p: &mut Planner, resource: &Resource) -> Progress {
+    p.record_on(resource, Event::Reappeared { resource: resource.id })
+}
+
+/// Records what an absent resource has left behind, by a query that left no earlier than `from`.
+pub(crate) fn record_remains<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    from: Time,
+) -> Progress {
+    let went_with_its_place = resource.absence.is_none_or(|(proof, _)| proof == Proof::Container);
+    if went_with_its_place || resource.identity.is_none() || is_sighted(resource) {
+        return Ok(());
+    }
+    members::report_snapshot(p, resource)?;
+    let fresh = Freshness::after(resource.settled.unwrap_or_default()).asked_from(from);
+    derivation::record_relatives(p, resource, fresh).map(drop)
+}
+
+/// A failed read of something settled cannot unsettle it, but it does spoil the proof.
+pub(crate) fn tolerate(p: &mut Planner, address: &Address, read: Progress) -> Progress {
+    let Err(Halt::Unreadable(fault)) = read else { return read };
+    if place_is_gone(p, &address.place)? {
+        return Ok(());
+    }
+    let what = format!("{address} cannot be read: {fault}");
+    p.doubts.entry(address.place.clone()).or_insert_with(|| what.clone());
+    Err(Halt::unaccounted(what))
+}
+
+/// Says whether `place` is itself a resource that the run made, and that is now absent.
+pub(crate) fn place_is_gone(p: &mut Planner, place: &Place) -> Progress<bool> {
+    let Some(address) = p.kinds.registered().find_map(|(_, it)| it.host_of(p.state, place)) else {
+        return Ok(false);
+    };
+    let ours = |it: &&Resource| it.parent().is_some() || it.standing != Standing::Residue;
+    let Some(host) = p.state.at(&address).find(ours) else { return Ok(false) };
+    if host.standing == Standing::Absent {
+        return Ok(true);
+    }
+    match p.presence(host, p.current(host)) {
+        Ok(presence) => Ok(presence.sighting().is_none_or(|it| !is_ours(p, host, it))),
+        Err(Halt::Unreadable(_)) => Ok(false),
+        Err(halt) => Err(halt),
+    }
+}

@@ -1,0 +1,70 @@
+//! A `cdk` step: publish the app's assets, and then deploy its stacks in their order.
+
+use std::sync::Arc;
+
+use quittance_ledger::{Address, Evidence, Origin};
+use quittance_replay::Step;
+
+use super::StepRules;
+use super::command::{self, CommandWork};
+use super::stack::{self, StackWork};
+use crate::progress::all;
+use crate::world::{Marks, Sighting};
+use crate::{Halt, Planner, Progress, attempts, fact, ownership, removal};
+
+/// A `cdk` step is to do this.
+#[derive(Debug, Default)]
+pub struct CdkWork {
+    /// Each stack comes after those that it depends on.
+    pub stacks: Vec<Arc<StackWork>>,
+    /// This command uploads the assets, if there are any.
+    pub publish: Option<Arc<CommandWork>>,
+    /// The assets end up here, in the bootstrap stack's bucket and repository.
+    pub assets: Vec<Address>,
+    /// These inputs are only known now.
+    pub pins: Evidence,
+}
+
+impl StepRules for CdkWork {
+    fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
+        attempts::pin_inputs(p, step, &self.pins)?;
+        if let Some(command) = &self.publish {
+            all(self.assets.iter().map(|asset| except_asset(p, step, asset)))?;
+            let marks = Marks::new(&p.state.opening.uid, "");
+            if let Some(why) = command::FAILURE.of(command::run(p, step, command, marks)?) {
+                return Err(Halt::Failed(format!("publishing assets: {why}")));
+            }
+        }
+        let (mut outputs, mut deployed) = (Evidence::new(), vec![false; self.stacks.len()]);
+        all(self.stacks.iter().enumerate().map(|(index, work)| {
+            if work.after.iter().all(|earlier| deployed[*earlier]) {
+                outputs.extend(stack::deploy(p, step, work)?);
+                deployed[index] = true;
+            }
+            Ok(())
+        }))?;
+        Ok(outputs)
+    }
+
+    fn claims(&self) -> Vec<(&Address, &Evidence)> {
+        self.stacks.iter().flat_map(StepRules::claims).collect()
+    }
+
+    fn stacks(&self) -> &[Arc<StackWork>] {
+        &self.stacks
+    }
+
+    fn program(&self) -> Option<&CommandWork> {
+        self.publish.as_deref()
+    }
+}
+
+/// An asset stays, so it is on record as an exception before it is uploaded.
+fn except_asset(p: &mut Planner, step: &Step, address: &Address) -> Progress {
+    if let Some(asset) = p.state.known(address, &address.name) {
+        return removal::remove(p, asset, attempts::deadline(p, step));
+    }
+    let why = "a published CDK asset, shared by content with other deployments";
+    let asset = Sighting::new(address.clone(), &address.name, None).with([fact::EXCEPTION.is(why)]);
+    ownership::found(p, Origin::Sighted { step: Some(step.id) }, &asset)
+}

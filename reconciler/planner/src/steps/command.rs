@@ -1,0 +1,132 @@
+//! A `command` step: run a program once, prove its processes gone, and bind what it marked.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quittance_ledger::{Answer, Evidence, Outcome};
+use quittance_replay::{Resource, Standing, Step};
+
+use super::StepRules;
+use crate::fact::{Family, Parsed, Text};
+use crate::kinds::{open_claim, processes};
+use crate::observe::Freshness;
+use crate::progress::at_rest;
+use crate::world::{Marks, Request, Sighting};
+use crate::{Halt, Planner, Progress, attempts, claims, removal, requests, scans};
+
+/// By name, these are the outputs that the command wrote.
+pub const OUTPUT: Family = Family("output.");
+/// By path, these are the digests of what the command produced.
+pub const PRODUCED: Family = Family("produced.");
+/// For this reason the command did not succeed.
+pub const FAILURE: Text = Text("failure");
+/// This stopped the command before its own end.
+pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
+
+/// A command can be stopped by one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CutShort {
+    /// Quittance was interrupted, and passed the signal on.
+    Signal,
+    /// Its time was up.
+    Timeout,
+}
+
+impl fmt::Display for CutShort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Signal => "signal",
+            Self::Timeout => "timeout",
+        })
+    }
+}
+
+impl FromStr for CutShort {
+    type Err = ();
+
+    fn from_str(word: &str) -> Result<Self, ()> {
+        [Self::Signal, Self::Timeout].into_iter().find(|it| it.to_string() == word).ok_or(())
+    }
+}
+
+/// A program is to be run like this.
+#[derive(Debug)]
+pub struct CommandWork {
+    /// Its output is shown under the id of this step.
+    pub step: String,
+    /// These are the program and its arguments.
+    pub argv: Vec<String>,
+    /// It runs in this folder.
+    pub folder: PathBuf,
+    /// These are added to its environment.
+    pub env: Evidence,
+    /// Its kubeconfig leads to this cluster.
+    pub cluster: Option<String>,
+    /// It must write these paths.
+    pub produces: Vec<String>,
+    /// It is stopped after this long.
+    pub timeout: Duration,
+}
+
+impl StepRules for Arc<CommandWork> {
+    fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
+        let claim = open_claim::claim(p, step)?;
+        let ran = run(p, step, self, claims::marks(p, claim))?;
+        if CUT_SHORT.of(ran).is_none() {
+            p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
+        }
+        // Teardown sweeps again, so a failure here need not stop the steps.
+        at_rest(scans::sweep(p, Freshness::after(ran.settled.unwrap_or_default())))?;
+        if let Some(failure) = FAILURE.of(ran) {
+            return Err(Halt::Failed(failure.into()));
+        }
+        attempts::pin_inputs(p, step, &PRODUCED.all(ran))?;
+        Ok(OUTPUT.all(ran))
+    }
+
+    fn program(&self) -> Option<&CommandWork> {
+        Some(self)
+    }
+}
+
+/// Runs the command once in this attempt, and proves its processes gone. Their facts say how it ended.
+pub(super) fn run<'a>(
+    p: &mut Planner<'a>,
+    step: &'a Step,
+    command: &Arc<CommandWork>,
+    marks: Marks,
+) -> Progress<&'a Resource> {
+    let started =
+        processes::of(p.state, step).find(|it| it.attempt == step.attempt && it.request.is_some());
+    if started.is_none_or(|processes| p.busy.contains(&processes.id)) {
+        p.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
+    }
+    let Some(processes) = started else { return start(p, step, command, marks) };
+    p.idle(processes)?;
+    let end_is_known = !processes.facts.is_empty();
+    match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
+        Some(Answer::Refused(cause)) if !end_is_known => Err(Halt::Failed(cause.clone())),
+        _ if !end_is_known || CUT_SHORT.of(processes) == Some(CutShort::Signal) => {
+            attempts::finish(p, step, Outcome::Aborted, "it was interrupted", Evidence::new())
+        }
+        _ => {
+            let deadline = processes.touched.at.max(p.state.attached.at) + step.spec.timeout;
+            removal::remove(p, processes, deadline).map(|()| processes)
+        }
+    }
+}
+
+/// The processes are known by their claim's nonce, so they are owned before the first one starts.
+fn start<T>(p: &mut Planner, step: &Step, command: &Arc<CommandWork>, marks: Marks) -> Progress<T> {
+    let address = processes::address(p.state, step);
+    let processes = claims::claim(p, step, &address, &Evidence::new())?;
+    if processes.standing == Standing::Claimed {
+        let nonce = claims::marks(p, processes).claim;
+        return claims::bind(p, processes, &Sighting::new(address, nonce, None));
+    }
+    let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
+    requests::send(p, processes, Request::Run { command: command.clone(), marks, log_name })
+}

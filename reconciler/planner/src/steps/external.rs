@@ -1,0 +1,47 @@
+//! A step that a workflow engine carries out, between its calls of `claim` and `finish`.
+//!
+//! It has no work of its own, so the writer's goal moves it and not [`StepRules`](super::StepRules).
+
+use quittance_ledger::{Evidence, Outcome};
+use quittance_replay::Step;
+
+use crate::kinds::open_claim;
+use crate::observe::Freshness;
+use crate::progress::at_rest;
+use crate::{Halt, Planner, Progress, Stop, attempts, proof, scans};
+
+pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress<Stop> {
+    let attached = p.state.attached;
+    let progress = match &step.finish {
+        None if step.started > attached => open_claim::claim(p, step).map(drop),
+        None if step.is_running() => {
+            let reason = "the engine claimed it again";
+            attempts::finish(p, step, Outcome::Aborted, reason, Evidence::new())
+        }
+        // This writer could not fence off the last attempt.
+        Some(finish) if finish.outcome == Outcome::Failed && finish.stamp > attached => Ok(()),
+        _ => attempts::start(p, step),
+    };
+    stop_after(p, progress)
+}
+
+pub(crate) fn finish(p: &mut Planner, step: &Step, outcome: Outcome) -> Progress<Stop> {
+    if !step.is_running() {
+        return Ok(Stop::KEPT);
+    }
+    let progress = open_claim::claim(p, step).and_then(|claim| {
+        p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
+        at_rest(scans::sweep(p, Freshness::after(p.state.attached)))?;
+        let reason = if outcome == Outcome::Passed { "" } else { "the engine said so" };
+        attempts::finish(p, step, outcome, reason, Evidence::new())
+    });
+    stop_after(p, progress)
+}
+
+fn stop_after(p: &mut Planner, progress: Progress) -> Progress<Stop> {
+    match progress {
+        Ok(()) => Ok(Stop::KEPT),
+        Err(Halt::Unreadable(fault)) => proof::stop_unproven(p, &fault.to_string()),
+        Err(halt) => Err(halt),
+    }
+}

@@ -1,0 +1,172 @@
+//! A `kubernetes` step: create or update each object, wave by wave, and wait until it is ready.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quittance_ledger::{Address, Answer, Evidence, Operation};
+use quittance_replay::{Resource, Step};
+use serde_json::Value;
+
+use super::StepRules;
+use crate::claims::{self, still_there};
+use crate::fact::{Parsed, StepAttempt};
+use crate::kinds::object::Role;
+use crate::observe::Freshness;
+use crate::progress::all;
+use crate::requests::{not_refused, send, sent_since};
+use crate::world::{Phase, Presence, ReadPresence, Request};
+use crate::{Halt, Planner, Progress, fact};
+
+/// A custom resource's controller gets this long to say that the resource is not ready.
+const FIRST_WORD: Duration = Duration::from_secs(5);
+/// A Job or a Pod was seen to succeed for this attempt.
+const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
+static NO_FACTS: Evidence = Evidence::new();
+
+/// A `kubernetes` step is to do this.
+#[derive(Debug)]
+pub struct KubernetesWork {
+    /// The objects come in the order of their waves.
+    pub objects: Vec<ObjectWork>,
+    /// The step only passes once its workloads are ready.
+    pub wait: bool,
+}
+
+/// A manifest asks for this object.
+#[derive(Debug)]
+pub struct ObjectWork {
+    /// It is to be here.
+    pub address: Address,
+    /// It is to look like this.
+    pub body: Arc<Value>,
+    /// This file and line ask for it.
+    pub source: String,
+    /// It is sent at this point of its step.
+    pub turn: Turn,
+}
+
+/// This says when an object is sent within its step.
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// The objects of one wave are sent together, once all earlier waves exist.
+    pub wave: usize,
+    /// It tests the others, so they must be ready.
+    pub is_test: bool,
+    /// These Deployments of the step are behind a webhook that names the object's group.
+    pub servers: Vec<String>,
+    /// These are behind a webhook for any group. They are only waited for after a refusal.
+    pub possible_servers: Vec<String>,
+}
+
+impl StepRules for KubernetesWork {
+    fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
+        let mut applied = Vec::new();
+        for wave in self.objects.chunk_by(|one, other| one.turn.wave == other.turn.wave) {
+            if self.wait && wave[0].turn.is_test {
+                all_ready(p, step, &applied)?;
+            }
+            let mut fresh = Vec::new();
+            all(wave.iter().map(|object| {
+                if self.wait {
+                    await_webhooks(p, step, object, &applied)?;
+                }
+                apply(p, step, object).map(|resource| fresh.push(resource))
+            }))?;
+            let definitions =
+                fresh.iter().filter(|it| Role::of(&it.address.kind) == Role::Definition);
+            all(definitions.map(|resource| ready(p, step, resource)))?;
+            applied.extend(fresh);
+        }
+        if self.wait {
+            all_ready(p, step, &applied)?;
+        }
+        Ok(Evidence::new())
+    }
+
+    fn claims(&self) -> Vec<(&Address, &Evidence)> {
+        self.objects.iter().map(|object| (&object.address, &NO_FACTS)).collect()
+    }
+}
+
+fn all_ready(p: &mut Planner, step: &Step, applied: &[&Resource]) -> Progress {
+    all(applied.iter().map(|object| match p.rules(object).reports_readiness(object) {
+        true => ready(p, step, object),
+        false => Ok(()),
+    }))
+}
+
+/// A webhook with no server behind it yet would refuse the object, or be passed over.
+fn await_webhooks(
+    p: &mut Planner,
+    step: &Step,
+    object: &ObjectWork,
+    applied: &[&Resource],
+) -> Progress {
+    let turn = &object.turn;
+    if turn.servers.is_empty() && turn.possible_servers.is_empty() {
+        return Ok(());
+    }
+    let request = p.state.at(&object.address).next().and_then(|it| it.request.as_ref());
+    let refused = request.is_some_and(|it| matches!(it.answer, Some(Answer::Deferred(_))));
+    let names = turn.servers.iter().chain(turn.possible_servers.iter().filter(|_| refused));
+    let servers = applied.iter().filter(|it| {
+        it.is("Deployment.apps") && names.clone().any(|name| name == it.address.local_name())
+    });
+    all(servers.map(|server| ready(p, step, server)))
+}
+
+fn apply<'a>(p: &mut Planner<'a>, step: &Step, object: &ObjectWork) -> Progress<&'a Resource> {
+    let resource = claims::claim(p, step, &object.address, &NO_FACTS)?;
+    let ours_to_make = resource.step == Some(step.id) && resource.attempt == step.attempt;
+    if ours_to_make && resource.claim.is_some() {
+        return claims::create(p, step, resource, &object.body).map(|()| resource);
+    }
+    let receipt = fact::UPDATED_BY.is(&step.spec.id, step.attempt);
+    if resource.facts.get(&receipt.0) == Some(&receipt.1) {
+        return Ok(resource);
+    }
+    if resource.identity.is_none() {
+        let maker = p.state.step_name(resource);
+        return Err(Halt::Waiting(format!("step {maker} to create {}", object.address)));
+    }
+    if sent_since(resource, Operation::Update, step.started.seq).is_some() {
+        not_refused(resource, step.started.seq)?;
+        still_there(p, resource, p.current(resource))?;
+    }
+    let (body, marks) = (object.body.clone(), claims::marks(p, resource));
+    send(p, resource, Request::Update { body, marks, receipt })
+}
+
+/// Once an object has been seen ready, it stays so for this attempt.
+fn ready(p: &mut Planner, step: &Step, object: &Resource) -> Progress {
+    let (attempt, address) = (StepAttempt::latest(step), &object.address);
+    if SUCCEEDED.of(object).as_ref() == Some(&attempt) {
+        return Ok(());
+    }
+    let changed = object.touched.max(step.started);
+    let fresh = Freshness::after(changed);
+    let ending = match p.presence(object, fresh)? {
+        Presence::Absent(absence) => &absence.ending,
+        Presence::Present(_) => &still_there(p, object, fresh)?.ending,
+    };
+    let failed = |why| Err(Halt::Failed(format!("{address} failed: {why}")));
+    match ending {
+        // It may be cleaned away at any moment, and a resumed step must still know.
+        Some(Ok(())) => return p.note(object, [SUCCEEDED.is(attempt)]),
+        Some(Err(why)) => return failed(why),
+        None => {}
+    }
+    let sighting = still_there(p, object, fresh)?;
+    let patience = changed.at + FIRST_WORD.min(step.spec.timeout / 3);
+    match sighting.phase {
+        Phase::Ready if sighting.silent && p.asked_at::<ReadPresence>(&object.id).at < patience => {
+            if p.pause_until(patience).is_ok() {
+                p.presence(object, fresh.asked_from(patience))?;
+            }
+            p.watch(object, format!("{address}: a word from its controller"))
+        }
+        Phase::Ready => Ok(()),
+        Phase::Failed => failed(&sighting.note),
+        _ => p.watch(object, format!("{address}: {}", sighting.note)),
+    }
+}

@@ -1,0 +1,56 @@
+//! A `queue` step: submit a record, and follow its worker to the end.
+
+use quittance_ledger::{Address, Evidence, evidence};
+use quittance_replay::Step;
+
+use super::{Creation, StepRules};
+use crate::kinds::queue_record::{self, Stage};
+use crate::observe::Freshness;
+use crate::{Halt, Planner, Progress, claims};
+
+/// A `queue` step is to do this.
+#[derive(Debug)]
+pub struct QueueWork {
+    /// This is submitted.
+    pub record: Creation,
+    /// The step only passes once the record has succeeded.
+    pub wait: bool,
+    /// The worker puts the record's marks on its Jobs, so the claim is an open one.
+    pub worker_copies_marks: bool,
+}
+
+impl StepRules for QueueWork {
+    fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
+        let Creation { address, body, facts } = &self.record;
+        let record = match self.worker_copies_marks {
+            true => claims::claim_openly(p, step, address, facts.clone())?,
+            false => claims::claim(p, step, address, facts)?,
+        };
+        if record.step != Some(step.id) {
+            let other = p.state.step_name(record);
+            return Err(Halt::Failed(format!("step {other} has already submitted {address}")));
+        }
+        claims::create(p, step, record, body)?;
+        if !self.wait {
+            return Ok(Evidence::new());
+        }
+        let sighting = claims::still_there(p, record, Freshness::after(record.touched))?;
+        let queue_record::Detail { stage, status, job, .. } =
+            queue_record::follow(p, record, sighting)?;
+        match stage {
+            Stage::Queued | Stage::Active => p.watch(record, format!("{address}: {status}")),
+            Stage::Succeeded => {
+                let job = ["job_namespace", "job_name", "job_uid"].into_iter().zip(job);
+                let job = job.filter_map(|(name, value)| Some((name, value.as_ref()?)));
+                Ok(evidence(job.chain([("status", status)])))
+            }
+            Stage::Failed | Stage::Cancelled => {
+                Err(Halt::Failed(format!("{address} ended as {status}")))
+            }
+        }
+    }
+
+    fn claims(&self) -> Vec<(&Address, &Evidence)> {
+        vec![(&self.record.address, &self.record.facts)]
+    }
+}

@@ -1,0 +1,360 @@
+//! A `stack` step: claim, prepare a change set, check and record it, execute that ARN, and wait.
+
+use std::sync::Arc;
+
+use quittance_ledger::{
+    Address, Answer, Change, ChangeSet, Event, Evidence, Operation, ResourceId, StepId,
+};
+use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
+
+use super::{Creation, StepRules};
+use crate::fact::{List, Parsed, StepAttempt, Text};
+use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
+use crate::observe::Freshness;
+use crate::ownership::is_ours;
+use crate::progress::all;
+use crate::requests::{not_refused, send, sent_since, target};
+use crate::world::{Cause, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
+use crate::{Halt, Planner, Progress, claims, fact, members};
+
+/// The answer to a `Prepare` has the new change set's ARN under this key.
+pub const CHANGE_SET_ARN: Text = Text("change_set");
+/// It is this attempt's turn to change the stack.
+const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
+/// An update adds to these lists, and replaces every other setting.
+const CUMULATIVE: [List; 3] = [stack::SSM_PATHS, fact::USES, fact::ARTIFACT];
+
+/// A stack is to be deployed like this.
+#[derive(Debug)]
+pub struct StackWork {
+    /// The stack is here.
+    pub address: Address,
+    /// This goes before the names of its outputs.
+    pub output_prefix: String,
+    /// The stacks at these positions in the same step must be deployed first.
+    pub after: Vec<usize>,
+    /// Its template is passed in this way.
+    pub template: Template,
+    /// The template's file has this SHA-256.
+    pub template_digest: String,
+    /// The template gets these.
+    pub parameters: Evidence,
+    /// The stack gets these, besides the marks.
+    pub tags: Evidence,
+    /// The template may use these.
+    pub capabilities: Vec<String>,
+    /// CloudFormation acts under the role with this ARN.
+    pub execution_role: Option<String>,
+    /// These are recorded with the stack's claim.
+    pub facts: Evidence,
+}
+
+/// A template reaches CloudFormation in one of these ways.
+#[derive(Debug)]
+pub enum Template {
+    /// It is sent with the request.
+    Inline(String),
+    /// It was published with the step's assets, at this `bucket/key`.
+    Published(String),
+    /// It is uploaded first, as a claimed resource.
+    Staged(Creation),
+}
+
+/// Asks for a change set, and then for its stack, so that the stack's state is never the older.
+#[derive(Debug)]
+pub struct ReadChangeSet {
+    /// The change set is on this stack.
+    pub stack: Target,
+    /// It has this ARN, or this name.
+    pub id: String,
+}
+
+impl Query for ReadChangeSet {
+    type Subject = (ResourceId, StepId);
+    type Answer = (Option<ChangeSetView>, Presence);
+
+    fn messages((view, stack): &mut Self::Answer) -> Vec<&mut Cause> {
+        view.iter_mut().map(|it| &mut it.reason).chain(ReadPresence::messages(stack)).collect()
+    }
+}
+
+/// CloudFormation describes a change set like this.
+#[derive(Clone, Debug)]
+pub struct ChangeSetView {
+    /// It has this ARN.
+    pub arn: String,
+    /// It is on the stack with this ARN.
+    pub stack_arn: String,
+    /// It has got this far.
+    pub phase: ChangeSetPhase,
+    /// It would make these changes.
+    pub changes: Vec<Change>,
+    /// This explains its phase.
+    pub reason: Cause,
+}
+
+/// A change set has got this far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeSetPhase {
+    /// Its changes are being worked out.
+    Preparing,
+    /// The stack is already as wanted.
+    NoChanges,
+    /// It failed to be prepared, or can no longer be executed.
+    Unusable,
+    /// It can be executed.
+    Available,
+    /// It is being executed.
+    Executing,
+    /// Its execution has ended, and the stack's state says how.
+    Executed,
+    /// Its execution has failed.
+    ExecutionFailed,
+}
+
+impl StepRules for Arc<StackWork> {
+    fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
+        deploy(p, step, self)
+    }
+
+    fn claims(&self) -> Vec<(&Address, &Evidence)> {
+        vec![(&self.address, &self.facts)]
+    }
+
+    fn stacks(&self) -> &[Arc<StackWork>] {
+        std::slice::from_ref(self)
+    }
+}
+
+/// Takes one stack a move further, and returns its outputs once it is deployed.
+pub(super) fn deploy<'a>(
+    p: &mut Planner<'a>,
+    step: &'a Step,
+    work: &'a Arc<StackWork>,
+) -> Progress<Evidence> {
+    if let Template::Staged(Creation { address, body, facts }) = &work.template {
+        let staged = claims::claim(p, step, address, facts)?;
+        claims::create(p, step, staged, body)?;
+    }
+    let stack = claims::claim(p, step, &work.address, &work.facts)?;
+    let deployment = Deployment { step, stack, work };
+    let current = |it: &&Preparation| it.change_set.step == step.id && it.prepared > step.started;
+    match stack.preparations.iter().rfind(current) {
+        Some(Preparation { outputs: Some(outputs), .. }) => {
+            let prefix = &work.output_prefix;
+            Ok(outputs.iter().map(|(name, it)| (format!("{prefix}{name}"), it.clone())).collect())
+        }
+        Some(preparation) => deployment.execute(p, preparation),
+        None => deployment.prepare(p),
+    }
+}
+
+/// This is one attempt's dealing with one stack.
+#[derive(Clone, Copy)]
+struct Deployment<'a> {
+    step: &'a Step,
+    stack: &'a Resource,
+    work: &'a Arc<StackWork>,
+}
+
+/// A deployment whose change set is not yet on record stands at one of these.
+enum Preparing<'a> {
+    /// Our request has made a placeholder, which is not bound yet.
+    PlaceholderMade(&'a Sighting),
+    Visible(&'a ChangeSetView),
+    /// Our request has been accepted, and its change set does not show yet.
+    Invisible,
+    StackBusy(&'a Sighting),
+    NameTaken,
+    TakenOver,
+    /// Nothing has come of any request so far, and nothing is in the way of one.
+    Due,
+}
+
+impl<'a> Deployment<'a> {
+    fn prepare<T>(self, p: &mut Planner<'a>) -> Progress<T> {
+        let Self { step, stack, work } = self;
+        self.await_turn(p)?;
+        let name = stack::token(p, stack, format_args!("{}-{}", step.id.0, step.attempt));
+        let our_turn = PREPARING.of(stack) == Some(StepAttempt::latest(step));
+        let sent = sent_since(stack, Operation::Prepare, step.started.seq).filter(|_| our_turn);
+        let id = sent.and_then(|it| CHANGE_SET_ARN.of(&it.evidence)).unwrap_or(&name);
+        let creates = stack.standing == Standing::Claimed
+            || stack.claim.is_some() && stack.preparations.iter().all(|it| it.executed.is_none());
+        match self.preparing(p, sent, id)? {
+            Preparing::PlaceholderMade(sighting) => claims::bind(p, stack, sighting),
+            Preparing::Visible(view) => self.record(p, view, creates),
+            Preparing::Invisible => self.watch(p, id, "its change set to become visible"),
+            Preparing::StackBusy(it) => p.watch(stack, format!("{}: {}", stack.address, it.note)),
+            Preparing::NameTaken => Err(claims::name_taken(p, stack)),
+            Preparing::TakenOver => Err(self.taken_over()),
+            Preparing::Due => {
+                self.note_settings(p)?;
+                p.note(stack, [PREPARING.is(StepAttempt::latest(step))])?;
+                let marks = claims::marks(p, stack);
+                send(p, stack, Request::Prepare { stack: work.clone(), name, creates, marks })
+            }
+        }
+    }
+
+    fn preparing(
+        self,
+        p: &mut Planner<'a>,
+        sent: Option<&Sent>,
+        id: &str,
+    ) -> Progress<Preparing<'a>> {
+        let stack = self.stack;
+        let (view, sighting) = match sent {
+            None => (None, p.presence(stack, p.current(stack))?.sighting()),
+            Some(_) => not_refused(stack, self.step.started.seq).and_then(|()| self.read(p, id))?,
+        };
+        let accepted = sent.is_some_and(|it| it.answer == Some(Answer::Accepted));
+        if stack.identity.is_none() {
+            return Ok(match sighting {
+                Some(_) if sent.is_none() => Preparing::NameTaken,
+                Some(it) if is_ours(p, stack, it) => Preparing::PlaceholderMade(it),
+                Some(it) if !is_bare_placeholder(it) => Preparing::NameTaken,
+                _ if accepted || view.is_some() => Preparing::Invisible,
+                _ => Preparing::Due,
+            });
+        }
+        Ok(match (view, sighting.filter(|it| is_ours(p, stack, it))) {
+            (Some(view), _) => Preparing::Visible(view),
+            _ if accepted => Preparing::Invisible,
+            (_, None) => Preparing::TakenOver,
+            (_, Some(it)) if it.phase == Phase::Busy => Preparing::StackBusy(it),
+            _ => Preparing::Due,
+        })
+    }
+
+    /// Executing a change set deletes all others, so a running step that came first is waited for.
+    fn await_turn(self, p: &Planner) -> Progress {
+        let latest = PREPARING.of(self.stack).and_then(|it| p.state.step_named(&it.step));
+        match latest.or(self.stack.step.map(|maker| p.state.step(maker))) {
+            Some(other) if other.id != self.step.id && other.is_running() => {
+                let (other, address) = (&other.spec.id, &self.stack.address);
+                Err(Halt::Waiting(format!("step {other} to finish with {address}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn note_settings(self, p: &mut Planner) -> Progress {
+        all(self.work.facts.iter().map(|(name, value)| {
+            let setting = match CUMULATIVE.into_iter().find(|list| list.name == name) {
+                Some(list) => {
+                    let known = list.of(self.stack);
+                    let is_new = |name: &&str| known.clone().all(|it| it != *name);
+                    list.is(known.clone().chain(list.of(&self.work.facts).filter(is_new)))
+                }
+                None => (name.clone(), value.clone()),
+            };
+            p.note(self.stack, [setting])
+        }))
+    }
+
+    /// Records the change set once it is ready to be judged.
+    fn record<T>(self, p: &mut Planner, view: &ChangeSetView, creates: bool) -> Progress<T> {
+        let (stack, address) = (self.stack, &self.stack.address);
+        if stack.identity.as_ref() != Some(&view.stack_arn) {
+            return Err(self.taken_over());
+        }
+        if let Some(Change { logical_id, .. }) =
+            view.changes.iter().find(|it| it.action == "Import")
+        {
+            return Err(Halt::Failed(format!(
+                "the change set of {address} imports {logical_id}, and a run adopts nothing"
+            )));
+        }
+        match view.phase {
+            ChangeSetPhase::Preparing => self.watch(p, &view.arn, "its change set to be prepared"),
+            ChangeSetPhase::Available | ChangeSetPhase::NoChanges => {
+                let change_set = Box::new(ChangeSet {
+                    step: self.step.id,
+                    arn: view.arn.clone(),
+                    stack_arn: view.stack_arn.clone(),
+                    creates,
+                    template_digest: self.work.template_digest.clone(),
+                    changes: view.changes.clone(),
+                });
+                p.record_on(stack, Event::Prepared { resource: stack.id, change_set })
+            }
+            _ => {
+                let reason = &view.reason;
+                Err(Halt::Failed(format!("the change set of {address} cannot be used: {reason}")))
+            }
+        }
+    }
+
+    fn execute<T>(self, p: &mut Planner<'a>, preparation: &Preparation) -> Progress<T> {
+        use ChangeSetPhase::{Available, Executed, Executing, ExecutionFailed, NoChanges};
+
+        let (stack, arn, prepared) =
+            (self.stack, &preparation.change_set.arn, preparation.prepared);
+        not_refused(stack, prepared.seq)?;
+        let (view, sighting) = self.read(p, arn)?;
+        let sighting =
+            sighting.filter(|it| is_ours(p, stack, it)).ok_or_else(|| self.taken_over())?;
+        let accepted =
+            sent_since(stack, Operation::Execute, prepared.seq).is_some_and(|it| it.accepted > 0);
+        let last_executed = sighting.detail::<Detail>().and_then(|it| it.last_change_set.as_ref());
+        let under_way =
+            matches!(sighting.phase, Phase::Busy | Phase::Deleting) || is_placeholder(sighting);
+        let interfered = || {
+            Halt::Failed(format!("someone else deleted, executed or outdated the change set {arn}"))
+        };
+        match view.map(|it| it.phase).or((last_executed == Some(arn)).then_some(Executed)) {
+            Some(NoChanges) if preparation.change_set.changes.is_empty() => {
+                self.complete(p, sighting)
+            }
+            Some(Available) if p.state.awaits_approval(preparation) => Err(Halt::Approval),
+            Some(Available) if !accepted => {
+                let token = stack::token(p, stack, prepared.seq);
+                send(p, stack, Request::Execute { change_set: arn.clone(), token })
+            }
+            _ if preparation.executed.is_none() => Err(interfered()),
+            Some(Available | Executing) => self.watch(p, arn, &sighting.note.to_string()),
+            Some(Executed | ExecutionFailed) if under_way => {
+                self.watch(p, arn, &sighting.note.to_string())
+            }
+            Some(Executed) if sighting.phase == Phase::Ready => self.complete(p, sighting),
+            Some(Executed | ExecutionFailed) => {
+                let cause = stack::root_cause(p, stack)?;
+                Err(Halt::Failed(format!("{} is {}: {cause}", stack.address, sighting.note.code)))
+            }
+            _ => Err(interfered()),
+        }
+    }
+
+    /// Members are recorded while the stack lives, so that each can be judged once it is gone.
+    fn complete<T>(self, p: &mut Planner<'a>, sighting: &Sighting) -> Progress<T> {
+        let Self { step, stack, .. } = self;
+        let settled = p.asked_at::<ReadChangeSet>(&(stack.id, step.id));
+        members::record_all(p, stack, Freshness::after(stack.touched).asked_from(settled.at))?;
+        let outputs = sighting.detail::<Detail>().map(|it| it.outputs.clone()).unwrap_or_default();
+        p.record_on(stack, Event::Applied { resource: stack.id, step: step.id, outputs })
+    }
+
+    fn read(
+        self,
+        p: &mut Planner<'a>,
+        id: &str,
+    ) -> Progress<(Option<&'a ChangeSetView>, Option<&'a Sighting>)> {
+        let Self { step, stack, .. } = self;
+        // Binding changes nothing in the cloud, so the answer that led to it still stands.
+        let since = stack.request.as_ref().map_or(stack.touched, |request| request.sent);
+        let query = |p: &Planner| ReadChangeSet { stack: target(p, stack), id: id.into() };
+        let (view, presence) = p.observe((stack.id, step.id), Freshness::after(since), query)?;
+        Ok((view.as_ref(), presence.sighting()))
+    }
+
+    fn watch<T>(self, p: &mut Planner, id: &str, what: &str) -> Progress<T> {
+        let Self { step, stack, .. } = self;
+        let query = |p: &Planner| ReadChangeSet { stack: target(p, stack), id: id.into() };
+        p.poll((stack.id, step.id), stack.touched.at, query, format!("{}: {what}", stack.address))
+    }
+
+    fn taken_over(self) -> Halt {
+        Halt::Failed(format!("someone else deleted {} or built in it", self.stack.address))
+    }
+}

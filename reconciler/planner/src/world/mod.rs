@@ -1,0 +1,18 @@
+//! The words in which the planner and the drivers speak: queries, their answers, and requests.
+
+mod fault;
+mod query;
+mod request;
+mod sighting;
+mod survey;
+
+pub use fault::{Cause, Class, Fault, Symptom};
+pub use query::{
+    Contact, Diagnose, ListRelatives, MakeContact, Outputs, PinCluster, Query, ReadClock,
+    ReadPresence,
+};
+pub use request::{Receipt, Request};
+pub use sighting::{
+    Absence, Contents, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
+};
+pub use survey::{Inventory, Search, Select, Survey, Unavailable, name_token};

@@ -1,0 +1,112 @@
+//! The changes that the planner can order.
+
+use std::sync::Arc;
+
+use quittance_ledger::{Evidence, Operation, evidence};
+use serde_json::Value;
+
+use super::{Marks, Sighting};
+use crate::fact::Pair;
+use crate::steps::command::CommandWork;
+use crate::steps::stack::StackWork;
+
+/// A request changes one resource. There is one variant for each of the ledger's operations.
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Creates the resource, and fails if its address is taken.
+    Create {
+        /// The resource is to look like this.
+        body: Arc<Value>,
+        /// It is to carry these.
+        marks: Marks,
+    },
+    /// Updates the resource, provided that it is still the same one.
+    Update {
+        /// The resource is to look like this.
+        body: Arc<Value>,
+        /// It is to carry these.
+        marks: Marks,
+        /// This fact is noted once the update is accepted.
+        receipt: Pair,
+    },
+    /// Prepares a change set.
+    Prepare {
+        /// The change set brings this about.
+        stack: Arc<StackWork>,
+        /// The change set gets this name.
+        name: String,
+        /// The stack is yet to be built.
+        creates: bool,
+        /// The stack is to carry these.
+        marks: Marks,
+    },
+    /// Executes a change set.
+    Execute {
+        /// This is its ARN.
+        change_set: String,
+        /// The server ignores a second request with this token.
+        token: String,
+    },
+    /// Runs a command to its end.
+    Run {
+        /// This is what runs.
+        command: Arc<CommandWork>,
+        /// The command gets these, to put on what it creates.
+        marks: Marks,
+        /// Its output goes to the log of this name.
+        log_name: String,
+    },
+    /// Withdraws work that nobody has taken up yet.
+    Cancel,
+    /// Removes one batch of what the resource holds.
+    Empty,
+    /// Deletes the resource.
+    Delete {
+        /// The server ignores a second request with this token. Most kinds have none.
+        token: Option<String>,
+    },
+}
+
+impl Request {
+    /// Names the request for the ledger.
+    pub fn operation(&self) -> Operation {
+        match self {
+            Self::Create { .. } => Operation::Create,
+            Self::Update { .. } => Operation::Update,
+            Self::Prepare { .. } => Operation::Prepare,
+            Self::Execute { .. } => Operation::Execute,
+            Self::Run { .. } => Operation::Run,
+            Self::Cancel => Operation::Cancel,
+            Self::Empty => Operation::Empty,
+            Self::Delete { .. } => Operation::Delete,
+        }
+    }
+
+    /// Returns what the request's intent records.
+    pub fn evidence(&self) -> Evidence {
+        match self {
+            Self::Prepare { name, .. } => evidence([("change_set_name", name)]),
+            Self::Execute { change_set, token } => {
+                evidence([("change_set", change_set), ("token", token)])
+            }
+            Self::Delete { token: Some(token) } => evidence([("token", token)]),
+            _ => Evidence::new(),
+        }
+    }
+}
+
+/// The server accepted a request.
+#[derive(Clone, Debug, Default)]
+pub struct Receipt {
+    /// This goes into the ledger with the answer.
+    pub evidence: Evidence,
+    /// A `Create` made this.
+    pub made: Option<Box<Sighting>>,
+}
+
+impl Receipt {
+    /// Makes a receipt that holds the id by which the server's logs know the request.
+    pub fn with_request_id(id: Option<&str>) -> Self {
+        Self { evidence: evidence(id.map(|id| ("request_id", id))), made: None }
+    }
+}

@@ -1,0 +1,87 @@
+//! The one interface between the loop and the world: queries, and durable intents.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use quittance_ledger::Address;
+pub use quittance_planner::fact;
+pub use quittance_planner::world::*;
+
+use crate::executor::{Durable, Router};
+
+/// A cloud reads and acts, and decides nothing.
+#[async_trait]
+pub trait Cloud: Send + Sync + 'static {
+    /// Takes from `router` each type of query that this cloud [`Answers`].
+    fn take_queries(self: Arc<Self>, router: &mut Router);
+
+    /// Sends one request, once.
+    async fn send(&self, intent: &Intent) -> Result<Receipt, Fault>;
+
+    /// Makes a server's free text fit to be shown and recorded.
+    fn mask(&self, message: &mut Cause);
+
+    /// Passes a signal on to the commands that are running.
+    fn interrupt(&self, signal: i32);
+
+    /// Returns once a server says that some objects have changed. That is only a cue to read them.
+    async fn changes(&self) -> Vec<Address> {
+        std::future::pending().await
+    }
+}
+
+/// A cloud implements this for each type of query. Callers go through [`ask`].
+#[async_trait]
+pub trait Answers<Q: Query>: Cloud {
+    /// Answers one query.
+    async fn answer(&self, query: Q) -> Result<Q::Answer, Fault>;
+
+    /// Answers, in order, queries that have the same [`Query::batch_key`].
+    async fn answer_batch(&self, batch: Vec<Q>) -> Result<Vec<Q::Answer>, Fault> {
+        try_join_all(batch.into_iter().map(|query| self.answer(query))).await
+    }
+}
+
+/// Answers a batch, with all free text masked.
+pub async fn ask<Q: Query>(
+    cloud: &impl Answers<Q>,
+    batch: Vec<Q>,
+) -> Result<Vec<Q::Answer>, Fault> {
+    let mut result = cloud.answer_batch(batch).await;
+    match &mut result {
+        Ok(answers) => answers.iter_mut().flat_map(Q::messages).for_each(|it| cloud.mask(it)),
+        Err(fault) => cloud.mask(&mut fault.cause),
+    }
+    result
+}
+
+/// Groups the queries that can be asked together. Each keeps the `T` that it came with.
+pub fn batches<T, Q: Query>(queries: Vec<(T, Q)>) -> Vec<(Vec<T>, Vec<Q>)> {
+    let (mut batches, mut shared) = (Vec::<(Vec<T>, Vec<Q>)>::new(), BTreeMap::new());
+    for (tag, query) in queries {
+        let key = query.batch_key().map(|(place, what)| (place.clone(), what.to_owned()));
+        let index = key.map_or(batches.len(), |key| *shared.entry(key).or_insert(batches.len()));
+        batches.resize_with(batches.len().max(index + 1), Default::default);
+        batches[index].0.push(tag);
+        batches[index].1.push(query);
+    }
+    batches
+}
+
+/// This is a request whose `Intended` event is durable. There is no other way to make one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Intent {
+    /// The request changes this.
+    pub target: Target,
+    /// This is the change.
+    pub request: Request,
+}
+
+impl Intent {
+    pub(crate) fn new(target: Target, request: Request, _: &Durable) -> Self {
+        Self { target, request }
+    }
+}

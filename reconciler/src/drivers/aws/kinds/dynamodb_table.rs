@@ -1,0 +1,95 @@
+//! DynamoDB tables.
+
+use async_trait::async_trait;
+use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::operation::RequestId;
+use aws_sdk_dynamodb::types::TableStatus;
+use quittance_planner::kinds::dynamodb_table::{Detail, KIND};
+
+use crate::cloud::{Fault, Phase, Receipt, Sighting, Target};
+use crate::drivers::aws::reader::{Found, Reader};
+use crate::drivers::aws::{Arn, OrFault, Region, time};
+
+const MISSING: &[&str] = &["ResourceNotFoundException"];
+
+pub struct Tables;
+
+#[async_trait]
+impl Reader for Tables {
+    fn kind(&self) -> &str {
+        KIND
+    }
+
+    fn name_in<'a>(&self, arn: Arn<'a>, _: &'a str) -> Option<&'a str> {
+        arn.resource
+            .strip_prefix("table/")
+            .filter(|name| arn.service == "dynamodb" && !name.contains('/'))
+    }
+
+    async fn get(&self, region: &Region<'_>, name: &str) -> Result<Option<Sighting>, Fault> {
+        let client = region.reads(Client::new);
+        let Some(described) =
+            client.describe_table().table_name(name).send().await.or_missing(MISSING)?
+        else {
+            return Ok(None);
+        };
+        let table = described.table.ok_or_else(|| Fault::incomplete("table"))?;
+        let arn = table.table_arn().unwrap_or(name);
+        let (mut tags, mut token) = (Vec::new(), None);
+        // A table that is being created or deleted has no tags to list.
+        while let Some(page) = client
+            .list_tags_of_resource()
+            .resource_arn(arn)
+            .set_next_token(token)
+            .send()
+            .await
+            .or_missing(MISSING)?
+        {
+            tags.extend(page.tags.unwrap_or_default());
+            token = page.next_token;
+            if token.is_none() {
+                break;
+            }
+        }
+        let tags = tags.iter().map(|tag| (tag.key(), tag.value())).collect();
+        let found = Found {
+            name,
+            arn,
+            unique_id: table.table_id(),
+            created: time(table.creation_date_time()),
+            tags,
+        };
+        let deletion_protection = table.deletion_protection_enabled() == Some(true);
+        Ok(Some(Sighting {
+            phase: if table.table_status() == Some(&TableStatus::Deleting) {
+                Phase::Deleting
+            } else {
+                Phase::Ready
+            },
+            ..found.sighting(self, region).with_detail(Detail { deletion_protection })
+        }))
+    }
+
+    async fn names(&self, region: &Region<'_>) -> Result<Vec<String>, Fault> {
+        Ok(region
+            .reads(Client::new)
+            .list_tables()
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await
+            .or_fault()?)
+    }
+
+    async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {
+        let deleted = region
+            .writes(Client::new)
+            .delete_table()
+            .table_name(&target.address.name)
+            .send()
+            .await
+            .or_fault()?;
+        Ok(Receipt::with_request_id(deleted.request_id()))
+    }
+}

@@ -1,0 +1,53 @@
+//! What a template says will become of its members. Both a teardown and `plan` read it here.
+
+use std::collections::BTreeMap;
+
+use quittance_planner::fact::Policy;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::runfile::parse_template;
+
+/// These are a template's resources by logical id, or nothing if the template cannot be read.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Declarations {
+    resources: Option<BTreeMap<String, Value>>,
+}
+
+impl Declarations {
+    pub fn parse(template: &str) -> Self {
+        parse_template(template).unwrap_or_default()
+    }
+
+    /// Lists each member's logical id and type.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
+        let resources = self.resources.iter().flatten();
+        resources.filter_map(|(id, resource)| Some((id.as_str(), resource["Type"].as_str()?)))
+    }
+
+    /// A member that the template has dropped has no policy.
+    pub fn deletion_policy(&self, logical_id: &str, kind: &str) -> Option<Policy> {
+        self.stated("DeletionPolicy", logical_id).or_else(|| {
+            let properties = &self.resources.as_ref()?.get(logical_id)?["Properties"];
+            Some(match kind {
+                "AWS::RDS::DBCluster" => Policy::Snapshot,
+                "AWS::RDS::DBInstance" if properties["DBClusterIdentifier"].is_null() => {
+                    Policy::Snapshot
+                }
+                _ => Policy::Delete,
+            })
+        })
+    }
+
+    pub fn replace_policy(&self, logical_id: &str) -> Option<Policy> {
+        self.stated("UpdateReplacePolicy", logical_id)
+    }
+
+    fn stated(&self, key: &str, logical_id: &str) -> Option<Policy> {
+        let Some(resources) = &self.resources else { return Some(Policy::Unknown) };
+        let policy = Some(&resources.get(logical_id)?[key]).filter(|it| !it.is_null())?;
+        // A function such as `Ref` hides the value.
+        Some(policy.as_str().and_then(|word| word.parse().ok()).unwrap_or(Policy::Unknown))
+    }
+}

@@ -1,0 +1,233 @@
+//! What an object owns or causes, and what a definition's deletion would take along.
+
+use std::collections::BTreeSet;
+
+use futures::future::{join_all, try_join_all};
+use kube::core::params::ListParams;
+use quittance_planner::kinds::{cluster_role, service, stateful_set, volume_claim};
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::discovery::Api;
+use super::{CLAIM_TEMPLATES, Cluster, DEFINES, items, text};
+use crate::cloud::{Fault, Relation, Relative, Sighting, Target};
+
+const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
+
+/// The kinds that each built-in controller creates with an owner reference. These are followed
+/// closely, and `dependants.rs` searches all the others.
+pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "Deployment.apps" => &["ReplicaSet.apps"],
+        "ReplicaSet.apps" | "ReplicationController" | "Job.batch" => &["Pod"],
+        "StatefulSet.apps" | "DaemonSet.apps" => &["Pod", "ControllerRevision.apps"],
+        "CronJob.batch" => &["Job.batch"],
+        "Service" => &["EndpointSlice.discovery.k8s.io"],
+        _ => &[],
+    }
+}
+
+/// An object that has an owner.
+pub(super) struct Owned {
+    pub sighting: Sighting,
+    /// Its `ownerReferences`.
+    pub references: Vec<Value>,
+}
+
+impl Cluster {
+    /// The targets are all of one kind.
+    pub async fn relatives(&self, targets: &[Target]) -> Result<Vec<Vec<Relative>>, Fault> {
+        let connection = self.connect().await?;
+        let kind = &targets[0].address.kind;
+        let owned = match targets.iter().any(|target| target.identity.is_some()) {
+            true => self.owned_objects(&connection, kind, targets, false).await?,
+            false => Vec::new(),
+        };
+        let orphans = match targets.iter().any(|target| target.identity.is_none()) {
+            true => Box::pin(self.orphans(&connection, targets)).await?,
+            false => Vec::new(),
+        };
+        try_join_all(targets.iter().map(|target| async {
+            if target.identity.is_none() {
+                let left = orphans.iter().filter(|(maker, _)| *maker == target.address);
+                return Ok(Relation::Orphan.of(left.map(|(_, it)| it.clone())));
+            }
+            let dependants = owned.iter().map(|it| &it.sighting);
+            let dependants =
+                dependants.filter(|it| it.owners.iter().any(|owner| owner == target.id()));
+            let mut relatives = Relation::Dependant.of(dependants.cloned());
+            relatives.extend(Box::pin(self.other_relatives(&connection, target)).await?);
+            Ok(relatives)
+        }))
+        .await
+    }
+
+    /// Everything near the targets that has an owner, of the kinds that `owner_kind` makes.
+    pub(super) async fn owned_objects(
+        &self,
+        connection: &Connection,
+        owner_kind: &str,
+        targets: &[Target],
+        exploring: bool,
+    ) -> Result<Vec<Owned>, Fault> {
+        let mut apis: Vec<Api> =
+            if exploring { connection.all_apis().await?.0 } else { Vec::new() };
+        for kind in offspring(owner_kind) {
+            apis.extend(connection.api(kind, None).await?);
+        }
+        let namespaces: BTreeSet<_> =
+            targets.iter().map(|target| target.address.namespace()).collect();
+        let mut lists = Vec::new();
+        for (api, namespace) in
+            apis.iter().flat_map(|api| namespaces.iter().map(move |it| (api, *it)))
+        {
+            lists.extend(
+                self.scopes(api, namespace)
+                    .into_iter()
+                    .filter(|_| api.namespaced || namespace.is_none())
+                    .map(|it| (api, it)),
+            );
+        }
+        let listings = join_all(lists.into_iter().map(|(api, namespace)| async move {
+            let keep = |object: Value| {
+                let references = owner_references(api, &object);
+                let mut sighting = self.sight(api, &object);
+                sighting.owners = references.iter().map(|it| text(&it["uid"]).into()).collect();
+                (!references.is_empty()).then_some(Owned { sighting, references })
+            };
+            let listed = connection
+                .list(
+                    api,
+                    namespace,
+                    &ListParams::default(),
+                    !api.is_passive() && api.kind != "Pod",
+                    keep,
+                )
+                .await;
+            match connection.unless_kind_is_gone(api, listed).await {
+                // A run that says which kinds its operators make need not be able to list the others.
+                Err(fault) if exploring && api.is_out_of_reach(&fault) && self.rules_out(api) => {
+                    Ok(Vec::new())
+                }
+                other => other.map(Option::unwrap_or_default),
+            }
+        }));
+        Ok(listings
+            .await
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    fn rules_out(&self, api: &Api) -> bool {
+        !self.kinds.is_empty() && !self.kinds.iter().any(|name| api.is_called(name))
+    }
+
+    /// An aggregated role as its controller makes it again, when that applies rules to one just deleted.
+    async fn regathered(
+        &self,
+        connection: &Connection,
+        role: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let api = connection
+            .api(cluster_role::KIND, None)
+            .await?
+            .ok_or_else(|| Fault::incomplete(cluster_role::KIND))?;
+        let remade = connection.transport.find(&api.get_at(&role.address)?).await?.filter(|it| {
+            let managers: Vec<_> =
+                items(&it["metadata"]["managedFields"]).map(|it| text(&it["manager"])).collect();
+            managers == [AGGREGATION_CONTROLLER]
+        });
+        Ok(Relation::NamedAfter.of(remade.map(|it| self.sight(&api, &it))))
+    }
+
+    async fn other_relatives(
+        &self,
+        connection: &Connection,
+        target: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let (namespace, name) = (target.address.namespace(), target.address.local_name());
+        let all = |kind: &'static str| async move {
+            connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind))
+        };
+        let named = match (target.address.kind.as_str(), DEFINES.of(target)) {
+            (_, Some(kind)) => {
+                let Some(api) = connection.api(kind, None).await? else { return Ok(Vec::new()) };
+                let instances =
+                    self.sightings(connection, &api, None, &ListParams::default()).await?;
+                return Ok(Relation::User.of(instances));
+            }
+            (cluster_role::KIND, _) if cluster_role::AGGREGATED.of(target) => {
+                return self.regathered(connection, target).await;
+            }
+            (volume_claim::KIND, _) => return self.volume_of(connection, target).await,
+            (service::KIND, _) => Vec::from_iter(
+                self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,
+            ),
+            (stateful_set::KIND, _) if CLAIM_TEMPLATES.of(target).next().is_some() => {
+                let mut claims = self
+                    .sightings(
+                        connection,
+                        &all(volume_claim::KIND).await?,
+                        namespace,
+                        &ListParams::default(),
+                    )
+                    .await?;
+                claims.retain(|claim| {
+                    let mut templates = CLAIM_TEMPLATES.of(target);
+                    let ordinal = |template| {
+                        claim.address.local_name().strip_prefix(&format!("{template}-{name}-"))
+                    };
+                    templates.any(|template| {
+                        ordinal(template).is_some_and(|it| it.parse::<u32>().is_ok())
+                    })
+                });
+                claims
+            }
+            _ => Vec::new(),
+        };
+        let successor = match connection.api(&target.address.kind, None).await? {
+            Some(api) if !named.is_empty() => {
+                self.read_one(connection, &api, namespace, name).await?
+            }
+            _ => None,
+        };
+        let successor = successor.filter(|it| it.identity != target.id());
+        Ok([Relation::NamedAfter.of(named), Relation::SameName.of(successor)].concat())
+    }
+
+    /// A volume that was provisioned for the claim. A confined run cannot see volumes at all.
+    async fn volume_of(
+        &self,
+        connection: &Connection,
+        claim: &Target,
+    ) -> Result<Vec<Relative>, Fault> {
+        let api =
+            connection.api("PersistentVolume", None).await?.filter(|_| self.namespaces.is_empty());
+        let Some(api) = api else { return Ok(Vec::new()) };
+        let keep = |volume: Value| {
+            let provisioned =
+                volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"].is_string();
+            let goes_with_its_claim = volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete";
+            (provisioned && text(&volume["spec"]["claimRef"]["uid"]) == claim.id()).then(|| {
+                self.sight(&api, &volume).with_detail(volume_claim::Volume { goes_with_its_claim })
+            })
+        };
+        let volumes = connection.list(&api, None, &ListParams::default(), true, keep).await?;
+        Ok(Relation::ProvisionedFor.of(volumes))
+    }
+}
+
+/// A Job that was deleted with no propagation leaves its pods with only labels to name it.
+pub(super) fn owner_references(api: &Api, object: &Value) -> Vec<Value> {
+    let references: Vec<_> = items(&object["metadata"]["ownerReferences"]).cloned().collect();
+    let labels = &object["metadata"]["labels"];
+    match labels["batch.kubernetes.io/controller-uid"].as_str() {
+        Some(uid) if references.is_empty() && api.kind == "Pod" => {
+            vec![json!({"kind": "Job", "name": labels["batch.kubernetes.io/job-name"], "uid": uid})]
+        }
+        _ => references,
+    }
+}

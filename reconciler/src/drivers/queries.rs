@@ -1,0 +1,177 @@
+//! Which driver answers each type of query.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::{join_all, try_join_all};
+use quittance_ledger::{ClusterPin, Evidence, Place, Time};
+use quittance_planner::kinds::protected_stack::ReadFingerprint;
+use quittance_planner::kinds::stack::FindRootCause;
+use quittance_planner::steps::check::{Assessment, ReadBack};
+use quittance_planner::steps::stack::{ChangeSetView, ReadChangeSet};
+use quittance_planner::steps::{Attempt, Work};
+
+use super::{Drivers, processes};
+use crate::cloud::{
+    Answers, Cause, Contact, Diagnose, Fault, Inventory, ListRelatives, MakeContact, PinCluster,
+    Presence, ReadClock, ReadPresence, Relative, Search, Survey,
+};
+use crate::executor::Router;
+
+pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
+    router.route::<ReadPresence>(drivers);
+    router.route::<ListRelatives>(drivers);
+    router.route::<Survey>(drivers);
+    router.route::<Search>(drivers);
+    router.route::<ReadClock>(drivers);
+    router.route::<MakeContact>(drivers);
+    router.route::<PinCluster>(drivers);
+    router.route::<Diagnose>(drivers);
+    router.route::<Attempt>(drivers);
+    router.route::<ReadBack>(drivers);
+    router.route::<ReadChangeSet>(drivers);
+    router.route::<FindRootCause>(drivers);
+    router.route::<ReadFingerprint>(drivers);
+}
+
+#[async_trait]
+impl Answers<ReadPresence> for Drivers {
+    async fn answer(&self, query: ReadPresence) -> Result<Presence, Fault> {
+        self.answer_batch(vec![query]).await?.pop().ok_or_else(|| Fault::incomplete("answer"))
+    }
+
+    async fn answer_batch(&self, batch: Vec<ReadPresence>) -> Result<Vec<Presence>, Fault> {
+        let targets: Vec<_> = batch.into_iter().map(|query| query.0).collect();
+        match &targets[0].address.place {
+            Place::Cluster(name) => self.cluster(name)?.presence(&targets).await,
+            place @ Place::Region(_) => self.region(place).await?.presence(&targets).await,
+            Place::Host(host) => {
+                try_join_all(targets.iter().map(|it| processes::presence(host, it))).await
+            }
+            Place::Ledger => try_join_all(targets.iter().map(|it| self.child_presence(it))).await,
+        }
+    }
+}
+
+#[async_trait]
+impl Answers<ListRelatives> for Drivers {
+    async fn answer(&self, query: ListRelatives) -> Result<Vec<Relative>, Fault> {
+        self.answer_batch(vec![query]).await?.pop().ok_or_else(|| Fault::incomplete("answer"))
+    }
+
+    async fn answer_batch(&self, batch: Vec<ListRelatives>) -> Result<Vec<Vec<Relative>>, Fault> {
+        let targets: Vec<_> = batch.into_iter().map(|query| query.0).collect();
+        match &targets[0].address.place {
+            Place::Cluster(name) => self.cluster(name)?.relatives(&targets).await,
+            place @ Place::Region(_) => {
+                let region = self.region(place).await?;
+                try_join_all(targets.iter().map(|target| region.relatives(target))).await
+            }
+            Place::Host(_) | Place::Ledger => Ok(vec![Vec::new(); targets.len()]),
+        }
+    }
+}
+
+#[async_trait]
+impl Answers<Survey> for Drivers {
+    async fn answer(&self, survey: Survey) -> Result<Inventory, Fault> {
+        match &survey.place {
+            place @ Place::Region(_) => self.region(place).await?.survey(&survey).await,
+            Place::Cluster(name) => self.cluster(name)?.survey(&survey).await,
+            Place::Host(_) | Place::Ledger => self.child_runs().await,
+        }
+    }
+}
+
+#[async_trait]
+impl Answers<Search> for Drivers {
+    async fn answer(&self, search: Search) -> Result<Inventory, Fault> {
+        match &search.place {
+            Place::Cluster(name) => self.cluster(name)?.dependants(&search).await,
+            place => Err(Fault::invalid(format!("{place} has no owner references"))),
+        }
+    }
+}
+
+#[async_trait]
+impl Answers<ReadClock> for Drivers {
+    async fn answer(&self, ReadClock(place): ReadClock) -> Result<Time, Fault> {
+        match &place {
+            Place::Region(_) => self.region(&place).await?.time().await,
+            Place::Cluster(name) => self.cluster(name)?.time().await,
+            // A child names its parent's nonce, which cannot be older than the claim.
+            Place::Host(_) | Place::Ledger => Ok(Time::default()),
+        }
+    }
+}
+
+#[async_trait]
+impl Answers<MakeContact> for Drivers {
+    async fn answer(&self, MakeContact(place): MakeContact) -> Result<Contact, Fault> {
+        let time = self.answer(ReadClock(place.clone())).await?;
+        let undated = match place {
+            Place::Region(_) => self.region(&place).await?.undated_names().await?,
+            _ => Evidence::new(),
+        };
+        Ok(Contact { time, undated })
+    }
+}
+
+#[async_trait]
+impl Answers<PinCluster> for Drivers {
+    async fn answer(&self, query: PinCluster) -> Result<ClusterPin, Fault> {
+        self.cluster(&query.cluster)?.pin(|name| self.cluster_name(name, &query.outputs)).await
+    }
+}
+
+#[async_trait]
+impl Answers<Diagnose> for Drivers {
+    async fn answer(&self, Diagnose(targets): Diagnose) -> Result<Cause, Fault> {
+        let each = targets.iter().map(|target| async move {
+            let Place::Cluster(name) = &target.address.place else { return None };
+            let logs = self.quittance.pod_logs.as_deref().map(|folder| (folder, &*self.secrets));
+            let diagnosis = self.cluster(name).ok()?.diagnose(target, logs).await;
+            diagnosis
+                .unwrap_or_else(|fault| Some(format!("{} cannot be read: {fault}", target.address)))
+        });
+        Ok(Cause::new("", Vec::from_iter(join_all(each).await.into_iter().flatten()).join("; ")))
+    }
+}
+
+#[async_trait]
+impl Answers<Attempt> for Drivers {
+    async fn answer(&self, attempt: Attempt) -> Result<Arc<Work>, Fault> {
+        self.work(&attempt).await.map(Arc::new)
+    }
+}
+
+#[async_trait]
+impl Answers<ReadBack> for Drivers {
+    async fn answer(&self, ReadBack(check): ReadBack) -> Result<Vec<Assessment>, Fault> {
+        Ok(self.read_back(&check).await)
+    }
+}
+
+#[async_trait]
+impl Answers<ReadChangeSet> for Drivers {
+    async fn answer(
+        &self,
+        query: ReadChangeSet,
+    ) -> Result<(Option<ChangeSetView>, Presence), Fault> {
+        self.region(&query.stack.address.place).await?.change_set(&query.stack, &query.id).await
+    }
+}
+
+#[async_trait]
+impl Answers<FindRootCause> for Drivers {
+    async fn answer(&self, FindRootCause(stack): FindRootCause) -> Result<Cause, Fault> {
+        self.region(&stack.address.place).await?.root_cause(stack.id()).await
+    }
+}
+
+#[async_trait]
+impl Answers<ReadFingerprint> for Drivers {
+    async fn answer(&self, ReadFingerprint(stack): ReadFingerprint) -> Result<Evidence, Fault> {
+        self.region(&stack.place).await?.fingerprint(&stack.name).await
+    }
+}

@@ -1,0 +1,133 @@
+//! The kinds of step. Each file has one kind's keys, its checks, and how it becomes work.
+
+mod cdk;
+mod check;
+mod command;
+mod kubernetes;
+mod queue;
+mod stack;
+
+use std::time::Duration;
+
+use quittance_ledger::{Place, StepKind, StepSpec};
+use quittance_planner::steps::Work;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::cdk::Cdk;
+use self::check::Check;
+use self::command::Command;
+use self::kubernetes::Kubernetes;
+pub(crate) use self::kubernetes::drop_repeats;
+use self::queue::Queue;
+pub(crate) use self::queue::QueueNames;
+use self::stack::Stack;
+use super::Blueprint;
+use super::render::{Rendered, Renderer};
+use super::schema::Text;
+
+/// One step, of exactly one kind.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub id: Text,
+    /// The steps that must pass first. Default: the one above.
+    pub needs: Option<Vec<Text>>,
+    /// The limit for one attempt. Default 1h for stacks, 5m for checks, 30m otherwise.
+    pub timeout: Option<Text>,
+    /// Further attempts after a failure.
+    #[serde(default)]
+    pub retries: u32,
+    /// An attempt whose outcome is unknown fails and is never repeated.
+    #[serde(default)]
+    pub once: bool,
+    /// Which of several clusters the step works in.
+    pub cluster: Option<Text>,
+    pub stack: Option<Stack>,
+    pub cdk: Option<Cdk>,
+    pub kubernetes: Option<Kubernetes>,
+    pub queue: Option<Queue>,
+    pub command: Option<Command>,
+    pub check: Option<Check>,
+}
+
+impl Step {
+    /// Lists the kinds that are given. A valid step has exactly one.
+    pub fn kinds(&self) -> impl Iterator<Item = &dyn StepKeys> {
+        fn given(keys: &Option<impl StepKeys>) -> Option<&dyn StepKeys> {
+            keys.as_ref().map(|keys| keys as _)
+        }
+        let Self { stack, cdk, kubernetes, queue, command, check, .. } = self;
+        [given(stack), given(cdk), given(kubernetes), given(queue), given(command), given(check)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Returns the cluster that the step names, on itself or among its kind's keys.
+    pub fn named_cluster(&self) -> Option<&Text> {
+        self.cluster.as_ref().or(self.kinds().find_map(StepKeys::cluster))
+    }
+}
+
+/// The keys of each kind of step implement this.
+pub trait StepKeys {
+    fn kind(&self) -> StepKind;
+
+    /// Fills in the keys' references, and checks all that can be checked without the cloud.
+    fn render(&self, renderer: &mut Renderer, step: &Step, spec: &StepSpec) -> Rendered<Work>;
+
+    /// Adds to `spec` what teardown must obey without the run file.
+    fn complete(&self, _renderer: &mut Renderer, _spec: &mut StepSpec) -> Rendered<()> {
+        Ok(())
+    }
+
+    fn default_timeout(&self) -> Duration {
+        Duration::from_secs(1800)
+    }
+
+    fn uses_aws(&self) -> bool {
+        false
+    }
+
+    fn cluster_use(&self) -> ClusterUse {
+        ClusterUse::Never
+    }
+
+    fn cluster(&self) -> Option<&Text> {
+        None
+    }
+
+    /// Lists the paths that the step writes and later steps may read.
+    fn produces(&self) -> &[Text] {
+        &[]
+    }
+
+    /// Refuses an output that the step can already be seen not to have.
+    fn check_output(&self, _blueprint: &Blueprint, _name: &str) -> Result<(), String> {
+        Err("only stack, cdk, queue and command steps have outputs".into())
+    }
+}
+
+/// This says what a step does about a cluster if it names none.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ClusterUse {
+    Never,
+    /// It takes the run's cluster if there is just one.
+    IfOnlyOne,
+    /// It does the same, and must name one if there are several.
+    IfAny,
+    /// It does the same, and gives the run a cluster if that has none.
+    Always,
+}
+
+fn cluster_of(spec: &StepSpec) -> Place {
+    Place::Cluster(spec.cluster.clone().unwrap_or_default())
+}
+
+/// Only a `cdk` step has its outputs by stack, and their names then have a slash.
+fn check_output_form(name: &str, by_stack: bool) -> Result<(), String> {
+    match name.contains('/') == by_stack {
+        true => Ok(()),
+        false => Err("a cdk step has steps.ID.stacks.NAME.outputs.X, and other steps have steps.ID.outputs.X".into()),
+    }
+}

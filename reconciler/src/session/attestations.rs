@@ -1,0 +1,189 @@
+//! A person's word on a run: approvals and waivers. Neither touches the cloud.
+
+use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement};
+use quittance_replay::{Resource, State, Status};
+
+use super::writer::{secrets_of, status, unmasked};
+use super::{Quittance, step_called};
+use crate::Error;
+use crate::executor::Masking;
+use crate::runfile::suggest;
+
+/// Who gives their word.
+#[derive(Clone, Debug, Default)]
+pub struct Signer {
+    /// The ledger and the report show this name.
+    pub name: String,
+    /// Empty if there is none.
+    pub ticket: String,
+}
+
+impl Quittance {
+    /// Signs, with this value's key, the change sets that `step` is waiting on.
+    pub async fn approve(
+        &self,
+        run: &str,
+        step: &str,
+        Signer { name, ticket }: &Signer,
+    ) -> Result<Status, Error> {
+        let key = self
+            .key
+            .as_ref()
+            .ok_or_else(|| Error::Input("an approval is signed, so it needs `--key PEM`".into()))?;
+        self.attest(run, Purpose::Approve, |state| {
+            let step = step_called(state, step)?;
+            let refused = |why: String| Err(Error::Input(why));
+            if state.run_keys.contains(&key.public()) {
+                return refused(
+                    "this is the run's own key, which cannot approve; use an approver's key".into(),
+                );
+            }
+            if !step.spec.approvers.contains(&key.public()) {
+                return refused(format!(
+                    "this key is not among the `approvers` of step {}",
+                    step.spec.id
+                ));
+            }
+            let pending =
+                state.pending_approvals().map(|it| &it.change_set).filter(|it| it.step == step.id);
+            let approvals: Vec<_> = pending
+                .map(|change_set| Event::Approved {
+                    change_set: change_set.arn.clone(),
+                    name: name.clone(),
+                    ticket: ticket.clone(),
+                    signature: key.sign(&Statement::approval(
+                        &state.opening.uid,
+                        change_set,
+                        name,
+                        ticket,
+                    )),
+                })
+                .collect();
+            if approvals.is_empty() {
+                refused(format!("step {} is not waiting for approval", step.spec.id))
+            } else {
+                Ok(approvals)
+            }
+        })
+        .await
+    }
+
+    /// Records who accepts that a resource stays. It is signed if this value has a key.
+    pub async fn waive(
+        &self,
+        run: &str,
+        resource: &str,
+        reason: &str,
+        Signer { name, ticket }: &Signer,
+    ) -> Result<Status, Error> {
+        self.attest(run, Purpose::Waive, |state| {
+            let reason = recordable(state, reason)?;
+            // A person may give the name as `status` shows it, or as the cloud does.
+            let resource = resource_called(state, resource).map(|it| it.id).or_else(|unknown| {
+                let state = unmasked(state, &secrets_of(&state.opening));
+                resource_called(&state, resource).map(|it| it.id).map_err(|_| unknown)
+            })?;
+            let signature = self.key.as_ref().map(|key| {
+                key.sign(&Statement::waiver(&state.opening.uid, resource, &reason, name, ticket))
+            });
+            Ok(vec![Event::Waived {
+                resource,
+                reason,
+                name: name.clone(),
+                ticket: ticket.clone(),
+                signature,
+            }])
+        })
+        .await
+    }
+
+    /// Records who accepts that a region or cluster can no longer be looked at, with all that the
+    /// run has there. A teardown can then take down the rest, and close the run.
+    pub async fn waive_place(
+        &self,
+        run: &str,
+        place: &str,
+        reason: &str,
+        Signer { name, ticket }: &Signer,
+    ) -> Result<Status, Error> {
+        self.attest(run, Purpose::Waive, |state| {
+            let reason = recordable(state, reason)?;
+            let mut waiver = PlaceWaiver::new(place_called(state, place)?, &reason, name, ticket);
+            let statement = Statement::place_waiver(&state.opening.uid, &waiver);
+            waiver.signature = self.key.as_ref().map(|key| key.sign(&statement));
+            Ok(vec![Event::PlaceWaived(waiver.into())])
+        })
+        .await
+    }
+
+    async fn attest(
+        &self,
+        run: &str,
+        purpose: Purpose,
+        words: impl FnOnce(&State) -> Result<Vec<Event>, Error>,
+    ) -> Result<Status, Error> {
+        let state = self.with_run(run, async |hold, state| {
+            let words = words(&state)?;
+            let (resting, had_verdict) = (state.run_state(false), state.verdict.is_some());
+            let actor = self.actor(purpose, Evidence::new(), None);
+            let masking = Masking::new(&state.opening, secrets_of(&state.opening));
+            let mut recorder = self.attach(hold, state, actor, masking).await?;
+            words.into_iter().try_for_each(|event| recorder.append(event))?;
+            let resting =
+                if resting == RunState::Unresolved { RunState::Interrupted } else { resting };
+            recorder.stop(resting, had_verdict)?;
+            self.conclude(recorder).await
+        });
+        Ok(status(&state.await?))
+    }
+}
+
+fn recordable(state: &State, reason: &str) -> Result<String, Error> {
+    match reason.trim().is_empty() {
+        true => Err(Error::Input("a waiver needs a reason".into())),
+        false => Ok(secrets_of(&state.opening).mask(reason)),
+    }
+}
+
+/// By its name in the run file, or as `status` shows it.
+fn place_called(state: &State, wanted: &str) -> Result<Place, Error> {
+    let places = state.places();
+    let named = places.iter().filter_map(|place| match place {
+        Place::Region(name) | Place::Cluster(name) => Some((name.as_str(), place)),
+        Place::Host(_) | Place::Ledger => None,
+    });
+    let found = named.clone().find(|(name, place)| *name == wanted || place.to_string() == wanted);
+    found.map(|(_, place)| place.clone()).ok_or_else(|| {
+        let choices = suggest(wanted, named.map(|(name, _)| name));
+        Error::Input(format!(
+            "the run has no region or cluster `{wanted}` left to waive; {choices}"
+        ))
+    })
+}
+
+/// By name, `KIND/name`, or identity.
+fn resource_called<'a>(state: &'a State, name: &str) -> Result<&'a Resource, Error> {
+    let unsettled = state.resources.iter().filter(|resource| !resource.standing.is_settled());
+    let qualified = |it: &Resource| format!("{}/{}", it.address.kind, it.address.name);
+    match unsettled
+        .clone()
+        .filter(|it| it.names().any(|it| it == name) || qualified(it) == name)
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => Ok(only),
+        [] => Err(Error::Input(format!(
+            "nothing unresolved is called `{name}`; {}",
+            suggest(name, unsettled.map(|it| it.address.name.as_str()).take(50))
+        ))),
+        ref several => {
+            let names: Vec<_> = several
+                .iter()
+                .map(|it| it.identity.clone().unwrap_or_else(|| qualified(it)))
+                .collect();
+            Err(Error::Input(format!(
+                "several resources are called `{name}`; name one of {}",
+                names.join(", ")
+            )))
+        }
+    }
+}

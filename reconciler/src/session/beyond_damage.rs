@@ -1,0 +1,111 @@
+//! What the events beyond a journal's damage point to. It is reported, and never deleted.
+
+use quittance_ledger::{Address, Entry, Event, Evidence, Origin, Place, StepKind, evidence, kind};
+use quittance_planner::kinds::stack::SSM_PATHS;
+use quittance_replay::{SoundPart, State, Step};
+
+use crate::Error;
+use crate::cloud::fact;
+use crate::executor::Recorder;
+
+const BEYOND_THE_DAMAGE: &str =
+    "only an event beyond the damage names it; delete it yourself, or `waive` it";
+
+/// An address, an identity and facts.
+type Lead = (Address, String, Evidence);
+
+/// Has the run look for what no scan finds, as far as the events beyond the damage name it.
+pub(super) fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<(), Error> {
+    for Entry { event, .. } in &sound.later {
+        if let Event::ClusterPinned { cluster, .. } = event
+            && recorder
+                .recorded()
+                .opening
+                .scope
+                .clusters
+                .get(cluster)
+                .is_some_and(|it| it.pin.is_none())
+        {
+            recorder.append(event.clone())?;
+        }
+    }
+    let leads = sound.later.iter().filter_map(|entry| lead(&entry.event, &sound.state));
+    let state = recorder.recorded();
+    let lost = unrecorded_submissions(state, &sound.later).chain(lost_ssm_paths(&sound.later));
+    let lost: Vec<_> = lost.filter_map(|(name, why)| lost_claim(state, name, why)).collect();
+    for (address, identity, mut facts) in leads.chain(lost) {
+        let state = recorder.recorded();
+        let claimed = state.at(&address).any(|it| it.claim.is_some());
+        if state.places().contains(&address.place)
+            && !claimed
+            && state.known(&address, &identity).is_none()
+        {
+            facts.entry(fact::WHY.0.into()).or_insert(BEYOND_THE_DAMAGE.into());
+            let origin = Origin::Sighted { step: None };
+            recorder.append(Event::Found { origin, address, identity, created: None, facts })?;
+        }
+    }
+    Ok(())
+}
+
+/// What the sound part owns has its relatives derived afresh, so only those of the rest are leads.
+fn lead(event: &Event, sound: &State) -> Option<Lead> {
+    match event {
+        Event::Found {
+            origin: Origin::Derived { parent, .. }, address, identity, facts, ..
+        } if parent.0 as usize >= sound.resources.len() => {
+            Some((address.clone(), identity.clone(), facts.clone()))
+        }
+        Event::Claimed { address, nonce, facts, .. } if address.kind == kind::QUEUE_RECORD => {
+            Some((address.clone(), nonce.clone(), facts.clone()))
+        }
+        // A placeholder in review has no tags.
+        Event::Prepared { change_set, .. } => {
+            let arn = &change_set.stack_arn;
+            let (region, name) = (arn.split(':').nth(3)?, arn.split('/').nth(1)?);
+            let address = Address::new(kind::STACK, &Place::Region(region.into()), name);
+            Some((address, arn.clone(), Evidence::new()))
+        }
+        _ => None,
+    }
+}
+
+/// Stands for something that cannot be looked up, until a person waives it.
+fn lost_claim(state: &State, name: String, why: &str) -> Option<Lead> {
+    let address = Address::new(kind::LOST_CLAIM, state.places().first()?, &name);
+    Some((address, name, evidence([fact::WHY.is(why)])))
+}
+
+/// A queue's table is never scanned, so a step that ran and has no claim left is unresolved.
+fn unrecorded_submissions(
+    state: &State,
+    later: &[Entry],
+) -> impl Iterator<Item = (String, &'static str)> {
+    let unrecorded = move |queue: &&Step| {
+        let (mut claimed, mut started) = (!queue.resources.is_empty(), queue.attempt > 0);
+        for Entry { event, .. } in later {
+            match event {
+                Event::Claimed { step, .. } => claimed |= *step == queue.id,
+                Event::StepStarted { step } | Event::StepFinished { step, .. } => {
+                    started |= *step == queue.id;
+                }
+                _ => {}
+            }
+        }
+        !claimed && (started || later.is_empty())
+    };
+    let queues = state.steps.iter().filter(|step| step.spec.kind == StepKind::Queue);
+    let why =
+        "the step may have submitted one, and its claim is lost; look for it, then `waive` this";
+    queues.filter(unrecorded).map(move |queue| (format!("record of step {}", queue.spec.id), why))
+}
+
+/// The parameters below such a path carry no marks.
+fn lost_ssm_paths(later: &[Entry]) -> impl Iterator<Item = (String, &'static str)> {
+    let paths = later.iter().filter_map(|entry| match &entry.event {
+        Event::Claimed { facts, .. } | Event::Noted { facts, .. } => Some(SSM_PATHS.of(facts)),
+        _ => None,
+    });
+    let why = "only an event beyond the damage has this path; look there, then `waive` this";
+    paths.flatten().map(move |path| (format!("parameters below {path}"), why))
+}

@@ -1,0 +1,78 @@
+//! Work across runs: `reap` and `resume --all`. One bad run never stops the others.
+
+use futures::StreamExt;
+use quittance_ledger::{RunState, Time};
+use quittance_replay::{State, Status};
+
+use super::Quittance;
+use super::writer::status;
+use crate::Error;
+
+const RUNS_AT_ONCE: usize = 8;
+
+/// What came of each run, by its id.
+pub type Outcomes = Vec<(String, Result<Status, Error>)>;
+
+impl Quittance {
+    /// The runs that are past their expiry and have no live writer. Nothing is changed.
+    pub async fn due(&self) -> Result<Outcomes, Error> {
+        self.abandoned(|state| state.is_expired(Time::now())).await
+    }
+
+    /// Tears down the runs that are [`due`](Self::due).
+    pub async fn reap(&self) -> Result<Outcomes, Error> {
+        Ok(self.each(self.due().await?, async |run| self.teardown(run).await).await)
+    }
+
+    /// Resumes every run that is interrupted, approved or unresolved. A child is its parent's affair.
+    pub async fn resume_all(&self) -> Result<Outcomes, Error> {
+        let resumable = |state: &State| {
+            let unapproved = state.run_state(false) == RunState::Waiting
+                && state.pending_approvals().next().is_some();
+            state.run_state(false) != RunState::Held
+                && state.opening.parent.is_none()
+                && !unapproved
+        };
+        Ok(self
+            .each(self.abandoned(resumable).await?, async |run| self.resume(run, None).await)
+            .await)
+    }
+
+    async fn abandoned(&self, wanted: impl Fn(&State) -> bool) -> Result<Outcomes, Error> {
+        let store = self.store().await?;
+        let mut found = Vec::new();
+        for run in store.open_runs().await? {
+            let look = async {
+                let state = match store.load(&run).await {
+                    Err(_) if store.is_salvaged(&run).await? => return Ok(None),
+                    loaded => loaded?.state,
+                };
+                let abandoned = state.run_state(false) != RunState::Closed
+                    && wanted(&state)
+                    && !store.is_live(&run).await?;
+                Ok(abandoned.then(|| status(&state)))
+            };
+            found.extend(look.await.transpose().map(|result| (run, result)));
+        }
+        Ok(found)
+    }
+
+    async fn each(
+        &self,
+        runs: Outcomes,
+        act: impl AsyncFn(&str) -> Result<Status, Error>,
+    ) -> Outcomes {
+        let act = &act;
+        let acting = runs.into_iter().map(|(run, found)| async move {
+            match found {
+                Ok(_) if !self.was_interrupted() => (run.clone(), act(&run).await),
+                found => (run, found),
+            }
+        });
+        let mut outcomes: Outcomes =
+            futures::stream::iter(acting).buffered(RUNS_AT_ONCE).collect().await;
+        // Another process got to it in between.
+        outcomes.retain(|(_, result)| !matches!(result, Err(Error::Held)));
+        outcomes
+    }
+}
