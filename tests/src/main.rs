@@ -27,10 +27,10 @@ fn main() -> Result<()> {
     }
 }
 
-/// The lab installs and starts while the product builds, without the readers that are slow to build.
+/// The lab installs and starts while the product builds.
 fn quick_start() -> (Lab, Sandbox) {
     let starting = std::thread::spawn(Lab::start);
-    let binaries = cargo_build(&["--package", "quittance", "--no-default-features"]);
+    let binaries = cargo_build(&["--package", "quittance"]);
     let lab = starting.join().expect("the lab starts");
     let sandbox = Sandbox::new(&lab, &binaries);
     (lab, sandbox)

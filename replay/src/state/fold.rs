@@ -219,7 +219,8 @@ impl State {
     fn finish_step(&mut self, id: StepId, finish: Finish) -> Checked<&mut Step> {
         let step = self.step_mut(id)?;
         if step.is_running() {
-            step.failures += u32::from(finish.outcome == Outcome::Failed);
+            step.failures =
+                step.failures.saturating_add(u32::from(finish.outcome == Outcome::Failed));
         } else {
             // A step fails between attempts if what the last attempt left could not be removed. No
             // retry is safe then, so the failure is final.

@@ -1,0 +1,115 @@
+//! What becomes of a stack's members.
+
+use quittance_ledger::{Origin, ResourceId, StepSpec, Tie};
+use quittance_planner::fact::{self, Policy};
+use quittance_planner::world::*;
+
+use crate::stack::built;
+use crate::story::*;
+
+pub fn member(kind: &str, policy: Policy) -> Sighting {
+    thing(kind, "m").with([fact::LOGICAL_ID.is("Member"), fact::DELETION_POLICY.is(policy)])
+}
+
+pub fn bucket(policy: Policy) -> Sighting {
+    member("AWS::S3::Bucket", policy)
+}
+
+pub fn stack_with(member: Sighting, change: impl FnOnce(&mut StepSpec)) -> (Story, ResourceId) {
+    let mut story = Story::with_step(change);
+    let stack = story.own(built());
+    story.found(Origin::Derived { parent: stack, tie: Tie::Member }, member.clone());
+    story.relate(stack, Relation::Member, member).tear_down();
+    (story, stack)
+}
+
+#[test]
+fn a_retained_member_is_residue_unless_the_step_purges_or_keeps_it() {
+    let after_the_stack = |member, change: fn(&mut StepSpec), expected: &[&str]| {
+        let (mut story, stack) = stack_with(member, change);
+        story.deleted(stack).expect(&[&["absent app"], expected].concat());
+    };
+    let retained = || bucket(Policy::Retain);
+    after_the_stack(
+        retained(),
+        |_| {},
+        &["left m: it outlived its stack; `purge: true`", "residue"],
+    );
+    after_the_stack(retained(), |step| step.purge = true, &["delete m"]);
+    after_the_stack(
+        retained(),
+        |step| (step.purge, step.keep) = (true, vec!["Member".into()]),
+        &["excepted m: kept by `keep`", "clean"],
+    );
+    after_the_stack(
+        retained().with([fact::UNIDENTIFIED.is("it is unread")]),
+        |step| step.purge = true,
+        &["left m: it outlived its stack, and it is unread", "residue"],
+    );
+}
+
+#[test]
+fn a_deleted_member_gets_settle_to_stop_showing() {
+    let (mut story, stack) = stack_with(bucket(Policy::Delete), |_| {});
+    story.deleted(stack).expect(&["absent app", "waits for its service to confirm the deletion"]);
+    story.wait(SETTLE).expect(&["left m: it outlived its stack", "residue"]);
+}
+
+#[test]
+fn a_member_is_emptied_before_its_stack_only_with_purge_and_without_keep() {
+    let full = || Sighting { contents: Contents::Data, ..bucket(Policy::Delete) };
+    stack_with(full(), |step| step.purge = true).0.expect(&["empty m"]);
+    stack_with(full(), |_| {}).0.expect(&["delete app"]);
+    stack_with(full(), |step| (step.purge, step.keep) = (true, vec!["Member".into()]))
+        .0
+        .expect(&["delete app"]);
+}
+
+#[test]
+fn a_members_links_are_only_cut_after_a_failed_deletion() {
+    let linked = Sighting { contents: Contents::Links, ..member("AWS::IAM::Role", Policy::Delete) };
+    let (mut story, _) = stack_with(linked, |step| step.purge = true);
+    story.expect(&["delete app"]).put(in_phase(Phase::DeleteFailed, built())).expect(&["empty m"]);
+}
+
+#[test]
+fn a_stack_is_not_deleted_while_a_stranger_has_the_name_of_a_member_that_it_would_delete() {
+    let blocked = ["left app: deleting it would delete AWS::S3::Bucket m", "residue"];
+    for (policy, expected) in [(Policy::Delete, &blocked[..]), (Policy::Retain, &["delete app"])] {
+        let (mut story, _) = stack_with(bucket(policy), |_| {});
+        story.put(Sighting { identity: "theirs".into(), ..bucket(policy) }).expect(expected);
+    }
+}
+
+#[test]
+fn the_policy_of_the_latest_update_counts() {
+    let (mut story, _) = stack_with(bucket(Policy::Delete), |_| {});
+    story.put(bucket(Policy::Retain)).expect(&["noted deletion_policy: Retain", "delete app"]);
+}
+
+#[test]
+fn a_snapshot_is_reported_if_it_was_taken_or_may_have_been() {
+    let cases = [
+        ("AWS::RDS::DBCluster", Policy::Snapshot, true),
+        ("AWS::RDS::DBCluster", Policy::Unknown, true),
+        ("AWS::EC2::Volume", Policy::Unknown, true),
+        ("AWS::RDS::DBCluster", Policy::Delete, false),
+        ("AWS::S3::Bucket", Policy::Unknown, false),
+    ];
+    for (kind, policy, reported) in cases {
+        let (mut story, stack) = stack_with(member(kind, policy), |_| {});
+        let name = "snapshot of m";
+        let snapshot = Sighting::new(address(&format!("{kind}::Snapshot"), name), name, None);
+        story.deleted(stack).take("m").put(in_phase(Phase::Unconfirmed, snapshot));
+        match reported {
+            true => story.expect(&[
+                "absent app",
+                "absent m",
+                "sighted snapshot",
+                "left snapshot",
+                "residue",
+            ]),
+            false => story.expect(&["absent app", "absent m", "clean"]),
+        };
+    }
+}
