@@ -96,6 +96,13 @@ fn a_failed_step_runs_again_only_while_it_has_retries() {
 }
 
 #[test]
+fn the_count_of_failures_does_not_overflow() {
+    let fail = || finish(0, Outcome::Failed);
+    let story = Story::running_step(retried(u32::MAX)).then(fail()).then(fail()).then(start(0));
+    story.accepts(fail());
+}
+
+#[test]
 fn an_aborted_attempt_uses_up_no_retry() {
     Story::running_step(retried(0)).then(finish(0, Outcome::Aborted)).accepts(start(0));
 }

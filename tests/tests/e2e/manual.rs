@@ -87,6 +87,12 @@ fn every_reader_is_in_the_table_of_resource_types() {
 }
 
 #[test]
+fn the_package_has_the_same_release_profile_as_the_workspace() {
+    let profile = |path| page(path).split_once("[profile.release]").unwrap().1.to_owned();
+    assert_eq!(profile("reconciler/Cargo.toml"), profile("Cargo.toml"));
+}
+
+#[test]
 fn every_link_leads_somewhere() {
     let pages = fs::read_dir(checkout().join("docs"))
         .unwrap()
