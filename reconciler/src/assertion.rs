@@ -19,7 +19,8 @@ pub fn compile(expression: &str) -> Result<Program, String> {
     })
 }
 
-/// `mask` is applied before what was seen is shortened, so that no half of a secret is left.
+/// Evaluates `assertion`, and describes the values that it read. `mask` is applied before that
+/// description is shortened, so that no half of a secret is left.
 pub fn assess(
     assertion: &str,
     variables: &BTreeMap<&str, Value>,
@@ -51,7 +52,7 @@ pub fn assess(
     Assessment { assertion: assertion.into(), passed: result == Ok(cel::Value::Bool(true)), saw }
 }
 
-/// Whole numbers become `int`, which is what a literal such as `1` is.
+/// Converts JSON to CEL. Whole numbers become `int`, the type of a literal such as `1`.
 fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
@@ -68,7 +69,7 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-/// A path such as `body.caps[0].cpu`, and what is there.
+/// Pairs a path such as `body.caps[0].cpu` with the value there, if there is one.
 type Located<'a> = (String, Option<&'a Value>);
 type Scope<'a> = BTreeMap<&'a str, Located<'a>>;
 
@@ -101,7 +102,7 @@ fn collect_reads(node: &IdedExpr, scope: &Scope, seen: &mut Vec<String>) {
     inner.into_iter().for_each(|node| collect_reads(node, scope, seen));
 }
 
-/// What a loop goes over: a list's items, or a map's keys.
+/// Returns what a loop goes over: a list's items, or a map's keys.
 fn elements(range: &Value) -> Cow<'_, [Value]> {
     match range {
         Value::Array(items) => items.into(),

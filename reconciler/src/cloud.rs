@@ -20,7 +20,7 @@ pub trait Cloud: Send + Sync + 'static {
     /// Sends one request, once.
     async fn send(&self, intent: &Intent) -> Result<Receipt, Fault>;
 
-    /// Makes a server's free text fit to be shown and recorded.
+    /// Masks the secrets in a server's free text, so that it can be shown and recorded.
     fn mask(&self, message: &mut Cause);
 
     /// Passes a signal on to the commands that are running.
@@ -74,9 +74,9 @@ pub fn batches<T, Q: Query>(queries: Vec<(T, Q)>) -> Vec<(Vec<T>, Vec<Q>)> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Intent {
-    /// The request changes this.
+    /// The request acts on this resource.
     pub target: Target,
-    /// This is the change.
+    /// The driver sends this request to the target's service.
     pub request: Request,
 }
 

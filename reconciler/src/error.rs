@@ -4,13 +4,13 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Bad input, or refused in preflight. Nothing was changed.
+    /// The input is wrong, or preflight refused it. Nothing was changed.
     #[error("{0}")]
     Input(String),
     /// The ledger does not verify or cannot be written.
     #[error("{0}")]
     Ledger(String),
-    /// Another process has the lock or the lease on the run.
+    /// The run is locked: another process has its lock file or its lease.
     #[error("another process holds the run; `quittance status` shows what it is doing")]
     Held,
     /// Quittance broke one of its own rules, and stopped.

@@ -34,7 +34,7 @@ pub use quittance_replay::Status;
 pub use session::{Outcomes, Quittance, RunOptions, Signer, StepMarks};
 pub use store::RebuiltRegister;
 
-/// For this workspace's own binary and simulation. It is no part of the public interface.
+/// This serves the workspace's own binary and simulation, and is not part of the public interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;

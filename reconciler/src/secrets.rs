@@ -10,7 +10,8 @@ use quittance_planner::masks::is_masked;
 
 use crate::cloud::Cause;
 
-/// A Secret also holds ports and flags. Masking or refusing those would spoil every name.
+/// A shorter value can occur by chance. A Secret also holds ports and flags, and masking or
+/// refusing those would spoil every name.
 const MIN_DISTINCT_BYTES: usize = 6;
 /// Tools wrap base64 at 64 or 76 columns, so it is also looked for in short pieces.
 const PIECE_BYTES: usize = 12;
@@ -23,12 +24,12 @@ pub struct Secrets(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    /// By name. That of a Secret object's value has a `/`.
+    /// This holds each secret by its name. A value from a Kubernetes Secret has a `/` in its name.
     values: BTreeMap<String, String>,
-    /// Each form that a secret may be echoed in, and what replaces it.
+    /// This maps each form that a secret may be echoed in to the mask that replaces it.
     forms: BTreeMap<String, String>,
     finder: Option<AhoCorasick>,
-    /// The run has a secret that this process lacks.
+    /// This is true if the run has a secret that this process lacks, and so cannot mask.
     blind: bool,
 }
 
@@ -54,13 +55,14 @@ impl Secrets {
         self.lock().forms.is_empty()
     }
 
-    /// The name and value of each secret from the environment that is too long to occur by chance.
+    /// Lists the name and value of each secret from the environment that is too long
+    /// to occur by chance.
     pub fn distinct_values(&self) -> Vec<(String, String)> {
         let known = self.lock();
         known.distinct_values().map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
-    /// How much of `text` can be masked now, whatever is appended to it later.
+    /// Returns how many bytes of `text` can be masked now, whatever is appended to it later.
     pub fn maskable_prefix(&self, text: &[u8]) -> usize {
         let mut known = self.lock();
         known.prepare();
@@ -86,7 +88,8 @@ impl Secrets {
         masked
     }
 
-    /// For names and codes, which stay legible unless they really hold a secret.
+    /// Masks a name or a code only if it holds a whole, distinct secret, so that
+    /// others stay legible.
     pub fn mask_name(&self, name: &str) -> String {
         if self.within(name) { self.mask(name) } else { name.into() }
     }
@@ -110,7 +113,7 @@ impl Secrets {
         used.fold(text.into(), |text, (form, mask)| text.replace(mask, form))
     }
 
-    /// Whether `text` holds a secret from the environment that is too long to be there by chance.
+    /// Says whether `text` holds a secret from the environment that is too long to occur by chance.
     fn within(&self, text: &str) -> bool {
         self.lock().distinct_values().any(|(_, value)| text.contains(value))
     }

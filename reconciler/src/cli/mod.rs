@@ -1,4 +1,4 @@
-//! From arguments to calls, and from results to output and an exit code.
+//! Turns arguments into calls, and results into output and an exit code.
 
 mod args;
 mod output;
@@ -23,7 +23,7 @@ use crate::session::exit_code;
 use crate::{Error, Quittance, RunOptions};
 
 const INTERRUPTED: u8 = 130;
-/// How long a second signal waits for its line to be read.
+/// After a second signal, the process waits only this long for its last line to be read.
 const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
 const STARTER: &str = include_str!("starter.yaml");
 
@@ -134,7 +134,7 @@ async fn execute(
     }
 }
 
-/// The commands that append to a run.
+/// Runs one of the commands that append to a run.
 async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u8, Error> {
     match command {
         Command::Run { source, keep, keep_on_failure, pod_logs } => {
@@ -259,7 +259,7 @@ fn init(file: &Path, out: &Output) -> Result<u8, Error> {
     )
 }
 
-/// The first signal winds the run down. The second leaves at once.
+/// Listens for signals. The first winds the run down, and the second ends the process at once.
 fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error> {
     for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
         let mut arrivals = signal(kind).map_err(|error| Error::Internal(error.to_string()))?;

@@ -21,7 +21,7 @@ impl Output {
         Self { as_json, progress }
     }
 
-    /// For a command whose only effect is its output.
+    /// Prints for a command whose only effect is its output, so a failed write fails the command.
     pub fn read(
         &self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), quittance_replay::Error>,
@@ -34,7 +34,7 @@ impl Output {
         }
     }
 
-    /// For a command that has done its work, whatever becomes of the output.
+    /// Prints for a command that has already done its work, so a failed write is only reported.
     fn announce(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         if let Err(error) = self.read(|stream| Ok(write(stream)?)) {
             self.progress.line(&format!("error: {error}"));
@@ -58,7 +58,7 @@ impl Output {
         Ok(exit_code(status))
     }
 
-    /// The exit code is the gravest of the runs'.
+    /// Prints each run's result, and returns the most serious of their exit codes.
     pub fn outcomes(
         &self,
         outcomes: Outcomes,

@@ -11,7 +11,7 @@ use super::screen::Screen;
 use crate::Observer;
 use crate::cloud::fact;
 
-/// How long a reader may take nothing before a command ends without it.
+/// If standard error is not read for this long, the command ends without showing the rest.
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A wait is only worth a line of a log once it has lasted this long.
@@ -29,9 +29,9 @@ pub struct Progress {
 #[derive(Default)]
 struct Seen {
     run: Option<String>,
-    /// What each step was last said to wait for, and when.
+    /// This holds the wait that was last shown for each step, and when it was shown.
     waits: BTreeMap<String, (String, Instant)>,
-    /// The server's warnings, each of which is shown once.
+    /// These warnings from a server have been shown, and are not repeated.
     warnings: HashSet<String>,
 }
 
@@ -44,12 +44,12 @@ impl Progress {
         self.screen.line(text);
     }
 
-    /// Lets what is still to be shown go before whatever is printed next.
+    /// Ends the status line and waits for pending progress, so that it precedes the next output.
     pub fn clear(&self) {
         self.screen.finish(READER_PATIENCE);
     }
 
-    /// The run that was last written to.
+    /// Returns the id of the run that this process last attached to.
     pub fn run(&self) -> Option<String> {
         self.seen().run.clone()
     }

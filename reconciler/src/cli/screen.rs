@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// Beyond this much that has not been read, lines are dropped and counted.
+/// Once this many bytes are waiting to be read, further lines are dropped and counted.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
-/// A write of this size goes through as soon as a slow reader takes anything.
+/// Text is written in pieces of this size, so that even a slow reader is seen to make progress.
 const PIECE_BYTES: usize = 4096;
 
 enum Message {
@@ -31,7 +31,7 @@ pub struct Screen {
     messages: mpsc::Sender<Message>,
     backlog: Arc<AtomicUsize>,
     dropped: AtomicUsize,
-    /// Whether there is a live status line.
+    /// This is true if a live status line is shown.
     pub is_live: bool,
 }
 
@@ -59,7 +59,7 @@ impl Screen {
         self.offer(format!("{text}\n").into());
     }
 
-    /// A line that is never dropped, since the process ends after it.
+    /// Shows a line however long the backlog is, since the process ends after it.
     pub fn last_line(&self, text: &str) {
         self.own_up();
         self.send(Message::Text(format!("{text}\n").into()));
@@ -109,7 +109,7 @@ impl Screen {
     }
 }
 
-/// For the log that `RUST_LOG` turns on.
+/// The log that `RUST_LOG` turns on writes through this.
 impl Write for &Screen {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.offer(bytes.into());

@@ -46,7 +46,7 @@ impl Drivers {
     pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {
         let (store, run) = (self.quittance.store().await?, &target.address.name);
         let state = match store.load(run).await {
-            // The run that took it over is a child too, and is accounted for by itself.
+            // The salvage run that took it over is also a child, and is accounted for separately.
             Err(_) if store.is_salvaged(run).await? => {
                 let evidence = evidence([("note", format!("taken over by {}", salvage_id(run)))]);
                 return Ok(Presence::Absent(Absence { evidence, ..Absence::by(Proof::Read) }));

@@ -33,13 +33,13 @@ pub(crate) struct Drivers {
     pub opening: Opening,
     pub aws: Option<Arc<Aws>>,
     pub clusters: BTreeMap<String, Cluster>,
-    /// Only steps need it. Teardown and proof go by the ledger alone.
+    /// Only steps need the run file. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
     pub secrets: Arc<Secrets>,
-    /// The damaged runs that this one has taken over, with their children.
+    /// This run has taken over these damaged runs, so their children count as its own.
     pub salvaged: Vec<String>,
     interruption: watch::Sender<Option<i32>>,
-    /// What the clusters' watches report.
+    /// The clusters' watches report here which objects have changed.
     changes: Mutex<mpsc::UnboundedReceiver<Address>>,
 }
 
@@ -87,7 +87,7 @@ impl Drivers {
         self.aws()?.region(&place.to_string()).await
     }
 
-    /// An EKS cluster's name, from what the ledger holds.
+    /// Fills in the references in an EKS cluster's name, using only what the ledger holds.
     pub fn cluster_name(&self, written: &str, outputs: &Outputs) -> Result<String, Fault> {
         let filled = interpolate(written, |reference| {
             let value = match reference {
@@ -144,7 +144,7 @@ impl Cloud for Drivers {
         result
     }
 
-    /// Names, facts and outputs pass as they are, and are masked when they are recorded.
+    /// Only free text is masked here. Names, facts and outputs are masked when they are recorded.
     fn mask(&self, cause: &mut Cause) {
         self.secrets.mask_cause(cause);
         if let Some((end, _)) = cause.message.char_indices().nth(MAX_MESSAGE_CHARS) {

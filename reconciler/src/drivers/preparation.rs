@@ -49,7 +49,7 @@ impl Drivers {
         Ok(work)
     }
 
-    /// The ARN of each bootstrap stack that an assembly needs, provided that it is healthy.
+    /// Returns the ARN of each bootstrap stack that an assembly needs, and fails if one is unfit.
     pub async fn bootstrap_pins(&self, touched: &Touched) -> Result<Vec<(String, String)>, Fault> {
         let mut pins = Vec::new();
         for (stack, version) in &touched.bootstraps {

@@ -99,7 +99,7 @@ impl Answers<ReadClock> for Drivers {
         match &place {
             Place::Region(_) => self.region(&place).await?.time().await,
             Place::Cluster(name) => self.cluster(name)?.time().await,
-            // A child names its parent's nonce, which cannot be older than the claim.
+            // A child names its parent's nonce, so it cannot predate the claim, and needs no clock.
             Place::Host(_) | Place::Ledger => Ok(Time::default()),
         }
     }

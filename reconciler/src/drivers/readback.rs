@@ -17,7 +17,8 @@ const MAX_QUOTED_CHARS: usize = 200;
 type Variables = BTreeMap<&'static str, Value>;
 
 impl Drivers {
-    /// A read that fails is an assertion that does not hold.
+    /// Reads the check's source and assesses each assertion.
+    /// A failed read counts as an assertion that does not hold.
     pub(super) async fn read_back(&self, check: &CheckWork) -> Vec<Assessment> {
         let read = match &check.source {
             Source::Http { url, headers, sigv4, json } => {

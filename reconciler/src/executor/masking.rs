@@ -1,5 +1,6 @@
-//! Where text leaves for the ledger. The planner decides on true text, so a secret that happens to
-//! occur in a name changes nothing. It is masked on the way out, and put back on the way in.
+//! Masks text on its way to the ledger, and restores it on the way back.
+//!
+//! The planner decides on true text, so a secret that happens to occur in a name changes nothing.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -15,17 +16,19 @@ use crate::secrets::Secrets;
 
 /// A reason can quote any number of names and messages, and an event has a limit.
 const MAX_REASON_BYTES: usize = 32_000;
-/// Enough to notice that a secret has been changed, and too little to single out a strong one.
+/// This many digits are enough to notice that a secret has changed, and too few to
+/// single out a strong one.
 const CHECK_DIGITS: usize = 6;
 
 #[derive(Default)]
 pub struct Masking {
     secrets: Arc<Secrets>,
-    /// Each secret that is masked in names, and its mask.
+    /// These secrets are masked in names. `masks` has the mask of each at the same index.
     values: Vec<String>,
     masks: Vec<String>,
     finder: Option<AhoCorasick>,
-    /// How earlier writers, who knew other secrets, spelt a name. The fold compares spellings.
+    /// This maps a name to its spelling by earlier writers, who knew other secrets. It must be
+    /// written the same way again, since the fold compares spellings.
     spellings: HashMap<String, String>,
 }
 
@@ -47,7 +50,8 @@ impl Masking {
         Self { secrets, values, masks, finder, spellings: HashMap::new() }
     }
 
-    /// The state as the planner needs it. A mask stays if this process lacks its secret.
+    /// Restores the true text, which the planner needs.
+    /// A mask stays if this process lacks its secret.
     pub fn unmask(&mut self, recorded: &State) -> State {
         let spellings = RefCell::new(HashMap::new());
         let name = |text: &mut String| {
@@ -65,12 +69,13 @@ impl Masking {
         };
         let state = recorded.unmasked(&name, &value);
         self.spellings = spellings.into_inner();
-        // An output is masked in more forms than a name, so its spelling must not stand in for one.
+        // An output is masked in more forms than a name, so its spelling must not be
+        // reused for a name.
         self.spellings.retain(|text, _| names_a_stack_or_change_set(&state, text));
         state
     }
 
-    /// Whether there is anything to mask.
+    /// Says whether this process knows any secret to mask.
     pub fn is_needed(&self) -> bool {
         !self.secrets.is_empty()
     }
@@ -83,7 +88,7 @@ impl Masking {
         }
     }
 
-    /// `event` as it is recorded.
+    /// Returns `event` as it is to be recorded, with secrets masked and long reasons cut.
     pub fn event(&self, mut event: Event) -> Event {
         let name = |text: &mut String| *text = self.masked(text);
         let reason = |text: &mut String| {
@@ -102,7 +107,8 @@ impl Masking {
             Event::Checked { assertion, saw, .. } => [assertion, saw].into_iter().for_each(reason),
             Event::StepFinished { outcome, reason: why, outputs, .. } => {
                 reason(why);
-                // An aborted attempt has no outputs, and only our own key can stand in their place.
+                // An aborted attempt has no outputs.
+                // Any key in their place is our own, and is not masked.
                 self.map(outputs, |_| *outcome != Outcome::Aborted);
             }
             Event::Applied { outputs, .. } => self.map(outputs, |_| true),
@@ -138,7 +144,7 @@ impl Masking {
             Event::Scanned(scan) => {
                 std::iter::once(&mut scan.covered).chain(&mut scan.failure).for_each(reason);
             }
-            // The rest are pins, numbers and signed words.
+            // The other events only hold pins, numbers and signed statements.
             _ => {}
         }
         event
@@ -155,7 +161,8 @@ impl Masking {
         }
     }
 
-    /// An output may hold a secret in any form, and its name comes from outside too.
+    /// Masks the values of `map`. An output may hold a secret in any form, and its name is masked
+    /// too, since that also comes from outside.
     fn map(&self, map: &mut Evidence, is_output: impl Fn(&str) -> bool) {
         let masked = |(key, value): (String, String)| match is_output(&key) {
             true => (self.masked(&key), self.secrets.mask(&value)),
@@ -178,8 +185,9 @@ fn names_a_stack_or_change_set(state: &State, text: &str) -> bool {
         })
 }
 
-/// What a process needs before it can look at anything. These are recorded as they are, so masking
-/// them elsewhere would hide nothing, and would stop a teardown that has only credentials.
+/// Lists the values that a process needs before it can read anything. These are recorded as they
+/// are, so masking them elsewhere would hide nothing, and would stop a teardown that has only
+/// credentials.
 fn pins(opening: &Opening) -> Vec<&String> {
     let mut pins = vec![&opening.run];
     pins.extend(opening.steps.iter().map(|step| &step.id));

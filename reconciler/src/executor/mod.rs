@@ -29,7 +29,7 @@ pub use recorder::{Log, Observer, Recorder};
 pub use router::Router;
 
 const MAX_REQUESTS: usize = 64;
-/// Orders rest on observations, so they are not kept waiting for longer than this.
+/// Orders rest on observations, so those that are still unsent after this are planned again.
 const PLAN_LIFETIME: Duration = Duration::from_secs(2);
 
 /// Drives a run towards `goal`, records the stop, and returns what it observed on the way.
@@ -234,7 +234,8 @@ impl Executor<'_> {
                 });
             }
         };
-        // These come first: a commit can be torn, and an answer must not outlast what it implies.
+        // The facts are appended before the answer.
+        // A commit can be torn, and the answer must not survive without them.
         match request {
             Request::Update { receipt, .. } => {
                 self.recorder.append(Event::Noted { resource, facts: evidence([receipt]) })?
@@ -263,7 +264,8 @@ impl Executor<'_> {
     }
 }
 
-/// A suspended machine stops the steady clock, and the wall clock can be set back, so both count.
+/// A deadline has passed once either clock says so. A suspended machine stops the steady clock, and
+/// the wall clock can be set back.
 #[derive(Clone, Copy)]
 struct Deadline {
     steady: Instant,

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Masking;
 use crate::Error;
 
-/// Where a run's entries go.
+/// A log stores the entries of one run.
 #[async_trait]
 pub trait Log: Send + Sync {
     /// Adds an entry, which need not be durable yet, and returns the new head.
@@ -20,29 +20,29 @@ pub trait Log: Send + Sync {
     /// Returns once every entry up to `seq` would survive the loss of this process.
     async fn sync(&self, seq: u64) -> Result<(), Error>;
 
-    /// Whether a damaged last commit would be taken for an unfinished one, and set aside.
+    /// Says whether a damaged last commit would be taken for an unfinished one, and set aside.
     fn can_tear(&self) -> bool {
         true
     }
 
-    /// Returns if another writer takes the run.
+    /// Waits until another writer takes the run, which may be never.
     async fn lost(&self) -> Error {
         std::future::pending().await
     }
 }
 
-/// Follows a run as it goes.
+/// An observer is told what happens in a run as it goes.
 pub trait Observer: Send + Sync {
-    /// `state` is the state just before `event`.
+    /// Reports an event. `state` is the state just before it.
     fn event(&self, _event: &Event, _state: &State) {}
 
-    /// What each step is waiting for now.
+    /// Reports what each step is waiting for now.
     fn waiting(&self, _waits: &BTreeMap<String, String>) {}
 
-    /// A line that a step's command printed, with secrets masked.
+    /// Reports a line that a step's command printed, with secrets masked.
     fn output(&self, _step: &str, _line: &str) {}
 
-    /// Something about the run's inputs that its user should know.
+    /// Reports something about the run's inputs that its user should know.
     fn note(&self, _text: &str) {}
 }
 
@@ -53,9 +53,9 @@ pub(crate) struct Durable(());
 
 /// A recorder is the only way in which a writer adds to its run.
 pub struct Recorder {
-    /// The fold of the journal, with its masks.
+    /// This is the fold of the journal as it is written, with secrets masked.
     recorded: State,
-    /// The same with true text, once the two differ.
+    /// This is the same state with true text. It is `None` while the two cannot differ.
     unmasked: Option<State>,
     masking: Masking,
     log: Arc<dyn Log>,
@@ -64,7 +64,7 @@ pub struct Recorder {
     /// Time is counted steadily from here, so a wall clock that jumps cuts no wait short.
     epoch: (Time, Instant),
     durable_seq: u64,
-    /// The latest claim.
+    /// This is the sequence number of the latest claim that this writer appended.
     claimed_seq: u64,
 }
 
@@ -97,12 +97,12 @@ impl Recorder {
         Self { masking, ..self }
     }
 
-    /// The state to decide on. It holds secrets, so nothing of it may be shown.
+    /// Returns the state to decide on. It holds secrets, so nothing of it may be shown.
     pub fn state(&self) -> &State {
         self.unmasked.as_ref().unwrap_or(&self.recorded)
     }
 
-    /// The state that a reader of the journal gets.
+    /// Returns the state that a reader of the journal gets, with secrets masked.
     pub fn recorded(&self) -> &State {
         &self.recorded
     }

@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES as MAX_NODES};
 
-/// A mistake in an input, already worded for the user.
+/// Describes a mistake in an input, in words that are ready for the user.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Mistake(pub String);
@@ -24,20 +24,19 @@ impl From<Mistake> for crate::Error {
     }
 }
 
-/// A text input.
 #[derive(Debug)]
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
-    /// Of the bytes as they are stored.
+    /// The digest covers the bytes as they are stored, before any decoding.
     pub digest: String,
 }
 
-/// How a file's plain scalars are to be understood.
+/// A dialect decides how a file's plain scalars and repeated keys are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     RunFile,
-    /// Only looked into. CloudFormation has the last word.
+    /// A template is only inspected, so it is read leniently. CloudFormation has the last word.
     Template,
 }
 
@@ -66,13 +65,14 @@ impl Document {
         Mistake(format!("{}: {what}", self.at(line)))
     }
 
-    /// The first line from `start` on that holds `needle`, for values that are parsed without positions.
+    /// Finds the first line from `start` on that holds `needle`, or else returns `start`. This
+    /// locates values that are parsed without positions.
     pub fn line_of(&self, needle: &str, start: u64) -> u64 {
         let mut lines = (1..).zip(self.text.lines()).skip(start.saturating_sub(1) as usize);
         lines.find(|(_, line)| line.contains(needle)).map_or(start, |(number, _)| number)
     }
 
-    /// Each YAML or JSON document in the file that is not empty.
+    /// Parses each YAML or JSON document in the file that is not empty.
     pub fn parse<T: DeserializeOwned>(&self, dialect: Dialect) -> Result<Vec<T>, Mistake> {
         serde_saphyr::from_multiple_with_options(&self.text, options(dialect)).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
@@ -82,7 +82,8 @@ impl Document {
     }
 }
 
-/// No snippets are shown, since the line next to a mistake may hold a Secret.
+/// Returns the parser's options.
+/// Errors show no snippet, since the line next to a mistake may hold a Secret.
 pub fn options(dialect: Dialect) -> Options {
     serde_saphyr::options! {
         with_snippet: false,
@@ -144,7 +145,7 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
     }
 }
 
-/// The usual cause of a syntax error in `line`, to go after the parser's own words.
+/// Names the usual cause of a syntax error in `line`, to go after the parser's own message.
 pub fn syntax_hint(line: &str) -> Option<&'static str> {
     if line.contains('\u{a0}') {
         return Some("; there is a no-break space, so retype the spaces");
@@ -167,12 +168,13 @@ pub fn suggest<'a>(wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-/// `./a/b/` as `a/b`, so that one file has one name.
+/// Turns `./a/b/` into `a/b`, so that one file has one name.
 pub fn tidy(path: impl AsRef<Path>) -> PathBuf {
     path.as_ref().components().filter(|component| *component != Component::CurDir).collect()
 }
 
-/// The files at or under `path`, in order. Editors' and the CDK CLI's scratch files are left out.
+/// Lists the files at or under `path`, in order. Hidden entries and `.lock` files at the top are
+/// left out, since editors and the CDK CLI use them as scratch files.
 pub fn files_under(path: &Path) -> Result<Vec<PathBuf>, String> {
     let wanted = |entry: &DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
@@ -196,7 +198,7 @@ pub fn files_under(path: &Path) -> Result<Vec<PathBuf>, String> {
     Ok(files)
 }
 
-/// SHA-256 of a file, or of the lines `DIGEST  PATH` for the files in a folder.
+/// Returns the SHA-256 of a file, or of the lines `DIGEST  PATH` for the files in a folder.
 pub fn digest_path(path: &Path) -> Result<String, String> {
     if !path.is_dir() {
         return digest_file(path)

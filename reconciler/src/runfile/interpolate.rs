@@ -1,19 +1,19 @@
-//! `${{ … }}` in parsed string values. What it inserts is never looked at again.
+//! Fills in `${{ … }}` in parsed strings. What it inserts is never searched for references.
 
 pub const OPEN: &str = "${{";
 
 /// One of these stands between `${{` and `}}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference<'a> {
-    /// This is `run.id`.
+    /// `run.id` gives the id of the run.
     RunId,
-    /// This is `step.labels`.
+    /// `step.labels` gives the marks of the step's attempt, as Kubernetes labels.
     Labels,
-    /// This is `vars.NAME`.
+    /// `vars.NAME` gives a variable of the run.
     Var(&'a str),
-    /// This is `secrets.NAME`.
+    /// `secrets.NAME` gives an environment variable, whose value is then masked.
     Secret(&'a str),
-    /// This is `steps.STEP.outputs.NAME`, or `steps.STEP.stacks.STACK.outputs.NAME`.
+    /// `steps.STEP.outputs.NAME` or `steps.STEP.stacks.STACK.outputs.NAME` gives a step's output.
     Output {
         /// The step has this id.
         step: &'a str,
@@ -45,12 +45,12 @@ impl<'a> Reference<'a> {
     }
 }
 
-/// A reference that cannot be filled in.
+/// Describes a reference that cannot be filled in.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unfilled {
-    /// As it is written.
+    /// The reference is quoted as it is written.
     pub reference: String,
-    /// This says why, and what to do.
+    /// This tells the user why it has no value, and what to do.
     pub why: String,
 }
 

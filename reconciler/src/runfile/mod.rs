@@ -34,7 +34,7 @@ pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
 pub(crate) use steps::{QueueNames, drop_repeats};
 
-/// A run file that has passed every check that needs no cloud.
+/// A blueprint is a run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {
     document: Document,
     file: RunFile,
@@ -43,19 +43,19 @@ pub(crate) struct Blueprint {
     vars: Evidence,
     secrets: Arc<Secrets>,
     secret_names: BTreeSet<String>,
-    /// Each `produces` path, with the position of its step.
+    /// This pairs each `produces` path with the position of its step.
     produced: Vec<(usize, PathBuf)>,
     scope_only: bool,
-    /// The outputs that each template declares, where that can be told. Each is parsed once.
+    /// This caches the outputs that each template declares, or `None` where they cannot be known.
     template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
-    /// All of the opening that the file alone decides.
+    /// This is as much of the run's opening as the file alone decides.
     pub draft: Opening,
     pub lifetime: Option<std::time::Duration>,
     pub require_clean: bool,
     pub protect: Vec<String>,
 }
 
-/// The JSON Schema of a run file.
+/// Returns the JSON Schema of a run file.
 pub(crate) fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     generator.into_root_schema_for::<RunFile>().to_value()
@@ -67,7 +67,8 @@ pub(crate) fn parse_template<T: serde::de::DeserializeOwned>(text: &str) -> Opti
 }
 
 impl Blueprint {
-    /// `run` picks the run's id, given the file's `name`. `vars` override the file's.
+    /// Reads and checks a run file. `run` picks the run's id, given the file's `name`, and `vars`
+    /// override the file's own.
     pub fn load(
         path: &Path,
         run: impl FnOnce(&str) -> String,
@@ -79,7 +80,8 @@ impl Blueprint {
         Ok(blueprint)
     }
 
-    /// As [`load`](Self::load), without the steps and the clusters that only they would bring about.
+    /// Works like [`load`](Self::load), but leaves out the steps, and the clusters
+    /// that only a step would create.
     pub fn load_scope(
         path: &Path,
         run: impl FnOnce(&str) -> String,
@@ -153,12 +155,13 @@ impl Blueprint {
         Renderer { blueprint: self, aws, attempt, touched: Touched::default(), file }
     }
 
-    /// The step's work with stand-ins for outputs, and without what is yet to be produced.
+    /// Renders a step before it runs, with stand-ins for outputs and without the
+    /// files that are yet to be produced.
     pub fn trial(&self, step: usize, aws: Option<&AwsScope>) -> Result<(Work, Touched), Mistake> {
         self.render(step, &self.draft.steps[step], self.renderer(aws, None))
     }
 
-    /// The attempt's work, provided that every file is as the run pinned it.
+    /// Renders the attempt's work, and fails if a file has changed since the run pinned it.
     pub fn work(
         &self,
         attempt: &Attempt,
@@ -219,7 +222,8 @@ impl Blueprint {
         Ok((work, renderer.touched))
     }
 
-    /// The notes on a step, with each secret that it asks for. The run file's own can be left out.
+    /// Returns the notes on a step, with one for each secret that its files ask for. Those that the
+    /// run file itself asks for are only listed `with_own_secrets`.
     pub fn notes(&self, step: usize, touched: &Touched, with_own_secrets: bool) -> Vec<String> {
         let asked = touched
             .secrets
@@ -231,7 +235,7 @@ impl Blueprint {
         notes.map(|note| self.secrets.mask_name(&format!("step {step}: {note}"))).collect()
     }
 
-    /// The file and line where `key` is first written, for a refusal in preflight.
+    /// Returns the file and line where `key` is first written, for a refusal in preflight.
     pub fn locate(&self, key: &str) -> String {
         self.document.at(self.document.line_of(key, 1))
     }

@@ -11,18 +11,18 @@ use serde_json::Value;
 enum Tier {
     Namespace,
     Definition,
-    /// What others name, or are admitted under.
+    /// Other objects name these, or are admitted under them.
     Class,
     Configuration,
-    /// Made up of things in the tier before: an aggregated role, or a claim on a volume.
+    /// These are built from the tier before, as an aggregated role or a claim on a volume is.
     Aggregate,
     Binding,
     /// A controller removes these while their Service is missing.
     Endpoints,
-    /// Custom resources that the step's workloads cannot start without.
+    /// The step's workloads cannot start without these custom resources.
     Prerequisite,
     Workload,
-    /// What points at a workload.
+    /// These point at a workload, as a webhook or an autoscaler does.
     Hook,
     PolicyBinding,
     Custom,
@@ -78,10 +78,11 @@ pub(super) fn arrange(objects: &mut [ObjectWork]) {
     objects.sort_by_key(|object| object.turn.wave);
 }
 
-/// Only its operator knows which fields of a custom resource are references, so any string counts
-/// that is the name of another.
+/// Records which custom resources refer to which. Only an operator knows which fields are
+/// references, so any string counts that is the name of another custom resource.
 struct References {
-    /// From each object to the names that it mentions, and from each name to its objects.
+    /// Edges lead from each object to the names that it mentions, and from each name
+    /// to its objects.
     graph: DiGraph<Option<usize>, ()>,
 }
 
@@ -128,7 +129,8 @@ impl References {
     }
 }
 
-/// The custom resources that a workload names, or that supply a Secret or ConfigMap which it needs.
+/// Finds the custom resources that a workload names, or that supply a Secret or
+/// ConfigMap which it needs.
 fn prerequisites(objects: &[ObjectWork], custom: &[usize]) -> HashSet<usize> {
     let (mut named, mut missing) = (HashSet::new(), HashSet::new());
     for workload in objects.iter().filter(|it| Tier::of(it) == Tier::Workload) {
@@ -187,7 +189,7 @@ fn servers_behind(objects: &[ObjectWork], service: &str) -> Vec<String> {
     of_kind("Deployment.apps").filter(selected).map(|it| it.address.local_name().into()).collect()
 }
 
-/// Every string of an object outside its own identity.
+/// Collects every string value of an object outside its `metadata`, `kind` and `apiVersion`.
 fn mentions(body: &Value) -> HashSet<&str> {
     let fields = body.as_object().into_iter().flatten();
     let content =
@@ -201,7 +203,7 @@ fn mentions(body: &Value) -> HashSet<&str> {
     strings
 }
 
-/// Adds the names of the Secrets and ConfigMaps that a pod in `value` takes as volumes or variables.
+/// Adds the names of the Secrets and ConfigMaps that a pod in `value` mounts or reads as variables.
 fn mounted<'a>(value: &'a Value, names: &mut HashSet<&'a str>) {
     items(value).for_each(|item| mounted(item, names));
     for (key, field) in value.as_object().into_iter().flatten() {

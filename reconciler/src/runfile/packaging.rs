@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::files::{Document, Mistake};
 use super::parse_template;
 
-/// The properties that `aws cloudformation package` and `sam package` upload, by type.
+/// `aws cloudformation package` and `sam package` upload these properties of these types.
 const PACKAGED: [(&str, &str); 17] = [
     ("AWS::ApiGateway::RestApi", "BodyS3Location"),
     ("AWS::ApiGatewayV2::Api", "BodyS3Location"),
@@ -53,7 +53,8 @@ fn is_local(value: &str, template: &Path) -> bool {
     !remote && (value.contains(['/', '.']) || template.with_file_name(value).exists())
 }
 
-/// The parser drops a short function's tag, so `!GetAtt A.B` would pass for a path.
+/// Says whether `value` is the argument of a short function. The parser drops its tag, so
+/// `!GetAtt A.B` would pass for a path.
 fn is_function(template: &Document, line: u64, value: &str) -> bool {
     let written = template.text.lines().nth(line as usize - 1).unwrap_or_default();
     written.split_once(value).is_none_or(|(before, _)| before.contains('!'))

@@ -1,4 +1,4 @@
-//! Fills in references. A trial, with stand-ins for outputs, finds mistakes before anything changes.
+//! Fills in references. A trial, with stand-ins for outputs, finds mistakes before any change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,39 +17,40 @@ use crate::cloud::Marks;
 /// Stands for an output in a trial. It is valid in any name.
 pub const UNKNOWN: &str = "not-known-yet";
 
-/// Whether a value ends up in the ledger or a listing, where no secret may go.
+/// Says what a value is used for.
+/// A name ends up in the ledger or a listing, so it may not hold a secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Name,
     Value,
 }
 
-/// What rendering a step has touched.
+/// Collects what a step was found to use while it was rendered.
 #[derive(Default)]
 pub struct Touched {
     pub steps: BTreeSet<usize>,
-    /// Each secret, and a file that asks for it.
+    /// This pairs each secret with each file that asks for it.
     pub secrets: BTreeSet<(String, PathBuf)>,
-    /// What a user should know about how the step's files were taken.
+    /// These tell the user how the step's files were interpreted.
     pub notes: Vec<String>,
-    /// Of all that has been read and filled in, from the run's first step on.
+    /// This counts all that has been read and filled in, from the run's first step on.
     pub size: Size,
     pub vars: BTreeSet<String>,
     pub labels: bool,
     pub inputs: Evidence,
-    /// The `produces` paths that it reads from.
+    /// The step reads from these `produces` paths.
     pub produced: BTreeSet<PathBuf>,
-    /// The bootstrap stacks that it needs, each with the least version.
+    /// The step needs these bootstrap stacks, each in at least this version.
     pub bootstraps: BTreeMap<Address, u64>,
 }
 
 pub struct Renderer<'a> {
     pub(super) blueprint: &'a Blueprint,
     pub(super) aws: Option<&'a AwsScope>,
-    /// `None` in a trial.
+    /// This is `None` in a trial.
     pub(super) attempt: Option<&'a Attempt>,
     pub(super) touched: Touched,
-    /// The file whose references are being filled in.
+    /// The references that are being filled in come from this file.
     pub(super) file: PathBuf,
 }
 
@@ -159,7 +160,7 @@ impl Renderer<'_> {
         texts.iter().map(|(name, text)| Ok((name.clone(), self.text(text, purpose)?))).collect()
     }
 
-    /// Fills in every string within `value`. Names and labels at any depth are held to [`Use::Name`].
+    /// Fills in every string within `value`. Names and labels at any depth count as [`Use::Name`].
     pub(super) fn tree(
         &mut self,
         value: &mut Value,
@@ -205,7 +206,8 @@ impl Renderer<'_> {
         }
     }
 
-    /// A path from the run file's folder. `None` in a trial if a command has yet to produce it.
+    /// Renders a path relative to the run file's folder.
+    /// Returns `None` in a trial if a command has yet to produce it.
     pub(super) fn input(&mut self, text: &Text) -> Rendered<Option<PathBuf>> {
         let path = tidy(self.name(text)?);
         if path.to_string_lossy().contains(UNKNOWN) {

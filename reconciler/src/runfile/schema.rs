@@ -111,7 +111,7 @@ impl JsonSchema for Text {
     }
 }
 
-/// A key whose entries are all commented out holds null.
+/// Reads null as empty, since that is what a key holds when all its entries are commented out.
 pub(super) fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {

@@ -32,7 +32,7 @@ impl Blueprint {
 }
 
 impl Renderer<'_> {
-    /// A value that must be known before any step runs.
+    /// Renders a value that must be known before any step runs, and so cannot use an output.
     pub(super) fn fixed(&mut self, text: &Text) -> Rendered<String> {
         let value = self.name(text)?;
         match value.contains(UNKNOWN) {
@@ -85,7 +85,8 @@ impl Renderer<'_> {
         ))
     }
 
-    /// The account and regions are empty where the file leaves them to the credentials.
+    /// Returns the AWS scope, if the run needs one. The account and regions are empty where the
+    /// file leaves them to the credentials.
     pub(super) fn aws_scope(&mut self) -> Rendered<Option<AwsScope>> {
         let file = &self.blueprint.file;
         let Some(aws) = &file.aws else {

@@ -9,7 +9,8 @@ use super::Quittance;
 use crate::drivers::processes::host_name;
 
 impl Quittance {
-    /// `identities` are what the clouds call us. `checkout` is the run file's folder, if it is in use.
+    /// Describes this process for the ledger. `identities` are what the clouds call us, and
+    /// `checkout` is the run file's folder, if it is in use.
     pub(super) fn actor(
         &self,
         purpose: Purpose,
@@ -33,7 +34,7 @@ impl Quittance {
             .find_map(variable),
         };
         let commit = checkout.and_then(|folder| git(folder, &["rev-parse", "HEAD"]));
-        // Untracked files do not count, or the ledger itself would.
+        // Untracked files are ignored, or the ledger itself would make the checkout dirty.
         let changes = checkout
             .and_then(|folder| git(folder, &["status", "--porcelain", "--untracked-files=no"]));
         let details = [

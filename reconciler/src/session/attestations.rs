@@ -9,12 +9,12 @@ use crate::Error;
 use crate::executor::Masking;
 use crate::runfile::suggest;
 
-/// Who gives their word.
+/// Names the person who gives an approval, a waiver or a sign-off.
 #[derive(Clone, Debug, Default)]
 pub struct Signer {
     /// The ledger and the report show this name.
     pub name: String,
-    /// Empty if there is none.
+    /// This refers to a ticket for the decision, and is empty if there is none.
     pub ticket: String,
 }
 
@@ -97,8 +97,8 @@ impl Quittance {
         .await
     }
 
-    /// Records who accepts that a region or cluster can no longer be looked at, with all that the
-    /// run has there. A teardown can then take down the rest, and close the run.
+    /// Records who accepts that a region or cluster can no longer be read, with all that the run
+    /// has there. A teardown can then take down the rest, and close the run.
     pub async fn waive_place(
         &self,
         run: &str,
@@ -145,7 +145,7 @@ fn recordable(state: &State, reason: &str) -> Result<String, Error> {
     }
 }
 
-/// By its name in the run file, or as `status` shows it.
+/// Finds a region or cluster by its name in the run file, or as `status` shows it.
 fn place_called(state: &State, wanted: &str) -> Result<Place, Error> {
     let places = state.places();
     let named = places.iter().filter_map(|place| match place {
@@ -161,7 +161,7 @@ fn place_called(state: &State, wanted: &str) -> Result<Place, Error> {
     })
 }
 
-/// By name, `KIND/name`, or identity.
+/// Finds the one unsettled resource with this name, `KIND/name` or identity.
 fn resource_called<'a>(state: &'a State, name: &str) -> Result<&'a Resource, Error> {
     let unsettled = state.resources.iter().filter(|resource| !resource.standing.is_settled());
     let qualified = |it: &Resource| format!("{}/{}", it.address.kind, it.address.name);

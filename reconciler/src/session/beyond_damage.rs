@@ -11,10 +11,10 @@ use crate::executor::Recorder;
 const BEYOND_THE_DAMAGE: &str =
     "only an event beyond the damage names it; delete it yourself, or `waive` it";
 
-/// An address, an identity and facts.
+/// A lead is the address, identity and facts of something that the run may have left.
 type Lead = (Address, String, Evidence);
 
-/// Has the run look for what no scan finds, as far as the events beyond the damage name it.
+/// Records what the events beyond the damage name and no scan would find, so that the run reads it.
 pub(super) fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<(), Error> {
     for Entry { event, .. } in &sound.later {
         if let Event::ClusterPinned { cluster, .. } = event
@@ -48,7 +48,8 @@ pub(super) fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<
     Ok(())
 }
 
-/// What the sound part owns has its relatives derived afresh, so only those of the rest are leads.
+/// Returns what `event` points to, if no scan would find it. The relatives of what the sound part
+/// owns are derived again, so only those of other resources are leads.
 fn lead(event: &Event, sound: &State) -> Option<Lead> {
     match event {
         Event::Found {
@@ -59,7 +60,7 @@ fn lead(event: &Event, sound: &State) -> Option<Lead> {
         Event::Claimed { address, nonce, facts, .. } if address.kind == kind::QUEUE_RECORD => {
             Some((address.clone(), nonce.clone(), facts.clone()))
         }
-        // A placeholder in review has no tags.
+        // A placeholder in review has no tags, so a scan for the run's marks would miss it.
         Event::Prepared { change_set, .. } => {
             let arn = &change_set.stack_arn;
             let (region, name) = (arn.split(':').nth(3)?, arn.split('/').nth(1)?);
@@ -70,13 +71,14 @@ fn lead(event: &Event, sound: &State) -> Option<Lead> {
     }
 }
 
-/// Stands for something that cannot be looked up, until a person waives it.
+/// Makes a stand-in for something that cannot be read. It stays until a person waives it.
 fn lost_claim(state: &State, name: String, why: &str) -> Option<Lead> {
     let address = Address::new(kind::LOST_CLAIM, state.places().first()?, &name);
     Some((address, name, evidence([fact::WHY.is(why)])))
 }
 
-/// A queue's table is never scanned, so a step that ran and has no claim left is unresolved.
+/// Lists the queue steps that may have run but have no claim left. A queue's table is never
+/// scanned, so their records are unresolved.
 fn unrecorded_submissions(
     state: &State,
     later: &[Entry],
@@ -100,7 +102,7 @@ fn unrecorded_submissions(
     queues.filter(unrecorded).map(move |queue| (format!("record of step {}", queue.spec.id), why))
 }
 
-/// The parameters below such a path carry no marks.
+/// Lists the SSM paths in the events beyond the damage. The parameters below them carry no marks.
 fn lost_ssm_paths(later: &[Entry]) -> impl Iterator<Item = (String, &'static str)> {
     let paths = later.iter().filter_map(|entry| match &entry.event {
         Event::Claimed { facts, .. } | Event::Noted { facts, .. } => Some(SSM_PATHS.of(facts)),

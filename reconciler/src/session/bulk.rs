@@ -10,11 +10,11 @@ use crate::Error;
 
 const RUNS_AT_ONCE: usize = 8;
 
-/// What came of each run, by its id.
+/// Pairs the id of each run with what came of it.
 pub type Outcomes = Vec<(String, Result<Status, Error>)>;
 
 impl Quittance {
-    /// The runs that are past their expiry and have no live writer. Nothing is changed.
+    /// Lists the runs that are past their expiry and have no live writer. Nothing is changed.
     pub async fn due(&self) -> Result<Outcomes, Error> {
         self.abandoned(|state| state.is_expired(Time::now())).await
     }
@@ -24,7 +24,8 @@ impl Quittance {
         Ok(self.each(self.due().await?, async |run| self.teardown(run).await).await)
     }
 
-    /// Resumes every run that is interrupted, approved or unresolved. A child is its parent's affair.
+    /// Resumes every run that is interrupted, approved or unresolved.
+    /// A child is left to its parent.
     pub async fn resume_all(&self) -> Result<Outcomes, Error> {
         let resumable = |state: &State| {
             let unapproved = state.run_state(false) == RunState::Waiting
@@ -71,7 +72,7 @@ impl Quittance {
         });
         let mut outcomes: Outcomes =
             futures::stream::iter(acting).buffered(RUNS_AT_ONCE).collect().await;
-        // Another process got to it in between.
+        // A run that another process has locked in the meantime is left to that process.
         outcomes.retain(|(_, result)| !matches!(result, Err(Error::Held)));
         outcomes
     }

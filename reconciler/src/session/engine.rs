@@ -14,29 +14,29 @@ use crate::Error;
 use crate::cloud::Marks;
 use crate::runfile::is_step_id;
 
-/// How long the last attempt's workloads get to go.
+/// The workloads of a step's previous attempt get this long to go.
 const FENCE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// The marks of one attempt. Whatever is created with them belongs to the run.
+/// Holds the marks of one attempt. Whatever is created with them belongs to the run.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct StepMarks {
-    /// This is the id of the run.
+    /// The attempt belongs to the run with this id.
     pub run: String,
-    /// This is the id of the step.
+    /// The attempt belongs to the step with this id.
     pub step: String,
     /// This counts the step's attempts from 1.
     pub attempt: u32,
-    /// For Kubernetes objects, as `k=v,k=v`.
+    /// Kubernetes objects must carry these labels, written as `k=v,k=v`.
     pub labels: String,
-    /// For AWS resources, as `k=v,k=v`.
+    /// AWS resources must carry these tags, written as `k=v,k=v`.
     pub tags: String,
-    /// The value of `QUITTANCE_PARENT` that makes a run a child of this attempt.
+    /// A run that starts with this in `QUITTANCE_PARENT` becomes a child of the attempt.
     pub parent: String,
 }
 
 impl Quittance {
-    /// Pins the file's scope and holds the run for an engine. The file's steps are not run.
+    /// Pins the file's scope and opens a kept run for an engine. The file's steps are not run.
     pub async fn open(&self, options: &RunOptions) -> Result<Status, Error> {
         self.start(options, Mode::Engine).await
     }
@@ -123,7 +123,8 @@ fn require_open(state: &State) -> Result<(), Error> {
     }
 }
 
-/// It is taken to need every step before it, so teardown goes in reverse order of claiming.
+/// Describes a step that an engine adds. It is taken to need every step before it, so teardown goes
+/// in reverse order of claiming.
 fn external_step(state: &State, id: &str) -> StepSpec {
     let needs = state.steps.last().map(|last| last.id).into_iter().collect();
     StepSpec {

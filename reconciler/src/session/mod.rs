@@ -1,4 +1,4 @@
-//! What a user can ask for. Each call holds the run, drives the one loop, and registers the stop.
+//! What a user can ask for. Each call locks the run, drives the one loop, and registers the stop.
 
 mod actor;
 mod attestations;
@@ -28,7 +28,7 @@ pub use bulk::Outcomes;
 pub use engine::StepMarks;
 pub(crate) use preview::Preview;
 
-/// A ledger, and the means to drive its runs.
+/// Starts, resumes and tears down the runs of one ledger.
 #[derive(Clone)]
 pub struct Quittance {
     pub(crate) ledger: PathBuf,
@@ -41,13 +41,13 @@ pub struct Quittance {
     signal: watch::Sender<Option<i32>>,
 }
 
-/// How to start a run.
+/// These options say how to start a run.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
     /// The run file is here.
     pub file: PathBuf,
-    /// Default: the file's `name` and a random suffix.
+    /// Without an id, the run gets the file's `name` and a random suffix.
     pub id: Option<String>,
     /// These override the run file's `vars`.
     pub vars: Evidence,
@@ -79,7 +79,7 @@ impl Quittance {
         }
     }
 
-    /// Makes a DynamoDB table, by name or ARN, the home of the runs.
+    /// Stores the runs in a DynamoDB table, which is given by name or ARN.
     pub fn with_table(self, table: impl Into<String>) -> Self {
         Self { table: Some(table.into()), store: Arc::default(), ..self }
     }
@@ -109,7 +109,7 @@ impl Quittance {
         self.signal.borrow().is_some()
     }
 
-    /// A command that works on the same ledger, ready for a shell.
+    /// Returns a `quittance` command that works on the same ledger, quoted for a shell.
     pub(crate) fn command_line(&self, arguments: &str) -> String {
         let (flag, value) = match &self.table {
             Some(table) => ("--table", table.into()),
@@ -126,12 +126,14 @@ impl Quittance {
         self.store.get_or_try_init(|| Store::open(&self.ledger, self.table.as_deref())).await
     }
 
-    /// A child's progress would read as the parent's own.
+    /// Returns a copy for tearing down a child. It has its own signal, and no observer, since a
+    /// child's progress would read as the parent's own.
     pub(crate) fn for_child(&self) -> Self {
         Self { observer: Arc::new(()), signal: watch::Sender::new(None), ..self.clone() }
     }
 
-    /// Preflight, baseline, steps, teardown and proof. With the id of an interrupted run, resumes it.
+    /// Runs preflight, the baseline, the steps, teardown and proof. Given the id of an interrupted
+    /// run, it resumes that run.
     pub async fn run(&self, options: &RunOptions) -> Result<Status, Error> {
         self.start(options, opening::Mode::Steps).await
     }
@@ -155,7 +157,7 @@ impl Quittance {
         .await
     }
 
-    /// Takes down one step and what depends on it. The rest of the run is held.
+    /// Takes down one step and what depends on it. The rest of the run is kept.
     pub async fn teardown_step(&self, run: &str, step: &str) -> Result<Status, Error> {
         self.continue_run(run, None, |state| {
             Ok(Some((Purpose::Teardown, Goal::TeardownStep(step_called(state, step)?.id))))
@@ -163,13 +165,14 @@ impl Quittance {
         .await
     }
 
-    /// Looks again, deletes nothing, and records the new verdict.
+    /// Reads everything again, deletes nothing, and records the new verdict.
     pub async fn prove(&self, run: &str) -> Result<Status, Error> {
         self.continue_run(run, None, |_| Ok(Some((Purpose::Prove, Goal::Prove)))).await
     }
 }
 
-/// What resuming a run means now. A held or closed run is left alone.
+/// Decides what resuming the run means now. A kept or closed run is left alone, except that a
+/// closed proof of an account is repeated.
 fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     let opening = &state.opening;
     match state.run_state(false) {
@@ -195,7 +198,7 @@ fn step_called<'a>(state: &'a State, id: &str) -> Result<&'a quittance_replay::S
     state.step_named(id).ok_or_else(unknown)
 }
 
-/// The exit code of `run` and `resume`.
+/// Returns the exit code of `run` and `resume`.
 pub(crate) fn exit_code(status: &Status) -> u8 {
     use quittance_ledger::Verdict::Clean;
     match (status.state, status.outcome) {

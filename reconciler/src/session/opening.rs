@@ -17,13 +17,13 @@ use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
 use crate::store::Hold;
 
-/// What of the run file is used.
+/// Says how much of the run file is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Steps,
-    /// Only the scope. An engine supplies the steps.
+    /// Only the scope is used, and an engine supplies the steps.
     Engine,
-    /// Only the scope, to be searched for any run's marks.
+    /// Only the scope is used, and it is searched for any run's marks.
     Account,
 }
 
@@ -67,7 +67,7 @@ impl Quittance {
     pub(super) async fn start(&self, options: &RunOptions, mode: Mode) -> Result<Status, Error> {
         let (blueprint, opening) = self.draft(options, mode)?;
         let store = self.store().await?;
-        // Preflight comes before the hold, so that a refusal leaves nothing behind.
+        // Preflight comes before the lock is taken, so that a refusal leaves nothing behind.
         let checked = match store.registered(&opening.run).await? {
             Some(_) => None,
             None if store.find(&opening.run).await?.is_some() => None,
@@ -141,7 +141,7 @@ impl Quittance {
         .with_masking(Masking::new(&opening, drivers.secrets.clone()));
         let actor =
             self.actor(Purpose::Run, identities, blueprint.map(Blueprint::folder).as_deref());
-        // One commit, so that no run exists without its baseline.
+        // These go into one commit, so that no run exists without its baseline.
         [
             Event::Opened(opening.into()),
             Event::Attached(actor.into()),
@@ -156,7 +156,8 @@ impl Quittance {
         self.conclude(recorder).await
     }
 
-    /// The run whose command started this process. It must share our ledger, to find us later.
+    /// Finds the run whose command started this process. It must use the same ledger, or it could
+    /// not find this run later.
     async fn parent(&self) -> Result<Option<Parent>, Error> {
         let Some(stated) = std::env::var("QUITTANCE_PARENT").ok().filter(|it| !it.is_empty())
         else {

@@ -19,12 +19,12 @@ use crate::runfile::{Blueprint, UNKNOWN, suggest};
 const IDENTITIES_PER_EVENT: usize = 500;
 
 pub(super) struct Preflight {
-    /// With the opening as it is now pinned.
+    /// Their opening now includes the pins.
     pub drivers: Drivers,
     pub identities: Evidence,
-    /// Each step's work, with stand-ins for what is not known yet.
+    /// This is each step's work, with stand-ins for what is not known yet.
     pub works: Vec<Work>,
-    /// What `plan` tells its user about the steps' files.
+    /// `plan` shows its user these notes on the steps' files.
     pub notes: Vec<String>,
     pub baseline: Vec<Event>,
 }
@@ -105,7 +105,7 @@ async fn pin(drivers: &mut Drivers) -> Result<(), Error> {
     Ok(())
 }
 
-/// As [`identify`], but refuses an account or a cluster that is shown to be another one.
+/// Works like [`identify`], but refuses an account or a cluster that is not the pinned one.
 pub(super) async fn confirm_scope(
     drivers: &Drivers,
     state: &State,
@@ -161,7 +161,7 @@ async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Er
                 .await
                 .map_err(|fault| refusal(drivers, &here, fault))?,
         );
-        // An earlier command may install a program.
+        // Only programs up to the first command are checked, since a command may install one.
         let first_command =
             !drivers.opening.steps[..index].iter().any(|it| it.kind == StepKind::Command);
         if let Some(command) = work.rules().program()
@@ -210,7 +210,7 @@ async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Er
     Ok((works, notes))
 }
 
-/// The baseline of every pinned place at once.
+/// Scans every pinned place at once, and returns the events of the baseline.
 async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
     let scope = &drivers.opening.scope;
     let require_clean = drivers.blueprint.as_ref().is_some_and(|it| it.require_clean)
@@ -290,6 +290,7 @@ fn baseline_events(
     Ok(listed.chain([Event::Scanned(Scan { baseline: true, ..scan }.into())]).collect())
 }
 
+/// Fingerprints the stacks under `protect`.
 /// A name without a region is protected wherever in the scope it exists.
 async fn fingerprints(drivers: &Drivers) -> Result<Vec<Event>, Error> {
     let regions = drivers.opening.scope.aws.as_ref().map_or(&[][..], |aws| &aws.regions);

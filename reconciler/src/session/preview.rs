@@ -27,11 +27,12 @@ use crate::runfile::UNKNOWN;
 #[derive(Debug, Serialize)]
 pub(crate) struct Preview {
     pub run: String,
-    /// The pins, unless the preview was made offline.
+    /// These describe the pins, and are empty if the preview was made offline.
     pub scope: Vec<String>,
-    /// In the order in which they would be worked on.
+    /// The steps are in the order in which they would be worked on.
     pub steps: Vec<StepPreview>,
-    /// The secrets that each file asks for, and what is done with Helm's hooks and with repeats.
+    /// These name the secrets that each file asks for, and say what is done with Helm's hooks and
+    /// with repeated objects.
     pub notes: Vec<String>,
 }
 
@@ -50,7 +51,7 @@ pub(crate) struct ResourcePreview {
     pub kind: String,
     pub name: String,
     pub place: String,
-    /// What to do if the name is taken.
+    /// This tells the user what to do if the name is taken.
     #[serde(skip)]
     pub advice: &'static str,
 }
@@ -219,7 +220,7 @@ fn step_preview(steps: &[StepSpec], index: usize, resources: Vec<ResourcePreview
     StepPreview { id: step.id.clone(), kind: step.kind.to_string(), needs, resources }
 }
 
-/// The steps' positions, each after all that it needs and otherwise as written.
+/// Orders the steps' positions so that each follows all that it needs, and otherwise as written.
 fn order(steps: &[StepSpec]) -> Vec<usize> {
     let (mut order, mut placed) = (Vec::new(), vec![false; steps.len()]);
     let ready = |placed: &[bool], index: &usize| {

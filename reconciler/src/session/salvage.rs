@@ -1,4 +1,4 @@
-//! The way on from damage: a new run in the place of a damaged journal, or a new register.
+//! Recovery from damage: a new run in the place of a damaged journal, or a new register.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +21,8 @@ use crate::store::{Hold, RebuiltRegister, require_run_id};
 
 impl Quittance {
     /// Opens a run that takes over what the sound part of a damaged journal binds, and tears it
-    /// down. `scope` is its run file and variables, which only count if not even the opening is sound.
+    /// down. `scope` gives the run file and variables, which are only used if even the opening is
+    /// damaged.
     pub async fn salvage(&self, run: &str, scope: Option<&RunOptions>) -> Result<Status, Error> {
         require_run_id(run)?;
         let (store, id) = (self.store().await?, salvage_id(run));
@@ -36,7 +37,7 @@ impl Quittance {
         if store.registered(run).await?.is_none() && store.journal_bytes(run).await?.is_empty() {
             return Err(store.no_such_run(run));
         }
-        // The damaged run's writer may still be alive.
+        // The damaged run is locked too, since its writer may still be alive.
         let damaged = store.lock(run).await?;
         let salvaged = async {
             let mut hold = store.lock(&id).await?;
@@ -87,7 +88,7 @@ impl Quittance {
         let actor = self.actor(Purpose::Teardown, confirm_scope(&drivers, &state).await?.0, None);
         refuse_approvers_key(&state, &actor)?;
 
-        // One commit, so that the copy never exists without the word that events were lost.
+        // All this is one commit, so that the copy never exists without the record of the loss.
         let mut recorder =
             Recorder::new(state, log, self.observer.clone(), Time::now(), Box::new(random_id));
         self.carry_waivers(&mut recorder, &sound.later)?;
@@ -105,7 +106,8 @@ impl Quittance {
         self.conclude(recorder).await
     }
 
-    /// The new run's opening, the word that it is a salvage, and the sound events as they were.
+    /// Returns the new run's first entries: its opening, the record that it is a salvage, and the
+    /// sound events as they were.
     async fn copy(
         &self,
         run: &str,
@@ -120,7 +122,7 @@ impl Quittance {
             }
             _ => (Time::now(), self.stand_in_opening(run, sound, scope).await?, Vec::new()),
         };
-        // A signature covers a hash of the old chain.
+        // Signatures are dropped, since each covers a hash of the old chain.
         copies.retain(|entry: &Entry| !matches!(entry.event, Event::Signed(_)));
         let opening = Opening { run: salvage_id(run), home: self.store().await?.home(), ..opening };
         let salvage = Salvage::new(run, damage, copies.len() as u64);
@@ -128,7 +130,8 @@ impl Quittance {
         Ok(start.into_iter().map(|event| Entry { at, event }).chain(copies).collect())
     }
 
-    /// Pins the scope of a run file afresh. Nothing is bound, so all that is found is only reported.
+    /// Makes an opening by pinning the scope of a run file afresh. Nothing is bound, so whatever is
+    /// found is only reported.
     async fn stand_in_opening(
         &self,
         run: &str,
@@ -155,7 +158,7 @@ impl Quittance {
         Ok(opening)
     }
 
-    /// What someone asked to be spared stays spared, wherever the damage fell.
+    /// Copies the waivers from beyond the damage, so that what a person spared stays spared.
     fn carry_waivers(&self, recorder: &mut Recorder, later: &[Entry]) -> Result<(), Error> {
         let mut attached = false;
         for Entry { event, .. } in later {

@@ -24,7 +24,8 @@ use crate::secrets::Secrets;
 use crate::store::Hold;
 
 impl Quittance {
-    /// Holds an existing run, and pursues what `decide` picks. With `None` nothing is written.
+    /// Locks an existing run, and pursues the goal that `decide` picks. If it picks none, nothing
+    /// is appended to the journal.
     pub(super) async fn continue_run(
         &self,
         run: &str,
@@ -57,7 +58,7 @@ impl Quittance {
         result
     }
 
-    /// `first` is recorded as soon as the writer has attached.
+    /// Attaches to the run, records `first` if it is given, and drives the run towards the goal.
     pub(super) async fn pursue(
         &self,
         hold: &mut Hold,
@@ -88,7 +89,8 @@ impl Quittance {
         self.conclude(recorder).await
     }
 
-    /// The drivers for a run. Without steps to run, the run file only serves to learn its Secrets.
+    /// Makes the drivers for a run.
+    /// If no steps are to run, the run file is only loaded to learn its Secrets.
     pub(super) async fn drivers(
         &self,
         state: &State,
@@ -146,7 +148,8 @@ impl Quittance {
     ) -> Result<Recorder, Error> {
         refuse_approvers_key(&state, &actor)?;
         let store = self.store().await?;
-        // In a table, a long copy takes several items, and its writer may have died between them.
+        // In a table, a salvage's copy can take several items, and its writer may
+        // have died between them.
         let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.copied + 2);
         let torn =
             hold.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
@@ -206,7 +209,8 @@ impl Quittance {
         Ok(recorder.into_recorded())
     }
 
-    /// A crash can come between a stop and its registration, so this is safe to call again.
+    /// Registers the run's head unless that is done. A crash can come between a stop and its
+    /// registration, so this is safe to call again.
     pub(super) async fn register_head(&self, state: &State) -> Result<(), Error> {
         let (store, run, head) = (self.store().await?, state.opening.run.clone(), state.head);
         if store.registered(&run).await?.is_some_and(|it| it.heads.last() == Some(&head)) {
@@ -240,7 +244,7 @@ pub(super) fn refuse_approvers_key(state: &State, actor: &Actor) -> Result<(), E
     Ok(())
 }
 
-/// Those of the run's secrets that are set in this process.
+/// Returns those of the run's secrets that are set in this process's environment.
 pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
     let secrets = Secrets::default();
     opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
@@ -252,7 +256,8 @@ pub(super) fn unmasked<'a>(state: &'a State, secrets: &Arc<Secrets>) -> Cow<'a, 
     if masking.is_needed() { Cow::Owned(masking.unmask(state)) } else { Cow::Borrowed(state) }
 }
 
-/// The steps would make things again under the names that the new value gives.
+/// Fails if a secret that is part of a name has changed. The steps would make everything again
+/// under the names that the new value gives.
 fn refuse_changed_secret(state: &State) -> Result<(), Error> {
     let names = state.resources.iter().map(|resource| &resource.address.name);
     match names.chain(state.opening.vars.values()).find_map(|text| masked_secret(text)) {
@@ -267,7 +272,8 @@ pub(super) fn status(state: &State) -> Status {
     Status::of(state, state.run_state(false))
 }
 
-/// The run file as the run opened with it: where it was, or in the current folder.
+/// Loads the run file from `file`, from where it was, or from the current folder. Fails if an input
+/// has changed since the run opened.
 fn reload(
     opening: &Opening,
     file: Option<&Path>,
@@ -307,7 +313,8 @@ pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Error>
     }
 }
 
-/// Only its own host can prove that an interrupted command's processes are gone.
+/// Fails if a command was interrupted on another host, since only that host can prove
+/// that its processes are gone.
 fn refuse_elsewhere(state: &State) -> Result<(), Error> {
     let here = Place::Host(host_name());
     let unfinished =

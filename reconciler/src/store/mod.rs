@@ -24,14 +24,14 @@ pub(crate) struct Store {
     table: Option<Table>,
 }
 
-/// The right to write one run, until it is released or the process ends.
+/// Gives the right to write one run, until it is released or the process ends.
 pub(crate) struct Hold {
     storage: Option<Box<dyn Storage>>,
     lease: Option<Arc<Lease>>,
-    /// The run so far, unless it is new.
+    /// This is the run so far, or `None` if it is new or has not been read.
     pub run: Option<Run>,
     pub registered: bool,
-    /// The writer whose lease was outwaited.
+    /// This names the previous writer, if its lease ran out without being released.
     pub taken_from: Option<String>,
 }
 
@@ -71,7 +71,8 @@ impl Store {
         &self.folder
     }
 
-    /// As far as it is sound, so that damage to one entry does not stop a teardown.
+    /// Reads the folder's register as far as it is sound, so that damage to one entry
+    /// does not stop a teardown.
     fn local_register(&self) -> Result<Option<quittance_ledger::Register>, Error> {
         Ok(Archive::new(self.folder.root()).sound_register()?.0)
     }
@@ -94,12 +95,12 @@ impl Store {
         )))
     }
 
-    /// Whether another run has taken over the damaged `run`.
+    /// Says whether another run has taken over the damaged `run`.
     pub async fn is_salvaged(&self, run: &str) -> Result<bool, Error> {
         Ok(self.registered(&salvage_id(run)).await?.is_some())
     }
 
-    /// All that is left of a journal, unverified.
+    /// Returns all that is left of a journal, without verifying it.
     pub async fn journal_bytes(&self, run: &str) -> Result<Vec<u8>, Error> {
         match &self.table {
             Some(table) => table.all_bytes(&format!("run#{run}"), 0).await,
@@ -107,7 +108,7 @@ impl Store {
         }
     }
 
-    /// What is wrong with the journal in `bytes` itself, if anything.
+    /// Says what is wrong with the journal in `bytes` itself, if anything.
     pub fn damage_in(
         &self,
         run: &str,
@@ -134,7 +135,7 @@ impl Store {
         }
     }
 
-    /// The verified run, or `None` if it has not been opened.
+    /// Reads and verifies a run. Returns `None` if it has not been opened.
     pub async fn find(&self, run: &str) -> Result<Option<Run>, Error> {
         require_run_id(run)?;
         if let Some(table) = &self.table {
@@ -211,13 +212,13 @@ impl Store {
         if let Some(table) = &self.table {
             return table.children(parent).await;
         }
-        // A child's entry may lie beyond the damage.
+        // A damaged register is refused, since a child's entry may lie beyond the damage.
         self.require_sound_register()?;
         let runs = self.local_register()?.into_iter().flat_map(|register| register.runs);
         Ok(runs.filter(|(_, run)| run.parent.as_ref().is_some_and(|it| it.run == parent)).collect())
     }
 
-    /// The runs that may not be closed. No closed run's events are read to find them.
+    /// Lists the runs that are not known to be closed, without replaying any closed run.
     pub async fn open_runs(&self) -> Result<Vec<String>, Error> {
         if let Some(table) = &self.table {
             return table.open_runs().await;
@@ -227,7 +228,8 @@ impl Store {
             let run = runs
                 .get(id)
                 .filter(|run| run.summary.as_ref().is_some_and(|it| it.state == RunState::Closed));
-            // A later look that crashed may have reopened it.
+            // A later proof that crashed may have reopened it, so the journal must
+            // end at that head.
             run.and_then(|run| run.heads.last()).is_some_and(|head| self.folder.ends_at(id, head))
         };
         let ids: std::collections::BTreeSet<_> =

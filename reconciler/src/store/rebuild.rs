@@ -13,19 +13,19 @@ use serde::Serialize;
 use super::Store;
 use crate::Error;
 
-/// What `salvage --register` did.
+/// Reports what `salvage --register` did.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RebuiltRegister {
-    /// What was wrong with the register that was set aside.
+    /// This says what was wrong with the register that was set aside.
     pub damage: String,
-    /// How many runs the new one has.
+    /// The new register has this many runs.
     pub runs: usize,
 }
 
-/// A new register that is not stored yet.
+/// A draft is a new register that is not stored yet.
 pub(super) struct Draft {
-    /// Each entry with its frame. The first frame has the header before it.
+    /// This pairs each entry with its frame. The first frame starts with the header.
     pub frames: Vec<(Registration, Vec<u8>)>,
     pub summary: RebuiltRegister,
 }
@@ -56,7 +56,8 @@ impl Store {
         Ok(draft.summary)
     }
 
-    /// `ids` are the runs that are known apart from the `old` register.
+    /// Builds the new register, and fails if there is no `damage`. `ids` are the runs that are
+    /// known apart from the `old` register.
     pub(super) async fn draft_register(
         &self,
         old: &[u8],
@@ -102,7 +103,8 @@ impl Store {
         Ok(Draft { frames: entries.into_iter().map(frame).collect::<Result<_, Error>>()?, summary })
     }
 
-    /// The run's opening, and the latest stop that either the old register or its journal has.
+    /// Returns a run's entries for the new register: its opening, and the latest stop that either
+    /// the old register or its journal has.
     async fn entries_of(&self, run: String, known: Registered) -> Result<Vec<Registration>, Error> {
         let bytes = self.journal_bytes(&run).await?;
         let opened = Some(&known).filter(|known| !known.uid.is_empty());
@@ -134,7 +136,8 @@ fn last_stop(sound: &SoundPart) -> Option<(Head, Box<Summary>)> {
     Some((state.head, state.summary().into()))
 }
 
-/// Fails for the register of a newer version, which is not damaged and must stay.
+/// Describes the damage that `error` shows. Fails for the register of a newer version, which is not
+/// damaged and must stay.
 pub(super) fn damage_of(error: quittance_ledger::Error, bytes: &[u8]) -> Result<String, Error> {
     match error {
         quittance_ledger::Error::Newer { .. } => Err(error.into()),
@@ -143,7 +146,8 @@ pub(super) fn damage_of(error: quittance_ledger::Error, bytes: &[u8]) -> Result<
     }
 }
 
-/// Whether the register reads under this version's format number, so that only the number is damaged.
+/// Says whether the register can be read under this version's format number, in which
+/// case only the number is damaged.
 fn is_mendable(bytes: &[u8]) -> bool {
     let format = quittance_ledger::FORMAT.to_le_bytes();
     Register::read(&[&bytes[..8], &format, &bytes[12..]].concat()[..]).is_ok()

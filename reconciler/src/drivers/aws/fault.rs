@@ -32,7 +32,7 @@ const CONFLICT: [&str; 9] = [
     "OperationAborted",
 ];
 
-/// `From` cannot be used, since neither an SDK error nor a fault is a type of this crate.
+/// Converts an error to a fault. `From` cannot be used, since this crate defines neither type.
 pub(crate) trait IntoFault {
     fn into_fault(self) -> Fault;
 }
@@ -102,10 +102,12 @@ fn refusal(reply: &HttpResponse, error: &ErrorMetadata) -> Fault {
 pub(crate) trait OrFault<T> {
     fn or_fault(self) -> Result<T, Fault>;
 
-    /// Returns `None` if the service answers with one of `codes`, its own words for "there is no such thing".
+    /// Returns `None` if the service answers with one of `codes`, which are its own words for
+    /// "there is no such thing".
     fn or_missing(self, codes: &[&str]) -> Result<Option<T>, Fault>;
 
-    /// CloudFormation has one code for many things, so the message must tell.
+    /// Returns `None` for a `ValidationError` whose message contains `words`. CloudFormation uses
+    /// that one code for many errors, so only the message tells them apart.
     fn or_saying(self, words: &str) -> Result<Option<T>, Fault>;
 }
 

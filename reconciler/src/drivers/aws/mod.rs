@@ -32,7 +32,7 @@ pub(crate) use server_clock::ServerClock;
 const READ_ATTEMPTS: u32 = 8;
 const CONCURRENT_READS: usize = 8;
 
-/// By SDK client type, region and use.
+/// Clients are cached by their SDK type, their region and what they are used for.
 type Clients = HashMap<(TypeId, String, Access), Box<dyn Any + Send>>;
 
 pub(crate) struct Aws {
@@ -53,7 +53,7 @@ pub(crate) struct Caller {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Access {
     Read,
-    /// The SDK never repeats a write: each needs its own intent.
+    /// The SDK's retries are off, since each write that is sent needs its own intent.
     Write,
     WriteAs(String),
 }
@@ -63,7 +63,7 @@ pub fn readable_kinds() -> Vec<String> {
     Registry::built_in().readers().map(|reader| reader.kind().into()).collect()
 }
 
-/// The standard AWS configuration, with every call bounded in time.
+/// Loads the standard AWS configuration, and puts a time limit on every call.
 pub(crate) async fn load_config(timeout: Duration) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .operation_attempt_timeout(timeout)
@@ -90,12 +90,12 @@ impl Aws {
         }
     }
 
-    /// The first pinned region, or else the configured one.
+    /// Returns the first pinned region, or else the configured one.
     pub fn default_region(&self) -> Option<String> {
         self.scope.regions.first().cloned().or(self.config.region().map(ToString::to_string))
     }
 
-    /// Who the credentials belong to, provided that it is the pinned account.
+    /// Returns who the credentials belong to, and fails if that is not the pinned account.
     pub async fn caller(&self) -> Result<&Caller, Fault> {
         let identify = || async {
             let mut identity =
@@ -128,7 +128,8 @@ impl Aws {
         self.caller.get_or_try_init(identify).await
     }
 
-    /// Nothing is read or changed except through this, so the pin is always checked first.
+    /// Gives access to a region.
+    /// Every read and change goes through this, so the account's pin is always checked first.
     pub async fn region(&self, name: &str) -> Result<Region<'_>, Fault> {
         Ok(Region { aws: self, caller: self.caller().await?, name: name.into() })
     }
@@ -159,7 +160,7 @@ impl Aws {
     }
 }
 
-/// One region of the pinned account.
+/// Drivers reach one region of the pinned account through this.
 pub(crate) struct Region<'a> {
     aws: &'a Aws,
     caller: &'a Caller,
@@ -175,7 +176,8 @@ impl Region<'_> {
         self.aws.client(&self.name, Access::Write, None, new)
     }
 
-    /// For a CDK stack, under its assembly's deployment role.
+    /// Returns the client that changes a stack. For a CDK stack, it assumes the deployment role
+    /// that the assembly names.
     async fn stack_writes(
         &self,
         facts: &Evidence,
@@ -217,7 +219,8 @@ impl Region<'_> {
         )
     }
 
-    /// Several targets come together only if they are unidentified members of one stack.
+    /// Reads whether each target exists.
+    /// There are several only if they are unidentified members of one stack.
     pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
         let target = &targets[0];
         if fact::UNIDENTIFIED.of(target).is_some() {

@@ -51,7 +51,8 @@ pub(crate) trait Reader: Send + Sync {
 
     async fn names(&self, region: &Region<'_>) -> Result<Vec<String>, Fault>;
 
-    /// Each read has its own result, since a resource's policy can shut us out of that one alone.
+    /// Reads every resource of the type. Each read has its own result, since a resource's policy
+    /// can deny us that one alone.
     async fn list(&self, region: &Region<'_>) -> Result<Listing, Fault> {
         let names = self.names(region).await?;
         gather(names.iter().map(|name| async move { Ok(self.get(region, name).await) })).await
@@ -94,7 +95,8 @@ pub(super) struct Found<'a> {
 }
 
 impl Found<'_> {
-    /// A reusable name is told from its namesakes by its creation time, or else by its mark.
+    /// Makes the sighting. Without a unique id, a resource is told from others of the same name by
+    /// its creation time, or else by its mark.
     pub fn sighting(self, reader: &dyn Reader, region: &Region) -> Sighting {
         let tag =
             |key: &str| self.tags.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
@@ -160,7 +162,7 @@ async fn presence(
         return Ok(Presence::read(None));
     };
     let mark_differs = sighting.identity != target.id() || sighting.marks.claim.is_empty();
-    // A changed mark may be a namesake's, or ours with its tags removed.
+    // A different mark may mean another resource of the same name, or ours with its tags removed.
     if mark_differs && is_identified_by_mark(&sighting) {
         match region.reported_deleted(target).await? {
             true => sighting.identity.push_str("(a later one)"),
@@ -189,7 +191,8 @@ async fn relatives(
     Ok(relatives)
 }
 
-/// These services delete by name, so the identity is read once more just before.
+/// Empties or deletes the target.
+/// These services go by name, so the identity is read once more just before.
 async fn send(
     reader: &dyn Reader,
     region: &Region<'_>,

@@ -15,7 +15,7 @@ use quittance_ledger::Time;
 pub(crate) struct ServerClock(Arc<Mutex<Option<(Time, Instant)>>>);
 
 impl ServerClock {
-    /// The server's time has certainly reached this.
+    /// Returns the date of the latest reply, which the server's clock has certainly reached.
     pub fn last(&self) -> Option<Time> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).map(|(time, _)| time)
     }

@@ -20,7 +20,7 @@ fn unsignable(error: impl Into<BoxError>) -> Fault {
 }
 
 impl Region<'_> {
-    /// The headers to add to a GET.
+    /// Returns the headers that sign a GET of `url`.
     pub async fn sign_headers(
         &self,
         service: &str,
@@ -30,7 +30,8 @@ impl Region<'_> {
         Ok(evidence(self.sign(service, url, headers, SigningSettings::default()).await?.headers()))
     }
 
-    /// A presigned `GetCallerIdentity`, which EKS accepts for 15 minutes.
+    /// Makes a token for the cluster.
+    /// It is a presigned `GetCallerIdentity`, which EKS accepts for 15 minutes.
     pub async fn eks_token(&self, cluster: &str) -> Result<String, Fault> {
         let params = Params::builder().region(&self.name).build().map_err(unsignable)?;
         let endpoint =

@@ -1,4 +1,4 @@
-//! Scans of a region. The tagging API only supplies candidates, which their own service must confirm.
+//! Scans of a region. The tagging API only gives candidates, which their own service must confirm.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,8 @@ use crate::cloud::{
 };
 
 impl Region<'_> {
-    /// The readers for `kinds`, or all. A global service is scanned with the first region only.
+    /// Returns the readers of the `wanted` types.
+    /// A global service is only scanned with the first region.
     fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
         let here =
             |reader: &&dyn Reader| reader.address(self, "").place == self.address("", "").place;
@@ -188,7 +189,7 @@ impl Region<'_> {
         clock.last().ok_or_else(|| Fault::incomplete("date"))
     }
 
-    /// Returns, for each type that has no creation time, the tokens of the names that are there now.
+    /// Returns, for each type that has no creation time, the tokens of the names that exist now.
     pub async fn undated_names(&self) -> Result<Evidence, Fault> {
         let kinds = &self.aws.scope.kinds;
         let declared = |kind: &str| kinds.is_empty() || kinds.iter().any(|it| it == kind);

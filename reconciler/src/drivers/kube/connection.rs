@@ -19,7 +19,7 @@ use super::{Cluster, text};
 use crate::cloud::{Class, Fault};
 use crate::drivers::aws::Aws;
 
-/// EKS accepts a token for 15 minutes.
+/// A token is renewed after this, well within the 15 minutes for which EKS accepts it.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
 pub(super) struct Connection {
@@ -36,7 +36,7 @@ fn in_cluster() -> Result<Config, Fault> {
     Ok(config)
 }
 
-/// Fails unless one of the pinned namespaces is there, which no other cluster can show.
+/// Fails unless one of the pinned namespaces is there with its UID, which no other cluster has.
 async fn check_pin(connection: &Connection, pin: &ClusterPin, place: &Place) -> Result<(), Fault> {
     let mut doubts = Vec::new();
     for (namespace, uid) in &pin.namespace_uids {
@@ -60,7 +60,8 @@ async fn check_pin(connection: &Connection, pin: &ClusterPin, place: &Place) -> 
 }
 
 impl Cluster {
-    /// Every call goes through this, so the pin is checked before anything is believed.
+    /// Returns the connection, and opens a new one if its credentials need renewing. Every call
+    /// goes through this, so the pin is checked before any answer is believed.
     pub(super) async fn connect(&self) -> Result<Arc<Connection>, Fault> {
         let mut link = self.link.lock().await;
         let sound = |it: &Arc<Connection>| {
@@ -73,7 +74,8 @@ impl Cluster {
             .pin
             .as_ref()
             .ok_or_else(|| Fault::invalid(format!("{} is not pinned yet", self.place)))?;
-        // Another machine may reach the same cluster under another name. The pin decides.
+        // Another machine may know the same cluster under another context, so the current one and
+        // the pod's own account are tried too. The pin then shows whether it is the right cluster.
         let (config, access) = match (self.configure(&pin.access).await, &pin.access) {
             (Err(fault), ClusterAccess::Context(_) | ClusterAccess::InCluster) => {
                 let current = self.configure(&ClusterAccess::Context(String::new())).await;
@@ -88,7 +90,8 @@ impl Cluster {
         Ok(link.connection.insert(Arc::new(connection)).clone())
     }
 
-    /// First contact. `fill` completes an EKS cluster's name.
+    /// Returns the cluster's pin. If it has none yet, this connects and reads the UIDs that
+    /// identify it. `fill` fills in the references in an EKS cluster's name.
     pub async fn pin(
         &self,
         fill: impl FnOnce(&str) -> Result<String, Fault>,
@@ -131,7 +134,7 @@ impl Cluster {
         Ok(link.pin.insert(ClusterPin { access, namespace_uids }).clone())
     }
 
-    /// The configuration, and the access with its context's name filled in.
+    /// Returns the client's configuration, and `access` with the name of its context filled in.
     async fn configure(&self, access: &ClusterAccess) -> Result<(Config, ClusterAccess), Fault> {
         match access {
             ClusterAccess::InCluster => Ok((in_cluster()?, ClusterAccess::InCluster)),
@@ -199,7 +202,7 @@ impl Cluster {
         self.connect().await?.transport.date().await
     }
 
-    /// Who the cluster takes us for, where it will say.
+    /// Returns the user name that the cluster knows us by, or `None` if it will not say.
     pub async fn user(&self) -> Result<Option<String>, Fault> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let reviews = Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
@@ -208,7 +211,8 @@ impl Cluster {
         Ok(reply.map(|reply| text(&reply.body["status"]["userInfo"]["username"]).into()))
     }
 
-    /// A value for `KUBECONFIG` that leads a command to this cluster. It may write `file`.
+    /// Returns a value for `KUBECONFIG` that leads a command to this cluster, and writes `file` for
+    /// it. Returns `None` if the cluster is not pinned yet, or is the one that we run in.
     pub async fn kubeconfig_for_commands(&self, file: &Path) -> Result<Option<String>, Fault> {
         if self.link.lock().await.pin.is_none() {
             return Ok(None);
@@ -238,7 +242,7 @@ impl Cluster {
 
 const CREDENTIAL_VERSION: &str = "client.authentication.k8s.io/v1";
 
-/// What a kubeconfig's credential plugin prints for an EKS cluster.
+/// Returns what a kubeconfig's credential plugin must print for an EKS cluster.
 pub(crate) async fn eks_credential(cluster: &str, region: &str) -> Result<Value, Fault> {
     let scope = quittance_ledger::AwsScope { regions: vec![region.into()], ..Default::default() };
     let token = Aws::new(&scope, Duration::from_secs(30))

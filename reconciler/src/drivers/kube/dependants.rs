@@ -12,7 +12,7 @@ use super::{Cluster, text};
 use crate::cloud::{Class, Fault, Inventory, Search, Sighting};
 
 impl Cluster {
-    /// Only metadata is listed, and only where a dependant of these owners can be.
+    /// Searches by listing only metadata, and only where a dependant of these owners can be.
     pub async fn dependants(&self, search: &Search) -> Result<Inventory, Fault> {
         let connection = self.connect().await?;
         let (apis, unavailable) = connection.all_apis().await?;
@@ -61,7 +61,7 @@ impl Cluster {
         let lineage = lineage(search, &candidates);
         candidates.retain(|(_, it)| lineage.contains(&it.identity) || it.marks.run == self.run);
         let whole = candidates.into_iter().map(|(api, sighting)| async move {
-            // What a dependant leaves in its turn follows from more than its metadata.
+            // A dependant is read in full if its metadata does not show what it can leave behind.
             if api.is_passive() || api.kind == "Pod" || search.owners.contains(&sighting.identity) {
                 return Ok(Some(sighting));
             }
@@ -77,7 +77,7 @@ impl Cluster {
     }
 }
 
-/// The identities of the candidates that descend from the search's owners, at any remove.
+/// Returns the identities of the candidates that descend from the search's owners, at any depth.
 fn lineage(search: &Search, candidates: &[(&Api, Sighting)]) -> HashSet<String> {
     let mut by_owner = HashMap::<&String, Vec<&String>>::new();
     for (_, candidate) in candidates {

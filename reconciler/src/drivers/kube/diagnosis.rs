@@ -22,7 +22,8 @@ const LOG_BYTES: usize = 1 << 20;
 const UNSAFE_IN_A_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 impl Cluster {
-    /// `None` for an object that is ready or gone. With `logs`, its pods' logs are saved in that folder.
+    /// Says why an object is not ready, or returns `None` if it is ready or gone. With `logs`, its
+    /// pods' logs are saved in that folder.
     pub async fn diagnose(
         &self,
         target: &Target,
@@ -79,7 +80,8 @@ fn conditions(object: &Value) -> Vec<String> {
     telling.map(|condition| describe(condition).trim_end().to_owned()).collect()
 }
 
-/// A termination message can be the end of the log, so only the reason and the code are taken.
+/// Describes a container that has failed or is waiting. A termination message can be the end of the
+/// log, so only the reason and the exit code are taken.
 fn container_state(status: &Value) -> Option<String> {
     let (name, waiting, ended) =
         (text(&status["name"]), &status["state"]["waiting"], &status["state"]["terminated"]);

@@ -1,4 +1,6 @@
-//! Which kinds a cluster serves, and where. Each group is asked on its own, so one broken group harms no other.
+//! Which kinds a cluster serves, and where.
+//!
+//! Each group is queried separately, so that a broken one does not affect the others.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -28,11 +30,11 @@ pub(super) const METADATA: &str =
 
 #[derive(Clone, Debug)]
 pub(super) struct Api {
-    /// `Kind.group`, or `Kind` in the core group.
+    /// This is written `Kind.group`, or just `Kind` in the core group.
     pub kind: String,
     pub resource: ApiResource,
     pub namespaced: bool,
-    /// It can be listed and deleted, so it is a thing and not a view or an action.
+    /// This is true if the kind can be listed and deleted, which a view or an action cannot.
     pub stored: bool,
 }
 
@@ -68,7 +70,7 @@ impl Api {
         if self.is_passive() { METADATA } else { JSON }
     }
 
-    /// Whether a person could mean this kind by `name`.
+    /// Says whether `name` is the kind or its plural, in any case and with or without the group.
     pub fn is_called(&self, name: &str) -> bool {
         let ApiResource { kind, group, plural, .. } = &self.resource;
         [kind, plural, &self.kind, &format!("{plural}.{group}")]
@@ -80,19 +82,21 @@ impl Api {
         Role::of(&self.kind) == Role::Custom && self.kind != "Ingress.networking.k8s.io"
     }
 
-    /// Whether `fault` concerns this kind alone: no permission, or a conversion webhook that is down.
+    /// Says whether `fault` concerns this kind alone, as a denial or a broken
+    /// conversion webhook does.
     pub fn is_out_of_reach(&self, fault: &Fault) -> bool {
         fault.class == Class::Denied || self.is_custom() && fault.cause.message.contains("webhook")
     }
 
-    /// Nothing is needed from such an object but its metadata, so a Secret's data is never fetched.
+    /// Says whether only the metadata of such an object is needed. A Secret is passive, so a
+    /// sighting never fetches its data.
     pub fn is_passive(&self) -> bool {
         // Only its body shows whether a ClusterRole is aggregated.
         Role::of(&self.kind) == Role::Support && self.kind != cluster_role::KIND
     }
 }
 
-/// The kinds that have been seen, by `group/version`.
+/// Caches the kinds that discovery has shown, by `group/version`.
 #[derive(Default)]
 pub(super) struct Catalog(Mutex<HashMap<String, Arc<Vec<Api>>>>);
 
@@ -116,7 +120,8 @@ impl Connection {
         Ok(["v1".into()].into_iter().chain(groups.into_iter().flat_map(versions_of)).collect())
     }
 
-    /// Anything on the way can answer 404, so only the list of groups shows that one is not there.
+    /// Lists the kinds of one `group/version`. Any proxy on the way can answer 404, so the version
+    /// only counts as missing if the list of groups lacks it too.
     async fn read_version(&self, version: &str) -> Result<Arc<Vec<Api>>, Fault> {
         let (group, name) = version.split_once('/').unwrap_or(("", version));
         let root = if group.is_empty() { "api" } else { "apis" };
@@ -139,7 +144,8 @@ impl Connection {
         ))
     }
 
-    /// Asks the server unless the kind has been seen. `version` narrows it to one `group/version`.
+    /// Finds a kind, and queries the server unless it is cached.
+    /// `version` narrows the search to one `group/version`.
     pub(super) async fn api(
         &self,
         kind: &str,
@@ -175,7 +181,8 @@ impl Connection {
         self.catalog.0.lock().await.remove(&api.resource.api_version);
     }
 
-    /// Every kind that the server has now, and the groups that could not be asked.
+    /// Lists every stored kind that the server has now, and each `group/version` that
+    /// did not answer.
     pub(super) async fn all_apis(&self) -> Result<(Vec<Api>, Vec<String>), Fault> {
         let versions = self.versions().await?;
         let (mut apis, mut seen, mut gaps) = (Vec::new(), BTreeSet::new(), Vec::new());
@@ -203,7 +210,8 @@ impl Connection {
         Ok((apis, gaps))
     }
 
-    /// A kind as a person writes it: `Deployment`, `deployments` or `Deployment.apps`.
+    /// Finds a kind by the name that a person writes: `Deployment`, `deployments` or
+    /// `Deployment.apps`.
     pub(super) async fn api_called(&self, name: &str) -> Result<Option<Api>, Fault> {
         if let Some(api) = self.api(name, None).await? {
             return Ok(Some(api));
@@ -306,11 +314,11 @@ impl Cluster {
         )))
     }
 
-    /// The first of the declared `kinds` that the cluster does not have.
+    /// Returns the first of the declared `kinds` that the cluster does not have.
     pub async fn unknown_kind(&self) -> Result<Option<&str>, Fault> {
         let connection = self.connect().await?;
         for kind in &self.kinds {
-            // One with a group may be defined later in the run.
+            // A kind with a group is not checked, since a later step may define it.
             if !kind.contains('.') && connection.api_called(kind).await?.is_none() {
                 return Ok(Some(kind));
             }

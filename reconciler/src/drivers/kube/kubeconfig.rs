@@ -14,21 +14,21 @@ use super::text;
 use crate::cloud::{Class, Fault};
 use crate::runfile::{read_as_kubectl, suggest};
 
-/// The keys whose values are paths from the kubeconfig's own folder.
+/// The values of these keys are paths, relative to the kubeconfig's own folder.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
 pub(super) fn unusable(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Fault {
     Fault::caused_by(Class::Invalid, "there is no usable kubeconfig", why)
 }
 
-/// The files that kubectl would read, whether or not they exist.
+/// Lists the files that kubectl would read, whether or not they exist.
 pub(super) fn paths() -> Vec<PathBuf> {
     let default = || std::env::home_dir().unwrap_or_default().join(".kube/config").into();
     let listed = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()).unwrap_or_else(default);
     std::env::split_paths(&listed).filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 
-/// All the files as one. A missing file is passed over, and the first to set something wins.
+/// Merges all the files into one. A missing file is skipped, and the first to set something wins.
 pub(super) fn read() -> Result<Kubeconfig, Fault> {
     let paths = paths();
     if !paths.iter().any(|path| path.exists()) {
@@ -39,7 +39,7 @@ pub(super) fn read() -> Result<Kubeconfig, Fault> {
     for path in paths.iter().filter(|path| path.exists()) {
         for mut document in read_as_kubectl(path).map_err(unusable)? {
             tidy(&mut document, path.parent().unwrap_or(path));
-            // The message of a wrong type quotes the value, which may be a token.
+            // The parser's message is left out, since it quotes the value and that may be a token.
             let misshapen =
                 |_| unusable(format!("{} has a value of the wrong type", path.display()));
             let mut next: Kubeconfig = serde_json::from_value(document).map_err(misshapen)?;
@@ -50,7 +50,8 @@ pub(super) fn read() -> Result<Kubeconfig, Fault> {
     Ok(merged)
 }
 
-/// To kubectl an empty value is one that is not set, and base64 may be wrapped.
+/// Rewrites a kubeconfig as kubectl understands it: an empty value is not set, a path starts at
+/// `folder`, and base64 may be wrapped.
 fn tidy(value: &mut Value, folder: &Path) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, folder)),
@@ -74,7 +75,8 @@ fn tidy(value: &mut Value, folder: &Path) {
     }
 }
 
-/// The configuration of the context `name`, or of the current one, and that context's name.
+/// Returns the configuration and the name of the context `name`, or of the current
+/// one if `name` is empty.
 pub(super) fn config(kubeconfig: Kubeconfig, name: &str) -> Result<(Config, String), Fault> {
     let Kubeconfig { contexts, clusters, auth_infos, current_context, .. } = kubeconfig;
     let name = if name.is_empty() { current_context.unwrap_or_default() } else { name.into() };
@@ -135,13 +137,14 @@ fn authority(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>, Fault> {
     Ok(Some(certificates.map(pem::Pem::into_contents).collect()))
 }
 
-/// The text is not quoted in the error, since a proxy's URL can hold a password.
+/// Parses a URL, with `scheme` as the default. The error does not quote the text, since a proxy's
+/// URL can hold a password.
 fn url(text: &str, scheme: &str, what: &str) -> Result<Uri, Fault> {
     let whole = if text.contains("://") { text.to_owned() } else { format!("{scheme}://{text}") };
     whole.parse().map_err(|error| unusable(format!("{what} is not a URL: {error}")))
 }
 
-/// The environment's proxy for `server`. As for kubectl, loopback never has one.
+/// Returns the proxy that the environment sets for `server`. As in kubectl, loopback never has one.
 pub(super) fn proxy_for(server: &Uri) -> Result<Option<Uri>, Fault> {
     let setting = |name: &str| {
         let values = [name.to_owned(), name.to_lowercase()].map(std::env::var);

@@ -21,7 +21,7 @@ use crate::cloud::{
 
 const PAGE: u32 = 500;
 const MAX_RESTARTS: u32 = 3;
-/// From this many objects in a namespace on, one list is cheaper than a read of each.
+/// With at least this many objects in a namespace, one list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -61,7 +61,8 @@ impl Connection {
         }
     }
 
-    /// A kind's path stops answering when its definition is deleted. Only discovery can confirm that.
+    /// Turns a failure into `None` if the kind no longer exists. Its path stops answering when its
+    /// definition is deleted, but only discovery can confirm that.
     pub(super) async fn unless_kind_is_gone<T>(
         &self,
         api: &Api,
@@ -102,13 +103,13 @@ impl Cluster {
     ) -> Result<Option<Sighting>, Fault> {
         let call = api.get(namespace, name)?.accepting(api.enough_for_a_sighting());
         match connection.transport.find(&call).await?.map(|object| self.sight(api, &object)) {
-            // Without a UID, any page would pass for something else under the name.
+            // Without this check, any reply would pass for another object that has taken the name.
             Some(sighting) if sighting.identity.is_empty() => Err(Fault::incomplete("UID")),
             sighting => Ok(sighting),
         }
     }
 
-    /// The targets are all of one kind.
+    /// Reads whether each target exists. They must all be of one kind.
     pub(super) async fn read_presence(
         &self,
         connection: &Connection,
@@ -185,7 +186,8 @@ impl Cluster {
             .collect())
     }
 
-    /// Where to list a kind: in `namespace`, or in all that the run may see.
+    /// Returns the namespaces in which to list a kind: `namespace`, or all that the run may see.
+    /// `None` stands for the whole cluster.
     pub(super) fn scopes<'a>(
         &'a self,
         api: &Api,
@@ -257,7 +259,7 @@ impl Cluster {
         Ok(Inventory { covered: what + &place, ..inventory })
     }
 
-    /// The whole objects that a check reads.
+    /// Reads, in full, the objects that a check asserts on.
     pub async fn items(
         &self,
         kind: &str,
@@ -286,7 +288,7 @@ impl Cluster {
         objects.retain(|object| {
             labels.iter().all(|(key, value)| object["metadata"]["labels"][key] == **value)
         });
-        // `all` holds for an empty list, and missing data must not pass a check.
+        // CEL's `all` is true for an empty list, and missing data must not pass a check.
         if objects.is_empty() {
             return Err(Fault::invalid(format!("no {} matches", api.kind)));
         }

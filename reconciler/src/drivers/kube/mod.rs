@@ -45,7 +45,7 @@ pub(crate) struct Cluster {
     aws: Option<Arc<Aws>>,
     timeout: Duration,
     link: Mutex<Link>,
-    /// The run's unique id.
+    /// The run's objects carry this unique id in their mark.
     run: String,
     watches: watch::Watches,
 }

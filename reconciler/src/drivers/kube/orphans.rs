@@ -1,4 +1,4 @@
-//! What an object has left behind when its UID was never learnt, and only its name can be followed.
+//! Finds by name what an object left behind, if it went before its UID was known.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,8 @@ use super::{Cluster, text};
 use crate::cloud::{Fault, Sighting, Target};
 
 impl Cluster {
-    /// Objects whose owner is gone, each with the address of the targets' kind that it descends from.
+    /// Lists the objects whose owner is gone. Each comes with the address of the object of the
+    /// targets' kind that it descends from.
     pub(super) async fn orphans(
         &self,
         connection: &Connection,

@@ -28,7 +28,8 @@ pub(super) fn judge(kind: &str, object: &Value) -> (Phase, Cause) {
     }
 }
 
-/// This holds even while the object is being deleted, as a Job with a short TTL is at once.
+/// Returns how a Job or a Pod ended, if it has. That is known even while it is being deleted, which
+/// happens at once to a Job with a short TTL.
 pub(super) fn ending(kind: &str, object: &Value) -> Ending {
     let status = Status::of(object);
     match (kind, text(&status.status["phase"])) {
@@ -42,7 +43,7 @@ pub(super) fn ending(kind: &str, object: &Value) -> Ending {
     }
 }
 
-/// Whether nothing shows that a controller has seen the object as it is now.
+/// Says whether the status lacks any sign that a controller has seen the object as it is now.
 pub(super) fn is_silent(object: &Value) -> bool {
     let Status { status, .. } = Status::of(object);
     let mut conditions = items(&status["conditions"]);
@@ -74,7 +75,7 @@ impl<'a> Status<'a> {
         self.status[field].as_i64().unwrap_or(0)
     }
 
-    /// Whether the status, or a condition, says that it is about an earlier generation.
+    /// Says whether `part`, which is the status or a condition, is about an earlier generation.
     fn is_stale(&self, part: &Value) -> bool {
         let generation = self.object["metadata"]["generation"].as_i64();
         part["observedGeneration"].as_i64().zip(generation).is_some_and(|(seen, now)| seen < now)
@@ -93,7 +94,7 @@ impl<'a> Status<'a> {
         failure.filter(|_| !self.is_stale(self.status)).map(cause)
     }
 
-    /// What keeps the object from being ready.
+    /// Says what keeps the object from being ready, or returns `None` if nothing does.
     fn lacking(&self, kind: &str) -> Option<String> {
         let unless = |ready: bool, lacking: &str| (!ready).then(|| lacking.to_owned());
         match kind {
@@ -164,13 +165,14 @@ impl<'a> Status<'a> {
         if let Some(busy) = self.holds("Reconciling") {
             return Some(format!("it is Reconciling ({})", text(&busy["reason"])));
         }
-        // `Available` only speaks where there is no `Ready`.
+        // `Available` only counts if there is no `Ready` condition.
         let unmet = verdicts.take(1).find(|it| it["status"] != "True")?;
         Some(format!("it is not {} ({})", text(&unmet["type"]), text(&unmet["reason"])))
     }
 }
 
-/// Names the finalizers. Those of a namespace's contents are in its conditions.
+/// Names the finalizers that delay a deletion.
+/// A namespace reports those of its contents in its conditions.
 fn holding_up(object: &Value) -> Cause {
     let finalizers: Vec<_> = items(&object["metadata"]["finalizers"])
         .chain(items(&object["spec"]["finalizers"]))

@@ -14,8 +14,8 @@ use crate::cloud::{Fault, Relation, Relative, Sighting, Target};
 
 const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
 
-/// The kinds that each built-in controller creates with an owner reference. These are followed
-/// closely, and `dependants.rs` searches all the others.
+/// Lists the kinds that the built-in controller of `kind` creates with an owner reference. These
+/// are read as relatives, and `dependants.rs` searches all the others.
 pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
     match kind {
         "Deployment.apps" => &["ReplicaSet.apps"],
@@ -27,15 +27,15 @@ pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
     }
 }
 
-/// An object that has an owner.
+/// Pairs an object with the references to its owners.
 pub(super) struct Owned {
     pub sighting: Sighting,
-    /// Its `ownerReferences`.
+    /// These come from [`owner_references`], and are never empty.
     pub references: Vec<Value>,
 }
 
 impl Cluster {
-    /// The targets are all of one kind.
+    /// Lists the relatives of each target. The targets must all be of one kind.
     pub async fn relatives(&self, targets: &[Target]) -> Result<Vec<Vec<Relative>>, Fault> {
         let connection = self.connect().await?;
         let kind = &targets[0].address.kind;
@@ -62,7 +62,8 @@ impl Cluster {
         .await
     }
 
-    /// Everything near the targets that has an owner, of the kinds that `owner_kind` makes.
+    /// Lists the objects in the targets' namespaces that have an owner. It reads the kinds that
+    /// `owner_kind` makes, or every kind if `exploring`.
     pub(super) async fn owned_objects(
         &self,
         connection: &Connection,
@@ -105,7 +106,8 @@ impl Cluster {
                 )
                 .await;
             match connection.unless_kind_is_gone(api, listed).await {
-                // A run that says which kinds its operators make need not be able to list the others.
+                // A run that says which kinds its operators make need not be able to
+                // list the others.
                 Err(fault) if exploring && api.is_out_of_reach(&fault) && self.rules_out(api) => {
                     Ok(Vec::new())
                 }
@@ -125,7 +127,8 @@ impl Cluster {
         !self.kinds.is_empty() && !self.kinds.iter().any(|name| api.is_called(name))
     }
 
-    /// An aggregated role as its controller makes it again, when that applies rules to one just deleted.
+    /// Finds an aggregated role that its controller has made again, by applying rules
+    /// to one that was just deleted.
     async fn regathered(
         &self,
         connection: &Connection,
@@ -198,7 +201,7 @@ impl Cluster {
         Ok([Relation::NamedAfter.of(named), Relation::SameName.of(successor)].concat())
     }
 
-    /// A volume that was provisioned for the claim. A confined run cannot see volumes at all.
+    /// Finds the volume that was provisioned for the claim. A confined run cannot see volumes.
     async fn volume_of(
         &self,
         connection: &Connection,
@@ -220,7 +223,8 @@ impl Cluster {
     }
 }
 
-/// A Job that was deleted with no propagation leaves its pods with only labels to name it.
+/// Returns an object's owner references. A Job that was deleted without propagation leaves its pods
+/// with none, so one is rebuilt from their labels.
 pub(super) fn owner_references(api: &Api, object: &Value) -> Vec<Value> {
     let references: Vec<_> = items(&object["metadata"]["ownerReferences"]).cloned().collect();
     let labels = &object["metadata"]["labels"];

@@ -37,7 +37,7 @@ pub(super) struct Call {
 }
 
 pub(super) struct Reply {
-    /// A string if the reply is not JSON.
+    /// This is a JSON string if the reply was not JSON.
     pub body: Value,
     pub audit_id: Option<String>,
     pub warnings: Vec<String>,
@@ -98,7 +98,7 @@ impl Transport {
         }
     }
 
-    /// After a 401 the credentials must be fetched again.
+    /// Says whether the server has answered 401, after which the credentials must be fetched again.
     pub fn was_rejected(&self) -> bool {
         self.rejected.load(Ordering::Relaxed)
     }
@@ -154,7 +154,7 @@ impl Transport {
         Ok(response)
     }
 
-    /// Sends once.
+    /// Sends once, without retries, and reads the whole reply.
     pub async fn send(&self, call: &Call) -> Result<Reply, Fault> {
         let exchange = async {
             let (head, body) = self.request(call).await?.into_parts();
@@ -191,14 +191,15 @@ fn no_reply(error: kube::Error) -> Fault {
     Fault::caused_by(Class::Unavailable, "no reply from the cluster", error)
 }
 
-/// The header is `299 - "TEXT"`, with backslashes before the quotes within.
+/// Extracts the text of a `Warning` header, which is `299 - "TEXT"` with inner quotes escaped.
 fn warning(header: &http::HeaderValue) -> String {
     let header = String::from_utf8_lossy(header.as_bytes());
     let quoted = header.find('"').map_or("", |start| &header[start..]);
     serde_json::from_str(quoted).unwrap_or_else(|_| header.to_string())
 }
 
-/// A gateway can answer with a status of its own, about some other thing than the one asked for.
+/// Says whether a 404 is about the object of `call`.
+/// A gateway can answer with a status of its own, about something else.
 fn names_the_object(status: &Value, call: &Call) -> bool {
     let name = text(&status["details"]["name"]);
     status["kind"] == "Status"

@@ -1,4 +1,4 @@
-//! Reads for those who wait: the watch behind a read, and the result of a Job that has gone.
+//! Reads that serve a wait: they start watches, and recover the result of a Job that has gone.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::diagnosis::events_of;
 use super::{Cluster, text};
 use crate::cloud::{Cause, Ending, Fault, Phase, Presence, Target};
 
-/// A controller reports an event a moment after it has changed the status.
+/// A controller reports an event a moment after it changes the status, so the read is repeated.
 const EVENT_TRIES: u32 = 8;
 const EVENT_PAUSE: Duration = Duration::from_millis(250);
 const JOB_FAILURES: [&str; 5] = [
@@ -22,7 +22,8 @@ const JOB_FAILURES: [&str; 5] = [
 ];
 
 impl Cluster {
-    /// The targets are all of one kind. Whatever is still changing is watched from now on.
+    /// Reads whether each target exists, and starts to watch those that are still changing. The
+    /// targets must all be of one kind.
     pub async fn presence(&self, targets: &[Target]) -> Result<Vec<Presence>, Fault> {
         let (connection, kind) = (self.connect().await?, &targets[0].address.kind);
         // Only a watch that began before the read is sure to report all that follows it.
@@ -51,12 +52,12 @@ impl Cluster {
     }
 }
 
-/// Whether an object of this kind runs to an end, after which it may be cleaned away.
+/// Says whether an object of this kind runs to an end, after which it may be cleaned away.
 pub(super) fn can_end(kind: &str) -> bool {
     job::KINDS.contains(&kind)
 }
 
-/// The Job controller's events outlive a Job that went while nobody watched.
+/// Reads how a Job ended from its events, which outlive a Job that went while nobody watched.
 async fn reported_ending(connection: &Connection, job: &Target) -> Ending {
     let ending = |event: &Value| match text(&event["reason"]) {
         "Completed" => Some(Ok(())),

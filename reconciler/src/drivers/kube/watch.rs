@@ -1,6 +1,6 @@
-//! Watches on the run's objects. They say when to look again, and remember how a Job ended.
+//! Watches on the run's objects. They say when to read again, and remember how a Job ended.
 //!
-//! Nothing else is believed on a watch's word, so where one is denied or breaks, polling does.
+//! Nothing else is taken from a watch, so polling is enough where one is denied or breaks.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,15 +21,15 @@ use super::transport::Call;
 use super::{address, readiness, text};
 use crate::cloud::{Cause, Class, Ending, Fault, Marks};
 
-/// Each watch holds a connection.
+/// The number is limited because each watch takes a connection.
 const MAX_WATCHES: usize = 64;
 /// The server ends a watch after this, and the next one takes up where it stopped.
 const WATCH_SECONDS: u32 = 300;
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
-/// How long a watch gets to start, or to catch up with a read. A gateway may hold it for ever.
+/// A watch gets this long to start, or to catch up with a read. A gateway may stall it for ever.
 const LAG: Duration = Duration::from_secs(1);
 
-/// A kind, and a namespace if it has one.
+/// There is one watch for each kind and namespace. A cluster-wide kind has `None`.
 type Key = (String, Option<String>);
 
 pub(super) struct Watches {
@@ -51,9 +51,9 @@ struct Stream(watch::Sender<Seen>);
 #[derive(Default)]
 struct Seen {
     phase: StreamPhase,
-    /// Where to take up again.
+    /// The next watch continues from this resource version.
     version: String,
-    /// By UID, how each Job or Pod ended.
+    /// This records how each Job or Pod ended, by its UID.
     endings: HashMap<String, Result<(), Cause>>,
 }
 
@@ -73,12 +73,13 @@ impl Watches {
         Self { place: place.clone(), selector, changes, streams: Mutex::default() }
     }
 
-    /// Whether changes to the run's objects of this kind are being reported now.
+    /// Says whether changes to the run's objects of this kind are being reported now.
     pub fn is_live(&self, kind: &str, namespace: Option<&str>) -> bool {
         self.stream(kind, namespace).is_some_and(|it| it.0.borrow().phase == StreamPhase::Live)
     }
 
-    /// Starts a watch, unless there is one or it was denied.
+    /// Starts a watch, unless there is one, it was denied or has only just broken, or
+    /// there are too many.
     pub fn start(&self, connection: &Arc<Connection>, api: &Api, namespace: Option<&str>) {
         let Streams { streams, tasks } = &mut *self.lock();
         let key = (api.kind.clone(), namespace.map(String::from));
@@ -115,7 +116,7 @@ impl Watches {
         _ = tokio::time::timeout_at(since + LAG, begun).await.map(drop);
     }
 
-    /// How the object with this UID ended, if its watch saw that.
+    /// Returns how the object with this UID ended, if its watch saw that.
     pub async fn ending(&self, address: &Address, uid: &str) -> Ending {
         let stream = self.stream(&address.kind, address.namespace())?;
         let mut seen = stream.0.subscribe();
@@ -158,7 +159,7 @@ impl Follower {
                 Err(fault) => break fault,
             }
         };
-        // The next look starts it again, with the credentials that are good by then.
+        // A later read restarts a broken watch, with the credentials that are valid by then.
         self.stream.set(match fault.class {
             Class::Denied | Class::Invalid => StreamPhase::Denied,
             _ => StreamPhase::Broken(Instant::now()),

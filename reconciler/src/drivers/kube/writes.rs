@@ -1,4 +1,4 @@
-//! Creates, updates and deletes. The last two are fenced by UID.
+//! Creates, updates and deletes. The last two only act on the object with the expected UID.
 
 use std::sync::Arc;
 
@@ -81,7 +81,8 @@ async fn update(
 
 async fn delete(connection: &Connection, api: &Api, target: &Target) -> Result<Receipt, Fault> {
     let (address, name) = (&target.address, target.address.local_name());
-    // A controller then stays until its pods are gone. An operator would fight that.
+    // In the foreground, a controller stays until its pods are gone. An operator would fight that,
+    // so other kinds are deleted in the background.
     let is_controller = Role::of(&address.kind) == Role::Workload && address.kind != "Pod";
     let params =
         if is_controller { DeleteParams::foreground() } else { DeleteParams::background() };
@@ -114,7 +115,8 @@ fn receipt(reply: &Reply) -> Receipt {
     receipt
 }
 
-/// Preflight cannot refuse this, since any earlier step may be what creates the namespace.
+/// Adds advice to the fault for a missing namespace. Preflight cannot catch that mistake, since any
+/// earlier step may create the namespace.
 fn with_namespace_advice(mut fault: Fault) -> Fault {
     if fault.shows(Symptom::NoSuchObject) && fault.cause.message.starts_with("namespaces ") {
         fault.cause.message += "; add a Namespace to the manifests, or name one that exists";
@@ -131,7 +133,8 @@ fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
     body
 }
 
-/// Files the fields of our create under our apply, so that an update removes those it leaves out.
+/// Relabels the fields that our create set as applied by us, so that a server-side apply removes
+/// those that it leaves out.
 async fn claim_fields(connection: &Connection, api: &Api, target: &Target) -> Result<(), Fault> {
     let object =
         connection.transport.read(&api.get_at(&target.address)?.accepting(METADATA)).await?.body;
@@ -147,7 +150,7 @@ async fn claim_fields(connection: &Connection, api: &Api, target: &Target) -> Re
         {"op": "test", "path": format!("/metadata/managedFields/{index}/manager"), "value": MANAGER},
         {"op": "replace", "path": format!("/metadata/managedFields/{index}/operation"), "value": "Apply"},
     ]);
-    // Any patch is sent as JSON, and the content type says which sort it is.
+    // The body is JSON either way, so the content type alone makes this a JSON patch.
     let call = patch(api, target, &PatchParams::default(), Patch::Merge(operations))?;
     let call = call.with_content_type("application/json-patch+json").accepting(METADATA);
     // A failed test means that the object changed in between.

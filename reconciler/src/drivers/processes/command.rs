@@ -28,10 +28,11 @@ use crate::drivers::Drivers;
 use crate::runfile::digest_path;
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
-/// A process that has left the group can hold the pipe open for ever.
+/// Output is read for this long after the command ends. A process that has left the group could
+/// keep the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
-/// The command's process group, which does not outlive the attempt.
+/// Kills the command's process group when it is dropped, so that the group ends with the attempt.
 struct Group(Pid);
 
 impl Drop for Group {
@@ -219,7 +220,7 @@ fn spawn(
     Ok((child, pipe::Receiver::from_owned_fd(reader.into())?))
 }
 
-/// The outputs that the command wrote, and the digests of what it produced.
+/// Collects the outputs that the command wrote, and the digests of what it produced.
 fn results(work: &CommandWork, scratch: &Path) -> Result<Evidence, String> {
     let path = scratch.join("output");
     if fs::metadata(&path).is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {

@@ -7,9 +7,10 @@ use std::io::{self, Write};
 use crate::Observer;
 use crate::secrets::Secrets;
 
-/// How much of the start is kept, and how much of the end. Logs share a disk with the journal.
+/// A log keeps this much of its start and as much of its end, since it shares a disk
+/// with the journal.
 const PART_BYTES: usize = 4 << 20;
-/// What is left of a log that could not be written, so that the journal has room again.
+/// A log that could not be written is cut to this size, so that the journal has room again.
 const RESCUED_BYTES: u64 = 16 << 10;
 /// A longer line is passed on in pieces.
 const PIECE_BYTES: usize = 64 << 10;
@@ -19,7 +20,7 @@ pub(super) struct Log<'a> {
     secrets: &'a Secrets,
     observer: &'a dyn Observer,
     file: File,
-    /// Printed, and not yet masked, since the rest of a secret may follow.
+    /// This output is not masked or written yet, since the rest of a secret may follow.
     pending: Vec<u8>,
     written: usize,
     end: VecDeque<u8>,

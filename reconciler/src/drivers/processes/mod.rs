@@ -22,13 +22,14 @@ const LEADER_FILE: &str = "leader";
 const MAX_GRACE: Duration = Duration::from_secs(10);
 const GRACE_POLL: Duration = Duration::from_millis(50);
 
-/// This machine's name in the ledger.
+/// Returns the name by which the ledger knows this machine.
 pub(crate) fn host_name() -> String {
     let system = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
     std::env::var("QUITTANCE_HOST").unwrap_or_else(|_| system())
 }
 
-/// Whether the command's program exists and may be executed.
+/// Says whether the command's program exists and may be executed.
+/// One whose name is not known yet passes.
 pub(crate) fn can_start(command: &CommandWork) -> bool {
     let program = &command.argv[0];
     let search_path = command.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
@@ -39,7 +40,8 @@ pub(crate) fn can_start(command: &CommandWork) -> bool {
     program.contains(UNKNOWN) || which::which_in(program, search_path, folder).is_ok()
 }
 
-/// Holds the attempt's output file, its kubeconfig, and who leads its process group.
+/// Returns the folder for the attempt's output file, its kubeconfig, and the record
+/// of its process group's leader.
 fn scratch_folder(nonce: &str) -> PathBuf {
     std::env::temp_dir().join(format!("quittance-{}", quittance_ledger::digest(nonce)))
 }
@@ -54,12 +56,13 @@ fn snapshot(which: ProcessesToUpdate) -> Result<System, sysinfo::Error> {
     Ok(system)
 }
 
-/// A process id with its start time, which together are never reused.
+/// Identifies a process by its id and its start time, which together are never reused.
 fn birth_certificate(system: &System, pid: sysinfo::Pid) -> Option<String> {
     system.process(pid).map(|process| format!("{pid} {}", process.start_time()))
 }
 
-/// The marked processes, and those that share a group with one but have cleared their environment.
+/// Lists the attempt's living processes: those with its marker, its recorded leader, and any that
+/// share a group with one of them but have cleared their environment.
 fn survivors(nonce: &str) -> Result<Vec<Pid>, sysinfo::Error> {
     let system = snapshot(ProcessesToUpdate::All)?;
     let marker = format!("{MARKER}={nonce}");
@@ -101,7 +104,7 @@ pub(super) async fn presence(host: &str, target: &Target) -> Result<Presence, Fa
     Ok(Presence::read(alive.then_some(sighting)))
 }
 
-/// Asks first, and after `grace` insists.
+/// Sends SIGTERM to the attempt's processes, and SIGKILL to those that are left after `grace`.
 pub(super) async fn stop(target: &Target, grace: Duration) -> Result<Receipt, Fault> {
     let first = find(target.id()).await?;
     first.iter().for_each(|pid| _ = kill(*pid, Signal::SIGTERM));

@@ -5,7 +5,8 @@ use serde_json::{Deserializer, Value};
 
 use super::{Size, Unreadable, grow, scalars};
 
-/// Returns the rest of the text, which can only be YAML, and the line that it starts on.
+/// Adds the leading JSON objects to `documents`. Returns the line on which the rest starts, and
+/// that rest, which can only be YAML.
 pub(super) fn read_stream<'a>(
     mut text: &'a str,
     size: &mut Size,
@@ -30,7 +31,7 @@ pub(super) fn read_stream<'a>(
     Ok((line, text))
 }
 
-/// The size and the depth of a valid document.
+/// Measures the size and the depth of a valid document without building it.
 fn measure(document: &str) -> (Size, usize) {
     let (mut values, mut depth, mut deepest) = (1, 0, 0);
     let (mut quoted, mut escaped) = (false, false);

@@ -11,13 +11,13 @@ use serde_json::Value;
 use super::files::{Document, Mistake, syntax_hint};
 use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size};
 
-/// Why a document cannot be read, and on which of its lines, from 0.
+/// Says why a document cannot be read, and on which line, counted from 0.
 struct Unreadable {
     line: u64,
     why: String,
 }
 
-/// Each document of the file that is not empty, with its line, and the size of them all.
+/// Returns each document of the file that is not empty, with its line, and their total size.
 pub(super) fn documents(file: &Document) -> Result<(Vec<(u64, Value)>, Size), Mistake> {
     let (mut documents, mut size) = (Vec::new(), Size::default());
     let text = file.text.replace("\r\n", "\n");
@@ -33,7 +33,7 @@ pub(super) fn documents(file: &Document) -> Result<(Vec<(u64, Value)>, Size), Mi
     Ok((documents.into_iter().map(|(line, value)| (line + 1, value)).collect(), size))
 }
 
-/// For a file that is no input of the run, such as a kubeconfig.
+/// Reads the documents of a file that is not an input of the run, such as a kubeconfig.
 pub fn read_as_kubectl(path: &Path) -> Result<Vec<Value>, String> {
     let (documents, _) = documents(&Document::read(path)?).map_err(|mistake| mistake.0)?;
     Ok(documents.into_iter().map(|(_, value)| value).collect())

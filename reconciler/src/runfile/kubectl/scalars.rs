@@ -113,7 +113,7 @@ fn integer(plain: &str) -> Option<Scalar> {
     i64::try_from(value).ok().map(Scalar::Int).or(too_large)
 }
 
-/// As Go's `%g` writes it.
+/// Formats a number as Go's `%g` does.
 fn float_key(number: f32) -> String {
     let scientific = format!("{number:e}");
     match scientific.split_once('e').and_then(|(it, power)| Some((it, power.parse::<i32>().ok()?)))

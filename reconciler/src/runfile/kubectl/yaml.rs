@@ -9,9 +9,11 @@ use serde_json::{Map, Value};
 use super::scalars::Scalar;
 use super::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size, Unreadable, grow};
 
-/// Stands for a `:` that kubectl takes as part of a scalar, and libyaml refuses. It is unassigned.
+/// This unassigned character stands in for a `:` that kubectl takes as part of a
+/// scalar, and libyaml refuses.
 const COLON: &str = "\u{fdd0}";
-/// How much text may be parsed again in one file, after what only kubectl's parser allows.
+/// Each repair of something that only kubectl's parser allows means parsing again.
+/// This limits that work for one file.
 const MAX_REPARSED_BYTES: usize = 4 * MAX_FILE_BYTES;
 
 /// Like kubectl, cuts the text at each `---` line before anything is parsed.
@@ -40,7 +42,8 @@ pub(super) fn read_stream(
     Ok(())
 }
 
-/// kubectl's parser has two leniencies of its own. The parser says exactly where it met one.
+/// Parses the text between two `---` lines. kubectl allows two things that libyaml refuses, so each
+/// is repaired at the position of the error, and the text is parsed again.
 fn read_chunk(
     mut text: String,
     size: &mut Size,
@@ -78,7 +81,8 @@ fn read_chunk(
     }
 }
 
-/// This pass builds nothing, so a huge document is refused before it takes the memory.
+/// Counts the values of a long text without building them, so that a huge document is refused
+/// before it takes the memory. Returns 0 for a short one.
 fn count_if_long(text: &str) -> usize {
     if text.len() < 2 * MAX_FILE_VALUES {
         return 0;
@@ -106,7 +110,7 @@ enum Failure {
 
 struct Events<'a> {
     parser: Parser<&'a [u8]>,
-    /// Where the last event ended.
+    /// The last event ended on this line.
     line: u64,
 }
 
@@ -117,7 +121,8 @@ impl<'a> Events<'a> {
         Self { parser, line: 0 }
     }
 
-    /// The parser panics on a comma straight after a tag, as in `[!a, b]`, which kubectl refuses.
+    /// Returns the next event, and turns a panic into an error. The parser panics on a comma
+    /// straight after a tag, as in `[!a, b]`, which kubectl refuses.
     fn next(&mut self) -> Result<Event, Failure> {
         let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
         let advice = "this cannot be parsed; put quotes around a value that starts with `!`";
@@ -137,7 +142,7 @@ struct Composer<'a> {
     events: Events<'a>,
     anchors: HashMap<String, (Node, Size)>,
     size: &'a mut Size,
-    /// An anchor keeps a copy, which takes memory even if no alias uses it.
+    /// This counts the copies that anchors keep, which take memory even if no alias uses them.
     anchored: Size,
 }
 
@@ -237,7 +242,7 @@ impl Composer<'_> {
     }
 }
 
-/// Of several maps, the first wins.
+/// Adds what `<<` brings in to `fields`. If it lists several maps, the first wins.
 fn merge(fields: &mut Map<String, Value>, merged: Value) -> Result<(), String> {
     let maps = if let Value::Array(maps) = merged { maps } else { vec![merged] };
     for map in maps.into_iter().rev() {

@@ -103,7 +103,7 @@ struct Properties {
     directory_name: String,
 }
 
-/// A stack artifact, wherever in the nested assemblies it is.
+/// Holds one stack of the app, whichever of the nested assemblies it is in.
 struct Planned {
     id: String,
     folder: PathBuf,
@@ -112,7 +112,7 @@ struct Planned {
 }
 
 impl Planned {
-    /// Its path in the app, such as `Stage/Api`.
+    /// Returns the stack's path in the app, such as `Stage/Api`.
     fn label(&self) -> &str {
         self.artifact
             .display_name
@@ -339,7 +339,7 @@ impl Renderer<'_> {
     }
 }
 
-/// The stacks that match, and those they depend on, with dependencies first.
+/// Returns the stacks that match and those that they depend on, with dependencies first.
 fn select<'a>(all: &'a [Planned], patterns: &[String]) -> Result<Vec<&'a Planned>, String> {
     let matches = |planned: &Planned, pattern: &str| {
         [planned.label(), planned.stack_name()]
@@ -376,7 +376,8 @@ fn select<'a>(all: &'a [Planned], patterns: &[String]) -> Result<Vec<&'a Planned
     }
 }
 
-/// A zip keeps file modes, and Lambda runs as another user than the one who made it.
+/// Fails unless everyone may read each file of the asset. A zip keeps file modes, and Lambda runs
+/// as another user than the one who made it.
 fn readable_by_all(asset: &Path) -> Result<(), String> {
     for entry in WalkDir::new(asset).follow_links(true) {
         let entry = entry.map_err(|error| error.to_string())?;

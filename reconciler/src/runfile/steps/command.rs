@@ -41,7 +41,7 @@ pub enum Invocation {
     Argv(Vec<Text>),
 }
 
-/// `untagged` would turn the argument `1.10` into a number first.
+/// This is written by hand, since `untagged` would turn the argument `1.10` into a number first.
 impl<'de> Deserialize<'de> for Invocation {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Either;

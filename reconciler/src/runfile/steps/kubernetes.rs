@@ -23,7 +23,7 @@ use crate::runfile::{kubectl, order};
 const MAX_OBJECTS: usize = 20_000;
 /// The API server ends a generated name with five of these.
 const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-/// What `kubectl get -o yaml` shows and only a server may set.
+/// Only a server may set these fields, but a manifest from `kubectl get -o yaml` has them.
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
     "resourceVersion",
@@ -68,19 +68,20 @@ impl StepKeys for Kubernetes {
     }
 }
 
-/// The objects of one step, as they are gathered.
+/// Collects the objects of one step while its files are read.
 struct Gathering<'a> {
     place: &'a Place,
     namespace: String,
     references: bool,
     objects: Vec<ObjectWork>,
-    /// How many objects have been met, the hooks that are left out included.
+    /// This counts the objects so far, including the hooks that are left out.
     met: usize,
     generated: HashSet<String>,
 }
 
 impl Renderer<'_> {
-    /// Each name has its namespace, or an empty one. The cluster knows which kinds have none.
+    /// Reads the step's manifests. Every address gets a namespace, which may be empty, since only
+    /// the cluster knows which kinds have none.
     fn manifests(&mut self, step: &Kubernetes, place: &Place) -> Rendered<Work> {
         let mut gathering = Gathering {
             place,
@@ -225,7 +226,8 @@ impl Renderer<'_> {
         Ok(Address::new(kind, gathering.place, format!("{namespace}/{name}")))
     }
 
-    /// The same after a crash and new for each attempt, so that the claim can come before the request.
+    /// Picks the name for a `generateName` here, so that it can be claimed before the request. It
+    /// is the same after a crash, and new for each attempt.
     fn generate_name(&self, prefix: &str, gathering: &mut Gathering) -> String {
         let attempt =
             self.attempt.map(|it| format!("{} {} {}", it.marks.run, it.step.0, it.number));
@@ -268,7 +270,7 @@ impl Renderer<'_> {
     }
 }
 
-/// When Helm would create an object of a rendered chart.
+/// Says when Helm would create an object of a rendered chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hook {
     WithTheRest,
@@ -308,7 +310,8 @@ pub(crate) fn drop_repeats(objects: &mut Vec<ObjectWork>) -> Vec<String> {
     notes
 }
 
-/// The items of a list. As the server writes a list, they have no kind but the list's own.
+/// Takes the items out of `body`, if it is a list. The server writes them without a kind, so they
+/// get theirs from the list's.
 fn list_items(body: &mut Value) -> Option<Vec<Value>> {
     let kind = body["kind"].as_str()?.to_owned();
     let is_list = kind.ends_with("List")
@@ -328,7 +331,7 @@ fn list_items(body: &mut Value) -> Option<Vec<Value>> {
     Some(items)
 }
 
-/// What to do about a folder with this file in it, if that makes it a tool's input.
+/// Tells the user how to render a folder, if this file shows it to be a chart or a kustomization.
 fn rendering_advice(file: &Path) -> Option<String> {
     let (what, command) = match file.file_name()?.to_str()? {
         "kustomization.yaml" | "kustomization.yml" | "Kustomization" => {

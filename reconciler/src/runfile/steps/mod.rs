@@ -114,9 +114,9 @@ pub enum ClusterUse {
     Never,
     /// It takes the run's cluster if there is just one.
     IfOnlyOne,
-    /// It does the same, and must name one if there are several.
+    /// It takes the run's only cluster, and must name one if there are several.
     IfAny,
-    /// It does the same, and gives the run a cluster if that has none.
+    /// It behaves as with `IfAny`, and a run without a cluster gets the default one.
     Always,
 }
 

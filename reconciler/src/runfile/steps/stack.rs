@@ -28,7 +28,8 @@ const MAX_TEMPLATE_BYTES: usize = 1 << 20;
 pub const CAPABILITIES: [&str; 3] =
     ["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"];
 
-/// serde's `flatten` would lose positions and the check for unknown keys.
+/// Declares a step's keys together with those that `stack` and `cdk` share. serde's `flatten` would
+/// lose positions and the check for unknown keys.
 macro_rules! with_stack_options {
     ($(#[$doc:meta])* $name:ident { $($own:tt)* }) => {
         $(#[$doc])*
@@ -169,13 +170,13 @@ impl StepKeys for Stack {
     }
 }
 
-/// As much of a template as can be checked here.
+/// Holds the parts of a template that can be checked without CloudFormation.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Outline {
     pub parameters: Option<BTreeMap<String, BTreeMap<String, IgnoredAny>>>,
     pub outputs: Option<BTreeMap<String, IgnoredAny>>,
-    /// A macro can add parameters and outputs.
+    /// With a macro, the template can gain parameters and outputs that are not written in it.
     pub transform: Option<IgnoredAny>,
     resources: serde_json::Value,
 }
@@ -186,7 +187,7 @@ impl Outline {
         outline.ok_or_else(|| template.mistake(1, "the template is empty; it needs `Resources`"))
     }
 
-    /// The logical ids, unless a macro or a nested stack can add others.
+    /// Lists the logical ids, or returns `None` if a macro or a nested stack can add others.
     fn all_members(&self) -> Option<Vec<&str>> {
         let resources = self.resources.as_object().filter(|_| self.transform.is_none())?;
         let nests = resources.values().any(|it| it["Type"] == kind::STACK);
@@ -209,7 +210,7 @@ impl Renderer<'_> {
             let outline = Outline::of(&template)?;
             refuse_local_paths(&template)?;
             if let Some(members) = outline.all_members() {
-                // An earlier template may have had it, so this is no reason to refuse.
+                // An earlier template may have had the member, so this is a note and not a refusal.
                 let unmatched = options.keep.iter().filter(|it| !members.contains(&&*it.value));
                 self.touched.notes.extend(unmatched.map(|Text { value, .. }| {
                     let choices = suggest(value, members.iter().copied());
@@ -229,7 +230,7 @@ impl Renderer<'_> {
         Ok(Work::Stack(Arc::new(work)))
     }
 
-    /// All but the template.
+    /// Renders all of a stack's work except its template, which [`attach`](Self::attach) adds.
     pub(super) fn stack_work(
         &mut self,
         address: Address,
@@ -351,7 +352,8 @@ impl Renderer<'_> {
     }
 }
 
-/// The template as it is written, without what an editor adds and CloudFormation would count or refuse.
+/// Returns the template as it is written, but without carriage returns at line ends or empty
+/// documents at its end. Editors add those, and CloudFormation would count or refuse them.
 fn as_sent(template: &str) -> String {
     let mut text = template.replace("\r\n", "\n");
     let is_empty = |document: &str| {

@@ -16,7 +16,7 @@ use crate::drivers::aws::{Arn, Aws, OrFault};
 
 const MAX_WAIT_SECONDS: u32 = 300;
 
-/// Returns the table's ARN. A second call finishes what an interrupted one began.
+/// Creates the table and returns its ARN. A second call finishes what an interrupted one began.
 pub(crate) async fn create(name: &str) -> Result<String, Error> {
     let table = Table::unverified(name).await?;
     if let Some(arn) = Arn::parse(name) {

@@ -26,7 +26,7 @@ impl Table {
         }
     }
 
-    /// Whether `bytes` are now stored at `offset`, rather than another writer's.
+    /// Stores `item` unless its key is taken. Returns false if another writer's bytes are there.
     pub(super) async fn put_once(&self, partition: &str, item: Item) -> Result<bool, Fault> {
         let put = self
             .client
@@ -48,7 +48,8 @@ impl Table {
             .is_some_and(|stored| bytes_in(&stored) == bytes_in(item)))
     }
 
-    /// The bytes of a chain from `offset` up to its first gap, and what to say of that gap.
+    /// Returns the bytes of a chain from `offset` up to its first gap, and a
+    /// description of that gap.
     pub(super) async fn chain(
         &self,
         partition: &str,
@@ -68,7 +69,7 @@ impl Table {
         Ok((bytes, None))
     }
 
-    /// The bytes of every item from `offset` on, whatever is missing between them.
+    /// Returns the bytes of every item from `offset` on, even if some are missing between them.
     pub async fn all_bytes(&self, partition: &str, offset: u64) -> Result<Vec<u8>, Error> {
         let items = self.range(partition, offset).await.map_err(|fault| self.failure(fault))?;
         Ok(items.iter().flat_map(bytes_in).copied().collect())

@@ -35,7 +35,7 @@ struct Holding {
 }
 
 impl Table {
-    /// How much longer the lease in `item` lasts unless its holder beats again.
+    /// Returns how much longer the lease in `item` lasts unless its holder beats again.
     fn remaining(&self, item: &Item) -> Duration {
         let length = Duration::from_millis(number_in(item, "length_ms"));
         let beaten = quittance_ledger::Time(number_in(item, "beaten_at") as i64);
@@ -74,7 +74,8 @@ impl Table {
         let (sender, lost) = watch::channel(false);
         let beating = holding.clone();
         let heartbeat = tokio::spawn(async move {
-            // A beat that fails is not a loss. If the table stays away, the next append ends the run.
+            // A failed beat does not lose the lease.
+            // If the table stays unreachable, the next append ends the run.
             while !matches!(beating.beat().await, Ok(false)) {}
             sender.send_replace(true);
         });
@@ -90,7 +91,8 @@ impl Holding {
         self.write("", self.table.lease).await
     }
 
-    /// Succeeds if the lease is free, is ours, or is still at the beat that was outwaited.
+    /// Writes the lease if it is free, is ours, or is still at the beat that was outwaited. Returns
+    /// false if another writer has it.
     async fn write(&self, outwaited: &str, length: Duration) -> Result<bool, Fault> {
         let table = &self.table;
         let put = || async {
@@ -126,7 +128,7 @@ impl Lease {
         Error::Held
     }
 
-    /// If this fails, the lease runs out by itself.
+    /// Gives up the lease. A failure is ignored, since the lease then runs out by itself.
     pub async fn release(&self) {
         self.heartbeat.abort();
         _ = tokio::time::timeout(CLOCK_GRAIN * 5, self.holding.write("", Duration::ZERO)).await;

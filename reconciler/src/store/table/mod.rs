@@ -41,7 +41,7 @@ type Item = HashMap<String, AttributeValue>;
 #[derive(Clone)]
 pub(crate) struct Table {
     client: Client,
-    /// As the user gave it: a name, or an ARN for another account or region.
+    /// This is what the user gave: a name, or an ARN for a table in another account or region.
     name: String,
     arn: String,
     clock: ServerClock,
@@ -49,7 +49,8 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// Knows the table's ARN only once it has been described.
+    /// Makes the client without contacting the table.
+    /// `arn` holds `name` until `connect` reads the real one.
     async fn unverified(name: &str) -> Result<Self, Error> {
         let lease = std::env::var("QUITTANCE_LEASE")
             .ok()
@@ -68,7 +69,7 @@ impl Table {
                 "the region of the table {name} is unknown; give its ARN, or set AWS_REGION"
             ))
         })?;
-        // A lost reply is settled here, by reading.
+        // The SDK's retries are off, since this module settles a lost reply itself, by reading.
         let config = aws_sdk_dynamodb::config::Builder::from(&config)
             .region(region)
             .retry_config(RetryConfig::disabled());
@@ -152,12 +153,12 @@ impl Table {
         Ok(self.persist(|| async { Ok(request.clone().send().await.or_fault()?) }).await?.item)
     }
 
-    /// The items of `partition` from `position` on, in order.
+    /// Returns the items of `partition` from `position` on, in order.
     async fn range(&self, partition: &str, position: u64) -> Result<Vec<Item>, Fault> {
         self.pages(self.query(partition, ">=", position)).await
     }
 
-    /// The last item of `partition` before `position`.
+    /// Returns the last item of `partition` before `position`.
     async fn last_before(&self, partition: &str, position: u64) -> Result<Option<Item>, Fault> {
         let request = self.query(partition, "<", position).scan_index_forward(false).limit(1);
         Ok(self

@@ -16,12 +16,12 @@ use crate::store::rebuild::{damage_of, read_or_empty};
 
 const CONCURRENT_PULLS: usize = 16;
 
-/// A chain as the table has it.
+/// Holds a chain as it was read from the table.
 struct Pulled {
     bytes: Vec<u8>,
-    /// How many of them the copy already has.
+    /// The local copy already has this many of the bytes.
     known: usize,
-    /// Why they are not the whole chain.
+    /// This says why the bytes are not the whole chain, if they are not.
     damage: Option<String>,
 }
 
@@ -94,7 +94,8 @@ impl Table {
         };
         let damage = damage.map(|it| format!("the register in the table {}: {it}", self.name));
         let damage = pulled.damage.take().or(damage);
-        // A copy that cannot say whose it is would pass for another ledger from then on.
+        // Nothing is copied unless the register names this table, or the folder would pass for
+        // another ledger from then on.
         match register.as_ref().filter(|register| register.home == self.home()) {
             None => damage.clone().map_or(Ok(()), |it| {
                 Err(Error::Ledger(format!("{it}; {}", quittance_replay::REBUILD_ADVICE)))
@@ -122,7 +123,8 @@ impl Table {
             (None, Ok(run)) if run.state.run_state(true) == RunState::Running => {
                 Ok(self.is_live(id).await?)
             }
-            // The copy of a newer version's journal gives the same error when it is read.
+            // A newer version's journal is not reported here, since reading its copy
+            // gives the same error.
             (None, _) => Ok(false),
         })
     }
@@ -136,7 +138,8 @@ impl Table {
         mut bytes: Vec<u8>,
     ) -> Result<Pulled, Error> {
         let known = bytes.len();
-        // The last item in common ends in a hash of all that came before.
+        // Only the last item in common is compared, since it ends in a hash of all
+        // that came before.
         let overlap = match known {
             0 => start,
             _ => self

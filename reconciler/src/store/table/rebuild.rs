@@ -16,7 +16,7 @@ use crate::store::rebuild::{Draft, RebuiltRegister, damage_of};
 const GENERATION: u64 = 1 << 40;
 
 impl Table {
-    /// The offset at which the current register starts.
+    /// Returns the offset at which the current register starts.
     pub(super) async fn register_start(&self) -> Result<u64, Error> {
         let last = self.last_before(REGISTER, END).await.map_err(|fault| self.failure(fault))?;
         Ok(last.map_or(0, |item| number_in(&item, "sk") / GENERATION * GENERATION))
@@ -63,7 +63,8 @@ impl Table {
         }))
     }
 
-    /// The last item goes first, so that no writer appends to a register that is half there.
+    /// Stores the new register from its last item to its first, so that no writer
+    /// appends to one that is half there.
     async fn store_register(&self, draft: &Draft, start: u64) -> Result<(), Error> {
         let mut items = vec![(start, Vec::new(), 0)];
         for ((_, frame), seq) in draft.frames.iter().zip(1_u64..) {

@@ -38,7 +38,8 @@ impl Table {
         Err(self.failure(Fault::invalid("other writers keep getting to its register first")))
     }
 
-    /// False if another writer took the position.
+    /// Tries once to append to the register. Returns false if another writer took the position, or
+    /// if the register had to be founded first.
     async fn try_register(&self, registration: &Registration) -> Result<bool, Fault> {
         let Some(last) = self.last_before(REGISTER, END).await? else {
             let mut chain = Chain::start(&Header { series: Series::Register, uid: random_id() });
@@ -125,7 +126,8 @@ impl Table {
         self.copied_entries(run).await?.map(|copy| copy.ok_or_else(damaged)).transpose()
     }
 
-    /// The inner `None` is a copy that cannot be read.
+    /// Reads the run's copy of its register entries. Returns `None` if there is no copy, and
+    /// `Some(None)` if it is damaged.
     pub(super) async fn copied_entries(
         &self,
         run: &str,

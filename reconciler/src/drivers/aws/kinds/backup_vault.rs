@@ -32,7 +32,8 @@ impl Reader for Vaults {
         arn.resource.strip_prefix("backup-vault:").filter(|_| arn.service == "backup")
     }
 
-    /// From the list, since describing a missing vault is answered with "access denied".
+    /// Finds the vault in the list, since AWS answers "access denied" if a missing
+    /// one is described.
     async fn get(&self, region: &Region<'_>, name: &str) -> Result<Option<Sighting>, Fault> {
         let client = region.reads(Client::new);
         let vaults = client
@@ -81,7 +82,8 @@ impl Reader for Vaults {
     async fn empty(&self, region: &Region<'_>, name: &str) -> Result<Receipt, Fault> {
         let mut points = recovery_points(region, name).await?;
         points.retain(|point| point.status() != Some(&RecoveryPointStatus::Deleting));
-        // A deletion can be accepted and only leave the point expired. That is no progress.
+        // A deletion can be accepted and only leave the point expired, so deleting an expired point
+        // does not count as progress.
         let expired = |point: &RecoveryPointByBackupVault| {
             point.status() == Some(&RecoveryPointStatus::Expired)
         };

@@ -16,7 +16,7 @@ use super::{Driver, unsupported};
 use crate::cloud::{Cause, Class, Fault, Marks, Presence, Receipt, Request, Sighting, Target};
 use crate::drivers::aws::{OrFault, Region};
 
-/// The only two failures that mean the stack is already as wanted.
+/// A change set that fails with one of these messages found the stack already as wanted.
 const NO_CHANGES: [&str; 2] = ["didn't contain changes", "No updates are to be performed"];
 
 impl Region<'_> {
@@ -85,7 +85,7 @@ impl Region<'_> {
         ))
     }
 
-    /// The stack is read second, so its state is never older than the change set's.
+    /// Reads a change set and then its stack, so that the stack's state is never the older one.
     pub async fn change_set(
         &self,
         stack: &Target,
@@ -144,7 +144,7 @@ impl Region<'_> {
         }
     }
 
-    /// Lists them oldest first.
+    /// Lists the stack's change sets, oldest first.
     pub(super) async fn change_sets_on(&self, stack: &str) -> Result<Vec<NamedChangeSet>, Fault> {
         let pages = self
             .reads(Client::new)
@@ -154,7 +154,7 @@ impl Region<'_> {
             .items()
             .send();
         let mut summaries = pages.try_collect().await.or_saying(NO_SUCH_STACK)?.unwrap_or_default();
-        // In a tie, a stranger's counts as the older.
+        // If two have the same time, a stranger's counts as the older.
         summaries.sort_by_key(|it| {
             (
                 it.creation_time,

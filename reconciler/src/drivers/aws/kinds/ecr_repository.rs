@@ -85,7 +85,8 @@ impl Reader for Repositories {
         Ok(if digests(region, name).await?.is_empty() { Contents::Nothing } else { Contents::Data })
     }
 
-    /// An image that an index refers to can only go after the index, so batches are tried until one works.
+    /// An image that an index refers to can only be deleted after the index, so
+    /// batches are tried until one works.
     async fn empty(&self, region: &Region<'_>, name: &str) -> Result<Receipt, Fault> {
         let images: Vec<_> = digests(region, name)
             .await?

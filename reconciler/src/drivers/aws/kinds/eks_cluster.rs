@@ -31,7 +31,7 @@ async fn describe(region: &Region<'_>, name: &str) -> Result<Option<Cluster>, Fa
 }
 
 impl Region<'_> {
-    /// The API server's URL, and its certificate authority in base64.
+    /// Returns the API server's URL, and its certificate authority in base64.
     pub async fn eks_endpoint(&self, name: &str) -> Result<(String, Option<String>), Fault> {
         let cluster = describe(self, name).await?.ok_or_else(|| {
             Fault::invalid(format!("there is no EKS cluster {name} in {}", self.name))

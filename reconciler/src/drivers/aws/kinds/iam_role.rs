@@ -12,7 +12,7 @@ pub(super) const MISSING: &[&str] = &["NoSuchEntity"];
 
 pub struct Roles;
 
-/// The last part of an ARN such as `role/some/path/name`.
+/// Returns the last part of an IAM ARN whose resource begins with `start`, as in `role/path/name`.
 pub(super) fn name_after<'a>(arn: Arn<'a>, start: &str) -> Option<&'a str> {
     arn.resource.strip_prefix(start).filter(|_| arn.service == "iam")?.rsplit('/').next()
 }
@@ -106,7 +106,7 @@ impl Reader for Roles {
         })
     }
 
-    /// Takes the role out of a profile, and leaves the profile.
+    /// Takes the role out of one instance profile. The profile itself is not deleted.
     async fn empty(&self, region: &Region<'_>, name: &str) -> Result<Receipt, Fault> {
         match profiles_of(region, name).await?.first() {
             Some(profile) => unlink(region, name, profile).await,
@@ -114,7 +114,8 @@ impl Reader for Roles {
         }
     }
 
-    /// Its own policies go first, as IAM demands, but only once nothing else would stop the deletion.
+    /// IAM demands that a role's policies are removed first. That is only done once nothing else
+    /// would stop the deletion.
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {
         let (reads, writes, name) =
             (region.reads(Client::new), region.writes(Client::new), &target.address.name);

@@ -18,7 +18,7 @@ use crate::runfile::QueueNames;
 
 type Item = HashMap<String, AttributeValue>;
 
-/// All that is needed to work with a record, kept in its claim.
+/// The claim records this, so that the record can be read and deleted without the run file.
 #[derive(Deserialize)]
 struct Shape {
     table: String,
@@ -76,7 +76,8 @@ impl Driver for Records {
         };
         match request {
             Request::Create { body, marks } => {
-                // This read fails unless `key` is the table's real key, which the condition relies on.
+                // This read fails unless `key` is the table's real key, which the
+                // condition relies on.
                 self.presence(region, target).await?;
                 put(&client, target, &shape, body, marks).await
             }

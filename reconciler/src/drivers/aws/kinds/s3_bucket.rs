@@ -11,7 +11,8 @@ use crate::drivers::aws::{Access, Arn, OrFault, Region, time};
 
 pub struct Buckets;
 
-/// Asked anywhere else, S3 gives the time of a bucket's last edit as its creation date.
+/// Returns the partition's main region.
+/// In any other, S3 gives the time of a bucket's last edit as its creation date.
 fn home_region(region: &Region) -> Option<&'static str> {
     match region.caller.partition.as_str() {
         "aws" => Some("us-east-1"),
@@ -21,7 +22,7 @@ fn home_region(region: &Region) -> Option<&'static str> {
     }
 }
 
-/// The account's buckets in the region whose names start with `prefix`.
+/// Lists the account's buckets in the region whose names start with `prefix`.
 async fn buckets(region: &Region<'_>, prefix: Option<&str>) -> Result<Vec<Bucket>, Fault> {
     let asked = home_region(region).unwrap_or(&region.name);
     let request = region

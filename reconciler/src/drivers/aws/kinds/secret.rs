@@ -18,7 +18,7 @@ impl Reader for Secrets {
         "AWS::SecretsManager::Secret"
     }
 
-    /// The ARN ends in random characters, so it serves as the name.
+    /// Uses the whole ARN as the name, since it ends in random characters.
     fn name_in<'a>(&self, arn: Arn<'a>, whole: &'a str) -> Option<&'a str> {
         (arn.service == "secretsmanager").then_some(whole)
     }

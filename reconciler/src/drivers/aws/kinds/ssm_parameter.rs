@@ -41,12 +41,13 @@ impl Reader for Parameters {
         "AWS::SSM::Parameter"
     }
 
-    /// The ARN does not show whether a name of one level has a leading slash. Both find it.
+    /// The ARN does not show whether a name of one level has a leading slash, but SSM finds the
+    /// parameter under either spelling.
     fn name_in<'a>(&self, arn: Arn<'a>, _: &'a str) -> Option<&'a str> {
         arn.resource.strip_prefix("parameter").filter(|_| arn.service == "ssm")
     }
 
-    /// Its creation time is the date of version 1, which is dropped after 100 more.
+    /// Takes the date of version 1 as the creation time. SSM drops that version after 100 more.
     async fn get(&self, region: &Region<'_>, name: &str) -> Result<Option<Sighting>, Fault> {
         let read = async {
             let client = region.reads(Client::new);

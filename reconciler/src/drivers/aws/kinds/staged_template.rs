@@ -54,7 +54,7 @@ fn sight(target: &Target, marks: Marks, version: Option<&str>, etag: Option<&str
 }
 
 impl Region<'_> {
-    /// Where CloudFormation can fetch `bucket/key`, in any partition.
+    /// Returns the URL at which CloudFormation can fetch `bucket/key`, in any partition.
     pub(super) async fn object_url(&self, path: &str) -> Result<String, Fault> {
         let what = "the template has no URL";
         let params = Params::builder().region(&self.name).build();
@@ -104,7 +104,8 @@ impl Region<'_> {
         })))
     }
 
-    /// By version where the bucket keeps them, since a plain delete would only hide it.
+    /// Deletes the template, by version if the bucket has versions.
+    /// A plain delete would only hide it there.
     async fn unstage(&self, target: &Target) -> Result<Receipt, Fault> {
         let (bucket, key) = split(&target.address.name);
         let delete = self

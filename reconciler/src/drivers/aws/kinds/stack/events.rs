@@ -41,7 +41,8 @@ impl Region<'_> {
         Ok(page.and_then(|page| page.stack_events?.into_iter().next()))
     }
 
-    /// Newest first, up to and including the first that is `enough`. `None` for an unknown stack.
+    /// Lists a stack's events, newest first, up to and including the first that is `enough`.
+    /// Returns `None` if CloudFormation does not know the stack.
     pub async fn events(
         &self,
         arn: &str,
@@ -65,7 +66,8 @@ impl Region<'_> {
         Ok(Some(events))
     }
 
-    /// The oldest real failure of the latest operation, followed down into nested stacks.
+    /// Finds the failure that caused the others in the stack's latest operation. That is the oldest
+    /// which is not a cancellation, followed down into nested stacks.
     pub async fn root_cause(&self, arn: &str) -> Result<Cause, Fault> {
         let (mut arn, mut cause) = (arn.to_owned(), Cause::new("its events give no reason", ""));
         let mut starts = vec!["CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS", "DELETE_IN_PROGRESS"];
@@ -93,7 +95,8 @@ impl Region<'_> {
                 id.starts_with("arn:") && failure.resource_type() == Some(kind::STACK)
             });
             let Some(nested) = nested else { break };
-            // A rollback has since deleted the nested stack, which is a later operation of its own.
+            // A rollback may since have deleted the nested stack. That is a later operation, so
+            // only the start of the operation that failed is searched for.
             starts.retain(|start| start[..6] == event_status(failure)[..6]);
             arn = nested.into();
         }

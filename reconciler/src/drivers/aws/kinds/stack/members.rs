@@ -78,7 +78,7 @@ impl Region<'_> {
         ) else {
             return Ok(None);
         };
-        // After a failure the id may be that of the stranger's thing which was in the way.
+        // After a failed creation, the id may be that of a stranger's resource with the same name.
         let standing = !matches!(
             summary.resource_status().map(|it| it.as_str()),
             Some("DELETE_COMPLETE" | "CREATE_FAILED")
@@ -111,7 +111,7 @@ impl Region<'_> {
         Ok(Some(sighting.with(facts.into_iter().flatten())))
     }
 
-    /// Even a deleted one, since its own members must still be judged.
+    /// Reads a nested stack even if it is deleted, since its own members must still be judged.
     async fn nested_stack(&self, arn: &str) -> Result<Option<Sighting>, Fault> {
         match self.describe_stack(arn).await? {
             Some(stack) => self.sight_stack(&stack).await.map(Some),
@@ -119,7 +119,7 @@ impl Region<'_> {
         }
     }
 
-    /// A member that is known only by what CloudFormation says of it.
+    /// Makes the sighting of a member that is known only by what CloudFormation says of it.
     pub fn unidentified(
         &self,
         stack: &str,
@@ -178,7 +178,7 @@ impl Region<'_> {
             {
                 match reader.get(self, &target.address.name).await? {
                     None => return Ok(Presence::read(None)),
-                    // CloudFormation calls a key deleted once that is scheduled.
+                    // CloudFormation reports a key as deleted as soon as its deletion is scheduled.
                     Some(it) if it.phase == Phase::DeletionScheduled => {
                         return Ok(Presence::read(Some(Sighting {
                             identity: target.id().into(),
@@ -205,7 +205,7 @@ impl Region<'_> {
         .await
     }
 
-    /// Whether the stack that made `target` reports having deleted it.
+    /// Says whether the stack that made `target` reports having deleted it.
     pub async fn reported_deleted(&self, target: &Target) -> Result<bool, Fault> {
         let Some(stack) = fact::STACK.of(target) else { return Ok(false) };
         Ok(self
@@ -215,7 +215,8 @@ impl Region<'_> {
     }
 }
 
-/// The member's newest event, if that is its deletion. An update can give a logical id a second resource.
+/// Returns the member's newest event, if that is its deletion. The physical id is compared too,
+/// since an update can give a logical id a second resource.
 fn deletion_of<'a>(events: &'a [StackEvent], member: &Target) -> Option<&'a StackEvent> {
     let name = &member.address.name;
     let about_it = |event: &&StackEvent| {

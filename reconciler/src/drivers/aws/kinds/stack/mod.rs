@@ -64,7 +64,8 @@ impl Driver for Stacks {
 }
 
 impl Region<'_> {
-    /// By ARN this also finds a stack that was deleted in the last 90 days.
+    /// Describes a stack by name or ARN.
+    /// An ARN also finds one that was deleted in the last 90 days.
     async fn describe_stack(&self, id: &str) -> Result<Option<Stack>, Fault> {
         match self
             .reads(Client::new)
@@ -93,7 +94,7 @@ impl Region<'_> {
     async fn stack_presence(&self, target: &Target) -> Result<Presence, Fault> {
         if let Some(mut sighting) = self.living_stack(target.id()).await? {
             if matches!(sighting.phase, Phase::Busy | Phase::Deleting) {
-                // Only for show, so a failure here changes nothing.
+                // The event is only shown to the user, so a failure to read it is ignored.
                 let latest = self.latest_event(&sighting.identity).await.ok().flatten();
                 sighting.note = latest.as_ref().map_or(sighting.note, describe_event);
             }
@@ -170,7 +171,8 @@ impl Region<'_> {
         Ok(Receipt::with_request_id(request.send().await.or_fault()?.request_id()))
     }
 
-    /// A digest of each part of a stack that `protect` watches.
+    /// Describes each part of a stack that `protect` watches, the larger ones by digest. The result
+    /// is empty if there is no such stack.
     pub async fn fingerprint(&self, name: &str) -> Result<Evidence, Fault> {
         let Some(stack) = self.describe_stack(name).await? else { return Ok(Evidence::new()) };
         let arn = stack.stack_id().unwrap_or(name);
@@ -224,7 +226,7 @@ impl Region<'_> {
         ]))
     }
 
-    /// The ARN of a CDK bootstrap stack that is healthy and new enough.
+    /// Returns the ARN of a CDK bootstrap stack, and fails unless it is healthy and new enough.
     pub async fn bootstrap(&self, name: &str, least_version: u64) -> Result<String, Fault> {
         let unfit = |why: String| {
             Fault::invalid(format!(

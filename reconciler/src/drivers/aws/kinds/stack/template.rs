@@ -26,7 +26,8 @@ impl Declarations {
         resources.filter_map(|(id, resource)| Some((id.as_str(), resource["Type"].as_str()?)))
     }
 
-    /// A member that the template has dropped has no policy.
+    /// Returns the member's stated policy, or else its type's default. Returns `None` for a member
+    /// that is no longer in the template.
     pub fn deletion_policy(&self, logical_id: &str, kind: &str) -> Option<Policy> {
         self.stated("DeletionPolicy", logical_id).or_else(|| {
             let properties = &self.resources.as_ref()?.get(logical_id)?["Properties"];
