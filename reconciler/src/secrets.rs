@@ -30,7 +30,7 @@ struct Known {
     forms: BTreeMap<String, String>,
     finder: Option<AhoCorasick>,
     /// This is true if the run has a secret that this process lacks, and so cannot mask.
-    blind: bool,
+    lacks_a_secret: bool,
 }
 
 impl Secrets {
@@ -47,8 +47,8 @@ impl Secrets {
     }
 
     /// From now on, free text from outside is dropped and only its code is kept.
-    pub fn go_blind(&self) {
-        self.lock().blind = true;
+    pub fn withhold_free_text(&self) {
+        self.lock().lacks_a_secret = true;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,12 +91,12 @@ impl Secrets {
     /// Masks a name or a code only if it holds a whole, distinct secret, so that
     /// others stay legible.
     pub fn mask_name(&self, name: &str) -> String {
-        if self.within(name) { self.mask(name) } else { name.into() }
+        if self.occurs_in(name) { self.mask(name) } else { name.into() }
     }
 
     pub fn mask_cause(&self, cause: &mut Cause) {
-        let blind = self.lock().blind && !cause.message.is_empty();
-        cause.message = if blind {
+        let lacks_a_secret = self.lock().lacks_a_secret && !cause.message.is_empty();
+        cause.message = if lacks_a_secret {
             "(text withheld: a secret of the run is not set)".into()
         } else {
             self.mask(&cause.message)
@@ -114,7 +114,7 @@ impl Secrets {
     }
 
     /// Says whether `text` holds a secret from the environment that is too long to occur by chance.
-    fn within(&self, text: &str) -> bool {
+    fn occurs_in(&self, text: &str) -> bool {
         self.lock().distinct_values().any(|(_, value)| text.contains(value))
     }
 

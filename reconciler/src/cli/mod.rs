@@ -88,7 +88,7 @@ async fn execute(
         }
         Command::Read(command) => {
             let archive = archive(&quittance, command.needs()).await?;
-            out.read(|stream| command.run(&archive, options, stream))
+            out.print(|stream| command.run(&archive, options, stream))
         }
         Command::Signoff { run, out: folder, signer } => {
             let (archive, signer) =
@@ -118,7 +118,7 @@ async fn execute(
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "quittance", &mut script);
-            out.read(|stream| Ok(stream.write_all(&script)?))
+            out.print(|stream| Ok(stream.write_all(&script)?))
         }
         Command::EksToken { cluster, region } => out.json(
             &crate::drivers::kube::eks_credential(&cluster, &region)

@@ -22,7 +22,7 @@ impl Output {
     }
 
     /// Prints for a command whose only effect is its output, so a failed write fails the command.
-    pub fn read(
+    pub fn print(
         &self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), quittance_replay::Error>,
     ) -> Result<u8, Error> {
@@ -36,20 +36,20 @@ impl Output {
 
     /// Prints for a command that has already done its work, so a failed write is only reported.
     fn announce(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
-        if let Err(error) = self.read(|stream| Ok(write(stream)?)) {
+        if let Err(error) = self.print(|stream| Ok(write(stream)?)) {
             self.progress.line(&format!("error: {error}"));
         }
     }
 
     pub fn json(&self, value: &impl Serialize) -> Result<u8, Error> {
-        self.read(|stream| Ok(write_json(stream, value)?))
+        self.print(|stream| Ok(write_json(stream, value)?))
     }
 
     pub fn result(&self, value: &impl Serialize, text: &str) -> Result<u8, Error> {
         if self.as_json {
             self.json(value)
         } else {
-            self.read(|stream| Ok(writeln!(stream, "{text}")?))
+            self.print(|stream| Ok(writeln!(stream, "{text}")?))
         }
     }
 
@@ -103,7 +103,7 @@ impl Output {
         if self.as_json {
             return self.json(preview);
         }
-        self.read(|stream| {
+        self.print(|stream| {
             writeln!(stream, "run {}", preview.run)?;
             preview
                 .scope

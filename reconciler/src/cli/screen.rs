@@ -61,7 +61,7 @@ impl Screen {
 
     /// Shows a line however long the backlog is, since the process ends after it.
     pub fn last_line(&self, text: &str) {
-        self.own_up();
+        self.report_dropped();
         self.send(Message::Text(format!("{text}\n").into()));
     }
 
@@ -73,7 +73,7 @@ impl Screen {
 
     /// Ends the status line, and waits for the backlog unless none of it is read within `patience`.
     pub fn finish(&self, patience: Duration) {
-        self.own_up();
+        self.report_dropped();
         self.send(Message::EndStatus);
         let (mut least, mut since) = (usize::MAX, Instant::now());
         while let backlog @ 1.. = self.backlog.load(SeqCst)
@@ -90,12 +90,12 @@ impl Screen {
         if self.backlog.load(SeqCst) + text.len() > MAX_BACKLOG_BYTES {
             self.dropped.fetch_add(1, SeqCst);
         } else {
-            self.own_up();
+            self.report_dropped();
             self.send(Message::Text(text));
         }
     }
 
-    fn own_up(&self) {
+    fn report_dropped(&self) {
         if let dropped @ 1.. = self.dropped.swap(0, SeqCst) {
             let note =
                 format!("[{dropped} lines are left out, since they were not read in time]\n");

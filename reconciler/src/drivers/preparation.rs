@@ -28,7 +28,7 @@ impl Drivers {
                 if let Some(Place::Cluster(name)) =
                     objects.first().map(|object| object.address.place.clone())
                 {
-                    let unknown = self.cluster(&name)?.locate(objects, &[]).await?;
+                    let unknown = self.cluster(&name)?.resolve_namespaces(objects, &[]).await?;
                     // An operator may be about to define the kind.
                     unknown
                         .map_or(Ok(()), |unknown| Err(Fault::new(Class::Conflict, "", unknown)))?;

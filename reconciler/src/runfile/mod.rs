@@ -236,7 +236,7 @@ impl Blueprint {
     }
 
     /// Returns the file and line where `key` is first written, for a refusal in preflight.
-    pub fn locate(&self, key: &str) -> String {
+    pub fn position_of(&self, key: &str) -> String {
         self.document.at(self.document.line_of(key, 1))
     }
 }

@@ -122,12 +122,12 @@ impl Quittance {
         purpose: Purpose,
         words: impl FnOnce(&State) -> Result<Vec<Event>, Error>,
     ) -> Result<Status, Error> {
-        let state = self.with_run(run, async |hold, state| {
+        let state = self.with_run(run, async |lock, state| {
             let words = words(&state)?;
             let (resting, had_verdict) = (state.run_state(false), state.verdict.is_some());
             let actor = self.actor(purpose, Evidence::new(), None);
             let masking = Masking::new(&state.opening, secrets_of(&state.opening));
-            let mut recorder = self.attach(hold, state, actor, masking).await?;
+            let mut recorder = self.attach(lock, state, actor, masking).await?;
             words.into_iter().try_for_each(|event| recorder.append(event))?;
             let resting =
                 if resting == RunState::Unresolved { RunState::Interrupted } else { resting };

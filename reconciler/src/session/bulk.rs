@@ -43,7 +43,7 @@ impl Quittance {
         let store = self.store().await?;
         let mut found = Vec::new();
         for run in store.open_runs().await? {
-            let look = async {
+            let read = async {
                 let state = match store.load(&run).await {
                     Err(_) if store.is_salvaged(&run).await? => return Ok(None),
                     loaded => loaded?.state,
@@ -53,7 +53,7 @@ impl Quittance {
                     && !store.is_live(&run).await?;
                 Ok(abandoned.then(|| status(&state)))
             };
-            found.extend(look.await.transpose().map(|result| (run, result)));
+            found.extend(read.await.transpose().map(|result| (run, result)));
         }
         Ok(found)
     }

@@ -15,7 +15,7 @@ use crate::cloud::Marks;
 use crate::runfile::is_step_id;
 
 /// The workloads of a step's previous attempt get this long to go.
-const FENCE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const LAST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Holds the marks of one attempt. Whatever is created with them belongs to the run.
 #[derive(Clone, Debug, Serialize)]
@@ -48,7 +48,7 @@ impl Quittance {
         run: &str,
         step: &str,
     ) -> Result<Result<StepMarks, Box<Status>>, Error> {
-        let state = self.with_run(run, async |hold, state| {
+        let state = self.with_run(run, async |lock, state| {
             require_open(&state)?;
             let (id, addition) = match state.step_named(step) {
                 Some(known) if known.passed() => {
@@ -67,7 +67,7 @@ impl Quittance {
                     Some(Event::StepAdded(external_step(&state, step).into())),
                 ),
             };
-            self.pursue(hold, state, None, (Purpose::Run, Goal::Claim(id)), addition).await
+            self.pursue(lock, state, None, (Purpose::Run, Goal::Claim(id)), addition).await
         });
         let state = state.await?;
         let step = step_called(&state, step)?;
@@ -131,7 +131,7 @@ fn external_step(state: &State, id: &str) -> StepSpec {
         id: id.into(),
         kind: StepKind::External,
         needs,
-        timeout: FENCE_TIMEOUT.min(state.opening.policy.teardown_timeout),
+        timeout: LAST_ATTEMPT_TIMEOUT.min(state.opening.policy.teardown_timeout),
         open_claim: true,
         ..StepSpec::default()
     }

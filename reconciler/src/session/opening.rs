@@ -15,7 +15,7 @@ use crate::Error;
 use crate::executor::{Masking, Recorder, drive};
 use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
-use crate::store::Hold;
+use crate::store::RunLock;
 
 /// Says how much of the run file is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Quittance {
         if mode == Mode::Steps && blueprint.draft.steps.is_empty() {
             return Err(Error::Input(format!(
                 "{}: there are no `steps`; add at least one",
-                blueprint.locate("steps")
+                blueprint.position_of("steps")
             )));
         }
         let mut opening = blueprint.draft.clone();
@@ -58,7 +58,7 @@ impl Quittance {
         {
             return Err(Error::Input(format!(
                 "{}: there is nothing to scan; add `aws` or `clusters`",
-                blueprint.locate("name")
+                blueprint.position_of("name")
             )));
         }
         Ok((blueprint, opening))
@@ -81,19 +81,19 @@ impl Quittance {
                 })
             }
         };
-        let mut hold = store.hold(&opening.run).await?;
-        let result = match (hold.run.as_ref().map(|run| run.state.clone()), checked) {
-            (Some(state), _) => self.start_again(&mut hold, state, options, &opening).await,
-            (None, Some(checked)) => self.begin(&mut hold, checked).await,
+        let mut lock = store.lock_and_load(&opening.run).await?;
+        let result = match (lock.run.as_ref().map(|run| run.state.clone()), checked) {
+            (Some(state), _) => self.start_again(&mut lock, state, options, &opening).await,
+            (None, Some(checked)) => self.begin(&mut lock, checked).await,
             (None, None) => Err(store.no_such_run(&opening.run)),
         };
-        hold.release().await;
+        lock.release().await;
         Ok(status(&result?))
     }
 
     async fn start_again(
         &self,
-        hold: &mut Hold,
+        lock: &mut RunLock,
         state: State,
         options: &RunOptions,
         wanted: &Opening,
@@ -114,14 +114,14 @@ impl Quittance {
             )));
         }
         match resumption(&state) {
-            Some(aim) => self.pursue(hold, state, Some(&options.file), aim, None).await,
+            Some(aim) => self.pursue(lock, state, Some(&options.file), aim, None).await,
             None => self.register_head(&state).await.map(|()| state),
         }
     }
 
     async fn begin(
         &self,
-        hold: &mut Hold,
+        lock: &mut RunLock,
         Preflight { drivers, identities, baseline, .. }: Preflight,
     ) -> Result<State, Error> {
         let blueprint = drivers.blueprint.as_ref();
@@ -130,7 +130,7 @@ impl Quittance {
             blueprint.and_then(|it| it.lifetime).map(|lifetime| Time::now() + lifetime);
         let goal = if opening.policy.engine_driven { Goal::Hold } else { Goal::Run };
         let log =
-            hold.log(Chain::start(&Header { series: Series::Run, uid: opening.uid.clone() }))?;
+            lock.log(Chain::start(&Header { series: Series::Run, uid: opening.uid.clone() }))?;
         let mut recorder = Recorder::new(
             State::default(),
             log,

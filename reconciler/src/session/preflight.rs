@@ -52,7 +52,7 @@ pub(super) async fn preflight(
 
 fn refusal(drivers: &Drivers, key: &str, what: impl std::fmt::Display) -> Error {
     let place =
-        drivers.blueprint.as_ref().map(|blueprint| blueprint.locate(key)).unwrap_or_default();
+        drivers.blueprint.as_ref().map(|blueprint| blueprint.position_of(key)).unwrap_or_default();
     Error::Input(drivers.secrets.mask(&format!("{place}: {what}")))
 }
 
@@ -195,7 +195,8 @@ async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Er
         let (Work::Kubernetes(KubernetesWork { objects, .. }), Some(name)) = (work, name) else {
             continue;
         };
-        let located = async { drivers.cluster(name)?.locate(objects, &definitions).await };
+        let located =
+            async { drivers.cluster(name)?.resolve_namespaces(objects, &definitions).await };
         let unknown = located
             .await
             .map_err(|fault| Error::Input(drivers.secrets.mask(&fault.to_string())))?;

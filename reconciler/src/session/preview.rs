@@ -174,7 +174,7 @@ impl Quittance {
             })
         };
         let steps = order(&specs).into_iter().rev().filter(affected).map(|index| {
-            // The proof has already excepted what the run file spares and nothing else holds.
+            // The proof has just excepted what the run file keeps, and that must be listed too.
             let open = |it: &&Resource| {
                 !it.standing.is_settled()
                     || it.standing == Standing::Excepted && it.settled > Some(state.attached)

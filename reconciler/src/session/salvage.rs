@@ -17,7 +17,7 @@ use super::writer::{adopt_rules, refuse_approvers_key, secrets_of, status};
 use super::{Quittance, RunOptions};
 use crate::Error;
 use crate::executor::{Masking, Recorder, drive};
-use crate::store::{Hold, RebuiltRegister, require_run_id};
+use crate::store::{RebuiltRegister, RunLock, require_run_id};
 
 impl Quittance {
     /// Opens a run that takes over what the sound part of a damaged journal binds, and tears it
@@ -40,9 +40,9 @@ impl Quittance {
         // The damaged run is locked too, since its writer may still be alive.
         let damaged = store.lock(run).await?;
         let salvaged = async {
-            let mut hold = store.lock(&id).await?;
-            let state = self.take_over(&mut hold, run, scope).await;
-            hold.release().await;
+            let mut lock = store.lock(&id).await?;
+            let state = self.take_over(&mut lock, run, scope).await;
+            lock.release().await;
             state
         };
         let state = salvaged.await;
@@ -58,7 +58,7 @@ impl Quittance {
 
     async fn take_over(
         &self,
-        hold: &mut Hold,
+        lock: &mut RunLock,
         run: &str,
         scope: Option<&RunOptions>,
     ) -> Result<State, Error> {
@@ -77,7 +77,7 @@ impl Quittance {
 
         // The new run keeps the unique id, which is the value of the marks.
         let header = Header { series: Series::Run, uid: sound.uid.clone().unwrap_or_default() };
-        let (log, mut state) = (hold.log(Chain::start(&header))?, State::default());
+        let (log, mut state) = (lock.log(Chain::start(&header))?, State::default());
         for entry in copies {
             let head = log.append(&entry)?;
             state

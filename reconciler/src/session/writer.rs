@@ -21,7 +21,7 @@ use crate::drivers::processes::host_name;
 use crate::executor::{Masking, Recorder, drive};
 use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
-use crate::store::Hold;
+use crate::store::RunLock;
 
 impl Quittance {
     /// Locks an existing run, and pursues the goal that `decide` picks. If it picks none, nothing
@@ -32,8 +32,8 @@ impl Quittance {
         file: Option<&Path>,
         decide: impl FnOnce(&State) -> Result<Option<(Purpose, Goal)>, Error>,
     ) -> Result<Status, Error> {
-        let state = self.with_run(run, async |hold, state| match decide(&state)? {
-            Some((purpose, goal)) => self.pursue(hold, state, file, (purpose, goal), None).await,
+        let state = self.with_run(run, async |lock, state| match decide(&state)? {
+            Some((purpose, goal)) => self.pursue(lock, state, file, (purpose, goal), None).await,
             None => self.register_head(&state).await.map(|()| state),
         });
         Ok(status(&state.await?))
@@ -42,26 +42,26 @@ impl Quittance {
     pub(super) async fn with_run<T>(
         &self,
         run: &str,
-        work: impl AsyncFnOnce(&mut Hold, State) -> Result<T, Error>,
+        work: impl AsyncFnOnce(&mut RunLock, State) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let store = self.store().await?;
         // A mistyped id should leave no lock or lease behind.
         if store.registered(run).await?.is_none() {
             store.load(run).await?;
         }
-        let mut hold = store.hold(run).await?;
-        let result = match hold.run.as_ref().map(|run| run.state.clone()) {
-            Some(state) => work(&mut hold, state).await,
+        let mut lock = store.lock_and_load(run).await?;
+        let result = match lock.run.as_ref().map(|run| run.state.clone()) {
+            Some(state) => work(&mut lock, state).await,
             None => Err(store.no_such_run(run)),
         };
-        hold.release().await;
+        lock.release().await;
         result
     }
 
     /// Attaches to the run, records `first` if it is given, and drives the run towards the goal.
     pub(super) async fn pursue(
         &self,
-        hold: &mut Hold,
+        lock: &mut RunLock,
         state: State,
         file: Option<&Path>,
         (purpose, goal): (Purpose, Goal),
@@ -73,7 +73,7 @@ impl Quittance {
         let checkout = drivers.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
         let actor = self.actor(purpose, identities, checkout.as_deref());
         let masking = Masking::new(&state.opening, drivers.secrets.clone());
-        let mut recorder = self.attach(hold, state, actor, masking).await?;
+        let mut recorder = self.attach(lock, state, actor, masking).await?;
         first.into_iter().try_for_each(|event| recorder.append(event))?;
         // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
         match unreachable.into_iter().next().filter(|_| has_steps) {
@@ -123,7 +123,7 @@ impl Quittance {
             knows_all &= rendered == Some(true);
         }
         if !knows_all {
-            secrets.go_blind();
+            secrets.withhold_free_text();
         }
         if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
             refuse_elsewhere(state)?;
@@ -141,7 +141,7 @@ impl Quittance {
 
     pub(super) async fn attach(
         &self,
-        hold: &mut Hold,
+        lock: &mut RunLock,
         state: State,
         actor: Actor,
         masking: Masking,
@@ -152,15 +152,15 @@ impl Quittance {
         // have died between them.
         let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.copied + 2);
         let torn =
-            hold.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
-        let chain = hold
+            lock.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
+        let chain = lock
             .run
             .take()
             .map(|run| run.chain)
             .ok_or_else(|| Error::Internal("there is no run to attach to".into()))?;
         let mut recorder = Recorder::new(
             state,
-            hold.log(chain)?,
+            lock.log(chain)?,
             self.observer.clone(),
             Time::now(),
             Box::new(random_id),
@@ -171,14 +171,14 @@ impl Quittance {
         torn.into_iter().try_for_each(|(bytes, digest)| {
             recorder.append(Event::TailSetAside { bytes, digest })
         })?;
-        hold.taken_from
+        lock.taken_from
             .take()
             .into_iter()
             .try_for_each(|from| recorder.append(Event::TakenOver { from }))?;
         // From here on, a writer that was only paused cannot append.
         recorder.flush().await?;
         // A damaged register is reported at the stop, once the work is done.
-        if !hold.registered && store.require_sound_register().is_ok() {
+        if !lock.registered && store.require_sound_register().is_ok() {
             self.register_opening(&recorder.recorded().opening).await?;
         }
         Ok(recorder)

@@ -25,7 +25,7 @@ pub(crate) struct Store {
 }
 
 /// Gives the right to write one run, until it is released or the process ends.
-pub(crate) struct Hold {
+pub(crate) struct RunLock {
     storage: Option<Box<dyn Storage>>,
     lease: Option<Arc<Lease>>,
     /// This is the run so far, or `None` if it is new or has not been read.
@@ -162,7 +162,7 @@ impl Store {
     }
 
     /// Becomes the run's one writer, without reading it.
-    pub async fn lock(&self, run: &str) -> Result<Hold, Error> {
+    pub async fn lock(&self, run: &str) -> Result<RunLock, Error> {
         let (storage, lease, taken_from): (Box<dyn Storage>, _, _) = match &self.table {
             Some(table) => {
                 let (lease, taken_from) = table.lease(run).await?;
@@ -174,11 +174,11 @@ impl Store {
                 (Box::new(blocking(move || Ok(folder.hold_run(&run)?)).await?), None, None)
             }
         };
-        Ok(Hold { storage: Some(storage), lease, run: None, registered: false, taken_from })
+        Ok(RunLock { storage: Some(storage), lease, run: None, registered: false, taken_from })
     }
 
-    pub async fn hold(&self, run: &str) -> Result<Hold, Error> {
-        let mut hold = self.lock(run).await?;
+    pub async fn lock_and_load(&self, run: &str) -> Result<RunLock, Error> {
+        let mut lock = self.lock(run).await?;
         let read = async {
             Ok::<_, Error>((self.find(run).await?, self.registered(run).await?.is_some()))
         };
@@ -190,12 +190,12 @@ impl Store {
                 ))
             }
             Ok(found) => {
-                (hold.run, hold.registered) = found;
-                return Ok(hold);
+                (lock.run, lock.registered) = found;
+                return Ok(lock);
             }
             Err(error) => error,
         };
-        hold.release().await;
+        lock.release().await;
         Err(failure)
     }
 
@@ -245,7 +245,7 @@ impl Store {
     }
 }
 
-impl Hold {
+impl RunLock {
     /// Moves a torn tail out of the way, and returns its size and digest.
     pub fn set_aside_torn_tail(&mut self, folder: &Folder) -> Result<Option<(u64, String)>, Error> {
         let (Some(Run { torn: Some(torn), state, .. }), Some(storage)) =

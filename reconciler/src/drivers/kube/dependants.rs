@@ -62,7 +62,10 @@ impl Cluster {
         candidates.retain(|(_, it)| lineage.contains(&it.identity) || it.marks.run == self.run);
         let whole = candidates.into_iter().map(|(api, sighting)| async move {
             // A dependant is read in full if its metadata does not show what it can leave behind.
-            if api.is_passive() || api.kind == "Pod" || search.owners.contains(&sighting.identity) {
+            if api.needs_only_metadata()
+                || api.kind == "Pod"
+                || search.owners.contains(&sighting.identity)
+            {
                 return Ok(Some(sighting));
             }
             let (namespace, name) = (sighting.address.namespace(), sighting.address.local_name());

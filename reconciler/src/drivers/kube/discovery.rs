@@ -67,7 +67,7 @@ impl Api {
 
     /// Returns the media types that ask for as much of one object as a sighting needs.
     pub fn enough_for_a_sighting(&self) -> &'static str {
-        if self.is_passive() { METADATA } else { JSON }
+        if self.needs_only_metadata() { METADATA } else { JSON }
     }
 
     /// Says whether `name` is the kind or its plural, in any case and with or without the group.
@@ -90,7 +90,7 @@ impl Api {
 
     /// Says whether only the metadata of such an object is needed. A Secret is passive, so a
     /// sighting never fetches its data.
-    pub fn is_passive(&self) -> bool {
+    pub fn needs_only_metadata(&self) -> bool {
         // Only its body shows whether a ClusterRole is aggregated.
         Role::of(&self.kind) == Role::Support && self.kind != cluster_role::KIND
     }
@@ -243,7 +243,7 @@ impl Cluster {
     /// Settles each object's namespace, and keeps the last of any that is given twice, as
     /// `kubectl apply` would. Returns a complaint about the first kind that is unknown.
     /// `earlier` holds the definitions that other steps will have created.
-    pub async fn locate(
+    pub async fn resolve_namespaces(
         &self,
         objects: &mut Vec<ObjectWork>,
         earlier: &[Arc<serde_json::Value>],

@@ -87,7 +87,7 @@ impl Cluster {
         selectors: &ListParams,
     ) -> Result<Vec<Sighting>, Fault> {
         let listed = connection
-            .list(api, namespace, selectors, !api.is_passive(), |object| {
+            .list(api, namespace, selectors, !api.needs_only_metadata(), |object| {
                 Some(self.sight(api, &object))
             })
             .await;
@@ -172,7 +172,9 @@ impl Cluster {
             let keep = |object: Value| {
                 names.contains(text(&object["metadata"]["name"])).then(|| self.sight(api, &object))
             };
-            connection.list(api, *namespace, &ListParams::default(), !api.is_passive(), keep).await
+            connection
+                .list(api, *namespace, &ListParams::default(), !api.needs_only_metadata(), keep)
+                .await
         }));
         let found: HashMap<_, _> = found
             .await?

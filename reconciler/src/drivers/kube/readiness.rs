@@ -15,7 +15,7 @@ struct Status<'a> {
 
 pub(super) fn judge(kind: &str, object: &Value) -> (Phase, Cause) {
     if object["metadata"]["deletionTimestamp"].is_string() {
-        return (Phase::Deleting, holding_up(object));
+        return (Phase::Deleting, deletion_blockers(object));
     }
     let status = Status::of(object);
     match (ending(kind, object), status.failure(kind)) {
@@ -173,7 +173,7 @@ impl<'a> Status<'a> {
 
 /// Names the finalizers that delay a deletion.
 /// A namespace reports those of its contents in its conditions.
-fn holding_up(object: &Value) -> Cause {
+fn deletion_blockers(object: &Value) -> Cause {
     let finalizers: Vec<_> = items(&object["metadata"]["finalizers"])
         .chain(items(&object["spec"]["finalizers"]))
         .map(text)

@@ -63,16 +63,16 @@ impl Cluster {
     }
 
     /// Lists the objects in the targets' namespaces that have an owner. It reads the kinds that
-    /// `owner_kind` makes, or every kind if `exploring`.
+    /// `owner_kind` makes, or every kind if `all_kinds`.
     pub(super) async fn owned_objects(
         &self,
         connection: &Connection,
         owner_kind: &str,
         targets: &[Target],
-        exploring: bool,
+        all_kinds: bool,
     ) -> Result<Vec<Owned>, Fault> {
         let mut apis: Vec<Api> =
-            if exploring { connection.all_apis().await?.0 } else { Vec::new() };
+            if all_kinds { connection.all_apis().await?.0 } else { Vec::new() };
         for kind in offspring(owner_kind) {
             apis.extend(connection.api(kind, None).await?);
         }
@@ -101,14 +101,14 @@ impl Cluster {
                     api,
                     namespace,
                     &ListParams::default(),
-                    !api.is_passive() && api.kind != "Pod",
+                    !api.needs_only_metadata() && api.kind != "Pod",
                     keep,
                 )
                 .await;
             match connection.unless_kind_is_gone(api, listed).await {
                 // A run that says which kinds its operators make need not be able to
                 // list the others.
-                Err(fault) if exploring && api.is_out_of_reach(&fault) && self.rules_out(api) => {
+                Err(fault) if all_kinds && api.is_out_of_reach(&fault) && self.rules_out(api) => {
                     Ok(Vec::new())
                 }
                 other => other.map(Option::unwrap_or_default),
@@ -129,7 +129,7 @@ impl Cluster {
 
     /// Finds an aggregated role that its controller has made again, by applying rules
     /// to one that was just deleted.
-    async fn regathered(
+    async fn recreated_role(
         &self,
         connection: &Connection,
         role: &Target,
@@ -163,7 +163,7 @@ impl Cluster {
                 return Ok(Relation::User.of(instances));
             }
             (cluster_role::KIND, _) if cluster_role::AGGREGATED.of(target) => {
-                return self.regathered(connection, target).await;
+                return self.recreated_role(connection, target).await;
             }
             (volume_claim::KIND, _) => return self.volume_of(connection, target).await,
             (service::KIND, _) => Vec::from_iter(

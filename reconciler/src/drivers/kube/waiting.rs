@@ -34,7 +34,8 @@ impl Cluster {
             match presence {
                 Presence::Present(it) if it.marks.run == self.run => {
                     it.watched = live;
-                    let api = connection.api(kind, None).await?.filter(|api| !api.is_passive());
+                    let api =
+                        connection.api(kind, None).await?.filter(|api| !api.needs_only_metadata());
                     if let Some(api) = api.filter(|_| it.phase != Phase::Ready || it.silent) {
                         self.watches.start(&connection, &api, target.address.namespace());
                     }

@@ -71,7 +71,7 @@ async fn update(
     target: &Target,
     mut body: Value,
 ) -> Result<Receipt, Fault> {
-    claim_fields(connection, api, target).await?;
+    mark_fields_applied(connection, api, target).await?;
     body["metadata"]["uid"] = target.id().into();
     let params = PatchParams::apply(MANAGER).force().validation_strict();
     Ok(receipt(
@@ -135,7 +135,11 @@ fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
 
 /// Relabels the fields that our create set as applied by us, so that a server-side apply removes
 /// those that it leaves out.
-async fn claim_fields(connection: &Connection, api: &Api, target: &Target) -> Result<(), Fault> {
+async fn mark_fields_applied(
+    connection: &Connection,
+    api: &Api,
+    target: &Target,
+) -> Result<(), Fault> {
     let object =
         connection.transport.read(&api.get_at(&target.address)?.accepting(METADATA)).await?.body;
     let mut managers = items(&object["metadata"]["managedFields"]);

@@ -21,7 +21,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::log::Log;
 use super::{
-    GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, birth_certificate, scratch_folder, snapshot,
+    GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, process_identity, scratch_folder, snapshot,
 };
 use crate::cloud::{Fault, Marks, Receipt, Target};
 use crate::drivers::Drivers;
@@ -215,7 +215,7 @@ fn spawn(
     // Without this record the marker still finds all but a command that cleared its environment.
     _ = snapshot(ProcessesToUpdate::Some(&[pid]))
         .ok()
-        .and_then(|system| birth_certificate(&system, pid))
+        .and_then(|system| process_identity(&system, pid))
         .map(|it| fs::write(scratch.join(LEADER_FILE), it));
     Ok((child, pipe::Receiver::from_owned_fd(reader.into())?))
 }

@@ -57,7 +57,7 @@ fn snapshot(which: ProcessesToUpdate) -> Result<System, sysinfo::Error> {
 }
 
 /// Identifies a process by its id and its start time, which together are never reused.
-fn birth_certificate(system: &System, pid: sysinfo::Pid) -> Option<String> {
+fn process_identity(system: &System, pid: sysinfo::Pid) -> Option<String> {
     system.process(pid).map(|process| format!("{pid} {}", process.start_time()))
 }
 
@@ -71,7 +71,7 @@ fn survivors(nonce: &str) -> Result<Vec<Pid>, sysinfo::Error> {
         system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     let (marked, others): (Vec<_>, Vec<_>) = living.partition(|process| {
         process.environ().iter().any(|entry| *entry == *marker)
-            || leader.is_some() && birth_certificate(&system, process.pid()) == leader
+            || leader.is_some() && process_identity(&system, process.pid()) == leader
     });
     let pid = |process: &sysinfo::Process| Pid::from_raw(process.pid().as_u32() as i32);
     let groups: Vec<_> =

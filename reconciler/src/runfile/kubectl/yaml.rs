@@ -126,7 +126,8 @@ impl<'a> Events<'a> {
     fn next(&mut self) -> Result<Event, Failure> {
         let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
         let advice = "this cannot be parsed; put quotes around a value that starts with `!`";
-        let event = parsed.map_err(|_| on(self.line)(advice.into()))?.map_err(Failure::Syntax)?;
+        let event =
+            parsed.map_err(|_| failure_at(self.line)(advice.into()))?.map_err(Failure::Syntax)?;
         self.line = event.end_mark.line;
         Ok(event)
     }
@@ -146,7 +147,7 @@ struct Composer<'a> {
     anchored: Size,
 }
 
-fn on(line: u64) -> impl Fn(String) -> Failure {
+fn failure_at(line: u64) -> impl Fn(String) -> Failure {
     move |why| Failure::Meaning(Unreadable { line, why })
 }
 
@@ -171,12 +172,12 @@ impl Composer<'_> {
             Node::Collection(value) => Ok(value),
             Node::Scalar { text, tag, plain } => Scalar::of(text, tag.as_deref(), plain)
                 .and_then(Scalar::into_value)
-                .map_err(on(line)),
+                .map_err(failure_at(line)),
         }
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Node, Failure> {
-        let (before, fail) = (*self.size, on(event.start_mark.line));
+        let (before, fail) = (*self.size, failure_at(event.start_mark.line));
         grow(self.size, Size { values: 1, bytes: 0 }, depth).map_err(&fail)?;
         let (node, anchor) = match event.data {
             EventData::Alias { anchor } => {
@@ -225,7 +226,7 @@ impl Composer<'_> {
                 Event { data: EventData::MappingEnd, .. } => return Ok(fields.into()),
                 event => event,
             };
-            let fail = on(event.start_mark.line);
+            let fail = failure_at(event.start_mark.line);
             let Node::Scalar { text, tag, plain } = self.node(event, depth + 1)? else {
                 return Err(fail(
                     "a key is a list or a map; if the file is a template, render it first".into(),

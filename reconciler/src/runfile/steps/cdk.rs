@@ -278,14 +278,16 @@ impl Renderer<'_> {
         if cdk.capabilities.is_none() {
             work.capabilities = CAPABILITIES.map(String::from).into();
         }
-        let located = |text: &Option<String>| text.as_deref().map(|text| self.locate(text, &place));
+        let filled = |text: &Option<String>| {
+            text.as_deref().map(|text| self.fill_placeholders(text, &place))
+        };
         work.output_prefix = format!("{label}/");
         work.execution_role =
-            work.execution_role.or(located(&properties.cloud_formation_execution_role_arn));
+            work.execution_role.or(filled(&properties.cloud_formation_execution_role_arn));
         work.facts.extend([fact::ARTIFACT.is([label])]);
-        work.facts.extend(located(&properties.assume_role_arn).map(|role| DEPLOY_ROLE.is(role)));
+        work.facts.extend(filled(&properties.assume_role_arn).map(|role| DEPLOY_ROLE.is(role)));
         work.facts.extend(properties.assume_role_external_id.as_ref().map(|id| EXTERNAL_ID.is(id)));
-        if let Some(url) = located(&properties.stack_template_asset_object_url) {
+        if let Some(url) = filled(&properties.stack_template_asset_object_url) {
             work.template = Template::Published(url.trim_start_matches("s3://").into());
         }
         if let Some(version) = properties.requires_bootstrap_stack_version {
@@ -299,7 +301,7 @@ impl Renderer<'_> {
     }
 
     /// Fills in the placeholders of an assembly that was synthesized for no particular account.
-    fn locate(&self, text: &str, region: &Place) -> String {
+    fn fill_placeholders(&self, text: &str, region: &Place) -> String {
         let (partition, account) = self.aws.map_or(("", ""), |aws| (&aws.partition, &aws.account));
         let text =
             text.replace("${AWS::Partition}", partition).replace("${AWS::AccountId}", account);
@@ -330,7 +332,7 @@ impl Renderer<'_> {
                     addresses.push(Address::new(
                         kind,
                         place,
-                        self.locate(&format!("{container}{joint}{key}"), place),
+                        self.fill_placeholders(&format!("{container}{joint}{key}"), place),
                     ));
                 }
             }

@@ -22,13 +22,13 @@ const BEATS_PER_LEASE: u32 = 4;
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lease {
-    holding: Holding,
+    holding: LeaseWriter,
     heartbeat: JoinHandle<()>,
     lost: watch::Receiver<bool>,
 }
 
 #[derive(Clone)]
-struct Holding {
+struct LeaseWriter {
     table: Table,
     partition: String,
     holder: String,
@@ -53,7 +53,8 @@ impl Table {
     pub async fn lease(&self, run: &str) -> Result<(Lease, Option<String>), Error> {
         let holder =
             format!("{} (process {}, {})", host_name(), std::process::id(), &random_id()[..8]);
-        let holding = Holding { table: self.clone(), partition: format!("lease#{run}"), holder };
+        let holding =
+            LeaseWriter { table: self.clone(), partition: format!("lease#{run}"), holder };
         let read =
             || async { self.get(&holding.partition, 0).await.map_err(|fault| self.failure(fault)) };
         let seen = read().await?.unwrap_or_default();
@@ -85,7 +86,7 @@ impl Table {
     }
 }
 
-impl Holding {
+impl LeaseWriter {
     async fn beat(&self) -> Result<bool, Fault> {
         sleep(self.table.lease / BEATS_PER_LEASE).await;
         self.write("", self.table.lease).await
@@ -115,7 +116,7 @@ impl Holding {
                 .await
                 .or_fault()?)
         };
-        match table.persist(put).await {
+        match table.with_retries(put).await {
             Err(fault) if fault.class == Class::Conflict => Ok(false),
             other => other.map(|_| true),
         }

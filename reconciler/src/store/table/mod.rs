@@ -86,7 +86,7 @@ impl Table {
     pub async fn connect(name: &str) -> Result<Self, Error> {
         let table = Self::unverified(name).await?;
         let described = table
-            .persist(|| async {
+            .with_retries(|| async {
                 Ok(table.client.describe_table().table_name(name).send().await.or_fault()?)
             })
             .await;
@@ -127,7 +127,7 @@ impl Table {
     ///
     /// The bound counts from the first failure. Otherwise one call that hangs, or a pause of this
     /// process, would use it up before anything had been repeated.
-    async fn persist<T, F: Future<Output = Result<T, Fault>>>(
+    async fn with_retries<T, F: Future<Output = Result<T, Fault>>>(
         &self,
         call: impl FnMut() -> F,
     ) -> Result<T, Fault> {
@@ -150,7 +150,7 @@ impl Table {
             .table_name(&self.name)
             .set_key(Some(key(partition, position)))
             .consistent_read(true);
-        Ok(self.persist(|| async { Ok(request.clone().send().await.or_fault()?) }).await?.item)
+        Ok(self.with_retries(|| async { Ok(request.clone().send().await.or_fault()?) }).await?.item)
     }
 
     /// Returns the items of `partition` from `position` on, in order.
@@ -162,7 +162,7 @@ impl Table {
     async fn last_before(&self, partition: &str, position: u64) -> Result<Option<Item>, Fault> {
         let request = self.query(partition, "<", position).scan_index_forward(false).limit(1);
         Ok(self
-            .persist(|| async { Ok(request.clone().send().await.or_fault()?) })
+            .with_retries(|| async { Ok(request.clone().send().await.or_fault()?) })
             .await?
             .items
             .and_then(|mut items| items.pop()))
@@ -186,8 +186,9 @@ impl Table {
     ) -> Result<Vec<Item>, Fault> {
         let mut items = Vec::new();
         loop {
-            let page =
-                self.persist(|| async { Ok(request.clone().send().await.or_fault()?) }).await?;
+            let page = self
+                .with_retries(|| async { Ok(request.clone().send().await.or_fault()?) })
+                .await?;
             items.extend(page.items.into_iter().flatten());
             match page.last_evaluated_key {
                 Some(key) => request = request.set_exclusive_start_key(Some(key)),

@@ -71,7 +71,7 @@ impl Table {
                 false => Err(error.into_fault().reclassed(Class::Throttled)),
             }
         };
-        self.persist(transact).await
+        self.with_retries(transact).await
     }
 
     fn writes(
