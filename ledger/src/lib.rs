@@ -12,6 +12,7 @@ mod folder;
 mod frame;
 mod journal;
 mod opening;
+mod payload;
 mod reader;
 mod register;
 mod signature;
@@ -19,16 +20,17 @@ mod time;
 
 pub use address::{Address, Evidence, Place, evidence, kind};
 pub use error::{Damage, Error};
-pub use event::{
-    Actor, Answer, Change, ChangeSet, Entry, Event, Operation, Origin, Outcome, PlaceWaiver, Proof,
-    Purpose, ResourceId, Rules, RunState, Salvage, Scan, StepId, Tie, Verdict,
-};
+pub use event::{Entry, Event, ResourceId, StepId};
 pub use folder::{FileStorage, Folder};
 pub use frame::{Chain, FORMAT, Hash, Head, Header, MAX_BODY_BYTES, Series, digest, random_id};
 pub use journal::{Journal, Storage};
 pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
     StepSpec, is_run_id, salvage_id,
+};
+pub use payload::{
+    Actor, Answer, Change, ChangeSet, Operation, Origin, Outcome, PlaceWaiver, Proof, Purpose,
+    Rules, RunState, Salvage, Scan, Tie, Verdict,
 };
 pub use reader::{Batch, Reader, Record, intact_entries};
 pub use register::{Rebuild, Register, Registered, Registration, Summary};

@@ -12,6 +12,7 @@ use aws_runtime::retries::classifiers::AwsErrorCodeClassifier;
 use aws_runtime::service_clock_skew::{
     DisableClockSkewCorrection, ServiceClockSkewClassifier, ServiceClockSkewInterceptor,
 };
+use aws_runtime::static_stability::invalidation::CredentialAuthFailureInterceptor;
 use aws_sdk_cloudformation::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
 use aws_smithy_runtime::client::orchestrator::operation::Operation;
 use aws_smithy_runtime::client::retries::classifiers::{
@@ -134,6 +135,7 @@ fn operation(config: &SdkConfig, url: &str) -> Operation<String, Reply, ErrorMet
         .retry_classifier(TransientErrorClassifier::<ErrorMetadata>::new())
         .retry_classifier(AwsErrorCodeClassifier::<ErrorMetadata>::new())
         .retry_classifier(ServiceClockSkewClassifier::<ErrorMetadata>::new())
+        .interceptor(CredentialAuthFailureInterceptor::<ErrorMetadata>::new())
         .with_connection_poisoning()
         .serializer(request)
         .deserializer(reply)
