@@ -13,7 +13,10 @@ pub type Evidence = BTreeMap<String, String>;
 pub fn evidence<K: Into<String>, V: Into<String>>(
     pairs: impl IntoIterator<Item = (K, V)>,
 ) -> Evidence {
-    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    // `collect` would compile a whole sort for each type of iterator.
+    let mut evidence = Evidence::new();
+    evidence.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+    evidence
 }
 
 /// These kinds have rules of their own. Other AWS kinds go by their CloudFormation type, and

@@ -91,10 +91,7 @@ impl Fault {
         error: impl Into<Box<dyn Error + Send + Sync>>,
     ) -> Self {
         let error = error.into();
-        let chain = std::iter::successors(Some(&*error as &dyn Error), |it| (*it).source());
-        let mut texts: Vec<_> = chain.map(ToString::to_string).collect();
-        texts.dedup_by(|source, outer| outer.ends_with(source.as_str()));
-        Self::new(class, code, texts.join(": ")).with_source(error)
+        Self::new(class, code, with_its_sources(&*error)).with_source(error)
     }
 
     /// Makes the fault of a call that would fail again.
@@ -126,6 +123,14 @@ impl Fault {
     pub fn shows(&self, symptom: Symptom) -> bool {
         self.symptom == Some(symptom)
     }
+}
+
+/// This stands outside the generic constructor, so that it is compiled once and not for each error type.
+fn with_its_sources(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |it| (*it).source());
+    let mut texts: Vec<_> = chain.map(ToString::to_string).collect();
+    texts.dedup_by(|source, outer| outer.ends_with(source.as_str()));
+    texts.join(": ")
 }
 
 impl fmt::Display for Fault {
