@@ -60,7 +60,7 @@ struct Executor<'a> {
 }
 
 enum Completion {
-    Sent(ResourceId, Request, Result<Receipt, Fault>),
+    Sent(ResourceId, Request, Box<Result<Receipt, Fault>>),
     Answered(FileAnswers),
 }
 
@@ -156,7 +156,7 @@ impl Executor<'_> {
                 if let Err(Fault { retry_after: Some(pause), .. }) = result {
                     tokio::time::sleep(pause).await;
                 }
-                Completion::Sent(resource, intent.request, result)
+                Completion::Sent(resource, intent.request, result.into())
             });
         }
         Ok(())
@@ -196,7 +196,7 @@ impl Executor<'_> {
         while let Some(done) = next {
             match done.map_err(|error| Error::Internal(error.to_string()))? {
                 Completion::Sent(resource, request, result) => {
-                    self.answered(resource, request, result)?
+                    self.answered(resource, request, *result)?
                 }
                 Completion::Answered(file) => file(&mut self.observations, self.recorder.now()),
             }

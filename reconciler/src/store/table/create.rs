@@ -47,7 +47,7 @@ pub(crate) async fn create(name: &str) -> Result<String, Error> {
         .table_name(name)
         .point_in_time_recovery_specification(recovery);
     for _ in 0..MAX_WAIT_SECONDS {
-        match table.with_retries(|| async { Ok(request.clone().send().await.or_fault()?) }).await {
+        match table.with_retries(|| async { request.clone().send().await.or_fault() }).await {
             Ok(_) => return Ok(table.arn),
             // This is refused until the table is active.
             Err(fault)

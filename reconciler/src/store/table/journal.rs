@@ -34,7 +34,7 @@ impl Table {
             .table_name(&self.name)
             .set_item(Some(item.clone()))
             .condition_expression("attribute_not_exists(pk)");
-        match self.with_retries(|| async { Ok(put.clone().send().await.or_fault()?) }).await {
+        match self.with_retries(|| async { put.clone().send().await.or_fault() }).await {
             // Our own put, whose reply was lost, fails the condition too.
             Err(fault) if fault.class == Class::Conflict => self.holds(partition, &item).await,
             other => other.map(|_| true),

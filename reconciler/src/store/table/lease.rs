@@ -110,11 +110,11 @@ impl LeaseWriter {
             );
             let request = request
                 .expression_attribute_values(":holder", AttributeValue::S(self.holder.clone()));
-            Ok(request
+            request
                 .expression_attribute_values(":beat", AttributeValue::S(format!("{outwaited:1}")))
                 .send()
                 .await
-                .or_fault()?)
+                .or_fault()
         };
         match table.with_retries(put).await {
             Err(fault) if fault.class == Class::Conflict => Ok(false),

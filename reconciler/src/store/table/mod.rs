@@ -87,7 +87,7 @@ impl Table {
         let table = Self::unverified(name).await?;
         let described = table
             .with_retries(|| async {
-                Ok(table.client.describe_table().table_name(name).send().await.or_fault()?)
+                table.client.describe_table().table_name(name).send().await.or_fault()
             })
             .await;
         let description = match described {
@@ -150,7 +150,7 @@ impl Table {
             .table_name(&self.name)
             .set_key(Some(key(partition, position)))
             .consistent_read(true);
-        Ok(self.with_retries(|| async { Ok(request.clone().send().await.or_fault()?) }).await?.item)
+        Ok(self.with_retries(|| async { request.clone().send().await.or_fault() }).await?.item)
     }
 
     /// Returns the items of `partition` from `position` on, in order.
@@ -162,7 +162,7 @@ impl Table {
     async fn last_before(&self, partition: &str, position: u64) -> Result<Option<Item>, Fault> {
         let request = self.query(partition, "<", position).scan_index_forward(false).limit(1);
         Ok(self
-            .with_retries(|| async { Ok(request.clone().send().await.or_fault()?) })
+            .with_retries(|| async { request.clone().send().await.or_fault() })
             .await?
             .items
             .and_then(|mut items| items.pop()))
@@ -186,9 +186,8 @@ impl Table {
     ) -> Result<Vec<Item>, Fault> {
         let mut items = Vec::new();
         loop {
-            let page = self
-                .with_retries(|| async { Ok(request.clone().send().await.or_fault()?) })
-                .await?;
+            let page =
+                self.with_retries(|| async { request.clone().send().await.or_fault() }).await?;
             items.extend(page.items.into_iter().flatten());
             match page.last_evaluated_key {
                 Some(key) => request = request.set_exclusive_start_key(Some(key)),

@@ -106,8 +106,7 @@ impl Table {
                 item.insert(OPEN_INDEX.into(), number(1));
             }
             let put = self.client.put_item().table_name(&self.name).set_item(Some(item));
-            let sent =
-                self.with_retries(|| async { Ok(put.clone().send().await.or_fault()?) }).await;
+            let sent = self.with_retries(|| async { put.clone().send().await.or_fault() }).await;
             sent.map_err(|fault| self.failure(fault))?;
         }
         Ok(())

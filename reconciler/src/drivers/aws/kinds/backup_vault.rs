@@ -19,7 +19,7 @@ async fn recovery_points(
 ) -> Result<Vec<RecoveryPointByBackupVault>, Fault> {
     let request =
         region.reads(Client::new).list_recovery_points_by_backup_vault().backup_vault_name(vault);
-    Ok(request.into_paginator().items().send().try_collect().await.or_fault()?)
+    request.into_paginator().items().send().try_collect().await.or_fault()
 }
 
 #[async_trait]

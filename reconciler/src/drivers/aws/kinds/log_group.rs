@@ -22,7 +22,7 @@ impl Groups {
             .reads(Client::new)
             .describe_log_groups()
             .set_log_group_name_prefix(prefix.map(String::from));
-        Ok(request.into_paginator().items().send().try_collect().await.or_fault()?)
+        request.into_paginator().items().send().try_collect().await.or_fault()
     }
 
     async fn sight(

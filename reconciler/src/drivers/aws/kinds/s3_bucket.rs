@@ -48,7 +48,7 @@ async fn versions(
     let identify = |(key, version): (&Option<String>, &Option<String>)| {
         ObjectIdentifier::builder().set_key(key.clone()).set_version_id(version.clone()).build()
     };
-    Ok(versions.chain(markers).map(identify).collect::<Result<_, _>>().or_fault()?)
+    versions.chain(markers).map(identify).collect::<Result<_, _>>().or_fault()
 }
 
 #[async_trait]
