@@ -60,7 +60,7 @@ fn a_throttled_read_is_repeated_and_a_failed_write_gets_a_new_intent() {
     sandbox.proxy.on(|call| call.action == "DescribeVpcs", 0..5, throttled);
     sandbox.proxy.once("DeleteVpc", Fault::Error(500, "InternalError", "try again".into()));
     sandbox.quittance("teardown r").exits(0);
-    sandbox.quittance("log r").exits(0).says("InternalError: try again");
+    sandbox.quittance("replay r").exits(0).says("InternalError: try again");
     assert_clean(&sandbox, "r");
 }
 
