@@ -30,7 +30,7 @@ fn main() -> Result<()> {
 /// The lab installs and starts while the product builds.
 fn quick_start() -> (Lab, Sandbox) {
     let starting = std::thread::spawn(Lab::start);
-    let binaries = cargo_build(&["--workspace", "--bin", "quittance"]);
+    let binaries = cargo_build(&["--workspace", "--bin", "quittance", "--no-default-features"]);
     let lab = starting.join().expect("the lab starts");
     let sandbox = Sandbox::new(&lab, &binaries);
     (lab, sandbox)

@@ -1,14 +1,20 @@
 //! The driver of each AWS type, and the registry that finds them.
 
+#[cfg(feature = "all-readers")]
 mod backup_vault;
 mod change_set;
 mod dynamodb_table;
 mod ec2;
+#[cfg(feature = "all-readers")]
 mod ecr_repository;
 mod eks_cluster;
+#[cfg(feature = "all-readers")]
 mod iam_instance_profile;
+#[cfg(feature = "all-readers")]
 mod iam_role;
+#[cfg(feature = "all-readers")]
 mod kms_key;
+#[cfg(feature = "all-readers")]
 mod lambda_function;
 pub(super) mod log_group;
 pub(crate) mod queue_record;
@@ -71,13 +77,19 @@ impl Registry {
         registry.register_reader(s3_bucket::Buckets);
         registry.register_reader(dynamodb_table::Tables);
         registry.register_reader(log_group::Groups);
+        #[cfg(feature = "all-readers")]
         registry.register_reader(backup_vault::Vaults);
         ec2::Ec2::ALL.into_iter().for_each(|reader| registry.register_reader(reader));
+        #[cfg(feature = "all-readers")]
         registry.register_reader(ecr_repository::Repositories);
         registry.register_reader(eks_cluster::Clusters);
+        #[cfg(feature = "all-readers")]
         registry.register_reader(iam_role::Roles);
+        #[cfg(feature = "all-readers")]
         registry.register_reader(iam_instance_profile::Profiles);
+        #[cfg(feature = "all-readers")]
         registry.register_reader(kms_key::Keys);
+        #[cfg(feature = "all-readers")]
         registry.register_reader(lambda_function::Functions);
         registry.register_reader(secret::Secrets);
         registry.register_reader(sns_topic::Topics);
