@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Address, Answer, ChangeSet, ClusterPin, Evidence, Opening, Operation, Origin, Outcome,
-    Place, PlaceWaiver, Proof, Rules, RunState, Salvage, Scan, Signature, StepSpec, Time, Verdict,
+    Actor, Address, Answer, ChangeSet, ClusterPin, Evidence, ExclusiveCluster, Opening, Operation,
+    Origin, Outcome, Place, PlaceWaiver, Proof, Rules, RunState, Salvage, Scan, Signature,
+    StepOptions, StepSpec, Time, Verdict,
 };
 
 /// A step is identified by its position among the run's steps, from 0.
@@ -56,8 +57,8 @@ pub enum Event {
         /// Later writers recognise the cluster by this.
         pin: ClusterPin,
     },
-    /// An exclusive account held these things before the first change. There may be several such
-    /// events.
+    /// An exclusive account or cluster held these things before the first change. There may be
+    /// several such events.
     Baselined {
         /// None of these counts as residue in a later scan.
         identities: Vec<String>,
@@ -107,7 +108,7 @@ pub enum Event {
     },
     /// The run announced an address before making anything there. A claim alone owns nothing.
     Claimed {
-        /// The claim belongs to the running attempt of this step.
+        /// The claim belongs to the running attempt of this step, or to its cleanup.
         step: StepId,
         /// The run means to make something at this address.
         address: Address,
@@ -279,4 +280,8 @@ pub enum Event {
     PlaceWaived(Box<PlaceWaiver>),
     /// The events that follow are copied from the sound part of a damaged journal.
     Salvaged(Box<Salvage>),
+    /// A step has options that its definition has no field for. This comes before any step starts.
+    StepConfigured(Box<StepOptions>),
+    /// Nobody else is expected to create anything in a cluster. This comes before any step starts.
+    ClusterExclusive(Box<ExclusiveCluster>),
 }

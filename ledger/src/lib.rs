@@ -12,6 +12,7 @@ mod folder;
 mod frame;
 mod journal;
 mod opening;
+mod options;
 mod payload;
 mod reader;
 mod register;
@@ -28,6 +29,7 @@ pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
     StepSpec, is_run_id, salvage_id,
 };
+pub use options::{ExclusiveCluster, StepOptions};
 pub use payload::{
     Actor, Answer, Change, ChangeSet, Operation, Origin, Outcome, PlaceWaiver, Proof, Purpose,
     Rules, RunState, Salvage, Scan, Tie, Verdict,

@@ -30,6 +30,14 @@ pub trait Cloud: Send + Sync + 'static {
     async fn changes(&self) -> Vec<Address> {
         std::future::pending().await
     }
+
+    /// Returns once tracked commands have asked for changes.
+    async fn tool_requests(&self) -> Vec<ToolRequest> {
+        std::future::pending().await
+    }
+
+    /// Tells a tracked command why its request is not passed on.
+    fn refuse(&self, _request: &ToolRequest, _refusal: Refusal) {}
 }
 
 /// A cloud implements this for each type of query. Callers go through [`ask`].

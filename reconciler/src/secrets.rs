@@ -7,6 +7,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use quittance_planner::masks::is_masked;
+use serde_json::Value;
 
 use crate::cloud::Cause;
 
@@ -123,6 +124,17 @@ impl Secrets {
     }
 }
 
+/// Yields each key of a Kubernetes Secret with its value, decoded.
+pub fn values_in(secret: &Value) -> impl Iterator<Item = (&String, Vec<u8>)> {
+    let entries = |field| {
+        let entries = secret[field].as_object().into_iter().flatten();
+        entries.filter_map(|(key, it)| Some((key, it.as_str()?)))
+    };
+    let decoded = entries("data")
+        .map(|(key, value)| (key, BASE64_STANDARD.decode(value.trim()).unwrap_or(value.into())));
+    decoded.chain(entries("stringData").map(|(key, value)| (key, value.into())))
+}
+
 impl Known {
     fn distinct_values(&self) -> impl Iterator<Item = (&String, &String)> {
         let from_environment = self.values.iter().filter(|(name, _)| !name.contains('/'));
@@ -141,7 +153,7 @@ impl Known {
         if self.values.get(name).is_some_and(|known| *known == text) {
             return;
         }
-        let quoted = serde_json::Value::from(&*text).to_string();
+        let quoted = Value::from(&*text).to_string();
         let escaped = percent_encode(value, URL_RESERVED).to_string();
         let mut forms = vec![
             quoted[1..quoted.len() - 1].into(),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Place, Proof, Scan};
+use quittance_ledger::{Place, Proof, Scan, StepKind};
 
-use crate::State;
+use crate::{State, Step};
 
 /// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
@@ -34,9 +34,48 @@ pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     waived.chain(lost).chain(rescoped).collect()
 }
 
+/// Yields the steps in which a program that Quittance does not control has run.
+fn programs(state: &State) -> impl Iterator<Item = &Step> {
+    let is_program = |step: &Step| matches!(step.spec.kind, StepKind::Command | StepKind::External);
+    state.steps.iter().filter(move |step| is_program(step) && step.attempt > 0)
+}
+
+fn has_a_place(state: &State) -> bool {
+    state.opening.scope.aws.is_some() || !state.opening.scope.clusters.is_empty()
+}
+
+/// Lists the command and engine steps that ran against a place without tracking.
+pub fn untracked(state: &State) -> Vec<String> {
+    let steps = programs(state).filter(|step| has_a_place(state) && !step.options.track);
+    steps.map(|step| step.spec.id.clone()).collect()
+}
+
+/// Describes what commands and engines may have made without the run's knowing.
+pub fn unwatched_steps(state: &State) -> Vec<String> {
+    let named = |tracked: bool| {
+        let steps = programs(state).filter(|step| step.options.track == tracked);
+        match Vec::from_iter(steps.map(|step| step.spec.id.as_str()))[..] {
+            [] => None,
+            [id] => Some(format!("step {id}")),
+            ref ids => Some(format!("steps {}", ids.join(", "))),
+        }
+    };
+    let untracked = named(false).map(|steps| match has_a_place(state) {
+        true => format!("what the untracked {steps} made without the run's marks"),
+        false => {
+            format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
+        }
+    });
+    // The gateway only stands before the clusters.
+    let beside = named(true).filter(|_| state.opening.scope.aws.is_some());
+    let beside = beside.map(|steps| format!("what {steps} made in AWS without the run's tags"));
+    untracked.into_iter().chain(beside).collect()
+}
+
 /// Lists every limit of the verdict that is particular to this run.
 pub fn not_seen(state: &State) -> Vec<String> {
-    let mut limits = gaps_in_the_record(state);
+    let mut limits = unwatched_steps(state);
+    limits.extend(gaps_in_the_record(state));
     let scans = state.scans.iter().map(|(_, scan)| scan);
     limits.extend(
         scans.filter_map(|scan| Some(format!("in {}, {}", scan.place, blind_spots(scan)?))),

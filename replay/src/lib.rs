@@ -11,6 +11,7 @@
 #![deny(missing_docs)]
 
 mod archive;
+mod cleanups;
 mod commands;
 mod coverage;
 mod damage;
@@ -25,6 +26,7 @@ mod text;
 mod trust;
 
 pub use archive::Archive;
+pub use cleanups::{COMMAND_FAILURE, Cleanup};
 pub use commands::{Needs, ReadCommand, ReadOptions};
 pub use coverage::is_custom_resource;
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
@@ -33,8 +35,8 @@ pub use narrate::narrate;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, Claim, Finish, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing,
-    State, Step, Teardown,
+    Approval, BY_TOOL, Claim, Finish, Impossible, Preparation, Problem, Request, Resource, SHARED,
+    Stamp, Standing, State, Step, Teardown,
 };
 pub use status::{CAN_ABANDON, MONTHLY_PRICE, NEEDS_SECRET, ResourceStatus, Status};
 pub use text::{printable, table};

@@ -2,9 +2,9 @@
 
 use quittance_ledger::{Answer, Event, Origin, Proof, ResourceId, Scan, StepId};
 
-use crate::State;
 use crate::coverage::blind_spots;
 use crate::text::or_empty;
+use crate::{BY_TOOL, State};
 
 /// Says what `event` records. `state` is the state just before it.
 pub fn narrate(event: &Event, state: &State) -> String {
@@ -40,8 +40,9 @@ pub fn narrate(event: &Event, state: &State) -> String {
             )
         }
         Event::Claimed { address, .. } => format!("claimed {address} in {}", address.place),
-        Event::Intended { resource, operation, .. } => {
-            format!("about to {operation} {}", it(resource))
+        Event::Intended { resource, operation, evidence, .. } => {
+            let asker = if evidence.contains_key(BY_TOOL) { ", for a tracked command" } else { "" };
+            format!("about to {operation} {}{asker}", it(resource))
         }
         Event::Answered { resource, operation, answer, evidence } => {
             let answer = match answer {
@@ -108,6 +109,17 @@ pub fn narrate(event: &Event, state: &State) -> String {
             "took over the damaged run {}, and copied {} of its events",
             salvage.run, salvage.copied
         ),
+        Event::StepConfigured(options) => {
+            let flags = [(options.track, "is tracked"), (options.cleanup, "has a cleanup")];
+            let flags = flags.into_iter().filter(|(set, _)| *set).map(|(_, words)| words.into());
+            let shared = options.shared.iter().map(|pattern| format!("shares {pattern}"));
+            format!(
+                "step {} {}",
+                step(&options.step),
+                Vec::from_iter(flags.chain(shared)).join(", ")
+            )
+        }
+        Event::ClusterExclusive(it) => format!("cluster {} is exclusive", it.cluster),
         _ => "an event that this version cannot describe".into(),
     }
 }

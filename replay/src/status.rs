@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{ChangeSet, Head, Outcome, Place, RunState, Time, Verdict};
+use quittance_ledger::{ChangeSet, Head, Outcome, Place, RunState, Time, Verdict, kind};
 use serde::Serialize;
 
-use crate::coverage::{not_seen, taken_on_trust};
+use crate::coverage::{not_seen, taken_on_trust, untracked};
 use crate::narrate::scan_line;
 use crate::text::{json, or_empty, printable, table};
-use crate::{Resource, Standing, State};
+use crate::{Cleanup, Resource, Standing, State};
 
 /// A reason has these words if a writer could not go on without one of the run's secrets.
 #[doc(hidden)]
@@ -46,6 +46,10 @@ pub struct Status {
     pub scope: Vec<String>,
     /// These lines say what the verdict did not see, beyond what lies outside its scans.
     pub not_seen: Vec<String>,
+    /// These command and engine steps ran against a place without tracking.
+    pub untracked: Vec<String>,
+    /// There is one entry for each step whose `cleanup` has been tried.
+    pub cleanups: Vec<Cleanup>,
     /// By type, this counts the members whose absence rests on CloudFormation's word alone.
     pub taken_on_trust: BTreeMap<String, usize>,
     /// Running steps are stopped at these change sets.
@@ -162,6 +166,8 @@ impl Status {
                 .map(|(at, scan)| format!("{at} {}", scan_line(scan)))
                 .collect(),
             not_seen: state.verdict.map(|_| not_seen(state)).unwrap_or_default(),
+            untracked: untracked(state),
+            cleanups: Cleanup::all(state),
             taken_on_trust: taken_on_trust(state),
             awaiting_approval,
             next,
@@ -181,6 +187,9 @@ impl Status {
         }
         for failure in &self.failures {
             writeln!(out, "{}", printable(failure))?;
+        }
+        for cleanup in &self.cleanups {
+            writeln!(out, "{}", printable(&cleanup.to_string()))?;
         }
         write_resources(out, &self.resources)?;
         for pending in &self.awaiting_approval {
@@ -238,6 +247,11 @@ fn advice_when_unresolved(state: &State) -> String {
     format!("mend the cause and run `quittance teardown {run}`, or accept {waiver} --reason TEXT`")
 }
 
+/// Says whether a resource of this kind only records how the run itself works.
+pub(crate) fn is_bookkeeping(kind: &str) -> bool {
+    [kind::PROCESSES, kind::OPEN_CLAIM].contains(&kind)
+}
+
 /// Lists what needs attention, and counts the rest.
 pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus]) -> io::Result<()> {
     let mut rows = vec![["STEP", "KIND", "NAME", "STATE", "REASON"].map(String::from)];
@@ -256,7 +270,9 @@ pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus])
     }
     let count = |state| resources.iter().filter(|it| it.state == state).count();
     let exceptions = count(Standing::Excepted) + count(Standing::Waived);
-    let (owned, absent) = (count(Standing::Owned), count(Standing::Absent));
+    let real = resources.iter().filter(|it| !is_bookkeeping(&it.kind));
+    let [owned, absent] = [Standing::Owned, Standing::Absent]
+        .map(|state| real.clone().filter(|it| it.state == state).count());
     writeln!(out, "resources: {owned} owned, {absent} proven absent, {exceptions} excepted")
 }
 

@@ -10,7 +10,7 @@ use crate::observe::Freshness;
 use crate::progress::all;
 use crate::requests::{not_refused, quiet_from, send};
 use crate::world::{MakeContact, Marks, Request, Sighting};
-use crate::{Append, Halt, Planner, Progress, fact, ownership};
+use crate::{Append, Halt, Planner, Progress, fact, ownership, shared};
 
 /// The names that were there before an open claim must fit in its event.
 const MAX_NAME_BYTES: usize = quittance_ledger::MAX_BODY_BYTES * 3 / 4;
@@ -69,7 +69,7 @@ fn claim_since<'a>(
     facts: &Evidence,
     open_since: Vec<(Place, Time)>,
 ) -> Progress<&'a Resource> {
-    for resource in p.state.at(address) {
+    for resource in p.state.at(address).filter(|it| !shared::is_record(it)) {
         let of_this_attempt = resource.step == Some(step.id) && resource.attempt == step.attempt;
         match resource.standing {
             Standing::Claimed | Standing::Owned => return p.idle(resource).map(|()| resource),
@@ -79,6 +79,17 @@ fn claim_since<'a>(
             _ => {}
         }
     }
+    add(p, step, address, facts, open_since)
+}
+
+/// Claims `address` anew, whatever is on record there.
+pub(crate) fn add<T>(
+    p: &mut Planner,
+    step: &Step,
+    address: &Address,
+    facts: &Evidence,
+    open_since: Vec<(Place, Time)>,
+) -> Progress<T> {
     if p.added.insert((address.clone(), String::new())) {
         let (address, facts) = (address.clone(), facts.clone());
         p.plan.appends.push(Append::Claim { step: step.id, address, open_since, facts });
@@ -181,6 +192,9 @@ pub(crate) fn name_taken(p: &Planner, claim: &Resource) -> Halt {
 /// Binds a claim whose request took effect, or releases it once nothing can come of it any more.
 pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress {
     let Some(request) = &claim.request else { return release(p, claim, "nothing was sent") };
+    if shared::is_record(claim) {
+        return shared::settle(p, claim);
+    }
     let (rules, quiet) = (p.rules(claim), quiet_from(p, claim));
     let other = sight_claimed(p, claim, quiet)?;
     p.pause_until(quiet)?;

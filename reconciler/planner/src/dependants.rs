@@ -1,7 +1,7 @@
 //! What names the run's resources as its owners. One search of a cluster serves all of them.
 
 use quittance_ledger::{Origin, Place, ResourceId, Scan, Tie};
-use quittance_replay::{Resource, State};
+use quittance_replay::{Resource, Stamp, State};
 
 use crate::observe::Freshness;
 use crate::ownership::{self, has_foreign_owner, marked_for_another, owned};
@@ -12,26 +12,19 @@ use crate::{Halt, Planner, Progress, masks, scans};
 /// Records dependants while they can still be traced. A search that fails blocks nothing, since
 /// the one in the final scan decides the verdict.
 pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
-    let place = &owner.address.place;
-    if !matches!(place, Place::Cluster(_)) {
-        return Ok(());
-    }
-    let finished = owner.step.and_then(|step| p.state.step(step).finish.as_ref());
-    let since = p.phase_began().max(finished.map(|it| it.stamp).unwrap_or_default());
-    let inventory = match search(p, place, p.recent(since)) {
-        Ok(inventory) => inventory,
-        Err(halt) => return at_rest(Err(halt)),
-    };
-    if !p.traced.contains_key(place) {
-        let recorded = record_all(p, inventory);
-        let foreign = inventory.sightings.iter().filter(|it| is_anothers(p, it));
-        let traced = recorded.map(|()| foreign.collect());
-        p.traced.insert(place.clone(), traced);
-    }
-    let in_the_way = p.traced[place].clone()?.into_iter().find(|dependant| {
-        let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
-        owners.any(|it| descends_from(p.state, it, owner))
-    });
+    let step = owner.step.map(|step| p.state.step(step));
+    let finished = step.and_then(|step| step.finish.as_ref()).map(|it| it.stamp);
+    let cleaned_up = step.and_then(|step| p.state.resource(step.cleanup?).settled);
+    trace_since(p, owner, p.phase_began().max(finished.max(cleaned_up).unwrap_or_default()))
+}
+
+/// Does as [`trace`], by a search that left after `since`.
+pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: Stamp) -> Progress {
+    let in_the_way =
+        record_place(p, &owner.address.place, p.recent(since))?.into_iter().find(|dependant| {
+            let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
+            owners.any(|it| descends_from(p.state, it, owner))
+        });
     match in_the_way {
         Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
             Err(Halt::Failed(format!(
@@ -41,6 +34,28 @@ pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
         }
         _ => Ok(()),
     }
+}
+
+/// Records all dependants in `place`, and returns those that another run has hung on ours.
+pub(crate) fn record_place<'a>(
+    p: &mut Planner<'a>,
+    place: &Place,
+    fresh: Freshness,
+) -> Progress<Vec<&'a Sighting>> {
+    if !matches!(place, Place::Cluster(_)) {
+        return Ok(Vec::new());
+    }
+    let inventory = match search(p, place, fresh) {
+        Ok(inventory) => inventory,
+        Err(halt) => return at_rest(Err(halt)).map(|()| Vec::new()),
+    };
+    if !p.traced.contains_key(place) {
+        let recorded = record_all(p, inventory);
+        let foreign = inventory.sightings.iter().filter(|it| is_anothers(p, it));
+        let traced = recorded.map(|()| foreign.collect());
+        p.traced.insert(place.clone(), traced);
+    }
+    p.traced[place].clone()
 }
 
 /// Adds a last search to the scan of its place.

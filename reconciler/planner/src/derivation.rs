@@ -125,6 +125,24 @@ pub(crate) fn make_way<'a>(
     all(members::nested(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
 }
 
+/// Returns the blocker's record if it is ours. Fails if it is a stranger's, unless it lies in a
+/// container of ours.
+pub(crate) fn spare_blocker<'a>(
+    p: &mut Planner<'a>,
+    sighting: &Sighting,
+    blocker: Blocker,
+) -> Progress<Option<&'a Resource>> {
+    let (ours, address) = (ownership::owned(p, &sighting.identity), &sighting.address);
+    if ours.is_some() || ownership::is_in_our_container(p, address)? {
+        return Ok(ours);
+    }
+    let relation = match blocker {
+        Blocker::User => "depends on it",
+        Blocker::Occupant => "is inside it",
+    };
+    Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")))
+}
+
 /// Removes a blocker first if it is ours, and stops at once if it is not.
 fn clear_blocker<'a>(
     p: &mut Planner<'a>,
@@ -132,17 +150,7 @@ fn clear_blocker<'a>(
     sighting: &Sighting,
     blocker: Blocker,
 ) -> Progress {
-    let Some(ours) = ownership::owned(p, &sighting.identity) else {
-        if ownership::is_in_our_container(p, &sighting.address)? {
-            return Ok(());
-        }
-        let relation = match blocker {
-            Blocker::User => "depends on it",
-            Blocker::Occupant => "is inside it",
-        };
-        let address = &sighting.address;
-        return Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")));
-    };
+    let Some(ours) = spare_blocker(p, sighting, blocker)? else { return Ok(()) };
     let its_root = members::root_of(p.state, ours);
     match ours.tie() {
         Some(Tie::Member) if its_root.id == deletion.root.id => {

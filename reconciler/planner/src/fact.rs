@@ -59,6 +59,8 @@ pub const USES: List = List::lines("uses");
 pub const LATE_RELATIVES: Flag = Flag("late_kin");
 /// Someone else also applied the resource, and so may make it again.
 pub const CONTESTED: Flag = Flag("contested");
+/// A tracked command created the resource by applying it.
+pub const APPLIED_BY_TOOL: Flag = Flag("applied_by_tool");
 /// This helps a person to recognise the resource.
 pub const DETAIL: Text = Text("detail");
 /// For this reason a sighted resource is residue.

@@ -2,10 +2,11 @@
 
 use quittance_ledger::{Origin, Place, Proof, Time};
 use quittance_replay::{Resource, Standing, State};
-use wildmatch::WildMatch;
 
 use crate::claims::opened_in;
 use crate::derivation::CLOCK_SLACK;
+use crate::exclusive::{self, is_ignored};
+use crate::kinds::churn::Listed;
 use crate::kinds::indexed;
 use crate::observe::Freshness;
 use crate::ownership::{self, owned, was_owned};
@@ -13,12 +14,6 @@ use crate::progress::{all, at_rest};
 use crate::scans::survey_of;
 use crate::world::{Inventory, Phase, Sighting, name_token};
 use crate::{Planner, Progress, claims, dependants, fact, members, recheck};
-
-/// Names a resource in the baseline of an exclusive account.
-pub fn baseline_key(sighting: &Sighting) -> String {
-    let kind = indexed::service_kind(sighting).unwrap_or_else(|| sighting.address.kind.clone());
-    format!("{kind} {}", sighting.identity)
-}
 
 /// Binds what a claim or an owner explains.
 pub(crate) fn bind_marked(p: &mut Planner, inventory: &Inventory) -> Progress {
@@ -76,14 +71,14 @@ fn report_unreadable(p: &mut Planner, sighting: &Sighting) -> Progress {
 /// Takes in a scan for a verdict, and counts what concerns the run and is still there.
 pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
     bind_stacks(p, inventory)?;
-    let mut found = 0;
+    let (mut found, listed) = (0, Listed::of(inventory));
     all(inventory.sightings.iter().filter(|it| it.phase != Phase::Ended).map(|sighting| {
         if let Some(known) = account_for(p, sighting)? {
             found += u64::from(!known.standing.is_settled());
             let back = known.standing == Standing::Absent && sighting.phase != Phase::Unconfirmed;
             return if back { resolve_contradiction(p, known) } else { Ok(()) };
         }
-        match why_residue(p.state, sighting) {
+        match why_residue(p.state, sighting).or_else(|| exclusive::why_new(p, sighting, &listed)) {
             Some(why)
                 if !goes_with_its_owner(p, sighting)
                     && sighting.phase != Phase::DeletionScheduled =>
@@ -98,7 +93,10 @@ pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
 }
 
 /// Returns the record of `sighting`. If there is none and a claim or an owner explains it, makes one.
-fn account_for<'a>(p: &mut Planner<'a>, sighting: &Sighting) -> Progress<Option<&'a Resource>> {
+pub(crate) fn account_for<'a>(
+    p: &mut Planner<'a>,
+    sighting: &Sighting,
+) -> Progress<Option<&'a Resource>> {
     let (state, stack) = (p.state, stack_of(sighting));
     let unidentified = |it: &&Resource| {
         let untagged_and_there = stack.is_none() && it.standing != Standing::Absent;
@@ -191,20 +189,6 @@ fn why_residue(state: &State, sighting: &Sighting) -> Option<String> {
             None => "it carries the run's mark, but no claim explains it: a copy, or older than the claim".into(),
         });
     }
-    if opening.policy.account_wide {
-        return Some(format!("it carries the mark of {}", sighting.marks.describe_run()));
-    }
-    let new = opening.scope.aws.as_ref().is_some_and(|aws| aws.exclusive)
-        && !is_ignored(state, sighting)
-        && !state.baseline.contains(&baseline_key(sighting));
-    new.then(|| "it is new in an exclusive account; list it in `ignore` if it may stay".into())
-}
-
-fn is_ignored(state: &State, sighting: &Sighting) -> bool {
-    let service = indexed::service_kind(sighting);
-    let names = [&sighting.address.name, &sighting.address.kind, &sighting.identity];
-    let names = names.into_iter().map(String::as_str).chain(fact::ARN.of(sighting));
-    let names = names.chain(service.as_deref());
-    let mut patterns = state.opening.scope.aws.iter().flat_map(|aws| &aws.ignore);
-    patterns.any(|pattern| names.clone().any(|name| WildMatch::new(pattern).matches(name)))
+    let marked = || format!("it carries the mark of {}", sighting.marks.describe_run());
+    opening.policy.account_wide.then(marked)
 }

@@ -8,9 +8,11 @@
 
 mod attempts;
 mod claims;
+mod cleanup;
 mod comeback;
 mod dependants;
 mod derivation;
+mod exclusive;
 pub mod fact;
 mod findings;
 mod keep;
@@ -29,12 +31,15 @@ mod recheck;
 mod removal;
 mod requests;
 mod scans;
+pub mod shared;
 pub mod snapshots;
 pub mod steps;
 mod teardown;
+mod tracking;
 pub mod world;
 
-pub use findings::baseline_key;
+pub use cleanup::cleanup_is_due;
+pub use exclusive::baseline_key;
 pub use observations::{Observations, Queries};
 pub use plan::{Append, Goal, Order, Plan, Situation, Stop, plan};
 pub use planner::Planner;

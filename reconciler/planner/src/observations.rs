@@ -1,12 +1,13 @@
 //! The answers that a writer has had, and the queries that a plan adds. Neither is ever recorded.
 
 use std::any::{Any, TypeId};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use quittance_ledger::{StepId, Time};
 use quittance_replay::Stamp;
 
-use crate::world::{Fault, Query};
+use crate::world::{Fault, Query, ToolRequest};
 
 /// This holds the latest answer to each query.
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub struct Observations {
     tables: ByType,
     /// An earlier plan found nothing more owed for these steps, which last changed at these stamps.
     pub cleared: HashMap<StepId, Stamp>,
+    /// Tracked commands wait for a decision on these, which came at these stamps, oldest first.
+    pub tool_requests: Vec<(Stamp, Arc<ToolRequest>)>,
 }
 
 struct Table<Q: Query> {

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Place, Time};
+use quittance_ledger::{Address, Place, Time};
 use quittance_replay::{Resource, Stamp};
 
 use crate::observations::{Failures, Observation};
-use crate::world::{Class, ListRelatives, Presence, Query, ReadClock, ReadPresence, Relative};
+use crate::world::{
+    Class, ListRelatives, Presence, Query, ReadAddress, ReadClock, ReadPresence, Relative,
+};
 use crate::{Halt, Planner, Progress, masks, requests};
 
 /// No decision rests on a quick answer that is older than this.
@@ -139,6 +141,14 @@ impl<'a> Planner<'a> {
     ) -> Progress<&'a Presence> {
         masks::require_secrets_of(self, resource)?;
         self.observe(resource.id, fresh, |p| ReadPresence(requests::target(p, resource)))
+    }
+
+    pub(crate) fn presence_at(
+        &mut self,
+        address: &Address,
+        fresh: Freshness,
+    ) -> Progress<&'a Presence> {
+        self.observe(address.clone(), fresh, |_| ReadAddress(address.clone()))
     }
 
     pub(crate) fn relatives(

@@ -1,6 +1,7 @@
 //! What goes into a plan and what comes out of it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use quittance_ledger::{
@@ -10,8 +11,8 @@ use quittance_replay::{Stamp, State, Step};
 
 use crate::kinds::Kinds;
 use crate::steps::external;
-use crate::world::{Request, Target};
-use crate::{Halt, Observations, Planner, Progress, Queries, attempts, proof, teardown};
+use crate::world::{Refusal, Request, Target, ToolRequest};
+use crate::{Halt, Observations, Planner, Progress, Queries, attempts, proof, teardown, tracking};
 
 /// A writer attaches to a run in order to achieve this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +62,8 @@ pub struct Plan {
     pub appends: Vec<Append>,
     /// These are sent, each once its intent is durable.
     pub orders: Vec<Order>,
+    /// These requests of tracked commands are turned down.
+    pub refusals: Vec<(Arc<ToolRequest>, Refusal)>,
     /// These are asked.
     pub queries: Queries,
     /// The next plan is due then, even if nothing has answered.
@@ -123,6 +126,8 @@ impl Stop {
 /// Decides what to do next.
 pub fn plan(situation: Situation) -> Plan {
     let mut planner = Planner::new(situation);
+    // A command that is being stopped may still tidy up, so it is served whatever the goal.
+    tracking::serve_all(&mut planner);
     let stop = pursue(&mut planner).ok();
     let idle = situation.busy.is_empty() && planner.plan.orders.is_empty();
     Plan { stop: stop.filter(|_| idle), ..planner.plan }

@@ -18,6 +18,8 @@ pub enum Action {
     Create,
     /// A step would update it.
     Update,
+    /// A step would use it as it is, or create it if it is missing, and it would stay.
+    Share,
     /// A step would fail, since a stranger has its name.
     Collides,
     /// It would be deleted, by the run or by its stack.

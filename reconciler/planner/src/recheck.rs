@@ -8,7 +8,7 @@ use crate::ownership::{is_ours, is_sighted};
 use crate::progress::all;
 use crate::removal::{except, remove};
 use crate::world::{Class, Fault, Phase, Sighting};
-use crate::{Halt, Planner, Progress, claims, derivation, members, snapshots};
+use crate::{Halt, Planner, Progress, claims, derivation, members, shared, snapshots};
 
 pub(crate) fn follow_up<'a>(
     p: &mut Planner<'a>,
@@ -38,7 +38,7 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
     let settled_earlier = resource.settled.is_some_and(|settled| settled < p.state.attached);
     let was_asked_for = resource.identity.is_some() || resource.request.is_some();
     let given_away = resource.standing == Standing::Released && resource.identity.is_some();
-    if !settled_earlier || !was_asked_for || given_away {
+    if !settled_earlier || !was_asked_for || given_away || shared::is_record(resource) {
         return Ok(());
     }
     let on_trust = resource.absence.is_some_and(|(proof, _)| proof == Proof::StackEvent);

@@ -199,7 +199,9 @@ fn delete<'a>(
         return empty(p, resource, deadline);
     }
     judge_last_deletion(p, resource, sighting)?;
-    if sighting.contested && resource.claim.is_some() {
+    if sighting.appliers > usize::from(fact::APPLIED_BY_TOOL.of(resource))
+        && resource.claim.is_some()
+    {
         p.note(resource, [fact::CONTESTED.set()])?;
     }
     let request = rules.deletion(p, resource, sighting)?;
@@ -255,7 +257,7 @@ pub(crate) fn empty(p: &mut Planner, resource: &Resource, deadline: Time) -> Pro
 }
 
 /// Records the absence, with the time at which the resource's life is taken to have ended.
-fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
+pub(crate) fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
     let absence = match presence {
         Presence::Absent(absence) => absence.clone(),
         Presence::Present(_) if fact::UNREAD.of(resource) => {
@@ -263,13 +265,13 @@ fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
         }
         Presence::Present(other) => Absence::replaced_by(&other.identity),
     };
-    let deleted = sent_since(resource, Operation::Delete, 0);
+    let deleted = resource.request.as_ref().filter(|it| it.operation == Operation::Delete);
     let stack =
         resource.parent().filter(|_| resource.tie() == Some(Tie::Member) && deleted.is_none());
     let with_stack = stack.and_then(|it| p.state.resource(it).absence).map(|(_, ended)| ended);
     // An absence that is seen late does not date the end: a stranger may have used the name since.
     let ours = match deleted {
-        Some(request) if request.sent > p.state.attached => p.now,
+        Some(request) if request.sent > p.state.attached && !request.by_tool => p.now,
         Some(request) => request.deadline.min(p.now),
         None => resource.touched.at,
     };

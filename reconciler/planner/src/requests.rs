@@ -37,6 +37,11 @@ pub(crate) fn send<T>(p: &mut Planner, resource: &Resource, request: Request) ->
         }
         p.pause_until(resource.touched.at + p.backoff(failures))?;
     }
+    order(p, resource, request)
+}
+
+/// Sends `request` at once.
+pub(crate) fn order<T>(p: &mut Planner, resource: &Resource, request: Request) -> Progress<T> {
     if p.handled.insert(resource.id) {
         let (target, has_own_limit) =
             (target(p, resource), p.rules(resource).has_own_limit(&request));
@@ -47,7 +52,7 @@ pub(crate) fn send<T>(p: &mut Planner, resource: &Resource, request: Request) ->
 
 /// Fails if the server refused the resource's latest request, and that was sent after `seq`.
 pub(crate) fn not_refused(resource: &Resource, seq: u64) -> Progress {
-    match resource.request.as_ref().filter(|request| request.sent.seq > seq) {
+    match own_request(resource, seq) {
         Some(Sent { operation, answer: Some(Answer::Refused(cause)), .. }) => {
             Err(Halt::Failed(format!("cannot {operation} {}: {cause}", resource.address)))
         }
@@ -55,9 +60,14 @@ pub(crate) fn not_refused(resource: &Resource, seq: u64) -> Progress {
     }
 }
 
-/// Returns the latest request, if it was for `operation` and sent after `seq`.
+/// What came of a tool's request says nothing about our own, which may be quite different.
+fn own_request(resource: &Resource, seq: u64) -> Option<&Sent> {
+    resource.request.as_ref().filter(|it| !it.by_tool && it.sent.seq > seq)
+}
+
+/// Returns the latest request, if it was our own, for `operation`, and sent after `seq`.
 pub(crate) fn sent_since(resource: &Resource, operation: Operation, seq: u64) -> Option<&Sent> {
-    resource.request.as_ref().filter(|it| it.operation == operation && it.sent.seq > seq)
+    own_request(resource, seq).filter(|it| it.operation == operation)
 }
 
 /// Returns when no request that went unanswered can take effect any more.

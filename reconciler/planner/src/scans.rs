@@ -17,7 +17,10 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
     let (state, scope) = (p.state, &p.state.opening.scope);
     let (declared, exclusive) = match place {
         Place::Region(_) => scope.aws.as_ref().map(|aws| (&aws.kinds[..], aws.exclusive)),
-        Place::Cluster(name) => scope.clusters.get(name).map(|cluster| (&cluster.kinds[..], false)),
+        Place::Cluster(name) => {
+            let exclusive = state.exclusive_clusters.contains_key(name);
+            scope.clusters.get(name).map(|cluster| (&cluster.kinds[..], exclusive))
+        }
         Place::Host(_) | Place::Ledger => None,
     }
     .unwrap_or_default();
@@ -34,7 +37,7 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
             Reach::Anything => open = true,
         }
     }
-    if exclusive {
+    if exclusive && matches!(place, Place::Region(_)) {
         // What has members can bring things of any type into the account.
         let groups = p.kinds.registered().filter(|(_, rules)| rules.has_members());
         kinds.extend(groups.map(|(kind, _)| (kind, None)));
@@ -77,7 +80,10 @@ fn horizon(state: &State, place: &Place) -> Option<Horizon> {
 pub(crate) fn indexed_from(p: &Planner, place: &Place) -> Time {
     let state = p.state;
     let holders = state.steps.iter().filter(|step| step.spec.open_claim);
-    let ended = holders.filter_map(|step| Some(step.finish.as_ref()?.stamp.at)).max();
+    let cleanups = holders.clone().filter_map(|step| step.cleanup).map(|it| state.resource(it));
+    let cleanups = cleanups.filter(|it| it.request.is_some()).map(|it| it.touched.at);
+    let ended =
+        holders.filter_map(|step| Some(step.finish.as_ref()?.stamp.at)).chain(cleanups).max();
     let any_type = state.opening.scope.aws.as_ref().is_some_and(|aws| aws.kinds.is_empty());
     match ended.filter(|_| any_type && matches!(place, Place::Region(_))) {
         Some(ended) => ended.max(state.clock_changed) + p.policy().settle,

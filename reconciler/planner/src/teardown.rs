@@ -8,7 +8,7 @@ use crate::fact::Flag;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::removal::{not_given_up, remove};
-use crate::{Halt, Planner, Progress, Stop, attempts, proof};
+use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof};
 
 /// This tells a later writer that the run is to go no further.
 const GIVEN_UP: Flag = Flag(Finish::GIVEN_UP);
@@ -86,6 +86,7 @@ fn clear<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress {
     if cleared.len() < p.state.steps.len() && cleared.get(&step.id) == Some(&changed) {
         return Ok(());
     }
+    let deadline = cleanup::run(p, step, deadline)?;
     remove_in_order(p, own_resources(p, step), deadline)?;
     // A doubt lives for one plan, so a step that may have raised one is never passed over.
     if p.doubts.is_empty() {

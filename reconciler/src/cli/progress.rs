@@ -92,6 +92,8 @@ impl Observer for Progress {
             | Event::Baselined { .. }
             | Event::Stopped { .. }
             | Event::RulesAdopted(_)
+            | Event::StepConfigured(_)
+            | Event::ClusterExclusive(_)
             | Event::Signed(_) => false,
             _ => true,
         };

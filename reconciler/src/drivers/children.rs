@@ -1,6 +1,7 @@
 //! Runs that this run's commands started.
 
 use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind, salvage_id};
+use quittance_replay::Status;
 
 use super::Drivers;
 use crate::Error;
@@ -57,8 +58,10 @@ impl Drivers {
             return Ok(Presence::read(Some(child(&state.opening.run, &state.opening.uid))));
         }
         let head = format!("{} {}", state.head.seq, state.head.hash);
+        let untracked = Status::of(&state, RunState::Closed).untracked.join(", ");
+        let caveat = if untracked.is_empty() { "" } else { "; its untracked steps: " };
         let note = format!(
-            "closed clean, with {} exceptions, at event {head}",
+            "closed clean, with {} exceptions, at event {head}{caveat}{untracked}",
             state.exceptions().count()
         );
         let evidence = evidence([("head", head), ("verdict", "clean".into()), ("note", note)]);

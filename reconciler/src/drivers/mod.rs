@@ -19,7 +19,9 @@ use tokio::sync::{Mutex, mpsc, watch};
 use self::aws::Aws;
 use self::kube::Cluster;
 use crate::Quittance;
-use crate::cloud::{Cause, Cloud, Fault, Intent, Outputs, Receipt, Request, fact};
+use crate::cloud::{
+    Cause, Cloud, Fault, Intent, Outputs, Receipt, Refusal, Request, ToolRequest, fact,
+};
 use crate::executor::Router;
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;
@@ -32,15 +34,20 @@ pub(crate) struct Drivers {
     pub quittance: Quittance,
     pub opening: Opening,
     pub aws: Option<Arc<Aws>>,
-    pub clusters: BTreeMap<String, Cluster>,
-    /// Only steps need the run file. Teardown and proof go by the ledger alone.
+    pub clusters: BTreeMap<String, Arc<Cluster>>,
+    /// Only steps and cleanups need the run file. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
+    /// For this reason there is no blueprint.
+    pub unloaded: String,
     pub secrets: Arc<Secrets>,
     /// This run has taken over these damaged runs, so their children count as its own.
     pub salvaged: Vec<String>,
     interruption: watch::Sender<Option<i32>>,
     /// The clusters' watches report here which objects have changed.
     changes: Mutex<mpsc::UnboundedReceiver<Address>>,
+    /// The gateways hand in here what tracked commands want changed.
+    tool_requests:
+        (mpsc::UnboundedSender<ToolRequest>, Mutex<mpsc::UnboundedReceiver<ToolRequest>>),
 }
 
 impl Drivers {
@@ -57,8 +64,11 @@ impl Drivers {
         };
         let (reports, changes) = mpsc::unbounded_channel();
         let clusters = (opening.scope.clusters.keys())
-            .map(|name| (name.clone(), Cluster::new(name, opening, aws.clone(), reports.clone())))
+            .map(|name| {
+                (name.clone(), Cluster::new(name, opening, aws.clone(), reports.clone()).into())
+            })
             .collect();
+        let (to_the_loop, tool_requests) = mpsc::unbounded_channel();
         let (quittance, opening) = (quittance.clone(), opening.clone());
         Self {
             quittance,
@@ -66,9 +76,11 @@ impl Drivers {
             aws,
             clusters,
             blueprint,
+            unloaded: "the run file is not loaded".into(),
             secrets,
             interruption: watch::Sender::new(None),
             changes: Mutex::new(changes),
+            tool_requests: (to_the_loop, Mutex::new(tool_requests)),
             salvaged: Vec::new(),
         }
     }
@@ -80,7 +92,15 @@ impl Drivers {
     pub fn cluster(&self, name: &str) -> Result<&Cluster, Fault> {
         self.clusters
             .get(name)
+            .map(Arc::as_ref)
             .ok_or_else(|| Fault::invalid(format!("the run has no cluster {name}")))
+    }
+
+    pub fn cluster_at(&self, place: &Place) -> Result<&Cluster, Fault> {
+        match place {
+            Place::Cluster(name) => self.cluster(name),
+            _ => Err(Fault::invalid(format!("{place} is no cluster"))),
+        }
     }
 
     pub async fn region(&self, place: &Place) -> Result<aws::Region<'_>, Fault> {
@@ -111,6 +131,9 @@ impl Drivers {
     async fn act(&self, intent: &Intent) -> Result<Receipt, Fault> {
         match (&intent.target.address.place, &intent.request) {
             (Place::Region(region), _) => self.aws()?.region(region).await?.send(intent).await,
+            (Place::Cluster(name), Request::Relay(relay)) => {
+                self.cluster(name)?.relay(relay, &self.secrets).await
+            }
             (Place::Cluster(name), _) => self.cluster(name)?.send(intent).await,
             (Place::Host(_), Request::Run { command, marks, log_name }) => {
                 self.run_command(&intent.target, command, marks, log_name).await
@@ -163,5 +186,15 @@ impl Cloud for Drivers {
             std::future::pending::<()>().await;
         }
         changed
+    }
+
+    async fn tool_requests(&self) -> Vec<ToolRequest> {
+        let mut requests = Vec::new();
+        self.tool_requests.1.lock().await.recv_many(&mut requests, usize::MAX).await;
+        requests
+    }
+
+    fn refuse(&self, request: &ToolRequest, refusal: Refusal) {
+        kube::gateway::refuse(request, refusal);
     }
 }

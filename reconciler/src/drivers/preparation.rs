@@ -17,8 +17,7 @@ impl From<Mistake> for Fault {
 
 impl Drivers {
     pub(super) async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
-        let blueprint =
-            self.blueprint.as_ref().ok_or_else(|| Fault::invalid("the run file is not loaded"))?;
+        let blueprint = self.blueprint.as_ref().ok_or_else(|| Fault::invalid(&self.unloaded))?;
         let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
         for note in blueprint.notes(attempt.step.0 as usize, &touched, false) {
             self.quittance.observer.note(&note);

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use quittance_ledger::{ClusterPin, Evidence, Place, Time};
 use quittance_planner::kinds::ebs_volume::ReadPrice;
+use quittance_planner::kinds::helm_release::ListReleased;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
+use quittance_planner::kinds::service::{Caller, ListCallers};
 use quittance_planner::kinds::stack::FindRootCause;
 use quittance_planner::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
@@ -16,12 +18,13 @@ use quittance_planner::steps::{Attempt, Work};
 use super::{Drivers, processes};
 use crate::cloud::{
     Answers, Cause, Contact, Diagnose, Fault, Inventory, ListRelatives, MakeContact, PinCluster,
-    Presence, ReadClock, ReadPresence, Relative, Search, Sighting, Survey,
+    Presence, ReadAddress, ReadClock, ReadPresence, Relative, Search, Sighting, Survey, Target,
 };
 use crate::executor::Router;
 
 pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadPresence>(drivers);
+    router.route::<ReadAddress>(drivers);
     router.route::<ListRelatives>(drivers);
     router.route::<Survey>(drivers);
     router.route::<Search>(drivers);
@@ -36,6 +39,8 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadFingerprint>(drivers);
     router.route::<ListSnapshots>(drivers);
     router.route::<ReadPrice>(drivers);
+    router.route::<ListCallers>(drivers);
+    router.route::<ListReleased>(drivers);
 }
 
 /// Gives each of `count` queries its own answer, or the fault of the call that they shared.
@@ -67,6 +72,18 @@ impl Answers<ReadPresence> for Drivers {
             }
             Place::Ledger => join_all(targets.iter().map(|it| self.child_presence(it))).await,
         }
+    }
+}
+
+#[async_trait]
+impl Answers<ReadAddress> for Drivers {
+    async fn answer(&self, query: ReadAddress) -> Result<Presence, Fault> {
+        self.answer_batch(vec![query]).await.remove(0)
+    }
+
+    async fn answer_batch(&self, batch: Vec<ReadAddress>) -> Vec<Result<Presence, Fault>> {
+        let targets = batch.into_iter().map(|query| ReadPresence(Target::at(query.0)));
+        Answers::<ReadPresence>::answer_batch(self, targets.collect()).await
     }
 }
 
@@ -106,10 +123,7 @@ impl Answers<Survey> for Drivers {
 #[async_trait]
 impl Answers<Search> for Drivers {
     async fn answer(&self, search: Search) -> Result<Inventory, Fault> {
-        match &search.place {
-            Place::Cluster(name) => self.cluster(name)?.dependants(&search).await,
-            place => Err(Fault::invalid(format!("{place} has no owner references"))),
-        }
+        self.cluster_at(&search.place)?.dependants(&search).await
     }
 }
 
@@ -210,5 +224,19 @@ impl Answers<ReadPrice> for Drivers {
             self.region(&volume.address.place).await?.monthly_price(&volume.address.name).await
         };
         Ok(price.await.map_err(|fault| fault.in_brief()))
+    }
+}
+
+#[async_trait]
+impl Answers<ListCallers> for Drivers {
+    async fn answer(&self, ListCallers(place): ListCallers) -> Result<Vec<Caller>, Fault> {
+        self.cluster_at(&place)?.callers().await
+    }
+}
+
+#[async_trait]
+impl Answers<ListReleased> for Drivers {
+    async fn answer(&self, query: ListReleased) -> Result<Vec<Sighting>, Fault> {
+        self.cluster_at(&query.record.place)?.released(&query).await
     }
 }

@@ -22,13 +22,17 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::Error;
-use crate::cloud::{Class, Cloud, Fault, Intent, ReadPresence, Receipt, Request, fact};
+use crate::cloud::{
+    Class, Cloud, Fault, Intent, ReadPresence, Receipt, Request, ToolRequest, fact,
+};
 pub(crate) use masking::Masking;
 pub(crate) use recorder::Durable;
 pub use recorder::{Log, Observer, Recorder};
 pub use router::Router;
 
 const MAX_REQUESTS: usize = 64;
+/// Running commands count as requests, so those that they make have room of their own.
+const ROOM_FOR_TOOLS: usize = 16;
 /// Orders rest on observations, so those that are still unsent after this are planned again.
 const PLAN_LIFETIME: Duration = Duration::from_secs(2);
 
@@ -74,12 +78,15 @@ impl Executor<'_> {
             let (state, now) = (self.recorder.state(), self.recorder.now());
             let (observations, kinds, busy) = (&self.observations, &self.kinds, &self.busy);
             let situation = Situation { state, observations, kinds, busy, goal: self.goal, now };
-            let Plan { appends, orders, queries, wake, waits, stop, cleared } = plan(situation);
+            let Plan { appends, orders, refusals, queries, wake, waits, stop, cleared } =
+                plan(situation);
             self.observations.cleared.extend(cleared);
             if !appends.is_empty() {
                 appends.into_iter().try_for_each(|append| self.append(append))?;
                 continue;
             }
+            self.take_decided(refusals.iter().map(|(request, _)| request));
+            refusals.into_iter().for_each(|(request, why)| self.cloud.refuse(&request, why));
             if let Some(stop) = stop {
                 return Ok(stop);
             }
@@ -89,9 +96,10 @@ impl Executor<'_> {
             if orders.is_empty() {
                 self.ask(queries)?;
                 self.await_news(wake.map(|wake| wake.since(self.recorder.now()))).await?;
+                continue;
             }
             // Changes go before queries, so that one listing can then confirm them all.
-            let outdated = Instant::now() + PLAN_LIFETIME;
+            let (outdated, unsent) = (Instant::now() + PLAN_LIFETIME, orders.len());
             while !orders.is_empty()
                 && Instant::now() < outdated
                 && !self.signal.has_changed().unwrap_or(false)
@@ -99,7 +107,23 @@ impl Executor<'_> {
                 self.await_news(Some(PLAN_LIFETIME)).await?;
                 self.dispatch(&mut orders).await?;
             }
+            // Commands have all the room, and a tracked one may be waiting for these reads.
+            if orders.len() == unsent {
+                self.ask(queries)?;
+            }
         }
+    }
+
+    /// Takes the requests of tracked commands out of those that wait for a decision.
+    fn take_decided<'r>(&mut self, decided: impl Iterator<Item = &'r Arc<ToolRequest>>) {
+        let decided: HashSet<_> = decided.map(Arc::as_ptr).collect();
+        if !decided.is_empty() {
+            self.observations.tool_requests.retain(|(_, it)| !decided.contains(&Arc::as_ptr(it)));
+        }
+    }
+
+    fn stamp(&self) -> Stamp {
+        Stamp { seq: self.recorder.state().head.seq, at: self.recorder.now() }
     }
 
     fn heed_signal(&mut self) {
@@ -127,9 +151,16 @@ impl Executor<'_> {
 
     /// Sends as many orders as there is room for. All that is appended becomes durable first.
     async fn dispatch(&mut self, orders: &mut VecDeque<Order>) -> Result<(), Error> {
-        let batch: Vec<_> = orders
-            .drain(..orders.len().min(MAX_REQUESTS.saturating_sub(self.busy.len())))
-            .collect();
+        let fits = |(order, taken): &(&Order, usize)| match order.request {
+            Request::Relay(_) => *taken < MAX_REQUESTS + ROOM_FOR_TOOLS,
+            _ => *taken < MAX_REQUESTS,
+        };
+        let room = orders.iter().zip(self.busy.len()..).take_while(fits).count();
+        let batch: Vec<_> = orders.drain(..room).collect();
+        self.take_decided(batch.iter().filter_map(|order| match &order.request {
+            Request::Relay(relay) => Some(&relay.request),
+            _ => None,
+        }));
         if !batch.is_empty() {
             self.recorder.secure_claims().await?;
         }
@@ -163,7 +194,7 @@ impl Executor<'_> {
     }
 
     fn ask(&mut self, queries: Queries) -> Result<(), Error> {
-        let asked = Stamp { seq: self.recorder.state().head.seq, at: self.recorder.now() };
+        let asked = self.stamp();
         let (observations, tasks) = (&mut self.observations, &mut self.tasks);
         let mut router = Router { queries, asked, observations, tasks };
         self.cloud.clone().take_queries(&mut router);
@@ -185,6 +216,12 @@ impl Executor<'_> {
             Ok(()) = signal.changed() => None,
             () = tokio::time::sleep(pause.unwrap_or_default().max(Duration::from_millis(1))), if pause.is_some() => None,
             error = self.recorder.lost() => return Err(error),
+            requests = self.cloud.tool_requests() => {
+                let arrived = self.stamp();
+                let requests = requests.into_iter().map(|request| (arrived, Arc::new(request)));
+                self.observations.tool_requests.extend(requests);
+                None
+            }
             changed = self.cloud.changes() => {
                 let state = self.recorder.state();
                 for resource in changed.iter().flat_map(|it| state.at(it)) {

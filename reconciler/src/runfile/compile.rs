@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use petgraph::graphmap::DiGraphMap;
-use quittance_ledger::{Evidence, Opening, Scope, StepId, StepSpec, is_run_id};
+use quittance_ledger::{Evidence, Opening, Scope, StepId, StepOptions, StepSpec, is_run_id};
 
 use super::Blueprint;
 use super::files::{Mistake, suggest, tidy};
 use super::interpolate::{Reference, interpolate};
-use super::limits::check_opening;
+use super::limits::{check_opening, check_settings};
 use super::render::{Rendered, Touched, Use, unfilled};
 use super::steps::{ClusterUse, Step};
 
@@ -40,9 +40,13 @@ impl Blueprint {
         let aws = renderer.aws_scope()?;
         renderer.aws = aws.as_ref();
         let clusters = renderer.clusters()?;
-        let mut steps = Vec::new();
+        let exclusive = renderer.exclusive_clusters(&clusters)?;
+        let (mut steps, mut options) = (Vec::new(), Vec::new());
         for (index, step) in self.file.steps.iter().enumerate() {
             let mut spec = renderer.spec(index, step, &clusters)?;
+            let mut set = StepOptions::new(StepId(index as u32));
+            step.kinds().try_for_each(|keys| keys.configure(&mut renderer, &mut set))?;
+            options.push(set);
             let mut trial = self.renderer(aws.as_ref(), None);
             trial.touched.size = renderer.touched.size;
             let (_, touched) = self.render(index, &spec, trial)?;
@@ -90,6 +94,9 @@ impl Blueprint {
         check_opening(&self.draft)
             .map_err(|why| self.document.mistake(self.document.line_of("vars", 1), why))?;
         self.require_clean = self.file.aws.as_ref().is_some_and(|aws| aws.require_clean);
+        (self.options, self.exclusive) = (options, exclusive);
+        check_settings(self.settings())
+            .map_err(|why| self.document.mistake(self.document.line_of("shared", 1), why))?;
         (self.secret_names, self.lifetime, self.protect) = (secrets, lifetime, protect);
         Ok(())
     }

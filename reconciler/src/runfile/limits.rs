@@ -58,11 +58,20 @@ impl Sub for Size {
     }
 }
 
+fn can_be_recorded(event: Event) -> bool {
+    Chain::resume(Head::default(), 0).extend(&Entry { at: Time::now(), event }, true).is_ok()
+}
+
+/// Fails if a step's options, or a cluster's, would be too large to record.
+pub fn check_settings(mut settings: impl Iterator<Item = Event>) -> Result<(), String> {
+    let why = || format!("a `shared` or an `ignore` is over {} KB; use `*`", MAX_BODY_BYTES / 1000);
+    if settings.all(can_be_recorded) { Ok(()) } else { Err(why()) }
+}
+
 /// Fails if the run's first event would be too large to record.
 pub fn check_opening(opening: &Opening) -> Result<(), String> {
     let padded = Opening { uid: " ".repeat(PIN_BYTES), ..opening.clone() };
-    let entry = Entry { at: Time::now(), event: Event::Opened(padded.into()) };
-    if Chain::resume(Head::default(), 0).extend(&entry, true).is_ok() {
+    if can_be_recorded(Event::Opened(padded.into())) {
         return Ok(());
     }
     let largest = opening.vars.iter().max_by_key(|(_, value)| value.len());

@@ -19,7 +19,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use quittance_ledger::{AwsScope, Evidence, Opening, StepSpec};
+use quittance_ledger::{
+    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepOptions, StepSpec,
+};
 use quittance_planner::steps::{Attempt, Work};
 
 use crate::cloud::Marks;
@@ -28,11 +30,13 @@ pub(crate) use compile::{RUN_FILE, is_step_id};
 use files::{Dialect, Document};
 pub(crate) use files::{Mistake, digest_path, suggest};
 pub use interpolate::{Reference, Unfilled, interpolate};
+pub(crate) use kubectl::parse_as_kubectl;
 pub use kubectl::read_as_kubectl;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
-pub(crate) use steps::{QueueNames, drop_repeats};
+pub(crate) use schema::or_empty;
+pub(crate) use steps::{QueueNames, drop_repeats, generated_name};
 
 /// A blueprint is a run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {
@@ -50,6 +54,9 @@ pub(crate) struct Blueprint {
     template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
     /// This is as much of the run's opening as the file alone decides.
     pub draft: Opening,
+    /// Each step's options are at its position.
+    pub options: Vec<StepOptions>,
+    pub exclusive: Vec<ExclusiveCluster>,
     pub lifetime: Option<std::time::Duration>,
     pub require_clean: bool,
     pub protect: Vec<String>,
@@ -124,12 +131,21 @@ impl Blueprint {
             scope_only: false,
             template_outputs: Mutex::default(),
             draft: Opening::default(),
+            options: Vec::new(),
+            exclusive: Vec::new(),
             lifetime: None,
             require_clean: false,
             protect: Vec::new(),
             document,
             file,
         })
+    }
+
+    /// Yields the events for the settings that the opening has no field for.
+    pub fn settings(&self) -> impl Iterator<Item = Event> {
+        let steps = self.options.iter().filter(|it| **it != StepOptions::new(it.step)).cloned();
+        let clusters = self.exclusive.iter().cloned().map(|it| Event::ClusterExclusive(it.into()));
+        steps.map(|it| Event::StepConfigured(it.into())).chain(clusters)
     }
 
     pub fn folder(&self) -> PathBuf {

@@ -86,8 +86,12 @@ pub struct Cluster {
     pub region: Option<Text>,
     /// Confines the run to these namespaces, which must exist.
     pub namespaces: Vec<Text>,
-    /// The kinds to scan for open claims. Default: all.
+    /// The kinds to scan for open claims and `exclusive`. Default: all.
     pub kinds: Vec<Text>,
+    /// Anything new since the baseline is residue, marked or not.
+    pub exclusive: bool,
+    /// Names, kinds or `KIND/name` that may be new in an exclusive cluster. `*` matches anything.
+    pub ignore: Vec<Text>,
 }
 
 impl<'de> Deserialize<'de> for Text {
@@ -112,7 +116,7 @@ impl JsonSchema for Text {
 }
 
 /// Reads null as empty, since that is what a key holds when all its entries are commented out.
-pub(super) fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+pub(crate) fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)

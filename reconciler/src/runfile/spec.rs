@@ -53,6 +53,24 @@ impl Renderer<'_> {
         keys.complete(self, &mut spec).map(|()| spec)
     }
 
+    /// Renders the patterns of a `shared`. One that matched nothing by mistake would let the object
+    /// be deleted, so the names that only kubectl knows are refused.
+    pub(super) fn shared(&mut self, patterns: &[Text]) -> Rendered<Vec<String>> {
+        let check = |text: &Text| {
+            let pattern = self.fixed(text)?;
+            let starts_as_a_kind = pattern.starts_with(|it: char| it.is_uppercase() || it == '*');
+            let abbreviated =
+                ["CRD", "CRDs"].contains(&pattern.split('/').next().unwrap_or_default());
+            if starts_as_a_kind && !abbreviated && !pattern.ends_with('/') {
+                return Ok(pattern);
+            }
+            Err(self.mistake(text, format!(
+                "`{pattern}` is not `KIND` or `KIND/name`; write the kind as manifests do, such as CustomResourceDefinition"
+            )))
+        };
+        patterns.iter().map(check).collect()
+    }
+
     fn cluster_of(
         &mut self,
         step: &Step,

@@ -8,6 +8,7 @@ mod engine;
 mod opening;
 mod preflight;
 mod preview;
+mod reload;
 mod salvage;
 mod stuck_stacks;
 mod writer;

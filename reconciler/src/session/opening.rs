@@ -9,7 +9,8 @@ use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 
 use super::preflight::{Preflight, preflight};
-use super::writer::{same_inputs, secrets_of, status, unmasked};
+use super::reload::same_inputs;
+use super::writer::{secrets_of, status, unmasked};
 use super::{Quittance, RunOptions, resumption};
 use crate::Error;
 use crate::executor::{Masking, Recorder, drive};
@@ -105,7 +106,8 @@ impl Quittance {
                 wanted.run
             )));
         }
-        same_inputs(&unmasked(&state, &secrets_of(&state.opening)).opening, wanted)?;
+        same_inputs(&unmasked(&state, &secrets_of(&state.opening)).opening, wanted)
+            .map_err(|changed| Error::Input(changed.with_advice(&wanted.run)))?;
         if self.parent().await?.is_some_and(|parent| Some(parent) != state.opening.parent) {
             let fix = "a child belongs to one attempt of its parent's step, so leave out `--id`";
             return Err(Error::Input(format!(
@@ -148,6 +150,7 @@ impl Quittance {
             Event::RulesAdopted(Rules::CURRENT),
         ]
         .into_iter()
+        .chain(blueprint.into_iter().flat_map(Blueprint::settings))
         .chain(baseline)
         .try_for_each(|event| recorder.append(event))?;
         recorder.flush().await?;

@@ -219,11 +219,14 @@ async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
     let regions = scope.aws.iter().flat_map(|aws| {
         aws.regions.iter().map(|it| (Place::Region(it.clone()), &aws.kinds, aws.exclusive))
     });
+    let is_exclusive = |name: &String| {
+        drivers.blueprint.iter().flat_map(|it| &it.exclusive).any(|it| it.cluster == *name)
+    };
     let clusters = scope
         .clusters
         .iter()
         .filter(|(_, it)| it.pin.is_some())
-        .map(|(name, it)| (Place::Cluster(name.clone()), &it.kinds, false));
+        .map(|(name, it)| (Place::Cluster(name.clone()), &it.kinds, is_exclusive(name)));
     let scans = regions.chain(clusters).map(|(place, declared, exclusive)| async move {
         let claimed = works
             .iter()
@@ -235,7 +238,8 @@ async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
         let whole = require_clean || exclusive;
         kinds.extend(declared.iter().filter(|_| whole).map(|kind| (kind.clone(), None)));
         // The final scan adds the kinds that were claimed, and those must not all look new then.
-        kinds.extend(exclusive.then(|| (kind::STACK.into(), None)));
+        let has_stacks = exclusive && matches!(place, Place::Region(_));
+        kinds.extend(has_stacks.then(|| (kind::STACK.into(), None)));
         let select = if exclusive { Select::Everything } else { Select::AnyRun };
         let survey = Survey {
             place: place.clone(),

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use quittance_ledger::{Address, Entry, Event, Head, Place, Purpose, StepSpec, Time, random_id};
+use quittance_ledger::{
+    Address, Entry, Event, Head, Opening, Place, Purpose, StepSpec, Time, random_id,
+};
 use quittance_planner::kinds::Kinds;
+use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::preview::{self, Action, DeclaredMember};
+use quittance_planner::steps::Work;
 use quittance_planner::steps::stack::{StackWork, Template};
-use quittance_planner::{Goal, Situation};
+use quittance_planner::{Goal, Situation, cleanup_is_due, shared};
 use quittance_replay::{Resource, Standing};
 use serde::{Serialize, Serializer};
 
@@ -23,6 +27,9 @@ use crate::drivers::aws::kinds::stack::Declarations;
 use crate::executor::{Log, Masking, Recorder, drive};
 use crate::runfile::UNKNOWN;
 
+const CLUSTER_TOOLS: [&str; 7] =
+    ["helm", "helmfile", "kubectl", "kustomize", "skaffold", "kapp", "oc"];
+
 #[derive(Debug, Serialize)]
 pub(crate) struct Preview {
     pub run: String,
@@ -30,8 +37,8 @@ pub(crate) struct Preview {
     pub scope: Vec<String>,
     /// The steps are in the order in which they would be worked on.
     pub steps: Vec<StepPreview>,
-    /// These name the secrets that each file asks for, and say what is done with Helm's hooks and
-    /// with repeated objects.
+    /// These name the secrets that each file asks for and the commands that are not tracked, and say
+    /// what is done with Helm's hooks and with repeated objects.
     pub notes: Vec<String>,
 }
 
@@ -83,8 +90,8 @@ impl Preview {
 impl Quittance {
     pub(crate) async fn plan(&self, options: &RunOptions, offline: bool) -> Result<Preview, Error> {
         let (blueprint, opening) = self.draft(options, Mode::Steps)?;
-        let secrets = blueprint.secrets();
-        let (opening, works, notes, taken) = if offline {
+        let (secrets, step_options) = (blueprint.secrets(), blueprint.options.clone());
+        let (opening, works, mut notes, taken) = if offline {
             let (mut works, mut notes) = (Vec::new(), Vec::new());
             for step in 0..opening.steps.len() {
                 let (work, touched) = blueprint.trial(step, opening.scope.aws.as_ref())?;
@@ -97,10 +104,17 @@ impl Quittance {
             let taken = taken_names(&checked).await?;
             (checked.drivers.opening, checked.works, checked.notes, taken)
         };
+        notes.extend(works.iter().filter_map(|work| suggest_tracking(&opening, work)));
         let (kinds, mut made) = (&Kinds::built_in(), BTreeSet::new());
         let steps = order(&opening.steps).into_iter().map(|index| {
             let (step, work) = (&opening.steps[index], works[index].rules());
             let claims = work.claims().into_iter().map(|(address, _)| {
+                let is_shared =
+                    step_options[index].shared.iter().any(|it| shared::matches(it, address))
+                        && !namespace_of(address).is_some_and(|it| made.contains(&it));
+                if is_shared {
+                    return (Action::Share, address.clone());
+                }
                 let action = match made.insert(address) {
                     _ if taken.contains(address) => Action::Collides,
                     true => preview::first_action(kinds, address),
@@ -170,6 +184,10 @@ impl Quittance {
                 state.steps[*index].id == only || state.depends_on(state.steps[*index].id, only)
             })
         };
+        let cleanups = (0..specs.len()).filter(affected).map(|index| &state.steps[index]);
+        let cleanups = cleanups.filter(|step| cleanup_is_due(state, step)).map(|step| {
+            format!("step {}: its `cleanup` would run first, and may delete more", step.spec.id)
+        });
         let steps = order(&specs).into_iter().rev().filter(affected).map(|index| {
             // The proof has just excepted what the run file keeps, and that must be listed too.
             let open = |it: &&Resource| {
@@ -190,9 +208,21 @@ impl Quittance {
             run: run.into(),
             scope: Vec::new(),
             steps: steps.collect(),
-            notes: Vec::new(),
+            notes: Vec::from_iter(cleanups),
         })
     }
+}
+
+/// Suggests `track` for a command that has a cluster in its scope, or names a tool for one.
+fn suggest_tracking(opening: &Opening, work: &Work) -> Option<String> {
+    let Work::Command(command) = work else { return None };
+    let mut words = command.argv.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric()));
+    let likely =
+        !opening.scope.clusters.is_empty() || words.any(|word| CLUSTER_TOOLS.contains(&word));
+    (likely && !command.track).then(|| format!(
+        "step {}: its command is not tracked, so what it creates in a cluster without the run's marks would stay; set `track: true`",
+        command.step
+    ))
 }
 
 struct Nowhere(std::sync::atomic::AtomicU64);

@@ -1,20 +1,24 @@
 //! Being a run's writer: attach, drive, sign, register.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use quittance_ledger::{
-    Actor, Event, Evidence, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
-    Statement, StepKind, Time, digest, kind, random_id,
+    Actor, Event, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState, Statement,
+    StepKind, Time, digest, kind, random_id,
 };
+use quittance_planner::kinds::helm_release::release_of;
 use quittance_planner::masks::masked_secret;
 use quittance_planner::steps::Attempt;
 use quittance_planner::{Goal, unfinished_scan};
-use quittance_replay::{State, Status};
+use quittance_replay::{State, Status, Step};
 
 use super::Quittance;
 use super::preflight::confirm_scope;
+use super::reload::reload;
 use crate::Error;
 use crate::drivers::Drivers;
 use crate::drivers::processes::host_name;
@@ -92,7 +96,7 @@ impl Quittance {
     }
 
     /// Makes the drivers for a run.
-    /// If no steps are to run, the run file is only loaded to learn its Secrets.
+    /// If no steps are to run, the run file is only loaded for its cleanups and to learn its Secrets.
     pub(super) async fn drivers(
         &self,
         state: &State,
@@ -102,30 +106,27 @@ impl Quittance {
         let secrets = secrets_of(&state.opening);
         let state = &*unmasked(state, &secrets);
         let opening = &state.opening;
-        let has_secret_objects =
-            state.resources.iter().any(|it| it.claim.is_some() && it.is("Secret"));
+        let has_secret_manifests = |step: &&Step| {
+            step.spec.kind == StepKind::Kubernetes
+                && state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret"))
+        };
+        let wants_file = |step: &Step| step.options.cleanup || has_secret_manifests(&step);
         let mut knows_all =
             opening.secrets.iter().all(|it| secrets.learn_from_environment(it).is_some());
-        let blueprint = match (has_steps || has_secret_objects)
+        let (blueprint, unloaded) = match (has_steps || state.steps.iter().any(wants_file))
             .then(|| reload(opening, file, secrets.clone()))
         {
-            Some(Err(error)) if has_steps => {
-                return Err(Error::Input(secrets.mask_name(&error.to_string())));
+            Some(Err(unloaded)) if has_steps => {
+                return Err(Error::Input(secrets.mask_name(&unloaded.with_advice(&opening.run))));
             }
-            loaded => loaded.and_then(Result::ok),
+            Some(Err(unloaded)) => (None, Some(secrets.mask_name(&unloaded.to_string()))),
+            loaded => (loaded.and_then(Result::ok), None),
         };
-        for step in state
-            .steps
-            .iter()
-            .filter(|step| state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret")))
-        {
+        for step in state.steps.iter().filter(has_secret_manifests) {
             let rendered = blueprint.as_ref().map(|it| {
                 it.learn_secrets(&Attempt::latest(state, step), opening.scope.aws.as_ref())
             });
             knows_all &= rendered == Some(true);
-        }
-        if !knows_all {
-            secrets.withhold_free_text();
         }
         if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
             refuse_elsewhere(state)?;
@@ -138,6 +139,10 @@ impl Quittance {
         }
         let mut drivers = Drivers::new(self, opening, blueprint, secrets).await;
         drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
+        drivers.unloaded = unloaded.unwrap_or(drivers.unloaded);
+        if !(relearn_tracked_secrets(&drivers, state).await && knows_all) {
+            drivers.secrets.withhold_free_text();
+        }
         Ok(drivers)
     }
 
@@ -253,6 +258,20 @@ pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
     secrets.into()
 }
 
+/// Reads the Secrets that tracked commands have made, since no file has them. Says if that worked.
+async fn relearn_tracked_secrets(drivers: &Drivers, state: &State) -> bool {
+    let tracks = state.steps.iter().any(|step| step.options.track && step.attempt > 0);
+    let secrets = state.resources.iter().filter(|it| {
+        tracks && it.is("Secret") && !it.standing.is_settled() && release_of(&it.address).is_none()
+    });
+    let namespaces: BTreeSet<_> =
+        secrets.filter_map(|it| Some((&it.address.place, it.address.namespace()?))).collect();
+    let reads = namespaces.into_iter().map(|(place, namespace)| async move {
+        drivers.cluster_at(place)?.relearn_secrets(namespace, &drivers.secrets).await
+    });
+    try_join_all(reads).await.is_ok()
+}
+
 pub(super) fn unmasked<'a>(state: &'a State, secrets: &Arc<Secrets>) -> Cow<'a, State> {
     let mut masking = Masking::new(&state.opening, secrets.clone());
     if masking.is_needed() { Cow::Owned(masking.unmask(state)) } else { Cow::Borrowed(state) }
@@ -272,47 +291,6 @@ fn refuse_changed_secret(state: &State) -> Result<(), Error> {
 
 pub(super) fn status(state: &State) -> Status {
     Status::of(state, state.run_state(false))
-}
-
-/// Loads the run file from `file`, from where it was, or from the current folder. Fails if an input
-/// has changed since the run opened.
-fn reload(
-    opening: &Opening,
-    file: Option<&Path>,
-    secrets: Arc<Secrets>,
-) -> Result<Blueprint, Error> {
-    let recorded = PathBuf::from(&opening.run_file);
-    let nearby =
-        recorded.ancestors().skip(1).filter_map(|checkout| recorded.strip_prefix(checkout).ok());
-    let found =
-        file.or_else(|| std::iter::once(&*recorded).chain(nearby).find(|path| path.is_file()));
-    let run = &opening.run;
-    let missing = || {
-        Error::Input(format!(
-            "the run file {} is gone; name it with `--file`, or give up with `quittance teardown {run}`",
-            recorded.display()
-        ))
-    };
-    let path = found.ok_or_else(missing)?;
-    let blueprint = Blueprint::load(path, |_| run.clone(), &opening.vars, secrets)?;
-    same_inputs(opening, &blueprint.draft)?;
-    Ok(blueprint)
-}
-
-pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Error> {
-    let differing = |then: &Evidence, now: &Evidence| {
-        let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with("(bootstrap"));
-        names.into_iter().find(|name| then.get(*name) != now.get(*name)).cloned()
-    };
-    let file = differing(&opening.inputs, &now.inputs)
-        .map(|name| if name == crate::runfile::RUN_FILE { now.run_file.clone() } else { name });
-    match file.or(differing(&opening.vars, &now.vars).map(|name| format!("the variable {name}"))) {
-        None => Ok(()),
-        Some(what) => Err(Error::Input(format!(
-            "{what} has changed since run {0} started; restore it, use another id, or give up with `quittance teardown {0}`",
-            opening.run
-        ))),
-    }
 }
 
 /// Fails if a command was interrupted on another host, since only that host can prove

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time};
+use quittance_ledger::{
+    Event, Evidence, Origin, Record, ResourceId, RunState, StepId, StepKind, Time,
+};
 use serde_json::{Value, json};
 
 use crate::narrate::describe_proof;
-use crate::status::{monthly_price, riskiest_first};
-use crate::{Preparation, Resource, Standing, State, Step, coverage};
+use crate::status::{is_bookkeeping, monthly_price, riskiest_first};
+use crate::{Cleanup, Preparation, Resource, Standing, State, Step, coverage};
 
 /// This gathers what the events say and the final state does not keep.
 #[derive(Default)]
@@ -106,6 +108,9 @@ impl History {
             "change_sets": state.preparations().map(|it| change_set_row(state, it)).collect::<Vec<_>>(),
             "checks": latest_checks.map(|(_, _, check)| check).collect::<Vec<_>>(),
             "resources": resources,
+            "resource_count": state.resources.iter().filter(|it| !is_bookkeeping(&it.address.kind)).count(),
+            "untracked": coverage::untracked(state),
+            "cleanups": Cleanup::all(state),
             "baseline": self.baseline,
             "scans": state.scans.iter().map(|(at, scan)| scan_row(*at, scan)).collect::<Vec<_>>(),
             "not_checked": not_checked(state),
@@ -131,6 +136,7 @@ fn step_row(step: &Step) -> Value {
     json!({
         "id": step.spec.id,
         "kind": step.spec.kind,
+        "tracked": step.options.track,
         "attempts": step.attempt,
         "outcome": step.outcome(),
         "reason": finish.map(|finish| &finish.reason),
@@ -200,7 +206,7 @@ fn not_checked(state: &State) -> Vec<String> {
         }
         limits.extend(coverage::blind_spots(scan).map(|it| format!("In {}, {it}.", scan.place)));
     }
-    let gaps = coverage::gaps_in_the_record(state);
+    let gaps = [coverage::unwatched_steps(state), coverage::gaps_in_the_record(state)].concat();
     limits.extend(gaps.iter().map(|gap| format!("Not seen: {gap}.")));
     let (members, custom) = coverage::counts_on_trust(state);
     limits.extend(members.map(|it| {
@@ -209,10 +215,13 @@ fn not_checked(state: &State) -> Vec<String> {
     limits.extend(custom.map(|it| {
         format!("For these custom resources, absence rests on their handlers' word: {it}.")
     }));
-    if state.has_open_claims() {
-        limits.push(
-            "What a command or a worker made without the run's marks was not tracked.".into(),
-        );
+    let has_worker = |step: &Step| {
+        step.attempt > 0
+            && step.spec.open_claim
+            && !matches!(step.spec.kind, StepKind::Command | StepKind::External)
+    };
+    if state.steps.iter().any(has_worker) {
+        limits.push("What a worker made without the run's marks was not tracked.".into());
     }
     limits.push(
         "Nothing outside the regions, clusters and kinds of the scans above was looked at.".into(),

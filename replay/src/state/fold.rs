@@ -138,6 +138,8 @@ impl State {
                 self.require_no_step_started()?;
                 self.baseline.extend(identities);
             }
+            Event::StepConfigured(options) => self.configure_step(*options)?,
+            Event::ClusterExclusive(exclusive) => self.make_exclusive(*exclusive)?,
             Event::Protected { address, fingerprint } => {
                 self.require_no_step_started()?;
                 self.protected.insert(address, fingerprint);
@@ -181,9 +183,12 @@ impl State {
         deadline
     }
 
+    pub(super) fn no_step_has_started(&self) -> bool {
+        self.steps.iter().all(|step| step.attempt == 0)
+    }
+
     fn require_no_step_started(&self) -> Checked {
-        let untouched = self.steps.iter().all(|step| step.attempt == 0);
-        require(untouched, "a baseline is taken after a step has started")
+        require(self.no_step_has_started(), "a baseline is taken after a step has started")
     }
 
     fn add_step(&mut self, spec: StepSpec) -> Checked {

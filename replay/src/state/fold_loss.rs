@@ -22,6 +22,7 @@ impl State {
             };
             resource.request.get_or_insert(Request {
                 operation,
+                by_tool: false,
                 sent: stamp,
                 deadline,
                 answer: None,

@@ -8,15 +8,15 @@ use quittance_ledger::{
 use super::fold::{Checked, require};
 use super::fold_loss::waiver_text;
 use super::{
-    Approval, Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State,
-    Step,
+    Approval, BY_TOOL, Claim, Impossible, Preparation, Problem, Request, Resource, SHARED, Stamp,
+    Standing, State, Step,
 };
 
 impl State {
     pub(super) fn apply_to_resource(&mut self, event: Event, stamp: Stamp) -> Checked {
         match event {
             Event::Claimed { step, address, nonce, open_since, facts } => {
-                let attempt = self.running_step(step)?.attempt;
+                let attempt = self.admit_claim(step, &address)?;
                 let resource = self.add(Some(step), attempt, address, facts, stamp)?;
                 resource.claim = Some(Claim { nonce, open_since });
                 self.note_change(stamp);
@@ -37,7 +37,7 @@ impl State {
             }
             Event::Intended { resource, operation, deadline, evidence } => {
                 self.admit_intent(resource, operation, &evidence, stamp)?;
-                self.intend(resource, operation, deadline, stamp)?;
+                self.intend(resource, operation, evidence.contains_key(BY_TOOL), deadline, stamp)?;
             }
             Event::Answered { resource, operation, answer, evidence } => {
                 self.resource_mut(resource)?.answer(operation, answer, evidence, stamp)?;
@@ -208,11 +208,13 @@ impl State {
             require(!needs_purge || self.purges(resource), "data is deleted without `purge`")?;
             return require(resource.tie() != Some(Tie::Follower), "a follower is deleted");
         }
-        require(self.steps.iter().any(Step::is_running), "something is changed outside a step")?;
+        let at_work = |step: &Step| step.is_running() || self.is_cleaning_up(step);
+        require(self.steps.iter().any(at_work), "something is changed outside a step")?;
         let claimed = resource.standing == Standing::Claimed;
         let allowed = match operation {
             Operation::Create => claimed,
             Operation::Prepare => claimed || owned,
+            Operation::Update => owned || self.is_shared_write(resource),
             _ => owned,
         };
         require(allowed, "something is changed that the run has not claimed")?;
@@ -232,18 +234,28 @@ impl State {
         &mut self,
         id: ResourceId,
         operation: Operation,
+        by_tool: bool,
         deadline: Time,
         stamp: Stamp,
     ) -> Checked {
         let attached = self.attached.seq;
         let resource = self.resource_mut(id)?;
         let repeated = resource.request.take();
-        let repeated =
-            repeated.filter(|last| last.operation == operation && last.sent.seq > attached);
+        let repeated = repeated.filter(|last| {
+            (last.operation, last.by_tool) == (operation, by_tool) && last.sent.seq > attached
+        });
         let (tries, accepted) = repeated.map_or((1, 0), |last| (last.tries + 1, last.accepted));
         let (answer, evidence) = (None, Evidence::new());
-        resource.request =
-            Some(Request { operation, sent: stamp, deadline, answer, evidence, tries, accepted });
+        resource.request = Some(Request {
+            operation,
+            by_tool,
+            sent: stamp,
+            deadline,
+            answer,
+            evidence,
+            tries,
+            accepted,
+        });
         if operation.creates() {
             resource.unanswered += 1;
             resource.deadline = resource.deadline.max(deadline);
@@ -356,6 +368,7 @@ impl Resource {
         stamp: Stamp,
     ) -> Checked {
         require(self.claim.is_some() && self.identity.is_none(), "a claim binds twice")?;
+        require(self.fact(SHARED).is_none(), "a shared object becomes the run's")?;
         let asked_for = self.request.is_some() || self.is(kind::PROCESSES);
         require(asked_for, "something is adopted that the run never asked for")?;
         (self.identity, self.created) = (Some(identity), created);

@@ -3,6 +3,7 @@
 mod fold;
 mod fold_loss;
 mod fold_resource;
+mod fold_tools;
 mod policy;
 mod resource;
 mod step;
@@ -19,6 +20,7 @@ use quittance_ledger::{
 };
 
 pub use fold::Impossible;
+pub use fold_tools::{BY_TOOL, SHARED};
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use step::{Finish, Step};
 
@@ -65,8 +67,10 @@ pub struct State {
     pub resources: Vec<Resource>,
     /// If a teardown has started, this has the extent and start of the latest one.
     pub teardown: Option<(Teardown, Stamp)>,
-    /// An exclusive account held these identities before the first change.
+    /// An exclusive account or cluster held these identities before the first change.
     pub baseline: HashSet<String>,
+    /// Each exclusive cluster is here by name, with the patterns of what may be new in it.
+    pub exclusive_clusters: BTreeMap<String, Vec<String>>,
     /// The baseline scan of each of these places finished.
     pub baselined: Vec<Place>,
     /// This has the fingerprint that each stack under `protect` had before the first change.

@@ -137,6 +137,8 @@ pub struct Problem {
 pub struct Request {
     /// The request asked for this.
     pub operation: Operation,
+    /// A tracked command asked for it, and the writer only passed it on.
+    pub by_tool: bool,
     /// This event recorded the intent. The request itself left afterwards, if at all.
     pub sent: Stamp,
     /// The request could leave only until this time, by the clock of the writer that sent it.

@@ -1,6 +1,8 @@
 //! A step's progress.
 
-use quittance_ledger::{Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepSpec, Time};
+use quittance_ledger::{
+    Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepOptions, StepSpec, Time,
+};
 
 use super::Stamp;
 
@@ -12,6 +14,10 @@ pub struct Step {
     pub id: StepId,
     /// The opening, or a `StepAdded` event, defined the step in this way.
     pub spec: StepSpec,
+    /// A `StepConfigured` event set these, or they are at their defaults.
+    pub options: StepOptions,
+    /// This resource stands for the processes of the step's latest cleanup, if it has had one.
+    pub cleanup: Option<ResourceId>,
     /// Attempts count from 1, so this is 0 until the step starts.
     pub attempt: u32,
     /// This event started the latest attempt.
@@ -79,6 +85,8 @@ impl Step {
         Self {
             id,
             spec,
+            options: StepOptions::new(id),
+            cleanup: None,
             attempt: 0,
             started: Stamp::default(),
             finish: None,

@@ -113,15 +113,10 @@ impl Scenario {
 }
 
 fn command() -> Work {
-    let (step, folder, env, produces) = Default::default();
     Work::Command(Arc::new(CommandWork {
-        step,
         argv: vec!["test".into()],
-        folder,
-        env,
-        cluster: None,
-        produces,
         timeout: STEP_TIMEOUT,
+        ..CommandWork::default()
     }))
 }
 

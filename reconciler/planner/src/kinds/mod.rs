@@ -5,11 +5,13 @@
 
 pub mod change_set;
 pub mod child_run;
+pub mod churn;
 pub mod cluster_role;
 pub mod database;
 pub mod dynamodb_table;
 pub mod ebs_volume;
 pub mod eks_cluster;
+pub mod helm_release;
 pub mod indexed;
 pub mod job;
 pub mod lambda_function;
@@ -79,6 +81,9 @@ impl Kinds {
         kinds.register(service::KIND, service::Service);
         kinds.register(stateful_set::KIND, stateful_set::StatefulSet);
         kinds.register(volume_claim::KIND, volume_claim::VolumeClaim);
+        for kind in helm_release::KINDS {
+            kinds.register(kind, helm_release::MaybeRecord);
+        }
         for kind in job::KINDS {
             kinds.register(kind, job::Job);
         }

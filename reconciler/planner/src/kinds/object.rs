@@ -1,12 +1,13 @@
 //! What holds for a Kubernetes object of any kind, and the few ways in which a kind can differ.
 
 use quittance_ledger::{Address, StepKind, Tie};
-use quittance_replay::{Resource, Step};
+use quittance_replay::{Resource, State, Step};
 
 use super::rules::PUT_THE_RUN_ID_IN;
 use super::{Kind, Meaning, Rank};
 use crate::fact::Text;
-use crate::world::{Relation, Relative};
+use crate::world::{Relation, Relative, Request, Sighting};
+use crate::{Planner, Progress, shared};
 
 /// A custom resource has this name in its API's paths. No built-in kind has the fact.
 pub const PLURAL: Text = Text("plural");
@@ -33,6 +34,21 @@ pub trait ObjectKind: Send + Sync {
     fn runs_to_an_end(&self) -> bool {
         false
     }
+
+    /// Fails if something that is no relative of the object forbids its deletion.
+    fn before_deletion(&self, p: &mut Planner, object: &Resource) -> Progress {
+        Ok(())
+    }
+
+    /// Adds to the final scans what the absence of such objects has broken.
+    fn last_look(&self, p: &mut Planner) -> Progress {
+        Ok(())
+    }
+}
+
+/// Returns the address of the Namespace that the object is in.
+pub fn namespace_of(address: &Address) -> Option<Address> {
+    Some(Address::new("Namespace", &address.place, address.namespace()?))
 }
 
 pub(super) struct AnyObject;
@@ -53,7 +69,7 @@ impl<T: ObjectKind> Kind for T {
                 "Kubernetes puts it in every namespace, so only one in a Namespace that the run creates can be changed"
             }
             Some("CustomResourceDefinition" | "APIService") => {
-                "its name is fixed, so leave it out of the manifests, or use another cluster"
+                "its name is fixed, so list it under `shared` to use the one that is there"
             }
             _ => PUT_THE_RUN_ID_IN,
         }
@@ -83,7 +99,11 @@ impl<T: ObjectKind> Kind for T {
     }
 
     fn container(&self, address: &Address) -> Option<Address> {
-        Some(Address::new("Namespace", &address.place, address.namespace()?))
+        namespace_of(address)
+    }
+
+    fn kept_by(&self, state: &State, object: &Resource) -> Option<&'static str> {
+        shared::spares(state, object).then_some("shared")
     }
 
     fn rank(&self, object: &Resource) -> Rank {
@@ -95,9 +115,21 @@ impl<T: ObjectKind> Kind for T {
         Role::of(&object.address.kind) == Role::Workload
     }
 
-    /// A retry updates what its manifests declare, but nothing says what a command will do next.
+    /// A retry updates what its manifests declare, but nothing says what a command will do next. A
+    /// tracked one starts afresh, since Helm and its like refuse to go on from half an install.
     fn goes_before_a_retry(&self, step: &Step, object: &Resource) -> bool {
-        self.runs_to_an_end() || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
+        self.runs_to_an_end()
+            || step.options.track
+            || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
+    }
+
+    fn deletion(&self, p: &mut Planner, object: &Resource, _: &Sighting) -> Progress<Request> {
+        self.before_deletion(p, object)?;
+        Ok(Request::Delete { token: None, abandon: Vec::new() })
+    }
+
+    fn final_check(&self, p: &mut Planner) -> Progress {
+        self.last_look(p)
     }
 }
 

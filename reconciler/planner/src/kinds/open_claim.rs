@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Stamp, State, Step};
 use super::{Kind, Rank, Reach, processes};
 use crate::fact::Flag;
 use crate::observe::Freshness;
-use crate::{Halt, Planner, Progress, claims, scans};
+use crate::{Halt, Planner, Progress, claims, cleanup, scans};
 
 /// The holder ended by itself, so none of its requests is still on its way.
 pub(crate) const HOLDER_ENDED: Flag = Flag("holder_ended");
@@ -46,8 +46,8 @@ impl Kind for OpenClaim {
         };
         let ends = processes::of(p.state, step).filter_map(|it| it.settled);
         let ended = ends.chain(step.finish.as_ref().map(|it| it.stamp)).max().unwrap_or_default();
-        let quiet =
-            if HOLDER_ENDED.of(claim) { Time::default() } else { ended.at + p.policy().settle };
+        let orderly = HOLDER_ENDED.of(claim) && !cleanup::was_cut_short(p.state, step);
+        let quiet = if orderly { Time::default() } else { ended.at + p.policy().settle };
         p.pause_until(quiet)?;
         scans::sweep(p, Freshness::after(ended.max(p.teardown_began())).asked_from(quiet))?;
         claims::release(p, claim, "all that carries its mark is accounted for")

@@ -15,14 +15,14 @@ use crate::kinds::{open_claim, processes};
 use crate::observe::Freshness;
 use crate::progress::at_rest;
 use crate::world::{Marks, Request, Sighting};
-use crate::{Halt, Planner, Progress, attempts, claims, removal, requests, scans};
+use crate::{Halt, Planner, Progress, attempts, claims, removal, requests, scans, tracking};
 
 /// By name, these are the outputs that the command wrote.
 pub const OUTPUT: Family = Family("output.");
 /// By path, these are the digests of what the command produced.
 pub const PRODUCED: Family = Family("produced.");
 /// For this reason the command did not succeed.
-pub const FAILURE: Text = Text("failure");
+pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
 /// This stopped the command before its own end.
 pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
 
@@ -53,7 +53,7 @@ impl FromStr for CutShort {
 }
 
 /// A program is to be run like this.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CommandWork {
     /// Its output is shown under the id of this step.
     pub step: String,
@@ -69,6 +69,12 @@ pub struct CommandWork {
     pub produces: Vec<String>,
     /// It is stopped after this long.
     pub timeout: Duration,
+    /// Its Kubernetes requests go through the gateway.
+    pub track: bool,
+    /// A signal that starts a teardown is not passed on to it, since it is part of one.
+    pub is_cleanup: bool,
+    /// This runs when its step is taken down.
+    pub cleanup: Option<Arc<CommandWork>>,
 }
 
 impl StepRules for Arc<CommandWork> {
@@ -77,6 +83,9 @@ impl StepRules for Arc<CommandWork> {
         let ran = run(p, step, self, claims::marks(p, claim))?;
         if CUT_SHORT.of(ran).is_none() {
             p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
+        }
+        if self.track {
+            tracking::conclude(p, step)?;
         }
         // This cannot wait for the next command, which may replace the marks or take them off.
         // Teardown sweeps again, so a failure here need not stop the steps.
@@ -105,7 +114,12 @@ pub(super) fn run<'a>(
     if started.is_none_or(|processes| p.busy.contains(&processes.id)) {
         p.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
     }
-    let Some(processes) = started else { return start(p, step, command, marks) };
+    let Some(processes) = started else {
+        let processes =
+            claims::claim(p, step, &processes::address(p.state, step), &Evidence::new())?;
+        let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
+        return start(p, processes, Request::Run { command: command.clone(), marks, log_name });
+    };
     p.idle(processes)?;
     let end_is_known = !processes.facts.is_empty();
     match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
@@ -121,13 +135,10 @@ pub(super) fn run<'a>(
 }
 
 /// The processes are known by their claim's nonce, so they are owned before the first one starts.
-fn start<T>(p: &mut Planner, step: &Step, command: &Arc<CommandWork>, marks: Marks) -> Progress<T> {
-    let address = processes::address(p.state, step);
-    let processes = claims::claim(p, step, &address, &Evidence::new())?;
+pub(crate) fn start<T>(p: &mut Planner, processes: &Resource, run: Request) -> Progress<T> {
     if processes.standing == Standing::Claimed {
         let nonce = claims::marks(p, processes).claim;
-        return claims::bind(p, processes, &Sighting::new(address, nonce, None));
+        return claims::bind(p, processes, &Sighting::new(processes.address.clone(), nonce, None));
     }
-    let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
-    requests::send(p, processes, Request::Run { command: command.clone(), marks, log_name })
+    requests::send(p, processes, run)
 }

@@ -14,8 +14,8 @@ use crate::kinds::object::Role;
 use crate::observe::Freshness;
 use crate::progress::all;
 use crate::requests::{not_refused, send, sent_since};
-use crate::world::{Phase, Presence, ReadPresence, Request};
-use crate::{Halt, Planner, Progress, fact};
+use crate::world::{Phase, Presence, ReadPresence, Request, Sighting};
+use crate::{Halt, Planner, Progress, fact, shared};
 
 /// A custom resource's controller gets this long to say that the resource is not ready.
 const FIRST_WORD: Duration = Duration::from_secs(5);
@@ -60,17 +60,25 @@ pub struct Turn {
 
 impl StepRules for KubernetesWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
-        let mut applied = Vec::new();
+        let (mut applied, mut borrowed) = (Vec::new(), Vec::new());
         for wave in self.objects.chunk_by(|one, other| one.turn.wave == other.turn.wave) {
             if self.wait && wave[0].turn.is_test {
-                all_ready(p, step, &applied)?;
+                all_ready(p, step, &applied, &borrowed)?;
             }
             let mut fresh = Vec::new();
             all(wave.iter().map(|object| {
                 if self.wait {
                     await_webhooks(p, step, object, &applied)?;
                 }
-                apply(p, step, object).map(|resource| fresh.push(resource))
+                if !shared::covers(p, step, &object.address) {
+                    return apply(p, step, object).map(|resource| fresh.push(resource));
+                }
+                let sighting = shared::provide(p, step, object)?;
+                match Role::of(&object.address.kind) {
+                    Role::Definition => shared::ready(p, step, sighting)?,
+                    role => borrowed.extend((role >= Role::Workload).then_some(sighting)),
+                }
+                Ok(())
             }))?;
             let definitions =
                 fresh.iter().filter(|it| Role::of(&it.address.kind) == Role::Definition);
@@ -78,7 +86,7 @@ impl StepRules for KubernetesWork {
             applied.extend(fresh);
         }
         if self.wait {
-            all_ready(p, step, &applied)?;
+            all_ready(p, step, &applied, &borrowed)?;
         }
         Ok(Evidence::new())
     }
@@ -88,11 +96,18 @@ impl StepRules for KubernetesWork {
     }
 }
 
-fn all_ready(p: &mut Planner, step: &Step, applied: &[&Resource]) -> Progress {
-    all(applied.iter().map(|object| match p.rules(object).reports_readiness(object) {
+/// Waits for the objects that the step has applied, and for the shared ones that it uses.
+fn all_ready(
+    p: &mut Planner,
+    step: &Step,
+    applied: &[&Resource],
+    shared: &[&Sighting],
+) -> Progress {
+    let own = all(applied.iter().map(|object| match p.rules(object).reports_readiness(object) {
         true => ready(p, step, object),
         false => Ok(()),
-    }))
+    }));
+    all([own, all(shared.iter().map(|object| shared::ready(p, step, object)))])
 }
 
 /// A webhook with no server behind it yet would refuse the object, or be passed over.

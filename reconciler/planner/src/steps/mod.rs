@@ -11,7 +11,7 @@ pub mod stack;
 use std::sync::Arc;
 
 use quittance_ledger::{Address, Evidence, Rules, StepId};
-use quittance_replay::{State, Step};
+use quittance_replay::{Resource, Stamp, State, Step};
 use serde_json::Value;
 
 use crate::kinds::open_claim;
@@ -126,11 +126,20 @@ impl Query for Attempt {
 pub(crate) fn advance<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
     // The work can contain the open claim's mark, so the claim comes first.
     let claim = step.spec.open_claim.then(|| open_claim::claim(p, step)).transpose()?;
-    let work = p.observe(step.id, Freshness::after(step.started), |p| {
+    work(p, step, claim, step.started)?.rules().advance(p, step)
+}
+
+/// Returns the work of the step's latest attempt, as the run file gave it after `since`.
+pub(crate) fn work<'a>(
+    p: &mut Planner<'a>,
+    step: &Step,
+    open_claim: Option<&Resource>,
+    since: Stamp,
+) -> Progress<&'a Arc<Work>> {
+    p.observe(step.id, Freshness::after(since), |p| {
         let attempt = Attempt::latest(p.state, step);
-        Attempt { marks: claim.map_or(attempt.marks, |it| claims::marks(p, it)), ..attempt }
-    })?;
-    work.rules().advance(p, step)
+        Attempt { marks: open_claim.map_or(attempt.marks, |it| claims::marks(p, it)), ..attempt }
+    })
 }
 
 pub(crate) fn outputs(state: &State) -> Outputs {

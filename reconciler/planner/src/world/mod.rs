@@ -5,14 +5,16 @@ mod query;
 mod request;
 mod sighting;
 mod survey;
+mod tool;
 
 pub use fault::{Cause, Class, Fault, Symptom};
 pub use query::{
-    Contact, Diagnose, ListRelatives, MakeContact, Outputs, PinCluster, Query, ReadClock,
-    ReadPresence,
+    Contact, Diagnose, ListRelatives, MakeContact, Outputs, PinCluster, Query, ReadAddress,
+    ReadClock, ReadPresence,
 };
 pub use request::{Receipt, Request};
 pub use sighting::{
     Absence, Contents, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
 };
 pub use survey::{Extent, Horizon, Inventory, Search, Select, Survey, Unavailable, name_token};
+pub use tool::{Refusal, Relay, ToolRequest, Verb};

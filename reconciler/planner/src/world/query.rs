@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use quittance_ledger::{ClusterPin, Evidence, Place, ResourceId, StepId, Time};
+use quittance_ledger::{Address, ClusterPin, Evidence, Place, ResourceId, StepId, Time};
 
 use super::{Cause, Presence, Relative, Target};
 use crate::fact;
@@ -69,6 +69,23 @@ impl Query for ReadPresence {
 
     fn is_rationed(presence: &Presence) -> bool {
         presence.sighting().is_some_and(|it| matches!(it.address.place, Place::Region(_)))
+    }
+}
+
+/// Asks what is at an address in a cluster, whether or not the run has a record of it.
+#[derive(Debug)]
+pub struct ReadAddress(pub Address);
+
+impl Query for ReadAddress {
+    type Subject = Address;
+    type Answer = Presence;
+
+    fn messages(presence: &mut Presence) -> Vec<&mut Cause> {
+        ReadPresence::messages(presence)
+    }
+
+    fn batch_key(&self) -> Option<(&Place, &str)> {
+        Some((&self.0.place, &self.0.kind))
     }
 }
 

@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use quittance_ledger::{Evidence, Operation, evidence};
+use quittance_replay::BY_TOOL;
 use serde_json::Value;
 
-use super::{Marks, Sighting};
+use super::{Marks, Relay, Sighting};
 use crate::fact::Pair;
 use crate::steps::command::CommandWork;
 use crate::steps::stack::StackWork;
 
-/// A request changes one resource. There is one variant for each of the ledger's operations.
+/// A request changes one resource.
 #[derive(Clone, Debug)]
 pub enum Request {
     /// Creates the resource, and fails if its address is taken.
     Create {
         /// The resource is to look like this.
         body: Arc<Value>,
-        /// It is to carry these.
+        /// It is to carry these. Without any, it does not become the run's.
         marks: Marks,
     },
     /// Updates the resource, provided that it is still the same one.
@@ -67,6 +68,8 @@ pub enum Request {
         /// The members with these logical ids are left where they are.
         abandon: Vec<String>,
     },
+    /// Passes on what a tracked command asked for.
+    Relay(Relay),
 }
 
 impl Request {
@@ -81,6 +84,7 @@ impl Request {
             Self::Cancel => Operation::Cancel,
             Self::Empty => Operation::Empty,
             Self::Delete { .. } => Operation::Delete,
+            Self::Relay(relay) => relay.operation,
         }
     }
 
@@ -95,6 +99,7 @@ impl Request {
                 let abandon = (!abandon.is_empty()).then(|| ("abandon", abandon.join(" ")));
                 evidence(token.clone().map(|token| ("token", token)).into_iter().chain(abandon))
             }
+            Self::Relay(_) => evidence([(BY_TOOL, "true")]),
             _ => Evidence::new(),
         }
     }

@@ -173,8 +173,8 @@ pub struct Sighting {
     pub owners: Vec<String>,
     /// One of its owners is its controller, and so made it.
     pub controlled: bool,
-    /// Someone else applies it too, and an apply makes what is missing.
-    pub contested: bool,
+    /// This many programs other than Quittance apply it, and an apply makes what is missing.
+    pub appliers: usize,
     /// Its server reports its changes.
     pub watched: bool,
     /// It may have a controller that has yet to say anything of its latest change.
@@ -204,7 +204,7 @@ impl Sighting {
             marks: Marks::default(),
             owners: Vec::new(),
             controlled: false,
-            contested: false,
+            appliers: 0,
             watched: false,
             silent: false,
             ending: None,

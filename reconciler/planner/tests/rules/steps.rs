@@ -99,9 +99,8 @@ fn a_taken_stack_name_fails_the_step_before_anything_is_sent() {
 }
 
 fn program() -> Arc<CommandWork> {
-    let (step, folder, env, produces) = Default::default();
     let (argv, timeout) = (vec!["tool".into()], Duration::from_secs(60));
-    Arc::new(CommandWork { step, argv, folder, env, cluster: None, produces, timeout })
+    Arc::new(CommandWork { argv, timeout, ..CommandWork::default() })
 }
 
 fn ended(story: &mut Story, facts: impl IntoIterator<Item = (String, String)>) -> &mut Story {

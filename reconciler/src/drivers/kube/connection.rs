@@ -26,7 +26,7 @@ pub(super) struct Connection {
     pub transport: Transport,
     pub catalog: Catalog,
     pub default_namespace: String,
-    access: ClusterAccess,
+    pub access: ClusterAccess,
     renew_at: Option<Instant>,
 }
 

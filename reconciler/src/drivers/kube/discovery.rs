@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 
 use super::connection::Connection;
 use super::transport::{Call, JSON};
-use super::{Cluster, text};
+use super::{API_SERVICE, Cluster, text};
 use crate::cloud::{Class, Fault, Symptom, Unavailable};
 
 /// Unlike kube-core's own header, this lets a server that cannot strip objects send them whole.
@@ -177,6 +177,18 @@ impl Connection {
         Ok(None)
     }
 
+    /// Finds the kind that has the path `plural` in one `group/version`.
+    pub(super) async fn api_at(&self, version: &str, plural: &str) -> Result<Option<Api>, Fault> {
+        let mut catalog = self.catalog.0.lock().await;
+        let find =
+            |apis: &Arc<Vec<Api>>| apis.iter().find(|it| it.resource.plural == plural).cloned();
+        if let Some(api) = catalog.get(version).and_then(find) {
+            return Ok(Some(api));
+        }
+        let apis = self.read_version(version).await?;
+        Ok(find(catalog.entry(version.into()).insert_entry(apis).get()))
+    }
+
     pub(super) async fn forget(&self, api: &Api) {
         self.catalog.0.lock().await.remove(&api.resource.api_version);
     }
@@ -233,8 +245,7 @@ impl Cluster {
     pub(super) fn unavailable(&self, versions: Vec<String>) -> Vec<Unavailable> {
         let unavailable = versions.into_iter().map(|version| {
             let (group, name) = version.split_once('/').unwrap_or_default();
-            let registration =
-                self.address("APIService.apiregistration.k8s.io", None, &format!("{name}.{group}"));
+            let registration = self.address(API_SERVICE, None, &format!("{name}.{group}"));
             Unavailable { version, registration }
         });
         unavailable.collect()

@@ -10,7 +10,7 @@ use kube::Config;
 use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use serde_json::Value;
 
-use super::text;
+use super::{gateway, text};
 use crate::cloud::{Class, Fault};
 use crate::runfile::{read_as_kubectl, suggest};
 
@@ -21,11 +21,20 @@ pub(super) fn unusable(why: impl Into<Box<dyn std::error::Error + Send + Sync>>)
     Fault::caused_by(Class::Invalid, "there is no usable kubeconfig", why)
 }
 
-/// Lists the files that kubectl would read, whether or not they exist.
+/// Lists the files that kubectl would read, whether or not they exist. A run that a tracked command
+/// starts keeps its own ledger and marks, so it goes around its parent's gateway.
 pub(super) fn paths() -> Vec<PathBuf> {
     let default = || std::env::home_dir().unwrap_or_default().join(".kube/config").into();
-    let listed = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()).unwrap_or_else(default);
-    std::env::split_paths(&listed).filter_map(|path| std::path::absolute(path).ok()).collect()
+    let listed = |variable| {
+        let listed = std::env::var_os(variable).filter(|it| !it.is_empty());
+        Vec::from_iter(std::env::split_paths(&listed.unwrap_or_else(default)))
+    };
+    let direct = |path: PathBuf| match path.ends_with(gateway::KUBECONFIG_FILE) {
+        true => listed(gateway::DIRECT_KUBECONFIG),
+        false => vec![path],
+    };
+    let paths = listed("KUBECONFIG").into_iter().flat_map(direct);
+    paths.filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 
 /// Merges all the files into one. A missing file is skipped, and the first to set something wins.

@@ -203,6 +203,19 @@ impl Cluster {
         }
     }
 
+    fn selectors(&self, select: &Select, api: &Api) -> ListParams {
+        let (all, label) = (ListParams::default(), Marks::LABELS[0]);
+        match select {
+            Select::Run(uid) => all.labels(&format!("{label}={uid}")),
+            Select::AnyRun => all.labels(label),
+            // The baseline only has the declared kinds, so every object of another would look new.
+            Select::Everything if self.rules_out(api) => {
+                all.labels(&format!("{label}={}", self.run))
+            }
+            Select::Everything => all,
+        }
+    }
+
     pub async fn survey(&self, Survey { kinds, select, .. }: &Survey) -> Result<Inventory, Fault> {
         let connection = self.connect().await?;
         let mut inventory = Inventory::default();
@@ -220,18 +233,13 @@ impl Cluster {
             };
             wanted.extend(api.map(|api| (api, namespace.as_deref())));
         }
-        let selector = match select {
-            Select::Run(uid) => format!("{}={uid}", Marks::LABELS[0]),
-            Select::AnyRun | Select::Everything => Marks::LABELS[0].into(),
-        };
-        let marked = ListParams::default().labels(&selector);
         let lists: Vec<_> = wanted
             .iter()
             .flat_map(|(api, it)| self.scopes(api, *it).into_iter().map(move |scope| (api, scope)))
             .collect();
-        let listings = join_all(
-            lists.iter().map(|(api, scope)| self.sightings(&connection, api, *scope, &marked)),
-        )
+        let listings = join_all(lists.iter().map(|(api, scope)| async {
+            self.sightings(&connection, api, *scope, &self.selectors(select, api)).await
+        }))
         .await;
         for ((api, _), listing) in lists.iter().zip(listings) {
             match listing {

@@ -1,15 +1,18 @@
 //! Kubernetes: any kind, through the dynamic API.
 
+mod callers;
 mod connection;
 mod dependants;
 mod diagnosis;
 mod discovery;
-
+pub(crate) mod gateway;
+mod helm;
 mod kubeconfig;
 mod listing;
 mod orphans;
 mod readiness;
 mod relatives;
+mod secrets;
 mod transport;
 mod waiting;
 mod watch;
@@ -21,7 +24,7 @@ use std::time::Duration;
 use quittance_ledger::{Address, Opening, Place};
 use quittance_planner::fact::{List, Text};
 use quittance_planner::kinds::object::PLURAL;
-use quittance_planner::kinds::{cluster_role, stateful_set};
+use quittance_planner::kinds::{churn, cluster_role, stateful_set};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
@@ -31,6 +34,10 @@ use connection::Connection;
 pub(crate) use connection::eks_credential;
 
 const MANAGER: &str = "quittance";
+const AUTOMANAGED_LABEL: &str = "kube-aggregator.kubernetes.io/automanaged";
+
+const DEFINITION: &str = "CustomResourceDefinition.apiextensions.k8s.io";
+const API_SERVICE: &str = "APIService.apiregistration.k8s.io";
 
 /// A CustomResourceDefinition defines this kind.
 const DEFINES: Text = Text("defines");
@@ -94,12 +101,13 @@ impl Cluster {
         sighting.silent = api.is_custom() && readiness::is_silent(object);
         sighting.controlled =
             items(&metadata["ownerReferences"]).any(|it| it["controller"] == true);
-        sighting.contested = items(&metadata["managedFields"]).any(|it| {
+        let applies = |it: &&Value| {
             it["operation"] == "Apply" && it["manager"] != MANAGER && it["subresource"].is_null()
-        });
+        };
+        sighting.appliers = items(&metadata["managedFields"]).filter(applies).count();
         let spec = &object["spec"];
         match api.kind.as_str() {
-            "CustomResourceDefinition.apiextensions.k8s.io" => {
+            DEFINITION => {
                 let (kind, group) = (text(&spec["names"]["kind"]), text(&spec["group"]));
                 sighting.with([DEFINES.is(format!("{kind}.{group}"))])
             }
@@ -110,6 +118,9 @@ impl Cluster {
             }
             cluster_role::KIND if object["aggregationRule"].is_object() => {
                 sighting.with([cluster_role::AGGREGATED.set(), fact::LATE_RELATIVES.set()])
+            }
+            API_SERVICE if metadata["labels"][AUTOMANAGED_LABEL].is_string() => {
+                sighting.with([churn::AUTOMANAGED.set()])
             }
             _ if api.is_custom() => sighting.with([PLURAL.is(&api.resource.plural)]),
             _ => sighting,

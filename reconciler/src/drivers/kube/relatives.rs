@@ -123,7 +123,7 @@ impl Cluster {
             .collect())
     }
 
-    fn rules_out(&self, api: &Api) -> bool {
+    pub(super) fn rules_out(&self, api: &Api) -> bool {
         !self.kinds.is_empty() && !self.kinds.iter().any(|name| api.is_called(name))
     }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, USER_AGENT};
 use kube::Client;
 use kube::client::Body;
@@ -53,6 +54,11 @@ impl Call {
             |error| Fault::caused_by(Class::Invalid, "the request cannot be built", error);
         let call = Self { request: built.map_err(unbuildable)?, name: None };
         Ok(call.with_header(USER_AGENT, "quittance").accepting(JSON))
+    }
+
+    /// Wraps a tool's request. The reply is asked for as JSON, which every client takes.
+    pub fn for_tool(request: http::Request<Vec<u8>>) -> Self {
+        Self { request, name: None }.accepting("application/json, */*")
     }
 
     /// Makes a GET of a path that is no resource's.
@@ -148,7 +154,14 @@ impl Transport {
     }
 
     async fn request(&self, call: &Call) -> Result<http::Response<Body>, Fault> {
-        let request = call.request.clone().map(Body::from);
+        self.forward(call.request.clone().map(Body::from)).await
+    }
+
+    /// Sends a request as it is, with no time limit, and returns whatever comes back.
+    pub async fn forward(
+        &self,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, Fault> {
         let response = self.client.send(request).await.map_err(no_reply)?;
         self.rejected.fetch_or(response.status() == 401, Ordering::Relaxed);
         Ok(response)
@@ -156,22 +169,34 @@ impl Transport {
 
     /// Sends once, without retries, and reads the whole reply.
     pub async fn send(&self, call: &Call) -> Result<Reply, Fault> {
+        Reply::read(&self.exchange(call).await?, call)
+    }
+
+    /// Does as [`send`](Self::send), and leaves the reply as the server sent it.
+    pub async fn exchange(&self, call: &Call) -> Result<http::Response<Bytes>, Fault> {
         let exchange = async {
             let (head, body) = self.request(call).await?.into_parts();
-            Ok((head, body.collect_bytes().await.map_err(no_reply)?))
+            Ok(http::Response::from_parts(head, body.collect_bytes().await.map_err(no_reply)?))
         };
-        let (head, bytes) = self.in_time(exchange).await?;
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let parsed = serde_json::from_slice(&bytes).ok().filter(|_| call.expects_json());
-        let body = parsed.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes)));
+        self.in_time(exchange).await
+    }
+}
+
+impl Reply {
+    /// Reads a success, and turns any other response into a fault.
+    pub fn read(response: &http::Response<Bytes>, call: &Call) -> Result<Self, Fault> {
+        let (headers, bytes) = (response.headers(), response.body());
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let parsed = serde_json::from_slice(bytes).ok().filter(|_| call.expects_json());
+        let body = parsed.unwrap_or_else(|| Value::from(String::from_utf8_lossy(bytes)));
         let audit_id = header("audit-id").map(String::from);
         let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
         let retry_after =
             retry_after.map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
-        match head.status.as_u16() {
+        match response.status().as_u16() {
             200..300 if body.is_object() || !call.expects_json() => {
-                let warnings = head.headers.get_all("warning").iter().map(warning).collect();
-                Ok(Reply {
+                let warnings = headers.get_all("warning").iter().map(warning).collect();
+                Ok(Self {
                     body,
                     audit_id,
                     warnings,

@@ -30,7 +30,9 @@ impl Cluster {
         })?;
         match request {
             Request::Create { body, marks } => {
-                self.create(&connection, &api, target, &marked(target, body, marks)).await
+                let body = marked(target, body, marks);
+                let receipt = self.create(&connection, &api, target, &body).await?;
+                Ok(Receipt { made: receipt.made.filter(|_| marks.show_a_run()), ..receipt })
             }
             Request::Update { body, marks, .. } => {
                 update(&connection, &api, target, marked(target, body, marks)).await
@@ -127,7 +129,7 @@ fn with_namespace_advice(mut fault: Fault) -> Fault {
 fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
     let mut body = body.clone();
     body["metadata"]["namespace"] = target.address.namespace().into();
-    for (label, value) in marks.pairs(Marks::LABELS) {
+    for (label, value) in marks.pairs(Marks::LABELS).into_iter().filter(|_| marks.show_a_run()) {
         body["metadata"]["labels"][label] = value.into();
     }
     body

@@ -25,6 +25,7 @@ use super::{
 };
 use crate::cloud::{Fault, Marks, Receipt, Target};
 use crate::drivers::Drivers;
+use crate::drivers::kube::gateway::{Caller, Gateway};
 use crate::runfile::digest_path;
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
@@ -67,7 +68,17 @@ impl Drivers {
             .mode(0o600)
             .open(&log_path)
             .map_err(cannot)?;
-        let environment = self.environment(work, marks, &scratch).await?;
+        let mut environment = self.environment(work, marks, &scratch).await?;
+        let gateway = match work.cluster.as_ref().filter(|_| work.track) {
+            Some(cluster) => {
+                let caller =
+                    Caller { processes: target.address.clone(), cluster, scratch: &scratch };
+                let requests = &self.tool_requests.0;
+                Some(Gateway::open(&self.clusters, &caller, requests, &mut environment).await?)
+            }
+            None => None,
+        };
+        environment.extend(work.env.clone());
         let began = Instant::now();
         let (mut child, printed) =
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
@@ -75,7 +86,12 @@ impl Drivers {
         let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
         let (ended, copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
-            let mut ending = std::pin::pin!(self.await_end(&mut child, group, work.timeout));
+            let mut ending = std::pin::pin!(async {
+                let ended = self.await_end(&mut child, group, work).await;
+                // A process that has left the group must not be served any longer.
+                drop(gateway);
+                ended
+            });
             tokio::select! {
                 ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
                 copied = &mut copying => (ending.await, copied),
@@ -147,7 +163,6 @@ impl Drivers {
                 self.cluster(cluster)?.kubeconfig_for_commands(&scratch.join("kubeconfig")).await?;
             environment.extend(kubeconfig.map(|paths| ("KUBECONFIG".into(), paths)));
         }
-        environment.extend(work.env.clone());
         Ok(environment)
     }
 
@@ -156,15 +171,16 @@ impl Drivers {
         &self,
         child: &mut Child,
         group: Group,
-        limit: Duration,
+        work: &CommandWork,
     ) -> io::Result<(ExitStatus, Option<CutShort>)> {
+        let heeds_signals = !work.is_cleanup || self.opening.policy.suspend_on_signal;
         let mut interruption = self.interruption.subscribe();
         let interrupted =
             async { interruption.wait_for(Option::is_some).await.ok().and_then(|signal| *signal) };
         let (signal, by) = tokio::select! {
             status = child.wait() => return Ok((status?, None)),
-            () = sleep(limit) => (Signal::SIGTERM, CutShort::Timeout),
-            Some(signal) = interrupted => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), CutShort::Signal),
+            () = sleep(work.timeout) => (Signal::SIGTERM, CutShort::Timeout),
+            Some(signal) = interrupted, if heeds_signals => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), CutShort::Signal),
         };
         _ = killpg(group.0, signal);
         // A shell dies at once, while what it started may still be cleaning up.

@@ -35,7 +35,16 @@ pub(super) fn documents(file: &Document) -> Result<(Vec<(u64, Value)>, Size), Mi
 
 /// Reads the documents of a file that is not an input of the run, such as a kubeconfig.
 pub fn read_as_kubectl(path: &Path) -> Result<Vec<Value>, String> {
-    let (documents, _) = documents(&Document::read(path)?).map_err(|mistake| mistake.0)?;
+    values(&Document::read(path)?)
+}
+
+/// Reads the documents in `text`. An error calls it `name`.
+pub fn parse_as_kubectl(name: &str, text: String) -> Result<Vec<Value>, String> {
+    values(&Document { path: name.into(), text, digest: String::new() })
+}
+
+fn values(file: &Document) -> Result<Vec<Value>, String> {
+    let (documents, _) = documents(file).map_err(|mistake| mistake.0)?;
     Ok(documents.into_iter().map(|(_, value)| value).collect())
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, StepKind, StepSpec};
+use quittance_ledger::{StepKind, StepOptions, StepSpec};
 use quittance_planner::steps::Work;
 use quittance_planner::steps::command::CommandWork;
 use schemars::JsonSchema;
@@ -17,12 +17,20 @@ use crate::runfile::interpolate::interpolate;
 use crate::runfile::render::{Rendered, Renderer, Use, unfilled};
 use crate::runfile::schema::{Text, Texts, or_empty};
 
-/// A local program. What it creates with its marks belongs to the run.
+/// A local program. What it creates while tracked, or with its marks, belongs to the run.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
     /// A list is the program and its arguments. A string goes to `sh`.
     pub run: Invocation,
+    /// Its Kubernetes requests go through Quittance, so all that it creates belongs to the run.
+    #[serde(default)]
+    pub track: bool,
+    /// Like `run`. It runs at teardown, before Quittance deletes what the step made.
+    pub cleanup: Option<Invocation>,
+    /// Objects, as `KIND` or `KIND/name`, that it may create or change, and that are never deleted.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub shared: Vec<Text>,
     #[serde(default, deserialize_with = "or_empty")]
     pub env: Texts,
     /// Paths that it writes and later steps read.
@@ -84,8 +92,13 @@ impl StepKeys for Command {
         Ok(())
     }
 
+    fn configure(&self, renderer: &mut Renderer, options: &mut StepOptions) -> Rendered<()> {
+        (options.track, options.cleanup) = (self.track, self.cleanup.is_some());
+        renderer.shared(&self.shared).map(|patterns| options.shared = patterns)
+    }
+
     fn cluster_use(&self) -> ClusterUse {
-        ClusterUse::IfOnlyOne
+        if self.track { ClusterUse::Always } else { ClusterUse::IfOnlyOne }
     }
 
     fn cluster(&self) -> Option<&Text> {
@@ -103,30 +116,40 @@ impl StepKeys for Command {
 
 impl Renderer<'_> {
     fn command(&mut self, command: &Command, spec: &StepSpec, line: u64) -> Rendered<Work> {
+        if let Some(own) = command.env.get("KUBECONFIG").filter(|_| command.track) {
+            let why = "a `KUBECONFIG` of its own would lead the command around `track`; name the context under `clusters`";
+            return Err(self.mistake(own, why));
+        }
+        let argv = self.argv("run", &command.run, line)?;
+        let env = self.map(&command.env, Use::Value)?;
+        let mut work = CommandWork { env, track: command.track, ..self.program(argv, spec) };
+        if let Some(cleanup) = &command.cleanup {
+            let argv = self.argv("cleanup", cleanup, line)?;
+            work.cleanup = Some(Arc::new(CommandWork { argv, is_cleanup: true, ..work.clone() }));
+        }
+        let produces = self.list(&command.produces, Use::Name)?;
+        work.produces = produces.iter().map(|it| tidy(it).to_string_lossy().into()).collect();
+        Ok(Work::Command(Arc::new(work)))
+    }
+
+    fn argv(&mut self, key: &str, invocation: &Invocation, line: u64) -> Rendered<Vec<String>> {
         let document = &self.blueprint.document;
-        let argv = match &command.run {
+        match invocation {
             Invocation::Argv(argv) if argv.is_empty() => {
-                return Err(document.mistake(line, "`run` is empty; name a program"));
+                Err(document.mistake(line, format!("`{key}` is empty; name a program")))
             }
             Invocation::Argv(argv) => {
-                [vec![self.name(&argv[0])?], self.list(&argv[1..], Use::Value)?].concat()
+                Ok([vec![self.name(&argv[0])?], self.list(&argv[1..], Use::Value)?].concat())
             }
             Invocation::Shell(script) => {
-                let refused = "a value could become shell code here; pass it under `env`, or write `run` as a list";
-                let script = interpolate(script, |_| Err(refused.into()))
+                let refused = format!(
+                    "a value could become shell code here; pass it under `env`, or write `{key}` as a list"
+                );
+                let script = interpolate(script, |_| Err(refused.clone()))
                     .map_err(|it| unfilled(document, line, it))?;
-                vec!["sh".into(), "-ec".into(), script]
+                Ok(vec!["sh".into(), "-ec".into(), script])
             }
-        };
-        Ok(Work::Command(Arc::new(CommandWork {
-            env: self.map(&command.env, Use::Value)?,
-            produces: self
-                .list(&command.produces, Use::Name)?
-                .iter()
-                .map(|it| tidy(it).to_string_lossy().into())
-                .collect(),
-            ..self.program(argv, spec)
-        })))
+        }
     }
 
     pub(super) fn program(&self, argv: Vec<String>, spec: &StepSpec) -> CommandWork {
@@ -134,10 +157,9 @@ impl Renderer<'_> {
             step: spec.id.clone(),
             argv,
             folder: self.blueprint.folder.clone(),
-            env: Evidence::new(),
             cluster: spec.cluster.clone(),
-            produces: Vec::new(),
             timeout: spec.timeout,
+            ..CommandWork::default()
         }
     }
 }

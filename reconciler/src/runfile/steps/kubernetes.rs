@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use quittance_ledger::{Address, Place, Rules, StepKind, StepSpec, digest};
+use quittance_ledger::{Address, Place, Rules, StepKind, StepOptions, StepSpec, digest};
+use quittance_planner::shared;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
 use schemars::JsonSchema;
@@ -17,8 +17,9 @@ use super::{ClusterUse, Step, StepKeys, cluster_of};
 use crate::runfile::files::{Document, files_under};
 use crate::runfile::limits::{SECRET_WEIGHT, Size};
 use crate::runfile::render::{Rendered, Renderer, UNKNOWN, Use, unfilled};
-use crate::runfile::schema::Text;
+use crate::runfile::schema::{Text, or_empty};
 use crate::runfile::{kubectl, order};
+use crate::secrets::values_in;
 
 const MAX_OBJECTS: usize = 20_000;
 /// The API server ends a generated name with five of these.
@@ -47,6 +48,9 @@ pub struct Kubernetes {
     pub wait: Option<bool>,
     /// With false, the manifests are applied as written, `${{ }}` included. Default true.
     pub references: Option<bool>,
+    /// Objects, as `KIND` or `KIND/name`, that are used if they exist, and never deleted.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub shared: Vec<Text>,
     pub cluster: Option<Text>,
 }
 
@@ -57,6 +61,10 @@ impl StepKeys for Kubernetes {
 
     fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepSpec) -> Rendered<Work> {
         renderer.manifests(self, &cluster_of(spec))
+    }
+
+    fn configure(&self, renderer: &mut Renderer, options: &mut StepOptions) -> Rendered<()> {
+        renderer.shared(&self.shared).map(|patterns| options.shared = patterns)
     }
 
     fn cluster_use(&self) -> ClusterUse {
@@ -109,6 +117,11 @@ impl Renderer<'_> {
                 .mistake(line, "these manifests hold no objects to create; check the paths"));
         }
         self.touched.notes.extend(drop_repeats(&mut objects));
+        for pattern in self.shared(&step.shared)?.iter().filter(|_| complete) {
+            if !objects.iter().any(|object| shared::matches(pattern, &object.address)) {
+                self.touched.notes.push(format!("`{pattern}` under `shared` matches no object"));
+            }
+        }
         order::arrange(&mut objects);
         Ok(Work::Kubernetes(KubernetesWork { objects, wait: step.wait.unwrap_or(true) }))
     }
@@ -232,16 +245,12 @@ impl Renderer<'_> {
         let attempt =
             self.attempt.map(|it| format!("{} {} {}", it.marks.run, it.step.0, it.number));
         let mut seed = format!("{} {}", attempt.unwrap_or_default(), gathering.met - 1);
-        let start = |length| prefix.chars().take(length).collect::<String>();
         // An attempt that started under the first rules has already claimed its names.
         if self.attempt.is_some_and(|attempt| attempt.rules == Rules::default()) {
-            return start(55) + &digest(seed)[..8];
+            return prefix.chars().take(55).collect::<String>() + &digest(seed)[..8];
         }
         loop {
-            let letter =
-                |byte: &u8| char::from(NAME_LETTERS[usize::from(*byte) % NAME_LETTERS.len()]);
-            let name =
-                start(58) + &Sha256::digest(&seed)[..5].iter().map(letter).collect::<String>();
+            let name = generated_name(prefix, &seed);
             if gathering.generated.insert(name.clone()) {
                 return name;
             }
@@ -250,24 +259,18 @@ impl Renderer<'_> {
     }
 
     fn learn_secret(&mut self, name: &str, secret: &Value) -> Result<(), String> {
-        let entries = |field| {
-            secret[field]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter_map(|(key, it)| Some((key, it.as_str()?)))
-        };
-        let decoded = entries("data").map(|(key, value)| {
-            (key, BASE64_STANDARD.decode(value.trim()).unwrap_or(value.into()))
-        });
-        for (key, value) in
-            decoded.chain(entries("stringData").map(|(key, value)| (key, value.into())))
-        {
+        for (key, value) in values_in(secret) {
             self.touched.size.spend(Size::of_text(value.len() * SECRET_WEIGHT))?;
             self.blueprint.secrets.learn_from_object(&format!("{name}/{key}"), &value);
         }
         Ok(())
     }
+}
+
+/// Makes a name from a `generateName` as the API server would, with letters that follow from `seed`.
+pub(crate) fn generated_name(prefix: &str, seed: &str) -> String {
+    let letter = |byte: &u8| char::from(NAME_LETTERS[usize::from(*byte) % NAME_LETTERS.len()]);
+    prefix.chars().take(58).chain(Sha256::digest(seed)[..5].iter().map(letter)).collect()
 }
 
 /// Says when Helm would create an object of a rendered chart.
@@ -341,7 +344,7 @@ fn rendering_advice(file: &Path) -> Option<String> {
         _ => return None,
     };
     Some(format!(
-        "this is {what}, not manifests; render it with `{command} FOLDER > rendered.yaml` in a command step, and name that file under `produces` and `manifests`"
+        "this is {what}, not manifests; deploy it in a command step with `track: true`, or render it there with `{command} FOLDER > rendered.yaml`, and name that file under `produces` and `manifests`"
     ))
 }
 

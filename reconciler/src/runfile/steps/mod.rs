@@ -9,7 +9,7 @@ mod stack;
 
 use std::time::Duration;
 
-use quittance_ledger::{Place, StepKind, StepSpec};
+use quittance_ledger::{Place, StepKind, StepOptions, StepSpec};
 use quittance_planner::steps::Work;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use self::cdk::Cdk;
 use self::check::Check;
 use self::command::Command;
 use self::kubernetes::Kubernetes;
-pub(crate) use self::kubernetes::drop_repeats;
+pub(crate) use self::kubernetes::{drop_repeats, generated_name};
 use self::queue::Queue;
 pub(crate) use self::queue::QueueNames;
 use self::stack::Stack;
@@ -78,6 +78,11 @@ pub trait StepKeys {
 
     /// Adds to `spec` what teardown must obey without the run file.
     fn complete(&self, _renderer: &mut Renderer, _spec: &mut StepSpec) -> Rendered<()> {
+        Ok(())
+    }
+
+    /// Sets the options for which `spec` has no field.
+    fn configure(&self, _renderer: &mut Renderer, _options: &mut StepOptions) -> Rendered<()> {
         Ok(())
     }
 

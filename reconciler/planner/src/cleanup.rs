@@ -1,0 +1,111 @@
+//! A step's `cleanup` command, which runs before its teardown and proves nothing.
+
+use std::sync::Arc;
+
+use quittance_ledger::{Address, Evidence, Outcome, Place, Time, kind};
+use quittance_replay::{Cleanup, Resource, Standing, State, Step};
+
+use crate::kinds::processes;
+use crate::progress::all;
+use crate::removal::remove;
+use crate::steps::command::{self, CUT_SHORT, CommandWork};
+use crate::world::Request;
+use crate::{Halt, Planner, Progress, claims, steps};
+
+/// Runs the cleanup if one is due, and proves its processes gone. Returns the deadline for the rest
+/// of the step's teardown, since a slow cleanup must not use that up.
+pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Time> {
+    let state = p.state;
+    if !step.options.cleanup || !p.may_delete() {
+        return Ok(deadline);
+    }
+    let latest = step.cleanup.map(|it| state.resource(it));
+    let Some(cleanup) = latest.filter(|it| it.recorded > state.attached) else {
+        return if cleanup_is_due(state, step) { claim(p, step, deadline) } else { Ok(deadline) };
+    };
+    if cleanup.request.is_none() && !cleanup.standing.is_settled() {
+        return start(p, step, cleanup);
+    }
+    if p.busy.contains(&cleanup.id) {
+        p.plan.waits.insert(step.spec.id.clone(), "its cleanup to end".into());
+    }
+    let deadline = deadline.max(cleanup.touched.at + p.policy().teardown_timeout);
+    match remove(p, cleanup, deadline) {
+        Err(halt) if halt.is_transient() => Err(halt),
+        _ => Ok(deadline),
+    }
+}
+
+/// A cleanup that has not passed is tried by each teardown, for as long as it may be of use.
+pub fn cleanup_is_due(state: &State, step: &Step) -> bool {
+    let ran = processes::of(state, step).any(|it| it.request.is_some());
+    let passed = Cleanup::of(state, step).is_some_and(|it| it.outcome == Outcome::Passed);
+    step.options.cleanup
+        && ran
+        && !passed
+        && concerning(state, step).any(|it| !it.standing.is_settled())
+}
+
+/// Yields the step's resources, and those that a scan has put down to no step.
+fn concerning<'a>(state: &'a State, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
+    state.resources.iter().filter(|it| it.step.is_none_or(|of| of == step.id))
+}
+
+/// Claims the cleanup's processes once all earlier ones of the step are gone. If those cannot be
+/// stopped, the rest of the teardown says so.
+fn claim<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Time> {
+    let state = p.state;
+    match all(processes::of(state, step).map(|it| remove(p, it, deadline))) {
+        Ok(()) => {}
+        Err(halt) if halt.is_transient() => return Err(halt),
+        Err(_) => return Ok(deadline),
+    }
+    let name = format!("{}#cleanup", step.spec.id);
+    let address = Address { name, ..processes::address(state, step) };
+    claims::add(p, step, &address, &Evidence::new(), Vec::new())
+}
+
+fn start<'a, T>(p: &mut Planner<'a>, step: &'a Step, cleanup: &Resource) -> Progress<T> {
+    let state = p.state;
+    let open_claim = state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM)).last();
+    let command = match program(p, step, open_claim)? {
+        Ok(command) => command,
+        Err(why) => return claims::release(p, cleanup, &why),
+    };
+    let marks = open_claim.map(|it| claims::marks(p, it)).unwrap_or_default();
+    let number = state.resources_of(step).filter(|it| it.address.name == cleanup.address.name);
+    let log_name = format!("{}-{}.cleanup-{}", state.opening.run, step.spec.id, number.count());
+    command::start(p, cleanup, Request::Run { command, marks, log_name })
+}
+
+/// Returns the command from the run file, or says why it is not to be run.
+fn program(
+    p: &mut Planner,
+    step: &Step,
+    open_claim: Option<&Resource>,
+) -> Progress<Result<Arc<CommandWork>, String>> {
+    let cluster = step.spec.cluster.clone().map(Place::Cluster);
+    let spared = concerning(p.state, step).find(|it| {
+        let elsewhere = it.is(kind::PLACE) && Some(&it.address.place) != cluster.as_ref();
+        it.standing == Standing::Waived && !elsewhere
+    });
+    if let Some(spared) = spared {
+        return Ok(Err(format!("{} is waived, and the command knows no waivers", spared.address)));
+    }
+    match steps::work(p, step, open_claim, p.phase_began()) {
+        Ok(work) => {
+            let command = work.rules().program().and_then(|it| it.cleanup.clone());
+            Ok(command.ok_or_else(|| "the run file has none".into()))
+        }
+        Err(Halt::Unreadable(fault)) => Ok(Err(fault.to_string())),
+        Err(halt) => Err(halt),
+    }
+}
+
+/// Says whether a cleanup of the step was stopped, so that a request of its may still be on its way.
+pub(crate) fn was_cut_short(state: &State, step: &Step) -> bool {
+    let cleanups =
+        processes::of(state, step).filter(|it| Some(it.recorded) > step.dismantled_since);
+    let mut started = cleanups.filter_map(|it| Some((it, it.request.as_ref()?)));
+    step.dismantled && started.any(|(it, run)| run.answer.is_none() || CUT_SHORT.of(it).is_some())
+}

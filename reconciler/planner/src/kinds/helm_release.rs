@@ -1,0 +1,64 @@
+//! A Secret or ConfigMap in which Helm keeps the record of a release.
+
+use quittance_ledger::{Address, ResourceId};
+use quittance_replay::Resource;
+
+use super::object::ObjectKind;
+use crate::ownership;
+use crate::world::{Cause, Query, Sighting};
+use crate::{Halt, Planner, Progress};
+
+/// Helm's storage drivers use these kinds.
+pub(super) const KINDS: [&str; 2] = ["Secret", "ConfigMap"];
+
+/// Asks for the objects, of any kind, that say that they belong to a release.
+#[derive(Debug)]
+pub struct ListReleased {
+    /// One of the release's records is here, and so in the release's namespace.
+    pub record: Address,
+    /// The release has this name.
+    pub release: String,
+}
+
+impl Query for ListReleased {
+    type Subject = ResourceId;
+    type Answer = Vec<Sighting>;
+
+    fn messages(objects: &mut Vec<Sighting>) -> Vec<&mut Cause> {
+        objects.iter_mut().map(|object| &mut object.note).collect()
+    }
+}
+
+/// Returns the name of the release, if the Secret or ConfigMap at `address` is a record of one.
+pub fn release_of(address: &Address) -> Option<&str> {
+    Some(address.local_name().strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?.0)
+}
+
+pub(super) struct MaybeRecord;
+
+impl ObjectKind for MaybeRecord {
+    /// `helm install --labels` marks the record alone, and without that Helm can no longer remove
+    /// the rest. A record with a claim of its own came through the gateway, as did its objects.
+    fn before_deletion(&self, p: &mut Planner, record: &Resource) -> Progress {
+        let Some(release) = release_of(&record.address).filter(|_| record.claim.is_none()) else {
+            return Ok(());
+        };
+        let query =
+            |_: &Planner| ListReleased { record: record.address.clone(), release: release.into() };
+        let mut left = Vec::new();
+        for object in p.observe(record.id, p.current(record), query)? {
+            // What a controller made has copied the annotations, and goes with its owner.
+            let goes_anyway = object.controlled
+                || ownership::owned(p, &object.identity).is_some()
+                || ownership::is_in_our_container(p, &object.address)?;
+            left.extend((!goes_anyway).then_some(&object.address));
+        }
+        let Some((first, others)) = left.split_first() else { return Ok(()) };
+        let more =
+            if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let namespace = record.address.namespace().unwrap_or_default();
+        Err(Halt::Failed(format!(
+            "it is Helm's record of a release that still has {first}{more} without the run's marks; run `helm uninstall {release} -n {namespace}`, and next time set `track: true`"
+        )))
+    }
+}

@@ -1,0 +1,50 @@
+//! Whether an object that a tool wants to change is the run's, although no claim may name it.
+
+use quittance_ledger::{Origin, Tie, Time};
+use quittance_replay::{Resource, Stamp, Standing};
+
+use super::{Case, deletion};
+use crate::progress::{all, at_rest};
+use crate::world::{Sighting, Verb};
+use crate::{Planner, Progress, dependants, findings, ownership, recheck};
+
+/// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
+pub(super) fn owned_record<'a>(
+    p: &mut Planner<'a>,
+    case: &Case,
+    sighting: &Sighting,
+) -> Progress<Option<&'a Resource>> {
+    match findings::account_for(p, sighting)? {
+        Some(known) if known.standing == Standing::Absent => {
+            recheck::reappeared(p, known).map(|()| None)
+        }
+        Some(known) => Ok(Some(known).filter(|it| it.standing == Standing::Owned)),
+        None => derive(p, case, sighting).map(|()| None),
+    }
+}
+
+/// Tries each way in which the object can derive from something of the run's, the cheapest first.
+fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
+    let address = &sighting.address;
+    if let Some(container) = ownership::owned_container(p, address)
+        && ownership::is_in_our_container(p, address)?
+    {
+        let stays = p.kinds.of(address).is_provided(address) && case.request.verb != Verb::Delete;
+        let tie = if stays { Tie::Follower } else { Tie::Inside };
+        return ownership::found(p, Origin::Derived { parent: container.id, tie }, sighting);
+    }
+    let fresh = case.fresh(Stamp::default());
+    if !sighting.owners.is_empty() {
+        return dependants::record_place(p, &address.place, fresh).map(drop);
+    }
+    // What is named after a resource only becomes the run's once that has gone.
+    let (state, kinds) = (p.state, p.kinds);
+    let neighbours = state.resources.iter().filter(|it| {
+        (&it.address.place, it.address.namespace()) == (&address.place, address.namespace())
+            && kinds.of(&it.address).has_namesakes(it)
+    });
+    all(neighbours.map(|neighbour| {
+        at_rest(deletion::confirm(p, neighbour, case.fresh(neighbour.touched)))?;
+        at_rest(recheck::record_remains(p, neighbour, Time::default()))
+    }))
+}

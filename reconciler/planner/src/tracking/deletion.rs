@@ -1,0 +1,66 @@
+//! What a tool's deletion of one of the run's objects needs before it, and what follows it.
+
+use quittance_ledger::{Operation, Tie};
+use quittance_replay::{Resource, Standing};
+
+use super::Case;
+use crate::kinds::Meaning;
+use crate::observe::Freshness;
+use crate::progress::all;
+use crate::requests::quiet_from;
+use crate::world::Sighting;
+use crate::{Halt, Planner, Progress, dependants, derivation, keep, ownership, removal};
+
+/// Applies the guards that our own deletions have, and records the object's dependants while they
+/// still name it. The tool may ask for them to be orphaned.
+pub(super) fn prepare<'a>(
+    p: &mut Planner<'a>,
+    case: &Case,
+    object: &'a Resource,
+    sighting: &Sighting,
+) -> Progress {
+    guard(p, case, object, sighting).map_err(|halt| match halt {
+        Halt::Failed(why) => Halt::Failed(format!(
+            "{} is not deleted: {why}; list it under `shared` if it is not for this run alone",
+            object.address
+        )),
+        other => other,
+    })
+}
+
+fn guard<'a>(
+    p: &mut Planner<'a>,
+    case: &Case,
+    object: &'a Resource,
+    sighting: &Sighting,
+) -> Progress {
+    let follows = (object.tie() == Some(Tie::Follower)).then(|| "it goes by itself".into());
+    let kept = keep::kept_by(p, object).map(|key| format!("it is kept by `{key}`"));
+    if let Some(why) = follows.or(kept).or_else(|| removal::refusal(p, object, sighting)) {
+        return Err(Halt::Failed(why));
+    }
+    let traced = dependants::trace_since(p, object, object.touched.max(p.phase_began()));
+    let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
+    traced?;
+    all(relatives.iter().map(|relative| match p.rules(object).meaning(relative) {
+        Meaning::Block(blocker) => {
+            derivation::spare_blocker(p, &relative.sighting, blocker).map(drop)
+        }
+        _ => Ok(()),
+    }))
+}
+
+/// Records the absence of an object that a tool has deleted, if a read shows that it has gone.
+pub(super) fn confirm(p: &mut Planner, object: &Resource, fresh: Freshness) -> Progress {
+    let request = object.request.as_ref();
+    let deleted = request.is_some_and(|it| it.by_tool && it.operation == Operation::Delete);
+    if !deleted || object.standing != Standing::Owned || p.now < quiet_from(p, object) {
+        return Ok(());
+    }
+    p.idle(object)?;
+    let presence = p.presence(object, fresh)?;
+    match ownership::same(object, presence) {
+        Some(_) => Ok(()),
+        None => removal::gone(p, object, presence),
+    }
+}

@@ -1,0 +1,167 @@
+//! The requests of tracked commands. Each is passed on under an intent, or turned down.
+
+mod belonging;
+mod deletion;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use quittance_ledger::{Evidence, Operation, Place};
+use quittance_replay::{Resource, Stamp, Standing, Step};
+
+use crate::observe::Freshness;
+use crate::progress::{all, at_rest};
+use crate::requests::{order, quiet_from};
+use crate::shared::{self, Write};
+use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
+use crate::{Halt, Planner, Progress, claims, ownership, removal};
+
+/// This is one request while it is being decided.
+struct Case<'a> {
+    request: &'a Arc<ToolRequest>,
+    /// The command of this step sent it.
+    step: &'a Step,
+    /// The tool may have seen anything up to this moment, so no older read will do.
+    arrived: Stamp,
+}
+
+impl Case<'_> {
+    fn fresh(&self, after: Stamp) -> Freshness {
+        Freshness::after(after.max(self.arrived)).asked_from(self.arrived.at)
+    }
+
+    fn relay<T>(
+        &self,
+        p: &mut Planner,
+        resource: &Resource,
+        operation: Operation,
+        (identity, marks): (Option<String>, Marks),
+    ) -> Progress<T> {
+        let request = self.request.clone();
+        order(p, resource, Request::Relay(Relay { request, operation, identity, marks }))
+    }
+}
+
+/// Moves each waiting request on. Those for one object take turns.
+pub(crate) fn serve_all(p: &mut Planner) {
+    let mut served = HashSet::default();
+    let waiting = p.observations.tool_requests.iter();
+    for (arrived, request) in waiting.filter(|(_, it)| served.insert(&it.address)) {
+        let refusal = match serve(p, request, *arrived) {
+            Ok(refusal) => refusal,
+            Err(Halt::Failed(why) | Halt::Stuck { what: why, .. }) => Refusal::Forbidden(why),
+            Err(Halt::Unreadable(fault)) => Refusal::Undecided(fault.to_string()),
+            Err(Halt::Pending | Halt::Waiting(_) | Halt::Approval) => continue,
+        };
+        p.plan.refusals.push((request.clone(), refusal));
+    }
+}
+
+fn serve<'a>(
+    p: &mut Planner<'a>,
+    request: &'a Arc<ToolRequest>,
+    arrived: Stamp,
+) -> Progress<Refusal> {
+    let (state, address) = (p.state, &request.address);
+    let processes = state.at(&request.processes).find(|it| p.busy.contains(&it.id));
+    let Some(step) = processes.and_then(|it| it.step) else {
+        return Err(Halt::Failed("the command that asked has ended".into()));
+    };
+    if !state.places().contains(&address.place) {
+        return Err(Halt::Failed(format!("{} is waived, or is not pinned", address.place)));
+    }
+    let case = Case { request, step: state.step(step), arrived };
+    state.at(address).try_for_each(|record| p.idle(record))?;
+    shared::settle_at(p, address)?;
+    match (request.verb, look(p, &case)?) {
+        (Verb::Create, _) | (Verb::Put { .. }, None) => create(p, &case),
+        (Verb::Change | Verb::Delete, None) => Ok(Refusal::NotFound),
+        (_, Some(sighting)) => alter(p, &case, sighting),
+    }
+}
+
+/// Returns what is at the address, once the records there agree with it. A creation fails
+/// harmlessly if the name is taken, so it needs no read unless a record is in question.
+fn look<'a>(p: &mut Planner<'a>, case: &Case) -> Progress<Option<&'a Sighting>> {
+    let (state, address) = (p.state, &case.request.address);
+    let in_question = |it: &&Resource| it.standing == Standing::Owned || it.unanswered > 0;
+    let records: Vec<_> = state.at(address).filter(in_question).collect();
+    let creates = match case.request.verb {
+        Verb::Put { expects_none } => expects_none && !shared::covers(p, case.step, address),
+        verb => verb == Verb::Create,
+    };
+    if creates && records.is_empty() {
+        return Ok(None);
+    }
+    let changed = state.at(address).map(|it| it.touched).max().unwrap_or_default();
+    let presence = p.presence_at(address, case.fresh(changed))?;
+    for record in records {
+        let ours = presence.sighting().filter(|it| ownership::is_ours(p, record, it));
+        match (record.standing, ours) {
+            (Standing::Claimed, Some(sighting)) => claims::bind(p, record, sighting)?,
+            // While a late copy of its creation may arrive, it is not gone for good.
+            (Standing::Owned, None) if p.now >= quiet_from(p, record) => {
+                removal::gone(p, record, presence)?
+            }
+            _ => {}
+        }
+    }
+    Ok(presence.sighting())
+}
+
+fn create<T>(p: &mut Planner, case: &Case) -> Progress<T> {
+    let (step, address) = (case.step, &case.request.address);
+    if shared::covers(p, step, address) {
+        let record = shared::record(p, step, address, Write::Creation)?;
+        return case.relay(p, record, Operation::Create, (None, Marks::default()));
+    }
+    let unbound = |it: &&Resource| it.standing == Standing::Claimed && !shared::is_record(it);
+    match p.state.at(address).find(unbound) {
+        Some(claim) => case.relay(p, claim, Operation::Create, (None, claims::marks(p, claim))),
+        None => claims::add(p, step, address, &Evidence::new(), Vec::new()),
+    }
+}
+
+/// Changes or deletes what is there, if the run may.
+fn alter<'a, T>(p: &mut Planner<'a>, case: &Case, sighting: &Sighting) -> Progress<T> {
+    let (address, deletes) = (&sighting.address, case.request.verb == Verb::Delete);
+    if let Some(other) = ownership::marked_for_another(p, sighting) {
+        return Err(Halt::Failed(format!(
+            "{address} is marked for {other}, which will delete it; an object for both runs must be under `shared` in both"
+        )));
+    }
+    let fence = (Some(sighting.identity.clone()), sighting.marks.clone());
+    match belonging::owned_record(p, case, sighting)? {
+        Some(ours) if deletes => {
+            deletion::prepare(p, case, ours, sighting)?;
+            case.relay(p, ours, Operation::Delete, fence)
+        }
+        Some(ours) => case.relay(p, ours, Operation::Update, fence),
+        None if deletes => Err(Halt::Failed(format!(
+            "{address} is not this run's, so it is not deleted; `shared` only lets a step create or change such an object"
+        ))),
+        None if shared::covers(p, case.step, address) => {
+            let record = shared::record(p, case.step, address, Write::Change)?;
+            case.relay(p, record, Operation::Update, fence)
+        }
+        None => Err(Halt::Failed(format!(
+            "{address} is not this run's; to let step {} change it, list `{}` under `shared`",
+            case.step.spec.id,
+            shared::pattern_for(address)
+        ))),
+    }
+}
+
+/// Settles what a command's requests have left open, once it has ended: claims that never bound,
+/// and deletions that have taken effect. Teardown takes up whatever cannot be read now.
+pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
+    let state = p.state;
+    let unbound = state.resources_of(step).filter(|it| {
+        it.standing == Standing::Claimed && matches!(it.address.place, Place::Cluster(_))
+    });
+    let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
+    let recent = state.resources.iter().filter(|it| it.touched > step.started);
+    let confirmed =
+        all(recent.map(|it| at_rest(deletion::confirm(p, it, Freshness::after(it.touched)))));
+    all([resolved, confirmed])
+}

@@ -1,0 +1,86 @@
+//! TLS and HTTP on loopback. Clients send no token to a server without TLS.
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::{ServerConfig, crypto};
+
+use super::Port;
+
+/// A client opens another connection for each request beyond this, and each costs a handshake.
+const MAX_STREAMS: u32 = 2000;
+const BACKLOG: u32 = 4096;
+/// A failure to accept, as for want of file descriptors, would otherwise be retried in a busy loop.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// This is a throw-away key and its certificate. The key never leaves memory.
+pub(super) struct Identity {
+    /// This is in PEM form.
+    pub certificate: String,
+    acceptor: TlsAcceptor,
+}
+
+impl Identity {
+    pub fn new() -> Result<Self, Box<dyn Error + Send + Sync>> {
+        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+        let provider = crypto::aws_lc_rs::default_provider();
+        let mut config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Self { certificate: made.cert.pem(), acceptor: Arc::new(config).into() })
+    }
+}
+
+/// Serves `port` until its gateway closes, and returns where it listens.
+pub(super) async fn listen(port: Port, identity: &Identity) -> std::io::Result<SocketAddr> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    let listener = socket.listen(BACKLOG)?;
+    let address = listener.local_addr()?;
+    let (port, acceptor) = (Arc::new(port), identity.acceptor.clone());
+    port.clone().spawn(async move {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => port.spawn(converse(port.clone(), acceptor.clone(), stream)),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    });
+    Ok(address)
+}
+
+/// A connection that fails concerns only its client, which sees that for itself.
+async fn converse(port: Arc<Port>, acceptor: TlsAcceptor, stream: TcpStream) {
+    _ = stream.set_nodelay(true);
+    let Ok(stream) = acceptor.accept(stream).await else { return };
+    let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+    let service = service_fn(|request| {
+        let port = port.clone();
+        async move { Ok::<_, Infallible>(port.answer(request).await) }
+    });
+    let stream = TokioIo::new(stream);
+    _ = match multiplexed {
+        true => {
+            let mut builder = http2::Builder::new(TokioExecutor::new());
+            builder.max_concurrent_streams(MAX_STREAMS).serve_connection(stream, service).await
+        }
+        false => http1::Builder::new().serve_connection(stream, service).with_upgrades().await,
+    };
+}
+
+impl Port {
+    /// Starts a task that ends with the gateway at the latest.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(task));
+    }
+}

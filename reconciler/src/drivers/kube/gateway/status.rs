@@ -1,0 +1,72 @@
+//! The gateway's own replies, in the form in which an API server gives them.
+
+use http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use http::{Response, StatusCode};
+use kube::client::Body;
+use quittance_ledger::Address;
+use serde_json::{Value, json};
+
+use crate::cloud::Fault;
+
+/// The gateway answers a request with this failure in the cluster's place.
+#[derive(Debug)]
+pub(super) struct Status {
+    pub code: StatusCode,
+    pub message: String,
+    /// The failure is about the object of this name.
+    name: Option<String>,
+}
+
+impl Status {
+    pub fn new(code: StatusCode, why: impl std::fmt::Display) -> Self {
+        Self { code, message: format!("Quittance: {why}"), name: None }
+    }
+
+    pub fn forbidden(why: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, why)
+    }
+
+    pub fn bad_request(why: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, why)
+    }
+
+    /// Some tools look for the words "not found".
+    pub fn not_found(address: &Address) -> Self {
+        let name = address.local_name();
+        let message = format!("{} \"{name}\" not found", address.kind);
+        Self { code: StatusCode::NOT_FOUND, message, name: Some(name.into()) }
+    }
+}
+
+impl From<Fault> for Status {
+    fn from(fault: Fault) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, fault)
+    }
+}
+
+impl From<Status> for Response<Body> {
+    fn from(Status { code, message, name }: Status) -> Self {
+        let reason = code.canonical_reason().unwrap_or_default().replace(' ', "");
+        let details = name.map(|name| json!({"name": name}));
+        let fields =
+            json!({"status": "Failure", "reason": reason, "message": message, "details": details});
+        let mut response = respond(code, fields);
+        if code == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(RETRY_AFTER, 1.into());
+        }
+        response
+    }
+}
+
+pub(super) fn success() -> Response<Body> {
+    respond(StatusCode::OK, json!({"status": "Success"}))
+}
+
+fn respond(code: StatusCode, mut status: Value) -> Response<Body> {
+    (status["kind"], status["apiVersion"]) = ("Status".into(), "v1".into());
+    (status["metadata"], status["code"]) = (json!({}), code.as_u16().into());
+    let mut response = Response::new(Body::from(status.to_string().into_bytes()));
+    *response.status_mut() = code;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}

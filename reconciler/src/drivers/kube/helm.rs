@@ -1,0 +1,35 @@
+//! Finds the objects of a Helm release by the label and the annotations that Helm gives them.
+
+use futures::future::join_all;
+use kube::core::params::ListParams;
+use quittance_planner::kinds::helm_release::ListReleased;
+use serde_json::Value;
+
+use super::{Cluster, text};
+use crate::cloud::{Class, Fault, Sighting};
+
+impl Cluster {
+    pub async fn released(&self, query: &ListReleased) -> Result<Vec<Sighting>, Fault> {
+        let connection = &self.connect().await?;
+        let (apis, _) = connection.all_apis().await?;
+        let managed = &ListParams::default().labels("app.kubernetes.io/managed-by=Helm");
+        let wanted = [&query.release, query.record.namespace().unwrap_or_default()];
+        let lists =
+            apis.iter().flat_map(|api| self.scopes(api, None).into_iter().map(move |it| (api, it)));
+        let listings = join_all(lists.map(|(api, namespace)| async move {
+            let keep = |object: Value| {
+                let annotations = &object["metadata"]["annotations"];
+                let named = ["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"]
+                    .map(|key| text(&annotations[key]));
+                (named == wanted).then(|| self.sight(api, &object))
+            };
+            let listed = connection.list(api, namespace, managed, false, keep).await;
+            match connection.unless_kind_is_gone(api, listed).await {
+                // Helm had the same role, and can hardly have made what that may not even list.
+                Err(fault) if fault.class == Class::Denied => Ok(Vec::new()),
+                listed => listed.map(Option::unwrap_or_default),
+            }
+        }));
+        Ok(Result::<Vec<_>, _>::from_iter(listings.await)?.concat())
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds the run file of a run that has begun, and checks that its inputs are still the same.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quittance_ledger::{Evidence, Opening};
+
+use crate::runfile::{Blueprint, Mistake, RUN_FILE};
+use crate::secrets::Secrets;
+
+/// The run's files cannot be used, for one of these reasons.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unusable {
+    #[error("the run file {} is gone", .0.display())]
+    Gone(PathBuf),
+    #[error("{what} has changed since run {run} started")]
+    Changed { what: String, run: String },
+    #[error(transparent)]
+    Mistaken(#[from] Mistake),
+}
+
+impl Unusable {
+    /// Words the reason for someone who wanted the steps to go on.
+    pub fn with_advice(&self, run: &str) -> String {
+        let mend = match self {
+            Self::Gone(_) => "name it with `--file`",
+            Self::Changed { .. } => "restore it, use another id",
+            Self::Mistaken(_) => return self.to_string(),
+        };
+        format!("{self}; {mend}, or give up with `quittance teardown {run}`")
+    }
+}
+
+/// Loads the run file from `file`, from where it was, or from the current folder. Fails if an input
+/// has changed since the run opened.
+pub(super) fn reload(
+    opening: &Opening,
+    file: Option<&Path>,
+    secrets: Arc<Secrets>,
+) -> Result<Blueprint, Unusable> {
+    let recorded = PathBuf::from(&opening.run_file);
+    let nearby =
+        recorded.ancestors().skip(1).filter_map(|checkout| recorded.strip_prefix(checkout).ok());
+    let found =
+        file.or_else(|| std::iter::once(&*recorded).chain(nearby).find(|path| path.is_file()));
+    let path = found.ok_or_else(|| Unusable::Gone(recorded.clone()))?;
+    let blueprint = Blueprint::load(path, |_| opening.run.clone(), &opening.vars, secrets)?;
+    same_inputs(opening, &blueprint.draft)?;
+    Ok(blueprint)
+}
+
+pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Unusable> {
+    let differing = |then: &Evidence, now: &Evidence| {
+        let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with("(bootstrap"));
+        names.into_iter().find(|name| then.get(*name) != now.get(*name)).cloned()
+    };
+    let file = differing(&opening.inputs, &now.inputs)
+        .map(|name| if name == RUN_FILE { now.run_file.clone() } else { name });
+    match file.or(differing(&opening.vars, &now.vars).map(|name| format!("the variable {name}"))) {
+        None => Ok(()),
+        Some(what) => Err(Unusable::Changed { what, run: opening.run.clone() }),
+    }
+}

@@ -1,0 +1,63 @@
+//! The transitions for other people's tools: options, cleanups, and objects that are shared.
+
+use quittance_ledger::{Address, ExclusiveCluster, ResourceId, StepId, StepOptions, kind};
+
+use super::fold::{Checked, require};
+use super::{Resource, Standing, State, Step};
+
+/// An intent has this key if a tracked command asked for the request.
+#[doc(hidden)]
+pub const BY_TOOL: &str = "by_tool";
+/// A claim has this fact if it records a write to a shared object. Such a claim is never bound.
+#[doc(hidden)]
+pub const SHARED: &str = "shared";
+
+impl State {
+    pub(super) fn configure_step(&mut self, options: StepOptions) -> Checked {
+        require(self.no_step_has_started(), "an option is set after a step has started")?;
+        let step = self.step_mut(options.step)?;
+        require(step.options == StepOptions::new(step.id), "a step's options are set twice")?;
+        step.options = options;
+        Ok(())
+    }
+
+    pub(super) fn make_exclusive(&mut self, exclusive: ExclusiveCluster) -> Checked {
+        require(self.no_step_has_started(), "an option is set after a step has started")?;
+        let known = self.opening.scope.clusters.contains_key(&exclusive.cluster);
+        let earlier = self.exclusive_clusters.insert(exclusive.cluster, exclusive.ignore);
+        require(known && earlier.is_none(), "the cluster is unknown or already exclusive")
+    }
+
+    /// Tells whether the step's cleanup has been given its processes, and they may be alive.
+    pub fn is_cleaning_up(&self, step: &Step) -> bool {
+        step.cleanup.is_some_and(|it| self.resource(it).standing == Standing::Owned)
+    }
+
+    /// Checks that the step may claim `address` now, and returns the attempt that the claim is of.
+    /// Outside an attempt, only a cleanup claims: first its processes, then what it creates.
+    pub(super) fn admit_claim(&mut self, id: StepId, address: &Address) -> Checked<u32> {
+        let next = ResourceId(self.resources.len() as u32);
+        self.step_mut(id)?;
+        let step = self.step(id);
+        let (attempt, cleaning_up) = (step.attempt, self.is_cleaning_up(step));
+        if !step.dismantled || !step.options.cleanup || attempt == 0 {
+            return self.running_step(id).map(|_| attempt);
+        }
+        if address.kind == kind::PROCESSES {
+            let alive = |it: &Resource| it.is(kind::PROCESSES) && it.standing == Standing::Owned;
+            let alone = !self.resources_of(step).any(alive);
+            require(alone, "a cleanup starts while its step's processes may be alive")?;
+            self.step_mut(id)?.cleanup = Some(next);
+        } else {
+            require(cleaning_up && step.options.track, "the step is not running")?;
+        }
+        Ok(attempt)
+    }
+
+    /// Tells whether the resource records writes to an object that its step may share.
+    pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
+        resource.fact(SHARED).is_some()
+            && matches!(resource.standing, Standing::Claimed | Standing::Excepted)
+            && resource.step.is_some_and(|step| !self.step(step).options.shared.is_empty())
+    }
+}
