@@ -13,6 +13,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps, secrets, serviceaccounts, services], verbs: [create, get, list, patch, delete]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [create, get, list, patch, delete]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [create, get, list, patch, delete]}
+  # A tracked Helm keeps its release records up to date with this.
+  - {apiGroups: [""], resources: [secrets], verbs: [update]}
   # Without this, waits poll.
   - {apiGroups: [apps, batch], resources: [deployments, statefulsets, jobs], verbs: [watch]}
   # What those cause.

@@ -23,6 +23,8 @@ pub enum Fault {
     /// SIGKILL, with the request applied and unanswered.
     KillAfter,
     Signal(Signal),
+    /// Answers an exec as if `cat` ran in the pod, since the lab has no kubelet.
+    Cat,
 }
 
 impl Fault {

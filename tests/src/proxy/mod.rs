@@ -1,6 +1,7 @@
 //! Sits between the product and both APIs, records every call, and injects faults by rule.
 
 mod call;
+mod exec;
 mod fault;
 mod harsh;
 
@@ -156,7 +157,8 @@ async fn accept(listener: TcpListener, api: Api, shared: Arc<Shared>) {
         });
         connections.spawn(
             hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), service),
+                .serve_connection(TokioIo::new(stream), service)
+                .with_upgrades(),
         );
     }
 }
@@ -167,7 +169,8 @@ async fn handle(
     api: Api,
     shared: Arc<Shared>,
 ) -> Option<Response<Body>> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    let upgrade = head.extensions.remove();
     let call = Call::new(api, head, body.collect().await.ok()?.to_bytes());
     let (rules, judged) = (shared.rules.lock().ok()?.clone(), call.clone());
     let fault = if rules.is_empty() {
@@ -187,6 +190,7 @@ async fn handle(
             Response::builder().status(status).body(body.into()).ok()?
         }
         Some(Fault::Error(status, code, message)) => call.error(status, code, &message),
+        Some(Fault::Cat) => exec::accept(&call, upgrade?)?,
         Some(Fault::DropRequest) => return None,
         Some(Fault::DropReply) => return shared.forward(call).await.and(None),
         Some(Fault::Delay(pause)) => {

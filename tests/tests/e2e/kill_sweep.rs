@@ -1,8 +1,12 @@
 //! SIGKILL just before and just after every mutating request, then `resume` or `teardown`.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
 use quittance_lab::proxy::{Call, Fault};
 use quittance_lab::{Crash, Sandbox};
 
+use crate::tool::{SOME_KINDS, config_map, tracked, write_chart};
 use crate::world::*;
 
 const SETTINGS: &str = "request_timeout: 4s";
@@ -103,4 +107,78 @@ fn a_command_and_what_it_makes() {
         &["POST configmaps"],
         false,
     );
+}
+
+fn with_helm() -> Sandbox {
+    let install = tracked("app", "helm install r chart -n NS-own --create-namespace", "");
+    let sandbox = sandbox_with(&format!("{SETTINGS}\n{SOME_KINDS}"), &[&install]);
+    let role =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS}}";
+    let mut elsewhere = config_map("elsewhere");
+    elsewhere["metadata"]["namespace"] = "NS".into();
+    let hook = job("hook", "succeed")
+        .replace("{name: hook}", "{name: hook, annotations: {helm.sh/hook: pre-install}}");
+    write_chart(&sandbox, &[role, &elsewhere.to_string(), &hook].join("\n---\n"));
+    sandbox
+}
+
+/// Names a request in a way that is the same in every sandbox. Quittance's own reads, and a pod
+/// that the garbage collector usually gets to first, give `None`.
+fn moment(call: &Call, namespace: &str) -> Option<String> {
+    let by_helm = call.header("user-agent") != "quittance";
+    let path = call.path.split('?').next()?.replace(namespace, "NS");
+    // Helm reads a document for each API group, and other tests add and remove groups.
+    let path = if call.action == "GET discovery" { "" } else { &path };
+    (by_helm || call.is_change() && call.action != "DELETE pods")
+        .then(|| format!("{} {path}", call.action))
+}
+
+/// Helm's reads count too. One changes nothing, so only its first occurrence is a case.
+#[test]
+fn a_tracked_helm_install() {
+    let undisturbed = with_helm();
+    let (seen, namespace) = (Arc::new(Mutex::new(Vec::new())), undisturbed.name.clone());
+    let log = seen.clone();
+    undisturbed.proxy.rule(move |call| {
+        log.lock().unwrap().extend(moment(call, &namespace).map(|it| (it, call.is_change())));
+        None
+    });
+    undisturbed.quittance("run --id r").exits(0);
+    let (mut counts, mut cases) = (BTreeMap::new(), Vec::new());
+    for (request, changes) in seen.lock().unwrap().iter() {
+        let nth = *counts.entry(request.clone()).and_modify(|it| *it += 1).or_insert(0);
+        let kills = [(changes | (nth == 0), Fault::KillBefore), (*changes, Fault::KillAfter)];
+        for (_, kill) in kills.into_iter().filter(|(wanted, _)| *wanted) {
+            cases.extend(
+                ["resume", "teardown"].map(|next| (request.clone(), nth, kill.clone(), next)),
+            );
+        }
+    }
+    assert!(counts.contains_key("PATCH namespaces /api/v1/namespaces/NS-own"), "{counts:?}");
+    println!("{} cases: {counts:#?}", cases.len());
+    each_at_once(cases, |(request, nth, kill, next)| {
+        let sandbox = with_helm();
+        let case = format!(
+            "{next} after {request} ({nth}, applied: {})",
+            matches!(kill, Fault::KillAfter)
+        );
+        let namespace = sandbox.name.clone();
+        sandbox.proxy.on(
+            move |call| moment(call, &namespace).as_ref() == Some(&request),
+            nth..nth + 1,
+            kill,
+        );
+        assert_eq!(sandbox.quittance("run --id r").code, None, "{case}");
+        if next == "teardown" {
+            sandbox.shell("rm -r *.yaml chart").exits(0);
+        }
+        let ran = sandbox.quittance(&format!("{next} r"));
+        assert_eq!(ran.code, Some(0), "{case}: {ran}");
+        assert_clean(&sandbox, "r");
+        for path in
+            ["/api/v1/namespaces/NS-own", "/apis/rbac.authorization.k8s.io/v1/clusterroles/NS"]
+        {
+            assert_eq!(sandbox.cluster.get(&sandbox.fill(path)), None, "{case}");
+        }
+    });
 }

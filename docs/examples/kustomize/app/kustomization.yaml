@@ -1,0 +1,3 @@
+resources: [web.yaml]
+configMapGenerator:
+  - {name: settings, literals: [GREETING=hello]}

@@ -1,0 +1,2 @@
+Resources:
+  Greetings: {Type: AWS::SQS::Queue}

@@ -1,0 +1,116 @@
+//! The manual's recipes for other tools, each with the real tool.
+
+use quittance_lab::{Sandbox, tool};
+use serde_json::Value;
+
+use crate::world::*;
+
+/// The waits are cut short, which changes nothing else.
+fn recipe(name: &str) -> Sandbox {
+    let sandbox = sandbox(&[]);
+    sandbox.copy_example(name);
+    sandbox.write("quittance.yaml", &format!("settle: 2s\n{}", sandbox.read("quittance.yaml")));
+    sandbox
+}
+
+fn drop_the_cleanup(sandbox: &Sandbox) {
+    sandbox.shell("sed -i /cleanup:/d quittance.yaml").exits(0);
+}
+
+fn assert_gone(sandbox: &Sandbox, path: &str) {
+    assert_eq!(sandbox.cluster.get(&sandbox.fill(path)), None);
+}
+
+#[test]
+fn helm_installs_upgrades_and_tests_a_release_with_and_without_a_cleanup() {
+    for cleans_up in [true, false] {
+        let sandbox = recipe("helm");
+        sandbox.add_tools("helm");
+        if !cleans_up {
+            drop_the_cleanup(&sandbox);
+        }
+        let ran = sandbox
+            .quittance("run --id NS")
+            .exits(0)
+            .never_says("not seen")
+            .never_says("without it");
+        assert_eq!(ran.stderr.contains("/backup"), cleans_up, "{ran}");
+        let status = status(&sandbox, &sandbox.name);
+        for name in ["/migrate", "/reachable", "/offer-1", "/offer-2", "shop.v2"] {
+            assert_eq!(fate(&status, name).0, "absent");
+        }
+        assert_gone(&sandbox, "/api/v1/namespaces/shop-NS");
+        assert_gone(&sandbox, "/apis/rbac.authorization.k8s.io/v1/clusterroles/shop-NS");
+        sandbox.shell("kubectl get crd offers.shop.example.com").exits(0);
+    }
+}
+
+#[test]
+fn kubectl_applies_a_kustomization() {
+    let sandbox = recipe("kustomize");
+    sandbox.quittance("run --id NS").exits(0).says("5 proven absent").never_says("not seen");
+    assert_gone(&sandbox, "/api/v1/namespaces/web-NS");
+}
+
+fn opentofu() -> Sandbox {
+    let sandbox = recipe("opentofu");
+    sandbox.add_tools("opentofu");
+    let plugins = tool("opentofu").with_file_name("plugins");
+    let mirror =
+        format!("provider_installation {{\n  filesystem_mirror {{ path = {plugins:?} }}\n}}\n");
+    sandbox.write_bytes("home/.tofurc", mirror);
+    sandbox.set("CHECKPOINT_DISABLE", "1");
+    // The provider's socket goes there, and a socket's path must be short.
+    sandbox.set("TMPDIR", "/tmp");
+    sandbox
+}
+
+/// The ids of the recipe's VPC and subnets, and the ARN of its policy, straight from the emulator.
+fn network(sandbox: &Sandbox) -> Vec<String> {
+    let aws = &sandbox.aws;
+    let tagged = [("Filter.1.Name", "key"), ("Filter.1.Value.1", "quittance:run")];
+    let tags = aws.query("ec2", "DescribeTags", &tagged);
+    let living = ["DescribeVpcs", "DescribeSubnets"].map(|it| aws.query("ec2", it, &[])).concat();
+    let mut ids = quittance_lab::elements(&tags, "resourceId");
+    ids.retain(|id| living.contains(id));
+    ids.sort();
+    ids.dedup();
+    let policies = aws.query("iam", "ListPolicies", &[("Scope", "Local")]);
+    [ids, quittance_lab::elements(&policies, "Arn")].concat()
+}
+
+#[test]
+fn opentofu_ends_clean_with_its_cleanup() {
+    let sandbox = opentofu();
+    sandbox.quittance("run --id r --keep").exits(0);
+    assert_eq!(network(&sandbox).len(), 4);
+    sandbox.proxy.harsh().let_the_index_catch_up();
+    sandbox.quittance("teardown r").exits(0).says("the cleanup of step network passed");
+    assert_eq!(network(&sandbox), [""; 0]);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn without_its_cleanup_all_that_opentofu_leaves_is_named() {
+    let sandbox = opentofu();
+    drop_the_cleanup(&sandbox);
+    let status = sandbox.quittance("run --id r --json").exits(3).json();
+    let left = network(&sandbox);
+    assert_eq!((left.len(), &status["verdict"]), (4, &"residue".into()), "{left:?} {status:#}");
+    let unsettled = |it: &&Value| ["owned", "residue"].contains(&it["state"].as_str().unwrap());
+    let named = Vec::from_iter(status["resources"].as_array().unwrap().iter().filter(unsettled));
+    for id in left {
+        assert!(
+            named.iter().any(|it| it["name"].as_str().unwrap().ends_with(&id)),
+            "{id}: {status:#}"
+        );
+    }
+}
+
+#[test]
+fn a_sam_template_with_a_nested_one_is_packaged_and_deployed() {
+    let sandbox = recipe("packaged");
+    sandbox.add_tools("awscli");
+    sandbox.quittance("run --id r").exits(0).says("AWS::Lambda::Function").says("AWS::SQS::Queue");
+    assert_clean(&sandbox, "r");
+}

@@ -1,0 +1,132 @@
+//! What a verdict says of the things that no gateway saw.
+
+use quittance_lab::proxy::Fault;
+use serde_json::json;
+
+use crate::tool::*;
+use crate::world::*;
+
+#[test]
+fn each_untracked_step_is_named_first_and_plan_suggests_track() {
+    let steps = [
+        command("one", "true", ""),
+        tracked("two", "true", ""),
+        command("three", "exit 1", ""),
+        command("never", "true", ""),
+    ];
+    let sandbox = sandbox_with(FEW_KINDS, &[&steps.concat()]);
+    sandbox
+        .quittance("plan")
+        .exits(0)
+        .says("step one: its command is not tracked")
+        .never_says("step two: its");
+    let ran = sandbox.quittance("run --id r").exits(1).says("resources: 0 owned, 0 proven absent");
+    let second_line = ran.stdout.lines().nth(1).unwrap();
+    assert_eq!(
+        second_line,
+        "not seen: what the untracked steps one, three made without the run's marks"
+    );
+    assert_eq!(status(&sandbox, "r")["untracked"], json!(["one", "three"]));
+    sandbox.quittance("report r").says("| Untracked steps | one, three |");
+    sandbox
+        .quittance("report r --format html")
+        .says("<dt>Untracked</dt><dd>one, three")
+        .says(" 0 resources");
+
+    sandbox.shell("quittance open --id e && quittance claim e by-engine && quittance finish e by-engine --outcome passed").exits(0);
+    assert_eq!(
+        sandbox.quittance("teardown e --json").exits(0).json()["untracked"],
+        json!(["by-engine"])
+    );
+}
+
+#[test]
+fn the_verdict_says_so_if_there_was_no_scope_and_if_a_tracked_step_could_reach_aws() {
+    let sandbox = sandbox(&[&command("app", "kubectl version --client", "")]);
+    sandbox.quittance("plan").exits(0).says("set `track: true`");
+    sandbox
+        .quittance("run")
+        .exits(0)
+        .says("step app made, since the run has no `aws` or `clusters`");
+    let both = format!("aws: {{kinds: [AWS::SQS::Queue]}}\n{FEW_KINDS}");
+    write_run_file(&sandbox, "quittance.yaml", &both, &[&tracked("app", "true", "")]);
+    sandbox
+        .quittance("run --id r")
+        .exits(0)
+        .says("what step app made in AWS without the run's tags");
+    assert_eq!(status(&sandbox, "r")["untracked"], json!([]));
+}
+
+#[test]
+fn a_marked_helm_record_stays_as_residue_for_as_long_as_its_objects_do() {
+    each_at_once(["secret", "configmap"], |driver| {
+        let install = command("app", r#"helm install demo chart --labels "$QUITTANCE_LABELS""#, "");
+        let sandbox = sandbox_with(SOME_KINDS, &[&install]);
+        sandbox.set("HELM_DRIVER", driver);
+        write_chart(&sandbox, &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "of-{{ .Release.Name }}"}}).to_string());
+        sandbox.shell("helm install theirs chart").exits(0);
+        sandbox
+            .quittance("run --id r")
+            .exits(3)
+            .says("residue")
+            .says("/of-demo without the run's marks")
+            .says("helm uninstall demo");
+        sandbox.shell("helm status demo && kubectl delete configmap of-demo").exits(0);
+        sandbox.quittance("teardown r").exits(0);
+        sandbox.shell("helm uninstall theirs").exits(0);
+        assert_clean(&sandbox, "r");
+    });
+}
+
+#[test]
+fn whatever_still_has_the_api_server_call_a_deleted_service_is_residue() {
+    let hook = |kind: &str| {
+        format!(
+            "{{apiVersion: admissionregistration.k8s.io/v1, kind: {kind}WebhookConfiguration, metadata: {{name: NS}}, webhooks: [{{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {{service: {{namespace: NS, name: guard}}}}}}]}}"
+        )
+    };
+    let conversion = "  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: NS-own, name: unmarked}}}}";
+    let sandbox = sandbox(&[CONFIG]);
+    sandbox.write("config.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: NS-own}}\n---\n{apiVersion: v1, kind: Service, metadata: {name: guard}, spec: {ports: [{port: 443}]}}");
+    let unrelated =
+        hook("Validating").replace("name: NS}", "name: NS-other}").replace("guard", "other");
+    sandbox.write(
+        "theirs.yaml",
+        &[hook("Validating"), hook("Mutating"), format!("{WIDGETS}{conversion}"), unrelated]
+            .join("\n---\n"),
+    );
+    sandbox.quittance("run --id r --keep").exits(0);
+    sandbox.shell("kubectl create --validate=false -f theirs.yaml").exits(0);
+    // A real APIService without its Service would hold up every other test's namespaces.
+    let registered = json!({"metadata": {"name": "v1.example.com", "uid": "u"}, "spec": {"service": {"namespace": sandbox.name, "name": "guard"}}});
+    sandbox
+        .proxy
+        .always("LIST apiservices", Fault::Reply(200, json!({"items": [registered]}).to_string()));
+    sandbox.proxy.always("GET apiservices", Fault::Reply(200, registered.to_string()));
+    let status = sandbox
+        .quittance("teardown r --json")
+        .exits(3)
+        .says("it still sends requests to Service")
+        .json();
+    let residue =
+        status["resources"].as_array().unwrap().iter().filter(|it| it["state"] == "residue");
+    let kinds =
+        Vec::from_iter(residue.map(|it| it["kind"].as_str().unwrap().split('.').next().unwrap()));
+    assert_eq!(
+        kinds,
+        [
+            "ValidatingWebhookConfiguration",
+            "MutatingWebhookConfiguration",
+            "APIService",
+            "CustomResourceDefinition"
+        ]
+    );
+    sandbox.proxy.heal();
+    sandbox.shell("kubectl delete -f theirs.yaml").exits(0);
+    sandbox.proxy.always("LIST mutatingwebhookconfigurations", Fault::deny());
+    sandbox
+        .quittance("teardown r")
+        .exits(0)
+        .says("not seen: in cluster default")
+        .says("webhooks and APIServices");
+}
