@@ -24,7 +24,7 @@ class Group:
 
 GROUPS = {
     "rattler": Group(pip=("py-rattler==0.28.0",)),
-    "aws": Group(pip=("ministack==1.5.33",)),
+    "aws": Group(pip=("ministack==1.5.33", "aws-sam-translator==1.115.0")),
     "kubernetes": Group(
         conda=("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "openssl=3")
     ),

@@ -21,7 +21,8 @@ macro_rules! variants {
 }
 
 /// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
-const LEDGERS: [(&str, &str); 2] = [("", "golden"), ("rules-2", "damaged-salvage-41f0c2")];
+const LEDGERS: [(&str, &str); 3] =
+    [("", "golden"), ("options", "tracked"), ("rules-2", "damaged-salvage-41f0c2")];
 
 fn entries((folder, run): (&str, &str)) -> Vec<Value> {
     let open = |path: &str| File::open(golden(folder).join("ledger").join(path)).unwrap();

@@ -1,7 +1,7 @@
 //! Telling the run's things from strangers', and putting what is found on record.
 
 use foldhash::HashMap;
-use quittance_ledger::{Address, Event, Origin};
+use quittance_ledger::{Address, Event, Origin, Time};
 use quittance_replay::{Resource, Standing, State};
 
 use crate::world::{Presence, Sighting};
@@ -107,8 +107,17 @@ pub(crate) fn owned_container<'a>(p: &Planner<'a>, address: &Address) -> Option<
 
 /// Says whether `address` lies in a container that a current read shows to be the run's.
 pub(crate) fn is_in_our_container(p: &mut Planner, address: &Address) -> Progress<bool> {
+    is_in_our_container_as_of(p, address, Time::default())
+}
+
+/// Does the same by a read that left no earlier than `time`.
+pub(crate) fn is_in_our_container_as_of(
+    p: &mut Planner,
+    address: &Address,
+    time: Time,
+) -> Progress<bool> {
     let Some(container) = owned_container(p, address) else { return Ok(false) };
-    let sighting = p.presence(container, p.current(container))?.sighting();
+    let sighting = p.presence(container, p.current(container).asked_from(time))?.sighting();
     Ok(sighting.is_some_and(|it| is_ours(p, container, it)))
 }
 

@@ -15,6 +15,14 @@ vars:
 #   main: {context: staging}
 
 steps: # each follows the one above, unless it has `needs`
+  # Deploy with your own tool. All that a tracked command creates in the cluster is torn down.
+  # - id: app
+  #   command:
+  #     track: true
+  #     run: helm install my-service ./chart -n "my-service-$QUITTANCE_RUN" --create-namespace --wait
+  #     cleanup: helm uninstall my-service -n "my-service-$QUITTANCE_RUN" # optional; runs its hooks
+  #     shared: [CustomResourceDefinition] # what other runs need too, and is never deleted
+
   # - id: data
   #   stack:
   #     name: my-service-${{ run.id }} # the run's id keeps names apart
@@ -23,7 +31,7 @@ steps: # each follows the one above, unless it has `needs`
   #       Version: ${{ vars.version }}
   #     purge: true # empty its buckets at teardown
 
-  # - id: app
+  # - id: manifests
   #   timeout: 10m
   #   kubernetes:
   #     manifests: [k8s/] # they can use outputs of earlier steps, and include their Namespace

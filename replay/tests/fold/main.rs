@@ -11,4 +11,5 @@ mod settlement;
 mod steps;
 mod stopping;
 mod story;
+mod tools;
 mod writers;

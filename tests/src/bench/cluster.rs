@@ -13,16 +13,19 @@ fn config_map(index: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("c{index}")}, "data": {"index": index.to_string()}})
 }
 
+/// Gives the sandbox a chart of `count` ConfigMaps, and a way to the cluster past the proxy.
+pub fn with_chart(lab: &Lab, sandbox: Sandbox, count: usize) -> Sandbox {
+    sandbox.set("KUBECONFIG", &lab.kubeconfig.to_string_lossy());
+    sandbox.add_tools("helm");
+    let objects = (0..count).map(|it| format!("---\n{}\n", config_map(it)));
+    sandbox.write("chart/templates/all.yaml", &String::from_iter(objects));
+    sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    sandbox
+}
+
 pub fn measure(lab: &Lab, new_sandbox: impl Fn() -> Sandbox) -> Result<()> {
     let prepare = |count: usize| {
-        let sandbox = new_sandbox();
-        sandbox.set("KUBECONFIG", &lab.kubeconfig.to_string_lossy());
-        sandbox.add_tools("helm");
-        sandbox.write(
-            "chart/templates/all.yaml",
-            &(0..count).map(|it| format!("---\n{}\n", config_map(it))).collect::<String>(),
-        );
-        sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+        let sandbox = with_chart(lab, new_sandbox(), count);
         sandbox.write("quittance.yaml", "{name: bench, steps: [{id: all, kubernetes: {manifests: [chart/templates], namespace: NS}}]}");
         sandbox
     };

@@ -5,6 +5,7 @@ mod cluster;
 mod ledger;
 mod stacks;
 mod steps;
+mod tracking;
 
 use std::process::Command;
 use std::time::Instant;
@@ -24,6 +25,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
     Objects,
+    Tracking,
     Stacks,
     Calls,
     Steps,
@@ -43,11 +45,15 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let wanted = |part| options.only.is_empty() || options.only.contains(&part);
-    if [Part::Objects, Part::Stacks, Part::Calls, Part::Steps].into_iter().any(wanted) {
+    if [Part::Objects, Part::Tracking, Part::Stacks, Part::Calls, Part::Steps]
+        .into_iter()
+        .any(wanted)
+    {
         let lab = Lab::start();
         wanted(Part::Objects)
             .then(|| cluster::measure(&lab, || Sandbox::new(&lab, &binaries)))
             .transpose()?;
+        wanted(Part::Tracking).then(|| tracking::measure(&lab, || Sandbox::new(&lab, &binaries)));
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
         wanted(Part::Calls).then(|| calls::measure(|| Sandbox::new(&lab, &binaries)));
         wanted(Part::Steps).then(|| steps::measure(&lab, &Sandbox::new(&lab, &binaries)));

@@ -68,14 +68,17 @@ fn one_command_is_tracked_in_both_clusters(second: &Lab) {
     let sandbox = sandbox_with(clusters, &[&tracked("tool", script, "cluster: near")]);
     let (url, token) = (&second.cluster.url, &second.cluster.token);
     let add = format!(
-        "kubectl config set-cluster other --server {url} --insecure-skip-tls-verify && kubectl config set-credentials other --token {token} && kubectl config set-context other --cluster other --user other"
+        "kubectl config set-cluster other --server {url} --insecure-skip-tls-verify && kubectl config set-credentials other --token {token} && kubectl config set-context other --cluster other --user other --namespace kube-public"
     );
     sandbox.shell(&add).exits(0);
     sandbox.quittance("run --id r --keep").exits(0).says("3 owned");
     assert_left(&sandbox, &["configmaps/here"]);
-    assert_eq!(second.cluster.contents("default"), ["configmaps/by-context", "configmaps/by-name"]);
+    assert_eq!(
+        second.cluster.contents("kube-public"),
+        ["configmaps/by-context", "configmaps/by-name"]
+    );
     sandbox.quittance("teardown r").exits(0);
-    assert_eq!(second.cluster.contents("default"), [""; 0]);
+    assert_eq!(second.cluster.contents("kube-public"), [""; 0]);
     assert_clean(&sandbox, "r");
 }
 

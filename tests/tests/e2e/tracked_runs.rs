@@ -177,3 +177,21 @@ fn mistakes_in_the_new_keys_are_refused_before_anything_runs() {
             .says(advice);
     }
 }
+
+#[test]
+fn an_aggregated_role_that_its_controller_made_again_blank_goes_too() {
+    let sandbox = lender();
+    let (tool, roles) =
+        (Tool::start(&sandbox, ""), "/apis/rbac.authorization.k8s.io/v1/clusterroles");
+    tool.shell(
+        "kubectl create clusterrole NS --aggregation-rule into=NS; kubectl delete clusterrole NS",
+    )
+    .exits(0);
+    // The controller does this if Helm deletes the role together with its last part.
+    let blank =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS}}";
+    sandbox.write("blank.yaml", blank);
+    sandbox.shell("kubectl apply --server-side --validate=false --field-manager clusterrole-aggregation-controller -f blank.yaml").exits(0);
+    tool.finish().exits(0);
+    assert_eq!(sandbox.cluster.get(&format!("{roles}/{}", sandbox.name)), None);
+}

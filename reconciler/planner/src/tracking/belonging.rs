@@ -5,7 +5,7 @@ use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Case, deletion};
 use crate::progress::{all, at_rest};
-use crate::world::{Sighting, Verb};
+use crate::world::{ReadAddress, Sighting, Verb};
 use crate::{Planner, Progress, dependants, findings, ownership, recheck};
 
 /// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
@@ -26,8 +26,10 @@ pub(super) fn owned_record<'a>(
 /// Tries each way in which the object can derive from something of the run's, the cheapest first.
 fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
     let address = &sighting.address;
+    // The container alone gives the right here, so it is read after the object was.
+    let seen = p.asked_at::<ReadAddress>(address).at;
     if let Some(container) = ownership::owned_container(p, address)
-        && ownership::is_in_our_container(p, address)?
+        && ownership::is_in_our_container_as_of(p, address, seen)?
     {
         let stays = p.kinds.of(address).is_provided(address) && case.request.verb != Verb::Delete;
         let tie = if stays { Tie::Follower } else { Tie::Inside };

@@ -141,7 +141,10 @@ impl Cluster {
         let remade = connection.transport.find(&api.get_at(&role.address)?).await?.filter(|it| {
             let managers: Vec<_> =
                 items(&it["metadata"]["managedFields"]).map(|it| text(&it["manager"])).collect();
+            // If it had no rules left to apply, the role is blank and names no manager.
+            let parts = [&it["rules"], &it["metadata"]["labels"], &it["metadata"]["annotations"]];
             managers == [AGGREGATION_CONTROLLER]
+                || managers.is_empty() && parts.iter().all(|part| part.is_null())
         });
         Ok(Relation::NamedAfter.of(remade.map(|it| self.sight(&api, &it))))
     }
