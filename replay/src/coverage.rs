@@ -6,6 +6,10 @@ use quittance_ledger::{Place, Proof, Scan, StepKind};
 
 use crate::{State, Step};
 
+/// A tracked command's processes have this fact if they sent the gateway no request at all.
+#[doc(hidden)]
+pub const GATEWAY_UNUSED: &str = "gateway_unused";
+
 /// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
@@ -52,24 +56,33 @@ pub fn untracked(state: &State) -> Vec<String> {
 
 /// Describes what commands and engines may have made without the run's knowing.
 pub fn unwatched_steps(state: &State) -> Vec<String> {
-    let named = |tracked: bool| {
-        let steps = programs(state).filter(|step| step.options.track == tracked);
+    let named = |wanted: &dyn Fn(&Step) -> bool| {
+        let steps = programs(state).filter(|step| wanted(step));
         match Vec::from_iter(steps.map(|step| step.spec.id.as_str()))[..] {
             [] => None,
             [id] => Some(format!("step {id}")),
             ref ids => Some(format!("steps {}", ids.join(", "))),
         }
     };
-    let untracked = named(false).map(|steps| match has_a_place(state) {
+    let untracked = named(&|it| !it.options.track).map(|steps| match has_a_place(state) {
         true => format!("what the untracked {steps} made without the run's marks"),
         false => {
             format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
         }
     });
     // The gateway only stands before the clusters.
-    let beside = named(true).filter(|_| state.opening.scope.aws.is_some());
+    let beside = named(&|it| it.options.track).filter(|_| state.opening.scope.aws.is_some());
     let beside = beside.map(|steps| format!("what {steps} made in AWS without the run's tags"));
-    untracked.into_iter().chain(beside).collect()
+    let went_around = |step: &Step| {
+        let mut attempts = state
+            .resources_of(step)
+            .filter(|it| step.dismantled_since.is_none_or(|since| it.recorded < since));
+        attempts.any(|it| it.fact(GATEWAY_UNUSED).is_some())
+    };
+    let unused = named(&went_around).map(|steps| {
+        format!("what {steps} made with other credentials, since no request came to the gateway")
+    });
+    untracked.into_iter().chain(unused).chain(beside).collect()
 }
 
 /// Lists every limit of the verdict that is particular to this run.

@@ -28,7 +28,7 @@ mod trust;
 pub use archive::Archive;
 pub use cleanups::{COMMAND_FAILURE, Cleanup};
 pub use commands::{Needs, ReadCommand, ReadOptions};
-pub use coverage::is_custom_resource;
+pub use coverage::{GATEWAY_UNUSED, is_custom_resource};
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use narrate::narrate;

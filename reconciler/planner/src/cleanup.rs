@@ -84,6 +84,9 @@ fn program(
     step: &Step,
     open_claim: Option<&Resource>,
 ) -> Progress<Result<Arc<CommandWork>, String>> {
+    if !p.state.salvaged.is_empty() {
+        return Ok(Err("a salvage has another id than the run that the command is for".into()));
+    }
     let cluster = step.spec.cluster.clone().map(Place::Cluster);
     let spared = concerning(p.state, step).find(|it| {
         let elsewhere = it.is(kind::PLACE) && Some(&it.address.place) != cluster.as_ref();

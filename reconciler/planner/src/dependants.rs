@@ -7,7 +7,7 @@ use crate::observe::Freshness;
 use crate::ownership::{self, has_foreign_owner, marked_for_another, owned};
 use crate::progress::{all, at_rest};
 use crate::world::{Inventory, Search, Sighting};
-use crate::{Halt, Planner, Progress, masks, scans};
+use crate::{Halt, Planner, Progress, masks, scans, shared};
 
 /// Records dependants while they can still be traced. A search that fails blocks nothing, since
 /// the one in the final scan decides the verdict.
@@ -27,16 +27,18 @@ pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: S
         });
     match in_the_way {
         Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
+            let address = &dependant.address;
+            let is_shared = shared::was_written(p.state, address);
+            let whose = if is_shared { "shared" } else { "marked for another run" };
             Err(Halt::Failed(format!(
-                "the cluster would delete {} with it, which is marked for another run",
-                dependant.address
+                "the cluster would delete {address} with it, which is {whose}"
             )))
         }
         _ => Ok(()),
     }
 }
 
-/// Records all dependants in `place`, and returns those that another run has hung on ours.
+/// Records all dependants in `place`, and returns those that are not the run's to take along.
 pub(crate) fn record_place<'a>(
     p: &mut Planner<'a>,
     place: &Place,
@@ -98,10 +100,10 @@ pub(crate) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) ->
     ownership::found(p, Origin::Derived { parent: owner.id, tie }, dependant)
 }
 
-/// Says whether another run has hung `dependant` on resources of ours alone.
+/// Says whether `dependant` hangs on resources of ours alone, although it is shared or another run's.
 fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
-    !dependant.controlled
-        && marked_for_another(p, dependant).is_some()
+    let another_runs = !dependant.controlled && marked_for_another(p, dependant).is_some();
+    (another_runs || shared::was_written(p.state, &dependant.address))
         && !has_foreign_owner(p, dependant)
 }
 

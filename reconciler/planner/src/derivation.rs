@@ -7,11 +7,11 @@ use quittance_replay::{Resource, Standing};
 
 use crate::kinds::{Blocker, Meaning};
 use crate::observe::Freshness;
-use crate::ownership::{self, found, marked_for_another, report};
+use crate::ownership::{self, found, marked_for_another, report, was_owned};
 use crate::progress::all;
 use crate::removal::remove;
 use crate::teardown::remove_early;
-use crate::world::{Relative, Sighting};
+use crate::world::{Relation, Relative, Sighting};
 use crate::{Halt, Planner, Progress, claims, dependants, fact, members};
 
 /// Some servers count whole seconds, or stamp a resource a moment after they report it.
@@ -24,8 +24,17 @@ pub(crate) fn record_relatives<'a>(
     fresh: Freshness,
 ) -> Progress<&'a [Relative]> {
     let (rules, relatives) = (p.rules(parent), p.relatives(parent, fresh)?);
-    let has_successor = relatives.iter().any(|it| rules.meaning(it) == Meaning::Successor);
-    all(relatives.iter().map(|relative| {
+    // A successor of our own takes over what is named after it, so that stays the run's.
+    let has_successor = relatives.iter().any(|it| {
+        rules.meaning(it) == Meaning::Successor
+            && ownership::owned(p, &it.sighting.identity).is_none()
+    });
+    let last_moment = parent.absence.map(|(_, ended)| ended + p.policy().settle + CLOCK_SLACK);
+    let for_a_later_one = |it: &&Relative| {
+        let is_late = it.sighting.created.zip(last_moment).is_some_and(|(made, last)| made > last);
+        it.relation == Relation::ProvisionedIn && is_late
+    };
+    all(relatives.iter().filter(|it| !for_a_later_one(it)).map(|relative| {
         let (sighting, derived) =
             (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
         match rules.meaning(relative) {
@@ -76,10 +85,35 @@ fn record_namesake(
         Some((created, _)) if created <= ended + p.policy().settle + CLOCK_SLACK => {
             return found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting);
         }
+        Some(_) if p.state.at(&parent.address).any(|it| it.id > parent.id && was_owned(it)) => {
+            return Ok(());
+        }
         Some(_) => format!("it was created after {} had gone", parent.address),
         None => format!("it is named after {}, and of unknown age", parent.address),
     };
     report(p, Some(parent), sighting, &why)
+}
+
+/// Records `sighting` if it is named after `parent`, which is still there, and is no older.
+pub(crate) fn record_living_namesake(
+    p: &mut Planner,
+    parent: &Resource,
+    sighting: &Sighting,
+    fresh: Freshness,
+) -> Progress {
+    let no_older =
+        sighting.created.zip(parent.created).is_some_and(|(it, of)| it.no_earlier_than(of));
+    if !no_older || ownership::same(parent, p.presence(parent, fresh)?).is_none() {
+        return Ok(());
+    }
+    let (rules, relatives) = (p.rules(parent), p.relatives(parent, fresh)?);
+    let is_it = |it: &Relative| {
+        it.sighting.identity == sighting.identity && rules.meaning(it) == Meaning::Own(Tie::Named)
+    };
+    match relatives.iter().any(is_it) {
+        true => found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting),
+        false => Ok(()),
+    }
 }
 
 /// This is the deletion that way is being made for.

@@ -1,7 +1,7 @@
 //! Accounts and clusters that the run has to itself, where anything new is residue.
 
 use quittance_ledger::Place;
-use quittance_replay::{Standing, State};
+use quittance_replay::State;
 use wildmatch::WildMatch;
 
 use crate::kinds::churn::{self, Listed};
@@ -23,14 +23,12 @@ pub(crate) fn why_new(p: &Planner, sighting: &Sighting, listed: &Listed) -> Opti
         Place::Cluster(name) if state.exclusive_clusters.contains_key(name) => "cluster",
         _ => return None,
     };
-    let is_shared =
-        || state.at(address).any(|it| shared::is_record(it) && it.standing == Standing::Excepted);
     let expected = state.baseline.contains(&baseline_key(sighting))
         || is_ignored(state, sighting)
         || p.kinds.of(address).is_provided(address)
         || ownership::owned_container(p, address).is_some()
         || churn::is_churn(sighting, listed)
-        || is_shared();
+        || shared::was_written(state, address);
     (!expected)
         .then(|| format!("it is new in an exclusive {place}; list it in `ignore` if it may stay"))
 }

@@ -27,7 +27,7 @@ pub struct Planner<'a> {
     /// By step, this says how its teardown stands, and when the last of it and of the steps that
     /// need it was settled.
     pub(crate) teardowns: Vec<Option<(Progress, Time)>>,
-    /// By cluster, these are the dependants of the run's objects that are marked for another run.
+    /// By cluster, these are the dependants of the run's objects that are shared or another run's.
     pub(crate) traced: HashMap<Place, Progress<Vec<&'a Sighting>>>,
     /// This plan already has an event or an order for these resources.
     pub(crate) handled: HashSet<ResourceId>,

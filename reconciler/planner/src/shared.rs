@@ -5,7 +5,7 @@
 use std::fmt;
 
 use quittance_ledger::{Address, Answer, Origin, evidence};
-use quittance_replay::{Resource, Standing, State, Step};
+use quittance_replay::{Resource, Stamp, Standing, State, Step};
 use wildmatch::WildMatch;
 
 use crate::fact::Text;
@@ -76,6 +76,17 @@ pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
 
 pub(crate) fn is_record(resource: &Resource) -> bool {
     SHARED.of(resource).is_some()
+}
+
+/// Says whether the run has written to a shared object at `address`, or may have.
+pub(crate) fn was_written(state: &State, address: &Address) -> bool {
+    state.at(address).any(|it| is_record(it) && it.standing != Standing::Released)
+}
+
+/// Returns when the run last wrote to any shared object.
+pub(crate) fn last_write(state: &State) -> Stamp {
+    let records = state.resources.iter().filter(|it| is_record(it));
+    records.map(|it| it.touched).max().unwrap_or_default()
 }
 
 /// Returns the record under which the step makes this write, and claims one if there is none. All

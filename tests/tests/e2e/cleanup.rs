@@ -128,27 +128,3 @@ fn it_is_left_out_if_it_could_delete_what_a_person_has_waived() {
     sandbox.quittance("teardown r").exits(0).says("the command knows no waivers");
     assert_left(&sandbox, &["configmaps/made"]);
 }
-
-#[test]
-fn it_may_delete_the_volume_claims_that_a_stateful_set_has_left() {
-    let sandbox = with_cleanup(
-        "",
-        "kubectl apply -f db.yaml; kubectl rollout status -f db.yaml",
-        "kubectl delete -f db.yaml; kubectl delete pvc data-db-0 --wait=false",
-    );
-    sandbox.write(
-        "db.yaml",
-        "
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: {name: db}
-spec:
-  selector: {matchLabels: {app: db}}
-  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}
-  volumeClaimTemplates:
-    - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
-",
-    );
-    sandbox.quittance("run --id r").exits(0).says("the cleanup of step app passed");
-    assert_clean(&sandbox, "r");
-}

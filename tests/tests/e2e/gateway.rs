@@ -259,3 +259,22 @@ fn a_lost_reply_makes_nothing_twice_and_rejected_credentials_are_renewed() {
     tool.finish().exits(0).says("3 proven absent");
     assert_clean(&sandbox, "r");
 }
+
+#[test]
+fn a_job_with_no_labels_still_gets_those_of_its_template() {
+    let sandbox = sandbox_with(SOME_KINDS, &[JOB, &lending("")]);
+    let labelled =
+        |name| job(name, "succeed").replace("{annotations", "{labels: {app: a}, annotations");
+    sandbox.write("job.yaml", &labelled("by-step"));
+    sandbox.write("other.yaml", &labelled("by-tool"));
+    let tool = Tool::start(&sandbox, "");
+    // This is the Job "p", whose template has the label app=a and the container "c".
+    let encoded = b"k8s\0\x0a\x0f\x0a\x08batch/v1\x12\x03Job\x12\x26\x0a\x03\x0a\x01p\x12\x1f\x32\x1d\x0a\x0a\x5a\x08\x0a\x03app\x12\x01a\x12\x0f\x12\x06\x0a\x01c\x12\x01i\x1a\x05Never";
+    let (post, media) =
+        ("POST /apis/batch/v1/namespaces/NS/jobs", "application/vnd.kubernetes.protobuf");
+    assert_eq!(tool.try_send(post, media, encoded).unwrap().0, 201);
+    let listed =
+        tool.shell("kubectl create -f other.yaml >&2; kubectl get jobs -l app=a -o name").exits(0);
+    assert_eq!(listed.stdout, "job.batch/by-step\njob.batch/by-tool\njob.batch/p\n");
+    tool.finish().exits(0);
+}

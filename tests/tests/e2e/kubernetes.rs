@@ -71,7 +71,7 @@ fn an_ordinary_chart_ends_clean_and_an_older_volume_claim_survives() {
     assert_left(&sandbox, &["persistentvolumeclaims/data-db-1"]);
 }
 
-const VOLUME_CLAIM: &str = "
+pub const VOLUME_CLAIM: &str = "
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data}
@@ -79,8 +79,9 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ";
 
 /// Does a storage driver's part for the claim `data`, and returns the volume's path.
-fn provision(sandbox: &Sandbox, reclaim: &str) -> String {
-    let claim = sandbox.fill("/api/v1/namespaces/NS/persistentvolumeclaims/data");
+pub fn provision(sandbox: &Sandbox, namespace: &str, reclaim: &str) -> String {
+    let namespace = sandbox.fill(namespace);
+    let claim = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/data");
     let uid = sandbox.cluster.get(&claim).unwrap()["metadata"]["uid"].take();
     sandbox.cluster.create(
         "/api/v1/persistentvolumes",
@@ -93,7 +94,7 @@ fn provision(sandbox: &Sandbox, reclaim: &str) -> String {
                 "accessModes": ["ReadWriteOnce"],
                 "capacity": {"storage": "1Gi"},
                 "csi": {"driver": "disks.test", "volumeHandle": sandbox.name},
-                "claimRef": {"namespace": sandbox.name, "name": "data", "uid": uid},
+                "claimRef": {"namespace": namespace, "name": "data", "uid": uid},
                 "persistentVolumeReclaimPolicy": reclaim,
             },
         }),
@@ -105,7 +106,7 @@ fn provision(sandbox: &Sandbox, reclaim: &str) -> String {
 fn a_claims_volume_is_waited_for_and_left_to_its_driver() {
     let sandbox = with_manifest("", VOLUME_CLAIM);
     sandbox.quittance("run --id r --keep").exits(0);
-    let volume = provision(&sandbox, "Delete");
+    let volume = provision(&sandbox, "NS", "Delete");
     let mut running = sandbox.spawn("teardown r");
     running.await_line("its own service to remove it");
     sandbox.cluster.delete(&volume);
@@ -119,7 +120,7 @@ fn a_claims_volume_is_waited_for_and_left_to_its_driver() {
 fn a_retained_volume_is_residue_until_someone_removes_it() {
     let sandbox = with_manifest("", VOLUME_CLAIM);
     sandbox.quittance("run --id r --keep").exits(0);
-    let volume = provision(&sandbox, "Retain");
+    let volume = provision(&sandbox, "NS", "Retain");
     sandbox.quittance("teardown r").exits(3).says("it outlives PersistentVolumeClaim");
     sandbox.quittance("prove r").exits(3);
     assert_eq!(fate(&status(&sandbox, "r"), "-disk").0, "residue");

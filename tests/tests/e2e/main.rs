@@ -49,6 +49,7 @@ mod table;
 mod tool;
 mod tracked_runs;
 mod tracked_strangers;
+mod tracked_volumes;
 mod untracked;
 mod updates;
 mod world;

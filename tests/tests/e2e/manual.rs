@@ -97,7 +97,11 @@ fn the_getting_started_page_works_as_written() {
         .exits(0)
         .says("Deployment");
     assert_clean(&sandbox, "NS");
-    sandbox.quittance("run stack.yaml --id NS-2").exits(0).says("AWS::S3::Bucket").says("Deployment");
+    sandbox
+        .quittance("run stack.yaml --id NS-2")
+        .exits(0)
+        .says("AWS::S3::Bucket")
+        .says("Deployment");
     assert_clean(&sandbox, "NS-2");
 }
 

@@ -2,6 +2,7 @@
 
 use quittance_lab::Sandbox;
 use quittance_lab::proxy::Fault;
+use serde_json::json;
 
 use crate::tool::*;
 use crate::world::*;
@@ -75,7 +76,7 @@ fn a_tracked_command_may_create_and_change_one_but_not_delete_it() {
     sandbox.quittance("report r").says("shared: this run changed it");
     assert_eq!(
         object(&sandbox, &format!("{CONFIG_MAPS}/common-old"))["metadata"]["labels"],
-        serde_json::json!({"a": "x", "b": "x"})
+        json!({"a": "x", "b": "x"})
     );
     assert_left(&sandbox, &["configmaps/common-new", "configmaps/common-old", "configmaps/theirs"]);
     sandbox.quittance("verify").exits(0);
@@ -91,4 +92,27 @@ fn one_that_a_command_has_marked_stays_and_one_in_the_runs_own_namespace_goes_wi
     sandbox.quittance("run --id r").exits(0).says("kept by `shared`");
     assert_eq!(fate(&status(&sandbox, "r"), "/inner").0, "absent");
     assert_left(&sandbox, &["configmaps/marked"]);
+}
+
+#[test]
+fn an_object_is_not_deleted_while_that_would_take_a_shared_one_along() {
+    let sandbox = sandbox_with(SOME_KINDS, &[&lending("shared: [ConfigMap/common]")]);
+    sandbox.shell("kubectl create configmap common").exits(0);
+    let (tool, patch) = (Tool::start(&sandbox, ""), format!("PATCH {CONFIG_MAPS}/common"));
+    let [_, owner] = ["first", "owner"]
+        .map(|it| tool.send(&format!("POST {CONFIG_MAPS}"), "json", config_map(it), 201));
+    tool.shell("kubectl delete configmap first").exits(0);
+    let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"], "controller": true});
+    tool.send(
+        &patch,
+        "merge-patch+json",
+        json!({"metadata": {"ownerReferences": [reference]}}),
+        200,
+    );
+    tool.shell("kubectl delete configmap owner").exits(1).says("/common with it, which is shared");
+    tool.finish().exits(3).says("/common with it, which is shared");
+    let path = sandbox.fill(&format!("{CONFIG_MAPS}/common"));
+    sandbox.cluster.patch(&path, &json!({"metadata": {"ownerReferences": null}}));
+    sandbox.quittance("teardown r").exits(0);
+    assert_left(&sandbox, &["configmaps/common"]);
 }

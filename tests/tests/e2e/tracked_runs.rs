@@ -195,3 +195,24 @@ fn an_aggregated_role_that_its_controller_made_again_blank_goes_too() {
     tool.finish().exits(0);
     assert_eq!(sandbox.cluster.get(&format!("{roles}/{}", sandbox.name)), None);
 }
+
+#[test]
+fn a_secret_that_is_turned_down_is_masked_when_the_tool_prints_it() {
+    let script = "kubectl apply -f secret.json || kubectl patch secret theirs --type json --patch-file patch.json || cat patch.json";
+    let sandbox = sandbox_with(SOME_KINDS, &[&tracked("app", script, "")]);
+    sandbox.shell("kubectl create secret generic theirs").exits(0);
+    let [applied, patched] =
+        ["was-to-be-applied", "was-to-be-patched"].map(|it| BASE64_STANDARD.encode(it));
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}, "data": {"a": applied}});
+    sandbox.write("secret.json", &secret.to_string());
+    sandbox.write(
+        "patch.json",
+        &json!([{"op": "add", "path": "/data", "value": {"p": patched}}]).to_string(),
+    );
+    sandbox
+        .shell("quittance run && cat .quittance/logs/*")
+        .exits(0)
+        .says("<secret:theirs/a")
+        .never_says(&applied)
+        .never_says(&patched);
+}

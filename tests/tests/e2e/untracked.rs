@@ -58,6 +58,17 @@ fn the_verdict_says_so_if_there_was_no_scope_and_if_a_tracked_step_could_reach_a
 }
 
 #[test]
+fn a_tracked_step_that_never_came_to_the_gateway_is_named() {
+    let around = tracked("around", "kubectl --kubeconfig home/kubeconfig create configmap c", "");
+    let through = tracked("through", "kubectl get configmap c", "cleanup: 'true'");
+    let sandbox = sandbox_with(FEW_KINDS, &[&around, &through]);
+    sandbox
+        .quittance("run")
+        .exits(0)
+        .says("not seen: what step around made with other credentials");
+}
+
+#[test]
 fn a_marked_helm_record_stays_as_residue_for_as_long_as_its_objects_do() {
     each_at_once(["secret", "configmap"], |driver| {
         let install = command("app", r#"helm install demo chart --labels "$QUITTANCE_LABELS""#, "");

@@ -80,7 +80,9 @@ impl Kinds {
         kinds.register(cluster_role::KIND, cluster_role::ClusterRole);
         kinds.register(service::KIND, service::Service);
         kinds.register(stateful_set::KIND, stateful_set::StatefulSet);
-        kinds.register(volume_claim::KIND, volume_claim::VolumeClaim);
+        for kind in [volume_claim::KIND, object::NAMESPACE] {
+            kinds.register(kind, volume_claim::HasVolumes);
+        }
         for kind in helm_release::KINDS {
             kinds.register(kind, helm_release::MaybeRecord);
         }

@@ -9,6 +9,8 @@ use crate::fact::Text;
 use crate::world::{Relation, Relative, Request, Sighting};
 use crate::{Planner, Progress, shared};
 
+/// An address names the kind that holds other objects like this.
+pub const NAMESPACE: &str = "Namespace";
 /// A custom resource has this name in its API's paths. No built-in kind has the fact.
 pub const PLURAL: Text = Text("plural");
 
@@ -48,7 +50,7 @@ pub trait ObjectKind: Send + Sync {
 
 /// Returns the address of the Namespace that the object is in.
 pub fn namespace_of(address: &Address) -> Option<Address> {
-    Some(Address::new("Namespace", &address.place, address.namespace()?))
+    Some(Address::new(NAMESPACE, &address.place, address.namespace()?))
 }
 
 pub(super) struct AnyObject;

@@ -270,6 +270,7 @@ impl Meaning {
             Relation::Member
             | Relation::Dependant
             | Relation::ProvisionedFor
+            | Relation::ProvisionedIn
             | Relation::NamedAfter
             | Relation::Orphan => Self::Report,
         }

@@ -4,7 +4,7 @@ use quittance_ledger::{Address, Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
 use super::Meaning;
-use super::object::{ObjectKind, namespace_of};
+use super::object::{NAMESPACE, ObjectKind, namespace_of};
 use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::world::{Cause, Class, Query, Relation, Relative, Sighting};
@@ -64,7 +64,7 @@ impl ObjectKind for Service {
 
 /// Says whether the resource is a Service that has gone, or a namespace that may have held one.
 fn took_a_service(resource: &Resource) -> bool {
-    (resource.is(KIND) || resource.is("Namespace"))
+    (resource.is(KIND) || resource.is(NAMESPACE))
         && resource.standing == Standing::Absent
         && ownership::was_owned(resource)
 }

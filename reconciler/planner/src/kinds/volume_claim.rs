@@ -1,4 +1,5 @@
-//! A PersistentVolumeClaim. The volume that was provisioned for it is never ours to delete.
+//! A PersistentVolumeClaim, and a Namespace, which can take claims along that nobody has recorded.
+//! A volume that was provisioned for either is never ours to delete.
 
 use quittance_ledger::Tie;
 
@@ -15,9 +16,9 @@ pub struct Volume {
     pub goes_with_its_claim: bool,
 }
 
-pub(super) struct VolumeClaim;
+pub(super) struct HasVolumes;
 
-impl ObjectKind for VolumeClaim {
+impl ObjectKind for HasVolumes {
     fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
         Some(match relative.sighting.detail::<Volume>()?.goes_with_its_claim {
             true => Meaning::Own(Tie::Follower),

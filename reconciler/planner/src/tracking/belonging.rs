@@ -1,12 +1,12 @@
 //! Whether an object that a tool wants to change is the run's, although no claim may name it.
 
-use quittance_ledger::{Origin, Tie, Time};
+use quittance_ledger::{Origin, Tie};
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Case, deletion};
-use crate::progress::{all, at_rest};
+use crate::progress::all;
 use crate::world::{ReadAddress, Sighting, Verb};
-use crate::{Planner, Progress, dependants, findings, ownership, recheck};
+use crate::{Planner, Progress, dependants, derivation, findings, ownership, recheck};
 
 /// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
 pub(super) fn owned_record<'a>(
@@ -39,14 +39,18 @@ fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
     if !sighting.owners.is_empty() {
         return dependants::record_place(p, &address.place, fresh).map(drop);
     }
-    // What is named after a resource only becomes the run's once that has gone.
     let (state, kinds) = (p.state, p.kinds);
     let neighbours = state.resources.iter().filter(|it| {
         (&it.address.place, it.address.namespace()) == (&address.place, address.namespace())
             && kinds.of(&it.address).has_namesakes(it)
+            && address.local_name().contains(it.address.local_name())
     });
     all(neighbours.map(|neighbour| {
-        at_rest(deletion::confirm(p, neighbour, case.fresh(neighbour.touched)))?;
-        at_rest(recheck::record_remains(p, neighbour, Time::default()))
+        let fresh = case.fresh(neighbour.touched);
+        deletion::confirm(p, neighbour, fresh)?;
+        match neighbour.standing {
+            Standing::Owned => derivation::record_living_namesake(p, neighbour, sighting, fresh),
+            _ => recheck::record_remains(p, neighbour, case.arrived.at),
+        }
     }))
 }

@@ -9,7 +9,7 @@ use crate::observe::Freshness;
 use crate::progress::all;
 use crate::requests::quiet_from;
 use crate::world::Sighting;
-use crate::{Halt, Planner, Progress, dependants, derivation, keep, ownership, removal};
+use crate::{Halt, Planner, Progress, dependants, derivation, keep, ownership, removal, shared};
 
 /// Applies the guards that our own deletions have, and records the object's dependants while they
 /// still name it. The tool may ask for them to be orphaned.
@@ -39,7 +39,9 @@ fn guard<'a>(
     if let Some(why) = follows.or(kept).or_else(|| removal::refusal(p, object, sighting)) {
         return Err(Halt::Failed(why));
     }
-    let traced = dependants::trace_since(p, object, object.touched.max(p.phase_began()));
+    // A write to a shared object may have made this one its owner.
+    let since = object.touched.max(p.phase_began()).max(shared::last_write(p.state));
+    let traced = dependants::trace_since(p, object, since);
     let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
     traced?;
     all(relatives.iter().map(|relative| match p.rules(object).meaning(relative) {

@@ -289,6 +289,8 @@ pub enum Relation {
     Dependant,
     /// A service made it for the target, and one of them holds the other's identity.
     ProvisionedFor,
+    /// A service made it for something that lay within the target, which it only knows by name.
+    ProvisionedIn,
     /// Its name, its path or one of its tags follows from the target's name.
     NamedAfter,
     /// It lies within the target.

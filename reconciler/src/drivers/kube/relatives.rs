@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use futures::future::{join_all, try_join_all};
 use kube::core::params::ListParams;
+use quittance_planner::kinds::object::NAMESPACE;
 use quittance_planner::kinds::{cluster_role, service, stateful_set, volume_claim};
 use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::discovery::Api;
 use super::{CLAIM_TEMPLATES, Cluster, DEFINES, items, text};
-use crate::cloud::{Fault, Relation, Relative, Sighting, Target};
+use crate::cloud::{Class, Fault, Relation, Relative, Sighting, Target};
 
 const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
 
@@ -168,7 +169,11 @@ impl Cluster {
             (cluster_role::KIND, _) if cluster_role::AGGREGATED.of(target) => {
                 return self.recreated_role(connection, target).await;
             }
-            (volume_claim::KIND, _) => return self.volume_of(connection, target).await,
+            (volume_claim::KIND, _) => {
+                let volumes = self.volumes(connection, |claim| claim["uid"] == target.id()).await?;
+                return Ok(Relation::ProvisionedFor.of(volumes));
+            }
+            (NAMESPACE, _) => return self.volumes_in(connection, target).await,
             (service::KIND, _) => Vec::from_iter(
                 self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,
             ),
@@ -204,12 +209,29 @@ impl Cluster {
         Ok([Relation::NamedAfter.of(named), Relation::SameName.of(successor)].concat())
     }
 
-    /// Finds the volume that was provisioned for the claim. A confined run cannot see volumes.
-    async fn volume_of(
+    /// Finds the volumes of claims that are, or were, in the namespace.
+    async fn volumes_in(
         &self,
         connection: &Connection,
-        claim: &Target,
+        namespace: &Target,
     ) -> Result<Vec<Relative>, Fault> {
+        let within = |claim: &Value| claim["namespace"] == namespace.address.name;
+        let mut volumes = match self.volumes(connection, within).await {
+            // The search for dependants is denied too, so the verdict names volumes as not seen.
+            Err(fault) if fault.class == Class::Denied => Vec::new(),
+            volumes => volumes?,
+        };
+        volumes.retain(|it| it.created >= namespace.created);
+        Ok(Relation::ProvisionedIn.of(volumes))
+    }
+
+    /// Finds the volumes that were provisioned for the claims that `wanted` accepts, given a
+    /// reference to each. A confined run cannot see volumes.
+    async fn volumes(
+        &self,
+        connection: &Connection,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Sighting>, Fault> {
         let api =
             connection.api("PersistentVolume", None).await?.filter(|_| self.namespaces.is_empty());
         let Some(api) = api else { return Ok(Vec::new()) };
@@ -217,12 +239,11 @@ impl Cluster {
             let provisioned =
                 volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"].is_string();
             let goes_with_its_claim = volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete";
-            (provisioned && text(&volume["spec"]["claimRef"]["uid"]) == claim.id()).then(|| {
+            (provisioned && wanted(&volume["spec"]["claimRef"])).then(|| {
                 self.sight(&api, &volume).with_detail(volume_claim::Volume { goes_with_its_claim })
             })
         };
-        let volumes = connection.list(&api, None, &ListParams::default(), true, keep).await?;
-        Ok(Relation::ProvisionedFor.of(volumes))
+        connection.list(&api, None, &ListParams::default(), true, keep).await
     }
 }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
+use quittance_ledger::{Evidence, evidence};
+use quittance_planner::kinds::job;
 use quittance_planner::kinds::object::Role;
 use serde_json::{Value, json};
 
@@ -126,9 +128,20 @@ fn with_namespace_advice(mut fault: Fault) -> Fault {
     fault
 }
 
+/// The server gives these kinds their template's labels if they have none, which marks would prevent.
+pub(super) fn default_labels(kind: &str, object: &Value) -> Evidence {
+    let has_none = object["metadata"]["labels"].as_object().is_none_or(|it| it.is_empty());
+    let inherits = has_none && [job::KIND, "ReplicationController"].contains(&kind);
+    let labels = object["spec"]["template"]["metadata"]["labels"].as_object().filter(|_| inherits);
+    evidence(labels.into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?))))
+}
+
 fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
     let mut body = body.clone();
     body["metadata"]["namespace"] = target.address.namespace().into();
+    for (label, value) in default_labels(&target.address.kind, &body) {
+        body["metadata"]["labels"][label] = value.into();
+    }
     for (label, value) in marks.pairs(Marks::LABELS).into_iter().filter(|_| marks.show_a_run()) {
         body["metadata"]["labels"][label] = value.into();
     }

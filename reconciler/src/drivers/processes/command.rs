@@ -10,9 +10,11 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use quittance_ledger::{Evidence, evidence};
+use quittance_planner::fact::Flag;
 use quittance_planner::steps::command::{
     CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT, PRODUCED,
 };
+use quittance_replay::GATEWAY_UNUSED;
 use sysinfo::ProcessesToUpdate;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -69,28 +71,19 @@ impl Drivers {
             .open(&log_path)
             .map_err(cannot)?;
         let mut environment = self.environment(work, marks, &scratch).await?;
-        let gateway = match work.cluster.as_ref().filter(|_| work.track) {
-            Some(cluster) => {
-                let caller =
-                    Caller { processes: target.address.clone(), cluster, scratch: &scratch };
-                let requests = &self.tool_requests.0;
-                Some(Gateway::open(&self.clusters, &caller, requests, &mut environment).await?)
-            }
-            None => None,
-        };
+        let gateway = self.open_gateway(target, work, &scratch, &mut environment).await?;
         environment.extend(work.env.clone());
         let began = Instant::now();
         let (mut child, printed) =
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
         let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
-        let (ended, copied) = {
+        let ((ended, gateway_used), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
                 let ended = self.await_end(&mut child, group, work).await;
                 // A process that has left the group must not be served any longer.
-                drop(gateway);
-                ended
+                (ended, gateway.map(Gateway::close))
             });
             tokio::select! {
                 ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
@@ -108,6 +101,7 @@ impl Drivers {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
+        ran.extend((gateway_used == Some(false)).then(|| Flag(GATEWAY_UNUSED).set()));
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
             (Some(CutShort::Timeout), _) => {
@@ -125,6 +119,19 @@ impl Drivers {
         };
         ran.extend(results.unwrap_or_else(failure));
         Ok(Receipt { evidence: ran, made: None })
+    }
+
+    async fn open_gateway(
+        &self,
+        target: &Target,
+        work: &CommandWork,
+        scratch: &Path,
+        environment: &mut Evidence,
+    ) -> Result<Option<Gateway>, Fault> {
+        let Some(cluster) = work.cluster.as_ref().filter(|_| work.track) else { return Ok(None) };
+        let (processes, secrets) = (target.address.clone(), &self.secrets);
+        let caller = Caller { processes, cluster, scratch, secrets };
+        Gateway::open(&self.clusters, &caller, &self.tool_requests.0, environment).await.map(Some)
     }
 
     async fn environment(

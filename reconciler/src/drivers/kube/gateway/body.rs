@@ -3,13 +3,16 @@
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
+use quittance_ledger::Evidence;
+use quittance_planner::kinds::job;
 use serde_json::{Value, json};
 
 use super::delete_options::DeleteOptions;
-use super::protobuf::{Envelope, Metadata, Object};
+use super::protobuf::{Envelope, Job, Metadata, Object};
 use super::status::Status;
 use crate::drivers::kube::text;
 use crate::drivers::kube::transport::JSON;
+use crate::drivers::kube::writes::default_labels;
 use crate::runfile::parse_as_kubectl;
 
 const LABELS: &str = "/metadata/labels";
@@ -108,6 +111,41 @@ impl Content {
                 Metadata { uid: uid.unwrap_or_default(), ..Metadata::default() }
             }
             Self::JsonPatch(_) | Self::Opaque(_) => Metadata::default(),
+        })
+    }
+
+    /// Returns what the body would write to a Secret, in the shape of one.
+    pub fn values(&self) -> Value {
+        let steps = match self {
+            Self::Object(body) | Self::Merge(body) => return body.clone(),
+            Self::JsonPatch(steps) => &steps[..],
+            _ => &[],
+        };
+        let mut secret = json!({"data": {}, "stringData": {}});
+        for step in steps {
+            let (path, value) = (text(&step["path"]).trim_start_matches('/'), &step["value"]);
+            let (field, entries) = match path.split_once('/') {
+                Some((field, key)) => (field, json!({key: value})),
+                None => (path, value.clone()),
+            };
+            if let (Some(Value::Object(known)), Value::Object(more)) =
+                (secret.get_mut(field), entries)
+            {
+                known.extend(more);
+            }
+        }
+        secret
+    }
+
+    /// Returns the labels that the server would give the object if it had no marks.
+    pub fn default_labels(&self, kind: &str) -> Result<Evidence, Status> {
+        Ok(match self {
+            Self::Object(body) => default_labels(kind, body),
+            Self::Protobuf(job) if kind == job::KIND && self.metadata()?.labels.is_empty() => {
+                let template = job.read::<Job>()?.spec.and_then(|it| it.template);
+                template.and_then(|it| it.metadata).unwrap_or_default().labels
+            }
+            _ => Evidence::new(),
         })
     }
 

@@ -16,6 +16,7 @@ mod writes;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use quittance_ledger::{Address, ClusterAccess, Evidence, random_id};
@@ -25,6 +26,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Cluster;
 use crate::cloud::{Class, Fault, ToolRequest};
+use crate::secrets::Secrets;
 use listener::Identity;
 pub(crate) use relay::refuse;
 
@@ -38,6 +40,7 @@ const CONCURRENT_READS: usize = 32;
 /// Dropping this closes every port and connection of the gateway.
 pub(crate) struct Gateway {
     _open: DropGuard,
+    used: Arc<AtomicBool>,
 }
 
 /// The gateway is opened for this command.
@@ -48,6 +51,8 @@ pub(crate) struct Caller<'a> {
     pub cluster: &'a str,
     /// Only its user can read this folder, which goes with its processes.
     pub scratch: &'a Path,
+    /// What it writes to Secrets is added to these.
+    pub secrets: &'a Arc<Secrets>,
 }
 
 /// This serves the requests for one cluster.
@@ -55,6 +60,8 @@ struct Port {
     cluster: Arc<Cluster>,
     processes: Address,
     token: String,
+    used: Arc<AtomicBool>,
+    secrets: Arc<Secrets>,
     to_the_loop: mpsc::UnboundedSender<ToolRequest>,
     reads: Semaphore,
     closed: CancellationToken,
@@ -70,7 +77,7 @@ impl Gateway {
     ) -> Result<Self, Fault> {
         let (identity, token) = (Identity::new().map_err(cannot_open)?, random_id());
         let closed = CancellationToken::new();
-        let gateway = Self { _open: closed.clone().drop_guard() };
+        let gateway = Self { _open: closed.clone().drop_guard(), used: Arc::default() };
         let (mut servers, mut contexts, mut aliases) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (name, cluster) in clusters {
             let connection = match cluster.connect().await {
@@ -83,6 +90,8 @@ impl Gateway {
                 cluster: cluster.clone(),
                 processes: caller.processes.clone(),
                 token: token.clone(),
+                used: gateway.used.clone(),
+                secrets: caller.secrets.clone(),
                 to_the_loop: to_the_loop.clone(),
                 reads: Semaphore::new(CONCURRENT_READS),
                 closed: closed.clone(),
@@ -111,6 +120,11 @@ impl Gateway {
         });
         point_at(&kubeconfig, caller.scratch, environment).map_err(cannot_open)?;
         Ok(gateway)
+    }
+
+    /// Closes the gateway, and says whether the command has sent it any request.
+    pub fn close(self) -> bool {
+        self.used.load(Ordering::Relaxed)
     }
 }
 

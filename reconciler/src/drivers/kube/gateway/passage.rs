@@ -1,5 +1,7 @@
 //! Admits a request, and passes it straight through if it changes nothing.
 
+use std::sync::atomic::Ordering;
+
 use bytes::Bytes;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING,
@@ -34,6 +36,7 @@ impl Port {
             let why = "the gateway only takes the token in the command's own kubeconfig";
             return Err(Status::new(StatusCode::UNAUTHORIZED, why));
         }
+        self.used.store(true, Ordering::Relaxed);
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|why| Status::new(StatusCode::PAYLOAD_TOO_LARGE, why))?.to_bytes();
         for hop in [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, TE, EXPECT] {

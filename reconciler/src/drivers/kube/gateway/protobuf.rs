@@ -26,6 +26,18 @@ pub(super) struct Object {
     pub metadata: Option<Metadata>,
 }
 
+#[derive(Message)]
+pub(super) struct Job {
+    #[prost(message, tag = 2)]
+    pub spec: Option<JobSpec>,
+}
+
+#[derive(Message)]
+pub(super) struct JobSpec {
+    #[prost(message, tag = 6)]
+    pub template: Option<Object>,
+}
+
 /// The gateway reads and sets these parts of an object's metadata. An empty one is not set.
 #[derive(Clone, Message)]
 pub(super) struct Metadata {

@@ -75,14 +75,6 @@ impl Cluster {
         let unsent = |why| Fault::new(Class::Conflict, why, "");
         let (write, reply) =
             Ticket::redeem(&relay.request).ok_or_else(|| unsent("the tool no longer waits"))?;
-        let learn = |body: &_| {
-            if write.api.kind == "Secret" {
-                self.learn_secret(write.address.local_name(), body, secrets);
-            }
-        };
-        if let Content::Object(body) | Content::Merge(body) = &write.content {
-            learn(body);
-        }
         let prepared = async {
             let connection = self.connect().await?;
             Ok((fenced(&connection, &write, relay).await?, connection))
@@ -96,7 +88,10 @@ impl Cluster {
         };
         let response = connection.transport.exchange(&call).await;
         let read = response.as_ref().map_err(Fault::clone).and_then(|it| Reply::read(it, &call));
-        read.iter().for_each(|it| learn(&it.body));
+        // Only the reply has the values of a body in protobuf in a form that we can read.
+        if let Some(reply) = read.as_ref().ok().filter(|_| write.api.kind == "Secret") {
+            self.learn_secret(write.address.local_name(), &reply.body, secrets);
+        }
         _ = reply.send(outcome(response, relay.operation));
         let Reply { body, audit_id, .. } = read.map_err(|mut fault| {
             (fault.cause.message, fault.retry_after) = (String::new(), None);
@@ -126,7 +121,8 @@ async fn fenced(connection: &Connection, write: &Write, relay: &Relay) -> Result
     let (name, mut content) = (write.address.local_name(), write.content.clone());
     let mut wanted = Metadata::default();
     if write.is_whole && relay.marks.show_a_run() {
-        wanted.labels = evidence(relay.marks.pairs(Marks::LABELS));
+        wanted.labels = content.default_labels(&write.api.kind)?;
+        wanted.labels.extend(evidence(relay.marks.pairs(Marks::LABELS)));
     }
     match (&relay.identity, relay.request.verb) {
         (None, Verb::Create) => wanted.name = name.into(),

@@ -40,6 +40,11 @@ impl Port {
             return self.pass(request).await;
         }
         let (verb, content) = understand(&route, &request)?;
+        // A tool prints its request if that fails, so this comes before any refusal.
+        if api.kind == "Secret" {
+            let name = route.name.clone().unwrap_or(content.metadata()?.name);
+            self.cluster.learn_secret(&name, &content.values(), &self.secrets);
+        }
         let dry_run = match &content {
             Content::Deletion(options) | Content::Eviction(options) => options.is_dry_run(),
             Content::Opaque(_) => false,
