@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Outcome, Place, Time, kind};
+use quittance_ledger::{Address, Evidence, Outcome, Place, Time};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
-use crate::kinds::processes;
+use crate::kinds::{open_claim, processes};
 use crate::progress::all;
 use crate::removal::remove;
 use crate::steps::command::{self, CUT_SHORT, CommandWork};
@@ -67,7 +67,7 @@ fn claim<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Ti
 
 fn start<'a, T>(p: &mut Planner<'a>, step: &'a Step, cleanup: &Resource) -> Progress<T> {
     let state = p.state;
-    let open_claim = state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM)).last();
+    let open_claim = open_claim::latest(state, step);
     let command = match program(p, step, open_claim)? {
         Ok(command) => command,
         Err(why) => return claims::release(p, cleanup, &why),
@@ -89,7 +89,10 @@ fn program(
     }
     let cluster = step.spec.cluster.clone().map(Place::Cluster);
     let spared = concerning(p.state, step).find(|it| {
-        let elsewhere = it.is(kind::PLACE) && Some(&it.address.place) != cluster.as_ref();
+        let place = &it.address.place;
+        let elsewhere = it.step.is_none()
+            && p.state.waived_places.contains(place)
+            && Some(place) != cluster.as_ref();
         it.standing == Standing::Waived && !elsewhere
     });
     if let Some(spared) = spared {

@@ -17,6 +17,11 @@ pub(crate) fn claim<'a>(p: &mut Planner<'a>, step: &Step) -> Progress<&'a Resour
     claims::claim_openly(p, step, &address, Evidence::new())
 }
 
+/// Returns the open claim of the last attempt that got as far as making one.
+pub(crate) fn latest<'a>(state: &'a State, step: &'a Step) -> Option<&'a Resource> {
+    state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM)).last()
+}
+
 pub(super) fn attempt_name(step: &Step) -> String {
     format!("{}#{}", step.spec.id, step.attempt)
 }

@@ -39,7 +39,7 @@ impl Port {
         if !api.stored && api.resource.kind.ends_with("Review") {
             return self.pass(request).await;
         }
-        let (verb, content) = understand(&route, &request)?;
+        let (verb, content) = understand(&route, &api, &request)?;
         // A tool prints its request if that fails, so this comes before any refusal.
         if api.kind == "Secret" {
             let name = route.name.clone().unwrap_or(content.metadata()?.name);
@@ -131,7 +131,11 @@ impl Port {
 }
 
 /// Says what the request would do, and reads its body.
-fn understand(route: &Route, request: &Request<Bytes>) -> Result<(Verb, Content), Status> {
+fn understand(
+    route: &Route,
+    api: &Api,
+    request: &Request<Bytes>,
+) -> Result<(Verb, Content), Status> {
     let verb = match (request.method(), &route.name, route.subresource.as_deref()) {
         (&Method::DELETE, _, None) => {
             return Ok((Verb::Delete, Content::Deletion(DeleteOptions::of_deletion(request)?)));
@@ -145,7 +149,8 @@ fn understand(route: &Route, request: &Request<Bytes>) -> Result<(Verb, Content)
         (&Method::POST, None, _) => Verb::Create,
         (&Method::PUT, Some(_), None) => Verb::Put { expects_none: false },
         (&Method::PATCH, Some(_), None) if Format::of(request)? == Format::Apply => {
-            Verb::Put { expects_none: true }
+            // An extension's own server may not heed the precondition that stands in for a read.
+            Verb::Put { expects_none: !api.is_custom() }
         }
         (&Method::PATCH, Some(_), _) | (&Method::POST | &Method::PUT, _, Some(_)) => Verb::Change,
         (method, ..) => {
