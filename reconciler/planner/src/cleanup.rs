@@ -108,7 +108,7 @@ fn program(
     }
 }
 
-/// Says whether a cleanup of the step was stopped, so that a request of its may still be on its way.
+/// Says whether a cleanup of the step was stopped, so that a request may still be on its way.
 pub(crate) fn was_cut_short(state: &State, step: &Step) -> bool {
     let cleanups =
         processes::of(state, step).filter(|it| Some(it.recorded) > step.dismantled_since);

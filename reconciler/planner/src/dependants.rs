@@ -100,7 +100,7 @@ pub(crate) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) ->
     ownership::found(p, Origin::Derived { parent: owner.id, tie }, dependant)
 }
 
-/// Says whether `dependant` hangs on resources of ours alone, although it is shared or another run's.
+/// Says whether `dependant` has only owners of ours, although it is shared or another run's.
 fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
     let another_runs = !dependant.controlled && marked_for_another(p, dependant).is_some();
     (another_runs || shared::was_written(p.state, &dependant.address))

@@ -37,8 +37,8 @@ pub(crate) struct Preview {
     pub scope: Vec<String>,
     /// The steps are in the order in which they would be worked on.
     pub steps: Vec<StepPreview>,
-    /// These name the secrets that each file asks for and the commands that are not tracked, and say
-    /// what is done with Helm's hooks and with repeated objects.
+    /// These name the secrets that each file asks for and the commands that are not tracked, and
+    /// say what is done with Helm's hooks and with repeated objects.
     pub notes: Vec<String>,
 }
 

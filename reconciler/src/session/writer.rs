@@ -96,7 +96,7 @@ impl Quittance {
     }
 
     /// Makes the drivers for a run.
-    /// If no steps are to run, the run file is only loaded for its cleanups and to learn its Secrets.
+    /// If no steps are to run, the run file is only loaded for its cleanups and its Secrets.
     pub(super) async fn drivers(
         &self,
         state: &State,

@@ -127,8 +127,6 @@ fn with_helm() -> Sandbox {
 fn moment(call: &Call, namespace: &str) -> Option<String> {
     let by_helm = call.header("user-agent") != "quittance";
     let path = call.path.split('?').next()?.replace(namespace, "NS");
-    // Helm reads a document for each API group, and other tests add and remove groups.
-    let path = if call.action == "GET discovery" { "" } else { &path };
     (by_helm || call.is_change() && call.action != "DELETE pods")
         .then(|| format!("{} {path}", call.action))
 }
@@ -155,7 +153,6 @@ fn a_tracked_helm_install() {
         }
     }
     assert!(counts.contains_key("PATCH namespaces /api/v1/namespaces/NS-own"), "{counts:?}");
-    println!("{} cases: {counts:#?}", cases.len());
     each_at_once(cases, |(request, nth, kill, next)| {
         let sandbox = with_helm();
         let case = format!(
@@ -168,7 +165,9 @@ fn a_tracked_helm_install() {
             nth..nth + 1,
             kill,
         );
-        assert_eq!(sandbox.quittance("run --id r").code, None, "{case}");
+        let code = sandbox.quittance("run --id r").code;
+        // Helm has no need to watch a hook that has ended by the time of its first look.
+        assert!(code.is_none() || code == Some(0) && case.contains("WATCH"), "{case}: {code:?}");
         if next == "teardown" {
             sandbox.shell("rm -r *.yaml chart").exits(0);
         }

@@ -267,7 +267,7 @@ impl Renderer<'_> {
     }
 }
 
-/// Makes a name from a `generateName` as the API server would, with letters that follow from `seed`.
+/// Makes a name from a `generateName` as the API server would. Its letters follow from `seed`.
 pub(crate) fn generated_name(prefix: &str, seed: &str) -> String {
     let letter = |byte: &u8| char::from(NAME_LETTERS[usize::from(*byte) % NAME_LETTERS.len()]);
     prefix.chars().take(58).chain(Sha256::digest(seed)[..5].iter().map(letter)).collect()

@@ -161,8 +161,8 @@ fn understand(
     Ok((verb, Content::read(request)?))
 }
 
-/// Returns the name of an object that is to be created. A claim needs it before the request is sent,
-/// so the gateway generates one in the server's place.
+/// Returns the name of an object that is to be created. A claim needs it before the request is
+/// sent, so the gateway generates one in the server's place.
 fn name_for(content: &Content) -> Result<String, Status> {
     let metadata = content.metadata()?;
     let name = match (metadata.name, metadata.generate_name) {
