@@ -6,7 +6,7 @@ use quittance_ledger::{Address, Evidence, Outcome, Place, Time};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
 use crate::kinds::{open_claim, processes};
-use crate::progress::all;
+use crate::progress::{all, at_rest};
 use crate::removal::remove;
 use crate::steps::command::{self, CUT_SHORT, CommandWork};
 use crate::world::Request;
@@ -30,10 +30,7 @@ pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
         p.plan.waits.insert(step.spec.id.clone(), "its cleanup to end".into());
     }
     let deadline = deadline.max(cleanup.touched.at + p.policy().teardown_timeout);
-    match remove(p, cleanup, deadline) {
-        Err(halt) if halt.is_transient() => Err(halt),
-        _ => Ok(deadline),
-    }
+    at_rest(remove(p, cleanup, deadline)).map(|()| deadline)
 }
 
 /// A cleanup that has not passed is tried by each teardown, for as long as it may be of use.

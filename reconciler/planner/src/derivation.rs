@@ -17,6 +17,11 @@ use crate::{Halt, Planner, Progress, claims, dependants, fact, members};
 /// Some servers count whole seconds, or stamp a resource a moment after they report it.
 pub(crate) const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
+/// Returns the latest time at which something can have been made for a parent that has `ended`.
+fn last_moment(p: &Planner, ended: Time) -> Time {
+    ended + p.policy().settle + CLOCK_SLACK
+}
+
 /// Records each relative of `parent` as the parent's rules say, and returns them all.
 pub(crate) fn record_relatives<'a>(
     p: &mut Planner<'a>,
@@ -29,9 +34,9 @@ pub(crate) fn record_relatives<'a>(
         rules.meaning(it) == Meaning::Successor
             && ownership::owned(p, &it.sighting.identity).is_none()
     });
-    let last_moment = parent.absence.map(|(_, ended)| ended + p.policy().settle + CLOCK_SLACK);
+    let last = parent.absence.map(|(_, ended)| last_moment(p, ended));
     let for_a_later_one = |it: &&Relative| {
-        let is_late = it.sighting.created.zip(last_moment).is_some_and(|(made, last)| made > last);
+        let is_late = it.sighting.created.zip(last).is_some_and(|(made, last)| made > last);
         it.relation == Relation::ProvisionedIn && is_late
     };
     all(relatives.iter().filter(|it| !for_a_later_one(it)).map(|relative| {
@@ -82,7 +87,7 @@ fn record_namesake(
     }
     let why = match sighting.created.zip(parent.created) {
         Some((created, born)) if !created.no_earlier_than(born) => return Ok(()),
-        Some((created, _)) if created <= ended + p.policy().settle + CLOCK_SLACK => {
+        Some((created, _)) if created <= last_moment(p, ended) => {
             return found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting);
         }
         Some(_) if p.state.at(&parent.address).any(|it| it.id > parent.id && was_owned(it)) => {

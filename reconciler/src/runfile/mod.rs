@@ -36,7 +36,7 @@ use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
 pub(crate) use schema::or_empty;
-pub(crate) use steps::{QueueNames, drop_repeats, generated_name};
+pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
 
 /// A blueprint is a run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {

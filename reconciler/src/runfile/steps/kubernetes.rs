@@ -225,10 +225,7 @@ impl Renderer<'_> {
         let name =
             text(&metadata["name"]).or_else(generated).ok_or_else(|| missing("metadata.name"))?;
         let namespace = text(&metadata["namespace"]).unwrap_or(gathering.namespace.clone());
-        if let Some(wrong) = [&name, &namespace]
-            .into_iter()
-            .find(|it| it.contains(['/', '%']) || [".", ".."].contains(&it.as_str()))
-        {
+        if let Some(wrong) = [&name, &namespace].into_iter().find(|it| escapes_its_path(it)) {
             return Err(format!("`{wrong}` cannot be the name of an object"));
         }
         if !matches!(metadata["labels"], Value::Null | Value::Object(_)) {
@@ -265,6 +262,11 @@ impl Renderer<'_> {
         }
         Ok(())
     }
+}
+
+/// Says whether a name would lead a request to the path of something else.
+pub(crate) fn escapes_its_path(name: &str) -> bool {
+    name.contains(['/', '%']) || [".", ".."].contains(&name)
 }
 
 /// Makes a name from a `generateName` as the API server would. Its letters follow from `seed`.

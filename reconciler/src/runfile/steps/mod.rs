@@ -18,7 +18,7 @@ use self::cdk::Cdk;
 use self::check::Check;
 use self::command::Command;
 use self::kubernetes::Kubernetes;
-pub(crate) use self::kubernetes::{drop_repeats, generated_name};
+pub(crate) use self::kubernetes::{drop_repeats, escapes_its_path, generated_name};
 use self::queue::Queue;
 pub(crate) use self::queue::QueueNames;
 use self::stack::Stack;

@@ -7,6 +7,7 @@ use quittance_ledger::Address;
 use serde_json::{Value, json};
 
 use crate::cloud::Fault;
+use crate::drivers::kube::transport::JSON;
 
 /// The gateway answers a request with this failure in the cluster's place.
 #[derive(Debug)]
@@ -67,6 +68,6 @@ fn respond(code: StatusCode, mut status: Value) -> Response<Body> {
     (status["metadata"], status["code"]) = (json!({}), code.as_u16().into());
     let mut response = Response::new(Body::from(status.to_string().into_bytes()));
     *response.status_mut() = code;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
     response
 }

@@ -18,7 +18,7 @@ use super::status::{Status, success};
 use crate::cloud::{Class, Fault, ToolRequest, Verb};
 use crate::drivers::kube::discovery::Api;
 use crate::drivers::kube::text;
-use crate::runfile::generated_name;
+use crate::runfile::{escapes_its_path, generated_name};
 
 /// The bodies of these subresources have the object's metadata, and so can name its UID.
 const WITH_METADATA: [&str; 7] =
@@ -171,7 +171,7 @@ fn name_for(content: &Content) -> Result<String, Status> {
         }
         (name, _) => name,
     };
-    if name.contains(['/', '%']) || ["", ".", ".."].contains(&&*name) {
+    if name.is_empty() || escapes_its_path(&name) {
         let why = "`metadata.name` or `generateName` is required, and must be fit for a path";
         return Err(Status::new(StatusCode::UNPROCESSABLE_ENTITY, why));
     }
