@@ -216,3 +216,20 @@ fn a_secret_that_is_turned_down_is_masked_when_the_tool_prints_it() {
         .never_says(&applied)
         .never_says(&patched);
 }
+
+#[test]
+fn a_secret_in_protobuf_is_masked_although_it_is_never_stored() {
+    let script = "kubectl create secret generic dry --from-file tried --dry-run=server -o yaml
+        kubectl create secret generic theirs --from-file refused || cat refused";
+    let sandbox = sandbox_with(SOME_KINDS, &[&tracked("app", script, "")]);
+    sandbox.shell("kubectl create secret generic theirs").exits(0);
+    sandbox.write("tried", "was-only-tried");
+    sandbox.write("refused", "was-turned-down");
+    sandbox
+        .shell("quittance run && cat .quittance/logs/*")
+        .exits(0)
+        .says("<secret:dry/tried")
+        .says("<secret:theirs/refused")
+        .never_says(&BASE64_STANDARD.encode("was-only-tried"))
+        .never_says("was-turned-down");
+}

@@ -1,5 +1,6 @@
 //! The body of a tool's write, and how marks and preconditions go into it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
@@ -8,7 +9,7 @@ use quittance_planner::kinds::job;
 use serde_json::{Value, json};
 
 use super::delete_options::DeleteOptions;
-use super::protobuf::{Envelope, Job, Metadata, Object};
+use super::protobuf::{Envelope, Job, Metadata, Object, Secret};
 use super::status::Status;
 use crate::drivers::kube::text;
 use crate::drivers::kube::transport::JSON;
@@ -118,6 +119,12 @@ impl Content {
     pub fn values(&self) -> Value {
         let steps = match self {
             Self::Object(body) | Self::Merge(body) => return body.clone(),
+            Self::Protobuf(body) => {
+                // The server gives its own answer to a body that cannot be read.
+                let Secret { data, string_data } = body.read().unwrap_or_default();
+                let data = data.iter().map(|(key, it)| (key, BASE64_STANDARD.encode(it)));
+                return json!({"data": Value::from_iter(data), "stringData": string_data});
+            }
             Self::JsonPatch(steps) => &steps[..],
             _ => &[],
         };

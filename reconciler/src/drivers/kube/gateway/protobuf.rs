@@ -38,6 +38,14 @@ pub(super) struct JobSpec {
     pub template: Option<Object>,
 }
 
+#[derive(Message)]
+pub(super) struct Secret {
+    #[prost(btree_map = "string, bytes", tag = 2)]
+    pub data: BTreeMap<String, Vec<u8>>,
+    #[prost(btree_map = "string, string", tag = 4)]
+    pub string_data: BTreeMap<String, String>,
+}
+
 /// The gateway reads and sets these parts of an object's metadata. An empty one is not set.
 #[derive(Clone, Message)]
 pub(super) struct Metadata {

@@ -88,7 +88,7 @@ impl Cluster {
         };
         let response = connection.transport.exchange(&call).await;
         let read = response.as_ref().map_err(Fault::clone).and_then(|it| Reply::read(it, &call));
-        // Only the reply has the values of a body in protobuf in a form that we can read.
+        // The reply also has the values that the server or a webhook has filled in.
         if let Some(reply) = read.as_ref().ok().filter(|_| write.api.kind == "Secret") {
             self.learn_secret(write.address.local_name(), &reply.body, secrets);
         }
