@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Address, Answer, ChangeSet, ClusterPin, Evidence, ExclusiveCluster, Opening, Operation,
-    Origin, Outcome, Place, PlaceWaiver, Proof, Rules, RunState, Salvage, Scan, Signature,
-    StepOptions, StepSpec, Time, Verdict,
+    Origin, Outcome, Place, PlaceWaiver, Proof, Revision, Rules, RunState, Salvage, Scan,
+    Signature, StepOptions, StepSpec, Time, Verdict, When,
 };
 
 /// A step is identified by its position among the run's steps, from 0.
@@ -284,4 +284,55 @@ pub enum Event {
     StepConfigured(Box<StepOptions>),
     /// Nobody else is expected to create anything in a cluster. This comes before any step starts.
     ClusterExclusive(Box<ExclusiveCluster>),
+    /// A step does not simply run while all goes well. This comes before any step starts.
+    StepConditioned {
+        /// The condition is this step's.
+        step: StepId,
+        /// The step runs on this condition.
+        when: When,
+    },
+    /// The run can be revised, and its opening is revision 1. This comes before any step starts.
+    EnvironmentOpened {
+        /// The run's id is this name, a hyphen and a number.
+        name: String,
+    },
+    /// An environment got new inputs, and its steps are due again.
+    Revised(Box<Revision>),
+    /// A person asked for a held run's steps to go on after a failure.
+    Retried {
+        /// These steps are due again, each with all of its `retries`.
+        steps: Vec<StepId>,
+    },
+    /// The run's expiry moved.
+    Extended {
+        /// From this time on, `reap` may take the run down. With `None` it never expires.
+        expires: Option<Time>,
+    },
+    /// A `once` step counts as passed in this revision, since it passed in an earlier one.
+    StepCarried {
+        /// This step does not run again.
+        step: StepId,
+    },
+    /// A resource now belongs to another step, with all that derives from it.
+    Reassigned {
+        /// The step that it belonged to is dropped, or has no more use for it.
+        resource: ResourceId,
+        /// This step of the passed revision uses it.
+        step: StepId,
+    },
+    /// No step of the passed revision has any use for a resource.
+    Dropped {
+        /// This resource is to be pruned, with all that derives from it.
+        resource: ResourceId,
+    },
+    /// The teardown of the dropped steps and resources began.
+    PruningStarted {
+        /// This revision has passed.
+        revision: u32,
+    },
+    /// All that was dropped is settled.
+    Pruned {
+        /// This revision is now complete.
+        revision: u32,
+    },
 }

@@ -16,6 +16,7 @@ mod options;
 mod payload;
 mod reader;
 mod register;
+mod revision;
 mod signature;
 mod time;
 
@@ -29,12 +30,13 @@ pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
     StepSpec, is_run_id, salvage_id,
 };
-pub use options::{ExclusiveCluster, StepOptions};
+pub use options::{ExclusiveCluster, StepOptions, When};
 pub use payload::{
     Actor, Answer, Change, ChangeSet, Operation, Origin, Outcome, PlaceWaiver, Proof, Purpose,
     Rules, RunState, Salvage, Scan, Tie, Verdict,
 };
 pub use reader::{Batch, Reader, Record, intact_entries};
 pub use register::{Rebuild, Register, Registered, Registration, Summary};
+pub use revision::{RevisedStep, Revision};
 pub use signature::{PrivateKey, PublicKey, Signature, Statement};
 pub use time::Time;

@@ -26,6 +26,20 @@ impl StepOptions {
     }
 }
 
+/// A step runs on one of these conditions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum When {
+    /// It runs unless a step has failed for good.
+    #[default]
+    Success,
+    /// It only runs once a step has failed for good.
+    Failure,
+    /// It runs in either case.
+    Always,
+}
+
 /// In this cluster, anything new since the baseline is residue, whether or not it has a mark.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

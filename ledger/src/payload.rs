@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Place, PublicKey, ResourceId, Signature, StepId, StepKind};
+use crate::{Evidence, Place, PublicKey, ResourceId, Signature, StepId, StepKind, When};
 
 /// This names a version of the fold's rules. A journal that names none follows version 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -321,4 +321,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(Operation, Outcome, Purpose, RunState, StepKind, Tie, Verdict);
+display_as_serialized!(Operation, Outcome, Purpose, RunState, StepKind, Tie, Verdict, When);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Place, Proof, Scan, StepKind};
+use quittance_ledger::{Place, Proof, Scan, StepKind, StepSpec};
 
 use crate::{State, Step};
 
@@ -38,10 +38,19 @@ pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     waived.chain(lost).chain(rescoped).collect()
 }
 
-/// Yields the steps in which a program that Quittance does not control has run.
-fn programs(state: &State) -> impl Iterator<Item = &Step> {
-    let is_program = |step: &Step| matches!(step.spec.kind, StepKind::Command | StepKind::External);
-    state.steps.iter().filter(move |step| is_program(step) && step.attempt > 0)
+fn is_program(spec: &StepSpec) -> bool {
+    matches!(spec.kind, StepKind::Command | StepKind::External)
+}
+
+/// Says whether a program that Quittance does not control has run in the step, `tracked` or not.
+fn ran_a_program(step: &Step, tracked: bool) -> bool {
+    step.definitions_run().any(|(spec, options)| is_program(spec) && options.track == tracked)
+}
+
+/// Says whether a step that is no program has handed its mark to someone else.
+pub fn has_a_worker(state: &State) -> bool {
+    let mut definitions = state.steps.iter().flat_map(Step::definitions_run);
+    definitions.any(|(spec, _)| spec.open_claim && !is_program(spec))
 }
 
 fn has_a_place(state: &State) -> bool {
@@ -50,28 +59,28 @@ fn has_a_place(state: &State) -> bool {
 
 /// Lists the command and engine steps that ran against a place without tracking.
 pub fn untracked(state: &State) -> Vec<String> {
-    let steps = programs(state).filter(|step| has_a_place(state) && !step.options.track);
+    let steps = state.steps.iter().filter(|step| has_a_place(state) && ran_a_program(step, false));
     steps.map(|step| step.spec.id.clone()).collect()
 }
 
 /// Describes what commands and engines may have made without the run's knowing.
 pub fn unwatched_steps(state: &State) -> Vec<String> {
     let named = |wanted: &dyn Fn(&Step) -> bool| {
-        let steps = programs(state).filter(|step| wanted(step));
+        let steps = state.steps.iter().filter(|step| wanted(step));
         match Vec::from_iter(steps.map(|step| step.spec.id.as_str()))[..] {
             [] => None,
             [id] => Some(format!("step {id}")),
             ref ids => Some(format!("steps {}", ids.join(", "))),
         }
     };
-    let untracked = named(&|it| !it.options.track).map(|steps| match has_a_place(state) {
+    let untracked = named(&|it| ran_a_program(it, false)).map(|steps| match has_a_place(state) {
         true => format!("what the untracked {steps} made without the run's marks"),
         false => {
             format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
         }
     });
     // The gateway only stands before the clusters.
-    let beside = named(&|it| it.options.track).filter(|_| state.opening.scope.aws.is_some());
+    let beside = named(&|it| ran_a_program(it, true)).filter(|_| state.opening.scope.aws.is_some());
     let beside = beside.map(|steps| format!("what {steps} made in AWS without the run's tags"));
     let went_around = |step: &Step| {
         let mut attempts = state

@@ -16,6 +16,7 @@ mod commands;
 mod coverage;
 mod damage;
 mod error;
+mod history;
 mod index;
 mod narrate;
 mod replay;
@@ -31,13 +32,17 @@ pub use commands::{Needs, ReadCommand, ReadOptions};
 pub use coverage::{GATEWAY_UNUSED, is_custom_resource};
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
+pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
 pub use narrate::narrate;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, BY_TOOL, Claim, Finish, Impossible, Preparation, Problem, Request, Resource, SHARED,
-    Stamp, Standing, State, Step, Teardown,
+    Approval, AttemptRecord, BY_TOOL, Claim, Extension, Finish, Impossible, Preparation, Problem,
+    Request, Resource, Retry, RevisionRecord, SHARED, Stamp, Standing, State, Step, Teardown,
+    commit_of,
 };
-pub use status::{CAN_ABANDON, MONTHLY_PRICE, NEEDS_SECRET, ResourceStatus, Status};
+pub use status::{
+    CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,
+};
 pub use text::{printable, table};
 pub use trust::sign_off;

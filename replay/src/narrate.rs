@@ -1,6 +1,10 @@
 //! Turns each event into one sentence, for progress lines and `replay`.
 
-use quittance_ledger::{Answer, Event, Origin, Proof, ResourceId, Scan, StepId};
+use std::collections::BTreeSet;
+
+use quittance_ledger::{
+    Answer, Event, Evidence, Origin, Proof, ResourceId, Revision, Scan, StepId, Time,
+};
 
 use crate::coverage::blind_spots;
 use crate::text::or_empty;
@@ -120,8 +124,55 @@ pub fn narrate(event: &Event, state: &State) -> String {
             )
         }
         Event::ClusterExclusive(it) => format!("cluster {} is exclusive", it.cluster),
+        Event::StepConditioned { step: id, when } => {
+            format!("step {} has `when: {when}`", step(id))
+        }
+        Event::EnvironmentOpened { name } => format!("revision 1 of the environment {name} began"),
+        Event::Revised(revision) => {
+            let number = state.revision() + 1;
+            format!("revision {number} began: {}", changes(state, revision).join(", "))
+        }
+        Event::Retried { steps } => {
+            format!("retrying {}", Vec::from_iter(steps.iter().map(step)).join(", "))
+        }
+        Event::Extended { expires } => format!("the run now expires {}", expiry(*expires)),
+        Event::StepCarried { step: id } => {
+            format!("step {} is `once` and has passed, so it does not run again", step(id))
+        }
+        Event::Reassigned { resource, step: id } => {
+            format!("{} now belongs to step {}", it(resource), step(id))
+        }
+        Event::Dropped { resource } => format!("no step has a use for {}", it(resource)),
+        Event::PruningStarted { revision } => format!("revision {revision} passed"),
+        Event::Pruned { revision } => format!("nothing that revision {revision} dropped is left"),
         _ => "an event that this version cannot describe".into(),
     }
+}
+
+/// Lists what differs in a revision, with the files counted if they are many.
+fn changes(state: &State, revision: &Revision) -> Vec<String> {
+    const MOST_NAMED: usize = 5;
+    let differing = |then: &Evidence, now: &Evidence| {
+        let names = BTreeSet::from_iter(then.keys().chain(now.keys()));
+        Vec::from_iter(names.into_iter().filter(|it| then.get(*it) != now.get(*it)).cloned())
+    };
+    let vars = differing(&state.opening.vars, &revision.vars).into_iter();
+    let mut changes = Vec::from_iter(vars.map(|name| format!("the variable {name} changed")));
+    match differing(&state.opening.inputs, &revision.inputs) {
+        files if files.len() > MOST_NAMED => changes.push(format!("{} files changed", files.len())),
+        files => changes.extend(files.iter().map(|name| format!("{name} changed"))),
+    }
+    let is_kept = |id: &&String| revision.steps.iter().any(|it| it.spec.id == **id);
+    let dropped = state.current_steps().map(|step| &step.spec.id).filter(|id| !is_kept(id));
+    changes.extend(dropped.map(|id| format!("step {id} is dropped")));
+    if changes.is_empty() {
+        changes.push("no pinned input changed".into());
+    }
+    changes
+}
+
+pub(crate) fn expiry(expires: Option<Time>) -> String {
+    expires.map_or("never".into(), |time| format!("at {time}"))
 }
 
 pub(crate) fn describe_proof(proof: Proof) -> &'static str {

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{ChangeSet, Head, Outcome, Place, RunState, Time, Verdict, kind};
+use quittance_ledger::{ChangeSet, Evidence, Head, Outcome, Place, RunState, Time, Verdict, kind};
 use serde::Serialize;
 
 use crate::coverage::{not_seen, taken_on_trust, untracked};
 use crate::narrate::scan_line;
 use crate::text::{json, or_empty, printable, table};
-use crate::{Cleanup, Resource, Standing, State};
+use crate::{Cleanup, History, Resource, Standing, State};
 
 /// A reason has these words if a writer could not go on without one of the run's secrets.
 #[doc(hidden)]
 pub const NEEDS_SECRET: &str = "that needs the secret";
+
+/// Every mask that stands for a secret starts with this.
+#[doc(hidden)]
+pub const MASK_START: &str = "<secret";
 
 /// A stack has this fact if only abandoning some members will let it be deleted.
 #[doc(hidden)]
@@ -21,6 +25,15 @@ pub const CAN_ABANDON: &str = "can_abandon";
 /// A volume that survives has this fact, which is an amount and a currency or says why it is not.
 #[doc(hidden)]
 pub const MONTHLY_PRICE: &str = "monthly_price";
+
+/// This holds the outputs of each step that has any, under the step's id.
+pub type Outputs = BTreeMap<String, Evidence>;
+
+/// Returns what each step gave when it last passed. A secret in a value is masked.
+pub(crate) fn outputs(state: &State) -> Outputs {
+    let giving = state.current_steps().filter(|it| it.has_ever_passed() && !it.outputs.is_empty());
+    giving.map(|step| (step.spec.id.clone(), step.outputs.clone())).collect()
+}
 
 /// A status says where a run stands and what it owns. `--json` prints exactly these fields.
 #[derive(Clone, Debug, Serialize)]
@@ -54,6 +67,11 @@ pub struct Status {
     pub taken_on_trust: BTreeMap<String, usize>,
     /// Running steps are stopped at these change sets.
     pub awaiting_approval: Vec<PendingChange>,
+    /// The steps gave these when they last passed.
+    pub outputs: Outputs,
+    /// In JSON, its fields stand beside the others.
+    #[serde(flatten)]
+    pub history: History,
     /// This names the command that moves the run on, unless it is running or closed.
     pub next: Option<String>,
 }
@@ -76,8 +94,11 @@ pub struct ResourceStatus {
     pub reason: Option<String>,
     /// This names its region, cluster or host, or the ledger.
     pub place: String,
-    /// This is true if its step is being, or has been, taken down.
+    /// This is true if it or its step is being, or has been, taken down.
     pub dismantled: bool,
+    /// In an environment, it was claimed or found in this revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
     /// A volume that survives costs this much, such as `0.64 USD`. If that could not be found out,
     /// this is `unknown`, with the reason in brackets.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,7 +122,8 @@ impl ResourceStatus {
             state: resource.standing,
             reason: resource.reason.clone(),
             place: resource.address.place.to_string(),
-            dismantled: resource.step.is_some_and(|step| state.step(step).dismantled),
+            dismantled: (resource.step.is_some() || resource.dropped) && state.is_to_go(resource),
+            revision: state.environment.as_ref().map(|_| state.revision_at(resource.recorded)),
             monthly_price: monthly_price(resource).map(String::from),
         }
     }
@@ -149,7 +171,7 @@ impl Status {
             (RunState::Waiting | RunState::Interrupted, _) => {
                 Some(format!("quittance resume {run}"))
             }
-            (RunState::Held, _) => Some(format!("quittance teardown {run}")),
+            (RunState::Held, _) => Some(advice_when_held(state)),
         };
         Self {
             run: run.clone(),
@@ -170,6 +192,8 @@ impl Status {
             cleanups: Cleanup::all(state),
             taken_on_trust: taken_on_trust(state),
             awaiting_approval,
+            outputs: outputs(state),
+            history: History::of(state),
             next,
         }
     }
@@ -192,6 +216,7 @@ impl Status {
             writeln!(out, "{}", printable(&cleanup.to_string()))?;
         }
         write_resources(out, &self.resources)?;
+        self.history.write(out)?;
         for pending in &self.awaiting_approval {
             pending.write(out)?;
         }
@@ -203,6 +228,17 @@ impl Status {
             writeln!(out, "due for `quittance reap` at {expires}")?;
         }
         self.next.iter().try_for_each(|next| writeln!(out, "next: {}", printable(next)))
+    }
+}
+
+fn advice_when_held(state: &State) -> String {
+    let run = &state.opening.run;
+    match &state.environment {
+        _ if state.is_pruning() => format!(
+            "mend the cause and run `quittance resume {run}`, or accept what stays with `quittance waive {run} NAME --reason TEXT`"
+        ),
+        Some(name) => format!("quittance down {name}"),
+        None => format!("quittance teardown {run}"),
     }
 }
 
@@ -256,6 +292,10 @@ pub(crate) fn is_bookkeeping(kind: &str) -> bool {
 pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus]) -> io::Result<()> {
     let mut rows = vec![["STEP", "KIND", "NAME", "STATE", "REASON"].map(String::from)];
     let plainly_gone = |it: &&ResourceStatus| match it.state {
+        // Each revision of a command adds one, and a long life would bury all else under them.
+        Standing::Claimed if it.revision.is_some() && is_bookkeeping(&it.kind) => {
+            it.reason.is_none()
+        }
         Standing::Absent => it.reason.is_none(),
         state => state == Standing::Released && it.identity.is_none(),
     };

@@ -1,13 +1,11 @@
 //! How a secret is masked in a recorded name, and what a process that lacks the secret cannot do.
 
 use quittance_ledger::Place;
-use quittance_replay::{NEEDS_SECRET, Resource, Standing};
+use quittance_replay::{MASK_START as START, NEEDS_SECRET, Resource, Standing};
 
 use crate::world::{Fault, Sighting};
 use crate::{Halt, Planner, Progress, fact};
 
-/// Every mask starts with this.
-const START: &str = "<secret";
 /// These facts are only shown. Every other one may be needed to address or judge a resource.
 const SHOWN: [&str; 3] = [fact::WHY.0, fact::DETAIL.0, fact::EXCEPTION.0];
 /// The first rules masked these with no check, and nothing can be decided without them.

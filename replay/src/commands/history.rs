@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::status::write_resources;
 use crate::text::{csv, or_empty, printable};
-use crate::{Archive, Error, ResourceStatus, State, narrate};
+use crate::{Archive, Error, History, ResourceStatus, State, narrate};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
@@ -78,12 +78,17 @@ impl Options {
         }
         written?;
         let ends_in_time = at_limit.is_some() || self.until == Some(Limit::Seq(end.head.seq));
-        let (seq, resources) = at_limit.unwrap_or_else(|| snapshot(&end));
+        let (seq, resources, history) = at_limit.unwrap_or_else(|| snapshot(&end));
         match format {
-            Format::Jsonl => writeln!(out, "{}", json!({"after": seq, "resources": resources}))?,
+            Format::Jsonl => writeln!(
+                out,
+                "{}",
+                json!({"after": seq, "resources": resources, "history": history})
+            )?,
             Format::Text => {
                 writeln!(out, "\nafter event {seq}:")?;
                 write_resources(out, &resources)?;
+                history.write(out)?;
             }
             Format::Csv => {
                 let left = resources.iter().filter(|it| !it.state.is_settled()).map(|it| {
@@ -116,8 +121,9 @@ impl Options {
     }
 }
 
-fn snapshot(state: &State) -> (u64, Vec<ResourceStatus>) {
-    (state.head.seq, state.resources.iter().map(|it| ResourceStatus::of(state, it)).collect())
+fn snapshot(state: &State) -> (u64, Vec<ResourceStatus>, History) {
+    let resources = state.resources.iter().map(|it| ResourceStatus::of(state, it));
+    (state.head.seq, resources.collect(), History::of(state))
 }
 
 fn write_event(

@@ -20,6 +20,9 @@ pub struct Options {
     /// A time, or a day in UTC, which is included
     #[arg(long, value_name = "T", value_parser = |text: &str| parse_time(text, "23:59:59.999"))]
     until: Option<Time>,
+    /// Only runs in this state; may be repeated
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
+    states: Vec<RunState>,
     /// [default: text]
     #[arg(long)]
     format: Option<Format>,
@@ -31,6 +34,16 @@ enum Format {
     Json,
     Csv,
     Prometheus,
+}
+
+const STATES: [RunState; 6] = {
+    use RunState::{Closed, Held, Interrupted, Running, Unresolved, Waiting};
+    [Running, Interrupted, Waiting, Held, Unresolved, Closed]
+};
+
+fn parse_state(text: &str) -> Result<RunState, String> {
+    let known = STATES.into_iter().find(|state| state.to_string() == text);
+    known.ok_or_else(|| format!("the states are {}", STATES.map(|it| it.to_string()).join(", ")))
 }
 
 fn parse_time(text: &str, time_of_day: &str) -> Result<Time, &'static str> {
@@ -54,6 +67,7 @@ impl Options {
             let closed_before = |since| run.state == RunState::Closed && run.last_event < since;
             !self.since.is_some_and(closed_before)
                 && self.until.is_none_or(|until| run.opened <= until)
+                && (self.states.is_empty() || self.states.contains(&run.state))
         });
         runs.sort_by(|left, right| (left.opened, &left.run).cmp(&(right.opened, &right.run)));
         match self.format.unwrap_or(if as_json { Format::Json } else { Format::Text }) {
@@ -104,7 +118,7 @@ fn is_due(run: &Summary, now: Time) -> bool {
         && run.expires.is_some_and(|expires| expires <= now)
 }
 
-fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 11]> {
+fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 12]> {
     let headings = [
         "run",
         "name",
@@ -117,6 +131,7 @@ fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 11]> {
         "approvals",
         "exceptions",
         "who",
+        "expires",
     ];
     let now = Time::now();
     let row = |run: &Summary| {
@@ -132,6 +147,7 @@ fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 11]> {
             run.approvals.join("; "),
             run.exceptions.to_string(),
             run.who.clone(),
+            or_empty(run.expires.filter(|_| run.state != RunState::Closed)),
         ]
     };
     std::iter::once(headings.map(heading)).chain(runs.iter().map(row)).collect()
@@ -143,10 +159,10 @@ fn write_metrics(
     runs: &[Summary],
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    use RunState::{Closed, Held, Interrupted, Running, Unresolved, Waiting};
+    use RunState::{Closed, Unresolved};
     let now = Time::now();
     writeln!(out, "# HELP quittance_runs Runs by state.\n# TYPE quittance_runs gauge")?;
-    for state in [Running, Interrupted, Waiting, Held, Unresolved, Closed] {
+    for state in STATES {
         let count = runs.iter().filter(|run| run.state == state).count();
         writeln!(out, "quittance_runs{{state=\"{state}\"}} {count}")?;
     }
@@ -161,7 +177,7 @@ fn write_metrics(
         let state = archive.visit_registered(&run.run, register, |_, _| {})?.state;
         let overdue = is_due(run, now) || run.state == Unresolved;
         for resource in state.resources.iter().filter(|resource| !resource.standing.is_settled()) {
-            let unwanted = overdue || resource.step.is_none_or(|step| state.step(step).dismantled);
+            let unwanted = overdue || resource.step.is_none() || state.is_to_go(resource);
             let owned = resource.standing == Standing::Owned;
             let counts = by_kind.entry(resource.address.kind.clone()).or_default();
             for (count, applies) in counts.iter_mut().zip([!unwanted, owned, overdue]) {

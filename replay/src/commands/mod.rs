@@ -3,6 +3,7 @@
 mod history;
 mod keygen;
 mod list;
+mod outputs;
 mod who;
 
 use std::fs;
@@ -116,6 +117,9 @@ pub enum ReadCommand {
         /// The path of both files, without their extensions
         name: String,
     },
+    /// Show the outputs of a run's steps, or one bare value
+    #[command(after_help = "Example: quittance outputs pr-7 app.url")]
+    Outputs(outputs::Options),
 }
 
 /// This says which journals a command reads, so that no more than those are pulled from a table.
@@ -140,10 +144,23 @@ impl ReadCommand {
             Self::Status { run }
             | Self::Report { run, .. }
             | Self::Replay(history::Options { run, .. })
+            | Self::Outputs(outputs::Options { run, .. })
             | Self::Verify { run: Some(run), checkpoint: None, signoff: None, .. } => {
                 if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing }
             }
             Self::Who { .. } | Self::Verify { .. } | Self::Checkpoint { .. } => Needs::Everything,
+        }
+    }
+
+    /// Returns the argument that names the run to be shown, so that a caller can resolve it.
+    #[doc(hidden)]
+    pub fn run_argument(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Status { run }
+            | Self::Report { run, .. }
+            | Self::Replay(history::Options { run, .. })
+            | Self::Outputs(outputs::Options { run, .. }) => Some(run),
+            _ => None,
         }
     }
 
@@ -158,6 +175,7 @@ impl ReadCommand {
         match self {
             Self::List(list) => list.run(archive, json, out),
             Self::Replay(history) => history.run(archive, json, out),
+            Self::Outputs(outputs) => outputs.run(archive, json, out),
             Self::Who { identity } => who::run(archive, identity, json, out),
             Self::Keygen { name } => keygen::run(name, json, out),
             Self::Status { run } => status(archive, run, json, out),

@@ -19,6 +19,52 @@ struct Holding {
     from: Time,
     /// This is `None` while the resource is still there.
     until: Option<Time>,
+    /// This attempt of its step brought it about or took it over.
+    attempt: u32,
+    /// In an environment, it was there until this revision, or still is in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_revision: Option<u32>,
+    /// While the run holds it, the run expires then.
+    expires: Option<Time>,
+}
+
+const HEADINGS: [&str; 11] = [
+    "RUN",
+    "STEP",
+    "KIND",
+    "NAME",
+    "STATE",
+    "FROM",
+    "UNTIL",
+    "IDENTITY",
+    "ATTEMPT",
+    "REVISIONS",
+    "EXPIRES",
+];
+
+impl Holding {
+    fn row(self) -> [String; 11] {
+        let Self { run, resource: it, from, until, attempt, last_revision, expires } = self;
+        let revisions = it.revision.zip(last_revision).map(|(first, last)| match first == last {
+            true => first.to_string(),
+            false => format!("{first}-{last}"),
+        });
+        let (state, from, until) = (it.state.to_string(), from.to_string(), or_empty(until));
+        let (attempt, expires) = (or_empty(Some(attempt).filter(|it| *it > 0)), or_empty(expires));
+        [
+            run,
+            it.step,
+            it.kind,
+            it.name,
+            state,
+            from,
+            until,
+            or_empty(it.identity),
+            attempt,
+            or_empty(revisions),
+            expires,
+        ]
+    }
 }
 
 pub fn run(archive: &Archive, name: &str, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
@@ -47,14 +93,8 @@ pub fn run(archive: &Archive, name: &str, as_json: bool, out: &mut dyn Write) ->
     } else if holdings.is_empty() {
         writeln!(out, "no run in this ledger held {}", printable(name))?;
     } else {
-        let mut rows = vec![
-            ["RUN", "STEP", "KIND", "NAME", "STATE", "FROM", "UNTIL", "IDENTITY"].map(String::from),
-        ];
-        rows.extend(holdings.into_iter().map(|Holding { run, resource: it, from, until }| {
-            let (state, identity) = (it.state.to_string(), or_empty(it.identity));
-            [run, it.step, it.kind, it.name, state, from.to_string(), or_empty(until), identity]
-        }));
-        table(out, &rows)?;
+        let rows = std::iter::once(HEADINGS.map(String::from));
+        table(out, &Vec::from_iter(rows.chain(holdings.into_iter().map(Holding::row))))?;
     }
     fail_on(unreadable)
 }
@@ -72,11 +112,16 @@ fn holdings_in(state: &State, name: &str) -> Vec<Holding> {
     named
         .map(|resource| {
             let gone = matches!(resource.standing, Standing::Absent | Standing::Released);
+            let end = resource.settled.filter(|_| gone);
+            let last_revision = end.map_or(state.revision(), |end| state.revision_at(end));
             Holding {
                 run: state.opening.run.clone(),
                 resource: ResourceStatus::of(state, resource),
                 from: resource.recorded.at,
-                until: resource.settled.filter(|_| gone).map(|stamp| stamp.at),
+                until: end.map(|stamp| stamp.at),
+                attempt: resource.attempt,
+                last_revision: state.environment.as_ref().map(|_| last_revision),
+                expires: state.opening.policy.expires.filter(|_| !resource.standing.is_settled()),
             }
         })
         .collect()

@@ -43,9 +43,9 @@ impl Format {
 
 /// Renders the report of `run`. A `public` one has no account ids, ARNs or endpoints.
 pub fn report(archive: &Archive, run: &str, format: Format, public: bool) -> Result<String, Error> {
-    let mut history = model::History::default();
-    let state = archive.visit(run, |record, state| history.follow(record, state))?.state;
-    let mut model = history.into_model(&state);
+    let mut gathered = model::Gathered::default();
+    let state = archive.visit(run, |record, state| gathered.follow(record, state))?.state;
+    let mut model = gathered.into_model(&state);
     if public {
         public::scrub(&mut model, &state);
     }

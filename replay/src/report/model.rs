@@ -2,18 +2,16 @@
 
 use std::collections::HashMap;
 
-use quittance_ledger::{
-    Event, Evidence, Origin, Record, ResourceId, RunState, StepId, StepKind, Time,
-};
+use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time};
 use serde_json::{Value, json};
 
 use crate::narrate::describe_proof;
 use crate::status::{is_bookkeeping, monthly_price, riskiest_first};
-use crate::{Cleanup, Preparation, Resource, Standing, State, Step, coverage};
+use crate::{Cleanup, History, Preparation, Resource, Standing, State, Step, coverage};
 
 /// This gathers what the events say and the final state does not keep.
 #[derive(Default)]
-pub struct History {
+pub struct Gathered {
     writers: Vec<Value>,
     marks: Vec<(Time, &'static str)>,
     baseline: Vec<Value>,
@@ -29,7 +27,7 @@ struct Trail {
     evidence: Evidence,
 }
 
-impl History {
+impl Gathered {
     pub fn follow(&mut self, record: &Record, before: &State) {
         let at = record.entry.at;
         self.signed_by = None;
@@ -67,6 +65,10 @@ impl History {
                     evidence.iter().map(|(name, it)| (format!("absence {name}"), it.clone()));
                 self.trail(*resource).evidence.extend(named);
             }
+            // A writer that begins a revision or moves the expiry resumes nothing.
+            Event::Revised(_) | Event::Extended { .. } => {
+                self.marks.pop_if(|(_, what)| *what == "resume");
+            }
             Event::Signed(signature) => self.signed_by = Some(signature.key.to_string()),
             _ => {}
         }
@@ -85,8 +87,10 @@ impl History {
             .marks
             .iter()
             .map(|(at, what)| json!({"time": at, "what": what, "x": position(state, *at)}));
-        let latest_checks =
-            self.checks.iter().filter(|(step, attempt, _)| state.step(*step).attempt == *attempt);
+        let latest_checks = self.checks.iter().filter(|(step, attempt, _)| {
+            let step = state.step(*step);
+            step.attempt == *attempt && (step.finish.is_some() || step.is_running())
+        });
         let scope = &state.opening.scope;
         json!({
             "run": summary.run,
@@ -104,7 +108,8 @@ impl History {
             "inputs": state.opening.inputs,
             "writers": self.writers,
             "marks": marks.collect::<Vec<_>>(),
-            "steps": state.steps.iter().map(step_row).collect::<Vec<_>>(),
+            "steps": state.current_steps().map(|it| step_row(state, it)).collect::<Vec<_>>(),
+            "history": History::of(state),
             "change_sets": state.preparations().map(|it| change_set_row(state, it)).collect::<Vec<_>>(),
             "checks": latest_checks.map(|(_, _, check)| check).collect::<Vec<_>>(),
             "resources": resources,
@@ -131,13 +136,17 @@ fn scan_row(at: Time, scan: &quittance_ledger::Scan) -> Value {
     })
 }
 
-fn step_row(step: &Step) -> Value {
+fn step_row(state: &State, step: &Step) -> Value {
     let finish = step.finish.as_ref();
+    let revision = step.history.last().filter(|_| step.carried).map(|it| it.revision);
+    let counted = revision.unwrap_or(state.revision());
     json!({
         "id": step.spec.id,
         "kind": step.spec.kind,
         "tracked": step.options.track,
-        "attempts": step.attempt,
+        "when": step.when,
+        "attempts": step.history.iter().filter(|it| it.revision == counted).count(),
+        "carried_from": revision,
         "outcome": step.outcome(),
         "reason": finish.map(|finish| &finish.reason),
         "seconds": finish.map(|finish| finish.stamp.at.since(step.started.at).as_millis() as f64 / 1000.0),
@@ -154,7 +163,8 @@ fn change_set_row(state: &State, preparation: &Preparation) -> Value {
         "template_digest": change_set.template_digest,
         "changes": change_set.changes,
         "prepared": preparation.prepared.at,
-        "needs_approval": !state.step(change_set.step).spec.approvers.is_empty(),
+        "needs_approval": state.needs_approval(preparation),
+        "revision": state.revision_at(preparation.prepared),
         "approvals": preparation.approvals,
         "executed": preparation.executed.map(|stamp| stamp.at),
     })
@@ -215,12 +225,7 @@ fn not_checked(state: &State) -> Vec<String> {
     limits.extend(custom.map(|it| {
         format!("For these custom resources, absence rests on their handlers' word: {it}.")
     }));
-    let has_worker = |step: &Step| {
-        step.attempt > 0
-            && step.spec.open_claim
-            && !matches!(step.spec.kind, StepKind::Command | StepKind::External)
-    };
-    if state.steps.iter().any(has_worker) {
+    if coverage::has_a_worker(state) {
         limits.push("What a worker made without the run's marks was not tracked.".into());
     }
     limits.push(

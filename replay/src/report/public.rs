@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::State;
 
 /// These fields are removed whole, because no pattern could find every endpoint in them.
-const FREE_TEXT: [&str; 7] =
-    ["account", "details", "evidence", "host", "identity", "reason", "saw"];
+const FREE_TEXT: [&str; 8] =
+    ["account", "details", "evidence", "host", "identity", "reason", "saw", "vars"];
 
 static LOCATORS: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [

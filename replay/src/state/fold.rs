@@ -5,9 +5,9 @@ use quittance_ledger::{
     StepId, StepKind, StepSpec, Time, Verdict, kind,
 };
 
-use super::{Finish, Stamp, Standing, State, Step, Teardown};
+use super::{AttemptRecord, Finish, Stamp, Standing, State, Step, Teardown};
 
-const MAX_STEPS: usize = 1000;
+pub(super) const MAX_STEPS: usize = 1000;
 
 /// The fold rejects an event that cannot follow the ones before it. The text says which rule it
 /// breaks.
@@ -64,7 +64,7 @@ impl State {
         (0..self.steps.len()).try_for_each(|index| self.trace_ancestors(index))
     }
 
-    fn trace_ancestors(&mut self, index: usize) -> Checked {
+    pub(super) fn trace_ancestors(&mut self, index: usize) -> Checked {
         let mut unvisited = self.steps[index].spec.needs.clone();
         for need in &unvisited {
             self.step_mut(*need)?.dependants.push(StepId(index as u32));
@@ -113,6 +113,9 @@ impl State {
             Event::Approved { .. } => purpose == Purpose::Approve,
             Event::Waived { .. } | Event::PlaceWaived(_) => purpose == Purpose::Waive,
             Event::Intended { .. } => matches!(purpose, Purpose::Run | Purpose::Teardown),
+            Event::Revised(_) | Event::Retried { .. } | Event::Extended { .. } => {
+                purpose == Purpose::Run
+            }
             _ => !purpose.is_clerical(),
         };
         require(allowed, "the writer attached for another purpose")
@@ -139,6 +142,10 @@ impl State {
                 self.baseline.extend(identities);
             }
             Event::StepConfigured(options) => self.configure_step(*options)?,
+            Event::StepConditioned { step, when } => {
+                require(self.no_step_has_started(), "an option is set after a step has started")?;
+                self.step_mut(step)?.when = when;
+            }
             Event::ClusterExclusive(exclusive) => self.make_exclusive(*exclusive)?,
             Event::Protected { address, fingerprint } => {
                 self.require_no_step_started()?;
@@ -157,11 +164,15 @@ impl State {
             Event::Checked { step, .. } => _ = self.running_step(step)?,
             Event::StepFinished { step, outcome, reason, mut outputs } => {
                 let finish = Finish::read(outcome, reason, &mut outputs, stamp);
-                self.finish_step(step, finish)?.outputs = outputs;
+                let step = self.finish_step(step, finish)?;
+                // What an earlier revision deployed is still there after an attempt that fails.
+                if step.passed() || !step.has_ever_passed() {
+                    step.outputs = outputs;
+                }
             }
             Event::TeardownStarted { only } => self.start_teardown(only, stamp)?,
             Event::Stopped { state, outcome, verdict } => self.stop(state, outcome, verdict)?,
-            other => self.apply_to_resource(other, stamp)?,
+            other => self.apply_to_held_run(other, stamp)?,
         }
         Ok(())
     }
@@ -204,26 +215,27 @@ impl State {
         self.step_mut(id)?;
         let step = self.step(id);
         require(!step.is_running(), "two attempts of a step overlap")?;
-        require(!step.passed() && !step.failed_for_good(), "a finished step runs again")?;
+        require(!step.is_over(), "a finished step runs again")?;
         require(!step.spec.once || step.attempt == 0, "a `once` step runs again")?;
-        let ready = step.spec.needs.iter().all(|need| self.step(*need).passed());
         require(
-            ready || step.spec.kind == StepKind::External,
+            self.may_start(step) || step.spec.kind == StepKind::External,
             "a step starts before what it needs",
         )?;
         let alive = |resource: &super::Resource| resource.standing == Standing::Owned;
         let processes_gone = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
         require(processes_gone, "an attempt starts while the last one's processes may be alive")?;
-        let rules = self.rules;
+        let (rules, revision) = (self.rules, self.revision());
         let step = self.step_mut(id)?;
         (step.attempt, step.started, step.finish) = (step.attempt + 1, stamp, None);
-        step.rules = rules;
+        (step.rules, step.undone, step.cleanup) = (rules, false, None);
+        step.history.push(AttemptRecord { revision, started: stamp, finish: None });
         Ok(())
     }
 
     fn finish_step(&mut self, id: StepId, finish: Finish) -> Checked<&mut Step> {
         let step = self.step_mut(id)?;
-        if step.is_running() {
+        if let Some(running) = step.history.last_mut().filter(|it| it.finish.is_none()) {
+            running.finish = Some(finish.clone());
             step.failures =
                 step.failures.saturating_add(u32::from(finish.outcome == Outcome::Failed));
         } else {
@@ -237,13 +249,13 @@ impl State {
         Ok(step)
     }
 
-    fn start_teardown(&mut self, only: Option<Vec<StepId>>, stamp: Stamp) -> Checked {
+    pub(super) fn start_teardown(&mut self, only: Option<Vec<StepId>>, stamp: Stamp) -> Checked {
         require(!self.steps.iter().any(Step::is_running), "teardown starts while a step runs")?;
         require(!self.is_torn_down(), "teardown starts twice")?;
         let extent = if only.is_some() { Teardown::Partial } else { Teardown::Full };
         for id in only.unwrap_or_else(|| self.steps.iter().map(|step| step.id).collect()) {
             let step = self.step_mut(id)?;
-            step.dismantled = true;
+            (step.dismantled, step.undone) = (true, true);
             step.dismantled_since.get_or_insert(stamp);
         }
         self.teardown = Some((extent, stamp));

@@ -24,7 +24,9 @@ impl State {
             Event::Found { origin, address, identity, created, facts } => {
                 require(self.known(&address, &identity).is_none(), "a resource is found twice")?;
                 let (step, attempt) = self.check_origin(origin, &address.place, created)?;
+                let left_by_pruning = self.is_pruning() && matches!(origin, Origin::Sighted { .. });
                 let resource = self.add(step, attempt, address, facts, stamp)?;
+                resource.dropped = left_by_pruning;
                 (resource.origin, resource.identity) = (Some(origin), Some(identity));
                 (resource.created, resource.standing) = (created, Standing::Residue);
                 if !matches!(origin, Origin::Sighted { .. }) {
@@ -153,6 +155,9 @@ impl State {
             unanswered: 0,
             deadline: Time::default(),
             preparations: Vec::new(),
+            reassigned: false,
+            dropped: false,
+            pruned: false,
             previous_at_address,
         });
         self.resource_mut(id)
@@ -295,7 +300,8 @@ impl State {
             self.resources.iter_mut().flat_map(|resource| &mut resource.preparations);
         let preparation = prepared.find(|it| it.change_set.arn == arn);
         let preparation = preparation.ok_or(Impossible("an unknown change set is approved"))?;
-        let approvers = &self.steps[preparation.change_set.step.0 as usize].spec.approvers;
+        let step = &self.steps[preparation.change_set.step.0 as usize];
+        let approvers = &step.definition_at(preparation.prepared).0.approvers;
         require(approvers.contains(&signature.key), "the key is not among the step's approvers")?;
         require(!self.run_keys.contains(&signature.key), "the run's own key approves")?;
         let statement =
@@ -333,7 +339,7 @@ impl State {
         require(!self.resource_mut(id)?.standing.is_settled(), "a resource is settled twice")
     }
 
-    fn resource_mut(&mut self, id: ResourceId) -> Checked<&mut Resource> {
+    pub(super) fn resource_mut(&mut self, id: ResourceId) -> Checked<&mut Resource> {
         self.resources.get_mut(id.0 as usize).ok_or(Impossible("there is no such resource"))
     }
 }

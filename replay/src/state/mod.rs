@@ -3,9 +3,12 @@
 mod fold;
 mod fold_loss;
 mod fold_resource;
+mod fold_revision;
 mod fold_tools;
 mod policy;
+mod readiness;
 mod resource;
+mod revision;
 mod step;
 mod unmask;
 mod verdict;
@@ -22,7 +25,9 @@ use quittance_ledger::{
 pub use fold::Impossible;
 pub use fold_tools::{BY_TOOL, SHARED};
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
-pub use step::{Finish, Step};
+pub use revision::{Extension, Retry, RevisionRecord};
+pub use step::{AttemptRecord, Finish, Step};
+pub use verdict::commit_of;
 
 /// A stamp says when an event was recorded. Stamps are ordered by `seq`, since clocks can differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +52,7 @@ pub enum Teardown {
 #[non_exhaustive]
 pub struct State {
     /// This is the run's opening, to which the pins of clusters that were reached later have been
-    /// added.
+    /// added. Its inputs and its policy are those of the latest revision and extension.
     pub opening: Opening,
     /// The run's first event has this time.
     pub opened: Time,
@@ -100,6 +105,14 @@ pub struct State {
     pub salvaged: Vec<Salvage>,
     /// These regions and clusters are no longer looked at.
     pub waived_places: Vec<Place>,
+    /// `up` opened the run under this name, and so it can be revised.
+    pub environment: Option<String>,
+    /// An environment's revisions are listed here, oldest first. Another run has none.
+    pub revisions: Vec<RevisionRecord>,
+    /// People asked for these retries, oldest first.
+    pub retries: Vec<Retry>,
+    /// People moved the expiry in these ways, oldest first.
+    pub extensions: Vec<Extension>,
     last_host: String,
     writing: bool,
     just_stopped: bool,
@@ -156,6 +169,11 @@ impl State {
         self.step(step).ancestors.get(other.0 as usize) == Some(&true)
     }
 
+    /// Yields the resource, and then each that it derives from.
+    pub fn lineage<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+        std::iter::successors(Some(resource), |it| it.parent().map(|parent| self.resource(parent)))
+    }
+
     /// Returns the state to show, given whether a process holds the run now.
     pub fn run_state(&self, live: bool) -> RunState {
         match (self.writing, live) {
@@ -182,7 +200,7 @@ impl State {
 
     /// Tells whether a step that hands its mark to someone else has started.
     pub fn has_open_claims(&self) -> bool {
-        self.steps.iter().any(|step| step.spec.open_claim && step.attempt > 0)
+        self.steps.iter().any(Step::had_an_open_claim)
     }
 
     /// Hashes an address for the index, so that the fold need not copy each one. `at` filters out

@@ -57,7 +57,7 @@ pub struct Resource {
     pub id: ResourceId,
     /// The resource is taken down with this step. A sighting or a waived place may have none.
     pub step: Option<StepId>,
-    /// This attempt of that step brought it about. It is 0 for a sighting.
+    /// This attempt of that step brought it about, or took it over. It is 0 for a sighting.
     pub attempt: u32,
     /// Other resources may have had the same address before or since.
     pub address: Address,
@@ -100,6 +100,12 @@ pub struct Resource {
     pub deadline: Time,
     /// If it is a stack, these change sets were prepared on it, oldest first.
     pub preparations: Vec<Preparation>,
+    /// A step other than the one that brought it about has taken it over.
+    pub reassigned: bool,
+    /// A revision that passed has no use for it, or its pruning has turned it up.
+    pub dropped: bool,
+    /// It was dropped, and it is settled with all that derives from it.
+    pub pruned: bool,
     pub(super) previous_at_address: Option<ResourceId>,
 }
 

@@ -1,7 +1,7 @@
 //! A step's progress.
 
 use quittance_ledger::{
-    Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepOptions, StepSpec, Time,
+    Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepOptions, StepSpec, Time, When,
 };
 
 use super::Stamp;
@@ -12,19 +12,32 @@ use super::Stamp;
 pub struct Step {
     /// Events name the step by this number.
     pub id: StepId,
-    /// The opening, or a `StepAdded` event, defined the step in this way.
+    /// The opening, a `StepAdded` event or the latest revision defined the step in this way.
     pub spec: StepSpec,
     /// A `StepConfigured` event set these, or they are at their defaults.
     pub options: StepOptions,
+    /// The step runs on this condition.
+    pub when: When,
+    /// The latest revision does not have the step.
+    pub dropped: bool,
+    /// The step was dropped, and all that it made is settled.
+    pub pruned: bool,
+    /// The step is `once`, and its pass in an earlier revision stands for this one.
+    pub carried: bool,
+    /// A teardown has included the step since its latest attempt.
+    pub undone: bool,
+    /// Every attempt is listed here, oldest first.
+    pub history: Vec<AttemptRecord>,
     /// This resource stands for the processes of the step's latest cleanup, if it has had one.
     pub cleanup: Option<ResourceId>,
     /// Attempts count from 1, so this is 0 until the step starts.
     pub attempt: u32,
     /// This event started the latest attempt.
     pub started: Stamp,
-    /// This says how the latest attempt ended, and is `None` until it has.
+    /// This says how the latest attempt ended. It is `None` until it has, and while a revision or
+    /// a retry makes the step due again.
     pub finish: Option<Finish>,
-    /// The latest attempt to finish left these values for later steps.
+    /// The latest attempt to pass left these values for later steps.
     pub outputs: Evidence,
     /// This has the digests of the inputs that the step could only read once it ran.
     pub pinned_inputs: Evidence,
@@ -36,13 +49,34 @@ pub struct Step {
     pub dismantled: bool,
     /// This event started the first teardown that included the step.
     pub dismantled_since: Option<Stamp>,
-    /// These steps name this one in their `needs`.
+    /// These steps name this one in their `needs`, or did until it was dropped.
     pub dependants: Vec<StepId>,
     /// The latest attempt started under these rules.
     pub rules: Rules,
     /// For each step by position, this says whether this one needs it, directly or not.
     pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
+    /// Revisions replaced these definitions, each at its stamp, oldest first.
+    pub(super) former: Vec<(Stamp, StepSpec, StepOptions)>,
+}
+
+/// This is one attempt of a step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AttemptRecord {
+    /// It belongs to this revision, which is 1 in a run that is never revised.
+    pub revision: u32,
+    /// This event started it.
+    pub started: Stamp,
+    /// This says how it ended, and is `None` until it has.
+    pub finish: Option<Finish>,
+}
+
+impl AttemptRecord {
+    /// Returns the attempt's outcome, once it has finished.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.finish.as_ref().map(|finish| finish.outcome)
+    }
 }
 
 /// This says how one attempt of a step ended.
@@ -86,6 +120,13 @@ impl Step {
             id,
             spec,
             options: StepOptions::new(id),
+            when: When::Success,
+            dropped: false,
+            pruned: false,
+            carried: false,
+            undone: false,
+            history: Vec::new(),
+            former: Vec::new(),
             cleanup: None,
             attempt: 0,
             started: Stamp::default(),
@@ -110,10 +151,50 @@ impl Step {
 
     /// Tells whether an attempt has started and not finished. Its writer may have died since.
     pub fn is_running(&self) -> bool {
-        self.attempt > 0 && self.finish.is_none()
+        self.history.last().is_some_and(|attempt| attempt.finish.is_none())
     }
 
-    /// Tells whether the step has passed, after which it never runs again.
+    /// Returns how the latest attempt ended, even if the step has since become due again.
+    pub fn last_finish(&self) -> Option<&Finish> {
+        self.finish.as_ref().or(self.history.last()?.finish.as_ref())
+    }
+
+    /// Tells whether any attempt has passed, in any revision.
+    pub fn has_ever_passed(&self) -> bool {
+        self.history.iter().rev().any(|attempt| attempt.outcome() == Some(Outcome::Passed))
+    }
+
+    /// Tells whether the step is `once`, and what its one attempt achieved still stands.
+    pub fn can_be_carried(&self) -> bool {
+        let passed = self.history.last().and_then(AttemptRecord::outcome) == Some(Outcome::Passed);
+        self.spec.once && passed && !self.undone
+    }
+
+    /// Yields the definition that the step had at `stamp`, and each later one.
+    pub fn definitions_since(
+        &self,
+        stamp: Stamp,
+    ) -> impl Iterator<Item = (&StepSpec, &StepOptions)> + Clone {
+        let former = &self.former[self.former.partition_point(|(until, ..)| *until <= stamp)..];
+        former.iter().map(|(_, spec, options)| (spec, options)).chain([(&self.spec, &self.options)])
+    }
+
+    /// Returns the definition that the step had at `stamp`.
+    pub fn definition_at(&self, stamp: Stamp) -> (&StepSpec, &StepOptions) {
+        self.definitions_since(stamp).next().unwrap_or((&self.spec, &self.options))
+    }
+
+    /// Yields the definition under which each attempt ran. A revision cannot undo what one did.
+    pub fn definitions_run(&self) -> impl Iterator<Item = (&StepSpec, &StepOptions)> {
+        self.history.iter().map(|attempt| self.definition_at(attempt.started))
+    }
+
+    /// Tells whether any attempt has handed its mark to someone else.
+    pub fn had_an_open_claim(&self) -> bool {
+        self.definitions_run().any(|(spec, _)| spec.open_claim)
+    }
+
+    /// Tells whether the step has passed, after which it does not run again in this revision.
     pub fn passed(&self) -> bool {
         self.outcome() == Some(Outcome::Passed)
     }
@@ -122,5 +203,17 @@ impl Step {
     /// step, since its engine decides on retries.
     pub fn failed_for_good(&self) -> bool {
         self.spec.kind != StepKind::External && self.failures > self.spec.retries
+    }
+
+    /// Tells whether the step has come to its end, one way or the other.
+    pub fn is_over(&self) -> bool {
+        self.passed() || self.failed_for_good()
+    }
+
+    pub(super) fn make_due(&mut self) {
+        (self.finish, self.failures, self.carried) = (None, 0, false);
+        if !self.spec.once {
+            self.pinned_inputs.clear();
+        }
     }
 }

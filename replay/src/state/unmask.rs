@@ -21,7 +21,8 @@ impl State {
         name(&mut state.opening.run_file);
         [&mut state.opening.vars, &mut state.opening.inputs].into_iter().for_each(map);
         for step in &mut state.steps {
-            step.spec.keep.iter_mut().for_each(name);
+            let specs = step.former.iter_mut().map(|(_, spec, _)| spec).chain([&mut step.spec]);
+            specs.flat_map(|spec| &mut spec.keep).for_each(name);
             step.finish.iter_mut().for_each(|finish| name(&mut finish.reason));
             [&mut step.outputs, &mut step.pinned_inputs].into_iter().for_each(map);
         }

@@ -1,6 +1,6 @@
 //! Computes a run's outcome and verdict. A journal that states others does not verify.
 
-use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict};
+use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict, When};
 
 use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Teardown};
 
@@ -11,13 +11,15 @@ impl State {
         let failed = |step: &Step| {
             step.failed_for_good() || teardown_started && step.outcome() == Some(Outcome::Failed)
         };
-        if self.steps.iter().any(Step::is_running)
-            || self.opening.policy.engine_driven && !teardown_started
-        {
+        let goes_on = || {
+            self.opening.policy.engine_driven
+                || self.has_failed() && self.owed_after_failure().next().is_some()
+        };
+        if self.steps.iter().any(Step::is_running) || !teardown_started && goes_on() {
             None
         } else if self.steps.iter().any(failed) {
             Some(Outcome::Failed)
-        } else if self.steps.iter().all(Step::passed) {
+        } else if self.current_steps().all(|step| step.passed() || step.when == When::Failure) {
             Some(Outcome::Passed)
         } else {
             teardown_started.then_some(Outcome::Aborted)
@@ -85,8 +87,13 @@ impl State {
 
     /// Tells whether the change set needs an approval and has none yet.
     pub fn awaits_approval(&self, preparation: &Preparation) -> bool {
-        preparation.approvals.is_empty()
-            && !self.step(preparation.change_set.step).spec.approvers.is_empty()
+        preparation.approvals.is_empty() && self.needs_approval(preparation)
+    }
+
+    /// Tells whether the change set's step had approvers when it was prepared.
+    pub fn needs_approval(&self, preparation: &Preparation) -> bool {
+        let (spec, _) = self.step(preparation.change_set.step).definition_at(preparation.prepared);
+        !spec.approvers.is_empty()
     }
 
     /// Yields the change sets that running steps are stopped at.
@@ -110,8 +117,7 @@ impl State {
 
     /// Returns the run in one line, as if no process held it.
     pub fn summary(&self) -> Summary {
-        let detail = |key| self.first_actor.as_ref().and_then(|actor| actor.details.get(key));
-        let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
+        let revised = self.revisions.last().map(|revision| revision.commit.clone());
         Summary {
             run: self.opening.run.clone(),
             name: self.opening.name.clone(),
@@ -119,7 +125,7 @@ impl State {
             outcome: self.outcome(),
             verdict: self.verdict,
             who: self.first_actor.as_ref().map_or("", Actor::who).to_owned(),
-            commit: detail("commit").map(|commit| format!("{commit}{dirty}")).unwrap_or_default(),
+            commit: revised.or(self.first_actor.as_ref().map(commit_of)).unwrap_or_default(),
             opened: self.opened,
             last_event: self.last_event,
             expires: self.opening.policy.expires,
@@ -127,4 +133,12 @@ impl State {
             exceptions: self.exceptions().count() as u64,
         }
     }
+}
+
+/// Returns the git commit that a writer saw, with `+dirty` if files had changed.
+#[doc(hidden)]
+pub fn commit_of(actor: &Actor) -> String {
+    let detail = |key| actor.details.get(key);
+    let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
+    detail("commit").map(|commit| format!("{commit}{dirty}")).unwrap_or_default()
 }

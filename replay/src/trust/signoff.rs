@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::envelope;
 use crate::archive::visit_file;
-use crate::{Archive, Error, Format, ResourceStatus, State, report};
+use crate::{Archive, Error, Format, History, ResourceStatus, State, report};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const PREDICATE_TYPE: &str = "urn:quittance:signoff:v1";
@@ -31,6 +31,7 @@ pub fn sign_off(
     }
     let predicate = json!({
         "run": facts(&state),
+        "revision": revision(&state),
         "signer": {"name": name, "ticket": ticket, "time": Time::now()},
     });
     let mut files =
@@ -87,7 +88,11 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Vec<State>, E
     if let Some(objection) = objection(&state) {
         return Err(Error::broken(&path, objection));
     }
-    if *claimed != facts(&state) {
+    // A bundle from before there were revisions has no such part.
+    let of_revision = statement["predicate"].get("revision");
+    let revision_fits =
+        of_revision.map_or(state.environment.is_none(), |it| *it == revision(&state));
+    if *claimed != facts(&state) || !revision_fits {
         return Err(Error::broken(&path, "what it states does not follow from the journal"));
     }
     let mut runs = vec![state];
@@ -119,13 +124,24 @@ fn children(state: &State) -> impl Iterator<Item = &str> {
     runs.map(|child| child.address.name.as_str()).filter(|id| is_run_id(id))
 }
 
+/// A sign-off is of the last revision, whose commit and inputs are among the run's facts.
+fn revision(state: &State) -> Value {
+    let carried = state.steps.iter().filter(|step| step.carried).map(|step| &step.spec.id);
+    json!({
+        "number": state.revision(),
+        "vars": state.opening.vars,
+        "passed_late": History::of(state).passed_late,
+        "passed_in_an_earlier_revision": carried.collect::<Vec<_>>(),
+    })
+}
+
 fn facts(state: &State) -> Value {
     let exceptions = state.exceptions().map(|it| {
         let ResourceStatus { kind, name, identity, reason, .. } = ResourceStatus::of(state, it);
         json!({"kind": kind, "name": name, "identity": identity, "reason": reason})
     });
     let mut inputs = state.opening.inputs.clone();
-    inputs.extend(state.steps.iter().flat_map(|step| step.pinned_inputs.clone()));
+    inputs.extend(state.current_steps().flat_map(|step| step.pinned_inputs.clone()));
     json!({
         "id": state.opening.run,
         "uid": state.opening.uid,

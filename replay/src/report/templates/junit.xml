@@ -6,7 +6,7 @@
 {% for it in steps %}
     <testcase classname="steps" name="{{ it.id }}" time="{{ it.seconds or 0 }}">
 {% if not it.outcome %}
-      <skipped message="the step did not finish"/>
+      <skipped message="{{ "no step failed" if it.when == "failure" and outcome == "passed" else "the step did not finish" }}"/>
 {% elif it.outcome != "passed" %}
       <failure type="{{ it.outcome }}" message="{{ it.reason }}"/>
 {% endif %}
