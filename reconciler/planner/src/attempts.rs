@@ -1,19 +1,30 @@
 //! The step graph going forward: starting, timing, fencing and finishing attempts.
 
-use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, Time};
+use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, Time, When};
 use quittance_replay::{Resource, Standing, Step};
 
 use crate::observe::Freshness;
 use crate::progress::all;
 use crate::world::{Class, Diagnose, Fault, PinCluster};
-use crate::{Halt, Planner, Progress, Stop, fact, proof, requests, steps, teardown};
+use crate::{
+    Halt, Planner, Progress, Stop, claims, fact, proof, pruning, requests, reuse, steps, teardown,
+};
 
 const MAX_DIAGNOSED: usize = 20;
 
 pub(crate) fn run_steps(p: &mut Planner) -> Progress<Stop> {
     let (state, policy) = (p.state, p.policy());
-    let failed = state.steps.iter().any(Step::failed_for_good);
-    match all(state.steps.iter().map(|step| advance(p, step, failed))) {
+    let failed = state.has_failed();
+    let mut progress = all(state.current_steps().map(|step| advance(p, step, failed)));
+    if failed && matches!(progress, Ok(()) | Err(Halt::Approval)) {
+        let owed = state.owed_after_failure().filter(|step| !step.is_running());
+        let next = owed.filter(|step| state.is_next_after_failure(step));
+        progress = all([progress, all(next.map(|step| start(p, step)))]);
+    }
+    if progress.is_ok() && state.awaits_pruning() {
+        progress = pruning::start(p);
+    }
+    match progress {
         Ok(()) if policy.keep || failed && policy.keep_on_failure => Ok(Stop::KEPT),
         Ok(()) => teardown::start(p, None),
         Err(Halt::Approval) if failed => {
@@ -25,20 +36,31 @@ pub(crate) fn run_steps(p: &mut Planner) -> Progress<Stop> {
     }
 }
 
-/// Once a step has failed for good, those that are running finish and no other starts.
+/// Once a step has failed for good, those that are running finish. Only then do those start that a
+/// failure calls for.
 fn advance<'a>(p: &mut Planner<'a>, step: &'a Step, run_failed: bool) -> Progress {
     if step.is_running() {
         let progress = pin_clusters(p, step).and_then(|()| steps::advance(p, step));
         let progress = judge(p, step, progress);
         return p.report(&step.spec.id, progress);
     }
-    let ready = step.spec.needs.iter().all(|need| p.state.step(*need).passed());
-    if step.passed() || run_failed || !ready { Ok(()) } else { start(p, step) }
+    let due = !step.passed() && !run_failed && step.when != When::Failure;
+    if due && p.state.has_what_it_needs(step) { start(p, step) } else { Ok(()) }
 }
 
 pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
-    if step.spec.once && step.attempt > 0 {
-        return fail(p, step, "its outcome is unknown, and `once` forbids another try");
+    if step.can_be_carried() {
+        return p.record(Event::StepCarried { step: step.id });
+    }
+    if let Some(last) = step.history.last().filter(|_| step.spec.once) {
+        let why = match last.outcome() {
+            _ if step.undone => "it was taken down",
+            Some(Outcome::Failed) => "it has failed",
+            _ => "its outcome is unknown",
+        };
+        let advice = p.state.environment.as_ref().map(|_| "; under a new id it runs again");
+        let advice = advice.unwrap_or_default();
+        return fail(p, step, &format!("{why}, and `once` forbids another try{advice}"));
     }
     let fenced = fence(p, step);
     match p.report(&step.spec.id, fenced) {
@@ -53,11 +75,25 @@ pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
 
 /// Proves that nothing of the last attempt can still do work, or be in the next one's way.
 fn fence<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
-    let Some(finish) = &step.finish else { return Ok(()) };
-    let deadline = finish.stamp.at.max(p.state.attached.at) + step.spec.timeout;
+    let Some(finish) = step.last_finish() else { return Ok(()) };
+    // In a revision, the step's turn may come long after its last attempt.
+    let others = p.state.steps.iter().filter(|_| step.finish.is_none());
+    let ends = others.filter_map(Step::last_finish).chain([finish]).map(|it| it.stamp.at);
+    let deadline = ends.fold(p.state.attached.at, Time::max) + step.spec.timeout;
+    let established = reuse::established_through(p.state, step);
     let must_go = |it: &&Resource| {
-        it.parent().is_none()
-            && (it.standing == Standing::Claimed || p.rules(it).goes_before_a_retry(step, it))
+        let (rules, unbound) = (p.rules(it), it.standing == Standing::Claimed);
+        let goes = match it.attempt > established {
+            true => unbound || rules.goes_before_a_retry(step, it),
+            // What an earlier revision deployed may go on using its open claim's mark.
+            false if unbound => !claims::is_open(it),
+            false => {
+                rules.is_of_no_use_later()
+                    && it.settled.is_none_or(|settled| settled > p.state.attached)
+                    && rules.goes_before_a_retry(step, it)
+            }
+        };
+        it.parent().is_none() && goes
     };
     let resources = p.state.resources_of(step).filter(must_go).collect();
     teardown::remove_in_order(p, resources, deadline)

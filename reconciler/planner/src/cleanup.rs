@@ -16,7 +16,8 @@ use crate::{Halt, Planner, Progress, claims, steps};
 /// of the step's teardown, since a slow cleanup must not use that up.
 pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Time> {
     let state = p.state;
-    if !step.options.cleanup || !p.may_delete() {
+    let is_going = step.dismantled && !step.pruned;
+    if !step.options.cleanup || !is_going || !p.may_delete() {
         return Ok(deadline);
     }
     let latest = step.cleanup.map(|it| state.resource(it));

@@ -16,10 +16,12 @@ use crate::{Halt, Planner, Progress, fact, members, ownership};
 const MOMENT: Duration = Duration::from_secs(1);
 
 /// Waits once, for all steps together, and then reads.
-pub(crate) fn await_all(p: &mut Planner) -> Progress {
+pub(crate) fn await_among(p: &mut Planner, counts: impl Fn(&Resource) -> bool) -> Progress {
     let state = p.state;
     let absent = state.resources.iter().filter(|it| {
-        it.standing == Standing::Absent && !state.waived_places.contains(&it.address.place)
+        it.standing == Standing::Absent
+            && !state.waived_places.contains(&it.address.place)
+            && counts(it)
     });
     let late: Vec<_> = absent.clone().filter(|it| fact::LATE_RELATIVES.of(it)).collect();
     let cleared: Vec<_> = absent.filter(|it| could_come_back(p, it)).collect();

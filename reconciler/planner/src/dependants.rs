@@ -13,7 +13,7 @@ use crate::{Halt, Planner, Progress, masks, scans, shared};
 /// the one in the final scan decides the verdict.
 pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
     let step = owner.step.map(|step| p.state.step(step));
-    let finished = step.and_then(|step| step.finish.as_ref()).map(|it| it.stamp);
+    let finished = step.and_then(|step| step.last_finish()).map(|it| it.stamp);
     let cleaned_up = step.and_then(|step| p.state.resource(step.cleanup?).settled);
     trace_since(p, owner, p.phase_began().max(finished.max(cleaned_up).unwrap_or_default()))
 }

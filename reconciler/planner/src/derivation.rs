@@ -85,12 +85,26 @@ fn record_namesake(
     if has_successor || has_a_stack || marked_for_another(p, sighting).is_some() {
         return Ok(());
     }
+    let (state, rules) = (p.state, p.rules(parent));
+    let stays_and_uses_it = |it: &Resource| {
+        it.standing == Standing::Owned
+            && rules.shares_a_namesake(parent, it, sighting)
+            && !state.is_to_go(it)
+    };
+    if state.is_pruning() && state.resources.iter().any(stays_and_uses_it) {
+        return Ok(());
+    }
+    let of_a_later_one = |it: &Resource, created: Time| {
+        it.id > parent.id
+            && was_owned(it)
+            && it.created.is_none_or(|born| created.no_earlier_than(born))
+    };
     let why = match sighting.created.zip(parent.created) {
         Some((created, born)) if !created.no_earlier_than(born) => return Ok(()),
         Some((created, _)) if created <= last_moment(p, ended) => {
             return found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting);
         }
-        Some(_) if p.state.at(&parent.address).any(|it| it.id > parent.id && was_owned(it)) => {
+        Some((created, _)) if state.at(&parent.address).any(|it| of_a_later_one(it, created)) => {
             return Ok(());
         }
         Some(_) => format!("it was created after {} had gone", parent.address),

@@ -61,6 +61,8 @@ pub const LATE_RELATIVES: Flag = Flag("late_kin");
 pub const CONTESTED: Flag = Flag("contested");
 /// A tracked command created the resource by applying it.
 pub const APPLIED_BY_TOOL: Flag = Flag("applied_by_tool");
+/// The ledger knows the run whose mark the resource carries by this id.
+pub const RUN_ID: Text = Text("run_id");
 /// This helps a person to recognise the resource.
 pub const DETAIL: Text = Text("detail");
 /// For this reason a sighted resource is residue.

@@ -19,7 +19,23 @@ use crate::{Planner, Progress, claims, dependants, fact, members, recheck};
 pub(crate) fn bind_marked(p: &mut Planner, inventory: &Inventory) -> Progress {
     bind_stacks(p, inventory)?;
     let there = inventory.sightings.iter();
-    all(there.map(|sighting| account_for(p, sighting).map(drop)))
+    all(there.map(|sighting| match account_for(p, sighting)? {
+        Some(known) => note_new_mark(p, known, sighting),
+        None => Ok(()),
+    }))
+}
+
+/// A command that puts its own mark on another step's resource uses it, so a pruning must leave it.
+fn note_new_mark(p: &mut Planner, known: &Resource, sighting: &Sighting) -> Progress {
+    if p.state.revision() == 1 || known.standing != Standing::Owned {
+        return Ok(());
+    }
+    match p.index().by_nonce.get(sighting.marks.claim.as_str()).copied() {
+        Some(claim) if claims::is_open(claim) && claim.step != known.step => {
+            p.note(known, [fact::UPDATED_BY.is(p.state.step_name(claim), claim.attempt)])
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A stack passes its marks on to its members, so those are put on record before anything else can
@@ -157,7 +173,7 @@ fn is_copy(p: &Planner, claim: &Resource, sighting: &Sighting) -> bool {
     let replaces =
         state.at(&sighting.address).any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));
     let after_the_step =
-        step.finish.as_ref().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
+        step.last_finish().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
     let closed = p.rules(claim).holder_done(state, step).into_iter().chain(claim.settled).min();
     let after_closing = closed.is_some_and(|it| later_than(it.at).unwrap_or(it < state.attached));
     after_closing || replaces && after_the_step
@@ -189,6 +205,7 @@ fn why_residue(state: &State, sighting: &Sighting) -> Option<String> {
             None => "it carries the run's mark, but no claim explains it: a copy, or older than the claim".into(),
         });
     }
-    let marked = || format!("it carries the mark of {}", sighting.marks.describe_run());
-    opening.policy.account_wide.then(marked)
+    let named = || fact::RUN_ID.of(sighting).map(|id| format!("the run {id}"));
+    let run = || named().unwrap_or_else(|| sighting.marks.describe_run());
+    opening.policy.account_wide.then(|| format!("it carries the mark of {}", run()))
 }

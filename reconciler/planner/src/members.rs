@@ -49,7 +49,7 @@ pub(crate) fn is_retained(member: &impl HasFacts) -> bool {
     fact::DELETION_POLICY.of(member).is_some_and(Policy::retains)
 }
 
-fn is_identified(member: &impl HasFacts) -> bool {
+pub(crate) fn is_identified(member: &impl HasFacts) -> bool {
     fact::UNIDENTIFIED.of(member).is_none()
 }
 

@@ -93,7 +93,8 @@ pub(crate) fn is_ours(p: &Planner, resource: &Resource, sighting: &Sighting) -> 
         (None, Some(claim)) => {
             resource.request.is_some()
                 && sighting.address == resource.address
-                && rules.carries_mark(sighting, &claim.nonce)
+                && (rules.carries_mark(sighting, &claim.nonce)
+                    || rules.is_shown_without_a_mark(resource, sighting))
         }
         (None, None) => false,
     }

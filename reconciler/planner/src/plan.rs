@@ -150,6 +150,10 @@ fn pursue(p: &mut Planner) -> Progress<Stop> {
         Goal::Teardown => teardown::start(p, None),
         Goal::TeardownStep(step) => teardown::start_at_step(p, step),
         _ if state.teardown.is_some() => teardown::continue_partial(p),
+        // A signal does not stop a pruning, any more than a teardown.
+        _ if state.environment.is_some() && state.outcome() == Some(Outcome::Passed) => {
+            attempts::run_steps(p)
+        }
         goal if goal == Goal::Abort || state.steps.iter().any(given_up) => {
             teardown::start(p, state.opening.policy.keep.then(Vec::new))
         }

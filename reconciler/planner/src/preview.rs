@@ -18,6 +18,12 @@ pub enum Action {
     Create,
     /// A step would update it.
     Update,
+    /// A step would leave it as it is.
+    Unchanged,
+    /// A step would delete it and make it again.
+    Replace,
+    /// Another step would take it over.
+    Move,
     /// A step would use it as it is, or create it if it is missing, and it would stay.
     Share,
     /// A step would fail, since a stranger has its name.
@@ -32,7 +38,8 @@ pub enum Action {
     Retain,
     /// It would stay as an exception.
     Keep,
-    /// Its deletion would be refused, since it is protected or someone else has a share in it.
+    /// Its change or deletion would be refused, since it is protected, holds data, or someone else
+    /// has a share in it.
     Blocked,
     /// It is a claim, which would be bound or released.
     Resolve,

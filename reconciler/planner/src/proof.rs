@@ -14,7 +14,7 @@ use crate::{
 pub(crate) fn conclude(p: &mut Planner) -> Progress<Stop> {
     if p.state.scans.is_empty() {
         teardown::take_down_steps(p)?;
-        comeback::await_all(p)?;
+        comeback::await_among(p, |_| true)?;
         scan_everywhere(p)?;
     }
     let resting = p.state.rest.filter(|rest| matches!(rest, RunState::Held | RunState::Waiting));
@@ -53,13 +53,7 @@ pub(crate) fn record(p: &mut Planner, scans: Vec<Scan>) -> Progress {
 fn scan(p: &mut Planner, place: Place) -> Progress<Scan> {
     // A writer that only reads leaves `changed` alone, and its own queries all come later.
     let fresh = Freshness::after(p.state.changed.max(p.teardown_began()));
-    let indexed = scans::indexed_from(p, &place);
-    let waited = p.pause_until(indexed);
-    p.report(
-        "run",
-        waited.map_err(|_| Halt::waiting("`settle` to pass, since AWS's index of tags lags")),
-    )?;
-    let fresh = fresh.asked_from(indexed);
+    let fresh = scans::await_index(p, &place, fresh)?;
     match go_through(p, &place, fresh) {
         Err(Halt::Unreadable(_)) if recheck::place_is_gone(p, &place)? => {
             let covered = "everything, since the cluster is gone".into();

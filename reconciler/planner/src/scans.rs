@@ -75,15 +75,22 @@ fn horizon(state: &State, place: &Place) -> Option<Horizon> {
     Some(Horizon { time, names: Evidence::from_iter(names.into_iter().filter_map(here)) })
 }
 
+/// Waits for a region's index of tags, and demands an answer from after that.
+pub(crate) fn await_index(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress<Freshness> {
+    let indexed = indexed_from(p, place);
+    let lagging = |_| Halt::waiting("`settle` to pass, since AWS's index of tags lags");
+    let waited = p.pause_until(indexed).map_err(lagging);
+    p.report("run", waited).map(|()| fresh.asked_from(indexed))
+}
+
 /// Returns when a region's index of tags is taken to list all that commands have marked. It is the
 /// only source for most types, and it lags.
-pub(crate) fn indexed_from(p: &Planner, place: &Place) -> Time {
+fn indexed_from(p: &Planner, place: &Place) -> Time {
     let state = p.state;
-    let holders = state.steps.iter().filter(|step| step.spec.open_claim);
+    let holders = state.steps.iter().filter(|step| step.had_an_open_claim());
     let cleanups = holders.clone().filter_map(|step| step.cleanup).map(|it| state.resource(it));
     let cleanups = cleanups.filter(|it| it.request.is_some()).map(|it| it.touched.at);
-    let ended =
-        holders.filter_map(|step| Some(step.finish.as_ref()?.stamp.at)).chain(cleanups).max();
+    let ended = holders.filter_map(|step| Some(step.last_finish()?.stamp.at)).chain(cleanups).max();
     let any_type = state.opening.scope.aws.as_ref().is_some_and(|aws| aws.kinds.is_empty());
     match ended.filter(|_| any_type && matches!(place, Place::Region(_))) {
         Some(ended) => ended.max(state.clock_changed) + p.policy().settle,

@@ -61,11 +61,15 @@ pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
         && ownership::owned_container(p, address).is_none()
 }
 
-/// Says whether the resource is shared although a command has put the run's marks on it.
+/// Says whether the resource is shared although it has the run's marks: a command put them on, or
+/// a later revision began to share it.
 pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
     let listed = |it: &Resource| {
-        let mut patterns = it.step.iter().flat_map(|step| &state.step(*step).options.shared);
-        matches!(it.origin, Some(Origin::Marked { .. }))
+        let since =
+            it.step.iter().flat_map(|step| state.step(*step).definitions_since(it.recorded));
+        let mut patterns = since.flat_map(|(_, options)| &options.shared);
+        let predates = it.claim.is_some() && state.revision_at(it.recorded) < state.revision();
+        (matches!(it.origin, Some(Origin::Marked { .. })) || predates)
             && patterns.any(|pattern| matches(pattern, &it.address))
     };
     let stays = |container: &Address| {

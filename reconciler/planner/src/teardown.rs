@@ -5,10 +5,11 @@ use quittance_replay::{Finish, Resource, Standing, Step};
 
 use crate::derivation::Deletion;
 use crate::fact::Flag;
+use crate::kinds::processes;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::removal::{not_given_up, remove};
-use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof};
+use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof, pruning};
 
 /// This tells a later writer that the run is to go no further.
 const GIVEN_UP: Flag = Flag(Finish::GIVEN_UP);
@@ -32,18 +33,31 @@ pub(crate) fn start_at_step(p: &mut Planner, id: StepId) -> Progress<Stop> {
 }
 
 pub(crate) fn continue_partial(p: &mut Planner) -> Progress<Stop> {
-    take_down_steps(p)?;
+    all([take_down_steps(p), stop_commands(p)])?;
     if p.state.scans.is_empty() {
+        if p.state.is_pruning() {
+            pruning::conclude(p)?;
+        }
         let doubts = proof::take_doubts(p);
         proof::record(p, doubts)?;
     }
     Ok(Stop::KEPT)
 }
 
+/// Only this machine can prove an interrupted command gone, and another may take the run up again.
+fn stop_commands(p: &mut Planner) -> Progress {
+    let (state, deadline) = (p.state, p.phase_began().at + p.policy().teardown_timeout);
+    let staying = state.steps.iter().filter(|step| !step.dismantled);
+    let unsettled = staying.flat_map(|step| processes::of(state, step));
+    let unsettled =
+        unsettled.filter(|it| !it.standing.is_settled() && processes::are_here(state, it));
+    all(unsettled.map(|processes| at_rest(remove(p, processes, deadline))))
+}
+
 /// Is done when every step that is to go has gone, or is stuck. A proof goes through them all.
 pub(crate) fn take_down_steps(p: &mut Planner) -> Progress {
-    let only_reads = !p.may_delete();
-    let steps = p.state.steps.iter().filter(|step| step.dismantled || only_reads);
+    let every_step = !p.may_delete() || p.state.is_pruning();
+    let steps = p.state.steps.iter().filter(|step| step.dismantled || every_step);
     all(steps.rev().map(|step| at_rest(take_down(p, step))))
 }
 
@@ -73,9 +87,11 @@ fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     passed_on
 }
 
-/// Lists the step's resources, without those that follow a parent and those that are only reported.
+/// Lists what is to go of the step's resources, without those that follow a parent and those that
+/// are only reported.
 fn own_resources<'a>(p: &Planner<'a>, step: &'a Step) -> Vec<&'a Resource> {
-    p.state.resources_of(step).filter(|it| it.parent().is_none() && !is_sighted(it)).collect()
+    let roots = p.state.resources_of(step).filter(|it| it.parent().is_none() && !is_sighted(it));
+    roots.filter(|it| !p.may_delete() || pruning::is_going(p.state, it)).collect()
 }
 
 /// Going through each finished step in every plan would square the cost of a long teardown. So an
@@ -151,11 +167,13 @@ pub(crate) fn remove_early<'a>(
     Deletion { root: used, deadline }: Deletion<'a>,
 ) -> Progress {
     let state = p.state;
-    if let Some((step, blocked)) = user.step.zip(used.step).filter(|(one, other)| one != other) {
-        if !state.step(step).dismantled && !user.standing.is_settled() {
-            let (address, step) = (&user.address, state.step_name(user));
-            return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
-        }
+    let steps = user.step.zip(used.step).filter(|(one, other)| one != other);
+    let stays = !state.is_to_go(user) && !user.standing.is_settled();
+    if stays && (steps.is_some() || state.is_pruning()) {
+        let (address, step) = (&user.address, state.step_name(user));
+        return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
+    }
+    if let Some((step, blocked)) = steps {
         let comes_first = |it: &&Step| {
             state.depends_on(it.id, step) && it.id != blocked && !state.depends_on(blocked, it.id)
         };

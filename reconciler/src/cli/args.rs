@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use quittance_replay::{ReadCommand, ReadOptions};
@@ -57,6 +58,39 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         pod_logs: Option<PathBuf>,
     },
+    /// Deploy an environment and hold it, or bring it up to date with the files
+    #[command(after_help = "Example: quittance up pr-7 --var version=1.5")]
+    Up {
+        /// The environment's name. Its runs are NAME-1, NAME-2 and so on
+        name: String,
+        /// The run file
+        #[arg(default_value = DEFAULT_FILE)]
+        file: String,
+        /// Set a variable of the run file; may be repeated
+        #[arg(long = "var", value_name = "K=V", value_parser = variable)]
+        vars: Vec<(String, String)>,
+        /// Show what would be created, changed, replaced and deleted; change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// Save the logs of a failed step's pods in this folder
+        #[arg(long, value_name = "DIR")]
+        pod_logs: Option<PathBuf>,
+    },
+    /// Tear down the open run of an environment, if it has one
+    #[command(after_help = "Example: quittance down pr-7")]
+    Down {
+        /// The environment's name
+        name: String,
+    },
+    /// Move a run's expiry to that long from now
+    #[command(after_help = "Example: quittance extend pr-7 3d")]
+    Extend {
+        /// The run's id, or its environment's name
+        run: String,
+        /// Such as 6h or 7d, or never
+        #[arg(value_parser = lifetime)]
+        duration: Lifetime,
+    },
     /// Go on from where a run's journal ends
     #[command(after_help = "Example: quittance resume rc-42")]
     Resume {
@@ -66,6 +100,9 @@ pub enum Command {
         /// Every run that was interrupted and has no live writer
         #[arg(long, conflicts_with_all = ["run", "file"])]
         all: bool,
+        /// Run a held run's failed steps again, and then the rest
+        #[arg(long, conflicts_with = "all")]
+        retry: bool,
         /// The run file, if it has moved
         #[arg(long)]
         file: Option<PathBuf>,
@@ -220,6 +257,18 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// Returns the argument that may be an environment's name in place of a run's id.
+    pub fn run_argument(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Extend { run, .. } | Self::Approve { run, .. } => Some(run),
+            Self::Resume { run, .. } => run.as_mut(),
+            Self::Read(command) => command.run_argument(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct Source {
     /// The run file
@@ -282,4 +331,12 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or("write it as NAME=VALUE")
+}
+
+/// This is `None` for `never`.
+#[derive(Clone, Copy)]
+pub struct Lifetime(pub Option<Duration>);
+
+fn lifetime(text: &str) -> Result<Lifetime, String> {
+    (text != "never").then(|| crate::runfile::parse_duration(text)).transpose().map(Lifetime)
 }

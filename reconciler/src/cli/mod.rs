@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use quittance_ledger::{RunState, Verdict};
-use quittance_replay::{Archive, Needs, ReadOptions, Standing, Status, printable, sign_off};
+use quittance_replay::{
+    Archive, History, Needs, ReadOptions, Standing, Status, printable, sign_off,
+};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -57,7 +59,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn execute(
-    command: Command,
+    mut command: Command,
     options: &ReadOptions,
     table: Option<String>,
     progress: Arc<Progress>,
@@ -66,9 +68,15 @@ async fn execute(
     let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
     quittance = table.iter().fold(quittance, Quittance::with_table);
     if table.is_none()
-        && matches!(command, Command::Reap { .. } | Command::Resume { all: true, .. })
+        && matches!(
+            command,
+            Command::Reap { .. } | Command::Down { .. } | Command::Resume { all: true, .. }
+        )
     {
         Archive::new(&options.ledger).warn_if_missing();
+    }
+    if let Some(run) = command.run_argument() {
+        quittance.resolve(run).await;
     }
     let table = || {
         table
@@ -80,6 +88,9 @@ async fn execute(
         Command::Plan { source, offline } => {
             out.plan(&quittance.plan(&source.options(), offline).await?)
         }
+        Command::Up { name, file, vars, dry_run: true, .. } => out.plan(
+            &quittance.preview_up(&name, &Source::new(Some(file), None, vars).options()).await?,
+        ),
         Command::Teardown { run, step, dry_run: true, .. } => {
             out.preview(&quittance.dry_run(&run, step.as_deref()).await?)
         }
@@ -100,7 +111,14 @@ async fn execute(
                 (&signer.name, &signer.ticket),
                 &folder,
             )?;
-            out.result(&json!({"envelope": envelope}), &format!("wrote {}", envelope.display()))
+            let History { environment, revision, passed_late, .. } =
+                History::of(&archive.load(&run)?.state);
+            let of = environment.map(|_| format!("this signs off revision {revision}"));
+            let lines = of.into_iter().chain(passed_late.iter().map(ToString::to_string));
+            let lines = Vec::from_iter(lines.chain([format!("wrote {}", envelope.display())]));
+            let result =
+                json!({"envelope": envelope, "revision": revision, "passed_late": passed_late});
+            out.result(&result, &lines.join("\n"))
         }
         Command::Table { action: TableAction::Create } => {
             let arn = crate::store::table::create(table()?).await?;
@@ -144,8 +162,30 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
                 exit_code,
             )
         }
-        Command::Resume { run, file, pod_logs, .. } => {
+        Command::Up { name, file, vars, pod_logs, .. } => {
+            let quittance = pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs);
+            let status =
+                quittance.up(&name, &Source::new(Some(file), None, vars).options()).await?;
+            // Only a signal leaves `up` with the run that it had to close first.
+            out.status(&status, |it| {
+                if it.state == RunState::Closed { INTERRUPTED } else { exit_code(it) }
+            })
+        }
+        Command::Down { name } => match quittance.down(&name).await? {
+            Some(status) => out.status(&status, verdict_code),
+            None => out.result(
+                &json!(null),
+                &format!("{name} has no open run in {}", quittance.store().await?.name()),
+            ),
+        },
+        Command::Extend { run, duration } => {
+            out.status(&quittance.extend(&run, duration.0).await?, |_| 0)
+        }
+        Command::Resume { run, file, pod_logs, retry, .. } => {
             match (pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs), run) {
+                (quittance, Some(run)) if retry => {
+                    out.status(&quittance.retry(&run, file.as_deref()).await?, exit_code)
+                }
                 (quittance, Some(run)) => {
                     out.status(&quittance.resume(&run, file.as_deref()).await?, exit_code)
                 }

@@ -90,13 +90,7 @@ impl Output {
 
     pub fn plan(&self, preview: &Preview) -> Result<u8, Error> {
         self.preview(preview)?;
-        match preview.collisions().next() {
-            Some(first) => Err(Error::Input(format!(
-                "{} {} already exists, so its step would fail; {}",
-                first.kind, first.name, first.advice
-            ))),
-            None => Ok(0),
-        }
+        preview.obstacle().map_or(Ok(0), |obstacle| Err(Error::Input(obstacle)))
     }
 
     pub fn preview(&self, preview: &Preview) -> Result<u8, Error> {

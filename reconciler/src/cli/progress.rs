@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use quittance_ledger::{Answer, Event};
+use quittance_ledger::{Answer, Event, Operation, ResourceId};
 use quittance_replay::{State, narrate, printable};
 
 use super::screen::Screen;
@@ -18,7 +18,7 @@ const READER_PATIENCE: Duration = Duration::from_secs(3);
 const FIRST_REMINDER: Duration = Duration::from_secs(3);
 const REMINDER: Duration = Duration::from_secs(30);
 /// Beyond this many resources, only what goes wrong with one gets a line.
-const MAX_NARRATED: u32 = 200;
+const MAX_NARRATED: usize = 200;
 
 pub struct Progress {
     pub screen: Arc<Screen>,
@@ -33,6 +33,7 @@ struct Seen {
     waits: BTreeMap<String, (String, Instant)>,
     /// These warnings from a server have been shown, and are not repeated.
     warnings: HashSet<String>,
+    narrated: HashSet<ResourceId>,
 }
 
 impl Progress {
@@ -59,6 +60,11 @@ impl Progress {
         self.line(&format!("[{:02}:{:02}] {}", seconds / 60, seconds % 60, printable(text)));
     }
 
+    fn is_narrated(&self, resource: ResourceId) -> bool {
+        let narrated = &mut self.seen().narrated;
+        narrated.contains(&resource) || narrated.len() < MAX_NARRATED && narrated.insert(resource)
+    }
+
     fn seen(&self) -> MutexGuard<'_, Seen> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -72,9 +78,20 @@ impl Observer for Progress {
                 self.seen().run = Some(state.opening.run.clone());
                 state.first_actor.is_some()
             }
+            Event::Dropped { resource } | Event::Reassigned { resource, .. } => {
+                self.is_narrated(*resource)
+            }
             Event::Bound { resource, .. } | Event::Absent { resource, .. } => {
-                resource.0 < MAX_NARRATED
-                    && !state.resource(*resource).is(quittance_ledger::kind::PROCESSES)
+                !state.resource(*resource).is(quittance_ledger::kind::PROCESSES)
+                    && self.is_narrated(*resource)
+            }
+            Event::Answered {
+                resource,
+                operation: Operation::Update,
+                answer: Answer::Accepted,
+                evidence,
+            } if state.revision() > 1 && !evidence.contains_key(fact::WARNING.0) => {
+                self.is_narrated(*resource)
             }
             Event::Answered { answer, evidence, .. } => {
                 let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());
@@ -82,6 +99,10 @@ impl Observer for Progress {
             }
             Event::Found { origin, .. } => {
                 !matches!(origin, quittance_ledger::Origin::Derived { .. })
+            }
+            Event::Pruned { .. } => {
+                state.steps.iter().any(|it| it.dropped && !it.pruned)
+                    || state.resources.iter().any(|it| it.dropped && !it.pruned)
             }
             Event::Scanned(scan) => scan.failure.is_some(),
             Event::Claimed { .. }
@@ -93,6 +114,7 @@ impl Observer for Progress {
             | Event::Stopped { .. }
             | Event::RulesAdopted(_)
             | Event::StepConfigured(_)
+            | Event::StepConditioned { .. }
             | Event::ClusterExclusive(_)
             | Event::Signed(_) => false,
             _ => true,

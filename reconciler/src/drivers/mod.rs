@@ -2,12 +2,14 @@
 
 pub(crate) mod aws;
 mod children;
+mod http;
 pub(crate) mod kube;
 
 mod preparation;
 pub(crate) mod processes;
 mod queries;
 mod readback;
+mod run_names;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -130,6 +132,9 @@ impl Drivers {
 
     async fn act(&self, intent: &Intent) -> Result<Receipt, Fault> {
         match (&intent.target.address.place, &intent.request) {
+            (_, Request::Http { call, operation, marks }) => {
+                self.call_queue(call, *operation, marks).await
+            }
             (Place::Region(region), _) => self.aws()?.region(region).await?.send(intent).await,
             (Place::Cluster(name), Request::Relay(relay)) => {
                 self.cluster(name)?.relay(relay, &self.secrets).await

@@ -1,6 +1,6 @@
 //! Turns a step into work, with the parts that only the cloud can supply.
 
-use quittance_ledger::Place;
+use quittance_ledger::{ClusterAccess, Place};
 use quittance_planner::steps::cdk::CdkWork;
 use quittance_planner::steps::kubernetes::KubernetesWork;
 use quittance_planner::steps::{Attempt, Work};
@@ -16,10 +16,11 @@ impl From<Mistake> for Fault {
 }
 
 impl Drivers {
-    pub(super) async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
+    pub async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
         let blueprint = self.blueprint.as_ref().ok_or_else(|| Fault::invalid(&self.unloaded))?;
         let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
-        for note in blueprint.notes(attempt.step.0 as usize, &touched, false) {
+        self.require_the_pinned_clusters(attempt)?;
+        for note in blueprint.notes(blueprint.position(&attempt.id)?, &touched, false) {
             self.quittance.observer.note(&note);
         }
         match &mut work {
@@ -46,6 +47,23 @@ impl Drivers {
             _ => {}
         }
         Ok(work)
+    }
+
+    /// A revision's outputs may name another EKS cluster than the one that the run is pinned to.
+    fn require_the_pinned_clusters(&self, attempt: &Attempt) -> Result<(), Fault> {
+        for (cluster, spec) in self.opening.scope.clusters.iter().filter(|_| attempt.revisable) {
+            if let ClusterAccess::Eks { name: written, .. } = &spec.access
+                && let Some(ClusterAccess::Eks { name: pinned, .. }) =
+                    spec.pin.as_ref().map(|it| &it.access)
+                && let Ok(name) = self.cluster_name(written, &attempt.outputs)
+                && name != *pinned
+            {
+                return Err(Fault::invalid(format!(
+                    "cluster {cluster} is now {name}, and the run is pinned to {pinned}; a new cluster needs a new environment"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Returns the ARN of each bootstrap stack that an assembly needs, and fails if one is unfit.

@@ -12,6 +12,7 @@ use quittance_planner::kinds::service::{Caller, ListCallers};
 use quittance_planner::kinds::stack::FindRootCause;
 use quittance_planner::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
+use quittance_planner::steps::kubernetes::{TryChange, Way};
 use quittance_planner::steps::stack::{ChangeSetView, ReadChangeSet};
 use quittance_planner::steps::{Attempt, Work};
 
@@ -34,6 +35,7 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<Diagnose>(drivers);
     router.route::<Attempt>(drivers);
     router.route::<ReadBack>(drivers);
+    router.route::<TryChange>(drivers);
     router.route::<ReadChangeSet>(drivers);
     router.route::<FindRootCause>(drivers);
     router.route::<ReadFingerprint>(drivers);
@@ -112,11 +114,15 @@ impl Answers<ListRelatives> for Drivers {
 #[async_trait]
 impl Answers<Survey> for Drivers {
     async fn answer(&self, survey: Survey) -> Result<Inventory, Fault> {
-        match &survey.place {
-            place @ Place::Region(_) => self.region(place).await?.survey(&survey).await,
-            Place::Cluster(name) => self.cluster(name)?.survey(&survey).await,
-            Place::Host(_) | Place::Ledger => self.child_runs().await,
+        let mut inventory = match &survey.place {
+            place @ Place::Region(_) => self.region(place).await?.survey(&survey).await?,
+            Place::Cluster(name) => self.cluster(name)?.survey(&survey).await?,
+            Place::Host(_) | Place::Ledger => self.child_runs().await?,
+        };
+        if self.opening.policy.account_wide {
+            self.name_runs(&mut inventory.sightings).await;
         }
+        Ok(inventory)
     }
 }
 
@@ -176,6 +182,13 @@ impl Answers<Diagnose> for Drivers {
 impl Answers<Attempt> for Drivers {
     async fn answer(&self, attempt: Attempt) -> Result<Arc<Work>, Fault> {
         self.work(&attempt).await.map(Arc::new)
+    }
+}
+
+#[async_trait]
+impl Answers<TryChange> for Drivers {
+    async fn answer(&self, change: TryChange) -> Result<Way, Fault> {
+        self.cluster_at(&change.target.address.place)?.try_change(&change).await
     }
 }
 

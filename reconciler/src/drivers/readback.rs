@@ -9,10 +9,7 @@ use serde_json::Value;
 
 use super::Drivers;
 use crate::assertion::assess;
-use crate::cloud::{Class, Fault};
-
-const MAX_BODY_BYTES: usize = 16 << 20;
-const MAX_QUOTED_CHARS: usize = 200;
+use crate::cloud::{Class, Fault, HttpCall};
 
 type Variables = BTreeMap<&'static str, Value>;
 
@@ -84,39 +81,10 @@ impl Drivers {
         sigv4: Option<&(String, String)>,
         json: bool,
     ) -> Result<Variables, Fault> {
-        let unavailable =
-            |error: reqwest::Error| Fault::caused_by(Class::Unavailable, "", error.without_url());
-        // A redirect would hand the headers to another host, and answer for another endpoint.
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let client =
-            client.timeout(self.opening.policy.request_timeout).build().map_err(unavailable)?;
-        let url = reqwest::Url::parse(url).map_err(|error| {
-            Fault::invalid(format!("the URL is not valid: {error}")).with_source(error)
-        })?;
-        let mut headers = headers.clone();
-        if let Some((service, region)) = sigv4 {
-            let signature = self
-                .aws()?
-                .region(region)
-                .await?
-                .sign_headers(service, url.as_str(), &headers)
-                .await?;
-            headers.extend(signature);
-        }
-        let request = headers
-            .iter()
-            .fold(client.get(url), |request, (name, value)| request.header(name, value));
-        let mut response = request.send().await.map_err(unavailable)?;
-        let status = response.status().as_u16();
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unavailable)? {
-            bytes.extend(chunk);
-            if bytes.len() > MAX_BODY_BYTES {
-                return Err(Fault::invalid("a body of more than 16 MiB"));
-            }
-        }
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let start = || self.secrets.mask(&text).chars().take(MAX_QUOTED_CHARS).collect::<String>();
+        let (url, headers, sigv4) = (url.into(), headers.clone(), sigv4.cloned());
+        let call = HttpCall { method: "GET".into(), url, headers, sigv4, ..HttpCall::default() };
+        let (status, text) = self.exchange(&call).await?;
+        let start = || self.quote(&text);
         let body = match serde_json::from_str(&text) {
             _ if matches!(status, 401 | 403) => {
                 return Err(Fault::new(Class::Denied, format!("HTTP {status}"), start()));

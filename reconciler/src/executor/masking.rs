@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use quittance_ledger::{Answer, Event, Evidence, Opening, Outcome, digest};
+use quittance_ledger::{Answer, Event, Evidence, Opening, Outcome, Revision, digest};
 use quittance_planner::masks::checked_mask;
 use quittance_planner::steps::command::{OUTPUT, PRODUCED};
 use quittance_replay::State;
@@ -98,6 +98,11 @@ impl Masking {
         let facts = |facts: &mut Evidence| self.map(facts, |key| OUTPUT.has(key));
         match &mut event {
             Event::Opened(opening) => self.opening(opening),
+            Event::Revised(revision) => {
+                let Revision { name: title, run_file, inputs, vars, steps, .. } = &mut **revision;
+                let keep = steps.iter_mut().flat_map(|step| &mut step.spec.keep);
+                self.files(keep.chain([title, run_file]), [inputs, vars]);
+            }
             Event::Attached(actor) => facts(&mut actor.details),
             Event::Baselined { identities } => identities.iter_mut().for_each(name),
             Event::InputsPinned { digests, .. } => {
@@ -152,10 +157,14 @@ impl Masking {
 
     pub fn opening(&self, opening: &mut Opening) {
         let keep = opening.steps.iter_mut().flat_map(|step| &mut step.keep);
-        for name in keep.chain([&mut opening.name, &mut opening.run_file]) {
-            *name = self.masked(name);
-        }
-        for map in [&mut opening.inputs, &mut opening.vars] {
+        let names = keep.chain([&mut opening.name, &mut opening.run_file]);
+        self.files(names, [&mut opening.inputs, &mut opening.vars]);
+    }
+
+    /// Masks what an opening or a revision records of the run's files.
+    fn files<'a>(&self, names: impl Iterator<Item = &'a mut String>, maps: [&mut Evidence; 2]) {
+        names.for_each(|name| *name = self.masked(name));
+        for map in maps {
             self.map_keys(map);
             self.map(map, |_| false);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use petgraph::graphmap::DiGraphMap;
-use quittance_ledger::{Evidence, Opening, Scope, StepId, StepOptions, StepSpec, is_run_id};
+use quittance_ledger::{Evidence, Opening, Scope, StepId, StepOptions, StepSpec, When, is_run_id};
 
 use super::Blueprint;
 use super::files::{Mistake, suggest, tidy};
@@ -50,6 +50,7 @@ impl Blueprint {
             let mut trial = self.renderer(aws.as_ref(), None);
             trial.touched.size = renderer.touched.size;
             let (_, touched) = self.render(index, &spec, trial)?;
+            self.check_sources(step, &touched)?;
             spec.open_claim |= touched.labels;
             // A step that may not use its cluster at all does not wait for that to be made.
             let incidental = step.named_cluster().is_none()
@@ -153,6 +154,18 @@ impl Blueprint {
             return Err(self.document.mistake(id.line, why));
         }
         Ok(())
+    }
+
+    /// A step that only runs after a failure gives nothing to one that runs without.
+    fn check_sources(&self, step: &Step, touched: &Touched) -> Rendered<()> {
+        let mut sources = touched.steps.iter().map(|index| &self.file.steps[*index]);
+        match sources.find(|it| it.when() == When::Failure && step.when() != When::Failure) {
+            Some(source) => Err(self.document.mistake(
+                step.id.line,
+                format!("it uses what step {} gives, which only runs after a failure; give both the same `when`", source.id.value),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn check_graph(&self, steps: &[StepSpec]) -> Rendered<()> {

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use quittance_ledger::digest;
 use serde::de::DeserializeOwned;
-use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
@@ -87,6 +87,8 @@ impl Document {
 pub fn options(dialect: Dialect) -> Options {
     serde_saphyr::options! {
         with_snippet: false,
+        // A commit such as 12e4567 reads as an infinite number, and must reach those who keep its text.
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         legacy_octal_numbers: false,
         leading_zero_numbers_as_strings: true,
         strict_booleans: dialect == Dialect::RunFile,

@@ -58,7 +58,7 @@ impl Sub for Size {
     }
 }
 
-fn can_be_recorded(event: Event) -> bool {
+pub fn can_be_recorded(event: Event) -> bool {
     Chain::resume(Head::default(), 0).extend(&Entry { at: Time::now(), event }, true).is_ok()
 }
 

@@ -8,6 +8,7 @@ mod limits;
 
 mod order;
 mod packaging;
+mod parameters;
 mod render;
 mod schema;
 mod scope;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{
-    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepOptions, StepSpec,
+    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepId, StepOptions, StepSpec, When,
 };
 use quittance_planner::steps::{Attempt, Work};
 
@@ -32,10 +33,12 @@ pub(crate) use files::{Mistake, digest_path, suggest};
 pub use interpolate::{Reference, Unfilled, interpolate};
 pub(crate) use kubectl::parse_as_kubectl;
 pub use kubectl::read_as_kubectl;
+pub(crate) use limits::can_be_recorded;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
 pub(crate) use schema::or_empty;
+pub(crate) use scope::parse_duration;
 pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
 
 /// A blueprint is a run file that has passed every check that needs no cloud.
@@ -145,7 +148,21 @@ impl Blueprint {
     pub fn settings(&self) -> impl Iterator<Item = Event> {
         let steps = self.options.iter().filter(|it| **it != StepOptions::new(it.step)).cloned();
         let clusters = self.exclusive.iter().cloned().map(|it| Event::ClusterExclusive(it.into()));
-        steps.map(|it| Event::StepConfigured(it.into())).chain(clusters)
+        let conditions = (0..).zip(self.conditions()).filter(|(_, when)| *when != When::Success);
+        let conditions =
+            conditions.map(|(index, when)| Event::StepConditioned { step: StepId(index), when });
+        steps.map(|it| Event::StepConfigured(it.into())).chain(conditions).chain(clusters)
+    }
+
+    /// Yields the `when` of each step, in the order of the file.
+    pub fn conditions(&self) -> impl Iterator<Item = When> {
+        self.file.steps.iter().map(steps::Step::when)
+    }
+
+    /// Finds a step in the file. Once a run is revised, that is not the step's number in the run.
+    pub fn position(&self, id: &str) -> Result<usize, Mistake> {
+        let position = self.draft.steps.iter().position(|step| step.id == id);
+        position.ok_or_else(|| Mistake(format!("the run file no longer has step {id}")))
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -183,7 +200,7 @@ impl Blueprint {
         attempt: &Attempt,
         aws: Option<&AwsScope>,
     ) -> Result<(Work, Touched), Mistake> {
-        let step = attempt.step.0 as usize;
+        let step = self.position(&attempt.id)?;
         let (work, touched) =
             self.render(step, &self.draft.steps[step], self.renderer(aws, Some(attempt)))?;
         self.check_produced(&touched, &attempt.pins)?;

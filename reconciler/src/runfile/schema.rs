@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::Spanned;
 
 use super::steps::Step;
@@ -18,6 +18,18 @@ pub struct Text {
 
 pub type Texts = BTreeMap<String, Text>;
 
+/// Any JSON value. A `serde_json::Value` would silently turn an infinite number into null.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(untagged, expecting = "a number is too large; put it in quotes if it is text")]
+pub enum Json {
+    Null,
+    Boolean(bool),
+    Number(serde_json::Number),
+    Text(String),
+    List(Vec<Json>),
+    Map(BTreeMap<String, Json>),
+}
+
 /// A Quittance run file.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +41,7 @@ pub struct RunFile {
     /// Values for `vars.X`. `--var` overrides them, and must supply those left empty.
     #[serde(default, deserialize_with = "or_empty")]
     pub vars: BTreeMap<String, Option<Text>>,
-    /// When `reap` may take the run down, from its start, or `never`. Default 24h.
+    /// When `reap` may take the run down, from its start or its latest `up`, or `never`. Default 24h.
     pub expires_after: Option<Text>,
     /// How long to wait for late arrivals. Default 30s.
     pub settle: Option<Text>,

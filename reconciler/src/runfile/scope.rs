@@ -51,9 +51,7 @@ impl Renderer<'_> {
     fn duration(&mut self, text: Option<&Text>, default_seconds: u64) -> Rendered<Duration> {
         let Some(text) = text else { return Ok(Duration::from_secs(default_seconds)) };
         let written = self.fixed(text)?;
-        let span =
-            humantime::parse_duration(&written).ok().filter(|span| span.as_secs() <= 3650 * 86_400);
-        span.ok_or_else(|| self.mistake(text, format!("`{written}` is not a duration of up to ten years; write it like 90s, 10m, 6h or 7d")))
+        parse_duration(&written).map_err(|why| self.mistake(text, why))
     }
 
     pub(super) fn limit(
@@ -189,6 +187,16 @@ impl Renderer<'_> {
             pin: None,
         })
     }
+}
+
+pub fn parse_duration(written: &str) -> Result<Duration, String> {
+    let span =
+        humantime::parse_duration(written).ok().filter(|span| span.as_secs() <= 3650 * 86_400);
+    span.ok_or_else(|| {
+        format!(
+            "`{written}` is not a duration of up to ten years; write it like 90s, 10m, 6h or 7d"
+        )
+    })
 }
 
 fn uses_aws(step: &Step) -> bool {

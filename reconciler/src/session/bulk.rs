@@ -1,7 +1,8 @@
 //! Work across runs: `reap` and `resume --all`. One bad run never stops the others.
 
 use futures::StreamExt;
-use quittance_ledger::{RunState, Time};
+use quittance_ledger::{Purpose, RunState, Time};
+use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 
 use super::Quittance;
@@ -21,7 +22,15 @@ impl Quittance {
 
     /// Tears down the runs that are [`due`](Self::due).
     pub async fn reap(&self) -> Result<Outcomes, Error> {
-        Ok(self.each(self.due().await?, async |run| self.teardown(run).await).await)
+        // The expiry is read again under the lock, since `up` or `extend` may have moved it.
+        let tear_down = |state: &State| match state.run_state(false) {
+            _ if !state.is_expired(Time::now()) => Err(Error::Held),
+            RunState::Closed => Ok(None),
+            _ => Ok(Some((Purpose::Teardown, Goal::Teardown))),
+        };
+        Ok(self
+            .each(self.due().await?, async |run| self.continue_run(run, None, tear_down).await)
+            .await)
     }
 
     /// Resumes every run that is interrupted, approved or unresolved.
@@ -72,7 +81,7 @@ impl Quittance {
         });
         let mut outcomes: Outcomes =
             futures::stream::iter(acting).buffered(RUNS_AT_ONCE).collect().await;
-        // A run that another process has locked in the meantime is left to that process.
+        // A run that another process has locked or extended in the meantime is left to that process.
         outcomes.retain(|(_, result)| !matches!(result, Err(Error::Held)));
         outcomes
     }

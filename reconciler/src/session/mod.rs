@@ -5,11 +5,16 @@ mod attestations;
 mod beyond_damage;
 mod bulk;
 mod engine;
+mod environment;
+mod held;
 mod opening;
 mod preflight;
 mod preview;
 mod reload;
+mod revision;
+mod revision_preview;
 mod salvage;
+mod secrets;
 mod stuck_stacks;
 mod writer;
 
@@ -175,11 +180,12 @@ impl Quittance {
 }
 
 /// Decides what resuming the run means now. A kept or closed run is left alone, except that a
-/// closed proof of an account is repeated.
+/// closed proof of an account is repeated, and so is a pruning that was stuck.
 fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     let opening = &state.opening;
     match state.run_state(false) {
         RunState::Closed if opening.policy.account_wide => Some((Purpose::Prove, Goal::Prove)),
+        RunState::Held if state.is_pruning() => Some((Purpose::Run, Goal::Run)),
         RunState::Held | RunState::Closed => None,
         _ if !state.waived_places.is_empty() => Some((Purpose::Teardown, Goal::Teardown)),
         _ if opening.policy.engine_driven && state.teardown.is_none() => {
@@ -206,6 +212,11 @@ pub(crate) fn exit_code(status: &Status) -> u8 {
     use quittance_ledger::Verdict::Clean;
     match (status.state, status.outcome) {
         (RunState::Waiting, _) => 6,
+        (RunState::Held, _)
+            if status.history.revisions.last().is_some_and(|it| it.pruned == Some(false)) =>
+        {
+            3
+        }
         (RunState::Held, Some(Outcome::Failed)) => 1,
         (RunState::Held, Some(Outcome::Aborted)) => 130,
         (RunState::Held, _) => 0,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Chain, Event, Header, Opening, Parent, Purpose, Rules, Series, Time, random_id,
+    Chain, Event, Header, Opening, Parent, Purpose, Rules, RunState, Series, Time, random_id,
 };
 use quittance_planner::Goal;
 use quittance_replay::{State, Status};
@@ -22,6 +22,8 @@ use crate::store::RunLock;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Steps,
+    /// The steps are used, and the run can be revised.
+    Environment,
     /// Only the scope is used, and an engine supplies the steps.
     Engine,
     /// Only the scope is used, and it is searched for any run's marks.
@@ -40,12 +42,12 @@ impl Quittance {
             })
         };
         let blueprint = match mode {
-            Mode::Steps => load_steps(options, id)?,
+            Mode::Steps | Mode::Environment => load_steps(options, id)?,
             Mode::Engine | Mode::Account => {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
             }
         };
-        if mode == Mode::Steps && blueprint.draft.steps.is_empty() {
+        if matches!(mode, Mode::Steps | Mode::Environment) && blueprint.draft.steps.is_empty() {
             return Err(Error::Input(format!(
                 "{}: there are no `steps`; add at least one",
                 blueprint.position_of("steps")
@@ -69,27 +71,29 @@ impl Quittance {
         let (blueprint, opening) = self.draft(options, mode)?;
         let store = self.store().await?;
         // Preflight comes before the lock is taken, so that a refusal leaves nothing behind.
-        let checked = match store.registered(&opening.run).await? {
-            Some(_) => None,
-            None if store.find(&opening.run).await?.is_some() => None,
-            None => {
-                store.require_sound_register()?;
-                let opening = Opening { parent: self.parent().await?, ..opening.clone() };
-                // Each step is rendered again when it runs, so the trials need not stay in memory.
-                Some(Preflight {
-                    works: Vec::new(),
-                    ..preflight(self, blueprint, opening, true).await?
-                })
-            }
+        let checked = match store.has(&opening.run).await? {
+            true => None,
+            false => Some(self.check_new_run(blueprint, opening.clone()).await?),
         };
         let mut lock = store.lock_and_load(&opening.run).await?;
         let result = match (lock.run.as_ref().map(|run| run.state.clone()), checked) {
             (Some(state), _) => self.start_again(&mut lock, state, options, &opening).await,
-            (None, Some(checked)) => self.begin(&mut lock, checked).await,
+            (None, Some(checked)) => self.begin(&mut lock, checked, None).await,
             (None, None) => Err(store.no_such_run(&opening.run)),
         };
         lock.release().await;
         Ok(status(&result?))
+    }
+
+    pub(super) async fn check_new_run(
+        &self,
+        blueprint: Blueprint,
+        opening: Opening,
+    ) -> Result<Preflight, Error> {
+        self.store().await?.require_sound_register()?;
+        let opening = Opening { parent: self.parent().await?, ..opening };
+        // Each step is rendered again when it runs, so the trials need not stay in memory.
+        Ok(Preflight { works: Vec::new(), ..preflight(self, blueprint, opening, true).await? })
     }
 
     async fn start_again(
@@ -115,16 +119,24 @@ impl Quittance {
                 wanted.run
             )));
         }
+        if options.keep && state.run_state(false) == RunState::Closed {
+            self.observer.note(&format!(
+                "NOTHING WAS DEPLOYED: run {} is closed, and an id is never used again; use another id, or `quittance up NAME`",
+                wanted.run
+            ));
+        }
         match resumption(&state) {
             Some(aim) => self.pursue(lock, state, Some(&options.file), aim, Vec::new()).await,
             None => self.register_head(&state).await.map(|()| state),
         }
     }
 
-    async fn begin(
+    /// Opens the run and drives it. `environment` is its name, if `up` opens it.
+    pub(super) async fn begin(
         &self,
         lock: &mut RunLock,
         Preflight { drivers, identities, baseline, .. }: Preflight,
+        environment: Option<&str>,
     ) -> Result<State, Error> {
         let blueprint = drivers.blueprint.as_ref();
         let mut opening = Opening { home: self.store().await?.home(), ..drivers.opening.clone() };
@@ -150,6 +162,7 @@ impl Quittance {
             Event::RulesAdopted(Rules::CURRENT),
         ]
         .into_iter()
+        .chain(environment.map(|name| Event::EnvironmentOpened { name: name.into() }))
         .chain(blueprint.into_iter().flat_map(Blueprint::settings))
         .chain(baseline)
         .try_for_each(|event| recorder.append(event))?;

@@ -50,13 +50,13 @@ pub(super) async fn preflight(
     Ok(Preflight { drivers, identities, works, notes, baseline })
 }
 
-fn refusal(drivers: &Drivers, key: &str, what: impl std::fmt::Display) -> Error {
+pub(super) fn refusal(drivers: &Drivers, key: &str, what: impl std::fmt::Display) -> Error {
     let place =
         drivers.blueprint.as_ref().map(|blueprint| blueprint.position_of(key)).unwrap_or_default();
     Error::Input(drivers.secrets.mask(&format!("{place}: {what}")))
 }
 
-async fn pin(drivers: &mut Drivers) -> Result<(), Error> {
+pub(super) async fn pin(drivers: &mut Drivers) -> Result<(), Error> {
     let mut scope = drivers.opening.scope.clone();
     if let Some((aws, scope)) = drivers.aws.as_ref().zip(scope.aws.as_mut()) {
         let caller = aws.caller().await.map_err(|fault| match fault.class {
@@ -149,10 +149,11 @@ async fn identify(drivers: &Drivers, waived: &[Place]) -> (Evidence, Vec<(Place,
 }
 
 /// Renders each step in the pinned scope, and checks what only the cloud can tell.
-async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Error> {
+pub(super) async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Error> {
     let Some(blueprint) = &drivers.blueprint else { return Ok(Default::default()) };
     let (mut works, mut notes, mut pins) = (Vec::new(), Vec::new(), Evidence::new());
-    for (index, step) in drivers.opening.steps.iter().enumerate() {
+    let steps = &blueprint.draft.steps;
+    for (index, step) in steps.iter().enumerate() {
         let (work, touched) = blueprint.trial(index, drivers.opening.scope.aws.as_ref())?;
         let here = format!("id: {}", step.id);
         pins.extend(
@@ -162,8 +163,7 @@ async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Er
                 .map_err(|fault| refusal(drivers, &here, fault))?,
         );
         // Only programs up to the first command are checked, since a command may install one.
-        let first_command =
-            !drivers.opening.steps[..index].iter().any(|it| it.kind == StepKind::Command);
+        let first_command = !steps[..index].iter().any(|it| it.kind == StepKind::Command);
         if let Some(command) = work.rules().program()
             && first_command
             && !crate::drivers::processes::can_start(command)
@@ -187,7 +187,7 @@ async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Er
         .filter(|it| Role::of(&it.address.kind) == Role::Definition)
         .map(|it| it.body.clone())
         .collect();
-    for (step, work) in drivers.opening.steps.iter().zip(&mut works) {
+    for (step, work) in steps.iter().zip(&mut works) {
         let name = step
             .cluster
             .as_deref()

@@ -1,6 +1,6 @@
 //! `plan` and `teardown --dry-run`: what would happen. Neither writes anything, anywhere.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,11 +18,12 @@ use quittance_replay::{Resource, Standing};
 use serde::{Serialize, Serializer};
 
 use super::opening::Mode;
-use super::preflight::{Preflight, confirm_scope, preflight};
+use super::preflight::{confirm_scope, preflight};
 use super::writer::adopt_rules;
 use super::{Quittance, RunOptions, step_called};
 use crate::Error;
-use crate::cloud::{ReadPresence, Target, ask, batches};
+use crate::cloud::{Presence, ReadPresence, Sighting, Target, ask, batches};
+use crate::drivers::Drivers;
 use crate::drivers::aws::kinds::stack::Declarations;
 use crate::executor::{Log, Masking, Recorder, drive};
 use crate::runfile::UNKNOWN;
@@ -67,7 +68,7 @@ fn as_text<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Er
 }
 
 impl ResourcePreview {
-    fn of(kinds: &Kinds, action: Action, address: &Address) -> Self {
+    pub(super) fn of(kinds: &Kinds, action: Action, address: &Address) -> Self {
         Self {
             action,
             kind: address.kind.clone(),
@@ -79,11 +80,20 @@ impl ResourcePreview {
 }
 
 impl Preview {
-    pub fn collisions(&self) -> impl Iterator<Item = &ResourcePreview> {
-        self.steps
-            .iter()
-            .flat_map(|step| &step.resources)
-            .filter(|it| it.action == Action::Collides)
+    /// Says why a step would fail, if the preview shows that one would.
+    pub fn obstacle(&self) -> Option<String> {
+        self.steps.iter().flat_map(|step| &step.resources).find_map(|it| {
+            let ResourcePreview { kind, name, advice, .. } = it;
+            match it.action {
+                Action::Collides => {
+                    Some(format!("{kind} {name} already exists, so its step would fail; {advice}"))
+                }
+                Action::Blocked => {
+                    Some(format!("{kind} {name} cannot be changed, so its step would fail"))
+                }
+                _ => None,
+            }
+        })
     }
 }
 
@@ -98,10 +108,10 @@ impl Quittance {
                 works.push(work);
                 notes.extend(blueprint.notes(step, &touched, true));
             }
-            (opening, works, notes, BTreeSet::new())
+            (opening, works, notes, BTreeMap::new())
         } else {
             let checked = preflight(self, blueprint, opening, true).await?;
-            let taken = taken_names(&checked).await?;
+            let taken = read_claimed(&checked.drivers, &checked.works).await?;
             (checked.drivers.opening, checked.works, checked.notes, taken)
         };
         notes.extend(works.iter().filter_map(|work| suggest_tracking(&opening, work)));
@@ -116,7 +126,7 @@ impl Quittance {
                     return (Action::Share, address.clone());
                 }
                 let action = match made.insert(address) {
-                    _ if taken.contains(address) => Action::Collides,
+                    _ if taken.contains_key(address) => Action::Collides,
                     true => preview::first_action(kinds, address),
                     false => Action::Update,
                 };
@@ -188,22 +198,24 @@ impl Quittance {
         let cleanups = cleanups.filter(|step| cleanup_is_due(state, step)).map(|step| {
             format!("step {}: its `cleanup` would run first, and may delete more", step.spec.id)
         });
-        let steps = order(&specs).into_iter().rev().filter(affected).map(|index| {
-            // The proof has just excepted what the run file keeps, and that must be listed too.
-            let open = |it: &&Resource| {
-                !it.standing.is_settled()
-                    || it.standing == Standing::Excepted && it.settled > Some(state.attached)
-            };
-            let preview = |it: &Resource| {
-                ResourcePreview::of(
-                    kinds,
-                    fates[it.id.0 as usize],
-                    &recorder.recorded().resource(it.id).address,
-                )
-            };
-            let resources = state.resources_of(&state.steps[index]).filter(open).map(preview);
-            step_preview(&specs, index, resources.collect())
-        });
+        let unpruned = |index: &usize| !state.steps[*index].pruned;
+        let steps =
+            order(&specs).into_iter().rev().filter(affected).filter(unpruned).map(|index| {
+                // The proof has just excepted what the run file keeps, and that must be listed too.
+                let open = |it: &&Resource| {
+                    !it.standing.is_settled()
+                        || it.standing == Standing::Excepted && it.settled > Some(state.attached)
+                };
+                let preview = |it: &Resource| {
+                    ResourcePreview::of(
+                        kinds,
+                        fates[it.id.0 as usize],
+                        &recorder.recorded().resource(it.id).address,
+                    )
+                };
+                let resources = state.resources_of(&state.steps[index]).filter(open).map(preview);
+                step_preview(&specs, index, resources.collect())
+            });
         Ok(Preview {
             run: run.into(),
             scope: Vec::new(),
@@ -241,14 +253,18 @@ impl Log for Nowhere {
     }
 }
 
-fn step_preview(steps: &[StepSpec], index: usize, resources: Vec<ResourcePreview>) -> StepPreview {
+pub(super) fn step_preview(
+    steps: &[StepSpec],
+    index: usize,
+    resources: Vec<ResourcePreview>,
+) -> StepPreview {
     let step = &steps[index];
     let needs = step.needs.iter().map(|need| steps[need.0 as usize].id.clone()).collect();
     StepPreview { id: step.id.clone(), kind: step.kind.to_string(), needs, resources }
 }
 
 /// Orders the steps' positions so that each follows all that it needs, and otherwise as written.
-fn order(steps: &[StepSpec]) -> Vec<usize> {
+pub(super) fn order(steps: &[StepSpec]) -> Vec<usize> {
     let (mut order, mut placed) = (Vec::new(), vec![false; steps.len()]);
     let ready = |placed: &[bool], index: &usize| {
         !placed[*index] && steps[*index].needs.iter().all(|it| placed[it.0 as usize])
@@ -260,15 +276,17 @@ fn order(steps: &[StepSpec]) -> Vec<usize> {
     order
 }
 
-async fn taken_names(
-    Preflight { drivers, works, .. }: &Preflight,
-) -> Result<BTreeSet<Address>, Error> {
+/// Reads what is at each address that `works` claim, as far as those are known.
+pub(super) async fn read_claimed<'a>(
+    drivers: &Drivers,
+    works: impl IntoIterator<Item = &'a Work>,
+) -> Result<BTreeMap<Address, Sighting>, Error> {
     let can_be_read = |address: &Address| match &address.place {
         _ if address.name.contains(UNKNOWN) => false,
         Place::Cluster(name) => drivers.opening.scope.clusters[name].pin.is_some(),
         _ => true,
     };
-    let claims = works.iter().flat_map(|work| work.rules().claims());
+    let claims = works.into_iter().flat_map(|work| work.rules().claims());
     let reads = claims.filter(|(address, _)| can_be_read(address)).map(|(address, facts)| {
         ((), ReadPresence(Target { facts: facts.clone(), ..Target::at(address.clone()) }))
     });
@@ -276,16 +294,24 @@ async fn taken_names(
         join_all(batches(reads.collect()).into_iter().map(|(_, batch)| ask(drivers, batch)));
     let answers = Result::<Vec<_>, _>::from_iter(answers.await.into_iter().flatten())
         .map_err(|fault| Error::Input(format!("cannot check for collisions: {fault}")))?;
-    Ok(answers.iter().filter_map(|it| Some(it.sighting()?.address.clone())).collect())
+    Ok(answers
+        .iter()
+        .filter_map(Presence::sighting)
+        .map(|it| (it.address.clone(), it.clone()))
+        .collect())
+}
+
+pub(super) fn declarations(stack: &StackWork) -> Declarations {
+    Declarations::parse(match &stack.template {
+        Template::Inline(text) => text,
+        Template::Staged(object) => object.body.as_str().unwrap_or_default(),
+        Template::Published(_) => "",
+    })
 }
 
 /// Lists the members that the template would leave behind, and what the step does about each.
 fn left_behind(step: &StepSpec, stack: &StackWork) -> Vec<(Action, Address)> {
-    let declarations = Declarations::parse(match &stack.template {
-        Template::Inline(text) => text,
-        Template::Staged(object) => object.body.as_str().unwrap_or_default(),
-        Template::Published(_) => "",
-    });
+    let declarations = declarations(stack);
     let fates = declarations.members().filter_map(|(logical_id, kind)| {
         let policy = declarations.deletion_policy(logical_id, kind)?;
         let identifiable = !quittance_replay::is_custom_resource(kind);

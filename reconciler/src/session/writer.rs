@@ -1,24 +1,23 @@
 //! Being a run's writer: attach, drive, sign, register.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::future::try_join_all;
 use quittance_ledger::{
-    Actor, Event, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState, Statement,
-    StepKind, Time, digest, kind, random_id,
+    Actor, Entry, Event, Head, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
+    Statement, StepKind, Time, digest, kind, random_id,
 };
-use quittance_planner::kinds::helm_release::release_of;
+use quittance_planner::kinds::queue_api;
 use quittance_planner::masks::masked_secret;
 use quittance_planner::steps::Attempt;
 use quittance_planner::{Goal, unfinished_scan};
-use quittance_replay::{State, Status, Step};
+use quittance_replay::{Impossible, State, Status, Step};
 
 use super::Quittance;
 use super::preflight::confirm_scope;
 use super::reload::reload;
+use super::secrets::{has_secret_manifests, relearn_secrets};
 use crate::Error;
 use crate::drivers::Drivers;
 use crate::drivers::processes::host_name;
@@ -73,8 +72,23 @@ impl Quittance {
         (purpose, goal): (Purpose, Goal),
         first: Vec<Event>,
     ) -> Result<State, Error> {
-        let has_steps = goal == Goal::Run && state.teardown.is_none() && state.outcome().is_none();
-        let drivers = self.drivers(&state, file, has_steps).await?;
+        let next = after(&state, purpose, &first)?;
+        let unfinished = next.outcome().is_none() || next.awaits_pruning();
+        let has_steps = goal == Goal::Run && next.teardown.is_none() && unfinished;
+        let drivers = self.drivers(&next, file, has_steps).await?;
+        drop(next);
+        self.drive_with(lock, state, (drivers, has_steps), (purpose, goal), first).await
+    }
+
+    /// Does as [`pursue`](Self::pursue), with drivers that may have steps to run.
+    pub(super) async fn drive_with(
+        &self,
+        lock: &mut RunLock,
+        state: State,
+        (drivers, has_steps): (Drivers, bool),
+        (purpose, goal): (Purpose, Goal),
+        first: Vec<Event>,
+    ) -> Result<State, Error> {
         let (identities, unreachable) = confirm_scope(&drivers, &state).await?;
         let checkout = drivers.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
         let actor = self.actor(purpose, identities, checkout.as_deref());
@@ -106,14 +120,12 @@ impl Quittance {
         let secrets = secrets_of(&state.opening);
         let state = &*unmasked(state, &secrets);
         let opening = &state.opening;
-        let has_secret_manifests = |step: &&Step| {
-            step.spec.kind == StepKind::Kubernetes
-                && state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret"))
+        let wants_file = |step: &Step| {
+            step.options.cleanup
+                || has_secret_manifests(state, step)
+                || state.resources_of(step).any(|it| queue_api::CANCELS.of(it))
         };
-        let wants_file = |step: &Step| step.options.cleanup || has_secret_manifests(&step);
-        let mut knows_all =
-            opening.secrets.iter().all(|it| secrets.learn_from_environment(it).is_some());
-        let (blueprint, unloaded) = match (has_steps || state.steps.iter().any(wants_file))
+        let (blueprint, unloaded) = match (has_steps || state.current_steps().any(wants_file))
             .then(|| reload(opening, file, secrets.clone()))
         {
             Some(Err(unloaded)) if has_steps => {
@@ -122,27 +134,19 @@ impl Quittance {
             Some(Err(unloaded)) => (None, Some(secrets.mask_name(&unloaded.to_string()))),
             loaded => (loaded.and_then(Result::ok), None),
         };
-        for step in state.steps.iter().filter(has_secret_manifests) {
-            let rendered = blueprint.as_ref().map(|it| {
-                it.learn_secrets(&Attempt::latest(state, step), opening.scope.aws.as_ref())
-            });
-            knows_all &= rendered == Some(true);
-        }
         if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
             refuse_elsewhere(state)?;
             refuse_changed_secret(state)?;
-            for step in state.steps.iter().filter(|step| !step.passed()) {
-                let (_, touched) =
-                    blueprint.trial(step.id.0 as usize, opening.scope.aws.as_ref())?;
+            for step in state.current_steps().filter(|step| !step.passed()) {
+                let position = blueprint.position(&step.spec.id)?;
+                let (_, touched) = blueprint.trial(position, opening.scope.aws.as_ref())?;
                 blueprint.check_produced(&touched, &Attempt::latest(state, step).pins)?;
             }
         }
         let mut drivers = Drivers::new(self, opening, blueprint, secrets).await;
         drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
         drivers.unloaded = unloaded.unwrap_or(drivers.unloaded);
-        if !(relearn_tracked_secrets(&drivers, state).await && knows_all) {
-            drivers.secrets.withhold_free_text();
-        }
+        relearn_secrets(&drivers, state).await;
         Ok(drivers)
     }
 
@@ -234,6 +238,25 @@ impl Quittance {
     }
 }
 
+/// Returns the state as it will be once a writer has attached and recorded `events`.
+pub(super) fn after<'a>(
+    state: &'a State,
+    purpose: Purpose,
+    events: &[Event],
+) -> Result<Cow<'a, State>, Error> {
+    let mut state = Cow::Borrowed(state);
+    let actor = Actor { purpose, host: host_name(), key: None, details: Default::default() };
+    let attached = (!events.is_empty()).then(|| Event::Attached(actor.into()));
+    for event in attached.into_iter().chain(events.iter().cloned()) {
+        let head = Head { seq: state.head.seq + 1, ..state.head };
+        let folded = state.to_mut().apply(head, Entry { at: Time::now(), event });
+        folded.map_err(|Impossible(rule)| {
+            Error::Input(format!("run {} cannot go on: {rule}", state.opening.run))
+        })?;
+    }
+    Ok(state)
+}
+
 /// A run that an older version opened follows this version's rules from here on.
 pub(super) fn adopt_rules(recorder: &mut Recorder) -> Result<(), Error> {
     match recorder.recorded().rules < Rules::CURRENT {
@@ -258,20 +281,6 @@ pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
     secrets.into()
 }
 
-/// Reads the Secrets that tracked commands have made, since no file has them. Says if that worked.
-async fn relearn_tracked_secrets(drivers: &Drivers, state: &State) -> bool {
-    let tracks = state.steps.iter().any(|step| step.options.track && step.attempt > 0);
-    let secrets = state.resources.iter().filter(|it| {
-        tracks && it.is("Secret") && !it.standing.is_settled() && release_of(&it.address).is_none()
-    });
-    let namespaces: BTreeSet<_> =
-        secrets.filter_map(|it| Some((&it.address.place, it.address.namespace()?))).collect();
-    let reads = namespaces.into_iter().map(|(place, namespace)| async move {
-        drivers.cluster_at(place)?.relearn_secrets(namespace, &drivers.secrets).await
-    });
-    try_join_all(reads).await.is_ok()
-}
-
 pub(super) fn unmasked<'a>(state: &'a State, secrets: &Arc<Secrets>) -> Cow<'a, State> {
     let mut masking = Masking::new(&state.opening, secrets.clone());
     if masking.is_needed() { Cow::Owned(masking.unmask(state)) } else { Cow::Borrowed(state) }
@@ -279,7 +288,7 @@ pub(super) fn unmasked<'a>(state: &'a State, secrets: &Arc<Secrets>) -> Cow<'a, 
 
 /// Fails if a secret that is part of a name has changed. The steps would make everything again
 /// under the names that the new value gives.
-fn refuse_changed_secret(state: &State) -> Result<(), Error> {
+pub(super) fn refuse_changed_secret(state: &State) -> Result<(), Error> {
     let names = state.resources.iter().map(|resource| &resource.address.name);
     match names.chain(state.opening.vars.values()).find_map(|text| masked_secret(text)) {
         Some(secret) => Err(Error::Input(format!(
@@ -295,20 +304,21 @@ pub(super) fn status(state: &State) -> Status {
 
 /// Fails if a command was interrupted on another host, since only that host can prove
 /// that its processes are gone.
-fn refuse_elsewhere(state: &State) -> Result<(), Error> {
+pub(super) fn refuse_elsewhere(state: &State) -> Result<(), Error> {
     let here = Place::Host(host_name());
     let unfinished =
-        state.steps.iter().filter(|step| step.spec.kind == StepKind::Command && !step.passed());
+        state.current_steps().filter(|step| step.spec.kind == StepKind::Command && !step.passed());
     let mut processes = unfinished
         .flat_map(|step| state.resources_of(step))
         .filter(|it| it.is(kind::PROCESSES) && it.request.is_some());
     match processes.find(|it| !it.standing.is_settled() && it.address.place != here) {
         None => Ok(()),
         Some(it) => Err(Error::Input(format!(
-            "the command of step {} was interrupted on {} and may still be running; resume there, or give up with `quittance teardown {}`",
+            "the command of step {} was interrupted on {} and may still be running; resume there, give up with `quittance teardown {run}`, or if that machine is gone, `quittance waive {run} '{}' --reason TEXT`",
             state.step_name(it),
             it.address.place,
-            state.opening.run
+            it.address.name,
+            run = state.opening.run
         ))),
     }
 }

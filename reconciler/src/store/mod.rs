@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use quittance_ledger::{
-    Chain, Entry, Folder, Head, Home, Journal, Registered, Registration, RunState, Storage, digest,
-    salvage_id,
+    Chain, Entry, Evidence, Folder, Head, Home, Journal, Registered, Registration, RunState,
+    Storage, digest, evidence, salvage_id,
 };
 use quittance_replay::{Archive, Run};
 use tokio::task::spawn_blocking;
@@ -135,6 +135,14 @@ impl Store {
         }
     }
 
+    /// Says whether a run has this id. A crash can leave one that is not registered.
+    pub async fn has(&self, run: &str) -> Result<bool, Error> {
+        Ok(match &self.table {
+            Some(_) => self.registered(run).await?.is_some() || self.find(run).await?.is_some(),
+            None => self.folder.journal_path(run).exists() || self.registered(run).await?.is_some(),
+        })
+    }
+
     /// Reads and verifies a run. Returns `None` if it has not been opened.
     pub async fn find(&self, run: &str) -> Result<Option<Run>, Error> {
         require_run_id(run)?;
@@ -152,12 +160,16 @@ impl Store {
         self.find(run).await?.ok_or_else(|| self.no_such_run(run))
     }
 
+    /// Names the table or the folder for a person.
+    pub fn name(&self) -> String {
+        match self.table {
+            Some(_) => self.home().to_string(),
+            None => self.folder.root().display().to_string(),
+        }
+    }
+
     pub fn no_such_run(&self, run: &str) -> Error {
-        let home = if self.table.is_some() {
-            self.home().to_string()
-        } else {
-            self.folder.root().display().to_string()
-        };
+        let home = self.name();
         Error::Input(format!("there is no run {run} in {home}; `quittance list` shows the runs"))
     }
 
@@ -216,6 +228,17 @@ impl Store {
         self.require_sound_register()?;
         let runs = self.local_register()?.into_iter().flat_map(|register| register.runs);
         Ok(runs.filter(|(_, run)| run.parent.as_ref().is_some_and(|it| it.run == parent)).collect())
+    }
+
+    /// Returns the id of each registered run under its unique id, which is the value of its marks.
+    pub async fn ids_by_mark(&self) -> Result<Evidence, Error> {
+        let register = match &self.table {
+            Some(table) => table.whole_register().await?,
+            None => self.local_register()?,
+        };
+        // A salvage has the marks of the run that it took over, and its id sorts after that one's.
+        let runs = register.into_iter().flat_map(|register| register.runs);
+        Ok(evidence(runs.map(|(id, run)| (run.uid, id))))
     }
 
     /// Lists the runs that are not known to be closed, without replaying any closed run.

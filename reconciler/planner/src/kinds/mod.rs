@@ -23,6 +23,7 @@ pub mod object;
 pub mod open_claim;
 pub mod processes;
 pub mod protected_stack;
+pub mod queue_api;
 pub mod queue_record;
 mod rules;
 pub mod scheduled_deletion;

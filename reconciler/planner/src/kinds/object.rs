@@ -4,7 +4,7 @@ use quittance_ledger::{Address, StepKind, Tie};
 use quittance_replay::{Resource, State, Step};
 
 use super::rules::PUT_THE_RUN_ID_IN;
-use super::{Kind, Meaning, Rank};
+use super::{Kind, Meaning, Rank, stateful_set, volume_claim};
 use crate::fact::Text;
 use crate::world::{Relation, Relative, Request, Sighting};
 use crate::{Planner, Progress, shared};
@@ -123,6 +123,19 @@ impl<T: ObjectKind> Kind for T {
         self.runs_to_an_end()
             || step.options.track
             || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
+    }
+
+    fn data_held(&self, object: &Resource) -> Option<&'static str> {
+        Some(match (Role::of(&object.address.kind), object.address.kind.as_str()) {
+            (Role::Namespace, _) => "all that is in it would go too",
+            (Role::Definition, _) => "every object of its kind would go too",
+            (_, volume_claim::KIND | "PersistentVolume") => "it holds data",
+            _ if stateful_set::CLAIM_TEMPLATES.of(object).next().is_some() => {
+                "its volume claims hold data"
+            }
+            _ if self.has_operator(object) => "its operator may hold data for it",
+            _ => return None,
+        })
     }
 
     fn deletion(&self, p: &mut Planner, object: &Resource, _: &Sighting) -> Progress<Request> {

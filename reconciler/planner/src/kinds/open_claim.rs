@@ -50,7 +50,7 @@ impl Kind for OpenClaim {
             return Err(Halt::unaccounted("its step has not finished"));
         };
         let ends = processes::of(p.state, step).filter_map(|it| it.settled);
-        let ended = ends.chain(step.finish.as_ref().map(|it| it.stamp)).max().unwrap_or_default();
+        let ended = ends.chain(step.last_finish().map(|it| it.stamp)).max().unwrap_or_default();
         let orderly = HOLDER_ENDED.of(claim) && !cleanup::was_cut_short(p.state, step);
         let quiet = if orderly { Time::default() } else { ended.at + p.policy().settle };
         p.pause_until(quiet)?;

@@ -15,8 +15,16 @@ pub struct OnAnotherHost {
 
 /// Returns the address of the processes of the step's latest attempt, on the writer's machine.
 pub(crate) fn address(state: &State, step: &Step) -> Address {
-    let host = state.actor.as_ref().map(|actor| actor.host.clone()).unwrap_or_default();
-    Address::new(kind::PROCESSES, &Place::Host(host), open_claim::attempt_name(step))
+    Address::new(kind::PROCESSES, &here(state), open_claim::attempt_name(step))
+}
+
+/// Says whether the processes ran on the writer's machine.
+pub(crate) fn are_here(state: &State, processes: &Resource) -> bool {
+    processes.address.place == here(state)
+}
+
+fn here(state: &State) -> Place {
+    Place::Host(state.actor.as_ref().map(|actor| actor.host.clone()).unwrap_or_default())
 }
 
 /// Lists the processes of all of the step's attempts.
@@ -45,6 +53,10 @@ impl Kind for Processes {
     }
 
     fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
+        true
+    }
+
+    fn is_of_no_use_later(&self) -> bool {
         true
     }
 

@@ -3,7 +3,7 @@
 use quittance_ledger::{Address, Operation, Origin, Place, Tie, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
-use super::{Kind, Rank, Reach, job};
+use super::{Kind, Rank, Reach, job, queue_api};
 use crate::fact::{Parsed, Text};
 use crate::observe::Freshness;
 use crate::progress::all;
@@ -53,6 +53,11 @@ pub enum Stage {
 pub(super) struct QueueRecord;
 
 impl Kind for QueueRecord {
+    /// The key was free just before the API accepted the submission.
+    fn is_shown_without_a_mark(&self, claim: &Resource, sighting: &Sighting) -> bool {
+        queue_api::was_accepted(claim) && queue_api::is_unmarked(sighting)
+    }
+
     fn decisive_facts(&self) -> &'static [&'static str] {
         &[SHAPE.0]
     }
@@ -72,6 +77,13 @@ impl Kind for QueueRecord {
         true
     }
 
+    fn settle<'a>(&self, p: &mut Planner<'a>, record: &'a Resource, deadline: Time) -> Progress {
+        match record.standing == Standing::Claimed && queue_api::may_have_arrived(record) {
+            true => queue_api::resolve(p, record),
+            false => removal::settle_by_reading(p, record, deadline),
+        }
+    }
+
     fn before_settling<'a>(
         &self,
         p: &mut Planner<'a>,
@@ -82,11 +94,12 @@ impl Kind for QueueRecord {
         if record.standing != Standing::Owned {
             return Ok(());
         }
+        let is_marked = sighting.is_some_and(|it| !queue_api::is_unmarked(it));
         let grounds = match sighting.map(|it| follow(p, record, it)).transpose()? {
             None if ACCOUNTED.of(record).is_some() => Ok(""),
             None => Err("it vanished or changed owner before its work was accounted for"),
             Some(_) if !p.may_delete() => return Ok(()),
-            Some(Detail { stage: Stage::Queued, .. }) => return cancel(p, record),
+            Some(Detail { stage: Stage::Queued, .. }) => return cancel(p, record, is_marked),
             Some(Detail { stage: Stage::Active, status, .. }) => {
                 return p.watch(record, format!("its worker: it is {status}"));
             }
@@ -101,11 +114,14 @@ impl Kind for QueueRecord {
     }
 
     fn kept_by(&self, state: &State, record: &Resource) -> Option<&'static str> {
-        state.keepers(record).next()?.keep_record.then_some("keep_record")
+        state.keepers(record).any(|step| step.keep_record).then_some("keep_record")
     }
 
     /// A retry needs its record's key, and a proof has not wound up the record's work.
     fn exception(&self, p: &Planner, record: &Resource, sighting: &Sighting) -> Option<String> {
+        if p.may_delete() && queue_api::is_unmarked(sighting) {
+            return Some("its work is over, and the API stored no mark to delete it by".into());
+        }
         let in_teardown = p.may_delete() && p.state.teardown.is_some();
         removal::common_exception(p, record, sighting).filter(|_| in_teardown)
     }
@@ -142,11 +158,21 @@ pub(crate) fn follow<'s>(
     }
 }
 
-fn cancel(p: &mut Planner, record: &Resource) -> Progress {
-    if sent_since(record, Operation::Cancel, p.state.attached.seq).is_some() {
+fn cancel(p: &mut Planner, record: &Resource, is_marked: bool) -> Progress {
+    let sent = sent_since(record, Operation::Cancel, p.state.attached.seq);
+    if sent.is_some() {
         not_refused(record, p.state.attached.seq)?;
     }
-    send(p, record, Request::Cancel)
+    match queue_api::cancellation(p, record)? {
+        Some(_) if sent.is_some_and(|it| it.accepted > 0) => {
+            p.watch(record, "its cancellation to show in the table".into())
+        }
+        Some(request) => send(p, record, request),
+        None if is_marked => send(p, record, Request::Cancel),
+        None => Err(Halt::Failed(
+            "it is queued and has no mark, so only the run file's `cancel` can withdraw it".into(),
+        )),
+    }
 }
 
 /// Lists the Jobs that the record names, and those that carry its mark.

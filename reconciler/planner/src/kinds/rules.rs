@@ -17,6 +17,11 @@ pub trait Kind: Send + Sync {
         sighting.marks.claim == nonce
     }
 
+    /// Says whether what is at an unbound claim's address was made for it, although it has no mark.
+    fn is_shown_without_a_mark(&self, claim: &Resource, sighting: &Sighting) -> bool {
+        false
+    }
+
     /// Says whether something that still has the resource's identity is still the run's.
     fn is_still_ours(&self, state: &State, resource: &Resource, sighting: &Sighting) -> bool {
         true
@@ -96,6 +101,16 @@ pub trait Kind: Send + Sync {
         false
     }
 
+    /// Says whether `namesake` is named after `other` just as it is after the resource.
+    fn shares_a_namesake(
+        &self,
+        resource: &Resource,
+        other: &Resource,
+        namesake: &Sighting,
+    ) -> bool {
+        resource.address == other.address
+    }
+
     /// Says whether what is named after it is only deleted with `purge`.
     fn namesakes_need_purge(&self) -> bool {
         false
@@ -162,6 +177,16 @@ pub trait Kind: Send + Sync {
     /// Says whether it must be gone before its step is tried again.
     fn goes_before_a_retry(&self, step: &Step, resource: &Resource) -> bool {
         false
+    }
+
+    /// Says whether that holds before a revision too, which otherwise builds on what is there.
+    fn is_of_no_use_later(&self) -> bool {
+        false
+    }
+
+    /// Says what data would be lost if it were deleted in order to be made again.
+    fn data_held(&self, resource: &Resource) -> Option<&'static str> {
+        None
     }
 
     /// Takes an unsettled resource one move further. Only a kind that no read can show needs its own.

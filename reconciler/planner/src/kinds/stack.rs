@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use quittance_ledger::{Address, Answer, Evidence, Operation, Origin, ResourceId, Tie, Time, kind};
+use quittance_ledger::{
+    Address, Answer, Evidence, Operation, Origin, Outcome, ResourceId, Tie, Time, kind,
+};
 use quittance_replay::{CAN_ABANDON, Preparation, Resource, State, Step};
 
 use super::{Kind, Meaning, Rank};
@@ -42,6 +44,10 @@ pub struct Detail {
     pub last_change_set: Option<String>,
     /// The stack has these outputs.
     pub outputs: Evidence,
+    /// It has these parameters. CloudFormation hides the value of some.
+    pub parameters: Evidence,
+    /// Its creation has failed, so that it can only be deleted.
+    pub creation_failed: bool,
     /// Someone has turned on its termination protection.
     pub termination_protection: bool,
     /// It is being created, and no rollback has begun.
@@ -166,6 +172,11 @@ impl Kind for Stack {
         SSM_PATHS.of(stack).next().is_some()
     }
 
+    fn shares_a_namesake(&self, _: &Resource, other: &Resource, parameter: &Sighting) -> bool {
+        let is_below = |path: &str| parameter.address.name.starts_with(path.trim_end_matches('/'));
+        other.address.place == parameter.address.place && SSM_PATHS.of(other).any(is_below)
+    }
+
     fn has_members(&self) -> bool {
         true
     }
@@ -174,9 +185,13 @@ impl Kind for Stack {
         Rank::Stack
     }
 
-    /// A stack whose creation failed cannot be updated.
-    fn goes_before_a_retry(&self, _: &Step, stack: &Resource) -> bool {
-        stack.claim.is_some() && stack.preparations.iter().all(|it| it.outputs.is_none())
+    /// A stack whose creation failed cannot be updated. One that was only given up on may be sound.
+    fn goes_before_a_retry(&self, step: &Step, stack: &Resource) -> bool {
+        never_came_up(stack) && step.last_finish().is_none_or(|it| it.outcome != Outcome::Aborted)
+    }
+
+    fn is_of_no_use_later(&self) -> bool {
+        true
     }
 
     fn before_settling<'a>(
@@ -245,6 +260,10 @@ impl Kind for Stack {
         };
         Ok(format!("{}; {remedy}", root_cause(p, stack)?))
     }
+}
+
+pub(crate) fn never_came_up(stack: &Resource) -> bool {
+    stack.claim.is_some() && stack.preparations.iter().all(|it| it.outputs.is_none())
 }
 
 fn undeleted(sighting: &Sighting) -> &[(String, String)] {

@@ -4,10 +4,13 @@ use quittance_ledger::Tie;
 
 use super::Meaning;
 use super::object::ObjectKind;
+use crate::fact::List;
 use crate::world::{Relation, Relative};
 
 /// An address names the kind like this.
 pub const KIND: &str = "StatefulSet.apps";
+/// A StatefulSet has volume claim templates of these names.
+pub const CLAIM_TEMPLATES: List = List::words("claim_templates");
 
 pub(super) struct StatefulSet;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Answer, Evidence, Operation};
+use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId};
 use quittance_replay::{Resource, Step};
 use serde_json::Value;
 
@@ -13,14 +13,17 @@ use crate::fact::{Parsed, StepAttempt};
 use crate::kinds::object::Role;
 use crate::observe::Freshness;
 use crate::progress::all;
-use crate::requests::{not_refused, send, sent_since};
-use crate::world::{Phase, Presence, ReadPresence, Request, Sighting};
-use crate::{Halt, Planner, Progress, fact, shared};
+use crate::requests::{not_refused, send, sent_since, target};
+use crate::world::{Cause, Marks, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
+use crate::{Halt, Planner, Progress, fact, reuse, shared};
 
 /// A custom resource's controller gets this long to say that the resource is not ready.
 const FIRST_WORD: Duration = Duration::from_secs(5);
 /// A Job or a Pod was seen to succeed for this attempt.
 const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
+/// An environment's objects have the digest of their manifest under this annotation. It is not in
+/// the ledger, where it would let a reader try guesses at the secrets in a manifest.
+pub const MANIFEST_DIGEST: &str = "quittance/manifest";
 static NO_FACTS: Evidence = Evidence::new();
 
 /// A `kubernetes` step is to do this.
@@ -43,6 +46,48 @@ pub struct ObjectWork {
     pub source: String,
     /// It is sent at this point of its step.
     pub turn: Turn,
+}
+
+impl ObjectWork {
+    /// Says whether this very manifest is the last that the run wrote to `sighting`.
+    pub fn is_applied_to(&self, sighting: &Sighting) -> bool {
+        let digest = self.body["metadata"]["annotations"][MANIFEST_DIGEST].as_str();
+        digest.is_some() && digest == sighting.manifest_digest.as_deref()
+    }
+}
+
+/// Asks the server, by dry runs, how an object can come to look like a manifest.
+#[derive(Debug)]
+pub struct TryChange {
+    /// This is the object.
+    pub target: Target,
+    /// It is to look like this.
+    pub body: Arc<Value>,
+    /// It is to carry these.
+    pub marks: Marks,
+}
+
+/// This is the answer to [`TryChange`].
+#[derive(Debug)]
+pub enum Way {
+    /// The server takes the change.
+    InPlace,
+    /// It refuses the change for this reason, and would take the manifest for a new object.
+    Anew(Cause),
+    /// It refuses the manifest for this reason.
+    None(Cause),
+}
+
+impl Query for TryChange {
+    type Subject = ResourceId;
+    type Answer = Way;
+
+    fn messages(way: &mut Way) -> Vec<&mut Cause> {
+        match way {
+            Way::InPlace => Vec::new(),
+            Way::Anew(cause) | Way::None(cause) => vec![cause],
+        }
+    }
 }
 
 /// This says when an object is sent within its step.
@@ -131,6 +176,7 @@ fn await_webhooks(
 }
 
 fn apply<'a>(p: &mut Planner<'a>, step: &Step, object: &ObjectWork) -> Progress<&'a Resource> {
+    reuse::finish_replacing(p, step, &object.address)?;
     let resource = claims::claim(p, step, &object.address, &NO_FACTS)?;
     let ours_to_make = resource.step == Some(step.id) && resource.attempt == step.attempt;
     if ours_to_make && resource.claim.is_some() {
@@ -144,12 +190,49 @@ fn apply<'a>(p: &mut Planner<'a>, step: &Step, object: &ObjectWork) -> Progress<
         let maker = p.state.step_name(resource);
         return Err(Halt::Waiting(format!("step {maker} to create {}", object.address)));
     }
+    if reuse::applies(p.state) && is_up_to_date(p, step, resource, object)? {
+        return Ok(resource);
+    }
     if sent_since(resource, Operation::Update, step.started.seq).is_some() {
         not_refused(resource, step.started.seq)?;
         still_there(p, resource, p.current(resource))?;
     }
     let (body, marks) = (object.body.clone(), claims::marks(p, resource));
     send(p, resource, Request::Update { body, marks, receipt })
+}
+
+/// Says whether an object from before this attempt needs no write. One that no write can bring up
+/// to date is replaced.
+fn is_up_to_date<'a>(
+    p: &mut Planner<'a>,
+    step: &Step,
+    resource: &'a Resource,
+    object: &ObjectWork,
+) -> Progress<bool> {
+    if SUCCEEDED.of(resource) == Some(StepAttempt::latest(step)) {
+        return Ok(true);
+    }
+    let sighting = reuse::look(p, step, resource)?;
+    let obstacle = |p: &Planner| reuse::obstacle_to_replacing(p.state, p.kinds, resource);
+    if matches!(sighting.ending, Some(Err(_))) && obstacle(p).is_none() {
+        return reuse::replace(p, step, resource);
+    }
+    if object.is_applied_to(sighting) || not_refused(resource, step.started.seq).is_ok() {
+        return Ok(object.is_applied_to(sighting));
+    }
+    let query = |p: &Planner| TryChange {
+        target: target(p, resource),
+        body: object.body.clone(),
+        marks: claims::marks(p, resource),
+    };
+    match (p.observe(resource.id, Freshness::after(resource.touched), query)?, obstacle(p)) {
+        (Way::Anew(_), None) => reuse::replace(p, step, resource),
+        (Way::Anew(cause), Some(obstacle)) => Err(Halt::Failed(format!(
+            "{} cannot be changed in place, and is not made again because {obstacle}; give it another name, or delete it yourself ({cause})",
+            object.address
+        ))),
+        (Way::InPlace | Way::None(_), _) => Ok(false),
+    }
 }
 
 /// Once an object has been seen ready, it stays so for this attempt.

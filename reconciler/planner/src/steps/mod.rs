@@ -87,6 +87,8 @@ pub struct Creation {
 pub struct Attempt {
     /// The attempt is one of this step.
     pub step: StepId,
+    /// The run file knows the step by this id.
+    pub id: String,
     /// It is the attempt of this number, counted from 1.
     pub number: u32,
     /// It started under these rules.
@@ -95,6 +97,8 @@ pub struct Attempt {
     pub outputs: Outputs,
     /// These are the run's marks, with the nonce of the attempt's open claim if it has one.
     pub marks: Marks,
+    /// The run is an environment, so a later revision must be able to tell what has changed.
+    pub revisable: bool,
     /// The run has pinned these inputs so far, each with its digest.
     pub pins: Vec<(String, String)>,
 }
@@ -105,12 +109,20 @@ impl Attempt {
         let pins = state.steps.iter().flat_map(|it| &it.pinned_inputs).chain(&state.opening.inputs);
         Self {
             step: step.id,
+            id: step.spec.id.clone(),
             number: step.attempt,
+            revisable: state.environment.is_some(),
             rules: step.rules,
             outputs: outputs(state),
             marks: Marks::new(&state.opening.uid, ""),
             pins: pins.map(|(name, digest)| (name.clone(), digest.clone())).collect(),
         }
+    }
+
+    /// Describes the step's next attempt, supposing that the others give the outputs that they did.
+    pub fn next(state: &State, step: &Step) -> Self {
+        let (number, outputs) = (step.attempt + 1, outputs_of(state, Step::has_ever_passed));
+        Self { number, rules: Rules::CURRENT, outputs, ..Self::latest(state, step) }
     }
 }
 
@@ -142,7 +154,12 @@ pub(crate) fn work<'a>(
     })
 }
 
+/// A teardown may follow a revision that never reached a step, whose earlier outputs then stand.
 pub(crate) fn outputs(state: &State) -> Outputs {
-    let passed = state.steps.iter().filter(|step| step.passed());
+    outputs_of(state, if state.teardown.is_some() { Step::has_ever_passed } else { Step::passed })
+}
+
+fn outputs_of(state: &State, counts: fn(&Step) -> bool) -> Outputs {
+    let passed = state.current_steps().filter(|step| counts(step));
     passed.map(|step| (step.spec.id.clone(), step.outputs.clone())).collect()
 }

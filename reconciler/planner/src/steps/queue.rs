@@ -1,12 +1,16 @@
 //! A `queue` step: submit a record, and follow its worker to the end.
 
+use std::sync::Arc;
+
 use quittance_ledger::{Address, Evidence, evidence};
-use quittance_replay::Step;
+use quittance_replay::{Resource, Standing, Step};
 
 use super::{Creation, StepRules};
+use crate::kinds::queue_api;
 use crate::kinds::queue_record::{self, Stage};
 use crate::observe::Freshness;
-use crate::{Halt, Planner, Progress, claims};
+use crate::world::HttpCall;
+use crate::{Halt, Planner, Progress, claims, keep, reuse};
 
 /// A `queue` step is to do this.
 #[derive(Debug)]
@@ -17,11 +21,16 @@ pub struct QueueWork {
     pub wait: bool,
     /// The worker puts the record's marks on its Jobs, so the claim is an open one.
     pub worker_copies_marks: bool,
+    /// This submits the record, in place of a write to the table.
+    pub submit: Option<Arc<HttpCall>>,
+    /// This cancels it, in place of a write to the table.
+    pub cancel: Option<Arc<HttpCall>>,
 }
 
 impl StepRules for QueueWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
         let Creation { address, body, facts } = &self.record;
+        free_the_key(p, step, address)?;
         let record = match self.worker_copies_marks {
             true => claims::claim_openly(p, step, address, facts.clone())?,
             false => claims::claim(p, step, address, facts)?,
@@ -30,7 +39,10 @@ impl StepRules for QueueWork {
             let other = p.state.step_name(record);
             return Err(Halt::Failed(format!("step {other} has already submitted {address}")));
         }
-        claims::create(p, step, record, body)?;
+        match &self.submit {
+            Some(call) => queue_api::submit(p, step, record, call)?,
+            None => claims::create(p, step, record, body)?,
+        }
         if !self.wait {
             return Ok(Evidence::new());
         }
@@ -52,5 +64,20 @@ impl StepRules for QueueWork {
 
     fn claims(&self) -> Vec<(&Address, &Evidence)> {
         vec![(&self.record.address, &self.record.facts)]
+    }
+}
+
+/// A revision submits the work again, so an earlier one's record under the same key must go first.
+fn free_the_key(p: &mut Planner, step: &Step, address: &Address) -> Progress {
+    let state = p.state;
+    let earlier = |it: &&Resource| {
+        it.standing == Standing::Owned && state.revision_at(it.recorded) < state.revision()
+    };
+    let Some(record) = state.at(address).find(earlier) else { return Ok(()) };
+    match keep::kept_by(p, record) {
+        Some(key) => Err(Halt::Failed(format!(
+            "an earlier revision's {address} is kept by `{key}`; put a variable in the key, or set `once`"
+        ))),
+        None => reuse::replace(p, step, record),
     }
 }

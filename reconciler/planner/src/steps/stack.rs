@@ -15,7 +15,7 @@ use crate::ownership::is_ours;
 use crate::progress::all;
 use crate::requests::{not_refused, send, sent_since, target};
 use crate::world::{Cause, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
-use crate::{Halt, Planner, Progress, claims, fact, members};
+use crate::{Halt, Planner, Progress, claims, fact, members, recheck, reuse};
 
 /// The answer to a `Prepare` has the new change set's ARN under this key.
 pub const CHANGE_SET_ARN: Text = Text("change_set");
@@ -62,6 +62,13 @@ pub enum Template {
     Published(String),
     /// It is uploaded first, as a claimed resource.
     Staged(Creation),
+}
+
+impl Template {
+    /// Returns the address of the object that it is uploaded to, if the run uploads it.
+    pub fn staged(&self) -> Option<&Address> {
+        if let Self::Staged(object) = self { Some(&object.address) } else { None }
+    }
 }
 
 /// Asks for a change set, and then for its stack, so that the stack's state is never the older.
@@ -144,6 +151,7 @@ pub(super) fn deploy<'a>(
         let staged = claims::claim(p, step, address, facts)?;
         claims::create(p, step, staged, body)?;
     }
+    reuse::finish_replacing(p, step, &work.address)?;
     let stack = claims::claim(p, step, &work.address, &work.facts)?;
     let deployment = Deployment { step, stack, work };
     let current = |it: &&Preparation| it.change_set.step == step.id && it.prepared > step.started;
@@ -185,6 +193,9 @@ impl<'a> Deployment<'a> {
         self.await_turn(p)?;
         let name = stack::token(p, stack, format_args!("{}-{}", step.id.0, step.attempt));
         let our_turn = PREPARING.of(stack) == Some(StepAttempt::latest(step));
+        if !our_turn && stack.standing == Standing::Owned && reuse::applies(p.state) {
+            self.replace_if_unusable(p)?;
+        }
         let sent = sent_since(stack, Operation::Prepare, step.started.seq).filter(|_| our_turn);
         let id = sent.and_then(|it| CHANGE_SET_ARN.of(&it.evidence)).unwrap_or(&name);
         let creates = stack.standing == Standing::Claimed
@@ -244,6 +255,20 @@ impl<'a> Deployment<'a> {
             (_, Some(it)) if it.phase == Phase::Busy => Preparing::StackBusy(it),
             _ => Preparing::Due,
         })
+    }
+
+    /// An earlier attempt may have left a creation that has failed since, and a pruning a deletion.
+    fn replace_if_unusable(self, p: &mut Planner<'a>) -> Progress {
+        let Self { step, stack, .. } = self;
+        let sighting = reuse::look(p, step, stack)?;
+        match sighting.detail::<Detail>().is_some_and(|it| it.creation_failed) {
+            true if stack::never_came_up(stack) => reuse::replace(p, step, stack),
+            _ if sighting.phase == Phase::DeleteFailed => Err(Halt::Failed(format!(
+                "{} is half deleted, and cannot be updated; delete it yourself, or drop it again",
+                stack.address
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Executing a change set deletes all others, so a running step that came first is waited for.
@@ -349,9 +374,37 @@ impl<'a> Deployment<'a> {
     fn complete<T>(self, p: &mut Planner<'a>, sighting: &Sighting) -> Progress<T> {
         let Self { step, stack, .. } = self;
         let settled = p.asked_at::<ReadChangeSet>(&(stack.id, step.id));
-        members::record_all(p, stack, Freshness::after(stack.touched).asked_from(settled.at))?;
+        let fresh = Freshness::after(stack.touched).asked_from(settled.at);
+        members::record_all(p, stack, fresh)?;
+        if p.state.revision() > 1 {
+            self.record_comings_and_goings(p, fresh)?;
+        }
         let outputs = sighting.detail::<Detail>().map(|it| it.outputs.clone()).unwrap_or_default();
         p.record_on(stack, Event::Applied { resource: stack.id, step: step.id, outputs })
+    }
+
+    /// An environment lives long, so its status follows the members that updates remove.
+    fn record_comings_and_goings(self, p: &mut Planner<'a>, fresh: Freshness) -> Progress {
+        let (state, Self { step, stack, .. }) = (p.state, self);
+        let seen = p.relatives(stack, fresh)?.iter().map(|it| &it.sighting);
+        let back = seen
+            .filter(members::is_identified)
+            .filter_map(|it| state.known(&it.address, &it.identity));
+        let back = back.filter(|it| {
+            it.parent() == Some(stack.id)
+                && it.standing == Standing::Absent
+                && it.settled < Some(step.started)
+        });
+        all(back.map(|member| recheck::reappeared(p, member)))?;
+        let changes = stack.preparations.last().into_iter().flat_map(|it| &it.change_set.changes);
+        let losses = changes.filter(|it| {
+            it.action == "Remove" || matches!(&*it.replacement, "True" | "Conditional")
+        });
+        let touched = |member: &&Resource| {
+            member.recorded < step.started
+                && losses.clone().any(|it| Some(&*it.logical_id) == fact::LOGICAL_ID.of(member))
+        };
+        reuse::record_departures(p, members::of(state, stack).filter(touched), fresh)
     }
 
     fn read(

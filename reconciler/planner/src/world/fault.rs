@@ -33,6 +33,8 @@ pub enum Symptom {
     NoSuchPath,
     /// The snapshot that a list was being read from has expired.
     ListExpired,
+    /// The server's validation, as opposed to a policy or a permission, refused the content.
+    Unprocessable,
     /// The call used up its time.
     TimedOut,
     /// The server answered with success, and its reply cannot be parsed.

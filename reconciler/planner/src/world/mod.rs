@@ -12,7 +12,7 @@ pub use query::{
     Contact, Diagnose, ListRelatives, MakeContact, Outputs, PinCluster, Query, ReadAddress,
     ReadClock, ReadPresence,
 };
-pub use request::{Receipt, Request};
+pub use request::{HttpCall, Receipt, Request};
 pub use sighting::{
     Absence, Contents, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
 };

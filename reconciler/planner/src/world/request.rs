@@ -68,6 +68,15 @@ pub enum Request {
         /// The members with these logical ids are left where they are.
         abandon: Vec<String>,
     },
+    /// Asks an HTTP API to create or to cancel, in place of the resource's own service.
+    Http {
+        /// This is sent.
+        call: Arc<HttpCall>,
+        /// It asks for this.
+        operation: Operation,
+        /// The API gets these, to put on what it creates.
+        marks: Marks,
+    },
     /// Passes on what a tracked command asked for.
     Relay(Relay),
 }
@@ -84,6 +93,7 @@ impl Request {
             Self::Cancel => Operation::Cancel,
             Self::Empty => Operation::Empty,
             Self::Delete { .. } => Operation::Delete,
+            Self::Http { operation, .. } => *operation,
             Self::Relay(relay) => relay.operation,
         }
     }
@@ -99,10 +109,28 @@ impl Request {
                 let abandon = (!abandon.is_empty()).then(|| ("abandon", abandon.join(" ")));
                 evidence(token.clone().map(|token| ("token", token)).into_iter().chain(abandon))
             }
+            Self::Http { call, .. } => evidence([("http_method", &call.method)]),
             Self::Relay(_) => evidence([(BY_TOOL, "true")]),
             _ => Evidence::new(),
         }
     }
+}
+
+/// The run file describes this request. It is never recorded, since it may hold secrets.
+#[derive(Clone, Debug, Default)]
+pub struct HttpCall {
+    /// This is a method such as `POST`.
+    pub method: String,
+    /// The request goes here.
+    pub url: String,
+    /// It has these headers.
+    pub headers: Evidence,
+    /// It has this body. A string is sent as it is, and anything else but null as JSON.
+    pub body: Value,
+    /// The marks are added to the body.
+    pub body_takes_marks: bool,
+    /// It is signed for this AWS service and region.
+    pub sigv4: Option<(String, String)>,
 }
 
 /// The server accepted a request.

@@ -175,6 +175,8 @@ pub struct Sighting {
     pub controlled: bool,
     /// This many programs other than Quittance apply it, and an apply makes what is missing.
     pub appliers: usize,
+    /// An environment last wrote the manifest with this digest to it.
+    pub manifest_digest: Option<Box<str>>,
     /// Its server reports its changes.
     pub watched: bool,
     /// It may have a controller that has yet to say anything of its latest change.
@@ -205,6 +207,7 @@ impl Sighting {
             owners: Vec::new(),
             controlled: false,
             appliers: 0,
+            manifest_digest: None,
             watched: false,
             silent: false,
             ending: None,

@@ -226,6 +226,8 @@ fn a_queue_step_follows_its_record_and_gives_its_job_as_outputs() {
         record: submission,
         wait: true,
         worker_copies_marks: false,
+        submit: None,
+        cancel: None,
     }));
     story
         .expect(&["claimed r", "create r"])

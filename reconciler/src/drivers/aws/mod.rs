@@ -9,7 +9,7 @@ mod pacing;
 mod plain_client;
 mod reader;
 mod server_clock;
-mod signing;
+pub(super) mod signing;
 mod survey;
 
 use std::any::{Any, TypeId};

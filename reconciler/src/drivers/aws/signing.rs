@@ -1,4 +1,4 @@
-//! SigV4 for requests that no SDK client makes: a check's, and an EKS token.
+//! SigV4 for requests that no SDK client makes: a check's, a queue API's, and an EKS token.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,19 +15,26 @@ use quittance_ledger::{Evidence, evidence};
 use super::Region;
 use crate::cloud::{Class, Fault};
 
+/// A signature covers these parts of a request.
+pub(crate) struct Unsigned<'a> {
+    pub method: &'a str,
+    pub url: &'a str,
+    pub headers: &'a Evidence,
+    pub body: &'a str,
+}
+
 fn unsignable(error: impl Into<BoxError>) -> Fault {
     Fault::caused_by(Class::Invalid, "the request cannot be signed", error)
 }
 
 impl Region<'_> {
-    /// Returns the headers that sign a GET of `url`.
+    /// Returns the headers that sign a request.
     pub async fn sign_headers(
         &self,
         service: &str,
-        url: &str,
-        headers: &Evidence,
+        request: Unsigned<'_>,
     ) -> Result<Evidence, Fault> {
-        Ok(evidence(self.sign(service, url, headers, SigningSettings::default()).await?.headers()))
+        Ok(evidence(self.sign(service, request, SigningSettings::default()).await?.headers()))
     }
 
     /// Makes a token for the cluster.
@@ -40,8 +47,9 @@ impl Region<'_> {
         let mut settings = SigningSettings::default();
         (settings.signature_location, settings.expires_in) =
             (SignatureLocation::QueryParams, Some(Duration::from_secs(60)));
-        let signature =
-            self.sign("sts", &url, &evidence([("x-k8s-aws-id", cluster)]), settings).await?;
+        let headers = &evidence([("x-k8s-aws-id", cluster)]);
+        let request = Unsigned { method: "GET", url: &url, headers, body: "" };
+        let signature = self.sign("sts", request, settings).await?;
         let mut request = http::Request::get(url).body(()).map_err(unsignable)?;
         signature.apply_to_request_http1x(&mut request);
         Ok(format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(request.uri().to_string())))
@@ -50,8 +58,7 @@ impl Region<'_> {
     async fn sign(
         &self,
         service: &str,
-        url: &str,
-        headers: &Evidence,
+        Unsigned { method, url, headers, body }: Unsigned<'_>,
         settings: SigningSettings,
     ) -> Result<SigningInstructions, Fault> {
         let provider = self
@@ -68,7 +75,8 @@ impl Region<'_> {
             params.time(SystemTime::now()).settings(settings).build().map_err(unsignable)?;
         let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let request =
-            SignableRequest::new("GET", url, headers, SignableBody::empty()).map_err(unsignable)?;
+            SignableRequest::new(method, url, headers, SignableBody::Bytes(body.as_bytes()))
+                .map_err(unsignable)?;
         Ok(sign(request, &params.into()).map_err(unsignable)?.into_parts().0)
     }
 }

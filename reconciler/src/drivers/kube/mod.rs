@@ -22,9 +22,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quittance_ledger::{Address, Opening, Place};
-use quittance_planner::fact::{List, Text};
+use quittance_planner::fact::Text;
 use quittance_planner::kinds::object::PLURAL;
+use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::kinds::{churn, cluster_role, stateful_set};
+use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
@@ -41,8 +43,6 @@ const API_SERVICE: &str = "APIService.apiregistration.k8s.io";
 
 /// A CustomResourceDefinition defines this kind.
 const DEFINES: Text = Text("defines");
-/// A StatefulSet has volume claim templates of these names.
-const CLAIM_TEMPLATES: List = List::words("claim_templates");
 
 pub(crate) struct Cluster {
     place: Place,
@@ -105,6 +105,7 @@ impl Cluster {
             it["operation"] == "Apply" && it["manager"] != MANAGER && it["subresource"].is_null()
         };
         sighting.appliers = items(&metadata["managedFields"]).filter(applies).count();
+        sighting.manifest_digest = metadata["annotations"][MANIFEST_DIGEST].as_str().map(Box::from);
         let spec = &object["spec"];
         match api.kind.as_str() {
             DEFINITION => {

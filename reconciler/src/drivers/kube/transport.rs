@@ -253,8 +253,13 @@ fn fault(status: u16, body: &Value, call: &Call) -> Fault {
         403 => Class::Denied,
         // Admission comes before storage, so nothing was written.
         500 if message.contains("failed calling webhook") => Class::Conflict,
+        // An apply gets this for a field that its kind does not have.
+        500 if message.contains("failed to create typed patch object") => Class::Invalid,
         409 => Class::Conflict,
-
+        422 => {
+            return Fault::new(Class::Invalid, reason, message)
+                .with_symptom(Symptom::Unprocessable);
+        }
         429 => Class::Throttled,
         400..500 if status != 408 => Class::Invalid,
         _ => Class::Unavailable,

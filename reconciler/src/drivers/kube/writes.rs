@@ -6,6 +6,7 @@ use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
 use quittance_ledger::{Evidence, evidence};
 use quittance_planner::kinds::job;
 use quittance_planner::kinds::object::Role;
+use quittance_planner::steps::kubernetes::{MANIFEST_DIGEST, TryChange, Way};
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -14,6 +15,10 @@ use super::transport::{Call, JSON, Reply};
 use super::waiting::can_end;
 use super::{Cluster, MANAGER, items};
 use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Symptom, Target, fact};
+
+/// No object has this version. The server ignores it when an apply or a PUT creates the object, and
+/// otherwise answers 409, so such a request cannot land on a stranger's object.
+pub(super) const NO_SUCH_VERSION: &str = "1";
 
 impl Cluster {
     pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
@@ -26,10 +31,7 @@ impl Cluster {
             }
             _ => None,
         };
-        let api = connection.api(&address.kind, version).await?;
-        let api = api.ok_or_else(|| {
-            Fault::new(Class::Conflict, "the cluster does not serve its kind", "")
-        })?;
+        let api = served(&connection, target, version).await?;
         match request {
             Request::Create { body, marks } => {
                 let body = marked(target, body, marks);
@@ -56,30 +58,95 @@ impl Cluster {
             self.watches.start(connection, api, namespace);
             self.watches.await_start(&api.kind, namespace).await;
         }
-        // kube-core's parameters for a create have no field validation.
-        let path = api.requests(namespace).url_path;
-        let post =
-            http::Request::post(format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict"));
-        let call = Call::new(post.body(body.to_string().into()))?.with_content_type(JSON);
+        // An environment expects changes, and the first is a single write if the fields were applied.
+        // An extension's own server may not heed the precondition that makes that safe.
+        let is_revisable = body["metadata"]["annotations"][MANIFEST_DIGEST].is_string();
+        let call = match is_revisable && !api.is_custom() {
+            true => creating_apply(api, target, body.clone())?,
+            false => post(api, target, body, "")?,
+        };
         let call = call.accepting(api.enough_for_a_sighting());
         let reply = connection.transport.send(&call).await.map_err(with_namespace_advice)?;
         let made = Some(self.sight(api, &reply.body)).filter(|it| !it.identity.is_empty());
         let made = made.ok_or_else(|| Fault::incomplete("UID"))?;
         Ok(Receipt { made: Some(made.into()), ..receipt(&reply) })
     }
+
+    /// Only dry runs are sent. A name is found taken only after the rest has passed validation.
+    pub async fn try_change(
+        &self,
+        TryChange { target, body, marks }: &TryChange,
+    ) -> Result<Way, Fault> {
+        let connection = self.connect().await?;
+        let api = served(&connection, target, body["apiVersion"].as_str()).await?;
+        let (body, transport) = (marked(target, body, marks), &connection.transport);
+        let change = fenced_apply(&api, target, body.clone(), apply_params().dry_run())?;
+        let refusal = match transport.send(&change).await {
+            Ok(_) => return Ok(Way::InPlace),
+            Err(fault) if fault.shows(Symptom::Unprocessable) => fault.cause,
+            Err(fault) => return refused(fault),
+        };
+        match transport.send(&post(&api, target, &body, "&dryRun=All")?).await {
+            Err(fault) if fault.cause.code != "AlreadyExists" => refused(fault),
+            _ => Ok(Way::Anew(refusal)),
+        }
+    }
+}
+
+fn refused(fault: Fault) -> Result<Way, Fault> {
+    match fault.class {
+        Class::Invalid | Class::Denied => Ok(Way::None(fault.cause)),
+        _ => Err(fault),
+    }
+}
+
+async fn served(
+    connection: &Connection,
+    target: &Target,
+    version: Option<&str>,
+) -> Result<Api, Fault> {
+    let api = connection.api(&target.address.kind, version).await?;
+    api.ok_or_else(|| Fault::new(Class::Conflict, "the cluster does not serve its kind", ""))
+}
+
+/// kube-core's parameters for a create have no field validation.
+fn post(api: &Api, target: &Target, body: &Value, more: &str) -> Result<Call, Fault> {
+    let path = api.requests(target.address.namespace()).url_path;
+    let post =
+        http::Request::post(format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict{more}"));
+    Ok(Call::new(post.body(body.to_string().into()))?.with_content_type(JSON))
+}
+
+fn apply_params() -> PatchParams {
+    PatchParams::apply(MANAGER).force().validation_strict()
+}
+
+/// The only thing that such a request can find missing is the namespace.
+fn creating_apply(api: &Api, target: &Target, mut body: Value) -> Result<Call, Fault> {
+    body["metadata"]["resourceVersion"] = NO_SUCH_VERSION.into();
+    let call = patch(api, target, &apply_params(), Patch::Apply(body))?;
+    Ok(call.about(target.address.namespace().unwrap_or_default()))
+}
+
+fn fenced_apply(
+    api: &Api,
+    target: &Target,
+    mut body: Value,
+    params: PatchParams,
+) -> Result<Call, Fault> {
+    body["metadata"]["uid"] = target.id().into();
+    patch(api, target, &params, Patch::Apply(body))
 }
 
 async fn update(
     connection: &Connection,
     api: &Api,
     target: &Target,
-    mut body: Value,
+    body: Value,
 ) -> Result<Receipt, Fault> {
     mark_fields_applied(connection, api, target).await?;
-    body["metadata"]["uid"] = target.id().into();
-    let params = PatchParams::apply(MANAGER).force().validation_strict();
     Ok(receipt(
-        &connection.transport.send(&patch(api, target, &params, Patch::Apply(body))?).await?,
+        &connection.transport.send(&fenced_apply(api, target, body, apply_params())?).await?,
     ))
 }
 

@@ -24,6 +24,7 @@ use super::{Step, StepKeys, check_output_form};
 use crate::drivers::aws::deploy_role::RoleOptions;
 use crate::runfile::Blueprint;
 use crate::runfile::files::{Document, digest_path, suggest};
+use crate::runfile::parameters::Parameters;
 use crate::runfile::render::{Rendered, Renderer, UNKNOWN, Use};
 use crate::runfile::schema::{Text, Texts, or_empty};
 
@@ -169,8 +170,8 @@ impl Renderer<'_> {
             stacks.push(Arc::new(work));
         }
         if let Some((name, at)) = cdk.parameters.iter().find(|(name, _)| !used.contains(*name)) {
-            return Err(self.mistake(
-                at,
+            return Err(self.blueprint.document.mistake(
+                at.line,
                 format!("no chosen stack has the parameter `{name}`; write `Name` or `Stack/Name`"),
             ));
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quittance_ledger::{Address, Place, Rules, StepKind, StepOptions, StepSpec, digest};
 use quittance_planner::shared;
 use quittance_planner::steps::Work;
-use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
+use quittance_planner::steps::kubernetes::{KubernetesWork, MANIFEST_DIGEST, ObjectWork, Turn};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -193,6 +193,10 @@ impl Renderer<'_> {
             self.learn_secret(address.local_name(), &body)
                 .map_err(|why| document.mistake(line, why))?;
         }
+        if let Some(attempt) = self.attempt.filter(|it| it.revisable) {
+            let digest = digest(format!("{} {body}", attempt.marks.run));
+            body["metadata"]["annotations"][MANIFEST_DIGEST] = digest.into();
+        }
         if hook == Hook::Test {
             let (kind, name) = (body["kind"].as_str().unwrap_or_default(), address.local_name());
             self.touched
@@ -228,8 +232,9 @@ impl Renderer<'_> {
         if let Some(wrong) = [&name, &namespace].into_iter().find(|it| escapes_its_path(it)) {
             return Err(format!("`{wrong}` cannot be the name of an object"));
         }
-        if !matches!(metadata["labels"], Value::Null | Value::Object(_)) {
-            return Err("`metadata.labels` must be a map".into());
+        let is_no_map = |key: &&str| !matches!(metadata[key], Value::Null | Value::Object(_));
+        if let Some(key) = ["labels", "annotations"].into_iter().find(is_no_map) {
+            return Err(format!("`metadata.{key}` must be a map"));
         }
         let kind =
             version.split_once('/').map_or(kind.clone(), |(group, _)| format!("{kind}.{group}"));

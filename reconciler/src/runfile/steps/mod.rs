@@ -9,7 +9,7 @@ mod stack;
 
 use std::time::Duration;
 
-use quittance_ledger::{Place, StepKind, StepOptions, StepSpec};
+use quittance_ledger::{Place, StepKind, StepOptions, StepSpec, When};
 use quittance_planner::steps::Work;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -41,6 +41,9 @@ pub struct Step {
     /// An attempt whose outcome is unknown fails and is never repeated.
     #[serde(default)]
     pub once: bool,
+    /// Whether the step runs while all goes well, after a failure, or in both cases.
+    #[serde(default)]
+    pub when: Condition,
     /// Which of several clusters the step works in.
     pub cluster: Option<Text>,
     pub stack: Option<Stack>,
@@ -51,7 +54,24 @@ pub struct Step {
     pub check: Option<Check>,
 }
 
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    #[default]
+    Success,
+    Failure,
+    Always,
+}
+
 impl Step {
+    pub fn when(&self) -> When {
+        match self.when {
+            Condition::Success => When::Success,
+            Condition::Failure => When::Failure,
+            Condition::Always => When::Always,
+        }
+    }
+
     /// Lists the kinds that are given. A valid step has exactly one.
     pub fn kinds(&self) -> impl Iterator<Item = &dyn StepKeys> {
         fn given(keys: &Option<impl StepKeys>) -> Option<&dyn StepKeys> {

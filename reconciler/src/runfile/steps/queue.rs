@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use quittance_ledger::{Address, Place, StepKind, StepSpec, evidence, kind};
 use quittance_planner::fact;
+use quittance_planner::kinds::queue_api;
 use quittance_planner::kinds::queue_record::SHAPE;
 use quittance_planner::steps::queue::QueueWork;
 use quittance_planner::steps::{Creation, Work};
@@ -13,9 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{ClusterUse, Step, StepKeys, check_output_form};
+use crate::cloud::HttpCall;
 use crate::runfile::Blueprint;
-use crate::runfile::render::{Rendered, Renderer, Use, unfilled};
-use crate::runfile::schema::{Text, Texts, or_empty};
+use crate::runfile::render::{Rendered, Renderer, UNKNOWN, Use, unfilled};
+use crate::runfile::schema::{Json, Text, Texts, or_empty};
+
+const METHODS: [&str; 4] = ["POST", "PUT", "PATCH", "DELETE"];
 
 /// A record in a DynamoDB job queue.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -25,7 +29,12 @@ pub struct Queue {
     /// The table's key attributes, as strings.
     pub key: Texts,
     #[serde(default, deserialize_with = "or_empty")]
-    pub item: BTreeMap<String, Value>,
+    #[schemars(with = "BTreeMap<String, Value>")]
+    pub item: BTreeMap<String, Json>,
+    /// The request that submits the record, in place of a write to the table.
+    pub submit: Option<ApiRequest>,
+    /// The request that cancels a queued record, in place of a write to the table.
+    pub cancel: Option<ApiRequest>,
     /// Wait for a terminal status, and fail unless it is `succeeded`. Default true.
     pub wait: Option<bool>,
     pub region: Option<Text>,
@@ -39,6 +48,22 @@ pub struct Queue {
     pub worker_copies_marks: bool,
     #[serde(default)]
     pub attributes: QueueNames,
+}
+
+/// A request to the API in front of a queue.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApiRequest {
+    /// Default POST for `submit`, and DELETE for `cancel`.
+    pub method: Option<Text>,
+    pub url: Text,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub headers: Texts,
+    /// Text is sent as it is, and anything else as JSON. Default for `submit`: key, item and marks.
+    #[schemars(with = "Option<Value>")]
+    pub body: Option<Json>,
+    /// The AWS service to sign the request for, such as `execute-api`.
+    pub sigv4: Option<Text>,
 }
 
 /// What the queue calls its attributes and statuses. Each defaults to its key here.
@@ -117,27 +142,72 @@ impl Renderer<'_> {
         let mut item = json!(queue.item);
         self.tree(&mut item, "item", Use::Value)
             .map_err(|it| unfilled(&self.blueprint.document, 1, it))?;
+        let region = self.region(queue.region.as_ref())?;
+        let mut submission = item.clone();
+        key.iter().for_each(|(name, value)| submission[name] = json!(value));
+        let submit =
+            queue.submit.as_ref().map(|it| self.api_request(it, "POST", Some(submission), &region));
+        let cancel = queue.cancel.as_ref().map(|it| self.api_request(it, "DELETE", None, &region));
+        let (submit, cancel) = (submit.transpose()?, cancel.transpose()?);
+        let ways = [(&submit, queue_api::SUBMITS), (&cancel, queue_api::CANCELS)];
+        let ways = ways.into_iter().filter_map(|(call, fact)| call.as_ref().map(|_| fact.set()));
         let names = &queue.attributes;
         if item[&names.status].is_null() {
             item[&names.status] = json!(names.queued);
         }
         let name = key.values().fold(table.clone(), |name, part| format!("{name}/{part}"));
         let record = Creation {
-            address: Address::new(
-                kind::QUEUE_RECORD,
-                &Place::Region(self.region(queue.region.as_ref())?),
-                name,
-            ),
+            address: Address::new(kind::QUEUE_RECORD, &Place::Region(region), name),
             body: Arc::new(item),
-            facts: evidence([
-                SHAPE.is(json!({"table": table, "key": key, "names": names}).to_string()),
-                fact::USES.is([table.as_str()]),
-            ]),
+            facts: evidence(
+                [
+                    SHAPE.is(json!({"table": table, "key": key, "names": names}).to_string()),
+                    fact::USES.is([table.as_str()]),
+                ]
+                .into_iter()
+                .chain(ways),
+            ),
         };
         Ok(Work::Queue(QueueWork {
             record,
             wait: queue.wait.unwrap_or(true),
             worker_copies_marks: queue.worker_copies_marks,
+            submit,
+            cancel,
+        }))
+    }
+
+    fn api_request(
+        &mut self,
+        request: &ApiRequest,
+        method: &str,
+        record: Option<Value>,
+        region: &str,
+    ) -> Rendered<Arc<HttpCall>> {
+        let method =
+            self.optional(request.method.as_ref())?.map_or(method.into(), |it| it.to_uppercase());
+        if let Some(text) = request.method.as_ref().filter(|_| !METHODS.contains(&&*method)) {
+            return Err(
+                self.mistake(text, format!("`{method}` is not one of {}", METHODS.join(", ")))
+            );
+        }
+        let url = self.text(&request.url, Use::Value)?;
+        if !url.starts_with(UNKNOWN)
+            && !["http://", "https://"].iter().any(|it| url.starts_with(it))
+        {
+            return Err(self.mistake(&request.url, "the URL must start with http:// or https://"));
+        }
+        let mut body = json!(request.body);
+        self.tree(&mut body, "body", Use::Value)
+            .map_err(|it| unfilled(&self.blueprint.document, 1, it))?;
+        let record = record.filter(|_| request.body.is_none());
+        Ok(Arc::new(HttpCall {
+            method,
+            url,
+            headers: self.map(&request.headers, Use::Value)?,
+            body_takes_marks: record.is_some(),
+            body: record.unwrap_or(body),
+            sigv4: self.optional(request.sigv4.as_ref())?.map(|service| (service, region.into())),
         }))
     }
 }

@@ -19,6 +19,7 @@ use crate::drivers::aws::kinds::staged_template;
 use crate::runfile::Blueprint;
 use crate::runfile::files::{Dialect, Document, suggest, tidy};
 use crate::runfile::packaging::refuse_local_paths;
+use crate::runfile::parameters::{Given, Parameters};
 use crate::runfile::render::{Rendered, Renderer, Use};
 use crate::runfile::schema::{Text, Texts, or_empty};
 
@@ -40,7 +41,7 @@ macro_rules! with_stack_options {
             /// One of `aws.regions`.
             pub region: Option<Text>,
             #[serde(default, deserialize_with = "or_empty")]
-            pub parameters: Texts,
+            pub parameters: Parameters,
             #[serde(default, deserialize_with = "or_empty")]
             pub tags: Texts,
             pub capabilities: Option<Vec<Text>>,
@@ -89,7 +90,7 @@ pub(super) use with_stack_options;
 #[derive(Clone, Copy)]
 pub struct StackOptions<'a> {
     pub region: Option<&'a Text>,
-    pub parameters: &'a Texts,
+    pub parameters: &'a Parameters,
     pub tags: &'a Texts,
     pub capabilities: Option<&'a [Text]>,
     pub role: Option<&'a Text>,
@@ -121,6 +122,8 @@ with_stack_options! {
         pub name: Text,
         /// The template's path. It is sent as it is written.
         pub template: Text,
+        /// A file of parameters, as the AWS CLI or CodePipeline reads it. `parameters` overrides it.
+        pub parameters_file: Option<Text>,
     }
 }
 
@@ -194,6 +197,21 @@ impl Outline {
         (!nests).then(|| resources.keys().map(String::as_str).collect())
     }
 
+    /// Refuses a parameter, given at some line of `document`, that the template does not have.
+    fn check_parameters<'a>(
+        &self,
+        document: &Document,
+        mut given: impl Iterator<Item = (&'a String, u64)>,
+    ) -> Rendered<()> {
+        let unknown = given.find(|(name, _)| !self.declares(name) && self.transform.is_none());
+        let Some((name, line)) = unknown else { return Ok(()) };
+        let declared = self.parameters.iter().flatten().map(|(name, _)| name.as_str());
+        Err(document.mistake(
+            line,
+            format!("the template has no parameter `{name}`; {}", suggest(name, declared)),
+        ))
+    }
+
     pub fn declares(&self, parameter: &str) -> bool {
         self.parameters.as_ref().is_some_and(|declared| declared.contains_key(parameter))
     }
@@ -205,6 +223,10 @@ impl Renderer<'_> {
         let name = self.name(&stack.name)?;
         let address = Address::new(kind::STACK, &Place::Region(self.region(options.region)?), name);
         let mut work = self.stack_work(address, options, &stack.name)?;
+        let file = stack.parameters_file.as_ref().map(|at| self.parameters_file(at, &mut work));
+        let file = file.transpose()?;
+        // Without the parameters that a command is yet to produce, the template cannot be checked.
+        let complete = file.as_ref().is_none_or(Option::is_some);
         if let Some(path) = self.input(&stack.template)? {
             let template = self.read(&path, &stack.template)?;
             let outline = Outline::of(&template)?;
@@ -217,17 +239,43 @@ impl Renderer<'_> {
                     format!("`keep` names {value}, which is not in the template; {choices}")
                 }));
             }
-            let unknown = options.parameters.iter().find(|(name, _)| !outline.declares(name));
-            if let Some((name, at)) = unknown.filter(|_| outline.transform.is_none()) {
-                let declared = outline.parameters.iter().flatten().map(|(name, _)| name.as_str());
-                return Err(self.mistake(
-                    at,
-                    format!("the template has no parameter `{name}`; {}", suggest(name, declared)),
-                ));
+            let own = options.parameters.iter().map(|(name, it)| (name, it.line));
+            outline.check_parameters(&self.blueprint.document, own)?;
+            if let Some((document, given)) = file.flatten() {
+                let names = given.parameters.iter().map(|(name, it)| (name, it.line));
+                outline.check_parameters(&document, names)?;
             }
-            self.attach(&mut work, template, &outline, options, &stack.template)?;
+            if complete {
+                self.attach(&mut work, template, &outline, options, &stack.template)?;
+            }
         }
         Ok(Work::Stack(Arc::new(work)))
+    }
+
+    /// Adds what the file gives and the run file does not. Returns `None` if it is not there yet.
+    fn parameters_file(
+        &mut self,
+        at: &Text,
+        work: &mut StackWork,
+    ) -> Rendered<Option<(Document, Given)>> {
+        let Some(path) = self.input(at)? else { return Ok(None) };
+        let document = self.read(&path, at)?;
+        let given = Given::read(&document)?;
+        refuse_marks(&document, &given.tags)?;
+        for (all, more) in
+            [(&mut work.parameters, &given.parameters), (&mut work.tags, &given.tags)]
+        {
+            for (name, text) in more {
+                all.entry(name.clone()).or_insert_with(|| text.value.clone());
+            }
+        }
+        if given.has_a_stack_policy {
+            let why = "a change set cannot set one";
+            self.touched
+                .notes
+                .push(format!("the `StackPolicy` in {} is not applied: {why}", path.display()));
+        }
+        Ok(Some((document, given)))
     }
 
     /// Renders all of a stack's work except its template, which [`attach`](Self::attach) adds.
@@ -245,13 +293,7 @@ impl Renderer<'_> {
         {
             return Err(self.mistake(at, format!("`{name}` is not a stack name; use up to 128 letters, digits and hyphens, starting with a letter")));
         }
-        if let Some((mark, at)) =
-            options.tags.iter().find(|(key, _)| Marks::TAGS.contains(&key.as_str()))
-        {
-            return Err(
-                self.mistake(at, format!("the tag {mark} is the run's own mark; remove it"))
-            );
-        }
+        refuse_marks(&self.blueprint.document, options.tags)?;
         let capabilities = options.capabilities.unwrap_or_default();
         if let Some(wrong) =
             capabilities.iter().find(|it| !CAPABILITIES.contains(&it.value.as_str()))
@@ -283,7 +325,7 @@ impl Renderer<'_> {
             after: Vec::new(),
             template: Template::Inline(String::new()),
             template_digest: String::new(),
-            parameters: self.map(options.parameters, Use::Value)?,
+            parameters: self.parameters(options.parameters)?,
             tags: self.map(options.tags, Use::Name)?,
             capabilities: self.list(capabilities, Use::Name)?,
             facts: evidence(
@@ -351,6 +393,16 @@ impl Renderer<'_> {
             }
         };
         Ok(())
+    }
+}
+
+fn refuse_marks(document: &Document, tags: &Texts) -> Rendered<()> {
+    match tags.iter().find(|(key, _)| Marks::TAGS.contains(&key.as_str())) {
+        Some((mark, at)) => {
+            Err(document
+                .mistake(at.line, format!("the tag {mark} is the run's own mark; remove it")))
+        }
+        None => Ok(()),
     }
 }
 

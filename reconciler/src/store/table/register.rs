@@ -126,6 +126,14 @@ impl Table {
         self.copied_entries(run).await?.map(|copy| copy.ok_or_else(damaged)).transpose()
     }
 
+    /// Reads the register as far as it is sound.
+    pub async fn whole_register(&self) -> Result<Option<quittance_ledger::Register>, Error> {
+        let bytes = self.all_bytes(REGISTER, self.register_start().await?).await?;
+        Ok(quittance_ledger::Register::read_sound_part(&bytes[..])
+            .ok()
+            .map(|(register, _)| register))
+    }
+
     /// Reads the run's copy of its register entries. Returns `None` if there is no copy, and
     /// `Some(None)` if it is damaged.
     pub(super) async fn copied_entries(

@@ -18,11 +18,8 @@ use crate::drivers::kube::Cluster;
 use crate::drivers::kube::connection::Connection;
 use crate::drivers::kube::discovery::{Api, METADATA};
 use crate::drivers::kube::transport::{Call, JSON, Reply};
+use crate::drivers::kube::writes::NO_SUCH_VERSION;
 use crate::secrets::Secrets;
-
-/// No object has this version. The server ignores it when an apply or a PUT creates the object, and
-/// otherwise answers 409, so such a request cannot land on a stranger's object.
-const NO_SUCH_VERSION: &str = "1";
 
 /// A tool wants this done to one object.
 #[derive(Clone)]

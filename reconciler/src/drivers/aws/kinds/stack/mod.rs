@@ -184,6 +184,14 @@ impl Region<'_> {
             in_review: None,
             last_change_set: stack.change_set_id.clone(),
             outputs,
+            parameters: evidence(
+                stack
+                    .parameters()
+                    .iter()
+                    .filter_map(|it| it.parameter_key().zip(it.parameter_value())),
+            ),
+            creation_failed: ["CREATE_FAILED", "ROLLBACK_COMPLETE", "ROLLBACK_FAILED"]
+                .contains(&status(stack)),
             termination_protection: stack.enable_termination_protection() == Some(true),
             creating: status(stack) == "CREATE_IN_PROGRESS",
             updating: status(stack) == "UPDATE_IN_PROGRESS",

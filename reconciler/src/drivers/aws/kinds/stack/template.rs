@@ -14,6 +14,7 @@ use crate::runfile::parse_template;
 #[serde(rename_all = "PascalCase")]
 pub struct Declarations {
     resources: Option<BTreeMap<String, Value>>,
+    transform: Option<serde::de::IgnoredAny>,
 }
 
 impl Declarations {
@@ -25,6 +26,12 @@ impl Declarations {
     pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
         let resources = self.resources.iter().flatten();
         resources.filter_map(|(id, resource)| Some((id.as_str(), resource["Type"].as_str()?)))
+    }
+
+    /// Says whether the template has no such member, and no macro that could add one.
+    pub fn certainly_lacks(&self, logical_id: &str) -> bool {
+        self.transform.is_none()
+            && self.resources.as_ref().is_some_and(|it| !it.contains_key(logical_id))
     }
 
     /// Returns the member's stated policy, or else its type's default. Returns `None` for a member

@@ -1,0 +1,177 @@
+//! Which resources a revision has no use for. The loop and `up --dry-run` both ask here.
+//!
+//! A manifest or a template says all that it wants. A command does not, so what one made stays for
+//! as long as its step does.
+
+use foldhash::HashMap;
+use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When};
+use quittance_replay::{Resource, Standing, State, Step};
+
+use crate::kinds::Kinds;
+use crate::ownership::is_sighted;
+use crate::steps::StepRules;
+use crate::{fact, shared};
+
+/// This becomes of a resource that its own step has no more use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// It is torn down.
+    Drop,
+    /// This step uses it, and takes it over.
+    MoveTo(StepId),
+}
+
+/// This holds the addresses that a revision's files name, each with the steps that name it.
+#[derive(Default)]
+pub struct Wanted<'a>(HashMap<&'a Address, Vec<StepId>>);
+
+impl<'a> Wanted<'a> {
+    /// Adds all that the work of `step` names.
+    pub fn add(&mut self, step: StepId, work: &'a dyn StepRules) {
+        let staged = work.stacks().iter().filter_map(|stack| stack.template.staged());
+        for address in work.claims().into_iter().map(|(it, _)| it).chain(staged) {
+            self.0.entry(address).or_default().push(step);
+        }
+    }
+}
+
+/// Says whether the step takes no part in a revision that passes, and so keeps all that it has.
+pub fn sits_out(state: &State, step: &Step) -> bool {
+    let ran_before = step.history.last().is_some_and(|it| it.revision < state.revision());
+    !step.dropped && (step.when == When::Failure || step.spec.once && ran_before)
+}
+
+/// Lists the resources that go or move. What derives from one shares its fate, and is not listed.
+pub fn decide(state: &State, kinds: &Kinds, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
+    let mut users = Users { state, by_root: HashMap::default() };
+    let on_record = || state.resources.iter().filter(|it| is_a_thing(state, it));
+    for resource in on_record() {
+        let naming = wanted.0.get(&resource.address).into_iter().flatten();
+        naming.for_each(|step| users.add(resource, *step));
+        match (is_in_question(state, users.root(resource)), resource.step) {
+            (false, Some(own)) => users.add(resource, own),
+            _ if users.of(resource).is_some() => {}
+            _ => changers(state, resource).for_each(|step| users.add(resource, step)),
+        }
+    }
+    users.add_heirs_of_commands();
+    for stays in on_record().filter(|it| it.standing == Standing::Owned) {
+        let Some(user) = users.of(stays) else { continue };
+        // A container would take it along, and a predecessor's namesakes are its own by now.
+        let container = kinds.of(&stays.address).container(&stays.address);
+        let holders = container.iter().flat_map(|it| state.at(it)).chain(state.at(&stays.address));
+        holders.filter(|it| is_a_thing(state, it)).for_each(|holder| users.add(holder, user));
+    }
+    users.add_hosts(kinds);
+
+    let in_question = on_record().filter(|it| it.parent().is_none() && is_in_question(state, it));
+    let decisions = in_question.filter_map(|resource| {
+        let decision = match users.of(resource).map(|user| state.step(user)) {
+            None => Decision::Drop,
+            Some(own) if Some(own.id) == resource.step && !is_command(own) => return None,
+            Some(user) => Decision::MoveTo(user.id),
+        };
+        Some((resource.id, decision))
+    });
+    decisions.collect()
+}
+
+/// By the resource that others derive from, this holds the step that it should belong to.
+struct Users<'a> {
+    state: &'a State,
+    by_root: HashMap<ResourceId, StepId>,
+}
+
+impl<'a> Users<'a> {
+    fn root(&self, resource: &'a Resource) -> &'a Resource {
+        self.state.lineage(resource).last().unwrap_or(resource)
+    }
+
+    fn of(&self, resource: &'a Resource) -> Option<StepId> {
+        self.by_root.get(&self.root(resource).id).copied()
+    }
+
+    /// Its own step comes first, and then the one that a teardown reaches last.
+    fn add(&mut self, resource: &'a Resource, step: StepId) {
+        let (state, root) = (self.state, self.root(resource));
+        let chosen = self.by_root.entry(root.id).or_insert(step);
+        if root.step != Some(*chosen)
+            && (root.step == Some(step) || state.depends_on(*chosen, step))
+        {
+            *chosen = step;
+        }
+    }
+
+    /// A command that goes on with a dropped command's work, as after a change of its id, relies on
+    /// more than it changes: Helm's records and namespace, for example.
+    fn add_heirs_of_commands(&mut self) {
+        let state = self.state;
+        for step in state.steps.iter().filter(|it| it.dropped && !it.pruned && is_command(it)) {
+            let made = || state.resources_of(step).filter(|it| is_a_thing(state, it));
+            let heir =
+                made().find_map(|it| changers(state, it).find(|it| is_command(state.step(*it))));
+            heir.into_iter().for_each(|heir| made().for_each(|it| self.add(it, heir)));
+        }
+    }
+
+    /// The scope never changes, so a cluster that a step made stays for as long as the run.
+    fn add_hosts(&mut self, kinds: &Kinds) {
+        let state = self.state;
+        for (name, cluster) in &state.opening.scope.clusters {
+            let place = Place::Cluster(name.clone());
+            let host = kinds.registered().find_map(|(_, rules)| rules.host_of(state, &place));
+            let ran = state.current_steps().find(|it| it.attempt > 0).map(|it| it.id);
+            let Some((host, step)) = host.zip(cluster.after.first().copied().or(ran)) else {
+                continue;
+            };
+            state.at(&host).filter(|it| is_a_thing(state, it)).for_each(|it| self.add(it, step));
+        }
+    }
+}
+
+/// Leaves out the run's own bookkeeping, what was never the run's, and what is already decided.
+fn is_a_thing(state: &State, resource: &Resource) -> bool {
+    matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
+        && resource.standing != Standing::Released
+        && !is_sighted(resource)
+        && !shared::is_record(resource)
+        && !state.lineage(resource).any(|it| it.dropped)
+        && resource.step.is_some_and(|step| !state.step(step).pruned)
+}
+
+fn is_command(step: &Step) -> bool {
+    step.spec.kind == StepKind::Command
+}
+
+/// Says whether the resource goes unless some step is found to use it.
+fn is_in_question(state: &State, root: &Resource) -> bool {
+    let Some(step) = root.step.map(|step| state.step(step)) else { return false };
+    let attempt = (root.attempt as usize).checked_sub(1).and_then(|it| step.history.get(it));
+    let by_a_command =
+        attempt.is_some_and(|it| step.definition_at(it.started).0.kind == StepKind::Command);
+    let declared = (root.claim.is_some() || root.reassigned) && !by_a_command;
+    step.dropped || !sits_out(state, step) && (declared || by_a_command && !is_command(step))
+}
+
+/// Yields the steps that have changed the resource and have no work to name it: commands in this
+/// revision, and steps that sit it out.
+fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item = StepId> {
+    let relayed =
+        resource.request.as_ref().filter(|it| it.by_tool && it.operation == Operation::Update);
+    let changed = move |step: &&Step| {
+        let during = |it| step.started < it && step.last_finish().is_none_or(|end| it < end.stamp);
+        let updated =
+            fact::UPDATED_BY.of(resource, &step.spec.id) == Some(&step.attempt.to_string());
+        updated
+            || step.options.track && relayed.is_some_and(|it| during(it.sent))
+            || resource
+                .preparations
+                .iter()
+                .any(|it| it.change_set.step == step.id && during(it.prepared))
+    };
+    let counts = move |step: &&Step| {
+        let ran_now = step.history.last().is_some_and(|it| it.revision == state.revision());
+        is_command(step) && ran_now || sits_out(state, step) && step.attempt > 0
+    };
+    state.current_steps().filter(counts).filter(changed).map(|step| step.id)
+}

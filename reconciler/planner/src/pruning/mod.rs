@@ -1,0 +1,78 @@
+//! The end of a revision that has passed: tearing down what its files dropped, and proving it gone.
+
+mod decision;
+
+use foldhash::HashSet;
+use quittance_ledger::{Event, Place, StepKind};
+use quittance_replay::{Resource, State};
+
+pub use self::decision::{Decision, Wanted, decide, sits_out};
+use crate::kinds::open_claim;
+use crate::observe::Freshness;
+use crate::ownership::is_sighted;
+use crate::progress::{all, at_rest};
+use crate::world::{Inventory, Sighting};
+use crate::{Halt, Planner, Progress, claims, comeback, findings, removal, scans, steps};
+
+/// Records what goes and what moves. From then on, the pruning needs no run file.
+pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
+    let (state, mut wanted) = (p.state, Wanted::default());
+    let declaring = state.current_steps().filter(|step| {
+        !matches!(step.spec.kind, StepKind::Command | StepKind::Check) && !sits_out(state, step)
+    });
+    all(declaring.map(|step| {
+        let work = steps::work(p, step, open_claim::latest(state, step), step.started)?;
+        wanted.add(step.id, work.rules());
+        Ok(())
+    }))?;
+    for (resource, decision) in decide(state, p.kinds, &wanted) {
+        _ = p.record::<()>(match decision {
+            Decision::Drop => Event::Dropped { resource },
+            Decision::MoveTo(step) => Event::Reassigned { resource, step },
+        });
+    }
+    p.record(Event::PruningStarted { revision: state.revision() })
+}
+
+/// Says whether a teardown includes the resource, and no earlier pruning has finished with it.
+pub(crate) fn is_going(state: &State, resource: &Resource) -> bool {
+    let step = resource.step.map(|step| state.step(step));
+    state.is_torn_down()
+        || step.is_some_and(|step| step.dismantled && !step.pruned)
+        || state.lineage(resource).any(|it| it.dropped && !it.pruned)
+}
+
+/// Takes the last look, once the dropped things have gone or are stuck.
+pub(crate) fn conclude(p: &mut Planner) -> Progress {
+    let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
+    comeback::await_among(p, |it| is_going(state, it))?;
+    seek_marks(p)?;
+    let left = state.unpruned().filter(|it| is_sighted(it));
+    all(left.map(|resource| at_rest(removal::remove(p, resource, deadline))))?;
+    match state.unpruned().next().is_none() && p.doubts.is_empty() {
+        true => p.record(Event::Pruned { revision: state.revision() }),
+        false => Ok(()),
+    }
+}
+
+/// What has the mark of a dropped step and could not be bound is residue of the pruning.
+fn seek_marks(p: &mut Planner) -> Progress {
+    let state = p.state;
+    let handed_out = state.resources.iter().filter(|it| claims::is_open(it) && is_going(state, it));
+    let nonces = HashSet::from_iter(handed_out.filter_map(|it| Some(&it.claim.as_ref()?.nonce)));
+    all(state.places().into_iter().filter(|_| !nonces.is_empty()).map(|place| {
+        match seek_in(p, &place, |it| nonces.contains(&it.marks.claim)) {
+            Err(Halt::Unreadable(fault)) => _ = p.doubts.insert(place, fault.to_string()),
+            other => other?,
+        }
+        Ok(())
+    }))
+}
+
+fn seek_in(p: &mut Planner, place: &Place, is_marked: impl Fn(&&Sighting) -> bool) -> Progress {
+    let fresh = Freshness::after(p.state.changed.max(p.teardown_began()));
+    let fresh = scans::await_index(p, place, fresh)?;
+    let inventory = scans::survey(p, place, fresh)?;
+    let sightings = inventory.sightings.iter().filter(is_marked).cloned().collect();
+    findings::take_in(p, &Inventory { sightings, ..Inventory::default() }).map(drop)
+}

@@ -1,0 +1,152 @@
+//! `up` and `down`: a name that stands for one held run after another.
+
+use quittance_ledger::{Event, Opening, Purpose, RunState, Time, is_run_id};
+use quittance_planner::Goal;
+use quittance_replay::{State, Status, commit_of};
+
+use super::opening::Mode;
+use super::reload::same_inputs;
+use super::writer::{secrets_of, status, unmasked};
+use super::{Quittance, RunOptions};
+use crate::Error;
+use crate::runfile::Blueprint;
+use crate::store::RunLock;
+
+/// An id has 40 characters, and this leaves room for a hyphen and three digits.
+const MAX_NAME_CHARS: usize = 36;
+
+/// This is what the ledger has under a name.
+pub(super) struct Lookup {
+    /// This is the last run that `up` opened under the name.
+    pub latest: Option<State>,
+    /// The next one would get this id.
+    pub free: String,
+}
+
+impl Lookup {
+    pub fn open(&self) -> Option<&State> {
+        self.latest.as_ref().filter(|state| state.run_state(false) != RunState::Closed)
+    }
+}
+
+impl Quittance {
+    /// Opens the run `NAME-1` and holds it, or revises the run of that name that is open. Once that
+    /// is closed, opens `NAME-2`. Only the file and the variables of `options` count.
+    pub async fn up(&self, name: &str, options: &RunOptions) -> Result<Status, Error> {
+        loop {
+            let lookup = self.look_up(name).await?;
+            let run = lookup.open().map_or(&lookup.free, |state| &state.opening.run);
+            let options = &options_for(run, options);
+            let mut files = Some(self.draft(options, Mode::Environment)?);
+            // Preflight comes before the lock is taken, so that a refusal leaves nothing behind.
+            let checked = match files.take_if(|_| lookup.open().is_none()) {
+                Some((blueprint, opening)) => Some(self.check_new_run(blueprint, opening).await?),
+                None => None,
+            };
+            let mut lock = self.store().await?.lock_and_load(run).await?;
+            let result = match (lock.run.as_ref().map(|run| run.state.clone()), checked, files) {
+                (None, Some(checked), _) => self.begin(&mut lock, checked, Some(name)).await,
+                (Some(state), _, Some(files)) => self.go_on(&mut lock, state, options, files).await,
+                // Another process has opened the run in the meantime.
+                _ => Err(Error::Held),
+            };
+            lock.release().await;
+            let state = result?;
+            if state.run_state(false) != RunState::Closed || self.was_interrupted() {
+                return Ok(status(&state));
+            }
+        }
+    }
+
+    /// Tears down the open run of that name. Returns `None` if there is none.
+    pub async fn down(&self, name: &str) -> Result<Option<Status>, Error> {
+        let Some(latest) = self.look_up(name).await?.latest else { return Ok(None) };
+        // For a closed run, this registers a stop that a crash has left unregistered.
+        let status = self.teardown(&latest.opening.run).await?;
+        Ok((latest.run_state(false) != RunState::Closed).then_some(status))
+    }
+
+    async fn go_on(
+        &self,
+        lock: &mut RunLock,
+        state: State,
+        options: &RunOptions,
+        (blueprint, opening): (Blueprint, Opening),
+    ) -> Result<State, Error> {
+        let run = &state.opening.run;
+        if state.run_state(false) == RunState::Closed {
+            return Ok(state);
+        }
+        if state.is_torn_down() {
+            self.observer.note(&format!("run {run} is being torn down, and that comes first"));
+            return self
+                .pursue(lock, state, None, (Purpose::Teardown, Goal::Teardown), Vec::new())
+                .await;
+        }
+        if self.is_unfinished_work_on(&state, &blueprint, &opening)
+            && let Ok(drivers) = self.drivers(&state, Some(&options.file), true).await
+        {
+            self.observer
+                .note(&format!("going on with revision {} of run {run}", state.revision()));
+            let expires = blueprint.lifetime.map(|lifetime| Time::now() + lifetime);
+            let (aim, first) = ((Purpose::Run, Goal::Run), vec![Event::Extended { expires }]);
+            return self.drive_with(lock, state, (drivers, true), aim, first).await;
+        }
+        self.revise(lock, state, blueprint, opening).await
+    }
+
+    /// Says whether the run stopped in the middle of the very files that are given again. A new
+    /// revision would then throw away an approval, or the one attempt of a `once` step.
+    fn is_unfinished_work_on(&self, state: &State, blueprint: &Blueprint, files: &Opening) -> bool {
+        let actor = self.actor(Purpose::Run, Default::default(), Some(&blueprint.folder()));
+        // What only a command reads is not pinned, so a dirty checkout may hold anything.
+        let comparable = state.run_state(false) == RunState::Waiting
+            || actor.details.get("dirty").is_none_or(|dirty| dirty != "true");
+        state.outcome().is_none()
+            && state.teardown.is_none()
+            && state.waived_places.is_empty()
+            && comparable
+            && state.summary().commit == commit_of(&actor)
+            && same_inputs(&unmasked(state, &secrets_of(&state.opening)).opening, files).is_ok()
+    }
+
+    /// A run that `up` did not open is passed over, even if its id fits, since it is someone else's.
+    pub(super) async fn look_up(&self, name: &str) -> Result<Lookup, Error> {
+        if !is_run_id(name) || name.len() > MAX_NAME_CHARS {
+            return Err(Error::Input(format!(
+                "`{name}` is not a name; use up to {MAX_NAME_CHARS} lower-case letters, digits and hyphens, with no hyphen at either end"
+            )));
+        }
+        let (store, id) = (self.store().await?, |number: u32| format!("{name}-{number}"));
+        let mut count = 0;
+        while store.has(&id(count + 1)).await? {
+            count += 1;
+        }
+        for run in (1..=count).rev().map(id) {
+            let state = match store.load(&run).await {
+                Err(_) if store.is_salvaged(&run).await? => break,
+                loaded => loaded?.state,
+            };
+            if state.environment.as_deref() == Some(name) {
+                return Ok(Lookup { latest: Some(state), free: id(count + 1) });
+            }
+        }
+        Ok(Lookup { latest: None, free: id(count + 1) })
+    }
+
+    /// Turns an environment's name into the id of its latest run, unless a run has that very id.
+    /// Whatever goes wrong here is left for the command itself to report.
+    pub(crate) async fn resolve(&self, run: &mut String) {
+        let is_taken = async { self.store().await?.has(run).await };
+        if is_run_id(run)
+            && is_taken.await.is_ok_and(|taken| !taken)
+            && let Ok(Lookup { latest: Some(state), .. }) = self.look_up(run).await
+        {
+            *run = state.opening.run;
+        }
+    }
+}
+
+pub(super) fn options_for(run: &str, options: &RunOptions) -> RunOptions {
+    RunOptions { id: Some(run.into()), keep: true, keep_on_failure: false, ..options.clone() }
+}

@@ -1,0 +1,92 @@
+//! What a held run can be asked besides a revision: to try again, and to live longer.
+
+use std::path::Path;
+use std::time::Duration;
+
+use quittance_ledger::{Event, Evidence, Outcome, Purpose, RunState, StepId, Time, When};
+use quittance_planner::Goal;
+use quittance_replay::{State, Status, Step};
+
+use super::writer::{secrets_of, status};
+use super::{Quittance, resumption};
+use crate::Error;
+use crate::executor::Masking;
+
+impl Quittance {
+    /// Runs a held run's failed steps again, and then the rest. With nothing to retry, it does as
+    /// [`resume`](Self::resume).
+    pub async fn retry(&self, run: &str, file: Option<&Path>) -> Result<Status, Error> {
+        let state = self.with_run(run, async |lock, state| {
+            match (steps_to_retry(&state)?, resumption(&state)) {
+                (Some(steps), _) => {
+                    let retried = vec![Event::Retried { steps }];
+                    self.pursue(lock, state, file, (Purpose::Run, Goal::Run), retried).await
+                }
+                (None, Some(aim)) => self.pursue(lock, state, file, aim, Vec::new()).await,
+                (None, None) => {
+                    self.observer
+                        .note(&format!("run {run} has passed, so there is nothing to retry"));
+                    self.register_head(&state).await.map(|()| state)
+                }
+            }
+        });
+        Ok(status(&state.await?))
+    }
+
+    /// Moves the expiry to `lifetime` from now. With `None`, the run never expires.
+    pub async fn extend(&self, run: &str, lifetime: Option<Duration>) -> Result<Status, Error> {
+        let state = self.with_run(run, async |lock, state| {
+            refuse_if_torn_down(&state)?;
+            let resting = state.run_state(false);
+            let actor = self.actor(Purpose::Run, Evidence::new(), None);
+            let masking = Masking::new(&state.opening, secrets_of(&state.opening));
+            let mut recorder = self.attach(lock, state, actor, masking).await?;
+            recorder.append(Event::Extended { expires: lifetime.map(|it| Time::now() + it) })?;
+            recorder.stop(resting, false)?;
+            self.conclude(recorder).await
+        });
+        Ok(status(&state.await?))
+    }
+}
+
+fn refuse_if_torn_down(state: &State) -> Result<(), Error> {
+    match state.is_torn_down() {
+        true => {
+            Err(Error::Input(format!("run {} is being torn down, or has been", state.opening.run)))
+        }
+        false => Ok(()),
+    }
+}
+
+/// Returns `None` if the run is not held after a failure or an interruption.
+fn steps_to_retry(state: &State) -> Result<Option<Vec<StepId>>, Error> {
+    refuse_if_torn_down(state)?;
+    let run = &state.opening.run;
+    if state.opening.policy.engine_driven {
+        return Err(Error::Input(format!(
+            "an engine drives run {run}; `quittance claim` starts a step again"
+        )));
+    }
+    if state.run_state(false) != RunState::Held || state.outcome() == Some(Outcome::Passed) {
+        return Ok(None);
+    }
+    let unfinished = |step: &Step| !step.passed() && step.when != When::Failure;
+    let follows_one = |step: &Step| {
+        state.current_steps().any(|it| unfinished(it) && state.depends_on(step.id, it.id))
+    };
+    let again = state.current_steps().filter(|step| match step.when {
+        _ if step.finish.is_none() => false,
+        When::Success => !step.passed(),
+        _ if step.spec.once => unfinished(step),
+        when => when == When::Failure || !step.passed() || follows_one(step),
+    });
+    let obstacle = match (
+        again.clone().find(|it| it.spec.once),
+        state.current_steps().find(|it| it.dismantled),
+    ) {
+        (_, Some(step)) => format!("step {} has been taken down", step.spec.id),
+        (Some(step), _) => format!("step {} is `once`", step.spec.id),
+        _ => return Ok(Some(again.map(|step| step.id).collect())),
+    };
+    Err(Error::Input(format!("run {run} cannot be retried, since {obstacle}")))
+}

@@ -1,0 +1,191 @@
+//! From new files to the event that revises an environment. A refusal here has changed nothing.
+
+use std::collections::BTreeSet;
+
+use quittance_ledger::{
+    Cluster, ClusterAccess, Event, Evidence, Opening, Outcome, Purpose, RevisedStep, Revision,
+    StepId, StepSpec, Time,
+};
+use quittance_planner::Goal;
+use quittance_replay::State;
+
+use super::Quittance;
+use super::preflight::{pin, refusal, try_steps};
+use super::secrets::relearn_secrets;
+use super::writer::{after, refuse_changed_secret, refuse_elsewhere, unmasked};
+use crate::Error;
+use crate::drivers::Drivers;
+use crate::runfile::{Blueprint, can_be_recorded};
+use crate::store::RunLock;
+
+/// This revision has passed every check.
+pub(super) struct Prepared {
+    /// They have the new files, and the run's own scope and pins.
+    pub drivers: Drivers,
+    /// These end the attempts that were under way, and begin the revision.
+    pub events: Vec<Event>,
+    /// The run will be in this state after them. It holds secrets, so nothing of it may be shown.
+    pub state: State,
+    pub notes: Vec<String>,
+}
+
+impl Quittance {
+    pub(super) async fn revise(
+        &self,
+        lock: &mut RunLock,
+        state: State,
+        blueprint: Blueprint,
+        files: Opening,
+    ) -> Result<State, Error> {
+        let Prepared { drivers, events, state: revised, .. } =
+            self.prepare_revision(&state, blueprint, files).await?;
+        refuse_elsewhere(&revised)?;
+        drop(revised);
+        self.drive_with(lock, state, (drivers, true), (Purpose::Run, Goal::Run), events).await
+    }
+
+    pub(super) async fn prepare_revision(
+        &self,
+        state: &State,
+        blueprint: Blueprint,
+        files: Opening,
+    ) -> Result<Prepared, Error> {
+        if let Some(place) = state.waived_places.first() {
+            return Err(Error::Input(format!(
+                "{place} is waived, so no step can go on; {}",
+                start_afresh(state)
+            )));
+        }
+        let secrets = blueprint.secrets();
+        state.opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
+        let state = &*unmasked(state, &secrets);
+        refuse_changed_secret(state)?;
+
+        // The new files are pinned afresh, to see where they would lead by themselves.
+        let mut afresh = Drivers::new(self, &files, Some(blueprint), secrets.clone()).await;
+        pin(&mut afresh).await?;
+        require_same_scope(state, &afresh)?;
+        let (uid, home, scope) = (&state.opening.uid, &state.opening.home, &state.opening.scope);
+        let opening =
+            Opening { uid: uid.clone(), home: home.clone(), scope: scope.clone(), ..files };
+        let mut drivers = Drivers::new(self, &opening, afresh.blueprint.take(), secrets).await;
+        let (_, notes) = try_steps(&mut drivers).await?;
+
+        let running = state.steps.iter().filter(|step| step.is_running());
+        let mut events = Vec::from_iter(running.map(|step| Event::StepFinished {
+            step: step.id,
+            outcome: Outcome::Aborted,
+            reason: "a new revision superseded it".into(),
+            outputs: Evidence::new(),
+        }));
+        events.extend(
+            drivers.blueprint.as_ref().map(|it| revision(state, it, drivers.opening.clone())),
+        );
+        if !events.iter().cloned().all(can_be_recorded) {
+            let why = "the variables, paths, steps and `shared` patterns are too large to record together";
+            return Err(refusal(&drivers, "steps", why));
+        }
+        let state = after(state, Purpose::Run, &events)?.into_owned();
+        drivers.opening = state.opening.clone();
+        relearn_secrets(&drivers, &state).await;
+        Ok(Prepared { drivers, events, state, notes })
+    }
+}
+
+/// A step keeps the number that its id has always had, and a new id gets the next one.
+fn revision(state: &State, blueprint: &Blueprint, mut files: Opening) -> Event {
+    let mut unused = (state.steps.len() as u32..).map(StepId);
+    let number =
+        |spec: &StepSpec| state.step_named(&spec.id).map(|it| it.id).or_else(|| unused.next());
+    let numbers = Vec::from_iter(blueprint.draft.steps.iter().filter_map(number));
+    let definitions =
+        blueprint.draft.steps.iter().zip(&blueprint.options).zip(blueprint.conditions());
+    let steps = definitions.map(|((spec, options), when)| {
+        let (mut spec, mut options) = (spec.clone(), options.clone());
+        for step in spec.needs.iter_mut().chain([&mut options.step]) {
+            *step = numbers[step.0 as usize];
+        }
+        RevisedStep::new(spec, options, when)
+    });
+    files.policy.expires = blueprint.lifetime.map(|lifetime| Time::now() + lifetime);
+    Event::Revised(Revision::new(files, steps.collect()).into())
+}
+
+fn start_afresh(state: &State) -> String {
+    format!("run `quittance down {}` first", state.environment.as_deref().unwrap_or_default())
+}
+
+/// The new files may use less than the run's scope, but nothing else, and in no other way.
+fn require_same_scope(state: &State, afresh: &Drivers) -> Result<(), Error> {
+    let difference = aws_difference(state, afresh).map(|it| ("aws", it)).or_else(|| {
+        let mut clusters = afresh.opening.scope.clusters.iter();
+        clusters.find_map(|(name, now)| {
+            Some(("clusters", cluster_difference(state, afresh, name, now)?))
+        })
+    });
+    difference.map_or(Ok(()), |(key, what)| {
+        let (run, advice) = (&state.opening.run, start_afresh(state));
+        Err(refusal(
+            afresh,
+            key,
+            format!("the scope of run {run} cannot change, and {what}; restore that, or {advice}"),
+        ))
+    })
+}
+
+fn aws_difference(state: &State, afresh: &Drivers) -> Option<String> {
+    let now = afresh.opening.scope.aws.as_ref()?;
+    let Some(then) = &state.opening.scope.aws else {
+        return Some("it has no AWS account".into());
+    };
+    let protects = |written: &String| {
+        let mut protected = state.protected.keys();
+        protected.any(|it| *written == it.name || *written == format!("{}/{}", it.place, it.name))
+    };
+    let mut protect = afresh.blueprint.iter().flat_map(|it| &it.protect);
+    let has_a_new_region = now.regions.iter().any(|it| !then.regions.contains(it));
+    if (&now.partition, &now.account) != (&then.partition, &then.account) {
+        Some(format!("its account is {}, not {}", then.account, now.account))
+    } else if has_a_new_region || now.regions.first() != then.regions.first() {
+        Some(format!("its regions are {}, not {}", then.regions.join(", "), now.regions.join(", ")))
+    } else if (now.exclusive, &now.ignore, &now.kinds)
+        != (then.exclusive, &then.ignore, &then.kinds)
+    {
+        Some("it has another `exclusive`, `ignore` or `kinds`".into())
+    } else {
+        protect.find(|it| !protects(it)).map(|stack| format!("it does not protect {stack}"))
+    }
+}
+
+fn cluster_difference(
+    state: &State,
+    afresh: &Drivers,
+    name: &String,
+    now: &Cluster,
+) -> Option<String> {
+    let Some(then) = state.opening.scope.clusters.get(name) else {
+        return Some(format!("it has no cluster {name}"));
+    };
+    let makers_then = then.after.iter().map(|it| &state.step(*it).spec.id);
+    let makers_now = now.after.iter().map(|it| &afresh.opening.steps[it.0 as usize].id);
+    let same_makers = BTreeSet::from_iter(makers_then) == BTreeSet::from_iter(makers_now);
+    let exclusive =
+        afresh.blueprint.iter().flat_map(|it| &it.exclusive).find(|it| it.cluster == *name);
+    let same_settings = (&now.namespaces, &now.kinds) == (&then.namespaces, &then.kinds)
+        && exclusive.map(|it| &it.ignore) == state.exclusive_clusters.get(name);
+    // A context's name differs from machine to machine, so only the UIDs tell.
+    let same_cluster = match (&now.pin, &then.pin, &now.access) {
+        (Some(now), Some(then), _) => now.namespace_uids == then.namespace_uids,
+        (None, _, ClusterAccess::Eks { .. }) => now.access == then.access && same_makers,
+        _ => false,
+    };
+    match (same_settings, same_cluster) {
+        (false, _) => Some(format!(
+            "its cluster {name} has other `namespaces`, `kinds`, `exclusive` or `ignore`"
+        )),
+        (_, false) => Some(format!(
+            "its cluster {name} is not the one that these files and credentials lead to"
+        )),
+        _ => None,
+    }
+}

@@ -1,0 +1,48 @@
+//! A later writer learns the run's secrets again, so that it can mask them.
+
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
+use quittance_ledger::StepKind;
+use quittance_planner::kinds::helm_release::release_of;
+use quittance_planner::steps::Attempt;
+use quittance_replay::{State, Step};
+
+use crate::drivers::Drivers;
+
+/// If a secret stays unknown, no free text from outside is shown or recorded.
+pub(super) async fn relearn_secrets(drivers: &Drivers, state: &State) {
+    let secrets = &drivers.secrets;
+    let mut knows_all =
+        state.secrets_in_use().all(|it| secrets.learn_from_environment(it).is_some());
+    for step in state.steps.iter().filter(|step| has_secret_manifests(state, step)) {
+        let (attempt, aws) = (Attempt::latest(state, step), state.opening.scope.aws.as_ref());
+        knows_all &= drivers.blueprint.as_ref().is_some_and(|it| it.learn_secrets(&attempt, aws));
+    }
+    if !(read_from_clusters(drivers, state).await && knows_all) {
+        secrets.withhold_free_text();
+    }
+}
+
+/// Says whether the run file has the values of Secrets that the step has made.
+pub(super) fn has_secret_manifests(state: &State, step: &Step) -> bool {
+    step.spec.kind == StepKind::Kubernetes
+        && state.revision() == 1
+        && state.resources_of(step).any(|it| it.claim.is_some() && it.is("Secret"))
+}
+
+/// Reads the Secrets that tracked commands and earlier revisions have made, since no file has them.
+/// Says if that worked.
+async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
+    let tracks = state.steps.iter().any(|step| step.options.track && step.attempt > 0);
+    let secrets = state.resources.iter().filter(|it| {
+        it.is("Secret") && !it.standing.is_settled() && release_of(&it.address).is_none()
+    });
+    let secrets = secrets.filter(|_| tracks || state.revision() > 1);
+    let namespaces: BTreeSet<_> =
+        secrets.filter_map(|it| Some((&it.address.place, it.address.namespace()?))).collect();
+    let reads = namespaces.into_iter().map(|(place, namespace)| async move {
+        drivers.cluster_at(place)?.relearn_secrets(namespace, &drivers.secrets).await
+    });
+    try_join_all(reads).await.is_ok()
+}
