@@ -21,42 +21,12 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-
-      - id: cache
-        uses: actions/cache@v4
+      # Copy setup-action.yml to .github/actions/quittance/action.yml.
+      - uses: ./.github/actions/quittance
         with:
-          path: ~/.cargo/bin/quittance
-          key: quittance-${{ vars.QUITTANCE_REVISION }}
-      - if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$SOURCE" --rev "$REVISION" quittance
-        env:
-          SOURCE: ${{ vars.QUITTANCE_GIT_URL }}
-          REVISION: ${{ vars.QUITTANCE_REVISION }}
-
-      # A session ends after an hour, and a run can take longer. The AWS SDKs and the CLI start a new
-      # one from this file whenever they need to, so it must always hold a token that is still valid.
-      - id: credentials
-        name: Keep an OIDC token fresh
-        run: |
-          token="$RUNNER_TEMP/aws-token"
-          renew() (
-            set -o pipefail
-            umask 077
-            curl --silent --show-error --fail --retry 3 \
-              --header "Authorization: Bearer $ACTIONS_ID_TOKEN_REQUEST_TOKEN" \
-              "$ACTIONS_ID_TOKEN_REQUEST_URL&audience=sts.amazonaws.com" |
-              jq --join-output --exit-status .value > "$token.new" && mv "$token.new" "$token"
-          )
-          renew
-          while sleep 60; do renew || true; done > /dev/null 2>&1 &
-          echo "AWS_WEB_IDENTITY_TOKEN_FILE=$token" >> "$GITHUB_ENV"
-
-      - name: Install the signing key
-        run: |
-          (umask 077 && printenv KEY > "$RUNNER_TEMP/ci.pem")
-          echo "QUITTANCE_KEY=$RUNNER_TEMP/ci.pem" >> "$GITHUB_ENV"
-        env:
-          KEY: ${{ secrets.QUITTANCE_SIGNING_KEY }}
+          source: ${{ vars.QUITTANCE_GIT_URL }}
+          revision: ${{ vars.QUITTANCE_REVISION }}
+          signing-key: ${{ secrets.QUITTANCE_SIGNING_KEY }}
 
       # `exec` lets a cancellation's signal reach Quittance.
       - if: github.event_name == 'push'

@@ -114,6 +114,6 @@ fn the_input_of_another_tool_is_refused_with_the_command_that_renders_it() {
         let sandbox = with_stack("", "", &format!("Resources:\n  Part: {resource}"));
         sandbox.quittance("plan").exits(2).says("stack.yaml:2").says("aws cloudformation package");
     }
-    let sandbox = with_stack("", "parameters: {Zones: [a, b]}", QUEUE_TEMPLATE);
+    let sandbox = with_stack("", "tags: {Zones: [a, b]}", QUEUE_TEMPLATE);
     sandbox.quittance("plan").exits(2).says("join the items of a list with commas");
 }

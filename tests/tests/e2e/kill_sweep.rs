@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use quittance_lab::proxy::{Call, Fault};
 use quittance_lab::{Crash, Sandbox};
 
+use crate::shop::{assert_shop, write_shop};
 use crate::tool::{SOME_KINDS, config_map, tracked, write_chart};
 use crate::world::*;
 
@@ -179,5 +180,55 @@ fn a_tracked_helm_install() {
         {
             assert_eq!(sandbox.cluster.get(&sandbox.fill(path)), None, "{case}");
         }
+    });
+}
+
+/// The revision updates a stack, an object and a Helm release, replaces a Job, and prunes.
+#[test]
+fn a_revision() {
+    let prepare = || {
+        let sandbox = sandbox(&[]);
+        write_shop(&sandbox, "request_timeout: 3s", true);
+        sandbox.quittance("up shop --var v=1").exits(0);
+        write_shop(&sandbox, "request_timeout: 3s", false);
+        sandbox.proxy.forget();
+        sandbox
+    };
+    let is_write = |call: &Call| {
+        call.is_change() && call.action != "DELETE pods" && !call.path.contains("dryRun=All")
+    };
+    let undisturbed = prepare();
+    let count = Arc::new(Mutex::new(0));
+    let seen = count.clone();
+    undisturbed.proxy.rule(move |call| {
+        *seen.lock().unwrap() += i32::from(is_write(call));
+        None
+    });
+    undisturbed.quittance("up shop --var v=2").exits(0);
+    for change in
+        ["ExecuteChangeSet", "DELETE jobs", "POST secrets", "DELETE configmaps", "DeleteStack"]
+    {
+        assert!(undisturbed.proxy.count(change) > 0, "{change}");
+    }
+    let moments = (0..*count.lock().unwrap())
+        .flat_map(|nth| [(nth, Fault::KillBefore), (nth, Fault::KillAfter)]);
+    // After each kill come the same files, newer ones, or the end.
+    let cases =
+        moments.flat_map(|moment| [Some("2"), Some("3"), None].map(|next| (moment.clone(), next)));
+    each_at_once(cases, |((nth, kill), next)| {
+        let sandbox = prepare();
+        let case =
+            format!("{next:?} after write {nth} (applied: {})", matches!(kill, Fault::KillAfter));
+        sandbox.proxy.on(is_write, nth..nth + 1, kill);
+        sandbox.quittance("up shop --var v=2").was_killed();
+        if let Some(v) = next {
+            let ran = sandbox.quittance(&format!("up shop --var v={v}"));
+            assert_eq!(ran.code, Some(0), "{case}: {ran}");
+            println!("{case}");
+            assert_shop(&sandbox, "shop-1", v, false);
+        }
+        let ran = sandbox.shell("rm -r *.yaml chart; quittance down shop");
+        assert_eq!(ran.code, Some(0), "{case}: {ran}");
+        assert_clean(&sandbox, "shop-1");
     });
 }

@@ -1,8 +1,7 @@
 //! The published policy, which the lab enforces in every test, and the example workflow's credentials.
 
-use quittance_lab::checkout;
 use quittance_lab::proxy::Fault;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::world::*;
 
@@ -28,10 +27,8 @@ fn the_policy_has_the_actions_that_calls_only_imply() {
 
 #[test]
 fn the_example_workflow_renews_its_credentials_for_as_long_as_the_job_runs() {
-    let workflow =
-        std::fs::read_to_string(checkout().join("docs/examples/github-actions.yml")).unwrap();
-    let workflow: Value = serde_saphyr::from_str(&workflow).unwrap();
-    let steps = workflow["jobs"]["quittance"]["steps"].as_array().unwrap();
+    let [workflow, action] = ["github-actions.yml", "setup-action.yml"].map(example_yaml);
+    let steps = action["runs"]["steps"].as_array().unwrap();
     let script =
         steps.iter().find(|it| it["id"] == "credentials").unwrap()["run"].as_str().unwrap();
     let sandbox = sandbox(&[STACK]);

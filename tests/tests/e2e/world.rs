@@ -91,6 +91,11 @@ pub fn write_run_file(sandbox: &Sandbox, path: &str, settings: &str, steps: &[&s
     sandbox.write(path, &format!("{}\nsteps:{}\n", head.join("\n"), steps.concat()));
 }
 
+pub fn example_yaml(path: &str) -> Value {
+    let path = quittance_lab::checkout().join("docs/examples").join(path);
+    serde_saphyr::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
 pub fn status(sandbox: &Sandbox, run: &str) -> Value {
     sandbox.quittance(&format!("status {run} --json")).exits(0).json()
 }
