@@ -21,8 +21,12 @@ macro_rules! variants {
 }
 
 /// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
-const LEDGERS: [(&str, &str); 3] =
-    [("", "golden"), ("options", "tracked"), ("rules-2", "damaged-salvage-41f0c2")];
+const LEDGERS: [(&str, &str); 4] = [
+    ("", "golden"),
+    ("options", "tracked"),
+    ("revisions", "preview-1"),
+    ("rules-2", "damaged-salvage-41f0c2"),
+];
 
 fn entries((folder, run): (&str, &str)) -> Vec<Value> {
     let open = |path: &str| File::open(golden(folder).join("ledger").join(path)).unwrap();
@@ -64,6 +68,7 @@ fn they_hold_every_event_and_the_format_page_numbers_every_variant() {
         Place,
         ClusterAccess,
         StepKind,
+        When,
         Purpose,
         Operation,
         Answer,

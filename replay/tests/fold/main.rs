@@ -7,6 +7,7 @@ mod opening;
 mod ownership;
 mod property;
 mod requests;
+mod revisions;
 mod settlement;
 mod steps;
 mod stopping;
