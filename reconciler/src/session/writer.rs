@@ -224,8 +224,12 @@ impl Quittance {
     /// registration, so this is safe to call again.
     pub(super) async fn register_head(&self, state: &State) -> Result<(), Error> {
         let (store, run, head) = (self.store().await?, state.opening.run.clone(), state.head);
-        if store.registered(&run).await?.is_some_and(|it| it.heads.last() == Some(&head)) {
+        let known = store.registered(&run).await?.unwrap_or_default();
+        if known.heads.last() == Some(&head) {
             return Ok(());
+        }
+        if let Some(table) = store.table() {
+            table.make_room_for_a_stop(&run, &known).await?;
         }
         let stop =
             Registration::Stopped { run: run.clone(), head, summary: state.summary().into() };

@@ -138,3 +138,17 @@ fn a_proof_of_the_account_names_the_runs_that_the_ledger_knows() {
         assert_eq!(fate(&proof, "/foreign").1, "it carries the mark of the run 0123abcd");
     });
 }
+
+#[test]
+fn a_run_in_a_table_can_stop_any_number_of_times() {
+    let sandbox = crate::table::shared(sandbox(&[CONFIG]));
+    sandbox
+        .shell("set -e; quittance up e; for n in $(seq 20); do quittance extend e-1 1d; done")
+        .exits(0);
+    let get = json!({"TableName": "ledger", "Key": {"pk": {"S": "head#e-1"}, "sk": {"N": "0"}}});
+    let copy = sandbox.aws.in_region("eu-west-1").json("dynamodb", "GetItem", &get);
+    assert_eq!(copy["Item"]["frames"]["L"].as_array().unwrap().len(), 17);
+    sandbox.quittance("salvage --register").exits(2).says("not damaged");
+    sandbox.quittance("down e").exits(0);
+    assert_clean(&sandbox, "e-1");
+}

@@ -6,7 +6,7 @@
 use aws_sdk_dynamodb::types::AttributeValue;
 use quittance_ledger::{MAX_BODY_BYTES, Register, Registered, Registration, RunState};
 
-use super::register::{END, REGISTER};
+use super::register::{END, MOST_COPIED_STOPS, REGISTER};
 use super::{OPEN_INDEX, Table, chain_item, key, number, number_in};
 use crate::Error;
 use crate::drivers::aws::OrFault;
@@ -100,6 +100,8 @@ impl Table {
                 continue;
             }
             let mut item = key(&format!("head#{run}"), 0);
+            let forgotten = entries.len().saturating_sub(MOST_COPIED_STOPS).max(1);
+            let frames = frames.clone().take(1).chain(frames.skip(forgotten));
             let frames = frames.map(|frame| AttributeValue::B(frame.to_vec().into()));
             item.insert("frames".into(), AttributeValue::L(frames.collect()));
             if rebuilt.summary.is_none_or(|summary| summary.state != RunState::Closed) {

@@ -16,6 +16,8 @@ use crate::cloud::{Class, Fault};
 use crate::drivers::aws::{IntoFault, OrFault};
 
 pub(super) const REGISTER: &str = "register";
+/// A run's copy of its entries is one item, which has a limit. The last head vouches for the others.
+pub(super) const MOST_COPIED_STOPS: usize = 16;
 pub(super) const END: u64 = i64::MAX as u64;
 
 impl Table {
@@ -124,6 +126,22 @@ impl Table {
             ))
         };
         self.copied_entries(run).await?.map(|copy| copy.ok_or_else(damaged)).transpose()
+    }
+
+    /// Takes the oldest stop out of the run's copy of its entries, if that is full.
+    pub async fn make_room_for_a_stop(&self, run: &str, known: &Registered) -> Result<(), Error> {
+        if known.heads.len() < MOST_COPIED_STOPS {
+            return Ok(());
+        }
+        let update = (self.client.update_item().table_name(&self.name))
+            .set_key(Some(key(&format!("head#{run}"), 0)))
+            .update_expression("REMOVE frames[1]")
+            .condition_expression("size(frames) > :most")
+            .expression_attribute_values(":most", number(MOST_COPIED_STOPS));
+        match self.with_retries(|| async { update.clone().send().await.or_fault() }).await {
+            Err(fault) if fault.class != Class::Conflict => Err(self.failure(fault)),
+            _ => Ok(()),
+        }
     }
 
     /// Reads the register as far as it is sound.
