@@ -123,7 +123,10 @@ fn what_a_dropped_stack_retains_is_residue_until_it_is_dealt_with() {
     assert_left(&sandbox, &["stack/second", "log-group/first", "log-group/second"]);
     sandbox.aws.json("logs", "DeleteLogGroup", &json!({"logGroupName": "first"}));
     let status = sandbox.shell("rm *.yaml; quittance resume e-1 --json").exits(0).json();
-    assert_eq!([&status["revisions"][1]["pruned"], &status["revisions"][2]["pruned"]], [false, true]);
+    assert_eq!(
+        [&status["revisions"][1]["pruned"], &status["revisions"][2]["pruned"]],
+        [false, true]
+    );
 }
 
 #[test]

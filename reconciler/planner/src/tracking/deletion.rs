@@ -52,11 +52,16 @@ fn guard<'a>(
     }))
 }
 
-/// Records the absence of an object that a tool has deleted, if a read shows that it has gone.
+/// Records the absence of an object that a tool has deleted, or whose owner it has, if a read shows
+/// that it has gone.
 pub(super) fn confirm(p: &mut Planner, object: &Resource, fresh: Freshness) -> Progress {
     let request = object.request.as_ref();
     let deleted = request.is_some_and(|it| it.by_tool && it.operation == Operation::Delete);
-    if !deleted || object.standing != Standing::Owned || p.now < quiet_from(p, object) {
+    // Each upgrade deletes the last one's hooks, whose pods an environment would list for ever.
+    let owner = object.parent().filter(|_| object.tie() == Some(Tie::Dependant));
+    let orphaned = owner.is_some_and(|it| p.state.resource(it).standing == Standing::Absent);
+    let may_have_gone = deleted || orphaned && p.state.environment.is_some();
+    if !may_have_gone || object.standing != Standing::Owned || p.now < quiet_from(p, object) {
         return Ok(());
     }
     p.idle(object)?;

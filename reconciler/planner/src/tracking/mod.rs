@@ -160,8 +160,9 @@ pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
         it.standing == Standing::Claimed && matches!(it.address.place, Place::Cluster(_))
     });
     let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
-    let recent = state.resources.iter().filter(|it| it.touched > step.started);
-    let confirmed =
-        all(recent.map(|it| at_rest(deletion::confirm(p, it, Freshness::after(it.touched)))));
+    // An attempt that was interrupted never got to confirm its own deletions.
+    let confirmed = all(state.resources.iter().map(|it| {
+        at_rest(deletion::confirm(p, it, Freshness::after(it.touched.max(step.started))))
+    }));
     all([resolved, confirmed])
 }
