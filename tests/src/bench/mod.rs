@@ -3,6 +3,7 @@
 mod calls;
 mod cluster;
 mod ledger;
+mod revisions;
 mod stacks;
 mod steps;
 mod tracking;
@@ -26,6 +27,7 @@ pub struct Options {
 enum Part {
     Objects,
     Tracking,
+    Revisions,
     Stacks,
     Calls,
     Steps,
@@ -45,7 +47,7 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let wanted = |part| options.only.is_empty() || options.only.contains(&part);
-    if [Part::Objects, Part::Tracking, Part::Stacks, Part::Calls, Part::Steps]
+    if [Part::Objects, Part::Tracking, Part::Revisions, Part::Stacks, Part::Calls, Part::Steps]
         .into_iter()
         .any(wanted)
     {
@@ -54,6 +56,7 @@ pub fn run(options: &Options) -> Result<()> {
             .then(|| cluster::measure(&lab, || Sandbox::new(&lab, &binaries)))
             .transpose()?;
         wanted(Part::Tracking).then(|| tracking::measure(&lab, || Sandbox::new(&lab, &binaries)));
+        wanted(Part::Revisions).then(|| revisions::measure(&lab, || Sandbox::new(&lab, &binaries)));
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
         wanted(Part::Calls).then(|| calls::measure(|| Sandbox::new(&lab, &binaries)));
         wanted(Part::Steps).then(|| steps::measure(&lab, &Sandbox::new(&lab, &binaries)));
