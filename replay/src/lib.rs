@@ -37,9 +37,9 @@ pub use narrate::narrate;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, AttemptRecord, BY_TOOL, Claim, Extension, Finish, Impossible, Preparation, Problem,
-    Request, Resource, Retry, RevisionRecord, SHARED, Stamp, Standing, State, Step, Teardown,
-    commit_of,
+    Approval, AttemptRecord, BY_TOOL, Claim, Extension, FORMER_MEMBER, Finish, Impossible,
+    Preparation, Problem, Request, Resource, Retry, RevisionRecord, SHARED, Stamp, Standing, State,
+    Step, Teardown, commit_of,
 };
 pub use status::{
     CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,

@@ -19,7 +19,8 @@ env:
   AWS_REGION: us-east-1
   AWS_ROLE_ARN: arn:aws:iam::123456789012:role/preview
   QUITTANCE_TABLE: arn:aws:dynamodb:us-east-1:123456789012:table/quittance
-  NAME: pr-${{ github.event.number }}
+  # Repositories that share a table must not share a name.
+  NAME: pr-${{ github.repository_id }}-${{ github.event.number }}
   ACTION: ${{ github.event_name == 'schedule' && 'reap' || github.event.action == 'closed' && 'down' || 'up' }}
 
 jobs:

@@ -88,7 +88,7 @@ fn record_namesake(
     let (state, rules) = (p.state, p.rules(parent));
     let stays_and_uses_it = |it: &Resource| {
         it.standing == Standing::Owned
-            && rules.shares_a_namesake(parent, it, sighting)
+            && (it.address == parent.address || rules.shares_a_namesake(parent, it, sighting))
             && !state.is_to_go(it)
     };
     if state.is_pruning() && state.resources.iter().any(stays_and_uses_it) {

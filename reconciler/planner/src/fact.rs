@@ -26,6 +26,8 @@ pub const REPORTED: Parsed<Millis> = Parsed::new("reported");
 pub const IMPORTED: Flag = Flag("imported");
 /// A refactor has handed the member to another stack.
 pub const MOVED: Flag = Flag("moved");
+/// An update has removed or replaced the member, and has not deleted it.
+pub const FORMER: Flag = Flag(quittance_replay::FORMER_MEMBER);
 /// The resource's own tags name the stack with this ARN.
 pub const TAGGED_STACK: Text = Text("tagged_stack");
 /// The stack with this ARN lists the resource, or may be about to. Many types have no tag for that.

@@ -104,8 +104,9 @@ pub(crate) fn record<'a>(
     };
     let recorded = p.state.at(&sighting.address).find(same);
     if let Some(member) = recorded.or_else(|| of(p.state, stack).find(masked)) {
-        if fact::MOVED.of(sighting) && !member.standing.is_settled() {
-            p.note(member, [fact::MOVED.set()])?;
+        if !member.standing.is_settled() {
+            let departures = [fact::MOVED, fact::FORMER].into_iter().filter(|it| it.of(sighting));
+            p.note(member, departures.map(fact::Flag::set))?;
         }
         note_resolution(p, member, sighting)?;
         return update_policies(p, member, sighting);

@@ -4,7 +4,7 @@ use quittance_ledger::{Address, Event, Place, Proof, Tie, Time};
 use quittance_replay::{Resource, Standing};
 
 use crate::observe::Freshness;
-use crate::ownership::{is_ours, is_sighted};
+use crate::ownership::{is_ours, is_sighted, was_owned};
 use crate::progress::all;
 use crate::removal::{except, remove};
 use crate::world::{Class, Fault, Phase, Sighting};
@@ -43,6 +43,13 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
     }
     let on_trust = resource.absence.is_some_and(|(proof, _)| proof == Proof::StackEvent);
     if on_trust || !members::is_recognisable(resource) || !p.rules(resource).is_read_again() {
+        return Ok(());
+    }
+    // A name holds one thing at a time, so the run's next one there has shown that this had gone.
+    let is_successor = |it: &Resource| {
+        was_owned(it) && Some(it.recorded) > resource.settled && members::is_identified(it)
+    };
+    if resource.identity.is_some() && p.state.at(&resource.address).any(is_successor) {
         return Ok(());
     }
     let sighting = p.presence(resource, Freshness::after(p.state.attached))?.sighting();

@@ -32,7 +32,7 @@ pub(crate) fn established_through(state: &State, step: &Step) -> u32 {
             *number < step.attempt || outcome == Some(Outcome::Failed) && !cut_short(*number)
         }
     });
-    established.filter(|_| !step.undone).map_or(0, |(number, _)| number)
+    established.map_or(0, |(number, _)| number)
 }
 
 /// Returns the resource as it is now. If it has gone, that is recorded, and the step makes another.

@@ -10,6 +10,7 @@ use quittance_planner::kinds::helm_release::ListReleased;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
 use quittance_planner::kinds::service::{Caller, ListCallers};
 use quittance_planner::kinds::stack::FindRootCause;
+use quittance_planner::kinds::volume_claim::ListMounts;
 use quittance_planner::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
 use quittance_planner::steps::kubernetes::{TryChange, Way};
@@ -43,6 +44,7 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadPrice>(drivers);
     router.route::<ListCallers>(drivers);
     router.route::<ListReleased>(drivers);
+    router.route::<ListMounts>(drivers);
 }
 
 /// Gives each of `count` queries its own answer, or the fault of the call that they shared.
@@ -251,5 +253,12 @@ impl Answers<ListCallers> for Drivers {
 impl Answers<ListReleased> for Drivers {
     async fn answer(&self, query: ListReleased) -> Result<Vec<Sighting>, Fault> {
         self.cluster_at(&query.record.place)?.released(&query).await
+    }
+}
+
+#[async_trait]
+impl Answers<ListMounts> for Drivers {
+    async fn answer(&self, ListMounts(claim): ListMounts) -> Result<Vec<Sighting>, Fault> {
+        self.cluster_at(&claim.place)?.mounts(&claim).await
     }
 }

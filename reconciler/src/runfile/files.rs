@@ -125,6 +125,7 @@ fn explain(error: &serde_saphyr::Error, line: &str) -> String {
         Unexpected { expected: "string scalar", .. } => {
             needs("text; put it in quotes, and join the items of a list with commas")
         }
+        SerdeInvalidType { expected, .. } => needs(expected),
         InvalidScalar { ty: "u32", .. } => needs("a whole number, 0 or more"),
         InvalidBooleanStrict { .. } => needs("`true` or `false`"),
         NullIntoString { .. } => "a value is empty; give one, or remove its key".into(),

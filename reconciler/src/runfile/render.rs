@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Address, AwsScope, Evidence};
+use quittance_planner::masks::is_masked;
 use quittance_planner::steps::Attempt;
 use serde_json::Value;
 
@@ -134,7 +135,15 @@ impl Renderer<'_> {
                         suggest(&name, outputs.keys().map(String::as_str))
                     )
                 };
-                outputs.get(&name).map(|value| blueprint.secrets.unmask(value)).ok_or_else(missing)
+                let value = blueprint.secrets.unmask(outputs.get(&name).ok_or_else(missing)?);
+                // A `once` step's output outlives the revision that had its secret.
+                match attempt.revisable && is_masked(&value) {
+                    true => Err(format!(
+                        "the output holds a secret that is not set: {}",
+                        blueprint.secrets.mask(&value)
+                    )),
+                    false => Ok(value),
+                }
             }
         }
     }

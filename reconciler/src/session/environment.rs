@@ -1,6 +1,6 @@
 //! `up` and `down`: a name that stands for one held run after another.
 
-use quittance_ledger::{Event, Opening, Purpose, RunState, Time, is_run_id};
+use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, Time, is_run_id};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, commit_of};
 
@@ -86,8 +86,10 @@ impl Quittance {
         if self.is_unfinished_work_on(&state, &blueprint, &opening)
             && let Ok(drivers) = self.drivers(&state, Some(&options.file), true).await
         {
-            self.observer
-                .note(&format!("going on with revision {} of run {run}", state.revision()));
+            self.observer.note(&format!(
+                "going on with revision {} of run {run}; its steps that have passed do not run again",
+                state.revision()
+            ));
             let expires = blueprint.lifetime.map(|lifetime| Time::now() + lifetime);
             let (aim, first) = ((Purpose::Run, Goal::Run), vec![Event::Extended { expires }]);
             return self.drive_with(lock, state, (drivers, true), aim, first).await;
@@ -99,9 +101,12 @@ impl Quittance {
     /// revision would then throw away an approval, or the one attempt of a `once` step.
     fn is_unfinished_work_on(&self, state: &State, blueprint: &Blueprint, files: &Opening) -> bool {
         let actor = self.actor(Purpose::Run, Default::default(), Some(&blueprint.folder()));
-        // What only a command reads is not pinned, so a dirty checkout may hold anything.
+        // What only a command reads is not pinned, so only a clean checkout shows that it is the same.
         let comparable = state.run_state(false) == RunState::Waiting
-            || actor.details.get("dirty").is_none_or(|dirty| dirty != "true");
+            || actor.details.get("dirty").is_some_and(|dirty| dirty == "false")
+            || !state
+                .current_steps()
+                .any(|it| it.spec.kind == StepKind::Command && it.passed() && !it.spec.once);
         state.outcome().is_none()
             && state.teardown.is_none()
             && state.waived_places.is_empty()
@@ -137,12 +142,13 @@ impl Quittance {
     /// Turns an environment's name into the id of its latest run, unless a run has that very id.
     /// Whatever goes wrong here is left for the command itself to report.
     pub(crate) async fn resolve(&self, run: &mut String) {
-        let is_taken = async { self.store().await?.has(run).await };
-        if is_run_id(run)
-            && is_taken.await.is_ok_and(|taken| !taken)
-            && let Ok(Lookup { latest: Some(state), .. }) = self.look_up(run).await
-        {
-            *run = state.opening.run;
+        let Ok(Lookup { latest: Some(state), .. }) = self.look_up(run).await else { return };
+        let latest = state.opening.run;
+        match async { self.store().await?.has(run).await }.await {
+            Ok(false) => *run = latest,
+            _ => self.observer.note(&format!(
+                "{run} is taken as the id of a run; for the environment of that name, give {latest}"
+            )),
         }
     }
 }

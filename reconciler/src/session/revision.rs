@@ -60,6 +60,15 @@ impl Quittance {
         state.opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
         let state = &*unmasked(state, &secrets);
         refuse_changed_secret(state)?;
+        // Projects that share a ledger may pick the same name, and one would prune all of the other.
+        if files.name != state.opening.name {
+            let (run, then) = (&state.opening.run, secrets.mask_name(&state.opening.name));
+            return Err(Error::Input(format!(
+                "{}: run {run} is a release of `{then}`, and this file has another `name`; give this environment a name of its own, or if it is the same one, {}",
+                blueprint.position_of("name"),
+                start_afresh(state)
+            )));
+        }
 
         // The new files are pinned afresh, to see where they would lead by themselves.
         let mut afresh = Drivers::new(self, &files, Some(blueprint), secrets.clone()).await;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use quittance_ledger::{Address, ResourceId, Tie, Time, When};
+use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::kinds::{Kinds, stack};
 use quittance_planner::preview::{self, Action};
 use quittance_planner::pruning::{self, Decision, Wanted};
@@ -84,11 +85,15 @@ struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     async fn actions(&mut self) -> Result<Actions, Error> {
-        let (state, mut works) = (self.state, Vec::new());
+        let (state, mut works, mut sitting_out) = (self.state, Vec::new(), Vec::new());
         for step in state.steps.iter().filter(|step| !step.pruned) {
             match why_it_would_not_run(state, step) {
                 Some(why) => self.note(step, why),
                 None => works.push((step, self.work(step).await?)),
+            }
+            if pruning::sits_out(state, step) && pruning::declares(step) {
+                let work = self.drivers.work(&next_attempt(state, step)).await;
+                sitting_out.extend(work.map(|work| (step.id, work)));
             }
         }
         let present = read_claimed(self.drivers, works.iter().map(|(_, work)| work)).await?;
@@ -97,6 +102,7 @@ impl Rehearsal<'_> {
             wanted.add(step.id, work.rules());
             actions.insert(step.id.0 as usize, self.changes(step, work, &present).await?);
         }
+        sitting_out.iter().for_each(|(step, work)| wanted.add(*step, work.rules()));
         self.add_pruning(&wanted, &mut actions);
         Ok(actions)
     }
@@ -107,9 +113,7 @@ impl Rehearsal<'_> {
 
     /// Renders the step with the outputs that the others last gave, or else with stand-ins.
     async fn work(&mut self, step: &Step) -> Result<Work, Error> {
-        let mut attempt = Attempt::next(self.state, step);
-        attempt.marks.claim = UNKNOWN.into();
-        if let Ok(work) = self.drivers.work(&attempt).await {
+        if let Ok(work) = self.drivers.work(&next_attempt(self.state, step)).await {
             return Ok(work);
         }
         self.note(step, "it needs what an earlier step has yet to give, so its list is a guess");
@@ -165,9 +169,10 @@ impl Rehearsal<'_> {
             changes.push((action, address.clone()));
         }
         match work {
-            Work::Command(_) => {
-                self.note(step, "its command would run, and what that does is not shown")
-            }
+            Work::Command(_) => self.note(
+                step,
+                "its command would run, and what that makes, deletes or takes over is not shown",
+            ),
             Work::Stack(_) | Work::Cdk(_) => self.note(
                 step,
                 "only a change set can say what would change or be replaced within a stack",
@@ -212,7 +217,7 @@ impl Rehearsal<'_> {
         Ok(Action::Blocked)
     }
 
-    fn add_pruning(&self, wanted: &Wanted, actions: &mut Actions) {
+    fn add_pruning(&mut self, wanted: &Wanted, actions: &mut Actions) {
         let (state, kinds) = (self.state, &self.kinds);
         let decisions = BTreeMap::<ResourceId, _>::from_iter(pruning::decide(state, kinds, wanted));
         let (observations, busy) = (&Default::default(), &Default::default());
@@ -231,8 +236,18 @@ impl Rehearsal<'_> {
             };
             let step = resource.step.map_or(0, |step| step.0 as usize);
             actions.entry(step).or_default().push((action, resource.address.clone()));
+            if action == Action::Delete && CLAIM_TEMPLATES.of(resource).next().is_some() {
+                self.notes
+                    .push(format!("the volume claims of {} would go with it", resource.address));
+            }
         }
     }
+}
+
+fn next_attempt(state: &State, step: &Step) -> Attempt {
+    let mut attempt = Attempt::next(state, step);
+    attempt.marks.claim = UNKNOWN.into();
+    attempt
 }
 
 fn why_it_would_not_run(state: &State, step: &Step) -> Option<&'static str> {
@@ -257,7 +272,9 @@ fn change_stack(stack: &Resource, sighting: &Sighting, work: &StackWork) -> Acti
         applied.is_some_and(|it| it.change_set.template_digest == work.template_digest);
     let same_parameters =
         work.parameters.iter().all(|(name, it)| detail.parameters.get(name) == Some(it));
-    match (detail.creation_failed, same_template && same_parameters) {
+    let (key, settings) = work.settings();
+    let same_settings = stack.facts.get(&key) == Some(&settings);
+    match (detail.creation_failed, same_template && same_parameters && same_settings) {
         (true, _) => Action::Replace,
         (_, true) => Action::Unchanged,
         (_, false) => Action::Update,

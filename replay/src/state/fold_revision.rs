@@ -1,12 +1,13 @@
 //! The transitions of a run that lives on: revisions, their pruning, retries and extensions.
 
 use quittance_ledger::{
-    Event, Origin, Outcome, Policy, ResourceId, RevisedStep, Revision, StepId, Time, When,
+    Event, Operation, Origin, Outcome, Policy, ResourceId, RevisedStep, Revision, StepId, Time,
+    When,
 };
 
 use super::fold::{Checked, MAX_STEPS, require};
 use super::verdict::commit_of;
-use super::{Extension, Retry, RevisionRecord, Stamp, Standing, State, Step, Teardown};
+use super::{Extension, Resource, Retry, RevisionRecord, Stamp, Standing, State, Step, Teardown};
 
 impl State {
     pub(super) fn apply_to_held_run(&mut self, event: Event, stamp: Stamp) -> Checked {
@@ -89,6 +90,13 @@ impl State {
     fn call_off_teardown(&mut self) {
         self.teardown = None;
         for step in self.steps.iter_mut().filter(|step| !step.pruned) {
+            let finished = step.last_finish().map(|it| it.stamp).unwrap_or_default();
+            let was_reached = |id: &ResourceId| {
+                let Resource { settled, request, .. } = &self.resources[id.0 as usize];
+                let removal = request.as_ref().filter(|it| it.operation != Operation::Update);
+                removal.map(|it| it.sent).max(*settled) > Some(finished)
+            };
+            step.undone &= step.resources.iter().any(was_reached);
             (step.dismantled, step.dismantled_since) = (false, None);
         }
         for resource in self.resources.iter_mut().filter(|it| !it.pruned) {

@@ -24,6 +24,7 @@ use quittance_ledger::{
 
 pub use fold::Impossible;
 pub use fold_tools::{BY_TOOL, SHARED};
+pub use policy::FORMER_MEMBER;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use revision::{Extension, Retry, RevisionRecord};
 pub use step::{AttemptRecord, Finish, Step};

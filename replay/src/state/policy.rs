@@ -7,6 +7,10 @@ use quittance_ledger::{Rules, StepId, StepSpec};
 
 use super::{Preparation, Resource, State};
 
+/// A member has this fact if an update of its stack has left it behind.
+#[doc(hidden)]
+pub const FORMER_MEMBER: &str = "former";
+
 impl State {
     /// Tells whether the resource may be emptied, and deleted although its stack retained it.
     pub fn purges(&self, resource: &Resource) -> bool {
@@ -34,9 +38,11 @@ impl State {
         let mut steps = Vec::from_iter(resource.step.into_iter().chain(updaters).chain(suspects));
         steps.dedup();
         let born = self.lineage(resource).last().unwrap_or(resource).recorded;
+        // Whoever takes a member out of the template takes it out of `keep` too, and means no harm.
+        let has_left = self.lineage(resource).any(|it| it.fact(FORMER_MEMBER).is_some());
         steps.into_iter().flat_map(move |id| {
             let applied = self.updates_by(resource, id).filter(|it| it.outputs.is_some()).last();
-            let since = applied.map_or(born, |it| it.prepared);
+            let since = applied.filter(|_| !has_left).map_or(born, |it| it.prepared);
             self.step(id).definitions_since(since).map(|(spec, _)| spec)
         })
     }

@@ -64,6 +64,12 @@ impl State {
         self.revisions.partition_point(|revision| revision.began <= stamp).max(1) as u32
     }
 
+    /// Returns the number of the last superseded revision that passed, or 0 if none did.
+    pub fn last_passed_revision(&self) -> u32 {
+        let passed = self.revisions.iter().rposition(|it| it.outcome == Some(Outcome::Passed));
+        passed.map_or(0, |index| index as u32 + 1)
+    }
+
     /// Tells whether the latest revision has passed, and its pruning has yet to start.
     pub fn awaits_pruning(&self) -> bool {
         matches!(&self.revisions[..], [_, .., latest] if latest.pruning.is_none())

@@ -24,7 +24,7 @@ pub struct Step {
     pub pruned: bool,
     /// The step is `once`, and its pass in an earlier revision stands for this one.
     pub carried: bool,
-    /// A teardown has included the step since its latest attempt.
+    /// A teardown has included the step since its latest attempt, and was not called off in time.
     pub undone: bool,
     /// Every attempt is listed here, oldest first.
     pub history: Vec<AttemptRecord>,

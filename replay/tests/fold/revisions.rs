@@ -103,7 +103,10 @@ fn a_once_step_is_carried_only_if_it_passed_and_still_stands() {
     due.rejects(start(0), "a `once` step runs again");
     assert_eq!(due.then(carry.clone()).state.outcome(), Some(Outcome::Passed));
     after(Outcome::Failed).then(again.clone()).rejects(carry.clone(), unearned);
-    after(Outcome::Passed).then(tear_down_only(0)).then(again).rejects(carry.clone(), unearned);
+    let owning = environment([once.clone()]).then(start(0)).then_own(BUCKET);
+    let going = owning.then(finish(0, Outcome::Passed)).then(tear_down_only(0));
+    going.clone().then(again.clone()).accepts(carry.clone());
+    going.then(intend(0, Operation::Delete)).then(again).rejects(carry.clone(), unearned);
     deployed().then(revise([(0, step("old"))])).rejects(carry, unearned);
 }
 

@@ -274,3 +274,26 @@ fn the_preview_example_works_as_its_workflow_runs_it() {
         );
     }
 }
+
+#[test]
+fn after_a_kill_a_command_that_passed_runs_again_unless_the_checkout_shows_no_change() {
+    let commit =
+        "git init -q; git add .; git -c user.name=ci -c user.email=ci@example.com commit -qm all";
+    each_at_once([("true", "ran\nran\n"), (commit, "ran\n")], |(prepare, expected)| {
+        let sandbox = sandbox_with(FEW_KINDS, &[&command("deploy", "echo ran >> ran", ""), CONFIG]);
+        sandbox.write(".gitignore", "home");
+        sandbox.shell(prepare).exits(0);
+        sandbox.proxy.once("PATCH configmaps", Fault::KillBefore);
+        sandbox.quittance("up e").was_killed();
+        sandbox.quittance("up e").exits(0);
+        assert_eq!(sandbox.read("ran"), expected);
+    });
+}
+
+#[test]
+fn a_name_that_is_also_an_id_is_pointed_out() {
+    let sandbox = sandbox(&[&command("nothing", "true", "")]);
+    sandbox.shell("quittance up rc && quittance up rc-1").exits(0);
+    sandbox.quittance("status rc-1").says("run rc-1: held").says("give rc-1-1");
+    sandbox.quittance("status rc-1-1").never_says("is taken as");
+}

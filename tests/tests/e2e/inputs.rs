@@ -55,7 +55,7 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
         (STACK.replace('\'', ""), "quittance.yaml:7", "put quotes around"),
         (JOB.replace("[job.yaml]", "job.yaml"), "quittance.yaml:7", "must be a list"),
         ("\n  - {id: a, command: make}".into(), "quittance.yaml:6", "must be keys with values"),
-        (stack("parameters: {A: [b]}"), "quittance.yaml:7", "must be text"),
+        (stack("parameters: {A: {b: c}}"), "quittance.yaml:7", "must be text"),
         (STACK.replace("stack.yaml", "null"), "quittance.yaml:7", "a value is empty"),
         (format!("{STACK}\n    timeout:\u{a0}1m"), "quittance.yaml:8", "no-break space"),
         (stack("purge: maybe"), "quittance.yaml:7", "`true` or `false`"),

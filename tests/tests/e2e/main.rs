@@ -51,6 +51,7 @@ mod shared;
 mod shop;
 mod snapshots;
 mod stacks;
+mod still_wanted;
 mod strangers;
 mod stuck_stacks;
 mod table;

@@ -230,3 +230,56 @@ fn up_deploys_a_step_again_that_was_taken_down_by_itself() {
     sandbox.quittance("down e").exits(0);
     assert_clean(&sandbox, "e-1");
 }
+
+#[test]
+fn keep_still_counts_for_a_member_that_leaves_the_template_and_the_list_together() {
+    let sandbox = sandbox(&[&stack("s", "keep: [Logs], purge: true")]);
+    sandbox.write("stack.yaml", RETAINED);
+    sandbox.quittance("up e").exits(0);
+    write_run_file(&sandbox, "quittance.yaml", "", &[&stack("s", "purge: true")]);
+    sandbox.write("stack.yaml", QUEUE_TEMPLATE);
+    sandbox.quittance("up e").exits(0);
+    sandbox.quittance("down e").exits(0).says("kept by `keep`");
+    assert_left(&sandbox, &["log-group/s"]);
+}
+
+#[test]
+fn a_stack_is_pruned_although_another_now_has_a_member_that_it_once_had() {
+    let step =
+        |id| format!("\n  - {{id: {id}, stack: {{name: {id}, template: {id}.yaml, purge: true}}}}");
+    let with_named_members = QUEUE_TEMPLATE.replace(
+        "Outputs:",
+        "  Data: {Type: AWS::S3::Bucket, Properties: {BucketName: NS}}
+  News: {Type: AWS::SNS::Topic, Properties: {TopicName: news}}\nOutputs:",
+    );
+    let sandbox = sandbox(&[&step("a"), &step("b")]);
+    for templates in [[&with_named_members, QUEUE_TEMPLATE], [QUEUE_TEMPLATE, &with_named_members]]
+    {
+        sandbox.write("a.yaml", templates[0]);
+        sandbox.write("b.yaml", templates[1]);
+        sandbox.quittance("up e").exits(0);
+    }
+    let mut expected = sandbox.contents();
+    expected.retain(|it| !it.ends_with("/a"));
+    write_run_file(&sandbox, "quittance.yaml", "", &[&step("b")]);
+    sandbox.quittance("up e").exits(0);
+    assert_eq!(sandbox.contents(), expected);
+    sandbox.quittance("down e").exits(0).never_says("after all");
+    assert_clean(&sandbox, "e-1");
+}
+
+#[test]
+fn a_pruned_member_is_not_mistaken_for_its_namesake_in_a_stack_that_came_back() {
+    let topic = "Resources: {News: {Type: AWS::SNS::Topic, Properties: {TopicName: news}}}";
+    let sandbox = sandbox(&[]);
+    sandbox.write("stack.yaml", topic);
+    for steps in [&stack("s", ""), CONFIG, &stack("s", "")] {
+        write_run_file(&sandbox, "quittance.yaml", &format!("{FEW_KINDS}\naws: {{}}"), &[steps]);
+        sandbox.quittance("up e").exits(0);
+    }
+    // A topic that is deleted between two calls shows no mark, and so could be either of the two.
+    sandbox.proxy.once("ListTagsForResource", Fault::replace("quittance:", "other:"));
+    sandbox.quittance("down e").never_says("after all");
+    sandbox.quittance("down e").exits(0);
+    assert_clean(&sandbox, "e-1");
+}

@@ -8,7 +8,7 @@ use crate::shop::*;
 use crate::tool::{SOME_KINDS, config_map, tracked, write_chart};
 use crate::world::*;
 
-const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: disk}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+pub const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: disk}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
 pub const DATABASE: &str = "
 apiVersion: apps/v1
 kind: StatefulSet
@@ -302,4 +302,36 @@ fn a_dry_run_shows_what_up_then_does_and_writes_nothing() {
     ];
     assert_eq!(actions(&preview), expected);
     assert_eq!((status(&sandbox, "shop")["head"].clone(), real_changes(&sandbox)), (head, vec![]));
+}
+
+#[test]
+fn a_dry_run_notices_a_parameter_that_is_left_out_and_a_tag_that_changes() {
+    let template =
+        format!("Parameters: {{Size: {{Type: String, Default: small}}}}{QUEUE_TEMPLATE}");
+    let sandbox = with_stack("", "parameters: {Size: large}, tags: {team: a}", &template);
+    sandbox.quittance("up e").exits(0);
+    let original = sandbox.read("quittance.yaml");
+    let edits =
+        [("", "", "unchanged"), ("Size: large", "", "update"), ("team: a", "team: b", "update")];
+    for (from, to, action) in edits {
+        sandbox.write("quittance.yaml", &original.replace(from, to));
+        let preview = sandbox.quittance("up e --dry-run --json").exits(0).json();
+        assert_eq!(actions(&preview), [format!("{action} data-e-1")]);
+    }
+}
+
+#[test]
+fn a_mask_in_a_once_steps_output_is_never_deployed() {
+    let login = |env| {
+        format!(
+            "\n  - {{id: login, once: true, command: {{run: 'echo url=db://$TOKEN > $QUITTANCE_OUTPUT', {env}}}}}"
+        )
+    };
+    let sandbox =
+        sandbox_with(SOME_KINDS, &[&login("env: {TOKEN: '${{ secrets.TOKEN }}'}"), OBJECTS]);
+    write_objects(&sandbox, &[&holding("url", "${{ steps.login.outputs.url }}")]);
+    sandbox.shell("TOKEN=first-secret quittance up e").exits(0);
+    set_steps(&sandbox, &[&login(""), OBJECTS]);
+    sandbox.quittance("up e").exits(1).says("is not set");
+    assert_eq!(read(&sandbox, "configmaps/url")["data"]["v"], "db://first-secret");
 }

@@ -76,6 +76,11 @@ pub(super) fn was_accepted(claim: &Resource) -> bool {
     SUBMITS.of(claim) && claim.request.as_ref().is_some_and(|it| it.accepted > 0)
 }
 
+/// Says whether the API has stored the run's record without its marks.
+pub(super) fn lacks_marks(record: &Resource, sighting: &Sighting) -> bool {
+    SUBMITS.of(record) && is_unmarked(sighting)
+}
+
 pub(super) fn is_unmarked(record: &Sighting) -> bool {
     record.marks.claim.is_empty() && !record.marks.show_a_run()
 }

@@ -94,7 +94,7 @@ impl Kind for QueueRecord {
         if record.standing != Standing::Owned {
             return Ok(());
         }
-        let is_marked = sighting.is_some_and(|it| !queue_api::is_unmarked(it));
+        let is_marked = sighting.is_some_and(|it| !queue_api::lacks_marks(record, it));
         let grounds = match sighting.map(|it| follow(p, record, it)).transpose()? {
             None if ACCOUNTED.of(record).is_some() => Ok(""),
             None => Err("it vanished or changed owner before its work was accounted for"),
@@ -119,7 +119,7 @@ impl Kind for QueueRecord {
 
     /// A retry needs its record's key, and a proof has not wound up the record's work.
     fn exception(&self, p: &Planner, record: &Resource, sighting: &Sighting) -> Option<String> {
-        if p.may_delete() && queue_api::is_unmarked(sighting) {
+        if p.may_delete() && queue_api::lacks_marks(record, sighting) {
             return Some("its work is over, and the API stored no mark to delete it by".into());
         }
         let in_teardown = p.may_delete() && p.state.teardown.is_some();

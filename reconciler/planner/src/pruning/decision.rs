@@ -3,13 +3,16 @@
 //! A manifest or a template says all that it wants. A command does not, so what one made stays for
 //! as long as its step does.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When};
-use quittance_replay::{Resource, Standing, State, Step};
+use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
-use crate::kinds::Kinds;
+use crate::kinds::{Kinds, processes};
 use crate::ownership::is_sighted;
 use crate::steps::StepRules;
+use crate::steps::command::READ_FROM;
 use crate::{fact, shared};
 
 /// This becomes of a resource that its own step has no more use for.
@@ -41,6 +44,27 @@ pub fn sits_out(state: &State, step: &Step) -> bool {
     !step.dropped && (step.when == When::Failure || step.spec.once && ran_before)
 }
 
+/// Says whether the step's files name what it uses, and it has run and so can take things over.
+pub fn declares(step: &Step) -> bool {
+    !matches!(step.spec.kind, StepKind::Command | StepKind::Check) && step.attempt > 0
+}
+
+/// Lists the objects of the dropped commands that `heir` may be the successor of, each with the id
+/// of its step. A tool that finds one as it should be only reads it, so those reads are noted.
+pub(crate) fn left_by_dropped_commands(state: &State, heir: &Step) -> BTreeMap<Address, String> {
+    let began = heir.history.first().map(|it| it.started);
+    let predecessors = dropped_commands(state).filter(|it| Some(it.started) < began);
+    let left = predecessors.flat_map(|step| {
+        let owned = state.resources_of(step).filter(|it| it.standing == Standing::Owned);
+        owned.map(|it| (it.address.clone(), step.spec.id.clone()))
+    });
+    left.collect()
+}
+
+fn dropped_commands(state: &State) -> impl Iterator<Item = &Step> {
+    state.steps.iter().filter(|it| it.dropped && !it.pruned && is_command(it))
+}
+
 /// Lists the resources that go or move. What derives from one shares its fate, and is not listed.
 pub fn decide(state: &State, kinds: &Kinds, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
     let mut users = Users { state, by_root: HashMap::default() };
@@ -59,7 +83,8 @@ pub fn decide(state: &State, kinds: &Kinds, wanted: &Wanted) -> Vec<(ResourceId,
         let Some(user) = users.of(stays) else { continue };
         // A container would take it along, and a predecessor's namesakes are its own by now.
         let container = kinds.of(&stays.address).container(&stays.address);
-        let holders = container.iter().flat_map(|it| state.at(it)).chain(state.at(&stays.address));
+        let predecessors = state.at(&stays.address).filter(|it| it.parent().is_none());
+        let holders = container.iter().flat_map(|it| state.at(it)).chain(predecessors);
         holders.filter(|it| is_a_thing(state, it)).for_each(|holder| users.add(holder, user));
     }
     users.add_hosts(kinds);
@@ -106,10 +131,16 @@ impl<'a> Users<'a> {
     /// more than it changes: Helm's records and namespace, for example.
     fn add_heirs_of_commands(&mut self) {
         let state = self.state;
-        for step in state.steps.iter().filter(|it| it.dropped && !it.pruned && is_command(it)) {
+        for step in dropped_commands(state) {
             let made = || state.resources_of(step).filter(|it| is_a_thing(state, it));
-            let heir =
+            let changer =
                 made().find_map(|it| changers(state, it).find(|it| is_command(state.step(*it))));
+            let has_read_one = |other: &&Step| {
+                processes::of(state, other)
+                    .flat_map(|it| READ_FROM.of(it))
+                    .any(|it| it == step.spec.id)
+            };
+            let heir = changer.or(state.current_steps().find(has_read_one).map(|it| it.id));
             heir.into_iter().for_each(|heir| made().for_each(|it| self.add(it, heir)));
         }
     }
@@ -153,13 +184,22 @@ fn is_in_question(state: &State, root: &Resource) -> bool {
     step.dropped || !sits_out(state, step) && (declared || by_a_command && !is_command(step))
 }
 
-/// Yields the steps that have changed the resource and have no work to name it: commands in this
-/// revision, and steps that sit it out.
+/// Yields the steps that have changed the resource and have no work to name it: commands since the
+/// last revision that passed, and steps that sit this one out.
 fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item = StepId> {
     let relayed =
         resource.request.as_ref().filter(|it| it.by_tool && it.operation == Operation::Update);
     let changed = move |step: &&Step| {
-        let during = |it| step.started < it && step.last_finish().is_none_or(|end| it < end.stamp);
+        // A tool may have made its change in a revision that failed, and have nothing left to do.
+        let recent = |it: &&AttemptRecord| {
+            it.started == step.started || it.revision > state.last_passed_revision().max(1)
+        };
+        let during = |stamp| {
+            let mut attempts = step.history.iter().rev().take_while(recent);
+            attempts.any(|it| {
+                it.started < stamp && it.finish.as_ref().is_none_or(|end| stamp < end.stamp)
+            })
+        };
         let updated =
             fact::UPDATED_BY.of(resource, &step.spec.id) == Some(&step.attempt.to_string());
         updated

@@ -3,10 +3,11 @@
 mod decision;
 
 use foldhash::HashSet;
-use quittance_ledger::{Event, Place, StepKind};
+use quittance_ledger::{Event, Place};
 use quittance_replay::{Resource, State};
 
-pub use self::decision::{Decision, Wanted, decide, sits_out};
+pub(crate) use self::decision::left_by_dropped_commands;
+pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
 use crate::kinds::open_claim;
 use crate::observe::Freshness;
 use crate::ownership::is_sighted;
@@ -17,12 +18,12 @@ use crate::{Halt, Planner, Progress, claims, comeback, findings, removal, scans,
 /// Records what goes and what moves. From then on, the pruning needs no run file.
 pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
     let (state, mut wanted) = (p.state, Wanted::default());
-    let declaring = state.current_steps().filter(|step| {
-        !matches!(step.spec.kind, StepKind::Command | StepKind::Check) && !sits_out(state, step)
-    });
-    all(declaring.map(|step| {
-        let work = steps::work(p, step, open_claim::latest(state, step), step.started)?;
-        wanted.add(step.id, work.rules());
+    all(state.current_steps().filter(|step| declares(step)).map(|step| {
+        match steps::work(p, step, open_claim::latest(state, step), step.started) {
+            // Its files may be ones that an earlier revision produced. Its receipts then count.
+            Err(Halt::Unreadable(_)) if sits_out(state, step) => {}
+            work => wanted.add(step.id, work?.rules()),
+        }
         Ok(())
     }))?;
     for (resource, decision) in decide(state, p.kinds, &wanted) {

@@ -1,21 +1,24 @@
 //! A `command` step: run a program once, prove its processes gone, and bind what it marked.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Answer, Evidence, Outcome};
+use quittance_ledger::{Address, Answer, Evidence, Outcome};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::StepRules;
-use crate::fact::{Family, Parsed, Text};
+use crate::fact::{Family, List, Parsed, Text};
 use crate::kinds::{open_claim, processes};
 use crate::observe::Freshness;
 use crate::progress::at_rest;
 use crate::world::{Marks, Request, Sighting};
-use crate::{Halt, Planner, Progress, attempts, claims, removal, requests, scans, tracking};
+use crate::{
+    Halt, Planner, Progress, attempts, claims, pruning, removal, requests, scans, tracking,
+};
 
 /// By name, these are the outputs that the command wrote.
 pub const OUTPUT: Family = Family("output.");
@@ -23,6 +26,8 @@ pub const OUTPUT: Family = Family("output.");
 pub const PRODUCED: Family = Family("produced.");
 /// For this reason the command did not succeed.
 pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
+/// The command read, by name, an object of each of the dropped steps with these ids.
+pub const READ_FROM: List = List::words("read_from");
 /// This stopped the command before its own end.
 pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
 
@@ -73,6 +78,8 @@ pub struct CommandWork {
     pub track: bool,
     /// A signal that starts a teardown is not passed on to it, since it is part of one.
     pub is_cleanup: bool,
+    /// The gateway notes a read of any of these objects, under the step id that it has here.
+    pub watched: BTreeMap<Address, String>,
     /// This runs when its step is taken down.
     pub cleanup: Option<Arc<CommandWork>>,
 }
@@ -118,7 +125,9 @@ pub(super) fn run<'a>(
         let processes =
             claims::claim(p, step, &processes::address(p.state, step), &Evidence::new())?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
-        return start(p, processes, Request::Run { command: command.clone(), marks, log_name });
+        let watched = pruning::left_by_dropped_commands(p.state, step);
+        let command = Arc::new(CommandWork { watched, ..CommandWork::clone(command) });
+        return start(p, processes, Request::Run { command, marks, log_name });
     };
     p.idle(processes)?;
     let end_is_known = !processes.facts.is_empty();

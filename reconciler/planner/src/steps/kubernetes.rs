@@ -191,7 +191,9 @@ fn apply<'a>(p: &mut Planner<'a>, step: &Step, object: &ObjectWork) -> Progress<
         return Err(Halt::Waiting(format!("step {maker} to create {}", object.address)));
     }
     if reuse::applies(p.state) && is_up_to_date(p, step, resource, object)? {
-        return Ok(resource);
+        // A pruning must know that the step uses another's object, even once it no longer runs.
+        let is_anothers = resource.step != Some(step.id) && step.spec.once;
+        return p.note(resource, is_anothers.then_some(receipt)).map(|()| resource);
     }
     if sent_since(resource, Operation::Update, step.started.seq).is_some() {
         not_refused(resource, step.started.seq)?;

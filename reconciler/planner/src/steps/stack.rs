@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Address, Answer, Change, ChangeSet, Event, Evidence, Operation, ResourceId, StepId,
+    Address, Answer, Change, ChangeSet, Event, Evidence, Operation, ResourceId, StepId, digest,
 };
 use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
+use serde_json::json;
 
 use super::{Creation, StepRules};
 use crate::fact::{List, Parsed, StepAttempt, Text};
@@ -21,6 +22,7 @@ use crate::{Halt, Planner, Progress, claims, fact, members, recheck, reuse};
 pub const CHANGE_SET_ARN: Text = Text("change_set");
 /// It is this attempt's turn to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
+const SETTINGS: Text = Text("settings");
 /// An update adds to these lists, and replaces every other setting.
 const CUMULATIVE: [List; 3] = [stack::SSM_PATHS, fact::USES, fact::ARTIFACT];
 
@@ -51,6 +53,16 @@ pub struct StackWork {
     pub reviewed: bool,
     /// These are recorded with the stack's claim.
     pub facts: Evidence,
+}
+
+impl StackWork {
+    /// Returns the fact by which a dry run can tell that a parameter was left out, or that another
+    /// setting has changed. The parameters' values may be secrets, and are not part of it.
+    pub fn settings(&self) -> (String, String) {
+        let names = Vec::from_iter(self.parameters.keys());
+        let settings = json!([names, self.tags, self.execution_role, self.notification_arns]);
+        SETTINGS.is(digest(settings.to_string()))
+    }
 }
 
 /// A template reaches CloudFormation in one of these ways.
@@ -284,6 +296,7 @@ impl<'a> Deployment<'a> {
     }
 
     fn note_settings(self, p: &mut Planner) -> Progress {
+        p.note(self.stack, p.state.environment.as_ref().map(|_| self.work.settings()))?;
         all(self.work.facts.iter().map(|(name, value)| {
             let setting = match CUMULATIVE.into_iter().find(|list| list.name == name) {
                 Some(list) => {

@@ -9,6 +9,7 @@ pub(crate) mod gateway;
 mod helm;
 mod kubeconfig;
 mod listing;
+mod mounts;
 mod orphans;
 mod readiness;
 mod relatives;

@@ -10,11 +10,9 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use quittance_ledger::{Evidence, evidence};
-use quittance_planner::fact::Flag;
 use quittance_planner::steps::command::{
     CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT, PRODUCED,
 };
-use quittance_replay::GATEWAY_UNUSED;
 use sysinfo::ProcessesToUpdate;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -78,7 +76,7 @@ impl Drivers {
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
         let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
-        let ((ended, gateway_used), copied) = {
+        let ((ended, usage), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
                 let ended = self.await_end(&mut child, group, work).await;
@@ -101,7 +99,7 @@ impl Drivers {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
-        ran.extend((gateway_used == Some(false)).then(|| Flag(GATEWAY_UNUSED).set()));
+        ran.extend(usage.unwrap_or_default());
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
             (Some(CutShort::Timeout), _) => {
@@ -130,7 +128,7 @@ impl Drivers {
     ) -> Result<Option<Gateway>, Fault> {
         let Some(cluster) = work.cluster.as_ref().filter(|_| work.track) else { return Ok(None) };
         let (processes, secrets) = (target.address.clone(), &self.secrets);
-        let caller = Caller { processes, cluster, scratch, secrets };
+        let caller = Caller { processes, cluster, scratch, secrets, watched: &work.watched };
         Gateway::open(&self.clusters, &caller, &self.tool_requests.0, environment).await.map(Some)
     }
 

@@ -11,12 +11,12 @@ mod protobuf;
 mod relay;
 mod route;
 mod status;
+mod usage;
 mod writes;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use quittance_ledger::{Address, ClusterAccess, Evidence, random_id};
@@ -29,6 +29,7 @@ use crate::cloud::{Class, Fault, ToolRequest};
 use crate::secrets::Secrets;
 use listener::Identity;
 pub(crate) use relay::refuse;
+use usage::Usage;
 
 /// The kubeconfig that leads to a gateway has this name.
 pub(super) const KUBECONFIG_FILE: &str = "quittance-gateway.json";
@@ -40,7 +41,7 @@ const CONCURRENT_READS: usize = 32;
 /// Dropping this closes every port and connection of the gateway.
 pub(crate) struct Gateway {
     _open: DropGuard,
-    used: Arc<AtomicBool>,
+    usage: Arc<Usage>,
 }
 
 /// The gateway is opened for this command.
@@ -53,6 +54,8 @@ pub(crate) struct Caller<'a> {
     pub scratch: &'a Path,
     /// What it writes to Secrets is added to these.
     pub secrets: &'a Arc<Secrets>,
+    /// Its reads of these objects are noted.
+    pub watched: &'a BTreeMap<Address, String>,
 }
 
 /// This serves the requests for one cluster.
@@ -60,7 +63,7 @@ struct Port {
     cluster: Arc<Cluster>,
     processes: Address,
     token: String,
-    used: Arc<AtomicBool>,
+    usage: Arc<Usage>,
     secrets: Arc<Secrets>,
     to_the_loop: mpsc::UnboundedSender<ToolRequest>,
     reads: Semaphore,
@@ -77,7 +80,8 @@ impl Gateway {
     ) -> Result<Self, Fault> {
         let (identity, token) = (Identity::new().map_err(cannot_open)?, random_id());
         let closed = CancellationToken::new();
-        let gateway = Self { _open: closed.clone().drop_guard(), used: Arc::default() };
+        let usage = Usage::watching(caller.watched.clone()).into();
+        let gateway = Self { _open: closed.clone().drop_guard(), usage };
         let (mut servers, mut contexts, mut aliases) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (name, cluster) in clusters {
             let connection = match cluster.connect().await {
@@ -90,7 +94,7 @@ impl Gateway {
                 cluster: cluster.clone(),
                 processes: caller.processes.clone(),
                 token: token.clone(),
-                used: gateway.used.clone(),
+                usage: gateway.usage.clone(),
                 secrets: caller.secrets.clone(),
                 to_the_loop: to_the_loop.clone(),
                 reads: Semaphore::new(CONCURRENT_READS),
@@ -122,9 +126,9 @@ impl Gateway {
         Ok(gateway)
     }
 
-    /// Closes the gateway, and says whether the command has sent it any request.
-    pub fn close(self) -> bool {
-        self.used.load(Ordering::Relaxed)
+    /// Closes the gateway, and returns the facts about how the command has used it.
+    pub fn close(self) -> Evidence {
+        self.usage.facts()
     }
 }
 

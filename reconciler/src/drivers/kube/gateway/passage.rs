@@ -1,7 +1,5 @@
 //! Admits a request, and passes it straight through if it changes nothing.
 
-use std::sync::atomic::Ordering;
-
 use bytes::Bytes;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING,
@@ -36,7 +34,7 @@ impl Port {
             let why = "the gateway only takes the token in the command's own kubeconfig";
             return Err(Status::new(StatusCode::UNAUTHORIZED, why));
         }
-        self.used.store(true, Ordering::Relaxed);
+        self.usage.note_request();
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|why| Status::new(StatusCode::PAYLOAD_TOO_LARGE, why))?.to_bytes();
         for hop in [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, TE, EXPECT] {
@@ -49,6 +47,9 @@ impl Port {
             Some(route) if route.is_passive() => self.pass(request).await,
             _ if [Method::GET, Method::HEAD, Method::OPTIONS].contains(request.method()) => {
                 let _turn = self.reads.acquire().await;
+                if let Some(route) = &route {
+                    self.usage.note_read(&self.cluster, route).await?;
+                }
                 self.pass(request).await
             }
             Some(route) => self.write(route, request).await,

@@ -144,6 +144,8 @@ impl Region<'_> {
             entry.reported.map(|it| fact::REPORTED.is(Millis(it))),
             entry.is_imported.then(|| fact::IMPORTED.set()),
             (entry.whereabouts == Whereabouts::Moved).then(|| fact::MOVED.set()),
+            (entry.whereabouts == Whereabouts::LeftBehind && stated.is_none())
+                .then(|| fact::FORMER.set()),
             has_log_groups.then(|| fact::LATE_RELATIVES.set()),
         ];
         Ok(sighting.with(facts.into_iter().flatten()))
