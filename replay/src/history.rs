@@ -80,7 +80,7 @@ pub struct LatePass {
 
 impl std::fmt::Display for LatePass {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "step {} passed only on attempt {}", self.step, self.attempts)
+        write!(f, "step {} passed only on the last of {} attempts", self.step, self.attempts)
     }
 }
 

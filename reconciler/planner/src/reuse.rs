@@ -19,7 +19,7 @@ pub(crate) fn applies(state: &State) -> bool {
 /// Returns the latest attempt whose work the next one builds on. Later ones are cleared away.
 ///
 /// An attempt that failed by itself in an earlier revision counts, since the environment has lived
-/// with its work, and a tool knows how to go on from its own failure. One that was cut off does not.
+/// with its work, and a tool knows how to go on from its own failure. A cut-off one does not.
 pub(crate) fn established_through(state: &State, step: &Step) -> u32 {
     let cut_short = |number| {
         processes::of(state, step).any(|it| it.attempt == number && CUT_SHORT.of(it).is_some())

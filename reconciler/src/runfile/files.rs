@@ -87,7 +87,7 @@ impl Document {
 pub fn options(dialect: Dialect) -> Options {
     serde_saphyr::options! {
         with_snippet: false,
-        // A commit such as 12e4567 reads as an infinite number, and must reach those who keep its text.
+        // A commit such as 12e4567 reads as an infinite number, and its text is still needed.
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         legacy_octal_numbers: false,
         leading_zero_numbers_as_strings: true,

@@ -140,7 +140,7 @@ struct Configuration {
     stack_policy: Option<IgnoredAny>,
 }
 
-/// A parameters file gives these. References in it are not filled in, since other tools read it too.
+/// A parameters file gives these. It has no references, since other tools read it too.
 #[derive(Default)]
 pub struct Given {
     pub parameters: BTreeMap<String, Text>,

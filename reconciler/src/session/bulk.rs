@@ -81,7 +81,7 @@ impl Quittance {
         });
         let mut outcomes: Outcomes =
             futures::stream::iter(acting).buffered(RUNS_AT_ONCE).collect().await;
-        // A run that another process has locked or extended in the meantime is left to that process.
+        // A run that another process has locked or extended in the meantime is left alone.
         outcomes.retain(|(_, result)| !matches!(result, Err(Error::Held)));
         outcomes
     }

@@ -101,7 +101,7 @@ impl Quittance {
     /// revision would then throw away an approval, or the one attempt of a `once` step.
     fn is_unfinished_work_on(&self, state: &State, blueprint: &Blueprint, files: &Opening) -> bool {
         let actor = self.actor(Purpose::Run, Default::default(), Some(&blueprint.folder()));
-        // What only a command reads is not pinned, so only a clean checkout shows that it is the same.
+        // What only a command reads is not pinned, so only a clean checkout vouches for it.
         let comparable = state.run_state(false) == RunState::Waiting
             || actor.details.get("dirty").is_some_and(|dirty| dirty == "false")
             || !state
@@ -115,7 +115,7 @@ impl Quittance {
             && same_inputs(&unmasked(state, &secrets_of(&state.opening)).opening, files).is_ok()
     }
 
-    /// A run that `up` did not open is passed over, even if its id fits, since it is someone else's.
+    /// A run that `up` did not open is someone else's, even if its id fits.
     pub(super) async fn look_up(&self, name: &str) -> Result<Lookup, Error> {
         if !is_run_id(name) || name.len() > MAX_NAME_CHARS {
             return Err(Error::Input(format!(
@@ -144,7 +144,8 @@ impl Quittance {
     pub(crate) async fn resolve(&self, run: &mut String) {
         let Ok(Lookup { latest: Some(state), .. }) = self.look_up(run).await else { return };
         let latest = state.opening.run;
-        match async { self.store().await?.has(run).await }.await {
+        let is_taken = async { self.store().await?.has(run).await };
+        match is_taken.await {
             Ok(false) => *run = latest,
             _ => self.observer.note(&format!(
                 "{run} is taken as the id of a run; for the environment of that name, give {latest}"

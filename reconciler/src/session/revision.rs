@@ -60,7 +60,7 @@ impl Quittance {
         state.opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
         let state = &*unmasked(state, &secrets);
         refuse_changed_secret(state)?;
-        // Projects that share a ledger may pick the same name, and one would prune all of the other.
+        // Projects that share a ledger may pick the same name, and one would prune the other.
         if files.name != state.opening.name {
             let (run, then) = (&state.opening.run, secrets.mask_name(&state.opening.name));
             return Err(Error::Input(format!(

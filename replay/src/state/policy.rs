@@ -1,7 +1,7 @@
 //! Which steps have a say in a resource's fate: the one that made it, and those that updated it.
 //!
-//! A revision can change a step's `keep` and `purge`. Until it has been applied to a stack, only the
-//! more careful of the old and the new counts there.
+//! A revision can change a step's `keep` and `purge`. Until it has been applied to a stack, only
+//! the more careful of the old and the new counts there.
 
 use quittance_ledger::{Rules, StepId, StepSpec};
 
@@ -21,7 +21,7 @@ impl State {
         let mut steps = resource.step.into_iter().chain(updaters.map(|it| it.change_set.step));
         steps.any(|id| {
             let step = self.step(id);
-            // A stack that never came up has served nobody, so a `purge` that is added later counts.
+            // A stack that never came up has served nobody, so a later `purge` counts.
             let came_up = self.updates_by(resource, id).any(|it| it.outputs.is_some());
             let latest =
                 self.updates_by(resource, id).filter(took_effect).last().filter(|_| came_up);

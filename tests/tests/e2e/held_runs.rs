@@ -27,7 +27,7 @@ fn a_retry_runs_the_failed_step_and_the_rest_and_the_sign_off_shows_it() {
     assert_eq!(sandbox.read("ran"), "build\ntest\ntest\ntest\nship\n");
     sandbox.quittance("resume r --retry").exits(2).says("torn down");
 
-    let late = "step test passed only on attempt 3";
+    let late = "step test passed only on the last of 3 attempts";
     sandbox.quittance("report r").says(late).says("| test | 1 | 2 | failed |");
     sandbox.quittance("keygen manager").exits(0);
     sandbox.quittance("signoff r --key manager.pem --out bundle").exits(0).says(late);

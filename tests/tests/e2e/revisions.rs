@@ -186,7 +186,10 @@ fn a_retry_within_a_revision_leaves_what_earlier_revisions_made() {
     write_chart(&sandbox, &holding("kept", "{{ .Values.v }}"));
     sandbox.quittance("up e --var v=1").exits(0);
     let before = uid(&sandbox, "configmaps/kept");
-    sandbox.quittance("up e --var v=2").exits(0).says("step app passed only on attempt 2");
+    sandbox
+        .quittance("up e --var v=2")
+        .exits(0)
+        .says("step app passed only on the last of 2 attempts");
     assert_eq!(
         (uid(&sandbox, "configmaps/kept"), &read(&sandbox, "configmaps/kept")["data"]["v"]),
         (before, &json!("2"))

@@ -79,7 +79,7 @@ pub fn write_shop(sandbox: &Sandbox, settings: &str, extras: bool) {
     write_chart(sandbox, CHART);
 }
 
-/// An independent look finds version `v` everywhere and nothing else, and the ledger owns just that.
+/// An independent look finds version `v` everywhere and nothing else, as does the ledger.
 #[track_caller]
 pub fn assert_shop(sandbox: &Sandbox, run: &str, v: &str, extras: bool) {
     let mut expected = vec![format!("stack/data-{run}"), format!("configmaps/chart-{v}")];

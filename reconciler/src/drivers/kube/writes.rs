@@ -58,7 +58,7 @@ impl Cluster {
             self.watches.start(connection, api, namespace);
             self.watches.await_start(&api.kind, namespace).await;
         }
-        // An environment expects changes, and the first is a single write if the fields were applied.
+        // In an environment, the first change is a single write if the fields were applied.
         // An extension's own server may not heed the precondition that makes that safe.
         let is_revisable = body["metadata"]["annotations"][MANIFEST_DIGEST].is_string();
         let call = match is_revisable && !api.is_custom() {

@@ -16,7 +16,7 @@ use crate::cloud::{Class, Fault};
 use crate::drivers::aws::{IntoFault, OrFault};
 
 pub(super) const REGISTER: &str = "register";
-/// A run's copy of its entries is one item, which has a limit. The last head vouches for the others.
+/// A run's copy of its entries is one item, which has a limit. The last head vouches for the rest.
 pub(super) const MOST_COPIED_STOPS: usize = 16;
 pub(super) const END: u64 = i64::MAX as u64;
 
