@@ -26,7 +26,7 @@ pub const CAN_ABANDON: &str = "can_abandon";
 #[doc(hidden)]
 pub const MONTHLY_PRICE: &str = "monthly_price";
 
-/// This holds the outputs of each step that has any, under the step's id.
+/// This holds steps' outputs, each under its step's id.
 pub type Outputs = BTreeMap<String, Evidence>;
 
 /// Returns what each step gave when it last passed. A secret in a value is masked.

@@ -154,7 +154,7 @@ pub(crate) fn create(
 
 /// Binds what is at the claim's address if that is the claim's, and otherwise returns it. Once
 /// `quiet` has passed, only a read from after that time counts.
-fn sight_claimed<'a>(
+pub(crate) fn sight_claimed<'a>(
     p: &mut Planner<'a>,
     claim: &Resource,
     quiet: Time,

@@ -1,6 +1,6 @@
 //! What names the run's resources as its owners. One search of a cluster serves all of them.
 
-use quittance_ledger::{Origin, Place, ResourceId, Scan, Tie};
+use quittance_ledger::{Origin, Place, Scan, Tie};
 use quittance_replay::{Resource, Stamp, State};
 
 use crate::observe::Freshness;
@@ -23,7 +23,7 @@ pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: S
     let in_the_way =
         record_place(p, &owner.address.place, p.recent(since))?.into_iter().find(|dependant| {
             let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
-            owners.any(|it| descends_from(p.state, it, owner))
+            owners.any(|it| p.state.lineage(it).any(|it| it.id == owner.id))
         });
     match in_the_way {
         Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
@@ -112,11 +112,6 @@ fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
         let owner = sighting.owners.first().and_then(|identity| owned(p, identity));
         owner.map_or(Ok(()), |owner| record(p, owner, sighting))
     }))
-}
-
-fn descends_from(state: &State, resource: &Resource, ancestor: &Resource) -> bool {
-    let parent = |id: &ResourceId| state.resource(*id).parent();
-    std::iter::successors(Some(resource.id), parent).any(|id| id == ancestor.id)
 }
 
 fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a Resource> {

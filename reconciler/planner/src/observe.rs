@@ -123,6 +123,12 @@ impl<'a> Planner<'a> {
         self.recent(resource.touched.max(self.teardown_began()))
     }
 
+    /// A last look must come after every change. A writer that only reads leaves `changed` alone,
+    /// and its own queries all come later.
+    pub(crate) fn after_all_changes(&self) -> Freshness {
+        Freshness::after(self.state.changed.max(self.teardown_began()))
+    }
+
     /// Demands a query that left after `since`, and was answered not long ago.
     pub(crate) fn recent(&self, since: Stamp) -> Freshness {
         let answered = Time(self.now.0 - MAX_AGE.as_millis() as i64);

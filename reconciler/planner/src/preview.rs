@@ -3,7 +3,7 @@
 use std::fmt;
 
 use quittance_ledger::{Address, StepSpec, Tie};
-use quittance_replay::{Resource, Standing};
+use quittance_replay::{Resource, Standing, State};
 
 use crate::fact::Policy;
 use crate::kinds::Kinds;
@@ -82,6 +82,18 @@ pub fn declared_fate(
         Policy::Snapshot if !kept => Some(Action::Snapshot),
         _ => Some(fate_after_stack(kept, step.purge && member.identifiable)),
     }
+}
+
+/// Says what an update would do to each member of `stack` whose logical id the new template `lacks`.
+pub fn lost_members(
+    state: &State,
+    stack: &Resource,
+    lacks: impl Fn(&str) -> bool,
+) -> Vec<(Action, Address)> {
+    let owned = members::of(state, stack).filter(|it| it.standing == Standing::Owned);
+    let lost = owned.filter(|it| fact::LOGICAL_ID.of(it).is_some_and(&lacks));
+    let fate = |it| if members::is_retained(it) { Action::Retain } else { Action::Delete };
+    lost.map(|member| (fate(member), member.address.clone())).collect()
 }
 
 /// Says what a teardown would do to each resource, in the order of their ids.

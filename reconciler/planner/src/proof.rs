@@ -51,9 +51,7 @@ pub(crate) fn record(p: &mut Planner, scans: Vec<Scan>) -> Progress {
 }
 
 fn scan(p: &mut Planner, place: Place) -> Progress<Scan> {
-    // A writer that only reads leaves `changed` alone, and its own queries all come later.
-    let fresh = Freshness::after(p.state.changed.max(p.teardown_began()));
-    let fresh = scans::await_index(p, &place, fresh)?;
+    let fresh = scans::await_index(p, &place)?;
     match go_through(p, &place, fresh) {
         Err(Halt::Unreadable(_)) if recheck::place_is_gone(p, &place)? => {
             let covered = "everything, since the cluster is gone".into();

@@ -133,7 +133,7 @@ pub(crate) fn tolerate(p: &mut Planner, address: &Address, read: Progress) -> Pr
 
 /// Says whether `place` is itself a resource that the run made, and that is now absent.
 pub(crate) fn place_is_gone(p: &mut Planner, place: &Place) -> Progress<bool> {
-    let Some(address) = p.kinds.registered().find_map(|(_, it)| it.host_of(p.state, place)) else {
+    let Some(address) = p.kinds.host_of(p.state, place) else {
         return Ok(false);
     };
     let ours = |it: &&Resource| it.parent().is_some() || it.standing != Standing::Residue;

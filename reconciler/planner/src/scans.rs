@@ -75,12 +75,12 @@ fn horizon(state: &State, place: &Place) -> Option<Horizon> {
     Some(Horizon { time, names: Evidence::from_iter(names.into_iter().filter_map(here)) })
 }
 
-/// Waits for a region's index of tags, and demands an answer from after that.
-pub(crate) fn await_index(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress<Freshness> {
+/// Waits for a region's index of tags, and demands an answer from after that and every change.
+pub(crate) fn await_index(p: &mut Planner, place: &Place) -> Progress<Freshness> {
     let indexed = indexed_from(p, place);
     let lagging = |_| Halt::waiting("`settle` to pass, since AWS's index of tags lags");
     let waited = p.pause_until(indexed).map_err(lagging);
-    p.report("run", waited).map(|()| fresh.asked_from(indexed))
+    p.report("run", waited).map(|()| p.after_all_changes().asked_from(indexed))
 }
 
 /// Returns when a region's index of tags is taken to list all that commands have marked. It is the

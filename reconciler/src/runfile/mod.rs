@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{
-    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepId, StepOptions, StepSpec, When,
+    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepId, StepOptions, StepSpec, Time, When,
 };
 use quittance_planner::steps::{Attempt, Work};
 
@@ -60,7 +60,7 @@ pub(crate) struct Blueprint {
     /// Each step's options are at its position.
     pub options: Vec<StepOptions>,
     pub exclusive: Vec<ExclusiveCluster>,
-    pub lifetime: Option<std::time::Duration>,
+    lifetime: Option<std::time::Duration>,
     pub require_clean: bool,
     pub protect: Vec<String>,
 }
@@ -163,6 +163,11 @@ impl Blueprint {
     pub fn position(&self, id: &str) -> Result<usize, Mistake> {
         let position = self.draft.steps.iter().position(|step| step.id == id);
         position.ok_or_else(|| Mistake(format!("the run file no longer has step {id}")))
+    }
+
+    /// Returns when a run expires whose life starts, or starts again, now.
+    pub fn expiry(&self) -> Option<Time> {
+        self.lifetime.map(|lifetime| Time::now() + lifetime)
     }
 
     pub fn folder(&self) -> PathBuf {

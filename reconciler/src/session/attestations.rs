@@ -116,7 +116,8 @@ impl Quittance {
         .await
     }
 
-    async fn attest(
+    /// Records `words` as a writer that touches no cloud, and leaves the run as it was.
+    pub(super) async fn attest(
         &self,
         run: &str,
         purpose: Purpose,
@@ -124,7 +125,9 @@ impl Quittance {
     ) -> Result<Status, Error> {
         let state = self.with_run(run, async |lock, state| {
             let words = words(&state)?;
-            let (resting, had_verdict) = (state.run_state(false), state.verdict.is_some());
+            // Only a clerical writer leaves the scans standing that a verdict rests on.
+            let had_verdict = state.verdict.is_some() && purpose.is_clerical();
+            let resting = state.run_state(false);
             let actor = self.actor(purpose, Evidence::new(), None);
             let masking = Masking::new(&state.opening, secrets_of(&state.opening));
             let mut recorder = self.attach(lock, state, actor, masking).await?;

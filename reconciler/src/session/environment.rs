@@ -1,6 +1,6 @@
 //! `up` and `down`: a name that stands for one held run after another.
 
-use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, Time, is_run_id};
+use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, is_run_id};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, commit_of};
 
@@ -90,7 +90,7 @@ impl Quittance {
                 "going on with revision {} of run {run}; its steps that have passed do not run again",
                 state.revision()
             ));
-            let expires = blueprint.lifetime.map(|lifetime| Time::now() + lifetime);
+            let expires = blueprint.expiry();
             let (aim, first) = ((Purpose::Run, Goal::Run), vec![Event::Extended { expires }]);
             return self.drive_with(lock, state, (drivers, true), aim, first).await;
         }
@@ -100,6 +100,10 @@ impl Quittance {
     /// Says whether the run stopped in the middle of the very files that are given again. A new
     /// revision would then throw away an approval, or the one attempt of a `once` step.
     fn is_unfinished_work_on(&self, state: &State, blueprint: &Blueprint, files: &Opening) -> bool {
+        if state.outcome().is_some() || state.teardown.is_some() || !state.waived_places.is_empty()
+        {
+            return false;
+        }
         let actor = self.actor(Purpose::Run, Default::default(), Some(&blueprint.folder()));
         // What only a command reads is not pinned, so only a clean checkout vouches for it.
         let comparable = state.run_state(false) == RunState::Waiting
@@ -107,10 +111,7 @@ impl Quittance {
             || !state
                 .current_steps()
                 .any(|it| it.spec.kind == StepKind::Command && it.passed() && !it.spec.once);
-        state.outcome().is_none()
-            && state.teardown.is_none()
-            && state.waived_places.is_empty()
-            && comparable
+        comparable
             && state.summary().commit == commit_of(&actor)
             && same_inputs(&unmasked(state, &secrets_of(&state.opening)).opening, files).is_ok()
     }

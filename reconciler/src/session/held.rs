@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use quittance_ledger::{Event, Evidence, Outcome, Purpose, RunState, StepId, Time, When};
+use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, Time, When};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, Step};
 
-use super::writer::{secrets_of, status};
+use super::writer::status;
 use super::{Quittance, resumption};
 use crate::Error;
-use crate::executor::Masking;
 
 impl Quittance {
     /// Runs a held run's failed steps again, and then the rest. With nothing to retry, it does as
@@ -35,17 +34,11 @@ impl Quittance {
 
     /// Moves the expiry to `lifetime` from now. With `None`, the run never expires.
     pub async fn extend(&self, run: &str, lifetime: Option<Duration>) -> Result<Status, Error> {
-        let state = self.with_run(run, async |lock, state| {
-            refuse_if_torn_down(&state)?;
-            let resting = state.run_state(false);
-            let actor = self.actor(Purpose::Run, Evidence::new(), None);
-            let masking = Masking::new(&state.opening, secrets_of(&state.opening));
-            let mut recorder = self.attach(lock, state, actor, masking).await?;
-            recorder.append(Event::Extended { expires: lifetime.map(|it| Time::now() + it) })?;
-            recorder.stop(resting, false)?;
-            self.conclude(recorder).await
-        });
-        Ok(status(&state.await?))
+        self.attest(run, Purpose::Run, |state| {
+            refuse_if_torn_down(state)?;
+            Ok(vec![Event::Extended { expires: lifetime.map(|it| Time::now() + it) }])
+        })
+        .await
     }
 }
 

@@ -140,8 +140,7 @@ impl Quittance {
     ) -> Result<State, Error> {
         let blueprint = drivers.blueprint.as_ref();
         let mut opening = Opening { home: self.store().await?.home(), ..drivers.opening.clone() };
-        opening.policy.expires =
-            blueprint.and_then(|it| it.lifetime).map(|lifetime| Time::now() + lifetime);
+        opening.policy.expires = blueprint.and_then(Blueprint::expiry);
         let goal = if opening.policy.engine_driven { Goal::Hold } else { Goal::Run };
         let log =
             lock.log(Chain::start(&Header { series: Series::Run, uid: opening.uid.clone() }))?;

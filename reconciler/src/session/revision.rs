@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use quittance_ledger::{
     Cluster, ClusterAccess, Event, Evidence, Opening, Outcome, Purpose, RevisedStep, Revision,
-    StepId, StepSpec, Time,
+    StepId, StepSpec,
 };
 use quittance_planner::Goal;
 use quittance_replay::State;
@@ -116,7 +116,7 @@ fn revision(state: &State, blueprint: &Blueprint, mut files: Opening) -> Event {
         }
         RevisedStep::new(spec, options, when)
     });
-    files.policy.expires = blueprint.lifetime.map(|lifetime| Time::now() + lifetime);
+    files.policy.expires = blueprint.expiry();
     Event::Revised(Revision::new(files, steps.collect()).into())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Address, ResourceId, Tie, Time, When};
+use quittance_ledger::{Address, ResourceId, Time, When};
 use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::kinds::{Kinds, stack};
 use quittance_planner::preview::{self, Action};
@@ -19,7 +19,7 @@ use super::preview::{Preview, ResourcePreview, declarations, order, read_claimed
 use super::revision::Prepared;
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::cloud::{Sighting, Target, ask, fact};
+use crate::cloud::{Sighting, Target, ask};
 use crate::drivers::Drivers;
 use crate::runfile::UNKNOWN;
 
@@ -153,7 +153,9 @@ impl Rehearsal<'_> {
                         Work::Queue(_) => Action::Replace,
                         _ => {
                             let stack = &work.rules().stacks()[index];
-                            changes.extend(lost_members(state, resource, stack));
+                            let declared = declarations(stack);
+                            let lacks = |id: &str| declared.certainly_lacks(id);
+                            changes.extend(preview::lost_members(state, resource, lacks));
                             change_stack(resource, sighting, stack)
                         }
                     }
@@ -279,20 +281,4 @@ fn change_stack(stack: &Resource, sighting: &Sighting, work: &StackWork) -> Acti
         (_, true) => Action::Unchanged,
         (_, false) => Action::Update,
     }
-}
-
-/// Lists the members that the new template no longer has.
-fn lost_members(state: &State, stack: &Resource, work: &StackWork) -> Vec<(Action, Address)> {
-    let declared = declarations(work);
-    let members = state
-        .children(stack)
-        .filter(|it| it.tie() == Some(Tie::Member) && it.standing == Standing::Owned);
-    let lost =
-        members.filter(|it| fact::LOGICAL_ID.of(it).is_some_and(|id| declared.certainly_lacks(id)));
-    let fate = |it: &Resource| match fact::DELETION_POLICY.of(it).is_some_and(fact::Policy::retains)
-    {
-        true => Action::Retain,
-        false => Action::Delete,
-    };
-    lost.map(|member| (fate(member), member.address.clone())).collect()
 }

@@ -185,8 +185,7 @@ impl State {
             }
             Origin::Derived { parent, tie } => {
                 let source = self.resource_mut(parent)?;
-                let never_owned = matches!(source.origin, Some(Origin::Sighted { .. }));
-                let owned = source.identity.is_some() && !never_owned;
+                let owned = source.identity.is_some() && !source.is_sighted();
                 require(owned, "something is derived from what was never owned")?;
                 let no_older =
                     created.zip(source.created).is_some_and(|(it, of)| it.no_earlier_than(of));
@@ -409,8 +408,7 @@ impl Resource {
         let gone = matches!(self.standing, Standing::Absent | Standing::Excepted);
         require(gone && self.identity.is_some(), "something reappears that was never gone")?;
         self.reappeared = stamp;
-        let sighted = matches!(self.origin, Some(Origin::Sighted { .. }));
-        self.reopen(if sighted { Standing::Residue } else { Standing::Owned }, stamp);
+        self.reopen(if self.is_sighted() { Standing::Residue } else { Standing::Owned }, stamp);
         Ok(())
     }
 

@@ -1,8 +1,7 @@
 //! The transitions of a run that lives on: revisions, their pruning, retries and extensions.
 
 use quittance_ledger::{
-    Event, Operation, Origin, Outcome, Policy, ResourceId, RevisedStep, Revision, StepId, Time,
-    When,
+    Event, Operation, Outcome, Policy, ResourceId, RevisedStep, Revision, StepId, Time, When,
 };
 
 use super::fold::{Checked, MAX_STEPS, require};
@@ -100,7 +99,7 @@ impl State {
             (step.dismantled, step.dismantled_since) = (false, None);
         }
         for resource in self.resources.iter_mut().filter(|it| !it.pruned) {
-            resource.dropped &= matches!(resource.origin, Some(Origin::Sighted { .. }));
+            resource.dropped &= resource.is_sighted();
             if resource.standing == Standing::Owned && resource.problem.take().is_some() {
                 resource.reason = None;
             }
@@ -194,8 +193,7 @@ impl State {
     fn require_undecided(&mut self, id: ResourceId) -> Checked {
         require(self.awaits_pruning(), "something is pruned or moved before its revision passed")?;
         let resource = self.resource_mut(id)?;
-        let sighted = matches!(resource.origin, Some(Origin::Sighted { .. }));
-        let by_itself = resource.parent().is_none() && !sighted && !resource.dropped;
+        let by_itself = resource.parent().is_none() && !resource.is_sighted() && !resource.dropped;
         require(by_itself, "something is pruned or moved that is derived, sighted or dropped")
     }
 

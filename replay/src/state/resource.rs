@@ -210,6 +210,11 @@ impl Resource {
         }
     }
 
+    /// Tells whether the resource is only reported, and was never the run's.
+    pub(super) fn is_sighted(&self) -> bool {
+        matches!(self.origin, Some(Origin::Sighted { .. }))
+    }
+
     /// Says how the resource depends on its parent, if it is derived.
     pub fn tie(&self) -> Option<Tie> {
         match self.origin {

@@ -37,6 +37,7 @@ pub mod vpc;
 use std::collections::BTreeMap;
 
 use quittance_ledger::{Address, Place, kind};
+use quittance_replay::State;
 
 pub use rules::{Blocker, Kind, Meaning, Rank, Reach};
 
@@ -105,6 +106,11 @@ impl Kinds {
             (None, Place::Cluster(_)) => &object::AnyObject,
             (None, _) => &NoRulesOfItsOwn,
         }
+    }
+
+    /// Returns the address of the resource that `place` is, if a kind's rules know of one.
+    pub(crate) fn host_of(&self, state: &State, place: &Place) -> Option<Address> {
+        self.0.values().find_map(|rules| rules.host_of(state, place))
     }
 
     /// Lists the registered kinds by name.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::Operation;
+use quittance_ledger::{Operation, Time};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::open_claim;
@@ -13,7 +13,7 @@ use crate::fact::Flag;
 use crate::requests::{not_refused, send};
 use crate::steps::{self, Work};
 use crate::world::{HttpCall, Request, Sighting};
-use crate::{Halt, Planner, Progress, claims, ownership};
+use crate::{Halt, Planner, Progress, claims};
 
 /// The record is submitted through the API.
 pub const SUBMITS: Flag = Flag("api_submits");
@@ -34,7 +34,7 @@ pub(crate) fn submit(
     }
     not_refused(claim, step.started.seq)?;
     // The API may overwrite a stranger's record, so the key is read just before the request too.
-    match (sight(p, claim)?, may_have_arrived(claim)) {
+    match (claims::sight_claimed(p, claim, Time::default())?, may_have_arrived(claim)) {
         (Some(other), true) if is_unmarked(other) => {
             Err(Halt::Failed(format!("{}: {CANNOT_TELL}", claim.address)))
         }
@@ -47,7 +47,7 @@ pub(crate) fn submit(
 /// Settles a claim whose submission may have arrived.
 pub(super) fn resolve(p: &mut Planner, claim: &Resource) -> Progress {
     let advice = "try again later, or look for its work and `waive` it";
-    match sight(p, claim)? {
+    match claims::sight_claimed(p, claim, Time::default())? {
         Some(other) if is_unmarked(other) => {
             Err(Halt::unaccounted(format!("{CANNOT_TELL}; {advice}")))
         }
@@ -57,14 +57,6 @@ pub(super) fn resolve(p: &mut Planner, claim: &Resource) -> Progress {
         _ => Err(Halt::unaccounted(format!(
             "it may have been submitted, and has not appeared in the table; {advice}"
         ))),
-    }
-}
-
-/// Binds the record if it is the claim's, and otherwise returns what has its key.
-fn sight<'a>(p: &mut Planner<'a>, claim: &Resource) -> Progress<Option<&'a Sighting>> {
-    match p.presence(claim, p.current(claim))?.sighting() {
-        Some(record) if ownership::is_ours(p, claim, record) => claims::bind(p, claim, record),
-        other => Ok(other),
     }
 }
 

@@ -101,14 +101,14 @@ pub trait Kind: Send + Sync {
         false
     }
 
-    /// Says whether `namesake` is named after `other` just as it is after the resource.
+    /// Says whether `namesake` is also named after `other`, which has another address.
     fn shares_a_namesake(
         &self,
         resource: &Resource,
         other: &Resource,
         namesake: &Sighting,
     ) -> bool {
-        resource.address == other.address
+        false
     }
 
     /// Says whether what is named after it is only deleted with `purge`.

@@ -5,7 +5,6 @@ use quittance_replay::{Resource, Standing, State};
 
 use super::Meaning;
 use super::object::{NAMESPACE, ObjectKind, namespace_of};
-use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::world::{Cause, Class, Query, Relation, Relative, Sighting};
 use crate::{Halt, Planner, Progress, ownership, recheck};
@@ -76,7 +75,7 @@ fn went_with<'a>(state: &'a State, service: &Address) -> Option<&'a Resource> {
 }
 
 fn report_callers(p: &mut Planner, place: &Place) -> Progress {
-    let fresh = Freshness::after(p.state.changed.max(p.teardown_began()));
+    let fresh = p.after_all_changes();
     let callers = match p.observe(place.clone(), fresh, |_| ListCallers(place.clone())) {
         Err(Halt::Unreadable(fault)) if fault.class == Class::Denied => {
             let unseen = format!("webhooks and APIServices ({})", fault.in_brief());

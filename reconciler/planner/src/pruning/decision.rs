@@ -149,8 +149,7 @@ impl<'a> Users<'a> {
     fn add_hosts(&mut self, kinds: &Kinds) {
         let state = self.state;
         for (name, cluster) in &state.opening.scope.clusters {
-            let place = Place::Cluster(name.clone());
-            let host = kinds.registered().find_map(|(_, rules)| rules.host_of(state, &place));
+            let host = kinds.host_of(state, &Place::Cluster(name.clone()));
             let ran = state.current_steps().find(|it| it.attempt > 0).map(|it| it.id);
             let Some((host, step)) = host.zip(cluster.after.first().copied().or(ran)) else {
                 continue;

@@ -9,7 +9,6 @@ use quittance_replay::{Resource, State};
 pub(crate) use self::decision::left_by_dropped_commands;
 pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
 use crate::kinds::open_claim;
-use crate::observe::Freshness;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::world::{Inventory, Sighting};
@@ -71,8 +70,7 @@ fn seek_marks(p: &mut Planner) -> Progress {
 }
 
 fn seek_in(p: &mut Planner, place: &Place, is_marked: impl Fn(&&Sighting) -> bool) -> Progress {
-    let fresh = Freshness::after(p.state.changed.max(p.teardown_began()));
-    let fresh = scans::await_index(p, place, fresh)?;
+    let fresh = scans::await_index(p, place)?;
     let inventory = scans::survey(p, place, fresh)?;
     let sightings = inventory.sightings.iter().filter(is_marked).cloned().collect();
     findings::take_in(p, &Inventory { sightings, ..Inventory::default() }).map(drop)

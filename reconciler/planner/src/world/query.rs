@@ -1,9 +1,9 @@
 //! What the planner can ask about any resource or place. A kind or a step declares its own queries.
 
-use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use quittance_ledger::{Address, ClusterPin, Evidence, Place, ResourceId, StepId, Time};
+pub use quittance_replay::Outputs;
 
 use super::{Cause, Presence, Relative, Target};
 use crate::fact;
@@ -140,9 +140,6 @@ impl Query for MakeContact {
         Vec::new()
     }
 }
-
-/// This holds each passed step's outputs under the step's id.
-pub type Outputs = BTreeMap<String, Evidence>;
 
 /// Asks for the identity of a cluster that an earlier step has made.
 #[derive(Debug)]
