@@ -120,6 +120,31 @@ fn a_volume_claim_is_not_pruned_while_a_pod_that_stays_mounts_it() {
 }
 
 #[test]
+fn a_volume_claim_is_not_pruned_from_under_a_workload_that_has_no_pod_just_now() {
+    let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "disk"}});
+    let template = |restart| {
+        json!({"metadata": {"labels": {"app": "user"}}, "spec": {"restartPolicy": restart,
+            "containers": [{"name": "main", "image": "db"}], "volumes": [volume]}})
+    };
+    let nightly = json!({"schedule": "0 0 * * *", "suspend": true,
+        "jobTemplate": {"spec": {"template": template("Never")}}});
+    let asleep = json!({"replicas": 0, "selector": {"matchLabels": {"app": "user"}},
+        "template": template("Always")});
+    each_at_once([("batch/v1", "CronJob", nightly), ("apps/v1", "Deployment", asleep)], |case| {
+        let (version, kind, spec) = case;
+        let user = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "user"}, "spec": spec});
+        let sandbox = environment(&[CLAIM, &user.to_string()], &[]);
+        write_objects(&sandbox, &[&user.to_string()]);
+        sandbox.quittance("up e").exits(3).says("/user still mounts it");
+        assert!(read(&sandbox, DISK)["metadata"]["deletionTimestamp"].is_null());
+
+        write_objects(&sandbox, &[&holding("other", "")]);
+        sandbox.quittance("up e").exits(0);
+        assert_left(&sandbox, &["configmaps/other"]);
+    });
+}
+
+#[test]
 fn another_projects_file_is_not_taken_for_a_revision() {
     let sandbox = environment(&[CLAIM], &[]);
     sandbox.write("blog.yaml", &format!("name: blog\n{SOME_KINDS}\nsteps:{CONFIG}"));

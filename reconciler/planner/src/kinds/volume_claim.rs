@@ -18,7 +18,7 @@ pub struct Volume {
     pub goes_with_its_claim: bool,
 }
 
-/// Asks for the pods that mount the claim at this address, and are neither over nor being deleted.
+/// Asks for the pods and workloads that mount the claim at this address, unless they are over.
 #[derive(Debug)]
 pub struct ListMounts(pub Address);
 
@@ -26,8 +26,8 @@ impl Query for ListMounts {
     type Subject = ResourceId;
     type Answer = Vec<Sighting>;
 
-    fn messages(pods: &mut Vec<Sighting>) -> Vec<&mut Cause> {
-        pods.iter_mut().map(|pod| &mut pod.note).collect()
+    fn messages(users: &mut Vec<Sighting>) -> Vec<&mut Cause> {
+        users.iter_mut().map(|user| &mut user.note).collect()
     }
 }
 
@@ -46,12 +46,13 @@ impl ObjectKind for HasVolumes {
         if !claim.is(KIND) || !p.state.is_pruning() {
             return Ok(());
         }
-        let pods = p.observe(claim.id, p.current(claim), |_| ListMounts(claim.address.clone()))?;
-        let stays = |pod: &&Sighting| {
-            ownership::owned(p, &pod.identity).is_none_or(|it| !p.state.is_to_go(it))
+        let users = p.observe(claim.id, p.current(claim), |_| ListMounts(claim.address.clone()))?;
+        let stays = |user: &&Sighting| {
+            ownership::owned(p, &user.identity).is_none_or(|it| !p.state.is_to_go(it))
         };
-        pods.iter()
+        users
+            .iter()
             .find(stays)
-            .map_or(Ok(()), |pod| Err(Halt::Failed(format!("{} still mounts it", pod.address))))
+            .map_or(Ok(()), |user| Err(Halt::Failed(format!("{} still mounts it", user.address))))
     }
 }
