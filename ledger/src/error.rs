@@ -53,13 +53,16 @@ pub enum Error {
     #[error("the ledger cannot be written: {0}")]
     Unwritable(String),
     /// A key file could be read, but does not hold the right sort of key.
-    #[error("{} is not an Ed25519 {expected} in PEM form; `quittance keygen` makes a pair", path.display())]
+    #[error("{} is not an Ed25519 {expected} in PEM or OpenSSH form; `quittance keygen` makes a pair", path.display())]
     Key {
         /// The key was read from this file.
         path: PathBuf,
         /// This is `public key` or `private key`.
         expected: &'static str,
     },
+    /// A key is of the right sort, but cannot be used, for the reason given.
+    #[error("cannot sign: {0}")]
+    Signing(String),
 }
 
 impl Error {

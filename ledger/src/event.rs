@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Address, Answer, ChangeSet, ClusterPin, Evidence, ExclusiveCluster, Opening, Operation,
-    Origin, Outcome, Place, PlaceWaiver, Proof, Revision, Rules, RunState, Salvage, Scan,
-    Signature, StepOptions, StepSpec, Time, Verdict, When,
+    Actor, Address, Answer, ChangeSet, ClusterPin, Consent, Evidence, ExclusiveCluster, Opening,
+    Operation, Origin, Outcome, Place, PlaceWaiver, Proof, Proposal, Revision, Rules, RunState,
+    Salvage, Scan, Signature, StepOptions, StepSpec, Time, Verdict, When,
 };
 
 /// A step is identified by its position among the run's steps, from 0.
@@ -335,4 +335,22 @@ pub enum Event {
         /// This revision is now complete.
         revision: u32,
     },
+    /// A writer that has a key ends each commit with this, unless the commit ends in `Signed`.
+    Sealed {
+        /// The key of the writer's `Attached` made this, in hexadecimal, over
+        /// [`Statement::commit`](crate::Statement::commit) of the frame before.
+        signature: String,
+    },
+    /// A step put what it is about to do before its approvers.
+    Proposed(Box<Proposal>),
+    /// A person allowed what a step proposes.
+    StepApproved {
+        /// The proposal has this digest.
+        digest: String,
+        /// Its signature covers [`Statement::step_approval`](crate::Statement::step_approval).
+        consent: Box<Consent>,
+    },
+    /// A person signed off the run. The signature covers
+    /// [`Statement::sign_off`](crate::Statement::sign_off) of the frame before its `Attached`.
+    SignedOff(Box<Consent>),
 }

@@ -6,11 +6,13 @@
 #![deny(missing_docs)]
 
 mod address;
+mod approval;
 mod error;
 mod event;
 mod folder;
 mod frame;
 mod journal;
+mod key;
 mod opening;
 mod options;
 mod payload;
@@ -18,14 +20,17 @@ mod reader;
 mod register;
 mod revision;
 mod signature;
+mod ssh;
 mod time;
 
 pub use address::{Address, Evidence, Place, evidence, kind};
+pub use approval::{Consent, Proposal};
 pub use error::{Damage, Error};
 pub use event::{Entry, Event, ResourceId, StepId};
 pub use folder::{FileStorage, Folder};
 pub use frame::{Chain, FORMAT, Hash, Head, Header, MAX_BODY_BYTES, Series, digest, random_id};
 pub use journal::{Journal, Storage};
+pub use key::{PrivateKey, PublicKey, SigningKey};
 pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
     StepSpec, is_run_id, salvage_id,
@@ -38,5 +43,5 @@ pub use payload::{
 pub use reader::{Batch, Reader, Record, intact_entries};
 pub use register::{Rebuild, Register, Registered, Registration, Summary};
 pub use revision::{RevisedStep, Revision};
-pub use signature::{PrivateKey, PublicKey, Signature, Statement};
+pub use signature::{Signature, Statement, netstrings};
 pub use time::Time;

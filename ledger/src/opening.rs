@@ -199,7 +199,7 @@ pub struct StepSpec {
     pub keep_volumes: bool,
     /// If this is set, the step's queue record stays, as an exception.
     pub keep_record: bool,
-    /// If this is not empty, each change set needs an approval by one of these keys.
+    /// If this is not empty, the step needs an approval by one of these keys before it acts.
     pub approvers: Vec<PublicKey>,
 }
 

@@ -16,7 +16,7 @@ pub struct Rules {
 
 impl Rules {
     /// This version of Quittance follows these rules.
-    pub const CURRENT: Self = Self { version: 2 };
+    pub const CURRENT: Self = Self { version: 3 };
 }
 
 impl Default for Rules {
@@ -77,8 +77,8 @@ pub struct Actor {
     pub host: String,
     /// The writer signs with this key, if it has one.
     pub key: Option<PublicKey>,
-    /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty` and
-    /// `version`.
+    /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty`,
+    /// `untracked_inputs` and `version`.
     pub details: Evidence,
 }
 
@@ -104,7 +104,7 @@ pub enum Purpose {
     Teardown,
     /// The writer looks and records, but sends no request that changes anything.
     Prove,
-    /// The writer only records approvals of change sets.
+    /// The writer only records approvals or a sign-off.
     Approve,
     /// The writer only records waivers.
     Waive,
@@ -300,7 +300,7 @@ pub enum RunState {
     Running,
     /// The writer died or stopped early, and the run can be resumed.
     Interrupted,
-    /// A change set needs an approval before the run can go on.
+    /// A step needs an approval before the run can go on.
     Waiting,
     /// The run keeps its resources on purpose, until someone tears it down.
     Held,

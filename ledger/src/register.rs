@@ -1,6 +1,6 @@
 //! The chain of run openings and heads, which shows a run that was removed or cut short.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 
 use serde::{Deserialize, Serialize};
@@ -155,6 +155,8 @@ pub struct Register {
     /// There is one entry for each time that the register was started again, oldest first.
     pub rebuilds: Vec<Entry<Rebuild>>,
     hashes: Vec<Hash>,
+    /// For the hash of each registered head, this is the number of its entry.
+    stops: HashMap<[u8; HASH_BYTES], u64>,
 }
 
 impl Register {
@@ -175,6 +177,7 @@ impl Register {
             torn: None,
             rebuilds: Vec::new(),
             hashes: Vec::new(),
+            stops: HashMap::new(),
         };
         for record in &mut reader {
             match record {
@@ -202,6 +205,12 @@ impl Register {
         self.hashes.get(usize::try_from(seq).ok()?.checked_sub(1)?).copied()
     }
 
+    /// Returns the latest head that `run` had registered after entry `seq`.
+    pub fn head_at(&self, run: &str, seq: u64) -> Option<Head> {
+        let is_in_time = |head: &&Head| self.stops.get(&head.hash.0).is_some_and(|it| *it <= seq);
+        self.runs.get(run)?.heads.iter().rfind(is_in_time).copied()
+    }
+
     fn apply(&mut self, entry: Entry<Registration>) -> Result<(), &'static str> {
         let Entry { at, event: registration } = entry;
         if matches!(registration, Registration::Founded { .. }) != self.hashes.is_empty() {
@@ -222,6 +231,7 @@ impl Register {
                     return Err("it moves a run's head backwards");
                 }
                 known.stop(head, summary);
+                self.stops.entry(head.hash.0).or_insert(self.hashes.len() as u64 + 1);
             }
             Registration::TailSetAside { .. } => {}
             Registration::Rebuilt(rebuild) => self.rebuilds.push(Entry { at, event: *rebuild }),

@@ -13,6 +13,9 @@ pub enum Error {
     /// The run is locked: another process has its lock file or its lease.
     #[error("another process holds the run; `quittance status` shows what it is doing")]
     Held,
+    /// The ledger is intact, and a control of the policy failed.
+    #[error("{0}")]
+    Policy(String),
     /// Quittance broke one of its own rules, and stopped.
     #[error("a bug in Quittance stopped the run, which can be resumed or torn down: {0}")]
     Internal(String),
@@ -25,6 +28,7 @@ impl Error {
             Self::Input(_) => 2,
             Self::Ledger(_) | Self::Internal(_) => 4,
             Self::Held => 5,
+            Self::Policy(_) => 7,
         }
     }
 }
@@ -33,7 +37,9 @@ impl From<quittance_ledger::Error> for Error {
     fn from(error: quittance_ledger::Error) -> Self {
         match error {
             quittance_ledger::Error::Held => Self::Held,
-            quittance_ledger::Error::Key { .. } => Self::Input(error.to_string()),
+            quittance_ledger::Error::Key { .. } | quittance_ledger::Error::Signing(_) => {
+                Self::Input(error.to_string())
+            }
             other => Self::Ledger(other.to_string()),
         }
     }
@@ -45,6 +51,7 @@ impl From<quittance_replay::Error> for Error {
             quittance_replay::Error::Broken(cause) | quittance_replay::Error::Newer(cause) => {
                 Self::Ledger(cause)
             }
+            quittance_replay::Error::Policy(cause) => Self::Policy(cause),
             other => Self::Input(other.to_string()),
         }
     }

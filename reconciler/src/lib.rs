@@ -24,6 +24,7 @@ mod executor;
 mod runfile;
 mod secrets;
 mod session;
+mod ssh_agent;
 mod store;
 
 pub use error::Error;

@@ -17,19 +17,24 @@ pub enum Error {
     /// The ledger is intact as far as can be told, and only a newer version can read it.
     #[error("{0}")]
     Newer(String),
+    /// The ledger is intact, and a control of the policy failed.
+    #[error("{0}")]
+    Policy(String),
     /// The result could not be rendered or written.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
 
 impl Error {
-    /// Returns 2 for bad input or output, 4 for trouble with the ledger, and 0 for a closed pipe.
+    /// Returns 2 for bad input or output, 4 for trouble with the ledger, 7 for a failed control,
+    /// and 0 for a closed pipe.
     pub fn exit_code(&self) -> u8 {
         match self {
             // A closed pipe is no failure, since a reader such as `head` has all that it wants.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
             Self::Input(_) | Self::Output(_) => 2,
             Self::Broken(_) | Self::Newer(_) => 4,
+            Self::Policy(_) => 7,
         }
     }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use foldhash::{HashMap, HashMapExt};
-use quittance_ledger::{Head, Summary};
+use quittance_ledger::{Head, PublicKey, Summary};
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -31,13 +31,15 @@ pub(crate) trait Extract: Serialize + DeserializeOwned + Send {
 pub(crate) struct Listing {
     pub head: Head,
     pub summary: Summary,
+    pub approval_keys: Vec<PublicKey>,
 }
 
 impl Extract for Listing {
-    const NAME: &str = "listing-1";
+    const NAME: &str = "listing-2";
 
     fn of(state: &State) -> Self {
-        Self { head: state.head, summary: state.summary() }
+        let approval_keys = state.approvals().map(|it| it.key.clone()).collect();
+        Self { head: state.head, summary: state.summary(), approval_keys }
     }
 }
 

@@ -11,6 +11,7 @@
 #![deny(missing_docs)]
 
 mod archive;
+mod audit;
 mod cleanups;
 mod commands;
 mod coverage;
@@ -19,30 +20,34 @@ mod error;
 mod history;
 mod index;
 mod narrate;
+mod pending;
+mod period;
 mod replay;
 mod report;
 mod state;
 mod status;
+mod templates;
 mod text;
 mod trust;
 
 pub use archive::Archive;
 pub use cleanups::{COMMAND_FAILURE, Cleanup};
-pub use commands::{Needs, ReadCommand, ReadOptions};
+pub use commands::{Connections, Needs, ReadCommand, ReadOptions};
 pub use coverage::{GATEWAY_UNUSED, is_custom_resource};
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
 pub use narrate::narrate;
+pub use pending::PendingChange;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, AttemptRecord, BY_TOOL, Claim, Extension, FORMER_MEMBER, Finish, Impossible,
-    Preparation, Problem, Request, Resource, Retry, RevisionRecord, SHARED, Stamp, Standing, State,
-    Step, Teardown, commit_of,
+    Approval, AttemptRecord, BY_TOOL, Claim, Extension, FORMER_MEMBER, Finish, Gap, Impossible,
+    Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SHARED, SignOff, Stamp,
+    Standing, State, Step, Teardown, Waiver, Writer, commit_of,
 };
 pub use status::{
     CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,
 };
 pub use text::{printable, table};
-pub use trust::sign_off;
+pub use trust::{read_key, require_fit_for_sign_off, sign_off, write_bundle};

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use quittance_ledger::{
-    Answer, Event, Evidence, Origin, Proof, ResourceId, Revision, Scan, StepId, Time,
+    Answer, Event, Evidence, Origin, Proof, ResourceId, Revision, Scan, Signature, StepId, Time,
 };
 
 use crate::coverage::blind_spots;
-use crate::text::or_empty;
+use crate::text::{or_empty, with_key};
 use crate::{BY_TOOL, State};
 
 /// Says what `event` records. `state` is the state just before it.
@@ -80,7 +80,20 @@ pub fn narrate(event: &Event, state: &State) -> String {
                 change_set.changes.len()
             )
         }
-        Event::Approved { change_set, name, .. } => format!("{name} approved {change_set}"),
+        Event::Approved { change_set, name, signature, .. } => {
+            format!("{} approved {change_set}", person(name, Some(signature)))
+        }
+        Event::Proposed(proposal) => format!("step {} asks for approval", step(&proposal.step)),
+        Event::StepApproved { digest, consent } => {
+            let review = state.reviews.iter().find(|review| review.digest == *digest);
+            let (who, id) =
+                (person(&consent.name, Some(&consent.signature)), review.map(|it| step(&it.step)));
+            format!("{who} approved step {}, as proposed with digest {digest}", or_empty(id))
+        }
+        Event::SignedOff(consent) => {
+            format!("{} signed off the run", person(&consent.name, Some(&consent.signature)))
+        }
+        Event::Sealed { .. } => "the writer signed this commit".into(),
         Event::Applied { resource, .. } => format!("{} is up to date", it(resource)),
         Event::Released { resource, reason } => format!("released {}: {reason}", it(resource)),
         Event::Absent { resource, proof, .. } => {
@@ -91,8 +104,8 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("unresolved: {}: {reason}", it(resource))
         }
         Event::Excepted { resource, reason } => format!("exception: {}: {reason}", it(resource)),
-        Event::Waived { resource, reason, name, .. } => {
-            format!("{name} waived {}: {reason}", it(resource))
+        Event::Waived { resource, reason, name, signature, .. } => {
+            format!("{} waived {}: {reason}", person(name, signature.as_ref()), it(resource))
         }
         Event::TeardownStarted { only: None } => "teardown started".into(),
         Event::TeardownStarted { only: Some(steps) } => {
@@ -107,7 +120,8 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Signed(signature) => format!("head signed by {}", signature.key),
         Event::RulesAdopted(rules) => format!("following version {} of the rules", rules.version),
         Event::PlaceWaived(waiver) => {
-            format!("{} waived {}: {}", waiver.name, waiver.place, waiver.reason)
+            let who = person(&waiver.name, waiver.signature.as_ref());
+            format!("{who} waived {}: {}", waiver.place, waiver.reason)
         }
         Event::Salvaged(salvage) => format!(
             "took over the damaged run {}, and copied {} of its events",
@@ -147,6 +161,10 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Pruned { revision } => format!("nothing that revision {revision} dropped is left"),
         _ => "an event that this version cannot describe".into(),
     }
+}
+
+fn person(name: &str, signature: Option<&Signature>) -> String {
+    with_key(name, signature.map(|it| &it.key))
 }
 
 /// Lists what differs in a revision, with the files counted if they are many.

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{ChangeSet, Evidence, Head, Outcome, Place, RunState, Time, Verdict, kind};
+use quittance_ledger::{Evidence, Head, Outcome, Place, RunState, Time, Verdict, kind};
 use serde::Serialize;
 
 use crate::coverage::{not_seen, taken_on_trust, untracked};
 use crate::narrate::scan_line;
+use crate::pending::PendingChange;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Cleanup, History, Resource, Standing, State};
 
@@ -65,7 +66,7 @@ pub struct Status {
     pub cleanups: Vec<Cleanup>,
     /// By type, this counts the members whose absence rests on CloudFormation's word alone.
     pub taken_on_trust: BTreeMap<String, usize>,
-    /// Running steps are stopped at these change sets.
+    /// Steps are stopped at these, until someone approves.
     pub awaiting_approval: Vec<PendingChange>,
     /// The steps gave these when they last passed.
     pub outputs: Outputs,
@@ -105,13 +106,6 @@ pub struct ResourceStatus {
     pub monthly_price: Option<String>,
 }
 
-/// This is a change set that waits for approval, with its riskiest changes first.
-#[derive(Clone, Debug, Serialize)]
-pub struct PendingChange {
-    step: String,
-    change_set: ChangeSet,
-}
-
 impl ResourceStatus {
     pub(crate) fn of(state: &State, resource: &Resource) -> Self {
         Self {
@@ -133,19 +127,6 @@ pub(crate) fn monthly_price(resource: &Resource) -> Option<&str> {
     resource.fact(MONTHLY_PRICE).filter(|_| resource.standing != Standing::Absent)
 }
 
-/// Sorts replacements first and removals next, since those lose data.
-pub(crate) fn riskiest_first(change_set: &ChangeSet) -> ChangeSet {
-    let mut sorted = change_set.clone();
-    sorted.changes.sort_by_key(|change| {
-        (
-            change.replacement != "True",
-            change.replacement != "Conditional",
-            change.action != "Remove",
-        )
-    });
-    sorted
-}
-
 impl Status {
     /// Describes `state`. The journal cannot say whether its writer is alive, so the caller gives
     /// `run_state`.
@@ -155,19 +136,12 @@ impl Status {
             let finish = step.finish.as_ref().filter(|finish| finish.outcome == Outcome::Failed)?;
             Some(format!("step {} failed: {}", step.spec.id, finish.reason))
         });
-        let awaiting_approval: Vec<_> = (state.pending_approvals())
-            .map(|pending| PendingChange {
-                step: state.step(pending.change_set.step).spec.id.clone(),
-                change_set: riskiest_first(&pending.change_set),
-            })
-            .collect();
+        let awaiting_approval = PendingChange::all(state);
         let next = match (run_state, awaiting_approval.first()) {
             (RunState::Running | RunState::Closed, _) => None,
             (RunState::Unresolved, _) => Some(advice_when_unresolved(state)),
             _ if !state.waived_places.is_empty() => Some(format!("quittance teardown {run}")),
-            (RunState::Waiting, Some(pending)) => {
-                Some(format!("quittance approve {run} {} --key APPROVER.pem", pending.step))
-            }
+            (RunState::Waiting, Some(first)) => Some(first.advice(run, &awaiting_approval)),
             (RunState::Waiting | RunState::Interrupted, _) => {
                 Some(format!("quittance resume {run}"))
             }
@@ -314,17 +288,4 @@ pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus])
     let [owned, absent] = [Standing::Owned, Standing::Absent]
         .map(|state| real.clone().filter(|it| it.state == state).count());
     writeln!(out, "resources: {owned} owned, {absent} proven absent, {exceptions} excepted")
-}
-
-impl PendingChange {
-    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let ChangeSet { arn, template_digest, changes, .. } = &self.change_set;
-        writeln!(out, "step {} waits for approval of {}", printable(&self.step), printable(arn))?;
-        writeln!(out, "template sha256: {}", printable(template_digest))?;
-        let mut rows = vec![["ACTION", "REPLACEMENT", "LOGICAL ID", "TYPE"].map(String::from)];
-        rows.extend(changes.iter().map(|it| {
-            [&it.action, &it.replacement, &it.logical_id, &it.resource_type].map(String::clone)
-        }));
-        table(out, &rows)
-    }
 }

@@ -2,6 +2,11 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::path::Path;
+
+use quittance_ledger::PublicKey;
+
+use crate::Error;
 
 /// Returns `text` on one line, with nothing that a terminal would obey or that reorders what is
 /// shown.
@@ -35,7 +40,7 @@ pub fn table<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> io::R
 }
 
 /// Writes `rows` as CSV in which a spreadsheet finds no formula.
-pub(crate) fn csv<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> io::Result<()> {
+pub(crate) fn csv(out: &mut dyn Write, rows: &[impl AsRef<[String]>]) -> io::Result<()> {
     let without_formula = |cell: &String| {
         let cell = printable(cell);
         let formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
@@ -43,7 +48,7 @@ pub(crate) fn csv<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> 
     };
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     for row in rows {
-        writer.write_record(row.iter().map(without_formula))?;
+        writer.write_record(row.as_ref().iter().map(without_formula))?;
     }
     out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
 }
@@ -55,4 +60,20 @@ pub(crate) fn json(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Re
 
 pub(crate) fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// Anyone can give any name, so the key that was used always stands beside it.
+pub(crate) fn with_key(name: &str, key: Option<&PublicKey>) -> String {
+    key.map_or(format!("{name} (unsigned)"), |key| format!("{name} (key {})", key.short()))
+}
+
+/// Words a count, such as `1 run` or `2 runs`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Reads a file that a person may have saved, as UTF-8 or as its byte order mark says.
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = std::fs::read(path).map_err(|error| Error::input(path, error))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }

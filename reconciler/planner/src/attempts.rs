@@ -7,7 +7,8 @@ use crate::observe::Freshness;
 use crate::progress::all;
 use crate::world::{Class, Diagnose, Fault, PinCluster};
 use crate::{
-    Halt, Planner, Progress, Stop, claims, fact, proof, pruning, requests, reuse, steps, teardown,
+    Halt, Planner, Progress, Stop, approval, claims, fact, proof, pruning, requests, reuse, steps,
+    teardown,
 };
 
 const MAX_DIAGNOSED: usize = 20;
@@ -61,6 +62,14 @@ pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
         let advice = p.state.environment.as_ref().map(|_| "; under a new id it runs again");
         let advice = advice.unwrap_or_default();
         return fail(p, step, &format!("{why}, and `once` forbids another try{advice}"));
+    }
+    if p.state.awaits_review(step) {
+        return match pin_clusters(p, step).and_then(|()| approval::before_start(p, step)) {
+            Err(Halt::Unreadable(fault)) if fault.class == Class::Invalid => {
+                fail(p, step, &fault.to_string())
+            }
+            halted => halted,
+        };
     }
     let fenced = fence(p, step);
     match p.report(&step.spec.id, fenced) {

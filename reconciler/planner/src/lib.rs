@@ -6,6 +6,7 @@
 
 #![deny(missing_docs)]
 
+mod approval;
 mod attempts;
 mod claims;
 mod cleanup;

@@ -11,7 +11,8 @@ use crate::{RunOptions, Signer};
 const DEFAULT_FILE: &str = "quittance.yaml";
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 a step failed, 2 bad input, 3 residue or unproven, 4 ledger trouble,
-5 held by another process, 6 waiting for approval, 130 interrupted";
+5 held by another process, 6 waiting for approval, 7 a control of the policy failed,
+130 interrupted";
 
 /// Deploys a release, tears it down, and proves that nothing is left
 #[derive(Parser)]
@@ -212,7 +213,7 @@ pub enum Command {
         #[command(flatten)]
         signer: SignerArgs,
     },
-    /// Sign the change set that a step is waiting on
+    /// Sign what a step is waiting to do, as `status` shows it
     #[command(
         after_help = "Example: quittance approve rc-42 data --key manager.pem --ticket CHG-12"
     )]
@@ -221,10 +222,13 @@ pub enum Command {
         run: String,
         /// The step's id
         step: String,
+        /// Refuse unless the step waits on this digest; repeat it for several change sets
+        #[arg(long, value_name = "DIGEST")]
+        expect: Vec<String>,
         #[command(flatten)]
         signer: SignerArgs,
     },
-    /// Write the signed evidence bundle of a run that passed clean
+    /// Record the sign-off of a run that passed clean, and write its evidence bundle
     #[command(
         after_help = "Example: quittance signoff rc-42 --key manager.pem --out evidence/rc-42"
     )]

@@ -1,6 +1,7 @@
 //! Turns arguments into calls, and results into output and an exit code.
 
 mod args;
+mod connected;
 mod output;
 mod progress;
 mod screen;
@@ -12,13 +13,12 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use quittance_ledger::{RunState, Verdict};
-use quittance_replay::{
-    Archive, History, Needs, ReadOptions, Standing, Status, printable, sign_off,
-};
+use quittance_replay::{Archive, History, Needs, ReadOptions, Standing, Status, printable};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Cli, Command, Ending, Source, TableAction};
+use self::connected::Connected;
 use self::output::Output;
 use self::progress::Progress;
 use crate::session::exit_code;
@@ -98,27 +98,8 @@ async fn execute(
             out.outcomes(quittance.due().await?, "no run is due", |_| 0)
         }
         Command::Read(command) => {
-            let archive = archive(&quittance, command.needs()).await?;
-            out.print(|stream| command.run(&archive, options, stream))
-        }
-        Command::Signoff { run, out: folder, signer } => {
-            let (archive, signer) =
-                (archive(&quittance, Needs::Everything).await?, signer.signer());
-            let envelope = sign_off(
-                &archive,
-                &run,
-                &options.required_key()?,
-                (&signer.name, &signer.ticket),
-                &folder,
-            )?;
-            let History { environment, revision, passed_late, .. } =
-                History::of(&archive.load(&run)?.state);
-            let of = environment.map(|_| format!("this signs off revision {revision}"));
-            let lines = of.into_iter().chain(passed_late.iter().map(ToString::to_string));
-            let lines = Vec::from_iter(lines.chain([format!("wrote {}", envelope.display())]));
-            let result =
-                json!({"envelope": envelope, "revision": revision, "passed_late": passed_late});
-            out.result(&result, &lines.join("\n"))
+            let archive = quittance.archive(command.needs()).await?;
+            out.print(|stream| command.run_with(&archive, options, &Connected, stream))
         }
         Command::Table { action: TableAction::Create } => {
             let arn = crate::store::table::create(table()?).await?;
@@ -126,7 +107,7 @@ async fn execute(
         }
         Command::Table { action: TableAction::Pull } => {
             let table = table()?;
-            archive(&quittance, Needs::Everything).await?.require_whole()?;
+            quittance.archive(Needs::Everything).await?.require_whole()?;
             out.result(
                 &json!({"ledger": options.ledger}),
                 &format!("{} is up to date with {table}", options.ledger.display()),
@@ -262,8 +243,20 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         Command::Waive { run, resource: Some(resource), reason, signer, .. } => {
             out.status(&quittance.waive(&run, &resource, &reason, &signer.signer()).await?, |_| 0)
         }
-        Command::Approve { run, step, signer } => {
-            out.status(&quittance.approve(&run, &step, &signer.signer()).await?, |_| 0)
+        Command::Approve { run, step, signer, expect } => out.status(
+            &quittance.approve_expecting(&run, &step, &signer.signer(), &expect).await?,
+            |_| 0,
+        ),
+        Command::Signoff { run, out: folder, signer } => {
+            let envelope = quittance.sign_off(&run, &signer.signer(), &folder).await?;
+            let History { environment, revision, passed_late, .. } =
+                History::of(&Archive::new(&quittance.ledger).load(&run)?.state);
+            let of = environment.map(|_| format!("this signs off revision {revision}"));
+            let lines = of.into_iter().chain(passed_late.iter().map(ToString::to_string));
+            let lines = Vec::from_iter(lines.chain([format!("wrote {}", envelope.display())]));
+            let result =
+                json!({"envelope": envelope, "revision": revision, "passed_late": passed_late});
+            out.result(&result, &lines.join("\n"))
         }
         _ => Err(Error::Internal("this command does not write".into())),
     }
@@ -281,17 +274,6 @@ fn partial_code(status: &Status) -> u8 {
         3 * u8::from(stuck || !status.scope.is_empty())
     } else {
         verdict_code(status)
-    }
-}
-
-async fn archive(quittance: &Quittance, needs: Needs<'_>) -> Result<Archive, Error> {
-    if needs == Needs::Nothing {
-        return Ok(Archive::new(&quittance.ledger));
-    }
-    let store = quittance.store().await?;
-    match store.table() {
-        Some(table) => table.pull(store.folder(), needs).await,
-        None => Ok(Archive::new(&quittance.ledger)),
     }
 }
 

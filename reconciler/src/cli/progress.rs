@@ -116,6 +116,7 @@ impl Observer for Progress {
             | Event::StepConfigured(_)
             | Event::StepConditioned { .. }
             | Event::ClusterExclusive(_)
+            | Event::Sealed { .. }
             | Event::Signed(_) => false,
             _ => true,
         };

@@ -16,6 +16,7 @@ use crate::secrets::Secrets;
 
 /// A reason can quote any number of names and messages, and an event has a limit.
 const MAX_REASON_BYTES: usize = 32_000;
+const MAX_DETAIL_BYTES: usize = 350_000;
 /// This many digits are enough to notice that a secret has changed, and too few to
 /// single out a strong one.
 const CHECK_DIGITS: usize = 6;
@@ -143,6 +144,10 @@ impl Masking {
                 [&mut change_set.arn, &mut change_set.stack_arn].into_iter().for_each(name);
                 change_set.changes.iter_mut().for_each(|change| name(&mut change.logical_id));
             }
+            Event::Proposed(proposal) => {
+                proposal.change_set.iter_mut().for_each(name);
+                self.details(&mut proposal.details);
+            }
             Event::Released { reason: why, .. }
             | Event::Unresolved { reason: why, .. }
             | Event::Excepted { reason: why, .. } => reason(why),
@@ -153,6 +158,21 @@ impl Masking {
             _ => {}
         }
         event
+    }
+
+    /// Details are cut only after they are masked, since a part of a secret would not be found.
+    fn details(&self, details: &mut Vec<(String, String)>) {
+        let mut room = MAX_DETAIL_BYTES;
+        for (kept, (name, value)) in details.iter_mut().enumerate() {
+            (*name, *value) = (self.masked(name), self.secrets.mask(value));
+            // Each of the two texts is recorded with its length.
+            let Some(left) = room.checked_sub(name.len() + value.len() + 6) else {
+                let omitted = format!("{} more, which only the inputs show", details.len() - kept);
+                details.truncate(kept);
+                return details.push(("NOT SHOWN".into(), omitted));
+            };
+            room = left;
+        }
     }
 
     pub fn opening(&self, opening: &mut Opening) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Entry, Event, Head, RunState, Time};
+use quittance_ledger::{Entry, Event, Head, RunState, SigningKey, Statement, Time};
 use quittance_replay::State;
 use tokio::time::Instant;
 
@@ -58,6 +58,7 @@ pub struct Recorder {
     /// This is the same state with true text. It is `None` while the two cannot differ.
     unmasked: Option<State>,
     masking: Masking,
+    key: Option<SigningKey>,
     log: Arc<dyn Log>,
     observer: Arc<dyn Observer>,
     nonces: Box<dyn FnMut() -> String + Send + Sync>,
@@ -84,6 +85,7 @@ impl Recorder {
             recorded: state,
             unmasked: None,
             masking: Masking::default(),
+            key: None,
             log,
             observer,
             nonces,
@@ -95,6 +97,11 @@ impl Recorder {
         let has_history = masking.is_needed() && self.recorded.head.seq > 0;
         self.unmasked = has_history.then(|| masking.unmask(&self.recorded));
         Self { masking, ..self }
+    }
+
+    /// Signs each commit and the stop with `key`.
+    pub(crate) fn with_key(self, key: Option<SigningKey>) -> Self {
+        Self { key, ..self }
     }
 
     /// Returns the state to decide on. It holds secrets, so nothing of it may be shown.
@@ -158,10 +165,22 @@ impl Recorder {
 
     pub(crate) async fn sync(&mut self) -> Result<Durable, Error> {
         if self.durable_seq < self.recorded.head.seq {
+            self.seal()?;
             self.log.sync(self.recorded.head.seq).await?;
             self.durable_seq = self.recorded.head.seq;
         }
         Ok(Durable(()))
+    }
+
+    /// A writer can die at any moment, and the next one cannot tell its last events from a forger's
+    /// unless they are signed. A clerical writer records all that it has to say in one commit.
+    fn seal(&mut self) -> Result<(), Error> {
+        let state = &self.recorded;
+        let goes_on = state.run_state(true) == RunState::Running
+            && state.actor.as_ref().is_some_and(|actor| !actor.purpose.is_clerical());
+        let Some(key) = self.key.as_ref().filter(|_| goes_on) else { return Ok(()) };
+        let signature = key.sign_bytes(Statement::commit(&state.head.hash).as_str().as_bytes());
+        self.append(Event::Sealed { signature: hex::encode(signature.map_err(unsigned)?) })
     }
 
     /// Returns once all that is appended is durable.
@@ -172,7 +191,10 @@ impl Recorder {
     pub(crate) fn stop(&mut self, resting: RunState, with_verdict: bool) -> Result<(), Error> {
         let verdict = with_verdict.then(|| self.recorded.computed_verdict());
         let state = self.recorded.ending(verdict).unwrap_or(resting);
-        self.append(Event::Stopped { state, outcome: self.recorded.outcome(), verdict })
+        self.append(Event::Stopped { state, outcome: self.recorded.outcome(), verdict })?;
+        let Some(key) = &self.key else { return Ok(()) };
+        let signature = key.sign(&Statement::head(&self.recorded.head.hash));
+        self.append(Event::Signed(signature.map_err(unsigned)?))
     }
 
     pub(super) async fn lost(&self) -> Error {
@@ -183,4 +205,9 @@ impl Recorder {
         waits.values_mut().for_each(|what| *what = self.masking.masked(what));
         self.observer.waiting(&waits);
     }
+}
+
+/// Changes may have been made by now, so this is not bad input.
+fn unsigned(error: quittance_ledger::Error) -> Error {
+    Error::Ledger(error.to_string())
 }

@@ -174,6 +174,16 @@ impl Blueprint {
         self.folder.join(".")
     }
 
+    /// Lists the files that the run pins when it opens.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let path = |name: &String| match name.as_str() {
+            RUN_FILE => self.document.path.clone(),
+            name => self.folder.join(name),
+        };
+        let paths = self.draft.inputs.keys().map(path);
+        paths.flat_map(|path| files::files_under(&path).unwrap_or(vec![path])).collect()
+    }
+
     pub fn secrets(&self) -> Arc<Secrets> {
         self.secrets.clone()
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Cluster, StepId, StepSpec};
+use quittance_ledger::{Cluster, PublicKey, StepId, StepSpec, When};
 
-use super::files::suggest;
+use super::files::{suggest, tidy};
 use super::render::{Rendered, Renderer};
 use super::schema::Text;
 use super::steps::{ClusterUse, Step};
@@ -50,7 +50,22 @@ impl Renderer<'_> {
             once: step.once,
             ..StepSpec::default()
         };
+        if let Some(first) = step.approvers.first().filter(|_| step.when() == When::Failure) {
+            let why = "a run that has failed waits for no approval, so this step could never run";
+            return Err(self.mistake(first, format!("{why}; remove `approvers` or `when`")));
+        }
+        self.add_approvers(&step.approvers, &mut spec)?;
         keys.complete(self, &mut spec).map(|()| spec)
+    }
+
+    pub(super) fn add_approvers(&mut self, files: &[Text], spec: &mut StepSpec) -> Rendered<()> {
+        for text in files {
+            let path = tidy(self.fixed(text)?);
+            self.read(&path, text)?;
+            let key = PublicKey::read(&self.blueprint.folder.join(&path));
+            spec.approvers.push(key.map_err(|error| self.mistake(text, error))?);
+        }
+        Ok(())
     }
 
     /// Renders the patterns of a `shared`. One that matched nothing by mistake would let the object

@@ -37,8 +37,7 @@ impl Quittance {
     /// A child is left to its parent.
     pub async fn resume_all(&self) -> Result<Outcomes, Error> {
         let resumable = |state: &State| {
-            let unapproved = state.run_state(false) == RunState::Waiting
-                && state.pending_approvals().next().is_some();
+            let unapproved = state.run_state(false) == RunState::Waiting && state.awaits_anyone();
             state.run_state(false) != RunState::Held
                 && state.opening.parent.is_none()
                 && !unapproved

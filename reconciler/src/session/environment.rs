@@ -104,7 +104,7 @@ impl Quittance {
         {
             return false;
         }
-        let actor = self.actor(Purpose::Run, Default::default(), Some(&blueprint.folder()));
+        let actor = self.actor(Purpose::Run, Default::default(), Some(blueprint));
         // What only a command reads is not pinned, so only a clean checkout vouches for it.
         let comparable = state.run_state(false) == RunState::Waiting
             || actor.details.get("dirty").is_some_and(|dirty| dirty == "false")

@@ -4,6 +4,7 @@ mod actor;
 mod attestations;
 mod beyond_damage;
 mod bulk;
+mod checkout;
 mod engine;
 mod environment;
 mod held;
@@ -15,15 +16,17 @@ mod revision;
 mod revision_preview;
 mod salvage;
 mod secrets;
+mod sign_off;
 mod stuck_stacks;
+mod tampering;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, Outcome, PrivateKey, Purpose, RunState};
+use quittance_ledger::{Evidence, Outcome, Purpose, RunState, SigningKey};
 use quittance_planner::Goal;
-use quittance_replay::{State, Status};
+use quittance_replay::{Archive, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 
 use crate::Error;
@@ -42,7 +45,7 @@ pub struct Quittance {
     pub(crate) ledger: PathBuf,
     table: Option<String>,
     store: Arc<OnceCell<Store>>,
-    key: Option<PrivateKey>,
+    key: Option<SigningKey>,
     pub(crate) key_path: Option<PathBuf>,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) pod_logs: Option<PathBuf>,
@@ -92,10 +95,16 @@ impl Quittance {
         Self { table: Some(table.into()), store: Arc::default(), ..self }
     }
 
-    /// Signs each run's head whenever it stops.
-    pub fn with_key(self, pem: &Path) -> Result<Self, Error> {
-        let key = PrivateKey::read(pem).map_err(|error| Error::Input(error.to_string()))?;
-        Ok(Self { key: Some(key), key_path: Some(pem.into()), ..self })
+    /// Signs all that this value records, with a key in PEM or OpenSSH form. For an SSH key that
+    /// has a passphrase it asks the agent, and then the terminal.
+    pub fn with_key(self, file: &Path) -> Result<Self, Error> {
+        let key = read_key(file, crate::ssh_agent::find)?;
+        Ok(Self { key: Some(key), key_path: Some(file.into()), ..self })
+    }
+
+    fn required_key(&self, what: &str) -> Result<&SigningKey, Error> {
+        let missing = || Error::Input(format!("{what} is signed, so it needs `--key KEY`"));
+        self.key.as_ref().ok_or_else(missing)
     }
 
     /// Tells `observer` about each run as it goes.
@@ -132,6 +141,18 @@ impl Quittance {
 
     pub(crate) async fn store(&self) -> Result<&Store, Error> {
         self.store.get_or_try_init(|| Store::open(&self.ledger, self.table.as_deref())).await
+    }
+
+    /// Opens the ledger for reading, once what is needed has been pulled from any table.
+    pub(crate) async fn archive(&self, needs: Needs<'_>) -> Result<Archive, Error> {
+        if needs == Needs::Nothing {
+            return Ok(Archive::new(&self.ledger));
+        }
+        let store = self.store().await?;
+        match store.table() {
+            Some(table) => table.pull(store.folder(), needs).await,
+            None => Ok(Archive::new(&self.ledger)),
+        }
     }
 
     /// Returns a copy for tearing down a child. It has its own signal, and no observer, since a

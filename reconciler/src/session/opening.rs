@@ -151,10 +151,10 @@ impl Quittance {
             Time::now(),
             Box::new(random_id),
         )
-        .with_masking(Masking::new(&opening, drivers.secrets.clone()));
-        let actor =
-            self.actor(Purpose::Run, identities, blueprint.map(Blueprint::folder).as_deref());
-        // These go into one commit, so that no run exists without its baseline.
+        .with_masking(Masking::new(&opening, drivers.secrets.clone()))
+        .with_key(self.key.clone());
+        let actor = self.actor(Purpose::Run, identities, blueprint);
+        // These go into one commit, so that no run exists without its baseline and its signature.
         [
             Event::Opened(opening.into()),
             Event::Attached(actor.into()),

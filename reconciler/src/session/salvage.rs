@@ -90,7 +90,8 @@ impl Quittance {
 
         // All this is one commit, so that the copy never exists without the record of the loss.
         let mut recorder =
-            Recorder::new(state, log, self.observer.clone(), Time::now(), Box::new(random_id));
+            Recorder::new(state, log, self.observer.clone(), Time::now(), Box::new(random_id))
+                .with_key(self.key.clone());
         self.carry_waivers(&mut recorder, &sound.later)?;
         recorder.append(Event::Attached(actor.into()))?;
         adopt_rules(&mut recorder)?;
@@ -122,8 +123,10 @@ impl Quittance {
             }
             _ => (Time::now(), self.stand_in_opening(run, sound, scope).await?, Vec::new()),
         };
-        // Signatures are dropped, since each covers a hash of the old chain.
-        copies.retain(|entry: &Entry| !matches!(entry.event, Event::Signed(_)));
+        // These signatures are dropped, since each covers a hash of the old chain.
+        copies.retain(|entry: &Entry| {
+            !matches!(entry.event, Event::Signed(_) | Event::Sealed { .. } | Event::SignedOff(_))
+        });
         let opening = Opening { run: salvage_id(run), home: self.store().await?.home(), ..opening };
         let salvage = Salvage::new(run, damage, copies.len() as u64);
         let start = [Event::Opened(opening.into()), Event::Salvaged(salvage.into())];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use quittance_ledger::{
     Actor, Entry, Event, Head, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
-    Statement, StepKind, Time, digest, kind, random_id,
+    StepKind, Time, digest, kind, random_id,
 };
 use quittance_planner::kinds::queue_api;
 use quittance_planner::masks::masked_secret;
@@ -18,11 +18,11 @@ use super::Quittance;
 use super::preflight::confirm_scope;
 use super::reload::reload;
 use super::secrets::{has_secret_manifests, relearn_secrets};
+use super::tampering::{require_as_in_file, require_signatures};
 use crate::Error;
 use crate::drivers::Drivers;
 use crate::drivers::processes::host_name;
 use crate::executor::{Masking, Recorder, drive};
-use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
 use crate::store::RunLock;
 
@@ -89,9 +89,12 @@ impl Quittance {
         (purpose, goal): (Purpose, Goal),
         first: Vec<Event>,
     ) -> Result<State, Error> {
+        if has_steps || matches!(goal, Goal::Claim(_)) {
+            require_signatures(&state)?;
+        }
         let (identities, unreachable) = confirm_scope(&drivers, &state).await?;
-        let checkout = drivers.blueprint.as_ref().filter(|_| has_steps).map(Blueprint::folder);
-        let actor = self.actor(purpose, identities, checkout.as_deref());
+        let actor =
+            self.actor(purpose, identities, drivers.blueprint.as_ref().filter(|_| has_steps));
         let masking = Masking::new(&state.opening, drivers.secrets.clone());
         let mut recorder = self.attach(lock, state, actor, masking).await?;
         first.into_iter().try_for_each(|event| recorder.append(event))?;
@@ -137,6 +140,7 @@ impl Quittance {
         if let Some(blueprint) = blueprint.as_ref().filter(|_| has_steps) {
             refuse_elsewhere(state)?;
             refuse_changed_secret(state)?;
+            require_as_in_file(state, blueprint)?;
             for step in state.current_steps().filter(|step| !step.passed()) {
                 let position = blueprint.position(&step.spec.id)?;
                 let (_, touched) = blueprint.trial(position, opening.scope.aws.as_ref())?;
@@ -158,6 +162,14 @@ impl Quittance {
         masking: Masking,
     ) -> Result<Recorder, Error> {
         refuse_approvers_key(&state, &actor)?;
+        self.warn_of_gaps(&state, &actor);
+        // The first writer answers for the opening, so an unsigned one stands in if there is none.
+        let stand_in = state.writers.iter().all(|it| it.copied).then(|| Actor {
+            purpose: Purpose::Run,
+            host: "an unknown host".into(),
+            key: None,
+            details: Default::default(),
+        });
         let store = self.store().await?;
         // In a table, a salvage's copy can take several items, and its writer may
         // have died between them.
@@ -176,8 +188,10 @@ impl Quittance {
             Time::now(),
             Box::new(random_id),
         )
-        .with_masking(masking);
-        recorder.append(Event::Attached(actor.into()))?;
+        .with_masking(masking)
+        .with_key(self.key.clone());
+        let mut writers = stand_in.into_iter().chain([actor]);
+        writers.try_for_each(|actor| recorder.append(Event::Attached(actor.into())))?;
         adopt_rules(&mut recorder)?;
         torn.into_iter().try_for_each(|(bytes, digest)| {
             recorder.append(Event::TailSetAside { bytes, digest })
@@ -209,12 +223,8 @@ impl Quittance {
             .await
     }
 
-    /// Signs the stop that was just recorded, and registers the head.
+    /// Makes the stop that was just recorded durable, and registers the head.
     pub(super) async fn conclude(&self, mut recorder: Recorder) -> Result<State, Error> {
-        if let Some(key) = &self.key {
-            recorder
-                .append(Event::Signed(key.sign(&Statement::head(&recorder.state().head.hash))))?;
-        }
         recorder.flush().await?;
         self.register_head(recorder.recorded()).await?;
         Ok(recorder.into_recorded())

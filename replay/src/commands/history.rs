@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::{Args, ValueEnum};
-use quittance_ledger::{Record, Time};
+use quittance_ledger::{Event, Record, Time};
 use serde_json::json;
 
 use crate::status::write_resources;
@@ -135,12 +135,19 @@ fn write_event(
     let (head, at, event) = (record.head, record.entry.at, &record.entry.event);
     let text = narrate(event, state);
     match format {
+        // Every other line would be one of these.
+        Format::Text if matches!(event, Event::Sealed { .. }) => Ok(()),
         Format::Text => writeln!(out, "{:>5}  {at}  {}", head.seq, printable(&text)),
         Format::Csv => {
             csv(out, &[[head.seq.to_string(), at.to_string(), text, head.hash.to_string()]])
         }
         Format::Jsonl => {
-            let line = json!({"seq": head.seq, "time": at, "hash": head.hash, "text": text, "event": event});
+            let mut line = json!({"seq": head.seq, "time": at, "hash": head.hash, "text": text, "event": event});
+            // With these two, another program can check the signature.
+            if let Some((statement, signature)) = state.signed_in(event) {
+                line["statement"] = statement.as_str().into();
+                line["signature"] = json!(signature);
+            }
             writeln!(out, "{line}")
         }
     }

@@ -4,22 +4,20 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use clap::{Args, ValueEnum};
-use quittance_ledger::{Home, Register, RunState, Summary, Time};
+use quittance_ledger::{Home, PublicKey, Register, RunState, Summary, Time};
+use serde::Serialize;
 
 use super::fail_on;
 use crate::archive::{is_salvaged, visit_file};
-use crate::index::Listing;
-use crate::text::{csv, json, or_empty, table};
+use crate::index::{Extract, Listing};
+use crate::period::Period;
+use crate::text::{csv, json, or_empty, table, with_key};
 use crate::{Archive, Error, Standing};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
-    /// A time such as 2026-12-01T14:05:00Z, or a day in UTC
-    #[arg(long, value_name = "T", value_parser = |text: &str| parse_time(text, "00:00:00"))]
-    since: Option<Time>,
-    /// A time, or a day in UTC, which is included
-    #[arg(long, value_name = "T", value_parser = |text: &str| parse_time(text, "23:59:59.999"))]
-    until: Option<Time>,
+    #[command(flatten)]
+    period: Period,
     /// Only runs in this state; may be repeated
     #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
     states: Vec<RunState>,
@@ -46,10 +44,19 @@ fn parse_state(text: &str) -> Result<RunState, String> {
     known.ok_or_else(|| format!("the states are {}", STATES.map(|it| it.to_string()).join(", ")))
 }
 
-fn parse_time(text: &str, time_of_day: &str) -> Result<Time, &'static str> {
-    (text.parse().or_else(|_| format!("{text}T{time_of_day}Z").parse())).map_err(
-        |_| "give a day such as 2026-12-01, or a time with its zone such as 2026-12-01T14:05:00Z",
-    )
+/// This is a run's summary, and what the register has no field for.
+#[derive(Serialize)]
+struct Row {
+    #[serde(flatten)]
+    run: Summary,
+    /// Each name under `approvals` was given with the key at the same position.
+    approval_keys: Vec<PublicKey>,
+}
+
+impl From<Listing> for Row {
+    fn from(listing: Listing) -> Self {
+        Self { run: listing.summary, approval_keys: listing.approval_keys }
+    }
 }
 
 impl Options {
@@ -58,18 +65,18 @@ impl Options {
         let is_file = archive.folder.root().is_file();
         let (register, damage) = if is_file { (None, None) } else { archive.sound_register()? };
         let (mut runs, unreadable) = match is_file {
-            true => {
-                (vec![visit_file(archive.folder.root(), |_, _| {})?.state.summary()], Vec::new())
-            }
+            true => (
+                vec![Listing::of(&visit_file(archive.folder.root(), |_, _| {})?.state).into()],
+                Vec::new(),
+            ),
             false => summaries(archive, register.as_ref())?,
         };
-        runs.retain(|run| {
-            let closed_before = |since| run.state == RunState::Closed && run.last_event < since;
-            !self.since.is_some_and(closed_before)
-                && self.until.is_none_or(|until| run.opened <= until)
-                && (self.states.is_empty() || self.states.contains(&run.state))
+        runs.retain(|Row { run, .. }| {
+            self.period.has(run) && (self.states.is_empty() || self.states.contains(&run.state))
         });
-        runs.sort_by(|left, right| (left.opened, &left.run).cmp(&(right.opened, &right.run)));
+        runs.sort_by(|Row { run: left, .. }, Row { run: right, .. }| {
+            (left.opened, &left.run).cmp(&(right.opened, &right.run))
+        });
         match self.format.unwrap_or(if as_json { Format::Json } else { Format::Text }) {
             Format::Json => json(out, &runs)?,
             Format::Text => table(out, &rows(&runs, str::to_uppercase))?,
@@ -83,7 +90,7 @@ impl Options {
 fn summaries(
     archive: &Archive,
     register: Option<&Register>,
-) -> Result<(Vec<Summary>, Vec<Error>), Error> {
+) -> Result<(Vec<Row>, Vec<Error>), Error> {
     let mut listings: BTreeMap<_, _> = archive.extracts::<Listing>()?.into_iter().collect();
     let is_copy = register.is_some_and(|register| register.home != Home::Folder);
     let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
@@ -94,17 +101,23 @@ fn summaries(
         let summary = match (listings.remove(&id), registered.and_then(|it| it.summary.as_deref()))
         {
             (Some(Ok(listing)), _) if whole && listing.head.seq >= stopped_at => {
-                Ok(listing.summary)
+                Ok(Row::from(listing))
             }
             // Listing a table pulls no closed run's events, so the register's summary stands in.
-            (None | Some(Ok(_)), Some(summary)) if whole && is_copy => Ok(summary.clone()),
-            _ => archive.visit_registered(&id, register, |_, _| {}).map(|run| run.state.summary()),
+            (None | Some(Ok(_)), Some(summary)) if whole && is_copy => {
+                Ok(Row { run: summary.clone(), approval_keys: Vec::new() })
+            }
+            _ => archive
+                .visit_registered(&id, register, |_, _| {})
+                .map(|run| Listing::of(&run.state).into()),
         };
         match summary {
-            Ok(summary) if summary.state == RunState::Interrupted && archive.is_live(&id) => {
-                runs.push(Summary { state: RunState::Running, ..summary });
+            Ok(mut row) => {
+                if row.run.state == RunState::Interrupted && archive.is_live(&id) {
+                    row.run.state = RunState::Running;
+                }
+                runs.push(row);
             }
-            Ok(summary) => runs.push(summary),
             // A salvaged run is left out, because the run that took it over has a row.
             Err(_) if is_salvaged(register, &id) => {}
             Err(error) => unreadable.push(error),
@@ -118,7 +131,7 @@ fn is_due(run: &Summary, now: Time) -> bool {
         && run.expires.is_some_and(|expires| expires <= now)
 }
 
-fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 12]> {
+fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 12]> {
     let headings = [
         "run",
         "name",
@@ -134,7 +147,9 @@ fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 12]> {
         "expires",
     ];
     let now = Time::now();
-    let row = |run: &Summary| {
+    let row = |Row { run, approval_keys }: &Row| {
+        let approvals = run.approvals.iter().enumerate();
+        let approvals = approvals.map(|(at, name)| with_key(name, approval_keys.get(at)));
         [
             run.run.clone(),
             run.name.clone(),
@@ -144,7 +159,7 @@ fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 12]> {
             run.opened.to_string(),
             or_empty(is_due(run, now).then_some("due")),
             run.commit.clone(),
-            run.approvals.join("; "),
+            Vec::from_iter(approvals).join("; "),
             run.exceptions.to_string(),
             run.who.clone(),
             or_empty(run.expires.filter(|_| run.state != RunState::Closed)),
@@ -156,9 +171,10 @@ fn rows(runs: &[Summary], heading: fn(&str) -> String) -> Vec<[String; 12]> {
 fn write_metrics(
     archive: &Archive,
     register: Option<&Register>,
-    runs: &[Summary],
+    runs: &[Row],
     out: &mut dyn Write,
 ) -> Result<(), Error> {
+    let runs = Vec::from_iter(runs.iter().map(|row| &row.run));
     use RunState::{Closed, Unresolved};
     let now = Time::now();
     writeln!(out, "# HELP quittance_runs Runs by state.\n# TYPE quittance_runs gauge")?;

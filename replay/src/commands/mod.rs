@@ -1,9 +1,12 @@
 //! The read-only commands, shared by `quittance` and `quittance-audit`.
 
+mod audit;
+mod checkpoint;
 mod history;
 mod keygen;
 mod list;
 mod outputs;
+mod verify;
 mod who;
 
 use std::fs;
@@ -11,9 +14,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use quittance_ledger::{PrivateKey, PublicKey, RunState, is_run_id};
+use quittance_ledger::{PrivateKey, PublicKey, RunState, SigningKey, is_run_id};
 
-use crate::trust::{self, AuditInputs};
 use crate::{Archive, Error, Format, Run, Status, report};
 
 /// The global options that the read-only commands obey.
@@ -30,8 +32,8 @@ pub struct ReadOptions {
         value_name = "DIR"
     )]
     pub ledger: PathBuf,
-    /// An Ed25519 private key to sign with
-    #[arg(long, global = true, env = "QUITTANCE_KEY", value_name = "PEM")]
+    /// An Ed25519 key to sign with, in PEM or OpenSSH form
+    #[arg(long, global = true, env = "QUITTANCE_KEY", value_name = "KEY")]
     pub key: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long, global = true)]
@@ -39,7 +41,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads the key that `--key` names, if it names one.
+    /// Reads the key in PEM form that `--key` names, if it names one.
     pub fn signing_key(&self) -> Result<Option<PrivateKey>, Error> {
         let key = self.key.as_deref().map(PrivateKey::read).transpose();
         key.map_err(|error| Error::Input(error.to_string()))
@@ -47,9 +49,12 @@ impl ReadOptions {
 
     /// Reads the key that `--key` names, and fails with advice if it names none.
     pub fn required_key(&self) -> Result<PrivateKey, Error> {
-        let missing = "this command signs, so it needs `--key PEM`; `keygen NAME` makes a key";
-        self.signing_key()?.ok_or_else(|| Error::Input(missing.into()))
+        self.signing_key()?.ok_or_else(no_key)
     }
+}
+
+fn no_key() -> Error {
+    Error::Input("this command signs, so it needs `--key KEY`; `keygen NAME` makes a key".into())
 }
 
 /// These commands change no journal and need no access to the cloud.
@@ -74,21 +79,15 @@ pub enum ReadCommand {
         /// An ARN, a UID or a name
         identity: String,
     },
-    /// Check the chain, the story, the register and the signatures
+    /// Check the chain, the story, the register, the logs and the signatures
+    #[command(name = "verify")]
     #[command(after_help = "Example: quittance verify --trust ci.pub --checkpoint december.json")]
-    Verify {
-        /// A run id, or the path of a journal [default: the whole ledger]
-        run: Option<String>,
-        /// Require signatures by this public key; may be repeated
-        #[arg(long, value_name = "PUB")]
-        trust: Vec<PathBuf>,
-        /// Require the ledger to extend this checkpoint
-        #[arg(long, value_name = "FILE")]
-        checkpoint: Option<PathBuf>,
-        /// Check this sign-off bundle
-        #[arg(long, value_name = "DIR")]
-        signoff: Option<PathBuf>,
-    },
+    VerifyWith(verify::Options),
+    /// Verify, test every control of a policy on every run, and write the workpaper
+    #[command(
+        after_help = "Example: quittance audit --policy policy.yaml --since 2026-10-01 --out q4\n         quittance audit rc-42 --policy policy.yaml"
+    )]
+    Audit(audit::Options),
     /// Write a run's sign-off report
     #[command(after_help = "Example: quittance report rc-42 --format html -o report.html")]
     Report {
@@ -105,12 +104,11 @@ pub enum ReadCommand {
         output: Option<PathBuf>,
     },
     /// Sign the register's head, to be kept somewhere else
-    #[command(after_help = "Example: quittance checkpoint --key ci.pem -o december.json")]
-    Checkpoint {
-        /// Write to a file instead of standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
+    #[command(name = "checkpoint")]
+    #[command(
+        after_help = "Example: quittance checkpoint --key auditor.pem --after november.json -o december.json"
+    )]
+    CheckpointWith(checkpoint::Options),
     /// Make an Ed25519 key pair, NAME.pem and NAME.pub
     #[command(after_help = "Example: quittance keygen ci")]
     Keygen {
@@ -120,7 +118,43 @@ pub enum ReadCommand {
     /// Show the outputs of a run's steps, or one bare value
     #[command(after_help = "Example: quittance outputs pr-7 app.url")]
     Outputs(outputs::Options),
+    /// This is `verify` with at most one checkpoint, for a program to construct.
+    #[command(skip)]
+    Verify {
+        /// This is a run id or the path of a journal. Without one, the whole ledger is checked.
+        run: Option<String>,
+        /// Signatures must be by the public keys in these files, if there are any.
+        trust: Vec<PathBuf>,
+        /// The ledger must extend this checkpoint.
+        checkpoint: Option<PathBuf>,
+        /// The sign-off bundle in this folder is checked.
+        signoff: Option<PathBuf>,
+    },
+    /// This is `checkpoint` with no chain and no timestamp, for a program to construct.
+    #[command(skip)]
+    Checkpoint {
+        /// The checkpoint goes to this file instead of standard output.
+        output: Option<PathBuf>,
+    },
 }
+
+/// This crate opens no connection, so its caller makes those that a command can use.
+#[doc(hidden)]
+pub trait Connections {
+    /// Returns the private half of `key`, if an SSH agent has it.
+    fn agent_key(&self, _key: &PublicKey) -> Option<SigningKey> {
+        None
+    }
+
+    /// Posts an RFC 3161 request, and returns the reply.
+    fn timestamp(&self, _url: &str, _query: Vec<u8>) -> Result<Vec<u8>, String> {
+        Err("this program has no network access; use `quittance checkpoint`".into())
+    }
+}
+
+struct Offline;
+
+impl Connections for Offline {}
 
 /// This says which journals a command reads, so that no more than those are pulled from a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +172,7 @@ pub enum Needs<'a> {
 impl ReadCommand {
     /// Says which journals must be in the folder before the command runs.
     pub fn needs(&self) -> Needs<'_> {
+        let only = |run| if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing };
         match self {
             Self::Keygen { .. } => Needs::Nothing,
             Self::List(_) => Needs::OpenRuns,
@@ -145,10 +180,13 @@ impl ReadCommand {
             | Self::Report { run, .. }
             | Self::Replay(history::Options { run, .. })
             | Self::Outputs(outputs::Options { run, .. })
-            | Self::Verify { run: Some(run), checkpoint: None, signoff: None, .. } => {
-                if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing }
-            }
-            Self::Who { .. } | Self::Verify { .. } | Self::Checkpoint { .. } => Needs::Everything,
+            | Self::Verify { run: Some(run), checkpoint: None, signoff: None, .. } => only(run),
+            Self::VerifyWith(verify) => verify.only_run().map_or(Needs::Everything, only),
+            Self::Audit(audit) => audit.only_run().map_or(Needs::Everything, only),
+            Self::Who { .. }
+            | Self::Verify { .. }
+            | Self::Checkpoint { .. }
+            | Self::CheckpointWith(_) => Needs::Everything,
         }
     }
 
@@ -160,6 +198,7 @@ impl ReadCommand {
             | Self::Report { run, .. }
             | Self::Replay(history::Options { run, .. })
             | Self::Outputs(outputs::Options { run, .. }) => Some(run),
+            Self::Audit(audit) => audit.run.as_mut(),
             _ => None,
         }
     }
@@ -171,6 +210,18 @@ impl ReadCommand {
         options: &ReadOptions,
         out: &mut dyn Write,
     ) -> Result<(), Error> {
+        self.run_with(archive, options, &Offline, out)
+    }
+
+    /// Does as [`run`](Self::run), with the caller's `connections`.
+    #[doc(hidden)]
+    pub fn run_with(
+        &self,
+        archive: &Archive,
+        options: &ReadOptions,
+        connections: &dyn Connections,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
         let json = options.json;
         match self {
             Self::List(list) => list.run(archive, json, out),
@@ -179,15 +230,12 @@ impl ReadCommand {
             Self::Who { identity } => who::run(archive, identity, json, out),
             Self::Keygen { name } => keygen::run(name, json, out),
             Self::Status { run } => status(archive, run, json, out),
+            Self::Audit(audit) => audit.run(archive, json, out),
+            Self::VerifyWith(verify) => verify.run(archive, json, out),
             Self::Verify { run, trust, checkpoint, signoff } => {
-                let trusted =
-                    trust.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>();
-                let inputs = AuditInputs {
-                    trusted: trusted.map_err(|error| Error::Input(error.to_string()))?,
-                    checkpoint: checkpoint.as_deref(),
-                    signoff: signoff.as_deref(),
-                };
-                trust::verify(archive, run.as_deref(), &inputs)?.conclude(out, json)
+                let (run, trust, signoff) = (run.clone(), trust.clone(), signoff.clone());
+                let checkpoints = Vec::from_iter(checkpoint.clone());
+                verify::Options { run, trust, checkpoints, signoff }.run(archive, json, out)
             }
             Self::Report { run, format, public, output } => {
                 let implied = output.as_deref().and_then(Format::from_extension);
@@ -195,11 +243,12 @@ impl ReadCommand {
                     format.or(json.then_some(Format::Json)).or(implied).unwrap_or(Format::Md);
                 write_output(&report(archive, run, format, *public)?, output.as_deref(), out)
             }
-            Self::Checkpoint { output } => write_output(
-                &trust::checkpoint(archive, &options.required_key()?)?,
-                output.as_deref(),
-                out,
-            ),
+            Self::CheckpointWith(checkpoint) => checkpoint.run(archive, options, connections, out),
+            Self::Checkpoint { output } => {
+                let checkpoint =
+                    checkpoint::Options { output: output.clone(), ..Default::default() };
+                checkpoint.run(archive, options, connections, out)
+            }
         }
     }
 }

@@ -1,15 +1,13 @@
-//! The sign-off report. It follows from the journal alone, so its bytes never vary.
+//! The sign-off report. It follows from the journal and its logs alone, so its bytes never vary.
 
+mod decision;
 mod model;
 mod public;
 
 use std::path::Path;
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, Value, escape_formatter};
-
-use crate::{Archive, Error, printable};
+use crate::trust::logs;
+use crate::{Archive, Error, templates};
 
 /// A report can be rendered in each of these forms.
 // Each variant sets `help = None`, or clap would add its doc comment to `--help`.
@@ -45,47 +43,14 @@ impl Format {
 pub fn report(archive: &Archive, run: &str, format: Format, public: bool) -> Result<String, Error> {
     let mut gathered = model::Gathered::default();
     let state = archive.visit(run, |record, state| gathered.follow(record, state))?.state;
-    let mut model = gathered.into_model(&state);
+    let mut model = gathered.into_model(&state, &logs::root_for(&archive.path_of(run)));
     if public {
         public::scrub(&mut model, &state);
     }
-    let (name, template) = match format {
-        Format::Json => return Ok(format!("{model:#}\n")),
-        Format::Md => ("report.md", include_str!("templates/report.md")),
-        Format::Html => ("report.html", include_str!("templates/report.html")),
-        Format::Junit => ("junit.xml", include_str!("templates/junit.xml")),
-    };
-    let rendered =
-        engine().and_then(|engine| engine.render_named_str(name, template, Serde(&model)));
-    Ok(rendered.map_err(std::io::Error::other)?)
-}
-
-/// Builds an engine that escapes every value for the sort of file that it lands in.
-fn engine() -> Result<Environment<'static>, minijinja::Error> {
-    let mut engine = Environment::new();
-    let mut syntax = SyntaxConfig::builder();
-    engine.set_syntax(
-        syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?,
-    );
-    engine.set_formatter(|out, state, value| {
-        let text = if value.is_none() { String::new() } else { value.to_string() };
-        let text = printable(&text);
-        match state.auto_escape() {
-            AutoEscape::None => Ok(out.write_str(&markdown(&text))?),
-            _ => escape_formatter(out, state, &Value::from(text.into_owned())),
-        }
-    });
-    Ok(engine)
-}
-
-fn markdown(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if "\\`*_[]<>|&~#!$@".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
+    match format {
+        Format::Json => Ok(format!("{model:#}\n")),
+        Format::Md => templates::render("report.md", &model),
+        Format::Html => templates::render("report.html", &model),
+        Format::Junit => templates::render("junit.xml", &model),
     }
-    // These are escaped too, because Markdown would turn a bare address into a link.
-    escaped.replace("://", "\\://").replace("www.", "www\\.")
 }

@@ -1,13 +1,19 @@
 //! Gathers what a report shows. The JSON report is this model, and the templates read it.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time};
 use serde_json::{Value, json};
 
+use super::decision::{decide, failures};
 use crate::narrate::describe_proof;
-use crate::status::{is_bookkeeping, monthly_price, riskiest_first};
-use crate::{Cleanup, History, Preparation, Resource, Standing, State, Step, coverage};
+use crate::pending::{ShownReview, riskiest_first};
+use crate::status::{is_bookkeeping, monthly_price};
+use crate::trust::times::Times;
+use crate::{
+    Cleanup, History, Preparation, Resource, Review, SignOff, Standing, State, Step, coverage,
+};
 
 /// This gathers what the events say and the final state does not keep.
 #[derive(Default)]
@@ -17,7 +23,7 @@ pub struct Gathered {
     baseline: Vec<Value>,
     checks: Vec<(StepId, u32, Value)>,
     trails: HashMap<ResourceId, Trail>,
-    signed_by: Option<String>,
+    times: Times,
 }
 
 #[derive(Default)]
@@ -30,7 +36,7 @@ struct Trail {
 impl Gathered {
     pub fn follow(&mut self, record: &Record, before: &State) {
         let at = record.entry.at;
-        self.signed_by = None;
+        self.times.follow(record, before);
         match &record.entry.event {
             Event::Attached(actor) => {
                 if before.run_state(true) == RunState::Running {
@@ -69,7 +75,6 @@ impl Gathered {
             Event::Revised(_) | Event::Extended { .. } => {
                 self.marks.pop_if(|(_, what)| *what == "resume");
             }
-            Event::Signed(signature) => self.signed_by = Some(signature.key.to_string()),
             _ => {}
         }
     }
@@ -78,7 +83,8 @@ impl Gathered {
         self.trails.entry(resource).or_default()
     }
 
-    pub fn into_model(mut self, state: &State) -> Value {
+    /// `root` is the folder that has the run's `logs` in it.
+    pub fn into_model(mut self, state: &State, root: &Path) -> Value {
         let summary = state.summary();
         let resources: Vec<_> = (state.resources.iter())
             .map(|it| resource_row(state, it, self.trails.remove(&it.id).unwrap_or_default()))
@@ -92,6 +98,8 @@ impl Gathered {
             step.attempt == *attempt && (step.finish.is_some() || step.is_running())
         });
         let scope = &state.opening.scope;
+        let deployers = state.writers.iter().rev().filter(|it| it.used_the_files);
+        let ci_job = { deployers }.find_map(|it| it.actor.details.get("ci_job"));
         json!({
             "run": summary.run,
             "name": summary.name,
@@ -103,7 +111,14 @@ impl Gathered {
             "opened": summary.opened,
             "last_event": summary.last_event,
             "head": state.head,
-            "signed_by": self.signed_by,
+            "signed_by": state.signers().last().and_then(|(_, key)| key.ok()),
+            "decision": decide(state, &self.times),
+            "failures": failures(state, root),
+            "vars": state.opening.vars,
+            "ci_job": ci_job,
+            "ci_link": ci_job.filter(|it| is_link(it)),
+            "reviews": state.reviews.iter().filter(|it| it.change_set.is_none()).map(|it| review_row(state, it)).collect::<Vec<_>>(),
+            "sign_offs": state.sign_offs.iter().map(|it| sign_off_row(state, it)).collect::<Vec<_>>(),
             "account": scope.aws.as_ref().map(|aws| &aws.account),
             "inputs": state.opening.inputs,
             "writers": self.writers,
@@ -127,6 +142,25 @@ impl Gathered {
 fn position(state: &State, time: Time) -> f64 {
     let whole = state.last_event.since(state.opened).as_secs_f64().max(0.001);
     (time.since(state.opened).as_secs_f64() / whole * 10_000.0).round().min(10_000.0) / 100.0
+}
+
+/// Tells whether `text` is a web address that neither HTML nor Markdown could take for more.
+fn is_link(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#&=%+".contains(c);
+    (text.starts_with("https://") || text.starts_with("http://")) && text.chars().all(is_plain)
+}
+
+fn review_row(state: &State, review: &Review) -> Value {
+    let mut row = json!(ShownReview::from(review));
+    row["step"] = json!(state.step(review.step).spec.id);
+    row["revision"] = json!(state.revision_at(review.proposed));
+    row["approvals"] = json!(review.approvals);
+    row
+}
+
+fn sign_off_row(state: &State, SignOff { stamp, name, ticket, key }: &SignOff) -> Value {
+    let superseded = state.has_looked_since(stamp.seq);
+    json!({"at": stamp.at, "name": name, "ticket": ticket, "key": key, "superseded": superseded})
 }
 
 fn scan_row(at: Time, scan: &quittance_ledger::Scan) -> Value {
@@ -166,6 +200,7 @@ fn change_set_row(state: &State, preparation: &Preparation) -> Value {
         "needs_approval": state.needs_approval(preparation),
         "revision": state.revision_at(preparation.prepared),
         "approvals": preparation.approvals,
+        "review": state.review_of(preparation).map(ShownReview::from),
         "executed": preparation.executed.map(|stamp| stamp.at),
     })
 }

@@ -8,8 +8,10 @@ use serde_json::Value;
 use crate::State;
 
 /// These fields are removed whole, because no pattern could find every endpoint in them.
-const FREE_TEXT: [&str; 8] =
-    ["account", "details", "evidence", "host", "identity", "reason", "saw", "vars"];
+const FREE_TEXT: [&str; 11] = [
+    "account", "ci_job", "ci_link", "details", "evidence", "host", "identity", "log_end", "reason",
+    "saw", "vars",
+];
 
 static LOCATORS: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [

@@ -29,6 +29,7 @@ impl State {
         let opens = matches!(entry.event, Event::Opened(_));
         require(opens == (self.head.seq == 0), "a run opens once, with its first event")?;
         let follows_stop = std::mem::take(&mut self.just_stopped);
+        self.follow_writer(&entry.event, stamp);
         match entry.event {
             Event::Opened(opening) => self.open(*opening, stamp)?,
             Event::Attached(actor) => self.attach(*actor, stamp)?,
@@ -40,6 +41,10 @@ impl State {
                 require(follows_stop, "a head is signed only when the run stops")?;
                 let genuine = signature.vouches_for(&Statement::head(&self.head.hash));
                 require(genuine, "the signature does not match the head")?;
+            }
+            Event::Sealed { .. } => {
+                let has_key = self.actor.as_ref().is_some_and(|actor| actor.key.is_some());
+                require(self.writing && has_key, "a commit is sealed by no writer with a key")?;
             }
             event => {
                 self.require_writer(&event)?;
@@ -110,7 +115,9 @@ impl State {
         let allowed = match event {
             Event::TailSetAside { .. } | Event::TakenOver { .. } | Event::Stopped { .. } => true,
             Event::RulesAdopted(_) => true,
-            Event::Approved { .. } => purpose == Purpose::Approve,
+            Event::Approved { .. } | Event::StepApproved { .. } | Event::SignedOff(_) => {
+                purpose == Purpose::Approve
+            }
             Event::Waived { .. } | Event::PlaceWaived(_) => purpose == Purpose::Waive,
             Event::Intended { .. } => matches!(purpose, Purpose::Run | Purpose::Teardown),
             Event::Revised(_) | Event::Retried { .. } | Event::Extended { .. } => {
@@ -130,6 +137,11 @@ impl State {
             Event::TailSetAside { .. } if self.rules == Rules::default() => {}
             Event::TailSetAside { .. } => self.assume_events_lost(stamp),
             Event::PlaceWaived(waiver) => self.waive_place(*waiver, stamp)?,
+            Event::Proposed(proposal) => self.propose(*proposal, stamp)?,
+            Event::StepApproved { digest, consent } => {
+                self.approve_step(&digest, *consent, stamp)?
+            }
+            Event::SignedOff(consent) => self.sign_off(*consent, stamp)?,
             Event::TakenOver { .. } => self.take_over(stamp),
             Event::ClusterPinned { cluster, pin } => {
                 let cluster = self.opening.scope.clusters.get_mut(&cluster);
@@ -171,7 +183,13 @@ impl State {
                 }
             }
             Event::TeardownStarted { only } => self.start_teardown(only, stamp)?,
-            Event::Stopped { state, outcome, verdict } => self.stop(state, outcome, verdict)?,
+            Event::Stopped { state, outcome, verdict } => {
+                self.stop(state, outcome, verdict)?;
+                self.closed = match verdict {
+                    Some(Verdict::Residue) => None,
+                    _ => self.closed.or((state == RunState::Closed).then_some(stamp.at)),
+                };
+            }
             other => self.apply_to_held_run(other, stamp)?,
         }
         Ok(())
@@ -221,6 +239,7 @@ impl State {
             self.may_start(step) || step.spec.kind == StepKind::External,
             "a step starts before what it needs",
         )?;
+        require(!self.awaits_review(step), "a step starts without its approval")?;
         let alive = |resource: &super::Resource| resource.standing == Standing::Owned;
         let processes_gone = !self.resources_of(step).any(|it| it.is(kind::PROCESSES) && alive(it));
         require(processes_gone, "an attempt starts while the last one's processes may be alive")?;
@@ -234,14 +253,17 @@ impl State {
 
     fn finish_step(&mut self, id: StepId, finish: Finish) -> Checked<&mut Step> {
         let step = self.step_mut(id)?;
+        let is_gated = step.needs_approval_to_start();
         if let Some(running) = step.history.last_mut().filter(|it| it.finish.is_none()) {
             running.finish = Some(finish.clone());
             step.failures =
                 step.failures.saturating_add(u32::from(finish.outcome == Outcome::Failed));
         } else {
-            // A step fails between attempts if what the last attempt left could not be removed. No
-            // retry is safe then, so the failure is final.
-            let between = step.attempt > 0 && !step.passed() && finish.outcome == Outcome::Failed;
+            // A step fails between attempts if what the last attempt left could not be removed, or
+            // if it cannot say what is to be approved. No retry helps then, so the failure is final.
+            let between = (step.attempt > 0 || is_gated)
+                && !step.passed()
+                && finish.outcome == Outcome::Failed;
             require(between, "a step finishes that is not running")?;
             step.failures = step.spec.retries.saturating_add(1);
         }

@@ -1,11 +1,9 @@
 //! The transitions for what was lost: events that were set aside, and places that are out of reach.
 
-use quittance_ledger::{
-    Address, Evidence, Operation, Origin, Place, PlaceWaiver, Signature, Statement, kind,
-};
+use quittance_ledger::{Address, Evidence, Operation, Origin, Place, PlaceWaiver, Statement, kind};
 
 use super::fold::{Checked, require};
-use super::{Request, Stamp, Standing, State};
+use super::{Request, Stamp, Standing, State, Waiver};
 
 impl State {
     /// A commit that looks torn may have been whole and then damaged, so its intents may have been
@@ -51,7 +49,8 @@ impl State {
             Some(Origin::Sighted { step: None });
 
         let PlaceWaiver { place, reason, name, ticket, signature, .. } = waiver;
-        let reason = waiver_text(&name, &ticket, signature.as_ref(), &reason);
+        let (of, key) = (place.to_string(), signature.map(|it| it.key));
+        let reason = self.add_waiver(Waiver { at: stamp.at, of, reason, name, ticket, key });
         let there = self.resources.iter().filter(|it| it.address.place == place);
         let open: Vec<_> = there.filter(|it| !it.standing.is_settled()).map(|it| it.id).collect();
         for id in open {
@@ -63,15 +62,4 @@ impl State {
         self.note_change(stamp);
         Ok(())
     }
-}
-
-pub(super) fn waiver_text(
-    name: &str,
-    ticket: &str,
-    signature: Option<&Signature>,
-    reason: &str,
-) -> String {
-    let signed = signature.map_or("unsigned".into(), |it| format!("signed by {}", it.key));
-    let joint = if ticket.is_empty() { "" } else { ", " };
-    format!("waived by {name} ({signed}{joint}{ticket}): {reason}")
 }

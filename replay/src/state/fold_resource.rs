@@ -1,15 +1,14 @@
 //! The transitions that concern one resource: the rules of ownership.
 
 use quittance_ledger::{
-    Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, ResourceId, Signature,
-    Statement, StepId, Tie, Time, kind,
+    Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, ResourceId, Statement,
+    StepId, Tie, Time, kind,
 };
 
 use super::fold::{Checked, require};
-use super::fold_loss::waiver_text;
 use super::{
-    Approval, BY_TOOL, Claim, Impossible, Preparation, Problem, Request, Resource, SHARED, Stamp,
-    Standing, State, Step,
+    BY_TOOL, Claim, Impossible, Preparation, Problem, Request, Resource, SHARED, Stamp, Standing,
+    State, Step, Waiver,
 };
 
 impl State {
@@ -54,7 +53,7 @@ impl State {
                 self.prepare(resource, *change_set, stamp)?
             }
             Event::Approved { change_set, name, ticket, signature } => {
-                self.approve(&change_set, name, ticket, signature, stamp.at)?;
+                self.approve(&change_set, name, ticket, signature, stamp)?;
             }
             Event::Applied { resource, step, outputs } => {
                 self.running_step(step)?;
@@ -111,7 +110,10 @@ impl State {
                     Statement::waiver(&self.opening.uid, resource, &reason, &name, &ticket);
                 let genuine = signature.as_ref().is_none_or(|it| it.vouches_for(&statement));
                 require(genuine, "the signature does not match the waiver")?;
-                let reason = waiver_text(&name, &ticket, signature.as_ref(), &reason);
+                let of = self.resource(resource).address.to_string();
+                let key = signature.map(|it| it.key);
+                let reason =
+                    self.add_waiver(Waiver { at: stamp.at, of, reason, name, ticket, key });
                 self.settle(resource, Standing::Waived, Some(reason), stamp)
             }
             _ => Err(Impossible("this version has no rule for the event")),
@@ -284,29 +286,6 @@ impl State {
             executed,
             outputs,
         });
-        Ok(())
-    }
-
-    fn approve(
-        &mut self,
-        arn: &str,
-        name: String,
-        ticket: String,
-        signature: Signature,
-        at: Time,
-    ) -> Checked {
-        let mut prepared =
-            self.resources.iter_mut().flat_map(|resource| &mut resource.preparations);
-        let preparation = prepared.find(|it| it.change_set.arn == arn);
-        let preparation = preparation.ok_or(Impossible("an unknown change set is approved"))?;
-        let step = &self.steps[preparation.change_set.step.0 as usize];
-        let approvers = &step.definition_at(preparation.prepared).0.approvers;
-        require(approvers.contains(&signature.key), "the key is not among the step's approvers")?;
-        require(!self.run_keys.contains(&signature.key), "the run's own key approves")?;
-        let statement =
-            Statement::approval(&self.opening.uid, &preparation.change_set, &name, &ticket);
-        require(signature.vouches_for(&statement), "the signature does not match the approval")?;
-        preparation.approvals.push(Approval { name, ticket, key: signature.key, at });
         Ok(())
     }
 

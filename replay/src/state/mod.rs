@@ -1,6 +1,8 @@
 //! What a journal says is the case: the result of folding its events.
 
+mod decisions;
 mod fold;
+mod fold_decision;
 mod fold_loss;
 mod fold_resource;
 mod fold_revision;
@@ -12,6 +14,7 @@ mod revision;
 mod step;
 mod unmask;
 mod verdict;
+mod writers;
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::BuildHasher;
@@ -22,13 +25,16 @@ use quittance_ledger::{
     Salvage, Scan, StepId, Time, Verdict,
 };
 
+pub use decisions::{Review, SignOff, Waiver};
 pub use fold::Impossible;
 pub use fold_tools::{BY_TOOL, SHARED};
 pub use policy::FORMER_MEMBER;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use revision::{Extension, Retry, RevisionRecord};
+pub(crate) use step::has_change_sets;
 pub use step::{AttemptRecord, Finish, Step};
 pub use verdict::commit_of;
+pub use writers::{Gap, Writer};
 
 /// A stamp says when an event was recorded. Stamps are ordered by `seq`, since clocks can differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,6 +120,16 @@ pub struct State {
     pub retries: Vec<Retry>,
     /// People moved the expiry in these ways, oldest first.
     pub extensions: Vec<Extension>,
+    /// Every process that has attached is listed here, oldest first.
+    pub writers: Vec<Writer>,
+    /// Steps have put these before their approvers, oldest first.
+    pub reviews: Vec<Review>,
+    /// People have waived these resources and places, oldest first.
+    pub waivers: Vec<Waiver>,
+    /// People have signed the run off in these ways, oldest first.
+    pub sign_offs: Vec<SignOff>,
+    /// The run closed at this time, and no later look has found residue.
+    pub closed: Option<Time>,
     last_host: String,
     writing: bool,
     just_stopped: bool,

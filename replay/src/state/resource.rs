@@ -9,6 +9,7 @@ use quittance_ledger::{
 use serde::Serialize;
 
 use super::Stamp;
+use crate::text::with_key;
 
 /// A standing says whether the run owns a resource, or how the resource was settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -176,7 +177,7 @@ pub struct Preparation {
     pub outputs: Option<Evidence>,
 }
 
-/// This is an approval of a change set, whose signature the fold has checked.
+/// This is an approval, whose signature the fold has checked.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Approval {
@@ -188,6 +189,12 @@ pub struct Approval {
     pub key: PublicKey,
     /// The approval was recorded at this time.
     pub at: Time,
+}
+
+impl fmt::Display for Approval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&with_key(&self.name, Some(&self.key)))
+    }
 }
 
 impl Resource {

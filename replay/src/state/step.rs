@@ -205,6 +205,11 @@ impl Step {
         self.spec.kind != StepKind::External && self.failures > self.spec.retries
     }
 
+    /// Tells whether the step has approvers, and no change set for them to approve.
+    pub fn needs_approval_to_start(&self) -> bool {
+        !self.spec.approvers.is_empty() && !has_change_sets(&self.spec)
+    }
+
     /// Tells whether the step has come to its end, one way or the other.
     pub fn is_over(&self) -> bool {
         self.passed() || self.failed_for_good()
@@ -216,4 +221,8 @@ impl Step {
             self.pinned_inputs.clear();
         }
     }
+}
+
+pub(crate) fn has_change_sets(spec: &StepSpec) -> bool {
+    matches!(spec.kind, StepKind::Stack | StepKind::Cdk)
 }

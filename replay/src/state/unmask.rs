@@ -18,7 +18,8 @@ impl State {
             map.values_mut().for_each(value);
         };
         let mut state = self.clone();
-        name(&mut state.opening.run_file);
+        [&mut state.opening.name, &mut state.opening.run_file].into_iter().for_each(name);
+        state.reviews.iter_mut().flat_map(|review| &mut review.change_set).for_each(name);
         [&mut state.opening.vars, &mut state.opening.inputs].into_iter().for_each(map);
         for step in &mut state.steps {
             let specs = step.former.iter_mut().map(|(_, spec, _)| spec).chain([&mut step.spec]);

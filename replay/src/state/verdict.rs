@@ -80,9 +80,9 @@ impl State {
         self.resources.iter().flat_map(|resource| &resource.preparations)
     }
 
-    /// Yields every approval of any of the run's change sets.
+    /// Yields every approval of any of the run's change sets, and then of its other steps.
     pub fn approvals(&self) -> impl Iterator<Item = &Approval> {
-        self.preparations().flat_map(|preparation| &preparation.approvals)
+        self.approvals_by_step().map(|(_, approval)| approval)
     }
 
     /// Tells whether the change set needs an approval and has none yet.

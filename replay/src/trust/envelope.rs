@@ -1,24 +1,23 @@
 //! DSSE envelopes, which carry checkpoints and sign-offs.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use quittance_ledger::{PrivateKey, PublicKey};
+use quittance_ledger::{PublicKey, SigningKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-
-const MAX_BYTES: u64 = 16 << 20;
+use crate::text::read_text;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope {
+struct Stored {
     payload_type: String,
     payload: String,
     signatures: [Seal; 1],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    timestamp: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,50 +28,73 @@ struct Seal {
     sig: String,
 }
 
+/// The signature of an envelope always matches its payload.
+pub struct Envelope {
+    payload_type: &'static str,
+    pub payload: Vec<u8>,
+    pub signer: PublicKey,
+    pub signature: Vec<u8>,
+    /// This is an authority's reply to the request for a timestamp of the signature.
+    pub timestamp: Option<Vec<u8>>,
+}
+
 /// Returns the bytes that are signed, in DSSE's pre-authentication encoding.
 fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     let prefix = format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len());
     [prefix.as_bytes(), payload].concat()
 }
 
-pub fn sign(
-    payload_type: &str,
-    payload: &impl Serialize,
-    key: &PrivateKey,
-) -> Result<String, Error> {
-    let payload = serde_json::to_vec(payload).map_err(std::io::Error::from)?;
-    let sig = BASE64_STANDARD.encode(key.sign_bytes(&signed_bytes(payload_type, &payload)));
-    let envelope = Envelope {
-        payload_type: payload_type.into(),
-        payload: BASE64_STANDARD.encode(payload),
-        signatures: [Seal { keyid: key.public(), sig }],
-    };
-    Ok(serde_json::to_string_pretty(&envelope).map_err(std::io::Error::from)? + "\n")
-}
+impl Envelope {
+    pub fn sign(
+        payload_type: &'static str,
+        payload: &impl Serialize,
+        key: &SigningKey,
+    ) -> Result<Self, Error> {
+        let payload = serde_json::to_vec(payload).map_err(std::io::Error::from)?;
+        let signature = key.sign_bytes(&signed_bytes(payload_type, &payload));
+        let signature = signature.map_err(|error| Error::Input(error.to_string()))?.into();
+        Ok(Self { payload_type, payload, signer: key.public(), signature, timestamp: None })
+    }
 
-/// Returns the payload if its signature is sound and, when any keys are `trusted`, by one of them.
-pub fn open<T: DeserializeOwned>(
-    path: &Path,
-    payload_type: &str,
-    trusted: &[PublicKey],
-) -> Result<T, Error> {
-    let file = File::open(path).map_err(|error| Error::input(path, error))?;
-    let Envelope { payload, signatures: [seal], payload_type: stated } =
-        serde_json::from_reader(BufReader::new(file.take(MAX_BYTES)))
-            .map_err(|error| Error::broken(path, format!("not a DSSE envelope: {error}")))?;
-    let decode = |text| BASE64_STANDARD.decode(text).map_err(|error| Error::broken(path, error));
-    let (payload, signature) = (decode(payload)?, decode(seal.sig)?);
-    if stated != payload_type {
-        return Err(Error::broken(path, format!("it holds {stated}, not {payload_type}")));
+    pub fn to_json(&self) -> Result<String, Error> {
+        let encode = |bytes| BASE64_STANDARD.encode(bytes);
+        let stored = Stored {
+            payload_type: self.payload_type.into(),
+            payload: encode(&self.payload),
+            signatures: [Seal { keyid: self.signer.clone(), sig: encode(&self.signature) }],
+            timestamp: self.timestamp.as_ref().map(encode),
+        };
+        Ok(serde_json::to_string_pretty(&stored).map_err(std::io::Error::from)? + "\n")
     }
-    if !seal.keyid.verifies(&signed_bytes(payload_type, &payload), &signature) {
-        return Err(Error::broken(path, "its signature does not match its content"));
+
+    /// Returns the envelope and its payload if its signature is sound and, when any keys are
+    /// `trusted`, by one of them.
+    pub fn open<T: DeserializeOwned>(
+        path: &Path,
+        payload_type: &'static str,
+        trusted: &[PublicKey],
+    ) -> Result<(Self, T), Error> {
+        let Stored { payload, signatures: [seal], payload_type: stated, timestamp } =
+            serde_json::from_str(&read_text(path)?)
+                .map_err(|error| Error::broken(path, format!("not a DSSE envelope: {error}")))?;
+        let decode =
+            |text| BASE64_STANDARD.decode(text).map_err(|error| Error::broken(path, error));
+        let (payload, signature, signer) = (decode(payload)?, decode(seal.sig)?, seal.keyid);
+        if stated != payload_type {
+            return Err(Error::broken(path, format!("it holds {stated}, not {payload_type}")));
+        }
+        if !signer.verifies(&signed_bytes(payload_type, &payload), &signature) {
+            return Err(Error::broken(path, "its signature does not match its content"));
+        }
+        if !trusted.is_empty() && !trusted.contains(&signer) {
+            return Err(Error::broken(
+                path,
+                format!("it is signed by {signer}, which is not trusted"),
+            ));
+        }
+        let content =
+            serde_json::from_slice(&payload).map_err(|error| Error::broken(path, error))?;
+        let timestamp = timestamp.map(decode).transpose()?;
+        Ok((Self { payload_type, payload, signer, signature, timestamp }, content))
     }
-    if !trusted.is_empty() && !trusted.contains(&seal.keyid) {
-        return Err(Error::broken(
-            path,
-            format!("it is signed by {}, which is not trusted", seal.keyid),
-        ));
-    }
-    serde_json::from_slice(&payload).map_err(|error| Error::broken(path, error))
 }

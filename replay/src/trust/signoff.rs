@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use quittance_ledger::{Outcome, PrivateKey, PublicKey, RunState, Time, digest, is_run_id, kind};
+use quittance_ledger::{
+    PrivateKey, PublicKey, RunState, SigningKey, Time, digest, is_run_id, kind,
+};
 use serde_json::{Value, json};
 
-use super::envelope;
+use super::envelope::Envelope;
+use super::logs::{self, Log};
 use crate::archive::visit_file;
 use crate::{Archive, Error, Format, History, ResourceStatus, State, report};
 
@@ -15,7 +18,11 @@ const PREDICATE_TYPE: &str = "urn:quittance:signoff:v1";
 const ENVELOPE: &str = "signoff.dsse.json";
 const REPORT: &str = "report.html";
 
-/// Writes the sign-off bundle of a run that passed clean into `out`. Returns the envelope's path.
+/// Each of these is a path in the bundle, and its bytes.
+type Files = Vec<(String, Vec<u8>)>;
+
+/// Writes the sign-off bundle of a signed run that passed clean into `out`, and returns the
+/// envelope's path. It changes no journal: `Quittance::sign_off` also puts it on the record.
 pub fn sign_off(
     archive: &Archive,
     run: &str,
@@ -23,52 +30,90 @@ pub fn sign_off(
     (name, ticket): (&str, &str),
     out: &Path,
 ) -> Result<PathBuf, Error> {
-    let state = archive.load(run)?.state;
-    if let Some(objection) = objection(&state) {
-        return Err(Error::Input(format!(
-            "{objection}; only a run that passed clean is signed off"
-        )));
-    }
-    let predicate = json!({
-        "run": facts(&state),
-        "revision": revision(&state),
-        "signer": {"name": name, "ticket": ticket, "time": Time::now()},
-    });
-    let mut files =
-        vec![(REPORT.to_owned(), report(archive, run, Format::Html, false)?.into_bytes())];
-    let mut runs = vec![(archive.path_of(run), state)];
-    while let Some((path, state)) = runs.pop() {
-        let bytes = fs::read(&path).map_err(|error| Error::broken(&path, error))?;
-        files.push((format!("{}.journal", state.opening.run), bytes));
-        for child in children(&state) {
-            runs.push((archive.path_of(child), archive.load(child)?.state));
-        }
-    }
+    write_bundle(archive, run, &key.clone().into(), (name, ticket), out)
+}
+
+/// Fails if [`write_bundle`] would refuse the run.
+#[doc(hidden)]
+pub fn require_fit_for_sign_off(archive: &Archive, run: &str) -> Result<(), Error> {
+    gather(archive, run).map(drop)
+}
+
+/// Does as [`sign_off`], with any sort of key.
+#[doc(hidden)]
+pub fn write_bundle(
+    archive: &Archive,
+    run: &str,
+    key: &SigningKey,
+    (name, ticket): (&str, &str),
+    out: &Path,
+) -> Result<PathBuf, Error> {
+    let (state, mut files) = gather(archive, run)?;
+    files.insert(0, (REPORT.into(), report(archive, run, Format::Html, false)?.into_bytes()));
     let subject = |(name, bytes): &(String, Vec<u8>)| json!({"name": name, "digest": {"sha256": digest(bytes)}});
     let statement = json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": files.iter().map(subject).collect::<Vec<_>>(),
         "predicateType": PREDICATE_TYPE,
-        "predicate": predicate,
+        "predicate": {
+            "run": facts(&state),
+            "revision": revision(&state),
+            "signer": {"name": name, "ticket": ticket, "time": Time::now()},
+        },
     });
-    files.push((ENVELOPE.into(), envelope::sign(PAYLOAD_TYPE, &statement, key)?.into_bytes()));
-    fs::create_dir_all(out).map_err(|error| Error::input(out, error))?;
+    let envelope = Envelope::sign(PAYLOAD_TYPE, &statement, key)?.to_json()?.into_bytes();
+    let for_ssh = key.sign_as_ssh(&envelope).map_err(|error| Error::Input(error.to_string()))?;
+    files.extend(for_ssh.map(|signature| (format!("{ENVELOPE}.sig"), signature.into_bytes())));
+    files.push((ENVELOPE.into(), envelope));
     for (name, bytes) in files {
         let path = out.join(name);
-        fs::write(&path, bytes).map_err(|error| Error::input(&path, error))?;
+        (fs::create_dir_all(path.parent().unwrap_or(out)).and_then(|()| fs::write(&path, bytes)))
+            .map_err(|error| Error::input(&path, error))?;
     }
     Ok(out.join(ENVELOPE))
 }
 
-/// Checks a bundle, and returns the signed-off run's state followed by its descendants'.
-pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Vec<State>, Error> {
+/// Returns the run's state, and the journals and logs of the run and its descendants.
+fn gather(archive: &Archive, run: &str) -> Result<(State, Files), Error> {
+    let signed = archive.load(run)?.state;
+    signed.objection_to_sign_off().map_or(Ok(()), |why| Err(Error::Input(why)))?;
+    let (mut files, mut runs) = (Files::new(), vec![(archive.path_of(run), signed.clone())]);
+    while let Some((path, state)) = runs.pop() {
+        unsigned(&state).map_or(Ok(()), |why| Err(Error::Input(why)))?;
+        let bytes = fs::read(&path).map_err(|error| Error::broken(&path, error))?;
+        files.push((format!("{}.journal", state.opening.run), bytes));
+        let root = logs::root_for(&path);
+        for (name, digest) in logs::listed(&state) {
+            match logs::read(&root, name, digest) {
+                Log::Intact(bytes) => files.push((name.into(), bytes)),
+                Log::Altered => return Err(Error::Broken(logs::altered(&root, name))),
+                Log::Absent => {}
+            }
+        }
+        for child in children(&state) {
+            runs.push((archive.path_of(child), archive.load(child)?.state));
+        }
+    }
+    Ok((signed, files))
+}
+
+pub struct Bundle {
+    pub signer: PublicKey,
+    /// The signed-off run comes first, and then its descendants.
+    pub runs: Vec<State>,
+    /// This many logs were not at hand when it was made.
+    pub absent_logs: usize,
+}
+
+/// Checks a bundle.
+pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Bundle, Error> {
     let path = folder.join(ENVELOPE);
-    let statement: Value = envelope::open(&path, PAYLOAD_TYPE, trusted)?;
+    let (envelope, statement): (_, Value) = Envelope::open(&path, PAYLOAD_TYPE, trusted)?;
+    let subjects = || statement["subject"].as_array().into_iter().flatten();
     let signed_file = |name: &str| {
         let file = folder.join(name);
         let found = digest(fs::read(&file).map_err(|error| Error::broken(&file, error))?);
-        let mut subjects = statement["subject"].as_array().into_iter().flatten();
-        match subjects
+        match subjects()
             .any(|subject| subject["name"] == name && subject["digest"]["sha256"] == *found)
         {
             true => Ok(file),
@@ -103,7 +148,35 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Vec<State>, E
         runs.extend(loaded?);
         next += 1;
     }
-    Ok(runs)
+    let mut absent_logs = 0;
+    for (name, digest) in runs.iter().flat_map(logs::listed) {
+        match logs::read(folder, name, digest) {
+            Log::Intact(_) => {}
+            Log::Altered => return Err(Error::Broken(logs::altered(folder, name))),
+            Log::Absent if subjects().any(|subject| subject["name"] == name) => {
+                return Err(Error::broken(&folder.join(name), "it was signed off, and is missing"));
+            }
+            Log::Absent => absent_logs += 1,
+        }
+    }
+    Ok(Bundle { signer: envelope.signer, runs, absent_logs })
+}
+
+impl State {
+    /// Says why the run cannot be signed off, if it cannot.
+    #[doc(hidden)]
+    pub fn objection_to_sign_off(&self) -> Option<String> {
+        let unfit =
+            objection(self).map(|it| format!("{it}; only a run that passed clean is signed off"));
+        unfit.or_else(|| unsigned(self))
+    }
+}
+
+fn unsigned(state: &State) -> Option<String> {
+    let (run, part) = (&state.opening.run, state.unsigned_part()?);
+    Some(format!(
+        "in run {run}, {part}, so anyone may have written that; only a signed run is signed off"
+    ))
 }
 
 fn objection(state: &State) -> Option<String> {
@@ -115,7 +188,7 @@ fn objection(state: &State) -> Option<String> {
     }
     let summary = state.summary();
     let outcome = summary.outcome.map_or("has no outcome".into(), |outcome| outcome.to_string());
-    (summary.state != RunState::Closed || summary.outcome != Some(Outcome::Passed))
+    (summary.state != RunState::Closed || !state.has_passed_clean())
         .then(|| format!("run {} is {} and {outcome}", summary.run, summary.state))
 }
 
@@ -140,14 +213,12 @@ fn facts(state: &State) -> Value {
         let ResourceStatus { kind, name, identity, reason, .. } = ResourceStatus::of(state, it);
         json!({"kind": kind, "name": name, "identity": identity, "reason": reason})
     });
-    let mut inputs = state.opening.inputs.clone();
-    inputs.extend(state.current_steps().flat_map(|step| step.pinned_inputs.clone()));
     json!({
         "id": state.opening.run,
         "uid": state.opening.uid,
         "head": state.head,
         "commit": state.summary().commit,
-        "inputs": inputs,
+        "inputs": state.all_inputs(),
         "outcome": state.outcome(),
         "verdict": state.verdict,
         "exceptions": exceptions.collect::<Vec<_>>(),

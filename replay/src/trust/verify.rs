@@ -1,23 +1,23 @@
-//! `verify` checks the chain, the story, the register and the signatures. It never consults the
-//! index, which is only a cache.
+//! `verify` checks the chain, the story, the register, the logs and the signatures. It never
+//! consults the index, which is only a cache.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use quittance_ledger::{Entry, Event, PublicKey, Record, Register, RunState};
+use quittance_ledger::{PublicKey, Record, RunState};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::checkpoint::{Checkpoint, Link};
+use super::checkpoint::Checkpoint;
+use super::inspection::{Inspection, Inspector, note_on_absent_logs};
 use super::signoff::open_bundle;
-use crate::archive::visit_file;
 use crate::text::{json, or_empty, printable};
-use crate::{Archive, Error, State};
+use crate::{Archive, Error, Gap, State};
 
 /// The auditor brings these from outside the ledger, so its writer cannot have changed them.
 pub struct AuditInputs<'a> {
     pub trusted: Vec<PublicKey>,
-    pub checkpoint: Option<&'a Path>,
+    pub checkpoints: &'a [PathBuf],
     pub signoff: Option<&'a Path>,
 }
 
@@ -29,13 +29,16 @@ pub struct Findings {
     problems: Vec<String>,
     notes: Vec<String>,
     not_ruled_out: Vec<&'static str>,
+    #[serde(skip)]
+    absent_logs: usize,
+    /// A key that signed a run also signed a checkpoint or a sign-off.
+    #[serde(skip)]
+    self_vouched: bool,
 }
 
 struct Verifier<'a> {
-    archive: &'a Archive,
-    register: Option<Register>,
+    inspector: Inspector<'a>,
     trusted: &'a [PublicKey],
-    checkpoint: Option<Checkpoint>,
 }
 
 pub fn verify(
@@ -43,20 +46,18 @@ pub fn verify(
     run: Option<&str>,
     inputs: &AuditInputs,
 ) -> Result<Findings, Error> {
-    let trusted = &inputs.trusted;
+    let (trusted, has_checkpoint) = (&inputs.trusted, !inputs.checkpoints.is_empty());
     let root = archive.folder.root().to_string_lossy();
     let run = run.or(archive.folder.root().is_file().then_some(&root));
     let mut findings = Findings::default();
-    let lone_file = run.is_some_and(|run| archive.names_a_file(run)) && inputs.checkpoint.is_none();
-    let register = if lone_file { Ok(None) } else { archive.register() };
-    let verifier = Verifier {
-        archive,
-        register: findings.record_damage(register)?.flatten(),
-        trusted,
-        checkpoint: findings
-            .record_damage(inputs.checkpoint.map(|it| Checkpoint::open(it, trusted)).transpose())?
-            .flatten(),
-    };
+    let is_file = run.is_some_and(|run| archive.names_a_file(run));
+    let register = if is_file && !has_checkpoint { Ok(None) } else { archive.register() };
+    let register = findings.record_damage(register)?.flatten();
+    let mut checkpoints = Vec::new();
+    for path in inputs.checkpoints {
+        checkpoints.extend(findings.record_damage(Checkpoint::open(path, trusted))?);
+    }
+    let verifier = Verifier { inspector: Inspector::new(archive, register, checkpoints), trusted };
     if findings.problems.is_empty() {
         verifier.check_register(&mut findings);
         if let Some(folder) = inputs.signoff {
@@ -64,26 +65,32 @@ pub fn verify(
             findings.merge(bundle)?;
         }
         if let Some(run) = run {
-            findings.merge(verifier.check_run(run, archive.names_a_file(run)))?;
-        } else if inputs.signoff.is_none() || inputs.checkpoint.is_some() {
+            findings.merge(verifier.check_run(run, is_file))?;
+        } else if inputs.signoff.is_none() || has_checkpoint {
             verifier.check_ledger(&mut findings)?;
         }
     }
     findings.verified = findings.problems.is_empty();
+    findings.notes.extend(note_on_absent_logs(findings.absent_logs));
+    let register = verifier.inspector.register.as_ref();
     let caveats = [
         (
             trusted.is_empty(),
             "that someone rewrote the history with fresh hashes; `--trust PUB` checks who signed it",
         ),
         (
-            inputs.checkpoint.is_none(),
+            !has_checkpoint,
             "that this is an older copy, or that a run was removed together with its register entries; `--checkpoint FILE` checks that",
         ),
         (
-            verifier.register.as_ref().is_some_and(|register| !register.rebuilds.is_empty()),
+            register.is_some_and(|register| !register.rebuilds.is_empty()),
             "that a run was removed, cut short or rewritten before the register was rebuilt, since its entry may have been in the damaged part",
         ),
-        (lone_file, "that events were cut from the end of this one file; verify it in its ledger"),
+        (is_file, "that events were cut from the end of this one file; verify it in its ledger"),
+        (
+            findings.self_vouched,
+            "that a runner vouched for itself, since a run's own key also signed a checkpoint or a sign-off; `audit` gives each key its roles",
+        ),
     ];
     findings.not_ruled_out =
         caveats.into_iter().filter_map(|(holds, it)| holds.then_some(it)).collect();
@@ -92,89 +99,129 @@ pub fn verify(
 
 impl Verifier<'_> {
     fn check_register(&self, findings: &mut Findings) {
-        let path = self.archive.folder.register_path();
-        if let Some(torn) = self.register.as_ref().and_then(|register| register.torn.as_ref()) {
-            findings.notes.push(format!("{} ends in an unfinished entry: {torn}", path.display()));
+        let (inspector, all) = (&self.inspector, &self.inspector.checkpoints);
+        findings.notes.extend(inspector.register_notes());
+        findings.problems.extend(inspector.register_problems());
+        findings.problems.extend(all.iter().filter_map(|it| it.misdating(all)));
+        for checkpoint in all.iter().filter(|_| findings.problems.is_empty()) {
+            let stamped = checkpoint.timestamp.as_ref().map(|it| {
+                format!(
+                    ", with a timestamp by {}, whose certificate only `audit` checks",
+                    it.authority
+                )
+            });
+            let (time, signer, stamped) =
+                (checkpoint.time(), &checkpoint.signer, or_empty(stamped));
+            let note = format!(
+                "the register extends the checkpoint of {time}, signed by {signer}{stamped}"
+            );
+            findings.notes.push(note);
         }
-        for Entry { at, event } in self.register.iter().flat_map(|register| &register.rebuilds) {
-            let (who, damage) = (&event.who, &event.damage);
-            findings
-                .notes
-                .push(format!("{who} rebuilt the register at {at}, because of: {damage}"));
-        }
-        let Some(checkpoint) = &self.checkpoint else { return };
-        match checkpoint.contradiction(self.register.as_ref()) {
-            Some(problem) => findings.problems.push(format!("{}: {problem}", path.display())),
-            None => findings
-                .notes
-                .push(format!("the register extends the checkpoint of {}", checkpoint.time)),
-        }
+        findings.notes.extend(inspector.breaks_in_the_chain());
     }
 
     fn check_ledger(&self, findings: &mut Findings) -> Result<(), Error> {
-        let ids = self.archive.all_runs(self.register.as_ref())?;
-        if ids.is_empty() && self.checkpoint.is_none() {
-            return Err(Error::input(
-                self.archive.folder.root(),
-                "there is no ledger here; `--ledger` picks the folder",
-            ));
-        }
-        let vouched = self.checkpoint.iter().flat_map(|checkpoint| checkpoint.tails.keys());
-        let missing = vouched.filter(|id| ids.binary_search(id).is_err());
-        findings.problems.extend(
-            missing.map(|id| format!("the checkpoint has run {id}, and the ledger does not")),
-        );
+        let ids = self.inspector.runs()?;
+        findings.problems.extend(self.inspector.missing_runs(&ids));
         let results: Vec<_> = ids.par_iter().map(|id| self.check_run(id, false)).collect();
         results.into_iter().try_for_each(|result| findings.merge(result))
     }
 
     fn check_run(&self, run: &str, is_file: bool) -> Result<Findings, Error> {
-        let mut signatures = Signatures::default();
-        let visit = |record: &Record, state: &State| {
-            let tail = self.checkpoint.as_ref().and_then(|it| it.tails.get(&state.opening.run));
-            signatures.follow(record, state, self.trusted, tail);
+        let found = self.inspector.inspect(run, is_file, |_, _| {})?;
+        let (state, id) = (&found.run.state, &found.run.state.opening.run);
+        let mut checkpoints = self.inspector.checkpoints.iter();
+        let mut findings = Findings {
+            runs: 1,
+            events: state.head.seq,
+            problems: [&found.contradictions[..], &found.alterations].concat(),
+            notes: found.notes(),
+            absent_logs: found.absent_logs,
+            self_vouched: checkpoints.any(|it| state.run_keys.contains(&it.signer)),
+            ..Findings::default()
         };
-        let loaded = match is_file {
-            true => visit_file(Path::new(run), visit)?,
-            false => self.archive.visit_registered(run, self.register.as_ref(), visit)?,
-        };
-        let (id, head) = (&loaded.state.opening.run, loaded.state.head);
-        let mut findings = Findings { runs: 1, events: head.seq, ..Findings::default() };
-        let tail = self.checkpoint.as_ref().and_then(|checkpoint| checkpoint.tails.get(id));
-        if let Some(tail) = tail.filter(|_| !signatures.met_checkpoint) {
-            let problem = format!(
-                "run {id} lacks event {} of the checkpoint: it was rolled back or rewritten",
-                tail.seq
-            );
-            findings.problems.push(problem);
+        // An honest runner's clock can be wrong, and an honest checkpoint can be of an old copy.
+        // Those only fail a check that was asked to distrust the writer, or to rely on a timestamp.
+        let misdatings = (found.times.disorder.iter().map(|it| (it, true)))
+            .chain(found.times.against_servers.iter().map(|it| (it, !self.trusted.is_empty())))
+            .chain(found.against_checkpoints.iter().map(|(it, stamped)| (it, *stamped)));
+        for (misdating, fails) in misdatings {
+            let list = if fails { &mut findings.problems } else { &mut findings.notes };
+            list.push(format!("run {id}: {}", misdating.text));
         }
         if !self.trusted.is_empty() {
-            findings
-                .problems
-                .extend(signatures.objection(head.seq).map(|it| format!("run {id}: {it}")));
+            findings.problems.extend(self.objection(&found).map(|it| {
+                format!("run {id}: {it}; `audit` reports such a run by itself, and a policy can accept it")
+            }));
         }
-        for salvage in &loaded.state.salvaged {
-            let (run, copied) = (&salvage.run, salvage.copied);
-            findings.notes.push(format!(
-                "run {id} salvages {run}; its {copied} copied events have no signatures of their own"
-            ));
+        if is_file && found.checkpointed == 0 && !self.inspector.checkpoints.is_empty() {
+            findings.notes.push(format!("no checkpoint has run {id}"));
         }
-        if let Some(torn) = &loaded.torn {
-            findings.notes.push(format!("run {id} ends in an unfinished commit: {torn}"));
-        }
-        if loaded.state.run_state(false) == RunState::Interrupted {
+        if state.run_state(false) == RunState::Interrupted {
             findings.notes.push(format!("run {id} is live or was interrupted"));
         }
         Ok(findings)
     }
 
+    /// Says what the trusted keys do not vouch for. The fold has checked each signature itself.
+    fn objection(&self, found: &Inspection) -> Option<String> {
+        let state = &found.run.state;
+        let of_a_writer = state.signers().find_map(|(writer, signer)| match signer {
+            Ok(key) => (!self.trusted.contains(key)).then(|| {
+                format!(
+                    "event {} has no trusted signature; {key} signed, and is not trusted",
+                    writer.last.seq
+                )
+            }),
+            Err(gap) if writer.stopped => {
+                Some(format!("the stop that ends {gap}, has no trusted signature"))
+            }
+            Err(gap) if self.checkpoint_vouches(&gap, found) => None,
+            Err(gap) => Some(format!("no trusted signature or checkpoint covers {gap}")),
+        });
+        let of_a_waiver = || {
+            state.waivers.iter().find_map(|waiver| match &waiver.key {
+                Some(key) if self.trusted.contains(key) => None,
+                Some(key) => Some(format!(
+                    "the waiver of {} is signed by {key}, which is not trusted",
+                    waiver.of
+                )),
+                None => Some(format!("the waiver of {} is unsigned", waiver.of)),
+            })
+        };
+        let last = state.writers.iter().rfind(|it| it.stopped || !it.actor.purpose.is_clerical());
+        let ends_open = last.is_none_or(|it| !it.stopped && it.last.seq > found.checkpointed);
+        let of_the_end = ends_open.then(|| {
+            "no trusted signature or checkpoint covers its end, so it may have been cut short"
+                .into()
+        });
+        of_a_writer.or_else(of_a_waiver).or(of_the_end)
+    }
+
+    /// A writer from before there were seals left nothing signed if it crashed.
+    fn checkpoint_vouches(&self, Gap { writer, .. }: &Gap, found: &Inspection) -> bool {
+        let is_trusted = writer.actor.key.as_ref().is_some_and(|key| self.trusted.contains(key));
+        is_trusted && !writer.is_thorough() && writer.last.seq <= found.checkpointed
+    }
+
     fn check_bundle(&self, folder: &Path) -> Result<Findings, Error> {
-        let mut findings = Findings::default();
-        for signed in open_bundle(folder, self.trusted)? {
+        let bundle = open_bundle(folder, self.trusted)?;
+        let mut findings = Findings { absent_logs: bundle.absent_logs, ..Findings::default() };
+        let (register, signer) = (self.inspector.register.as_ref(), &bundle.signer);
+        if bundle.runs[0].sign_offs.last().is_none_or(|it| it.key != *signer) {
+            findings.notes.push(
+                "the sign-off is not on the run's record, so `audit` does not count it".into(),
+            );
+        }
+        for signed in &bundle.runs {
             let (id, head) = (&signed.opening.run, signed.head);
             (findings.runs, findings.events) = (findings.runs + 1, findings.events + head.seq);
-            findings.notes.push(format!("run {id} is signed off at event {}", head.seq));
-            let registered = self.register.as_ref().and_then(|register| register.runs.get(id));
+            findings.self_vouched |= signed.run_keys.contains(signer);
+            findings
+                .notes
+                .push(format!("run {id} is signed off at event {} by {signer}", head.seq));
+            findings.notes.extend(signed.unsigned_part().map(|it| format!("in run {id}, {it}")));
+            let registered = register.and_then(|register| register.runs.get(id));
             if registered.is_none_or(|registered| registered.uid != signed.opening.uid) {
                 findings.notes.push(format!(
                     "the ledger does not have run {id}, so a later look cannot be ruled out"
@@ -183,78 +230,21 @@ impl Verifier<'_> {
             }
             let mut extends = false;
             let visit = |record: &Record, _: &State| extends |= record.head == head;
-            let now = self.archive.visit_registered(id, self.register.as_ref(), visit)?.state;
+            let now = self.inspector.archive.visit_registered(id, register, visit)?.state;
             if !extends {
                 findings
                     .problems
                     .push(format!("the ledger's run {id} does not extend the signed-off journal"));
-            } else if now.head != head {
-                findings.notes.push(format!(
+            } else if now.has_looked_since(head.seq) {
+                findings.problems.push(format!(
                     "a later look at {} has superseded the sign-off: run {id} is now {} {}",
-                    now.last_event,
+                    now.attached.at,
                     now.run_state(false),
                     or_empty(now.verdict)
                 ));
             }
         }
         Ok(findings)
-    }
-}
-
-/// Tracks how far trusted keys vouch for one journal. The fold has checked each signature itself.
-#[derive(Default)]
-struct Signatures {
-    vouched_seq: u64,
-    met_checkpoint: bool,
-    /// This is the number of a stop by the run's own writer, which the next event must sign.
-    stop_to_sign: Option<u64>,
-    first_unsigned: Option<u64>,
-    untrusted_signer: Option<PublicKey>,
-}
-
-impl Signatures {
-    fn follow(
-        &mut self,
-        record: &Record,
-        state: &State,
-        trusted: &[PublicKey],
-        tail: Option<&Link>,
-    ) {
-        let stop_to_sign = self.stop_to_sign.take();
-        let copied = state.salvaged.first().is_some_and(|it| record.head.seq <= it.copied + 2);
-        match &record.entry.event {
-            Event::Signed(signature) if trusted.contains(&signature.key) => {
-                self.vouched_seq = record.head.seq;
-            }
-            event => {
-                self.first_unsigned = self.first_unsigned.or(stop_to_sign);
-                match event {
-                    Event::Signed(signature) => self.untrusted_signer = Some(signature.key.clone()),
-                    Event::Stopped { .. }
-                        if state.actor.iter().any(|it| !it.purpose.is_clerical()) && !copied =>
-                    {
-                        self.stop_to_sign = Some(record.head.seq);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        if tail.is_some_and(|tail| tail.seq == record.head.seq && *tail == record.head.into()) {
-            (self.vouched_seq, self.met_checkpoint) = (record.head.seq, true);
-        }
-    }
-
-    fn objection(&self, last_seq: u64) -> Option<String> {
-        let untrusted_signer = or_empty(
-            self.untrusted_signer.as_ref().map(|key| format!("; {key} signed, and is not trusted")),
-        );
-        match self.first_unsigned.or(self.stop_to_sign.filter(|_| self.vouched_seq < last_seq)) {
-            Some(seq) => Some(format!("its stop at event {seq} has no trusted signature{untrusted_signer}")),
-            None => (self.vouched_seq < last_seq).then(|| {
-                let first = self.vouched_seq + 1;
-                format!("no trusted signature or checkpoint covers events {first} to {last_seq}{untrusted_signer}")
-            }),
-        }
     }
 }
 
@@ -276,6 +266,8 @@ impl Findings {
             (self.runs, self.events) = (self.runs + other.runs, self.events + other.events);
             self.problems.extend(other.problems);
             self.notes.extend(other.notes);
+            self.absent_logs += other.absent_logs;
+            self.self_vouched |= other.self_vouched;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod giving_up;
 mod opening;
 mod ownership;
 mod property;
+mod proposals;
 mod requests;
 mod revisions;
 mod settlement;

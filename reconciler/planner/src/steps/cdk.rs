@@ -8,6 +8,7 @@ use quittance_replay::Step;
 use super::StepRules;
 use super::command::{self, CommandWork};
 use super::stack::{self, StackWork};
+use crate::approval::Details;
 use crate::progress::all;
 use crate::world::{Marks, Sighting};
 use crate::{Halt, Planner, Progress, attempts, fact, ownership, removal};
@@ -44,6 +45,10 @@ impl StepRules for CdkWork {
             Ok(())
         }))?;
         Ok(outputs)
+    }
+
+    fn details(&self) -> Details {
+        self.stacks.iter().flat_map(StepRules::details).collect()
     }
 
     fn claims(&self) -> Vec<(&Address, &Evidence)> {

@@ -8,6 +8,7 @@ use quittance_replay::Step;
 use serde_json::Value;
 
 use super::StepRules;
+use crate::approval::{Details, detail, each, headers};
 use crate::observe::Freshness;
 use crate::world::{Cause, Query};
 use crate::{Planner, Progress, attempts};
@@ -78,6 +79,20 @@ impl Query for ReadBack {
 }
 
 impl StepRules for Arc<CheckWork> {
+    fn details(&self) -> Details {
+        let mut details = match &self.source {
+            Source::Http { url, headers: sent, .. } => {
+                [vec![detail("request", format!("GET {url}"))], headers(sent)].concat()
+            }
+            Source::Objects { kind, namespace, name, labels, .. } => {
+                let path = Vec::from_iter(namespace.iter().chain(name).cloned()).join("/");
+                [vec![detail("reads", format!("{kind} {path}"))], each("label", labels)].concat()
+            }
+        };
+        details.extend(self.assertions.iter().map(|it| detail("assertion", it)));
+        details
+    }
+
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
         let query = |_: &Planner| ReadBack(self.clone());
         let assessments = p.observe(step.id, Freshness::after(step.started), query)?;

@@ -11,6 +11,7 @@ use quittance_ledger::{Address, Answer, Evidence, Outcome};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::StepRules;
+use crate::approval::{Details, detail, each};
 use crate::fact::{Family, List, Parsed, Text};
 use crate::kinds::{open_claim, processes};
 use crate::observe::Freshness;
@@ -102,6 +103,17 @@ impl StepRules for Arc<CommandWork> {
         }
         attempts::pin_inputs(p, step, &PRODUCED.all(ran))?;
         Ok(OUTPUT.all(ran))
+    }
+
+    fn details(&self) -> Details {
+        let words = |what: &'static str, argv: &[String]| match argv {
+            [shell, flags, script] if shell == "sh" && flags == "-ec" => vec![detail(what, script)],
+            _ => argv.iter().map(|word| detail(&format!("{what} word"), word)).collect(),
+        };
+        let cleanup = self.cleanup.as_ref().map(|it| words("cleanup", &it.argv));
+        let tracked = vec![detail("tracked", self.track)];
+        [words("run", &self.argv), each("env", &self.env), cleanup.unwrap_or_default(), tracked]
+            .concat()
     }
 
     fn program(&self) -> Option<&CommandWork> {

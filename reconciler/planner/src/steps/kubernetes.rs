@@ -8,6 +8,7 @@ use quittance_replay::{Resource, Step};
 use serde_json::Value;
 
 use super::StepRules;
+use crate::approval::{Details, detail};
 use crate::claims::{self, still_there};
 use crate::fact::{Parsed, StepAttempt};
 use crate::kinds::object::Role;
@@ -134,6 +135,10 @@ impl StepRules for KubernetesWork {
             all_ready(p, step, &applied, &borrowed)?;
         }
         Ok(Evidence::new())
+    }
+
+    fn details(&self) -> Details {
+        self.objects.iter().map(|it| detail("object", &it.address)).collect()
     }
 
     fn claims(&self) -> Vec<(&Address, &Evidence)> {

@@ -14,6 +14,7 @@ use quittance_ledger::{Address, Evidence, Rules, StepId};
 use quittance_replay::{Resource, Stamp, State, Step};
 use serde_json::Value;
 
+use crate::approval::Details;
 use crate::kinds::open_claim;
 use crate::observe::Freshness;
 use crate::world::{Cause, Marks, Outputs, Query};
@@ -23,6 +24,9 @@ use crate::{Planner, Progress, claims};
 pub trait StepRules {
     /// Takes the running attempt one move further, and returns its outputs once it has passed.
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence>;
+
+    /// Says what the step will do, for its approvers. The recorder masks the run's secrets in it.
+    fn details(&self) -> Details;
 
     /// Lists the addresses that the step is known to claim, each with the facts that a read needs.
     fn claims(&self) -> Vec<(&Address, &Evidence)> {

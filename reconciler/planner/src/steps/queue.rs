@@ -6,6 +6,7 @@ use quittance_ledger::{Address, Evidence, evidence};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::{Creation, StepRules};
+use crate::approval::{Details, detail, headers};
 use crate::kinds::queue_api;
 use crate::kinds::queue_record::{self, Stage};
 use crate::observe::Freshness;
@@ -60,6 +61,18 @@ impl StepRules for QueueWork {
                 Err(Halt::Failed(format!("{address} ended as {status}")))
             }
         }
+    }
+
+    fn details(&self) -> Details {
+        let Creation { address, body, .. } = &self.record;
+        let mut details = vec![detail("record", &address.name)];
+        let Some(call) = &self.submit else {
+            details.push(detail("item", body));
+            return details;
+        };
+        details.push(detail("request", format!("{} {}", call.method, call.url)));
+        details.push(detail("body", &call.body));
+        [details, headers(&call.headers)].concat()
     }
 
     fn claims(&self) -> Vec<(&Address, &Evidence)> {

@@ -9,6 +9,7 @@ use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
 use serde_json::json;
 
 use super::{Creation, StepRules};
+use crate::approval::{self, Details, HIDDEN, detail, each};
 use crate::fact::{List, Parsed, StepAttempt, Text};
 use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
 use crate::observe::Freshness;
@@ -41,6 +42,8 @@ pub struct StackWork {
     pub template_digest: String,
     /// The template gets these.
     pub parameters: Evidence,
+    /// The template marks the parameters of these names `NoEcho`.
+    pub no_echo: Vec<String>,
     /// The stack gets these, besides the marks.
     pub tags: Evidence,
     /// The template may use these.
@@ -142,6 +145,18 @@ pub enum ChangeSetPhase {
 impl StepRules for Arc<StackWork> {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
         deploy(p, step, self)
+    }
+
+    fn details(&self) -> Details {
+        let mut parameters = self.parameters.clone();
+        let hidden = parameters.iter_mut().filter(|(name, _)| self.no_echo.contains(name));
+        hidden.for_each(|(_, value)| *value = HIDDEN.into());
+        let Address { name, place, .. } = &self.address;
+        let mut details = vec![detail("stack", format!("{name} in {place}"))];
+        details.extend([each("parameter", &parameters), each("tag", &self.tags)].concat());
+        details.extend(self.capabilities.iter().map(|it| detail("capability", it)));
+        details.extend(self.execution_role.iter().map(|it| detail("role", it)));
+        details
     }
 
     fn claims(&self) -> Vec<(&Address, &Evidence)> {
@@ -364,7 +379,9 @@ impl<'a> Deployment<'a> {
             Some(NoChanges) if preparation.change_set.changes.is_empty() => {
                 self.complete(p, sighting)
             }
-            Some(Available) if p.state.awaits_approval(preparation) => Err(Halt::Approval),
+            Some(Available) if p.state.awaits_approval(preparation) => {
+                approval::before_executing(p, preparation, self.work)
+            }
             Some(Available) if !accepted => {
                 let token = stack::token(p, stack, prepared.seq);
                 send(p, stack, Request::Execute { change_set: arn.clone(), token })

@@ -37,6 +37,7 @@ pub fn stack_work(name: &str) -> StackWork {
         capabilities,
         execution_role: None,
         notification_arns: Vec::new(),
+        no_echo: Vec::new(),
         reviewed: false,
         facts,
     }
@@ -88,7 +89,7 @@ fn a_change_set_is_not_executed_on_a_strangers_stack_or_with_an_import_or_withou
 
     let mut story = preparing(|step| step.approvers.push(PrivateKey::generate().public()));
     show_change_set(&mut story, ChangeSetPhase::Available, "Add", placeholder(&[OURS]));
-    story.expect(&["bound app", "prepared app"]);
+    story.expect(&["bound app", "prepared app", "proposed"]);
 }
 
 #[test]

@@ -344,6 +344,7 @@ impl Story {
             Event::Found { address, .. } => format!("sighted {}", address.name),
             Event::Bound { resource, .. } => format!("bound {}", name(resource)),
             Event::Noted { facts, .. } => format!("noted {facts:?}").replace(['"', '{', '}'], ""),
+            Event::Proposed(_) => "proposed".into(),
             Event::Prepared { resource, .. } => format!("prepared {}", name(resource)),
             Event::Applied { resource, .. } => format!("applied {}", name(resource)),
             Event::Absent { resource, proof, .. } => {

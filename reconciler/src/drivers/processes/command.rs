@@ -60,6 +60,11 @@ impl Drivers {
             .create(&scratch)
             .and_then(|()| private.recursive(true).create(&logs))
             .map_err(cannot)?;
+        // Hyphens can give two runs' logs one name, and the first has its digest on record.
+        let log_name = match logs.join(format!("{log_name}.log")).exists() {
+            true => format!("{log_name}.{}", target.id()),
+            false => log_name.into(),
+        };
         let log_path = logs.join(format!("{log_name}.log"));
         let log = File::options()
             .create(true)

@@ -155,6 +155,7 @@ impl Renderer<'_> {
         let mut used = BTreeSet::new();
         for planned in &chosen {
             let mut work = self.planned_stack(planned, cdk, &mut used)?;
+            work.reviewed = !spec.approvers.is_empty();
             let needed =
                 |(_, other): &(usize, &&Planned)| planned.artifact.dependencies.contains(&other.id);
             work.after = chosen.iter().enumerate().filter(needed).map(|(index, _)| index).collect();

@@ -24,7 +24,7 @@ pub(crate) use self::queue::QueueNames;
 use self::stack::Stack;
 use super::Blueprint;
 use super::render::{Rendered, Renderer};
-use super::schema::Text;
+use super::schema::{Text, or_empty};
 
 /// One step, of exactly one kind.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -44,6 +44,9 @@ pub struct Step {
     /// Whether the step runs while all goes well, after a failure, or in both cases.
     #[serde(default)]
     pub when: Condition,
+    /// Public key files. One of their holders must approve the step before it acts.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub approvers: Vec<Text>,
     /// Which of several clusters the step works in.
     pub cluster: Option<Text>,
     pub stack: Option<Stack>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use quittance_ledger::{Address, Place, PublicKey, StepKind, StepSpec, digest, evidence, kind};
+use quittance_ledger::{Address, Place, StepKind, StepSpec, digest, evidence, kind};
 use quittance_planner::kinds::stack::SSM_PATHS;
 use quittance_planner::steps::stack::{StackWork, Template};
 use quittance_planner::steps::{Creation, Work};
@@ -106,13 +106,7 @@ impl StackOptions<'_> {
     pub(super) fn complete(self, renderer: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
         (spec.purge, spec.keep_volumes) = (self.purge, self.keep_volumes);
         spec.keep = renderer.all_fixed(self.keep)?;
-        for text in self.approvers {
-            let path = tidy(renderer.fixed(text)?);
-            renderer.read(&path, text)?;
-            let key = PublicKey::read(&renderer.blueprint.folder.join(&path));
-            spec.approvers.push(key.map_err(|error| renderer.mistake(text, error))?);
-        }
-        Ok(())
+        renderer.add_approvers(self.approvers, spec)
     }
 }
 
@@ -132,8 +126,8 @@ impl StepKeys for Stack {
         StepKind::Stack
     }
 
-    fn render(&self, renderer: &mut Renderer, _: &Step, _: &StepSpec) -> Rendered<Work> {
-        renderer.stack(self)
+    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepSpec) -> Rendered<Work> {
+        renderer.stack(self, spec)
     }
 
     fn complete(&self, renderer: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
@@ -177,7 +171,7 @@ impl StepKeys for Stack {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Outline {
-    pub parameters: Option<BTreeMap<String, BTreeMap<String, IgnoredAny>>>,
+    pub parameters: Option<BTreeMap<String, BTreeMap<String, serde_json::Value>>>,
     pub outputs: Option<BTreeMap<String, IgnoredAny>>,
     /// With a macro, the template can gain parameters and outputs that are not written in it.
     pub transform: Option<IgnoredAny>,
@@ -218,7 +212,7 @@ impl Outline {
 }
 
 impl Renderer<'_> {
-    fn stack(&mut self, stack: &Stack) -> Rendered<Work> {
+    fn stack(&mut self, stack: &Stack, spec: &StepSpec) -> Rendered<Work> {
         let options = stack.options();
         let name = self.name(&stack.name)?;
         let address = Address::new(kind::STACK, &Place::Region(self.region(options.region)?), name);
@@ -249,7 +243,7 @@ impl Renderer<'_> {
                 self.attach(&mut work, template, &outline, options, &stack.template)?;
             }
         }
-        Ok(Work::Stack(Arc::new(work)))
+        Ok(Work::Stack(Arc::new(StackWork { reviewed: !spec.approvers.is_empty(), ..work })))
     }
 
     /// Adds what the file gives and the run file does not. Returns `None` if it is not there yet.
@@ -335,7 +329,8 @@ impl Renderer<'_> {
             ),
             execution_role,
             notification_arns: Vec::new(),
-            reviewed: !options.approvers.is_empty(),
+            no_echo: Vec::new(),
+            reviewed: false,
         })
     }
 
@@ -360,6 +355,12 @@ impl Renderer<'_> {
                 ),
             ));
         }
+        let is_set = |flag: &serde_json::Value| {
+            flag == true || flag.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        };
+        let declared = outline.parameters.iter().flatten();
+        let hidden = declared.filter(|(_, it)| it.get("NoEcho").is_some_and(is_set));
+        work.no_echo = hidden.map(|(name, _)| name.clone()).collect();
         let text = as_sent(&template.text);
         let bytes = text.len();
         work.template_digest = template.digest;

@@ -39,9 +39,9 @@ impl Table {
         let wanted = runs.iter().filter(|(id, run)| match needs {
             Needs::Nothing => false,
             Needs::Run(wanted) => wanted == *id,
-            Needs::OpenRuns => {
-                run.summary.as_ref().is_none_or(|summary| summary.state != RunState::Closed)
-            }
+            // A summary has the names of approvers, and only the journal has their keys.
+            Needs::OpenRuns => (run.summary.as_ref())
+                .is_none_or(|it| it.state != RunState::Closed || !it.approvals.is_empty()),
             Needs::Everything => true,
         });
         let pulls = wanted.map(|(id, registered)| async move {

@@ -1,0 +1,65 @@
+//! Stopping a step until a person has approved what it is about to do.
+
+use std::sync::Arc;
+
+use quittance_ledger::{Event, Evidence, Proposal};
+use quittance_replay::{Preparation, Step};
+
+use crate::observe::Freshness;
+use crate::steps::stack::StackWork;
+use crate::steps::{Attempt, StepRules};
+use crate::world::Marks;
+use crate::{Halt, Planner, Progress};
+
+/// Each of these is a name and a value that an approver is shown.
+pub type Details = Vec<(String, String)>;
+
+/// Stands for a value that may be a secret of which the run knows nothing.
+pub(crate) const HIDDEN: &str = "(hidden)";
+
+pub(crate) fn detail(name: &str, value: impl ToString) -> (String, String) {
+    (name.into(), value.to_string())
+}
+
+/// Lists the entries of `map`, each with `what` before its name.
+pub(crate) fn each(what: &str, map: &Evidence) -> Details {
+    map.iter().map(|(name, value)| detail(&format!("{what} {name}"), value)).collect()
+}
+
+/// Headers mostly carry credentials, so only their names are shown.
+pub(crate) fn headers(headers: &Evidence) -> Details {
+    headers.keys().map(|name| detail(&format!("header {name}"), HIDDEN)).collect()
+}
+
+/// Halts a step that has no change set and no approval. It has no attempt yet, so the wait uses up
+/// neither its time nor its `once`.
+pub(crate) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
+    let state = p.state;
+    if state.standing_review(step).is_some() || state.has_failed() {
+        return Err(Halt::Approval);
+    }
+    let needs = step.spec.needs.iter().map(|need| state.step(*need));
+    let ends = needs.clone().filter_map(Step::last_finish).map(|finish| finish.stamp);
+    let fresh = Freshness::after(ends.fold(state.attached, Ord::max));
+    let work = p.observe(step.id, fresh, |_| Attempt {
+        marks: Marks::new(&state.opening.uid, "not-known-yet"),
+        ..Attempt::next(state, step)
+    })?;
+    let mut details = Details::from_iter(step.spec.cluster.iter().map(|it| detail("cluster", it)));
+    details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
+    details.extend(work.rules().details());
+    p.record(Event::Proposed(Proposal::new(step.id, None, details).into()))
+}
+
+/// Halts at a change set that has no approval yet.
+pub(crate) fn before_executing<T>(
+    p: &mut Planner,
+    preparation: &Preparation,
+    work: &Arc<StackWork>,
+) -> Progress<T> {
+    if p.state.review_of(preparation).is_some() {
+        return Err(Halt::Approval);
+    }
+    let (step, arn) = (preparation.change_set.step, preparation.change_set.arn.clone());
+    p.record(Event::Proposed(Proposal::new(step, Some(arn), work.details()).into()))
+}

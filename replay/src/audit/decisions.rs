@@ -1,0 +1,81 @@
+//! A run's approvals, waivers, exceptions and sign-offs, under the policy's names.
+
+use quittance_ledger::{PublicKey, Time};
+use serde::Serialize;
+
+use super::policy::{Policy, Role};
+use crate::{Standing, State};
+
+#[derive(Serialize)]
+pub struct Decision {
+    pub run: String,
+    pub kind: &'static str,
+    pub time: Time,
+    /// This names the step, resource or place.
+    pub of: String,
+    /// The policy has this name for the key.
+    pub who: Option<String>,
+    pub key: Option<PublicKey>,
+    /// The person typed this, and it proves nothing.
+    pub given_name: String,
+    pub ticket: String,
+    pub reason: String,
+    /// This says why the policy does not count it.
+    pub fault: Option<String>,
+}
+
+pub fn all(state: &State, policy: &Policy) -> Vec<Decision> {
+    let plain = |kind, time, of: String, reason: &str| Decision {
+        run: state.opening.run.clone(),
+        kind,
+        time,
+        of,
+        who: None,
+        key: None,
+        given_name: String::new(),
+        ticket: String::new(),
+        reason: reason.into(),
+        fault: None,
+    };
+    let by = |it: Decision, role, key: Option<&PublicKey>, name: &str, ticket: &str| Decision {
+        who: key.and_then(|key| policy.name_of(key)).map(String::from),
+        key: key.cloned(),
+        given_name: name.into(),
+        ticket: ticket.into(),
+        fault: match key {
+            Some(key) => policy.objection(key, role, it.time).map(|why| format!("signed by {why}")),
+            None => Some("unsigned".into()),
+        },
+        ..it
+    };
+    let approvals = state.approvals_by_step().map(|(step, it)| {
+        let approval = plain("approval", it.at, format!("step {}", state.step(step).spec.id), "");
+        by(approval, Role::Approve, Some(&it.key), &it.name, &it.ticket)
+    });
+    let waivers = state.waivers.iter().map(|it| {
+        let waiver = plain("waiver", it.at, it.of.clone(), &it.reason);
+        by(waiver, Role::Waive, it.key.as_ref(), &it.name, &it.ticket)
+    });
+    let sign_offs = state.sign_offs.iter().map(|it| {
+        let remark =
+            if state.has_looked_since(it.stamp.seq) { "superseded by a later look" } else { "" };
+        let sign_off = plain("sign-off", it.stamp.at, "the run".into(), remark);
+        by(sign_off, Role::Signoff, Some(&it.key), &it.name, &it.ticket)
+    });
+    let exceptions =
+        state.resources.iter().filter(|it| it.standing == Standing::Excepted).map(|it| {
+            let (time, reason) = (it.settled.unwrap_or(it.recorded).at, it.reason.as_deref());
+            plain("exception", time, it.address.to_string(), reason.unwrap_or_default())
+        });
+    let mut all = Vec::from_iter(approvals.chain(waivers).chain(exceptions).chain(sign_offs));
+    all.sort_by_key(|decision| decision.time);
+    all
+}
+
+/// Returns the faults in people's decisions, or `None` if no person decided anything.
+pub fn faults(decisions: &[Decision]) -> Option<Vec<String>> {
+    decisions.iter().find(|it| it.key.is_some() || it.fault.is_some())?;
+    let fault =
+        |it: &Decision| Some(format!("the {} of {} is {}", it.kind, it.of, it.fault.as_ref()?));
+    Some(decisions.iter().filter_map(fault).collect())
+}

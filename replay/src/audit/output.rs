@@ -1,0 +1,159 @@
+//! Writes a workpaper: a summary for the terminal, and its files.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::workpaper::Workpaper;
+use crate::text::{csv, json, or_empty, printable, table};
+use crate::{Archive, Error, Format, report, templates};
+
+const HTML: &str = "workpaper.html";
+const MOST_FINDINGS_SHOWN: usize = 50;
+
+type Rows = Vec<Vec<String>>;
+
+fn headings(names: &str) -> Vec<String> {
+    names.split(' ').map(String::from).collect()
+}
+
+impl Workpaper<'_> {
+    /// `html` is where the workpaper was written, if it was.
+    pub fn write_summary(&self, out: &mut dyn Write, html: Option<&Path>) -> io::Result<()> {
+        let mut rows = vec![
+            ["CONTROL", "PASS", "FAIL", "ACCEPTED", "NOT COVERED", "FINDINGS"].map(String::from),
+        ];
+        rows.extend(self.controls.iter().map(|it| {
+            let counts = [it.pass, it.fail, it.accepted, it.not_covered, it.findings];
+            let [pass, fail, accepted, not_covered, findings] = counts.map(|it| it.to_string());
+            [it.control.to_string(), pass, fail, accepted, not_covered, findings]
+        }));
+        table(out, &rows)?;
+        let (open, accepted): (Vec<_>, Vec<_>) =
+            self.findings.iter().partition(|it| it.accepted.is_none());
+        let findings = open.into_iter().chain(accepted).take(MOST_FINDINGS_SHOWN).map(|it| {
+            let run = or_empty(it.run.as_ref().map(|run| format!("run {run}: ")));
+            match &it.accepted {
+                Some(why) => format!("accepted: {}: {run}{} ({why})", it.control, it.detail),
+                None => format!("finding: {}: {run}{}", it.control, it.detail),
+            }
+        });
+        let more = self.findings.len().saturating_sub(MOST_FINDINGS_SHOWN);
+        let unused = self.unused_acceptances.iter().map(|it| {
+            let of = or_empty(it.run.as_ref().or(it.request.as_ref()));
+            format!(
+                "note: the policy accepts `{}` for {of}, and there is no such finding",
+                it.control
+            )
+        });
+        let lines = findings
+            .chain(
+                (more > 0)
+                    .then(|| format!("{more} more findings are in the workpaper and in `--json`")),
+            )
+            .chain(self.logs.iter().map(|it| format!("note: {it}")))
+            .chain(self.notes.iter().map(|it| format!("note: {it}")))
+            .chain(unused)
+            .chain(self.not_ruled_out.iter().map(|it| format!("not ruled out: {it}")))
+            .chain(self.sample.iter().map(|it| format!("sample: {}", it.runs.join(", "))))
+            .chain(html.map(|path| format!("wrote {}", path.display())))
+            .chain(
+                (html.is_none() && !self.is_gate)
+                    .then(|| "note: `--out DIR` writes the workpaper".into()),
+            )
+            .chain(self.passed.then(|| self.headline.clone()));
+        { lines }.try_for_each(|line| writeln!(out, "{}", printable(&line)))
+    }
+
+    /// Returns the path of the HTML page.
+    pub fn write_files(&self, archive: &Archive, folder: &Path) -> Result<PathBuf, Error> {
+        let save = |name: &str, bytes: &[u8]| {
+            let path = folder.join(name);
+            (fs::create_dir_all(path.parent().unwrap_or(folder))
+                .and_then(|()| fs::write(&path, bytes)))
+            .map_err(|error| Error::input(&path, error))
+        };
+        let page = || save(HTML, templates::render(HTML, self)?.as_bytes());
+        let data = || {
+            let mut bytes = Vec::new();
+            json(&mut bytes, self)?;
+            save("workpaper.json", &bytes)?;
+            let sheets = [
+                ("runs", self.run_rows()),
+                ("findings", self.finding_rows()),
+                ("decisions", self.decision_rows()),
+            ];
+            sheets.into_iter().try_for_each(|(name, rows)| {
+                bytes.clear();
+                csv(&mut bytes, &rows)?;
+                save(&format!("{name}.csv"), &bytes)
+            })
+        };
+        let (page, data) = rayon::join(page, data);
+        let sampled = self.sample.as_ref().map_or(&[][..], |sample| &sample.runs);
+        sampled.par_iter().try_for_each(|run| {
+            save(
+                &format!("reports/{run}.html"),
+                report(archive, run, Format::Html, false)?.as_bytes(),
+            )
+        })?;
+        page.and(data).map(|()| folder.join(HTML))
+    }
+
+    fn run_rows(&self) -> Rows {
+        let mut head =
+            headings("run name state outcome verdict opened last_event commit signed_by sampled");
+        head.extend(self.controls.iter().map(|it| it.control.to_string()));
+        let rows = self.runs.iter().map(|it| {
+            let sampled = self.sample.as_ref().is_some_and(|sample| sample.runs.contains(&it.run));
+            let facts = [
+                it.run.clone(),
+                it.name.clone(),
+                or_empty(it.state),
+                or_empty(it.outcome),
+                or_empty(it.verdict),
+                or_empty(it.opened),
+                or_empty(it.last_event),
+                it.commit.clone(),
+                it.signed_by.clone(),
+                sampled.to_string(),
+            ];
+            let results =
+                self.controls.iter().map(|tally| or_empty(it.controls.get(&tally.control)));
+            facts.into_iter().chain(results).collect()
+        });
+        [head].into_iter().chain(rows).collect()
+    }
+
+    fn finding_rows(&self) -> Rows {
+        let rows = self.findings.iter().map(|it| {
+            let [run, request, accepted] =
+                [&it.run, &it.request, &it.accepted].map(|it| or_empty(it.as_ref()));
+            vec![it.control.to_string(), run, request, it.detail.clone(), accepted]
+        });
+        [headings("control run request detail accepted")].into_iter().chain(rows).collect()
+    }
+
+    fn decision_rows(&self) -> Rows {
+        let rows = self.decisions.iter().map(|it| {
+            vec![
+                it.run.clone(),
+                it.kind.into(),
+                it.time.to_string(),
+                it.of.clone(),
+                or_empty(it.who.as_ref()),
+                or_empty(it.key.as_ref()),
+                it.given_name.clone(),
+                it.ticket.clone(),
+                it.reason.clone(),
+                or_empty(it.fault.as_ref()),
+            ]
+        });
+        [headings("run kind time of who key given_name ticket reason fault")]
+            .into_iter()
+            .chain(rows)
+            .collect()
+    }
+}

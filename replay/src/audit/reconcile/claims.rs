@@ -1,0 +1,173 @@
+//! What a journal says was asked of each server, and by whom.
+
+use std::collections::{BTreeSet, HashMap};
+
+use quittance_ledger::{
+    Address, Answer, Event, Home, Operation, Place, Record, ResourceId, StepKind, Time, kind,
+};
+
+use super::{Source, principal};
+use crate::State;
+
+/// CloudTrail has these only if it was told to log data events.
+const DATA_KINDS: [&str; 2] = [kind::QUEUE_RECORD, "AWS::S3::Object"];
+
+pub struct Claims {
+    pub run: String,
+    /// The run's writers were these users of a cluster, or callers of AWS.
+    pub identities: BTreeSet<(Source, String)>,
+    pub requests: Vec<Request>,
+    pub commands: Vec<Command>,
+    /// The run found things of these names to be its own.
+    pub found: BTreeSet<String>,
+    /// The run's ledger is in the table with this ARN.
+    pub table: Option<String>,
+}
+
+pub struct Request {
+    pub source: Source,
+    /// This names the cluster by its pin, or the account and the region whose log has the request.
+    pub server: String,
+    pub address: Address,
+    pub identity: Option<String>,
+    pub sent: Sent,
+    /// A log of its server and time must have it.
+    pub is_expected: bool,
+}
+
+pub struct Sent {
+    pub operation: Operation,
+    pub at: Time,
+    pub deadline: Time,
+    pub answer: Option<(Answer, Time)>,
+    pub id: Option<String>,
+    through_an_api: bool,
+}
+
+impl Sent {
+    pub fn has_no_reply(&self) -> bool {
+        matches!(self.answer, None | Some((Answer::Lost(_), _)))
+    }
+
+    /// Returns the last time at which the request can have reached its server.
+    pub fn end(&self) -> Time {
+        self.answer.as_ref().filter(|_| !self.has_no_reply()).map_or(self.deadline, |(_, at)| *at)
+    }
+}
+
+/// A program had the run's credentials for this time.
+pub struct Command {
+    pub step: String,
+    pub from: Time,
+    pub until: Time,
+}
+
+#[derive(Default)]
+pub struct Gathering {
+    sent: Vec<(ResourceId, Sent)>,
+    latest: HashMap<ResourceId, usize>,
+}
+
+impl Gathering {
+    pub fn follow(&mut self, record: &Record) {
+        let at = record.entry.at;
+        match &record.entry.event {
+            Event::Intended { resource, operation, deadline, evidence } => {
+                let (operation, deadline) = (*operation, *deadline);
+                let through_an_api = evidence.contains_key("http_method");
+                self.latest.insert(*resource, self.sent.len());
+                self.sent.push((
+                    *resource,
+                    Sent { operation, at, deadline, answer: None, id: None, through_an_api },
+                ));
+            }
+            Event::Answered { resource, answer, evidence, .. } => {
+                if let Some((_, sent)) = self.latest.get(resource).map(|it| &mut self.sent[*it]) {
+                    (sent.answer, sent.id) =
+                        (Some((answer.clone(), at)), evidence.get("request_id").cloned());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn into_claims(self, state: &State) -> Claims {
+        let (mut requests, mut commands) = (Vec::new(), engine_attempts(state));
+        for (resource, sent) in self.sent {
+            let resource = state.resource(resource);
+            if sent.operation == Operation::Run {
+                let end = sent.answer.map(|(_, at)| at).or(resource.settled.map(|it| it.at));
+                let (step, until) =
+                    (state.step_name(resource).into(), end.unwrap_or(state.last_event));
+                commands.push(Command { step, from: sent.at, until });
+            } else if let Some((source, server)) = server_of(state, &resource.address) {
+                let is_data = source == Source::CloudTrail
+                    && (DATA_KINDS.contains(&&*resource.address.kind)
+                        || sent.operation == Operation::Empty);
+                let accepted =
+                    matches!(sent.answer, Some((Answer::Accepted, _))) && sent.id.is_some();
+                let is_expected = accepted && !is_data && !sent.through_an_api;
+                let (address, identity) = (resource.address.clone(), resource.identity.clone());
+                requests.push(Request { source, server, address, identity, sent, is_expected });
+            }
+        }
+        let details = state.writers.iter().flat_map(|writer| &writer.actor.details);
+        let identities = details.filter_map(|(name, value)| match name.as_str() {
+            "caller_arn" => Some((Source::CloudTrail, principal(value).into())),
+            _ => name
+                .starts_with("cluster_user/")
+                .then(|| (Source::Kubernetes, principal(value).into())),
+        });
+        let marked = state
+            .resources
+            .iter()
+            .filter(|it| it.origin.is_some() && it.step.is_some() && it.attempt > 0);
+        Claims {
+            run: state.opening.run.clone(),
+            identities: identities.collect(),
+            requests,
+            commands,
+            found: marked
+                .flat_map(|it| [Some(&it.address.name), it.identity.as_ref()])
+                .flatten()
+                .cloned()
+                .collect(),
+            table: match &state.opening.home {
+                Home::Table(arn) => Some(arn.clone()),
+                Home::Folder => None,
+            },
+        }
+    }
+}
+
+fn engine_attempts(state: &State) -> Vec<Command> {
+    let steps = state.steps.iter().filter(|step| step.spec.kind == StepKind::External);
+    let attempts = steps.flat_map(|step| step.history.iter().map(move |attempt| (step, attempt)));
+    Vec::from_iter(attempts.map(|(step, attempt)| Command {
+        step: step.spec.id.clone(),
+        from: attempt.started.at,
+        until: attempt.finish.as_ref().map_or(state.last_event, |finish| finish.stamp.at),
+    }))
+}
+
+fn server_of(state: &State, address: &Address) -> Option<(Source, String)> {
+    let scope = &state.opening.scope;
+    match &address.place {
+        Place::Cluster(name) => {
+            let uids = &scope.clusters.get(name)?.pin.as_ref()?.namespace_uids;
+            Some((Source::Kubernetes, Vec::from_iter(uids.values().cloned()).join(" ")))
+        }
+        Place::Region(region) => {
+            let aws = scope.aws.as_ref()?;
+            // IAM is global, and each partition logs it in one region.
+            let region = match aws.partition.as_str() {
+                _ if !address.kind.starts_with("AWS::IAM::") => region,
+                "aws-cn" => "cn-north-1",
+                "aws-us-gov" => "us-gov-west-1",
+                _ => "us-east-1",
+            };
+            Some((Source::CloudTrail, format!("{} {region}", aws.account)))
+        }
+        Place::Host(_) | Place::Ledger => None,
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads CloudTrail's files as it delivers them: each is one object with a list of `Records`.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::{
+    DeserializeSeed, Deserializer, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+use serde_json::Value;
+
+use super::claims::Request;
+use super::{Logged, files};
+use crate::Error;
+
+/// Removing one thing can take several calls, such as for a role's policies or a bucket's objects.
+const REMOVALS: [&str; 5] = ["Delete", "Detach", "Remove", "BatchDelete", "Abort"];
+const MAX_NAMES_SHOWN: usize = 3;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    event_time: String,
+    #[serde(default)]
+    event_source: String,
+    #[serde(default)]
+    event_name: String,
+    #[serde(default)]
+    aws_region: String,
+    #[serde(default)]
+    recipient_account_id: String,
+    #[serde(rename = "requestID")]
+    request_id: Option<String>,
+    #[serde(rename = "eventID", default)]
+    event_id: String,
+    user_identity: Option<Identity>,
+    read_only: Option<bool>,
+    error_code: Option<String>,
+    #[serde(default)]
+    request_parameters: Value,
+    #[serde(default)]
+    response_elements: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    arn: Option<String>,
+    invoked_by: Option<String>,
+}
+
+pub fn read(path: &Path, mut take: impl FnMut(&dyn Logged)) -> Result<(), Error> {
+    let mut file = serde_json::Deserializer::from_reader(files::open(path)?);
+    let read = file.deserialize_map(Records(&mut take)).and_then(|()| file.end());
+    read.map_err(|error| Error::input(path, format!("this is not a CloudTrail file: {error}")))
+}
+
+/// Passes each record on as soon as it is read.
+struct Records<'a>(&'a mut dyn FnMut(&dyn Logged));
+
+impl<'de> DeserializeSeed<'de> for Records<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, list: D) -> Result<(), D::Error> {
+        list.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Records<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with a list of `Records`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        let mut is_known = false;
+        while let Some(name) = fields.next_key::<String>()? {
+            // Digest files are delivered beside the logs, and have no records.
+            is_known |= name == "Records" || name == "digestStartTime";
+            match name.as_str() {
+                "Records" => fields.next_value_seed(Records(&mut *self.0))?,
+                _ => _ = fields.next_value::<IgnoredAny>()?,
+            }
+        }
+        if is_known { Ok(()) } else { Err(A::Error::missing_field("Records")) }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut records: A) -> Result<(), A::Error> {
+        while let Some(record) = records.next_element::<Record>()? {
+            self.0(&record);
+        }
+        Ok(())
+    }
+}
+
+/// Collects the values of the fields that name something.
+fn names_in(value: &Value, field: &str, names: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(field, it)| names_in(it, field, names)),
+        Value::Array(items) => items.iter().for_each(|it| names_in(it, field, names)),
+        Value::String(text) => {
+            let field = field.to_ascii_lowercase();
+            if ["name", "id", "arn", "identifier"].iter().any(|end| field.ends_with(end)) {
+                names.push(text.clone());
+            } else if field.ends_with("url") {
+                names.extend(text.rsplit('/').next().map(String::from));
+            }
+        }
+        _ => {}
+    }
+}
+
+impl Logged for Record {
+    fn id(&self) -> &str {
+        self.request_id.as_deref().unwrap_or(&self.event_id)
+    }
+
+    fn time(&self) -> &str {
+        &self.event_time
+    }
+
+    fn server(&self) -> Option<String> {
+        Some(format!("{} {}", self.recipient_account_id, self.aws_region))
+    }
+
+    /// What a service does on a caller's behalf follows from that caller's own request.
+    fn identities(&self) -> Vec<&str> {
+        let own = self.user_identity.iter().filter(|it| it.invoked_by.is_none());
+        own.filter_map(|it| it.arn.as_deref()).collect()
+    }
+
+    fn is_final(&self) -> bool {
+        true
+    }
+
+    fn is_change(&self) -> bool {
+        let reads =
+            || ["Get", "List", "Describe", "Head"].iter().any(|it| self.event_name.starts_with(it));
+        let is_login = ["sts.amazonaws.com", "signin.amazonaws.com"].contains(&&*self.event_source);
+        self.error_code.is_none() && !is_login && !self.read_only.unwrap_or_else(reads)
+    }
+
+    fn names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        [&self.request_parameters, &self.response_elements]
+            .iter()
+            .for_each(|it| names_in(it, "", &mut names));
+        names
+    }
+
+    /// AWS makes each request's id, so nobody can borrow one.
+    fn could_be(&self, request: &Request) -> bool {
+        self.read_only != Some(true) && self.server().as_ref() == Some(&request.server)
+    }
+
+    fn goes_with(&self, request: &Request) -> bool {
+        request.sent.operation.removes()
+            && REMOVALS.iter().any(|it| self.event_name.starts_with(it))
+    }
+
+    fn writes_to(&self, table: &str) -> bool {
+        let is_it = |name: &String| name == table || table.rsplit('/').next() == Some(name);
+        self.event_source == "dynamodb.amazonaws.com"
+            && self.event_name.contains("Item")
+            && self.names().iter().any(is_it)
+    }
+
+    fn describe(&self) -> String {
+        let (service, mut names) =
+            (self.event_source.trim_end_matches(".amazonaws.com"), self.names());
+        names.truncate(MAX_NAMES_SHOWN);
+        format!("{service}:{} in {} {}", self.event_name, self.aws_region, names.join(", "))
+            .trim_end()
+            .into()
+    }
+}

@@ -1,0 +1,239 @@
+//! The report's first lines: whether the release can ship, and what its manager should know.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use quittance_ledger::{Outcome, RunState, Verdict, kind};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::text::counted;
+use crate::trust::logs::{self, Log};
+use crate::trust::times::Times;
+use crate::{Cleanup, History, PendingChange, Standing, State, Step, coverage};
+
+const LOG_LINES: usize = 20;
+const LOG_LINE_CHARS: usize = 300;
+const MOST_NAMED: usize = 10;
+
+/// None of these texts has a reason or a name that a person typed, so a public report keeps them.
+#[derive(Serialize)]
+pub struct Decision {
+    /// This is `yes`, `no`, or `if` when someone has to accept the concerns.
+    ship: &'static str,
+    headline: String,
+    concerns: Vec<Concern>,
+}
+
+#[derive(Serialize)]
+struct Concern {
+    topic: &'static str,
+    text: String,
+    /// This has what a person or a server said.
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Failure {
+    step: String,
+    reason: String,
+    log: Option<String>,
+    /// These are the log's last lines, if it is at hand and has its recorded digest.
+    log_end: Option<Vec<String>>,
+    log_is_altered: bool,
+}
+
+pub fn decide(state: &State, times: &Times) -> Decision {
+    let concerns = concerns(state, times);
+    let mut topics = Vec::from_iter(concerns.iter().map(|it| it.topic));
+    topics.dedup();
+    let (ship, headline) = match obstacle(state, times) {
+        Some(obstacle) => ("no", obstacle),
+        None if topics.is_empty() => {
+            ("yes", "Can ship: every step passed, and nothing is left".into())
+        }
+        None => ("if", format!("Can ship only if you accept what is {}", listed(&topics))),
+    };
+    Decision { ship, headline, concerns }
+}
+
+fn listed(words: &[&str]) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+fn failed_steps(state: &State) -> impl Iterator<Item = &Step> {
+    state.steps.iter().filter(|step| step.outcome() == Some(Outcome::Failed))
+}
+
+fn obstacle(state: &State, times: &Times) -> Option<String> {
+    let failed = Vec::from_iter(failed_steps(state).map(|step| step.spec.id.as_str()));
+    let left = state.resources.iter().filter(|it| !it.standing.is_settled()).count();
+    let why = match (state.run_state(false), state.outcome()) {
+        (_, Some(Outcome::Failed)) if failed.len() > 1 => {
+            format!("steps {} failed", listed(&failed))
+        }
+        (_, Some(Outcome::Failed)) => format!("step {} failed", failed.concat()),
+        (_, Some(Outcome::Aborted)) => "the run was given up before its steps ended".into(),
+        (RunState::Waiting, _) if state.awaits_anyone() => {
+            let step = PendingChange::all(state).swap_remove(0).step;
+            return Some(format!("Cannot ship yet: step {step} waits for approval"));
+        }
+        (RunState::Unresolved, _) if state.verdict == Some(Verdict::Residue) => {
+            format!("the steps passed, but teardown left {} behind", counted(left, "resource"))
+        }
+        (RunState::Unresolved, _) => {
+            "the steps passed, but it is not proven that nothing is left".into()
+        }
+        (RunState::Closed | RunState::Held, Some(Outcome::Passed)) if !state.is_pruning() => {
+            return doubt(state, times).map(|why| format!("Cannot ship: {why}"));
+        }
+        _ => return Some("Cannot ship yet: the run has not finished".into()),
+    };
+    Some(format!("Cannot ship: {why}"))
+}
+
+/// Says why a run that reads as passed cannot be believed. One that no key ever signed is only a
+/// concern, since its users have chosen to go without.
+fn doubt(state: &State, times: &Times) -> Option<&'static str> {
+    let is_signed = !state.run_keys.is_empty();
+    let doubts = [
+        (state.waivers.iter().any(|it| it.key.is_none()), "a waiver is unsigned"),
+        (!state.salvaged.is_empty(), "part of the run's record was lost"),
+        (is_signed && state.gaps().next().is_some(), "part of the run's record is unsigned"),
+        (times.all().next().is_some(), "the run's times cannot be right"),
+    ];
+    doubts.into_iter().find_map(|(holds, why)| holds.then_some(why))
+}
+
+fn concerns(state: &State, times: &Times) -> Vec<Concern> {
+    let mut all = Vec::new();
+    let mut add =
+        |topic, text: String, reason: Option<String>| all.push(Concern { topic, text, reason });
+    for waiver in state.waivers.iter().take(MOST_NAMED) {
+        let how = waiver
+            .key
+            .as_ref()
+            .map_or("in an unsigned waiver".into(), |key| format!("with key {}", key.short()));
+        add(
+            "waived",
+            format!("{} was waived {how}.", waiver.of),
+            Some(format!("{}: {}", waiver.name, waiver.reason)),
+        );
+    }
+    if let Some(more @ 1..) = state.waivers.len().checked_sub(MOST_NAMED) {
+        let unsigned = state.waivers[MOST_NAMED..].iter().filter(|it| it.key.is_none()).count();
+        add("waived", format!("There are {more} more waivers, {unsigned} of them unsigned."), None);
+    }
+    match state.gaps().next() {
+        Some(_) if state.run_keys.is_empty() => {
+            add("unsigned", "No key signed the run.".into(), None)
+        }
+        Some(gap) => add(
+            "unsigned",
+            format!("Events {} to {} are unsigned.", gap.first, gap.writer.last.seq),
+            None,
+        ),
+        None => {}
+    }
+    let dirty = state.writers.iter().rfind(|it| it.used_the_files).map(|it| &it.actor.details);
+    if let Some(details) = dirty.filter(|it| it.get("dirty").is_some_and(|flag| flag == "true")) {
+        let untracked =
+            details.get("untracked_inputs").map(|files| format!("git does not track {files}"));
+        add("uncommitted", "The files differ from the commit.".into(), untracked);
+    }
+    let untracked = coverage::untracked(state);
+    if !untracked.is_empty() {
+        add(
+            "untracked",
+            format!(
+                "What these steps made without the run's marks was not seen: {}.",
+                untracked.join(", ")
+            ),
+            None,
+        );
+    }
+    for text in unproven(state) {
+        add("unproven", text, None);
+    }
+    let kept = state.resources.iter().filter(|it| it.standing == Standing::Excepted).count();
+    if kept > 0 {
+        add(
+            "kept",
+            format!(
+                "The run leaves {} on purpose, as listed under Exceptions.",
+                counted(kept, "resource")
+            ),
+            None,
+        );
+    }
+    for late in History::of(state).passed_late {
+        add(
+            "retried",
+            format!("Step {} passed only on the last of {} attempts.", late.step, late.attempts),
+            None,
+        );
+    }
+    for misdating in times.all() {
+        add("misdated", format!("In the journal, {}.", misdating.text), None);
+    }
+    all
+}
+
+fn unproven(state: &State) -> Vec<String> {
+    let mut texts = Vec::new();
+    if state.run_state(false) == RunState::Held {
+        texts.push("The run is still up, so its teardown is not proven.".into());
+    }
+    if state.verdict == Some(Verdict::Unproven) {
+        texts.push("A read or a scan failed, so something may be left.".into());
+    }
+    let on_trust: usize = coverage::taken_on_trust(state).values().sum();
+    if on_trust > 0 {
+        texts.push(format!(
+            "For {}, absence rests on CloudFormation's word alone.",
+            counted(on_trust, "member")
+        ));
+    }
+    let blind = state.scans.iter().filter(|(_, scan)| !scan.blind_spots.is_empty());
+    texts.extend(
+        blind.map(|(_, scan)| format!("Some kinds could not be searched in {}.", scan.place)),
+    );
+    if state.lost_events {
+        texts.push("Some events were lost, so what they made without marks was not seen.".into());
+    }
+    let cleanups = Cleanup::all(state).into_iter().filter(|it| it.outcome != Outcome::Passed);
+    texts.extend(cleanups.map(|it| format!("The cleanup of step {} did not pass.", it.step)));
+    texts
+}
+
+/// `root` is the folder that has `logs` in it.
+pub fn failures(state: &State, root: &Path) -> Vec<Failure> {
+    let failure = |step: &Step| {
+        let own = state
+            .resources_of(step)
+            .filter(|it| it.is(kind::PROCESSES) && it.attempt == step.attempt);
+        // A cleanup's processes come later under the same attempt.
+        let named = { own }.next().and_then(logs::of);
+        let log = named.map(|(name, digest)| logs::read(root, name, digest));
+        Failure {
+            step: step.spec.id.clone(),
+            reason: step.finish.as_ref().map(|it| it.reason.clone()).unwrap_or_default(),
+            log: named.map(|(name, _)| name.into()),
+            log_is_altered: matches!(log, Some(Log::Altered)),
+            log_end: if let Some(Log::Intact(bytes)) = log { Some(end_of(&bytes)) } else { None },
+        }
+    };
+    failed_steps(state).map(failure).collect()
+}
+
+fn end_of(log: &[u8]) -> Vec<String> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is constant"));
+    let text = String::from_utf8_lossy(log);
+    let lines = Vec::from_iter(text.trim_end().lines());
+    let last = lines[lines.len().saturating_sub(LOG_LINES)..].iter();
+    last.map(|line| COLOUR.replace_all(line, "").chars().take(LOG_LINE_CHARS).collect()).collect()
+}

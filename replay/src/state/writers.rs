@@ -1,0 +1,182 @@
+//! Who wrote each part of a journal, and how far each writer's own signature reaches.
+//!
+//! A signature covers the hash of all that came before it, but it only vouches for its own writer's
+//! events. Otherwise the next honest writer would make any forgery good.
+
+use std::fmt;
+
+use quittance_ledger::{
+    Actor, Event, Hash, Head, PublicKey, Rules, Signature, Statement, StepKind,
+};
+
+use super::{Stamp, State};
+
+/// From this version of the rules on, a writer that has a key signs each commit.
+const SEALING_RULES: u32 = 3;
+
+/// This is one process's time as the run's writer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Writer {
+    /// It described itself in this way.
+    pub actor: Actor,
+    /// This event is its `Attached`.
+    pub attached: Stamp,
+    /// The journal had this head when the writer came to it.
+    pub follows: Head,
+    /// This is its latest event, apart from signatures.
+    pub last: Stamp,
+    /// It followed these rules.
+    pub rules: Rules,
+    /// It has recorded its stop.
+    pub stopped: bool,
+    /// It opened or revised the run, or started a step from the run file.
+    pub used_the_files: bool,
+    /// Its events were copied from a damaged journal, without their signatures.
+    pub copied: bool,
+    /// It recorded approvals, waivers or sign-offs with these keys.
+    decisions: Vec<Option<PublicKey>>,
+    /// This key signed its stop, which the fold has checked.
+    signed_by: Option<PublicKey>,
+    /// Its latest seal covers this event, which has this hash. It is only checked when needed,
+    /// since a later signature makes it redundant.
+    seal: Option<(u64, Hash, String)>,
+}
+
+/// No signature of their own writer covers these events.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Gap<'a> {
+    /// They are this writer's.
+    pub writer: &'a Writer,
+    /// This is the number of the first. The writer's last event ends them.
+    pub first: u64,
+}
+
+impl fmt::Display for Gap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Writer { actor, last, .. } = self.writer;
+        write!(f, "events {} to {}, by {} on {}", self.first, last.seq, actor.who(), actor.host)
+    }
+}
+
+impl Writer {
+    /// Tells whether its version of Quittance signs each commit, and asks git about each input.
+    pub fn is_thorough(&self) -> bool {
+        self.rules.version >= SEALING_RULES
+    }
+
+    /// Tells whether its latest seal is there and is not what its key would have made.
+    pub fn has_a_false_seal(&self) -> bool {
+        self.signed_by.is_none() && self.seal.is_some() && self.sealed_through().is_none()
+    }
+
+    fn sealed_through(&self) -> Option<u64> {
+        let ((seq, hash, value), key) = self.seal.clone().zip(self.actor.key.clone())?;
+        Signature { key, value }.vouches_for(&Statement::commit(&hash)).then_some(seq)
+    }
+
+    /// A person's decisions are judged by their own signatures. A clerical writer that died before
+    /// it recorded one has changed nothing.
+    fn needs_no_run_key(&self) -> bool {
+        let only_decided = match &self.decisions[..] {
+            [] => !self.stopped,
+            keys => keys.iter().all(|key| key.is_none() || *key == self.signed_by),
+        };
+        self.actor.purpose.is_clerical() && only_decided
+    }
+}
+
+impl State {
+    /// Notes `event` under its writer, before the fold has checked it.
+    pub(super) fn follow_writer(&mut self, event: &Event, stamp: Stamp) {
+        if let Event::Attached(actor) = event {
+            // A salvage also copies the waivers from beyond the damage, before its writer attaches.
+            let follows_copies = self.writers.last().is_none_or(|it| it.copied);
+            let copied = self.salvaged.first().is_some_and(|salvage| {
+                stamp.seq <= salvage.copied + 2 || follows_copies && actor.purpose.is_clerical()
+            });
+            self.writers.push(Writer {
+                actor: (**actor).clone(),
+                attached: stamp,
+                follows: self.head,
+                last: stamp,
+                rules: self.rules,
+                stopped: false,
+                used_the_files: self.writers.is_empty(),
+                copied,
+                decisions: Vec::new(),
+                signed_by: None,
+                seal: None,
+            });
+        }
+        let Some(writer) = self.writers.last_mut() else { return };
+        match event {
+            Event::Signed(signature) => return writer.signed_by = Some(signature.key.clone()),
+            Event::Sealed { signature } => {
+                return writer.seal = Some((self.head.seq, self.head.hash, signature.clone()));
+            }
+            Event::RulesAdopted(rules) => writer.rules = *rules,
+            Event::Stopped { .. } => writer.stopped = true,
+            Event::Revised(_) => writer.used_the_files = true,
+            Event::StepStarted { step } => {
+                let kind = self.steps.get(step.0 as usize).map(|step| step.spec.kind);
+                writer.used_the_files |= kind != Some(StepKind::External);
+            }
+            event => writer.decisions.extend(decider(event)),
+        }
+        writer.last = stamp;
+    }
+
+    /// Yields each writer that a run's key must answer for, with the key that does or with the
+    /// events that none does. The copies in a salvage are left out.
+    pub fn signers(&self) -> impl Iterator<Item = (&Writer, Result<&PublicKey, Gap<'_>>)> {
+        let writers = self.writers.iter().enumerate();
+        // The first writer answers for the opening, whatever it says that it came for.
+        let answerable =
+            writers.filter(|(at, it)| !it.copied && (*at == 0 || !it.needs_no_run_key()));
+        answerable.map(|(position, writer)| (writer, self.signer_of(position)))
+    }
+
+    /// Yields the parts of the journal that their writers did not sign.
+    pub fn gaps(&self) -> impl Iterator<Item = Gap<'_>> {
+        self.signers().filter_map(|(_, signer)| signer.err())
+    }
+
+    /// Names the first waiver or writer that is unsigned, if there is one.
+    pub(crate) fn unsigned_part(&self) -> Option<String> {
+        let waiver = self.waivers.iter().find(|waiver| waiver.key.is_none());
+        let waiver = waiver.map(|waiver| format!("the waiver of {} is unsigned", waiver.of));
+        waiver.or_else(|| self.gaps().next().map(|gap| format!("{gap}, are unsigned")))
+    }
+
+    fn signer_of(&self, position: usize) -> Result<&PublicKey, Gap<'_>> {
+        let writer = &self.writers[position];
+        if let Some(key) = &writer.signed_by {
+            return Ok(key);
+        }
+        let start = if position == 0 { 1 } else { writer.attached.seq };
+        match (&writer.actor.key, writer.sealed_through()) {
+            (Some(key), Some(seq)) if seq >= writer.last.seq => Ok(key),
+            (Some(_), Some(seq)) => Err(Gap { writer, first: seq + 2 }),
+            // Before there were seals, the writer that resumed a run signed for the one that died.
+            (Some(_), None) if !writer.stopped => (self.writers[position..].iter())
+                .take_while(|it| !it.is_thorough())
+                .find_map(|it| it.signed_by.as_ref().filter(|_| !it.actor.purpose.is_clerical()))
+                .ok_or(Gap { writer, first: start }),
+            _ => Err(Gap { writer, first: start }),
+        }
+    }
+}
+
+/// For a person's decision, returns the key that signed it, if any did.
+fn decider(event: &Event) -> Option<Option<PublicKey>> {
+    let signature = match event {
+        Event::Approved { signature, .. } => Some(signature),
+        Event::StepApproved { consent, .. } | Event::SignedOff(consent) => Some(&consent.signature),
+        Event::Waived { signature, .. } => signature.as_ref(),
+        Event::PlaceWaived(waiver) => waiver.signature.as_ref(),
+        _ => return None,
+    };
+    Some(signature.map(|it| it.key.clone()))
+}
