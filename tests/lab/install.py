@@ -30,6 +30,8 @@ GROUPS = {
     ),
     "cdk": Group(conda=("nodejs=26.10.0",), npm=("aws-cdk@2.1149.0", "aws-cdk-lib@2.278.0")),
     "cosign": Group(conda=("cosign=3.0.4",)),
+    "ssh": Group(conda=("openssh=10.5p1", "jq=1.8.2")),
+    "browser": Group(pip=("playwright==1.66.1", "pypdf==7.4.2")),
     "helm": Group(conda=("kubernetes-helm=4.2.0",)),
     "awscli": Group(conda=("awscli=2.36.47",)),
     "opentofu": Group(conda=("opentofu=1.11.5", "terraform-provider-aws=6.46.0")),

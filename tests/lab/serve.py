@@ -22,6 +22,12 @@ from install import ensure
 START_TIMEOUT_SECONDS = 120
 # Every controller that is on by default, and the two that are off and need no nodes.
 CONTROLLERS = "*,bootstrap-signer-controller,token-cleaner-controller"
+# Only service accounts are logged, so that a test has an identity of its own and a benchmark no log.
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+}
 
 
 def free_ports(count: int) -> list[int]:
@@ -118,8 +124,11 @@ class Lab:
         subprocess.run([programs / "openssl", "ecparam", *curve, "-out", key], check=True)
         signer = ("-x509", "-subj", "/CN=lab", "-key", key, "-out", self.folder / "signer.crt")
         subprocess.run([programs / "openssl", "req", *signer], check=True)
+        (self.folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
         self.start(
             programs / "kube-apiserver",
+            "--audit-policy-file=audit.json",
+            "--audit-log-path=audit.log",
             f"--etcd-servers={etcd}",
             f"--secure-port={port}",
             "--bind-address=127.0.0.1",
@@ -165,6 +174,7 @@ def main() -> None:
         lab.await_answer(f"{aws}/_ministack/health")
         kubeconfig = str(folder / "kubeconfig")
         addresses = {"aws": aws, "cluster": cluster, "token": lab.token, "kubeconfig": kubeconfig}
+        addresses["audit_log"] = str(folder / "audit.log")
         print(json.dumps(addresses), flush=True)
         sys.stdin.read()
 

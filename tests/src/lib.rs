@@ -2,6 +2,7 @@
 //!
 //! These are test fixtures, so they panic where the product would return an error.
 
+mod authority;
 mod aws;
 mod cluster;
 pub mod conform;
@@ -14,6 +15,7 @@ mod sandbox;
 mod servers;
 mod worker;
 
+pub use authority::Authority;
 pub use aws::{Aws, elements};
 pub use cluster::Cluster;
 pub use crowd::crowd;

@@ -15,6 +15,8 @@ pub struct Lab {
     pub cluster: Cluster,
     /// Leads straight to the cluster, past any proxy.
     pub kubeconfig: PathBuf,
+    /// The API server logs the requests of service accounts here.
+    pub audit_log: PathBuf,
     pub kubernetes_tools: PathBuf,
     pub(crate) runtime: tokio::runtime::Runtime,
     supervisor: Child,
@@ -39,6 +41,7 @@ impl Lab {
             aws_url: text("aws"),
             cluster,
             kubeconfig: text("kubeconfig").into(),
+            audit_log: text("audit_log").into(),
             kubernetes_tools: tool("kubernetes"),
             runtime: tokio::runtime::Runtime::new().expect("threads can be started"),
             supervisor,

@@ -9,8 +9,8 @@ use anyhow::Result;
 use quittance_lab::{Binaries, checkout, tool};
 use quittance_ledger::{
     Actor, Address, Answer, Chain, Entry, Event, Folder, Header, Home, Journal, Opening, Operation,
-    Outcome, Place, Proof, Purpose, Registration, ResourceId, RunState, Series, StepId, StepSpec,
-    Summary, Time, Verdict, evidence, random_id,
+    Outcome, Place, PrivateKey, Proof, Purpose, Registration, ResourceId, Rules, RunState, Series,
+    Statement, StepId, StepSpec, Summary, Time, Verdict, evidence, random_id,
 };
 
 use super::{peak_megabytes, race, seconds, target};
@@ -19,7 +19,7 @@ const APPENDS: usize = 3200;
 const EVENTS_PER_RESOURCE: usize = 7;
 
 /// On the checkout's disk, since a temporary folder may be in memory.
-fn scratch() -> Result<tempfile::TempDir> {
+pub fn scratch() -> Result<tempfile::TempDir> {
     Ok(tempfile::tempdir_in(checkout().join("target"))?)
 }
 
@@ -115,8 +115,24 @@ fn life_of(index: u32, run: &str) -> Vec<Event> {
         .concat()
 }
 
-/// Writes `runs` closed runs of at least `events` events each. With `churn`, they all concern a hundred objects.
-fn write_ledger(root: &Path, runs: usize, events: usize, churn: bool) -> Result<()> {
+#[derive(Clone, Copy)]
+pub enum Shape<'a> {
+    Plain,
+    /// All of a run's events concern a hundred objects.
+    Churn,
+    /// Each commit is sealed, and the stop is signed.
+    SignedBy(&'a PrivateKey),
+}
+
+pub fn timed(command: &mut Command) -> f64 {
+    seconds(|| assert!(command.output().is_ok_and(|it| it.status.success()), "{command:?} failed"))
+}
+
+/// Writes `runs` closed runs of at least `events` events each, besides their signatures.
+pub fn write_ledger(root: &Path, runs: usize, events: usize, shape: Shape) -> Result<()> {
+    let churn = matches!(shape, Shape::Churn);
+    let key = if let Shape::SignedBy(key) = shape { Some(key) } else { None };
+    let commit = "0".repeat(40);
     let folder = Folder::new(root);
     fs::create_dir_all(root.join("runs"))?;
     let mut register = Chain::start(&Header { series: Series::Register, uid: random_id() });
@@ -136,14 +152,15 @@ fn write_ledger(root: &Path, runs: usize, events: usize, churn: bool) -> Result<
         let actor = Actor {
             purpose: Purpose::Run,
             host: String::new(),
-            key: None,
-            details: Default::default(),
+            key: key.map(PrivateKey::public),
+            details: evidence([("commit", &commit)]),
         };
         let (state, outcome, verdict) =
             (RunState::Closed, Some(Outcome::Passed), Some(Verdict::Clean));
         let start = [
             Event::Opened(opening.into()),
             Event::Attached(actor.into()),
+            Event::RulesAdopted(Rules::CURRENT),
             Event::StepStarted { step },
         ];
         let finish = Event::StepFinished {
@@ -170,10 +187,26 @@ fn write_ledger(root: &Path, runs: usize, events: usize, churn: bool) -> Result<
         let (mut chain, mut bytes) =
             (Chain::start(&Header { series: Series::Run, uid: uid.clone() }), Vec::new());
         for event in start.into_iter().chain(lives).chain(end) {
-            bytes.extend(chain.extend(&entry(event), true)?);
+            bytes.extend(chain.extend(&entry(event.clone()), true)?);
+            let signature = key.and_then(|key| match event {
+                Event::Stopped { .. } => {
+                    Some(Event::Signed(key.sign(&Statement::head(&chain.head.hash))))
+                }
+                Event::Intended { .. } => Some(Event::Sealed {
+                    signature: key.sign(&Statement::commit(&chain.head.hash)).value,
+                }),
+                _ => None,
+            });
+            bytes.extend(
+                signature
+                    .map(|it| chain.extend(&entry(it), false))
+                    .transpose()?
+                    .into_iter()
+                    .flatten(),
+            );
         }
         fs::write(folder.journal_path(&run), bytes)?;
-        let ((name, who, commit, approvals), at) = (Default::default(), Time(1_800_000_000_000));
+        let ((name, who, approvals), at) = (Default::default(), Time(1_800_000_000_000));
         let summary = Summary {
             run: run.clone(),
             name,
@@ -181,7 +214,7 @@ fn write_ledger(root: &Path, runs: usize, events: usize, churn: bool) -> Result<
             outcome,
             verdict,
             who,
-            commit,
+            commit: commit.clone(),
             opened: at,
             last_event: at,
             expires: None,
@@ -201,19 +234,15 @@ pub fn reads(binaries: &Binaries, verify: bool, who: bool) -> Result<()> {
         command.arg("--ledger").arg(root.path().join(ledger)).args(arguments);
         command
     };
-    let timed = |command: &mut Command| {
-        seconds(|| {
-            assert!(command.output().is_ok_and(|it| it.status.success()), "{command:?} failed")
-        })
-    };
-    write_ledger(&root.path().join("many"), 10_000, 100, false)?;
+    write_ledger(&root.path().join("many"), 10_000, 100, Shape::Plain)?;
     for (ledger, what) in
         [("one", "as one run"), ("many", "as 10,000 runs"), ("churn", "about 100 resources")]
             .into_iter()
             .filter(|_| verify)
     {
         if ledger != "many" {
-            write_ledger(&root.path().join(ledger), 1, 1_000_000, ledger == "churn")?;
+            let shape = if ledger == "churn" { Shape::Churn } else { Shape::Plain };
+            write_ledger(&root.path().join(ledger), 1, 1_000_000, shape)?;
         }
         let folder = Folder::new(root.path().join(ledger));
         let mut openssl = Command::new(tool("kubernetes").join("openssl"));

@@ -1,5 +1,6 @@
 //! The speed targets, each beside its peer in the same run. `docs/performance.md` has the figures.
 
+mod audit;
 mod calls;
 mod cluster;
 mod ledger;
@@ -32,6 +33,7 @@ enum Part {
     Calls,
     Steps,
     Verify,
+    Audit,
     Appends,
     Who,
 }
@@ -62,6 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
         wanted(Part::Steps).then(|| steps::measure(&lab, &Sandbox::new(&lab, &binaries)));
     }
     wanted(Part::Appends).then(ledger::appends).transpose()?;
+    wanted(Part::Audit).then(|| audit::measure(&binaries)).transpose()?;
     if wanted(Part::Verify) || wanted(Part::Who) {
         ledger::reads(&binaries, wanted(Part::Verify), wanted(Part::Who))?;
     }

@@ -44,7 +44,7 @@ struct Shared {
     upstream: reqwest::Client,
     harsh: Arc<Harsh>,
     cluster_url: String,
-    token: String,
+    token: Mutex<String>,
 }
 
 impl Proxy {
@@ -64,7 +64,7 @@ impl Proxy {
             upstream,
             harsh,
             cluster_url,
-            token,
+            token: Mutex::new(token),
         });
         let [(aws_url, aws), (cluster_url, cluster)] = [Api::Aws, Api::Kubernetes].map(|api| {
             let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a port is free");
@@ -80,6 +80,11 @@ impl Proxy {
 
     pub fn harsh(&self) -> &Harsh {
         &self.shared.harsh
+    }
+
+    /// Requests that bring no token of the cluster's own get this one, in place of the admin's.
+    pub fn act_as(&self, token: &str) {
+        *self.shared.token.lock().expect("no rule panicked") = token.into();
     }
 
     /// The first rule that returns a fault decides. A rule may block, and may act as a stranger.
@@ -250,7 +255,10 @@ impl Shared {
         let mut headers = call.passed_on();
         // kubectl sends no token over plain HTTP, and the lab cannot check those of EKS or a plugin.
         if !call.header("authorization").starts_with("Bearer ey") {
-            headers.insert("authorization", format!("Bearer {}", self.token).parse().ok()?);
+            headers.insert(
+                "authorization",
+                format!("Bearer {}", self.token.lock().ok()?).parse().ok()?,
+            );
         }
         let request = self
             .upstream
