@@ -21,8 +21,9 @@ macro_rules! variants {
 }
 
 /// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
-const LEDGERS: [(&str, &str); 4] = [
+const LEDGERS: [(&str, &str); 5] = [
     ("", "golden"),
+    ("decisions", "approved"),
     ("options", "tracked"),
     ("revisions", "preview-1"),
     ("rules-2", "damaged-salvage-41f0c2"),

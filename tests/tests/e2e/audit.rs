@@ -4,11 +4,9 @@ use std::fs;
 
 use quittance_lab::proxy::Fault;
 use quittance_lab::{Sandbox, checkout};
-use quittance_ledger::{
-    Chain, Entry, Event, Folder, Header, Operation, Reader, Record, Registration, Series,
-};
-use quittance_replay::Archive;
+use quittance_ledger::{Event, Folder, Operation};
 
+use crate::forger::*;
 use crate::world::*;
 
 const JOURNAL: &str = ".quittance/runs/one.journal";
@@ -20,53 +18,6 @@ fn ledger() -> Sandbox {
     let script = "quittance keygen ci && quittance run --id one && cp -R .quittance older && quittance run --id two && quittance checkpoint -o checkpoint.json";
     sandbox.shell(&format!("{script} && cp -R .quittance original")).exits(0);
     sandbox
-}
-
-fn records(sandbox: &Sandbox, path: &str) -> Vec<Record> {
-    Reader::new(fs::File::open(sandbox.path(path)).unwrap(), Series::Run)
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
-}
-
-fn verify(sandbox: &Sandbox, flags: &str) -> quittance_lab::Ran {
-    sandbox.shell(&format!("quittance-audit verify {flags}"))
-}
-
-/// Writes the whole ledger afresh, as a forger without the key would, with `edit` applied to run `one`.
-fn forge(sandbox: &Sandbox, edit: impl Fn(&mut Vec<Entry>)) {
-    sandbox.shell("rm -rf .quittance").exits(0);
-    let folder = Folder::new(sandbox.path(".quittance"));
-    for run in ["one", "two"] {
-        let mut entries: Vec<_> = records(sandbox, &format!("original/runs/{run}.journal"))
-            .into_iter()
-            .map(|it| it.entry)
-            .collect();
-        entries.retain(|entry| !matches!(entry.event, Event::Signed(_)));
-        if run == "one" {
-            edit(&mut entries);
-        }
-        let original = Archive::new(sandbox.path("original")).load(run).unwrap().state;
-        let uid = original.opening.uid.clone();
-        let mut chain = Chain::start(&Header { series: Series::Run, uid: uid.clone() });
-        let frames: Vec<_> =
-            entries.iter().flat_map(|entry| chain.extend(entry, true).unwrap()).collect();
-        sandbox.write_bytes(&format!(".quittance/runs/{run}.journal"), frames);
-        let summary = quittance_ledger::Summary {
-            last_event: entries.last().unwrap().at,
-            ..original.summary()
-        };
-        folder
-            .append_to_register(Registration::Opened { run: run.into(), uid, parent: None })
-            .unwrap();
-        folder
-            .append_to_register(Registration::Stopped {
-                run: run.into(),
-                head: chain.head,
-                summary: summary.into(),
-            })
-            .unwrap();
-    }
 }
 
 #[test]
@@ -107,7 +58,10 @@ fn any_flipped_bit_and_any_cut_is_caught_and_placed() {
 fn every_way_of_tampering_is_caught() {
     let sandbox = ledger();
     let everything = "--trust ci.pub --checkpoint checkpoint.json";
-    verify(&sandbox, everything).exits(0).never_says("not ruled out");
+    verify(&sandbox, everything)
+        .exits(0)
+        .never_says("not ruled out: that someone")
+        .says("a runner vouched for itself");
     verify(&sandbox, "")
         .exits(0)
         .says("not ruled out: that someone rewrote")
@@ -142,13 +96,18 @@ fn every_way_of_tampering_is_caught() {
         verify(&sandbox, flags).exits(4).says(finding);
     }
 
-    forge(&sandbox, |_| {});
+    restore();
+    forge(&sandbox, "one", &[], strip_signatures);
     verify(&sandbox, "").exits(0);
     verify(&sandbox, "--trust ci.pub").exits(4).says("has no trusted signature");
     verify(&sandbox, "--checkpoint checkpoint.json").exits(4).says("the ledger was rewritten");
-    forge(&sandbox, |entries| entries.retain(|entry| !matches!(entry.event, Event::Absent { .. })));
+    forge(&sandbox, "one", &[], |entries| {
+        entries.retain(|entry| !matches!(entry.event, Event::Absent { .. }))
+    });
     verify(&sandbox, "").exits(4).says("the verdict does not follow from the observations");
-    forge(&sandbox, |entries| {
+    restore();
+    forge(&sandbox, "one", &[], |entries| {
+        strip_signatures(entries);
         let create = entries.iter_mut().find_map(|entry| match &mut entry.event {
             Event::Intended { operation: operation @ Operation::Create, .. } => Some(operation),
             _ => None,
@@ -162,7 +121,7 @@ fn every_way_of_tampering_is_caught() {
 }
 
 #[test]
-fn a_checkpoint_vouches_for_a_crashed_runs_unsigned_tail() {
+fn only_a_checkpoint_tells_a_crashed_run_from_one_that_was_cut_short() {
     let sandbox = sandbox(&[&command("test", "kill -9 $PPID", "")]);
     sandbox.quittance("keygen ci").exits(0);
     sandbox.quittance("run --id r --key ci.pem").was_killed();
@@ -305,7 +264,7 @@ fn text_from_the_cloud_stays_text_and_reports_are_the_same_every_time() {
 }
 
 #[test]
-fn the_audit_binary_has_no_cloud_sdk() {
+fn the_audit_binary_has_no_cloud_sdk_and_no_network_code() {
     let arguments = [
         "tree",
         "--offline",
@@ -324,9 +283,17 @@ fn the_audit_binary_has_no_cloud_sdk() {
     let tree = String::from_utf8_lossy(&tree.stdout);
     assert!(
         tree.contains("sled")
-            && !["aws-", "kube", "tokio", "hyper"]
+            && !["aws-", "kube", "tokio", "hyper", "reqwest", "ureq", "socket2", "mio "]
                 .iter()
                 .any(|it| tree.lines().any(|line| line.starts_with(it))),
         "{tree}"
     );
+    // A program that opens a socket has to import the call from the C library.
+    let imports = |program: &str| {
+        let listed =
+            format!("nm --dynamic --undefined-only '{}'", BINARIES.0.join(program).display());
+        sandbox(&[]).shell(&listed).exits(0)
+    };
+    imports("quittance").says(" connect@").says(" socket@");
+    imports("quittance-audit").never_says(" connect@").never_says(" socket@");
 }

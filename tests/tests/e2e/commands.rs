@@ -5,6 +5,7 @@ use quittance_lab::proxy::Fault;
 use quittance_lab::{Sandbox, eventually};
 use serde_json::json;
 
+use crate::forger::signed;
 use crate::world::*;
 
 /// Starts a process in a session of its own, writes its id to `pid`, and waits.
@@ -169,7 +170,8 @@ fn what_a_command_tags_in_aws_is_found_and_torn_down() {
 
 #[test]
 fn a_child_run_is_torn_down_by_its_parent_and_goes_into_the_sign_off() {
-    let sandbox = sandbox(&[&command("spawn", "quittance run child.yaml --id child --keep", "")]);
+    let sandbox =
+        signed(sandbox(&[&command("spawn", "quittance run child.yaml --id child --keep", "")]));
     write_run_file(&sandbox, "child.yaml", "", &[STACK, CONFIG]);
     let parent = sandbox.quittance("run --id parent --json").exits(0).json();
     let head = status(&sandbox, "child")["head"]["hash"].as_str().unwrap().to_owned();

@@ -13,6 +13,8 @@ use crate::world::*;
 fn live_and_die(sandbox: &Sandbox, next_machine: impl Fn() -> String) {
     let quittance =
         |arguments: &str| sandbox.shell(&format!("{} quittance {arguments}", next_machine()));
+    sandbox.shell("quittance keygen ci && quittance keygen manager").exits(0);
+    sandbox.set("QUITTANCE_KEY", &sandbox.path("ci.pem").to_string_lossy());
     write_shop(sandbox, "", true);
     quittance("up shop --var v=1").exits(0).says("run shop-1: held, passed");
     assert_shop(sandbox, "shop-1", "1", true);
@@ -82,7 +84,7 @@ fn five_revisions_then_down_and_up_again() {
         (&json!(4), "owned".into())
     );
 
-    sandbox.quittance("keygen manager").exits(0);
+    sandbox.quittance("verify --trust ci.pub").exits(0);
     sandbox
         .quittance("signoff shop-1 --key manager.pem --out bundle")
         .exits(0)

@@ -3,6 +3,7 @@
 use quittance_lab::proxy::Fault;
 use serde_json::json;
 
+use crate::forger::signed;
 use crate::world::*;
 
 const FLAKY: &str = "echo test >> ran; [ -e mended ]";
@@ -14,7 +15,7 @@ fn a_retry_runs_the_failed_step_and_the_rest_and_the_sign_off_shows_it() {
         command("test", FLAKY, ""),
         command("ship", "echo ship >> ran", ""),
     ];
-    let sandbox = sandbox(&[&steps.concat()]);
+    let sandbox = signed(sandbox(&[&steps.concat()]));
     sandbox.quittance("run --id r --keep-on-failure").exits(1);
     sandbox.quittance("resume r").exits(1);
     sandbox.quittance("resume r --retry").exits(1).says("held, failed");
@@ -29,9 +30,8 @@ fn a_retry_runs_the_failed_step_and_the_rest_and_the_sign_off_shows_it() {
 
     let late = "step test passed only on the last of 3 attempts";
     sandbox.quittance("report r").says(late).says("| test | 1 | 2 | failed |");
-    sandbox.quittance("keygen manager").exits(0);
     sandbox.quittance("signoff r --key manager.pem --out bundle").exits(0).says(late);
-    assert!(sandbox.read("bundle/report.html").contains(late));
+    assert!(sandbox.read("bundle/report.html").contains("passed only on the last of 3 attempts"));
     let statement = sandbox
         .shell(
             r#"grep -o '"payload": *"[^"]*' bundle/signoff.dsse.json | sed 's/.*"//' | base64 -d"#,

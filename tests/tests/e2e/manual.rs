@@ -144,12 +144,3 @@ fn a_terminal_gets_live_progress_and_obeys_no_color_and_rust_log_adds_detail() {
     sandbox.quittance("run").exits(0).never_says("\u{1b}").never_says("about to run");
     sandbox.shell("RUST_LOG=quittance=debug quittance run").exits(0).says("about to run");
 }
-
-/// The sandbox has its own `PATH`, which may hold no Python.
-fn which_python() -> String {
-    let found = std::process::Command::new("python3")
-        .args(["-c", "import sys; print(sys.executable)"])
-        .output()
-        .unwrap();
-    String::from_utf8_lossy(&found.stdout).trim().into()
-}

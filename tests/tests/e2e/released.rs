@@ -3,6 +3,7 @@
 use quittance_lab::{Sandbox, checkout};
 use serde_json::Value;
 
+use crate::forger::{audit, findings};
 use crate::world::*;
 
 const RUNS: [&str; 5] = ["closed", "signed-off", "waiting", "held", "killed"];
@@ -47,4 +48,28 @@ fn their_open_runs_can_be_finished() {
     sandbox
         .quittance("verify --trust ci.pub --trust new.pub --checkpoint checkpoint.json")
         .exits(0);
+}
+
+#[test]
+fn they_can_be_audited_and_their_sign_offs_put_on_the_record() {
+    let sandbox = released();
+    sandbox.quittance("keygen signer").exits(0);
+    let keys = "keys:
+  - {name: ci, key: ci.pub, roles: [run, checkpoint]}
+  - {name: manager, key: manager.pub, roles: [approve]}
+  - {name: signer, key: signer.pub, roles: [signoff]}
+";
+    sandbox.write("policy.yaml", keys);
+    let flags = "--checkpoint checkpoint.json --sample 5 --seed 1 --out paper";
+    // That release signed nothing before a stop, so a run that it never finished is unsigned.
+    assert_eq!(findings(&sandbox, flags), ["killed signed"]);
+    assert!(sandbox.read("paper/decisions.csv").contains(",step data,manager,"));
+    sandbox.write(
+        "policy.yaml",
+        &format!("{keys}require: [{{releases: '*', approval: [data], signoff: true}}]"),
+    );
+    assert_eq!(findings(&sandbox, "signed-off"), ["signed-off signoff"]);
+    sandbox.quittance("signoff signed-off --key signer.pem --out again").exits(0);
+    audit(&sandbox, "signed-off").exits(0);
+    sandbox.quittance("verify --signoff bundle").exits(0);
 }

@@ -194,3 +194,19 @@ pub fn tag_list(tags: &[(&str, &str)]) -> Value {
 pub fn log_group(aws: &Aws, name: &str) {
     aws.json("logs", "CreateLogGroup", &serde_json::json!({"logGroupName": name}));
 }
+
+/// The sandbox has its own `PATH`, which may hold no Python.
+pub fn which_python() -> String {
+    let found = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable)"])
+        .output()
+        .unwrap();
+    String::from_utf8_lossy(&found.stdout).trim().into()
+}
+
+/// Returns the manual's block of shell commands that has `needle` in it.
+pub fn manual_script(page: &str, needle: &str) -> String {
+    let text = std::fs::read_to_string(quittance_lab::checkout().join(page)).unwrap();
+    let mut blocks = text.split("```sh\n").skip(1).filter_map(|it| it.split("```").next());
+    format!("set -e\n{}", blocks.find(|block| block.contains(needle)).unwrap())
+}

@@ -87,6 +87,7 @@ impl Scenario {
             capabilities,
             execution_role: None,
             notification_arns: Vec::new(),
+            no_echo: Vec::new(),
             reviewed: false,
             facts,
         };
