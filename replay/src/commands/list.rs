@@ -149,7 +149,10 @@ fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 12]> {
     let now = Time::now();
     let row = |Row { run, approval_keys }: &Row| {
         let approvals = run.approvals.iter().enumerate();
-        let approvals = approvals.map(|(at, name)| with_key(name, approval_keys.get(at)));
+        let approvals = approvals.map(|(at, name)| match approval_keys.get(at) {
+            None => format!("{name} (key not in this copy)"),
+            key => with_key(name, key),
+        });
         [
             run.run.clone(),
             run.name.clone(),

@@ -100,7 +100,8 @@ accepted:
         "unsigned-waiver",
     ];
     assert_eq!(column("runs", "run"), population);
-    assert_eq!(column("findings", "control").len(), expected.len() + 1);
+    // The retired key signed two writers, and one finding is accepted.
+    assert_eq!(column("findings", "control").len(), expected.len() + 2);
     assert!(
         column("findings", "detail")
             .last()
@@ -149,7 +150,7 @@ accepted:
     for width in ["390", "1280"] {
         let first = seen[width]["first_screen"].as_str().unwrap();
         assert!(
-            first.starts_with("The policy is not met: 10 runs tested, with 5 open findings")
+            first.starts_with("The policy is not met: 10 runs tested, with 6 open findings")
                 && first.contains("retired-key"),
             "{first}"
         );

@@ -113,7 +113,7 @@ fn names_in(value: &Value, field: &str, names: &mut Vec<String>) {
 
 impl Logged for Record {
     fn id(&self) -> &str {
-        self.request_id.as_deref().unwrap_or(&self.event_id)
+        self.request_id.as_deref().filter(|id| !id.is_empty()).unwrap_or(&self.event_id)
     }
 
     fn time(&self) -> &str {

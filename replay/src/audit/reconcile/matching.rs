@@ -20,7 +20,8 @@ const MAX_LISTED: usize = 10_000;
 pub struct Matcher<'a> {
     source: Source,
     period: Period,
-    claims: &'a [Claims],
+    /// These are in the order of their starts, each with the latest end of any so far.
+    commands: Vec<(&'a Claims, &'a Command, Time)>,
     requests: Vec<(&'a Claims, &'a Request)>,
     by_id: HashMap<&'a str, usize>,
     by_name: HashMap<&'a str, Vec<usize>>,
@@ -41,6 +42,16 @@ pub struct Matcher<'a> {
 
 fn is_within(time: Time, from: Time, until: Time) -> bool {
     from <= time + SLACK && time <= until + SLACK
+}
+
+fn in_order(claims: &[Claims]) -> Vec<(&Claims, &Command, Time)> {
+    let commands = claims.iter().flat_map(|run| run.commands.iter().map(move |it| (run, it)));
+    let (mut commands, mut end) = (Vec::from_iter(commands), Time(i64::MIN));
+    commands.sort_by_key(|(_, command)| command.from);
+    Vec::from_iter(commands.into_iter().map(|(run, command)| {
+        end = end.max(command.until);
+        (run, command, end)
+    }))
 }
 
 impl<'a> Matcher<'a> {
@@ -64,7 +75,7 @@ impl<'a> Matcher<'a> {
         Self {
             source,
             period,
-            claims,
+            commands: in_order(claims),
             matched: vec![None; requests.len()],
             requests,
             by_id,
@@ -172,10 +183,12 @@ impl<'a> Matcher<'a> {
     }
 
     fn commands_at(&self, time: Time, who: &str) -> Vec<(&'a Claims, &'a Command)> {
-        let commands =
-            self.claims.iter().flat_map(|run| run.commands.iter().map(move |it| (run, it)));
-        let running = commands.filter(|(_, it)| is_within(time, it.from, it.until));
-        running.filter(|(run, _)| run.identities.iter().any(|(_, it)| it == who)).collect()
+        let started = self.commands.partition_point(|(_, it, _)| it.from <= time + SLACK);
+        let recent = self.commands[..started].iter().rev().take_while(|(.., end)| time <= *end + SLACK);
+        let running = recent.filter(|(run, it, _)| {
+            is_within(time, it.from, it.until) && run.identities.iter().any(|(_, it)| it == who)
+        });
+        running.map(|(run, command, _)| (*run, *command)).collect()
     }
 
     fn report(
