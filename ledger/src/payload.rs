@@ -78,7 +78,7 @@ pub struct Actor {
     /// The writer signs with this key, if it has one.
     pub key: Option<PublicKey>,
     /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty`,
-    /// `untracked_inputs` and `version`.
+    /// `changes`, `untracked_inputs` and `version`.
     pub details: Evidence,
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Folder, Record, Register, RunState, is_run_id, salvage_id};
 
+use crate::replay::replay_whole_commits;
 use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice};
 
 /// Reads a ledger. It works on a read-only copy, and while runs are live.
@@ -164,7 +165,7 @@ impl Archive {
             }
             _ => Error::broken(&path, error),
         })?;
-        let run = replay(&path, file, registered, visit)?;
+        let run = replay_whole_commits(&path, file, registered, visit)?;
         if run.state.opening.run != id {
             return Err(Error::broken(
                 &path,

@@ -83,7 +83,16 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Approved { change_set, name, signature, .. } => {
             format!("{} approved {change_set}", person(name, Some(signature)))
         }
-        Event::Proposed(proposal) => format!("step {} asks for approval", step(&proposal.step)),
+        Event::Proposed(proposal) => {
+            let earlier = state
+                .reviews
+                .iter()
+                .rfind(|it| it.step == proposal.step && it.change_set.is_none());
+            let lapsed = earlier.filter(|it| state.revision_at(it.proposed) == state.revision());
+            let again =
+                lapsed.map(|_| " again, since the checkout or a step that it needs has changed");
+            format!("step {} asks for approval{}", step(&proposal.step), or_empty(again))
+        }
         Event::StepApproved { digest, consent } => {
             let review = state.reviews.iter().find(|review| review.digest == *digest);
             let (who, id) =

@@ -1,6 +1,7 @@
 //! Folds one journal, and checks it against what the register says of it.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::mpsc;
 
@@ -82,6 +83,34 @@ pub fn replay(
         return Err(broken("event 1 at byte 44: no opening matches the header".into()));
     }
     Ok(Run { state, chain, torn })
+}
+
+/// Does as [`replay`], but leaves out the whole of a last commit that lacks its writer's signature.
+/// A full disk or a power cut can leave its first frames intact, and nobody could ever sign those.
+pub(crate) fn replay_whole_commits(
+    path: &Path,
+    mut file: File,
+    registered: Option<&Registered>,
+    visit: impl FnMut(&Record, &State),
+) -> Result<Run, Error> {
+    let stop = registered.and_then(|it| it.heads.last()).copied().unwrap_or_default();
+    let mut last_hash = [0; 32];
+    let ends = file.seek(SeekFrom::End(-32)).and_then(|_| file.read_exact(&mut last_hash));
+    let rewound = || (&file).rewind().map(|()| &file).map_err(|error| Error::broken(path, error));
+    if ends.is_ok() && last_hash == stop.hash.0 {
+        return replay(path, rewound()?, registered, visit);
+    }
+    let mut offsets = Vec::new();
+    let run = replay(path, rewound()?, registered, |record, _| offsets.push(record.offset))?;
+    let torn = run.state.unfinished_commit().filter(|seq| *seq > stop.seq).map(|seq| Damage {
+        seq,
+        offset: offsets[seq as usize - 1],
+        what: "its commit lacks the writer's signature",
+        in_last_commit: true,
+    });
+    let end = torn.as_ref().map_or(run.chain.end, |torn| torn.offset);
+    let whole = replay(path, rewound()?.take(end), registered, visit)?;
+    Ok(Run { torn: torn.or(run.torn), ..whole })
 }
 
 type ReadResult = Result<Record, quittance_ledger::Error>;

@@ -4,38 +4,63 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use quittance_ledger::{Evidence, evidence};
+use quittance_ledger::{Evidence, digest, evidence};
 
-use crate::runfile::Blueprint;
+use crate::runfile::{Blueprint, digest_path};
 
 const MAX_NAMED: usize = 20;
+const CHANGE_DIGITS: usize = 32;
 
-/// Returns `commit`, `dirty` and `untracked_inputs`, as far as there is a repository to ask.
+/// Returns `commit`, `dirty`, `changes` and `untracked_inputs`, as far as there is a repository.
 pub(super) fn describe(files: &Blueprint) -> Evidence {
     let folder = files.folder();
+    let top = git(&folder, &["rev-parse", "--show-toplevel"])
+        .and_then(|it| Path::new(&it).canonicalize().ok());
     // Files that the run does not read are left out, or the ledger would make the checkout dirty.
-    let Some(changes) = git(&folder, &["status", "--porcelain", "--untracked-files=no"]) else {
-        return Evidence::new();
-    };
-    let tracked = tracked_files(&folder).unwrap_or_default();
+    let status = git(&folder, &["status", "--porcelain", "--untracked-files=no"]);
+    let Some((top, status)) = top.zip(status) else { return Evidence::new() };
+    let (tracked, unwatched) = listed_files(&top);
     let untracked = files.input_files().into_iter().filter(|file| !is_among(file, &tracked));
-    let named = Vec::from_iter(
-        untracked
-            .take(MAX_NAMED)
-            .map(|file| file.strip_prefix(&folder).unwrap_or(&file).display().to_string()),
-    );
-    let mut details = evidence([("dirty", (!changes.is_empty() || !named.is_empty()).to_string())]);
-    details.extend(git(&folder, &["rev-parse", "HEAD"]).map(|commit| ("commit".into(), commit)));
-    details.extend((!named.is_empty()).then(|| ("untracked_inputs".into(), named.join(", "))));
-    details
+    let named =
+        untracked.map(|file| file.strip_prefix(&folder).unwrap_or(&file).display().to_string());
+    let named = Vec::from_iter(named.take(MAX_NAMED));
+    let has_changes = !status.is_empty() || !unwatched.is_empty();
+    let details = [
+        ("commit", git(&top, &["rev-parse", "HEAD"])),
+        ("dirty", Some((has_changes || !named.is_empty()).to_string())),
+        ("changes", has_changes.then(|| digest_changes(&top, &unwatched))),
+        ("untracked_inputs", (!named.is_empty()).then(|| named.join(", "))),
+    ];
+    evidence(details.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
-/// Lists the files whose changes `git status` would show. The tag of one that git was told to
-/// assume unchanged, or to skip, is not `H`.
-fn tracked_files(folder: &Path) -> Option<HashSet<PathBuf>> {
-    let top = Path::new(&git(folder, &["rev-parse", "--show-toplevel"])?).canonicalize().ok()?;
-    let listed = git(&top, &["ls-files", "-v", "-z", "--recurse-submodules"])?;
-    Some(listed.split('\0').filter_map(|it| Some(top.join(it.strip_prefix("H ")?))).collect())
+/// Lists the files whose changes `git status` shows, and then those that git was told to assume
+/// unchanged or to skip. What a sparse checkout leaves out is in neither.
+fn listed_files(top: &Path) -> (HashSet<PathBuf>, Vec<PathBuf>) {
+    let listed = git(top, &["ls-files", "-v", "-z", "--recurse-submodules"]).unwrap_or_default();
+    let entries = listed.split('\0').filter_map(|entry| entry.split_once(' '));
+    let (watched, unwatched): (Vec<_>, Vec<_>) = entries.partition(|(tag, _)| *tag == "H");
+    let path = |(_, name): (&str, &str)| top.join(name);
+    (
+        watched.into_iter().map(path).collect(),
+        unwatched.into_iter().map(path).filter(|it| it.is_file()).collect(),
+    )
+}
+
+/// Tells one dirty checkout of a commit from another, and does not show what either holds.
+fn digest_changes(top: &Path, unwatched: &[PathBuf]) -> String {
+    let flags = [
+        "diff",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-color",
+        "--full-index",
+        "--submodule=diff",
+        "HEAD",
+    ];
+    let contents = unwatched.iter().map(|file| digest_path(file).unwrap_or_default());
+    digest(git(top, &flags).unwrap_or_default() + &String::from_iter(contents))[..CHANGE_DIGITS]
+        .into()
 }
 
 /// A link only counts if both it and what it leads to are tracked.

@@ -103,7 +103,7 @@ impl Tester<'_> {
     /// The proof of an account has a run file's name, but releases nothing.
     pub fn requirements(&self, state: &State) -> Vec<&Requirement> {
         let all = self.policy.requirements(&state.opening.name);
-        all.filter(|_| !state.opening.policy.account_wide).collect()
+        all.filter(|_| !state.opening.policy.account_wide || state.has_run_a_step()).collect()
     }
 
     fn signed(&self, state: &State) -> Vec<String> {
@@ -145,9 +145,16 @@ impl Tester<'_> {
     fn approval(&self, state: &State, required: &[&Requirement]) -> Faults {
         let ids = BTreeSet::from_iter(required.iter().flat_map(|it| &it.approval));
         let faults = ids.iter().filter_map(|id| match state.step_named(id) {
-            Some(step) if !step.dropped => (self.unapproved_act(state, step)).map(|at| {
-                format!("step {id} acted at {at} with no approval that the policy counts")
-            }),
+            Some(step) if !step.dropped => match self.unapproved_act(state, step) {
+                Some(at) => {
+                    Some(format!("step {id} acted at {at} with no approval that the policy counts"))
+                }
+                None if step.spec.approvers.is_empty() => {
+                    Some(format!("step {id} has no `approvers`"))
+                }
+                None => (state.outcome() == Some(Outcome::Passed) && !step.passed())
+                    .then(|| format!("the run passed without step {id}")),
+            },
             _ => Some(format!("it has no step {id}")),
         });
         (!ids.is_empty()).then(|| faults.collect())
@@ -240,6 +247,8 @@ fn not_passed(state: &State) -> Option<String> {
         outcome.map(|it| it.to_string()),
         state.verdict.map(|it| it.to_string()),
     ];
-    (!is_settled || outcome != Some(Outcome::Passed))
-        .then(|| format!("it is {}", Vec::from_iter(words.into_iter().flatten()).join(", ")))
+    match is_settled && outcome == Some(Outcome::Passed) {
+        true => (!state.has_run_a_step()).then(|| "it ran no step, and so released nothing".into()),
+        false => Some(format!("it is {}", Vec::from_iter(words.into_iter().flatten()).join(", "))),
+    }
 }

@@ -43,11 +43,12 @@ pub struct Failure {
     log_is_altered: bool,
 }
 
-pub fn decide(state: &State, times: &Times) -> Decision {
+/// `root` is the folder that has `logs` in it.
+pub fn decide(state: &State, times: &Times, root: &Path) -> Decision {
     let concerns = concerns(state, times);
     let mut topics = Vec::from_iter(concerns.iter().map(|it| it.topic));
     topics.dedup();
-    let (ship, headline) = match obstacle(state, times) {
+    let (ship, headline) = match obstacle(state).or_else(|| doubt(state, times, root)) {
         Some(obstacle) => ("no", obstacle),
         None if topics.is_empty() => {
             ("yes", "Can ship: every step passed, and nothing is left".into())
@@ -68,7 +69,7 @@ fn failed_steps(state: &State) -> impl Iterator<Item = &Step> {
     state.steps.iter().filter(|step| step.outcome() == Some(Outcome::Failed))
 }
 
-fn obstacle(state: &State, times: &Times) -> Option<String> {
+fn obstacle(state: &State) -> Option<String> {
     let failed = Vec::from_iter(failed_steps(state).map(|step| step.spec.id.as_str()));
     let left = state.resources.iter().filter(|it| !it.standing.is_settled()).count();
     let why = match (state.run_state(false), state.outcome()) {
@@ -81,6 +82,10 @@ fn obstacle(state: &State, times: &Times) -> Option<String> {
             let step = PendingChange::all(state).swap_remove(0).step;
             return Some(format!("Cannot ship yet: step {step} waits for approval"));
         }
+        (_, Some(Outcome::Passed)) if !state.has_run_a_step() => {
+            let verdict = state.verdict.map(|it| format!(", and the verdict is {it}"));
+            return Some(format!("Nothing to ship: no step ran{}", verdict.unwrap_or_default()));
+        }
         (RunState::Unresolved, _) if state.verdict == Some(Verdict::Residue) => {
             format!("the steps passed, but teardown left {} behind", counted(left, "resource"))
         }
@@ -88,7 +93,7 @@ fn obstacle(state: &State, times: &Times) -> Option<String> {
             "the steps passed, but it is not proven that nothing is left".into()
         }
         (RunState::Closed | RunState::Held, Some(Outcome::Passed)) if !state.is_pruning() => {
-            return doubt(state, times).map(|why| format!("Cannot ship: {why}"));
+            return None;
         }
         _ => return Some("Cannot ship yet: the run has not finished".into()),
     };
@@ -97,15 +102,17 @@ fn obstacle(state: &State, times: &Times) -> Option<String> {
 
 /// Says why a run that reads as passed cannot be believed. One that no key ever signed is only a
 /// concern, since its users have chosen to go without.
-fn doubt(state: &State, times: &Times) -> Option<&'static str> {
+fn doubt(state: &State, times: &Times, root: &Path) -> Option<String> {
+    let is_altered = |(name, digest)| matches!(logs::read(root, name, digest), Log::Altered);
     let is_signed = !state.run_keys.is_empty();
     let doubts = [
         (state.waivers.iter().any(|it| it.key.is_none()), "a waiver is unsigned"),
         (!state.salvaged.is_empty(), "part of the run's record was lost"),
         (is_signed && state.gaps().next().is_some(), "part of the run's record is unsigned"),
         (times.all().next().is_some(), "the run's times cannot be right"),
+        (logs::listed(state).into_iter().any(is_altered), "a command's log has been altered"),
     ];
-    doubts.into_iter().find_map(|(holds, why)| holds.then_some(why))
+    doubts.into_iter().find_map(|(holds, why)| holds.then(|| format!("Cannot ship: {why}")))
 }
 
 fn concerns(state: &State, times: &Times) -> Vec<Concern> {
@@ -144,14 +151,15 @@ fn concerns(state: &State, times: &Times) -> Vec<Concern> {
             details.get("untracked_inputs").map(|files| format!("git does not track {files}"));
         add("uncommitted", "The files differ from the commit.".into(), untracked);
     }
-    let untracked = coverage::untracked(state);
-    if !untracked.is_empty() {
+    for unseen in coverage::unwatched_steps(state) {
+        add("untracked", format!("Not seen: {unseen}."), None);
+    }
+    let children = state.resources.iter().filter(|it| it.is(kind::CHILD_RUN)).count();
+    if children > 0 {
+        let runs = counted(children, "child run");
         add(
-            "untracked",
-            format!(
-                "What these steps made without the run's marks was not seen: {}.",
-                untracked.join(", ")
-            ),
+            "unchecked",
+            format!("The run started {runs}, whose outcome only a child's own report has."),
             None,
         );
     }
@@ -209,7 +217,6 @@ fn unproven(state: &State) -> Vec<String> {
     texts
 }
 
-/// `root` is the folder that has `logs` in it.
 pub fn failures(state: &State, root: &Path) -> Vec<Failure> {
     let failure = |step: &Step| {
         let own = state

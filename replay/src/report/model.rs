@@ -112,7 +112,7 @@ impl Gathered {
             "last_event": summary.last_event,
             "head": state.head,
             "signed_by": state.signers().last().and_then(|(_, key)| key.ok()),
-            "decision": decide(state, &self.times),
+            "decision": decide(state, &self.times, root),
             "failures": failures(state, root),
             "vars": state.opening.vars,
             "ci_job": ci_job,

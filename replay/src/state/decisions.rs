@@ -17,7 +17,7 @@ pub struct Review {
     pub proposed: Stamp,
     /// A stack or CDK step asks to execute the change set with this ARN.
     pub change_set: Option<String>,
-    /// The writer that asked saw this git commit, as [`Summary`](quittance_ledger::Summary) has it.
+    /// The writer that asked saw this git commit, with `+dirty` and a digest if files had changed.
     pub commit: String,
     /// The run had these variables.
     pub vars: Evidence,
@@ -98,11 +98,17 @@ impl State {
     }
 
     /// Returns the proposal under which the present writer may start the step. A command can read
-    /// files that are not pinned, so its proposal only holds for the commit that it was made at.
+    /// files that are not pinned, so its proposal only holds for the checkout that it was made in.
     pub fn standing_review(&self, step: &Step) -> Option<&Review> {
-        let commit = self.actor.as_ref().map(commit_of).unwrap_or_default();
         self.latest_review(step)
-            .filter(|it| step.spec.kind != StepKind::Command || it.commit == commit)
+            .filter(|it| step.spec.kind != StepKind::Command || it.commit == self.checkout())
+    }
+
+    /// Names the present writer's commit, with the digest of any changes to it.
+    pub(super) fn checkout(&self) -> String {
+        let Some(actor) = &self.actor else { return String::new() };
+        let changes = actor.details.get("changes").map(|digest| format!(" {digest}"));
+        commit_of(actor) + &changes.unwrap_or_default()
     }
 
     /// Tells whether the step may not start yet for want of an approval.
@@ -127,6 +133,11 @@ impl State {
     /// sign-off from before.
     pub fn has_looked_since(&self, seq: u64) -> bool {
         self.attached.seq > seq
+    }
+
+    /// The proof of an account passes with no step, and so does an engine's run that got none.
+    pub(crate) fn has_run_a_step(&self) -> bool {
+        self.steps.iter().any(|step| step.attempt > 0)
     }
 
     pub(crate) fn has_passed_clean(&self) -> bool {

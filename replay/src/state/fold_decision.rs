@@ -6,7 +6,7 @@ use quittance_ledger::{
 };
 
 use super::fold::{Checked, require};
-use super::{Approval, Impossible, Review, SignOff, Stamp, State, Waiver, commit_of};
+use super::{Approval, Impossible, Review, SignOff, Stamp, State, Waiver};
 
 impl State {
     pub(super) fn propose(&mut self, proposal: Proposal, stamp: Stamp) -> Checked {
@@ -24,7 +24,7 @@ impl State {
             step,
             proposed: stamp,
             change_set,
-            commit: self.actor.as_ref().map(commit_of).unwrap_or_default(),
+            commit: self.checkout(),
             vars: self.opening.vars.clone(),
             inputs: self.all_inputs(),
             details,

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use quittance_ledger::{
-    Actor, Event, Hash, Head, PublicKey, Rules, Signature, Statement, StepKind,
+    Actor, Event, Hash, Head, Home, PublicKey, Rules, Signature, Statement, StepKind,
 };
 
 use super::{Stamp, State};
@@ -141,6 +141,19 @@ impl State {
     /// Yields the parts of the journal that their writers did not sign.
     pub fn gaps(&self) -> impl Iterator<Item = Gap<'_>> {
         self.signers().filter_map(|(_, signer)| signer.err())
+    }
+
+    /// Returns the first event of a last commit that its writer did not get to sign. An opening is
+    /// written whole or not at all, and nothing is ever set aside in a table.
+    pub(crate) fn unfinished_commit(&self) -> Option<u64> {
+        let writer = self.writers.last().filter(|_| self.opening.home == Home::Folder)?;
+        let signs = writer.actor.key.is_some() && writer.is_thorough() && !writer.copied;
+        let gap = self.signer_of(self.writers.len() - 1).err().filter(|_| signs)?;
+        // A clerical writer commits its `Attached` by itself, with no seal.
+        let is_whole = writer.actor.purpose.is_clerical() && writer.needs_no_run_key();
+        let is_first = self.writers.iter().rev().skip(1).all(|it| it.copied)
+            && gap.first <= writer.attached.seq;
+        (!is_whole && !is_first && !writer.has_a_false_seal()).then_some(gap.first)
     }
 
     /// Names the first waiver or writer that is unsigned, if there is one.

@@ -147,3 +147,27 @@ fn more_than_an_event_can_hold_is_cut_in_plain_sight() {
     sandbox.write("config.yaml", &String::from_iter((0..2000).map(object)));
     sandbox.quittance("run --id r").exits(6).says("NOT SHOWN: ");
 }
+
+#[test]
+fn a_script_that_changes_after_its_command_was_approved_is_approved_again() {
+    let hidings = [
+        "echo >> script.yaml",
+        "git update-index --assume-unchanged script.yaml",
+        "git update-index --skip-worktree script.yaml",
+    ];
+    each_at_once(hidings, |hide| {
+        let sandbox = signed(sandbox(&[&command("test", "sh script.yaml", GATE)]));
+        sandbox.write("script.yaml", "echo reviewed\n");
+        commit_all(&sandbox);
+        sandbox.shell(&format!("{hide} && quittance run --id r")).exits(6).says("+dirty");
+        approve(&sandbox, "r", "test");
+        sandbox.write("script.yaml", "echo swapped\n");
+        sandbox
+            .quittance("resume r")
+            .exits(6)
+            .says("asks for approval again")
+            .never_says("swapped");
+        approve(&sandbox, "r", "test");
+        sandbox.quittance("resume r").exits(0).says("swapped");
+    });
+}

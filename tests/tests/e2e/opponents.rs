@@ -61,26 +61,69 @@ fn with_no_key_nobody_can_change_what_the_run_file_does_not_say() {
     }
 }
 
-/// The forger cuts a failed run back to a signed commit, and writes a pass in the failure's place.
+/// Cuts a failed run back to a signed commit, and writes a pass in the failure's place.
+fn write_a_pass(entries: &mut Vec<Entry>) {
+    entries.truncate(
+        entries.iter().position(|it| matches!(it.event, Event::StepFinished { .. })).unwrap(),
+    );
+    let (step, reason, outputs) = (StepId(0), String::new(), Default::default());
+    let event = Event::StepFinished { step, outcome: Outcome::Passed, reason, outputs };
+    entries.push(Entry { at: Time::now(), event });
+}
+
+#[test]
+fn with_no_key_nobody_can_add_to_what_a_signing_writer_wrote() {
+    let sandbox = signed(sandbox(&[&command("test", "false", "")]));
+    sandbox.quittance("run --id r --keep").exits(1);
+    forge(&sandbox, "r", &[], write_a_pass);
+    verify(&sandbox, "--trust ci.pub").exits(4).says("lacks the writer's signature");
+    sandbox.quittance("resume r").exits(1).says("set aside");
+}
+
+/// A full disk can end a commit at any byte, and leave its first frames intact.
+#[test]
+fn a_commit_that_was_cut_anywhere_is_set_aside_whole_and_leaves_nothing_unsigned() {
+    let sandbox = signed(sandbox(&[&command("test", "true", "approvers: [manager.pub]")]));
+    let journal = ".quittance/runs/r.journal";
+    let script = "quittance run --id r; quittance approve r test --key manager.pem && quittance resume r && cp -R .quittance whole";
+    sandbox.shell(script).exits(0);
+    let (all, bytes) = (records(&sandbox, journal), std::fs::read(sandbox.path(journal)).unwrap());
+    let opening = all.iter().position(|it| matches!(it.entry.event, Event::Sealed { .. })).unwrap();
+    for (kept, record) in all.iter().enumerate().skip(opening + 1) {
+        sandbox.shell("rm -r .quittance && cp -R whole .quittance").exits(0);
+        // This leaves the register with no stop that the journal did not get to.
+        let signed = all[..kept].iter().rposition(|it| matches!(it.entry.event, Event::Signed(_)));
+        forge(&sandbox, "r", &[], |entries| entries.truncate(signed.unwrap_or(opening) + 1));
+        sandbox.write_bytes(journal, &bytes[..record.offset as usize + kept % 2 * 20]);
+        for _ in 0..3 {
+            let Some(next) =
+                status(&sandbox, "r")["next"].as_str().map(|it| it.replace("APPROVER", "manager"))
+            else {
+                break;
+            };
+            let ran = sandbox.shell(&next);
+            assert!(matches!(ran.code, Some(0 | 6)), "after event {kept}, {ran}");
+        }
+        assert_eq!(findings(&sandbox, "r"), [""; 0], "after event {kept}");
+    }
+}
+
 #[test]
 fn with_no_key_nobody_gets_a_forgery_signed_by_the_next_writer() {
-    let as_the_same_writer: fn(&mut Vec<Entry>) = |_| {};
+    let as_a_new_writer: fn(&mut Vec<Entry>) = |entries| {
+        let mut attached = entries[1].clone();
+        let Event::Attached(actor) = &mut attached.event else { panic!() };
+        (actor.key, attached.at) = (None, entries[entries.len() - 1].at);
+        entries.insert(entries.len() - 1, attached);
+    };
     let as_an_old_writer: fn(&mut Vec<Entry>) = |entries| {
         entries.retain(|it| !matches!(it.event, Event::Sealed { .. } | Event::RulesAdopted(_)))
     };
-    each_at_once([as_the_same_writer, as_an_old_writer, strip_signatures], |disguise| {
+    each_at_once([as_a_new_writer, as_an_old_writer, strip_signatures], |disguise| {
         let sandbox = signed(sandbox(&[&command("test", "false", "")]));
         sandbox.quittance("run --id r --keep").exits(1);
         forge(&sandbox, "r", &[], |entries| {
-            entries.truncate(
-                entries
-                    .iter()
-                    .position(|it| matches!(it.event, Event::StepFinished { .. }))
-                    .unwrap(),
-            );
-            let (step, reason, outputs) = (StepId(0), String::new(), Default::default());
-            let event = Event::StepFinished { step, outcome: Outcome::Passed, reason, outputs };
-            entries.push(Entry { at: Time::now(), event });
+            write_a_pass(entries);
             disguise(entries);
         });
         sandbox
@@ -152,6 +195,8 @@ fn an_edited_log_is_caught_and_an_absent_one_is_a_note() {
     }
     assert_eq!(findings(&sandbox, ""), ["a intact"]);
     sandbox.quittance("report a").says("has been altered").never_says("all passed");
+    sandbox.shell("for log in .quittance/logs/*; do echo >> $log; done").exits(0);
+    sandbox.quittance("report a-b").says("# Cannot ship: a command's log has been altered");
     sandbox.shell("rm -r .quittance/logs").exits(0);
     verify(&sandbox, "").exits(0).says("note: this copy lacks 2 command logs");
 }

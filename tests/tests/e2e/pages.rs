@@ -127,3 +127,13 @@ fn the_headline_says_why_a_run_cannot_ship() {
     headline("Can ship only if you accept what is untracked");
     sandbox.quittance("report r --format html").never_says("href");
 }
+
+#[test]
+fn a_command_with_no_scope_and_a_child_run_are_things_to_accept() {
+    let sandbox = signed(sandbox(&[&command("spawn", "quittance run child.yaml || true", "")]));
+    write_run_file(&sandbox, "child.yaml", "", &[&command("test", "false", "")]);
+    sandbox.quittance("run --id r").exits(0);
+    sandbox
+        .quittance("report r")
+        .says("# Can ship only if you accept what is untracked and unchecked");
+}

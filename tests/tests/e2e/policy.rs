@@ -131,3 +131,26 @@ fn a_mistake_in_the_policy_is_refused_by_name() {
     );
     sandbox.quittance("audit --policy keys/policy.yaml").exits(0);
 }
+
+#[test]
+fn the_gate_does_not_open_for_a_run_that_went_around_its_steps() {
+    let sandbox = ledger("approval: [data]");
+    let never = STACK.replace("yaml}", "yaml, approvers: [manager.pub]}\n    when: failure");
+    write_run_file(&sandbox, "quittance.yaml", FEW_KINDS, &[CONFIG, &never]);
+    write_run_file(
+        &sandbox,
+        "decoy.yaml",
+        "",
+        &[CONFIG, &command("data", "true", "when: failure")],
+    );
+    let script = "quittance prove --account --id proof && quittance open --id empty && quittance teardown empty &&
+        quittance run --id never && quittance run decoy.yaml --id decoy";
+    sandbox.shell(script).exits(0);
+    for run in ["proof", "empty"] {
+        audit(&sandbox, run).exits(7).says("it ran no step");
+        sandbox.quittance(&format!("report {run}")).says("# Nothing to ship: no step ran");
+    }
+    audit(&sandbox, "never").exits(7).says("the run passed without step data");
+    audit(&sandbox, "decoy").exits(7).says("step data has no `approvers`");
+    assert_eq!(findings(&sandbox, ""), ["decoy approval", "empty approval", "never approval"]);
+}

@@ -113,6 +113,20 @@ fn with_the_runners_credentials_nobody_can_change_a_cluster_unseen() {
 }
 
 #[test]
+fn a_commands_own_object_does_not_explain_a_namesake_of_another_kind() {
+    let sandbox = runner(&[&command(
+        "script",
+        &format!("{}; kubectl delete secret web", make_marked("web")),
+        "",
+    )]);
+    let secret = json!({"metadata": {"name": "web"}});
+    sandbox.cluster.create(&sandbox.fill("/api/v1/namespaces/NS/secrets"), &secret);
+    sandbox.quittance("run --id r").exits(0);
+    fetch_audit_log(&sandbox);
+    audit(&sandbox, &format!("r {KUBE}")).exits(7).says("delete secrets").says("1 open finding");
+}
+
+#[test]
 fn with_the_runs_key_nobody_can_make_up_a_request_or_move_it_to_another_day() {
     let sandbox = runner(&[CONFIG]);
     sandbox.shell("quittance run --id invented && quittance run --id moved").exits(0);

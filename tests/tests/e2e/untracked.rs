@@ -30,7 +30,7 @@ fn each_untracked_step_is_named_first_and_plan_suggests_track() {
     sandbox.quittance("report r").says("| Untracked steps | one, three |");
     sandbox
         .quittance("report r --format html")
-        .says("was not seen: one, three.")
+        .says("<b>Untracked.</b> Not seen: what the untracked steps one, three")
         .says(" 0 resources");
 
     sandbox.shell("quittance open --id e && quittance claim e by-engine && quittance finish e by-engine --outcome passed").exits(0);

@@ -18,8 +18,8 @@ pub struct Claims {
     pub identities: BTreeSet<(Source, String)>,
     pub requests: Vec<Request>,
     pub commands: Vec<Command>,
-    /// The run found things of these names to be its own.
-    pub found: BTreeSet<String>,
+    /// The run found things of these names to be its own, and each name has their kinds.
+    pub found: HashMap<String, Vec<String>>,
     /// The run's ledger is in the table with this ARN.
     pub table: Option<String>,
 }
@@ -118,20 +118,19 @@ impl Gathering {
                 .starts_with("cluster_user/")
                 .then(|| (Source::Kubernetes, principal(value).into())),
         });
-        let marked = state
-            .resources
-            .iter()
-            .filter(|it| it.origin.is_some() && it.step.is_some() && it.attempt > 0);
+        let mut found = HashMap::<_, Vec<_>>::new();
+        // What was only sighted belongs to no attempt.
+        for resource in state.resources.iter().filter(|it| it.origin.is_some() && it.attempt > 0) {
+            for name in resource.identity.iter().chain([&resource.address.name]) {
+                found.entry(name.clone()).or_default().push(resource.address.kind.clone());
+            }
+        }
         Claims {
             run: state.opening.run.clone(),
             identities: identities.collect(),
             requests,
             commands,
-            found: marked
-                .flat_map(|it| [Some(&it.address.name), it.identity.as_ref()])
-                .flatten()
-                .cloned()
-                .collect(),
+            found,
             table: match &state.opening.home {
                 Home::Table(arn) => Some(arn.clone()),
                 Home::Folder => None,

@@ -149,6 +149,12 @@ impl Logged for Record {
         names
     }
 
+    fn is_about(&self, kind: &str) -> bool {
+        let service = kind.split("::").nth(1).map(str::to_lowercase);
+        let source = self.event_source.trim_end_matches(".amazonaws.com");
+        service.is_some_and(|it| source == "cloudcontrolapi" || it.starts_with(source))
+    }
+
     /// AWS makes each request's id, so nobody can borrow one.
     fn could_be(&self, request: &Request) -> bool {
         self.read_only != Some(true) && self.server().as_ref() == Some(&request.server)

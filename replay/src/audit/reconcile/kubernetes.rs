@@ -122,6 +122,14 @@ impl Logged for AuditEvent {
         vec![if is_global { name.clone() } else { format!("{namespace}/{name}") }]
     }
 
+    /// The log has a kind's plural, which is taken to be formed as in English.
+    fn is_about(&self, kind: &str) -> bool {
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
+        let (kind, Object { resource, api_group, .. }) = (kind.to_lowercase(), &self.object_ref);
+        let ending = resource.strip_prefix(kind.strip_suffix('y').unwrap_or(&kind));
+        api_group == group && ending.is_some_and(|it| ["", "s", "es", "ies", "ys"].contains(&it))
+    }
+
     /// A client can choose its own `Audit-ID`, so the id alone does not show that this is the one.
     fn could_be(&self, request: &Request) -> bool {
         let is_named = self.object_ref.name.is_empty()

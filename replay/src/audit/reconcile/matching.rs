@@ -116,7 +116,13 @@ impl<'a> Matcher<'a> {
             return;
         }
         let (names, commands) = (record.names(), self.commands_at(time, principal(who)));
-        let is_found = |(run, _): &(&Claims, _)| names.iter().any(|name| run.found.contains(name));
+        let is_found = |(run, _): &(&Claims, _)| {
+            names
+                .iter()
+                .filter_map(|name| run.found.get(name))
+                .flatten()
+                .any(|kind| record.is_about(kind))
+        };
         let is_explained =
             self.match_by_name(record, time, &names) || commands.iter().any(is_found);
         let is_listed = !is_explained && self.period.contains(time);
@@ -167,8 +173,8 @@ impl<'a> Matcher<'a> {
     fn match_by_name(&mut self, record: &dyn Logged, time: Time, names: &[String]) -> bool {
         let named = names.iter().filter_map(|name| self.by_name.get(name.as_str())).flatten();
         let timely = Vec::from_iter(named.copied().filter(|position| {
-            let sent = &self.requests[*position].1.sent;
-            is_within(time, sent.at, sent.end())
+            let Request { sent, address, .. } = self.requests[*position].1;
+            is_within(time, sent.at, sent.end()) && record.is_about(&address.kind)
         }));
         let is_lost = |position: &&usize| {
             let request = self.requests[**position].1;
@@ -184,7 +190,8 @@ impl<'a> Matcher<'a> {
 
     fn commands_at(&self, time: Time, who: &str) -> Vec<(&'a Claims, &'a Command)> {
         let started = self.commands.partition_point(|(_, it, _)| it.from <= time + SLACK);
-        let recent = self.commands[..started].iter().rev().take_while(|(.., end)| time <= *end + SLACK);
+        let recent =
+            self.commands[..started].iter().rev().take_while(|(.., end)| time <= *end + SLACK);
         let running = recent.filter(|(run, it, _)| {
             is_within(time, it.from, it.until) && run.identities.iter().any(|(_, it)| it == who)
         });

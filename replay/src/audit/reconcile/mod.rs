@@ -48,6 +48,9 @@ trait Logged {
     /// Lists what the request may have been about.
     fn names(&self) -> Vec<String>;
 
+    /// Tells whether the request can have been about something of this kind.
+    fn is_about(&self, kind: &str) -> bool;
+
     /// Tells whether this can be the record of `request`, supposing that its id or name fits.
     fn could_be(&self, request: &Request) -> bool;
 
