@@ -67,6 +67,8 @@ fn quick_start() -> (Lab, Sandbox) {
 fn demo() -> Result<()> {
     let (_lab, sandbox) = quick_start();
     sandbox.copy_example("checkout");
+    sandbox.quittance("keygen ci").exits(0);
+    sandbox.set("QUITTANCE_KEY", "ci.pem");
     let show = |arguments: &str| {
         println!("\n$ quittance {arguments}");
         let ran = sandbox.quittance(arguments);
@@ -79,7 +81,7 @@ fn demo() -> Result<()> {
         "(SIGKILL: the cluster has created the Deployment, and Quittance never saw the reply)"
     );
     show("resume rc-42").exits(0);
-    show("verify").exits(0);
+    show("verify --trust ci.pub").exits(0);
     let left = [sandbox.aws.contents(), sandbox.aws.in_region("us-west-2").contents()].concat();
     let namespace = sandbox.cluster.get("/api/v1/namespaces/checkout-rc-42");
     anyhow::ensure!(

@@ -1,16 +1,10 @@
-//! A person's word on a run: approvals and waivers. Neither touches the cloud.
+//! A person's word on a run, which touches no cloud: waivers, and how any such word is recorded.
 
-use std::collections::BTreeSet;
+use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement};
+use quittance_replay::{Resource, State, Status};
 
-use quittance_ledger::{
-    Consent, Event, Evidence, Place, PlaceWaiver, PublicKey, Purpose, RunState, SigningKey,
-    Statement,
-};
-use quittance_replay::{PendingChange, Resource, State, Status, Step};
-
-use super::tampering::require_signatures;
+use super::Quittance;
 use super::writer::{secrets_of, status, unmasked};
-use super::{Quittance, step_called};
 use crate::Error;
 use crate::executor::Masking;
 use crate::runfile::suggest;
@@ -25,37 +19,6 @@ pub struct Signer {
 }
 
 impl Quittance {
-    /// Signs, with this value's key, all that `step` is waiting to have approved.
-    pub async fn approve(&self, run: &str, step: &str, signer: &Signer) -> Result<Status, Error> {
-        self.approve_expecting(run, step, signer, &[]).await
-    }
-
-    /// Does as [`approve`](Self::approve). If any digests are `expected`, it refuses unless the
-    /// step is waiting on just those.
-    pub async fn approve_expecting(
-        &self,
-        run: &str,
-        step: &str,
-        signer: &Signer,
-        expected: &[String],
-    ) -> Result<Status, Error> {
-        let key = self.required_key("an approval")?;
-        self.attest(run, Purpose::Approve, |state| {
-            let step = step_called(state, step)?;
-            require_signatures(state)?;
-            let pending = status(state).awaiting_approval;
-            let pending = Vec::from_iter(pending.iter().filter(|it| it.step() == step.spec.id));
-            if let Some(why) = objection(state, step, &key.public(), &pending, expected) {
-                return Err(Error::Input(why));
-            }
-            let mut shown = Vec::new();
-            pending.iter().for_each(|it| _ = it.write(&mut shown));
-            String::from_utf8_lossy(&shown).lines().for_each(|line| self.observer.note(line));
-            approvals(state, step, &pending, key, signer)
-        })
-        .await
-    }
-
     /// Records who accepts that a resource stays. It is signed if this value has a key.
     pub async fn waive(
         &self,
@@ -128,59 +91,6 @@ impl Quittance {
         });
         Ok(status(&state.await?))
     }
-}
-
-/// Says why `key` cannot approve what the step is waiting on, if it cannot.
-fn objection(
-    state: &State,
-    step: &Step,
-    key: &PublicKey,
-    pending: &[&PendingChange],
-    expected: &[String],
-) -> Option<String> {
-    let (run, id) = (&state.opening.run, &step.spec.id);
-    let digests = BTreeSet::from_iter(pending.iter().map(|it| it.digest()));
-    if state.run_keys.contains(key) {
-        Some("this is the run's own key, which cannot approve; use an approver's key".into())
-    } else if !step.spec.approvers.contains(key) {
-        Some(format!("this key is not among the `approvers` of step {id}"))
-    } else if pending.is_empty() {
-        Some(format!("step {id} is not waiting for approval"))
-    } else if expected.is_empty() || digests == expected.iter().map(|it| Some(&**it)).collect() {
-        None
-    } else if digests.contains(&None) {
-        Some(format!("step {id} has no digest to expect yet; `quittance resume {run}` records one"))
-    } else {
-        Some(format!(
-            "step {id} is not waiting on what `--expect` names, so nothing was approved; review it again with `quittance status {run}`"
-        ))
-    }
-}
-
-/// A change set gets an approval of its own too, which readers of earlier ledgers look for.
-fn approvals(
-    state: &State,
-    step: &Step,
-    pending: &[&PendingChange],
-    key: &SigningKey,
-    Signer { name, ticket }: &Signer,
-) -> Result<Vec<Event>, Error> {
-    let (uid, mut events) = (&state.opening.uid, Vec::new());
-    for digest in pending.iter().filter_map(|it| it.digest()) {
-        let signature = key.sign(&Statement::step_approval(uid, digest, name, ticket))?;
-        let consent = Consent::new(name, ticket, signature).into();
-        events.push(Event::StepApproved { digest: digest.into(), consent });
-    }
-    let change_sets = state.pending_approvals().map(|it| &it.change_set);
-    for change_set in change_sets.filter(|it| it.step == step.id) {
-        events.push(Event::Approved {
-            change_set: change_set.arn.clone(),
-            name: name.clone(),
-            ticket: ticket.clone(),
-            signature: key.sign(&Statement::approval(uid, change_set, name, ticket))?,
-        });
-    }
-    Ok(events)
 }
 
 fn recordable(state: &State, reason: &str) -> Result<String, Error> {

@@ -1,6 +1,7 @@
 //! What a user can ask for. Each call locks the run, drives the one loop, and registers the stop.
 
 mod actor;
+mod approval;
 mod attestations;
 mod beyond_damage;
 mod bulk;

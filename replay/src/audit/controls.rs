@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::decisions::{self, Decision};
 use super::policy::{Policy, Requirement, Role};
 use crate::state::has_change_sets;
-use crate::trust::Inspection;
+use crate::trust::{Inspection, Inspector, children};
 use crate::{Approval, State, Step, Writer, commit_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -71,6 +71,7 @@ type Faults = Option<Vec<String>>;
 
 pub struct Tester<'a> {
     pub policy: &'a Policy,
+    pub inspector: &'a Inspector<'a>,
     /// The run is to be released, so what is merely not done yet fails too.
     pub is_gate: bool,
     pub now: Time,
@@ -92,7 +93,7 @@ impl Tester<'_> {
             (Control::Committed, required.iter().any(|it| it.committed).then(|| committed(state))),
             (
                 Control::Signoff,
-                self.signoff(state).filter(|_| required.iter().any(|it| it.signoff)),
+                required.iter().find(|it| it.signoff).and_then(|_| self.signoff(state)),
             ),
             (Control::ClosedWithin, self.closed_within(state, &required)),
             (Control::Passed, self.is_gate.then(|| Vec::from_iter(not_passed(state)))),
@@ -196,8 +197,29 @@ impl Tester<'_> {
             Some(it) if state.has_looked_since(it.stamp.seq) => {
                 vec![format!("a later look at {} has superseded its sign-off", state.attached.at)]
             }
-            Some(_) => Vec::new(),
+            Some(it) => Vec::from_iter(self.superseding_child(state, it.stamp.at)),
         })
+    }
+
+    /// A sign-off is also of the run's descendants, so a later look at one supersedes it.
+    fn superseding_child(&self, state: &State, signed: Time) -> Option<String> {
+        let Inspector { archive, register, .. } = self.inspector;
+        let (mut unread, mut seen) =
+            (Vec::from_iter(children(state).map(String::from)), BTreeSet::new());
+        while let Some(id) = unread.pop() {
+            match archive.visit_registered(&id, register.as_ref(), |_, _| {}).map(|run| run.state) {
+                Err(error) => return Some(format!("its sign-off is also of run {id}: {error}")),
+                Ok(child) if child.attached.at > signed => {
+                    return Some(format!(
+                        "a later look at its child {id} has superseded its sign-off"
+                    ));
+                }
+                Ok(child) => unread.extend(
+                    children(&child).map(String::from).filter(|it| seen.insert(it.clone())),
+                ),
+            }
+        }
+        None
     }
 
     fn closed_within(&self, state: &State, required: &[&Requirement]) -> Faults {

@@ -58,7 +58,12 @@ pub(crate) fn audit<'a>(archive: &Archive, asked: &Engagement<'a>) -> Result<Wor
     let checkpoints = asked.checkpoints.iter().map(|path| Checkpoint::open(path, &[]));
     let inspector =
         Inspector::new(archive, archive.register()?, checkpoints.collect::<Result<_, _>>()?);
-    let tester = Tester { policy: asked.policy, is_gate: asked.run.is_some(), now: Time::now() };
+    let tester = Tester {
+        policy: asked.policy,
+        inspector: &inspector,
+        is_gate: asked.run.is_some(),
+        now: Time::now(),
+    };
     let head = inspector.register.as_ref().map(|register| register.chain.head);
     let mut paper = Workpaper::new(archive, asked, tester.now, head);
     let mut ids = match asked.run {
@@ -73,7 +78,7 @@ pub(crate) fn audit<'a>(archive: &Archive, asked: &Engagement<'a>) -> Result<Wor
 
     ids.retain(|id| Some(id.as_str()) != asked.run);
     ids.extend(asked.run.map(String::from));
-    let examined = ids.par_iter().map(|id| examine(&inspector, &tester, asked, id));
+    let examined = ids.par_iter().map(|id| examine(&tester, asked, id));
     let (tested, claims): (Vec<_>, Vec<_>) =
         examined.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
     let mut tested = Vec::from_iter(tested.into_iter().flatten());
@@ -104,12 +109,11 @@ pub(crate) fn audit<'a>(archive: &Archive, asked: &Engagement<'a>) -> Result<Wor
 
 /// Tests a run if it is of the population. Its claims are needed either way, to explain a log.
 fn examine(
-    inspector: &Inspector,
     tester: &Tester,
     asked: &Engagement,
     id: &str,
 ) -> Result<(Option<Tested>, Option<Claims>), Error> {
-    let is_gated = asked.run == Some(id);
+    let (inspector, is_gated) = (tester.inspector, asked.run == Some(id));
     let mut gathering = asked.logs().next().map(|_| Gathering::default());
     let is_file = is_gated && inspector.archive.names_a_file(id);
     let found = inspector
@@ -218,7 +222,7 @@ fn not_ruled_out(inspector: &Inspector, asked: &Engagement, paper: &Workpaper) -
             "that a run was removed, cut short or rewritten before the register was rebuilt".into()
         }),
         (asked.policy.has_requirements() && unrequired > 0).then(|| {
-            format!("that a release was renamed to escape `require`, which matches no name of {}", counted(unrequired, "run"))
+            format!("that a release was renamed to escape `require`, which does not apply to {}", counted(unrequired, "run"))
         }),
         asked.kube_audit.is_empty().then(|| {
             "that a runner's identity changed a cluster outside any run; `--kube-audit PATH` checks that".into()
@@ -230,5 +234,5 @@ fn not_ruled_out(inspector: &Inspector, asked: &Engagement, paper: &Workpaper) -
             format!("that requests were made up in {}, whose time or place the logs do not cover", counted(uncovered, "run"))
         }),
     ];
-    caveats.into_iter().flatten().collect()
+    caveats.into_iter().flatten().chain(paper.logs.iter().map(|log| log.limit())).collect()
 }

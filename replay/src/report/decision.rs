@@ -1,19 +1,16 @@
 //! The report's first lines: whether the release can ship, and what its manager should know.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use quittance_ledger::{Outcome, RunState, Verdict, kind};
-use regex::Regex;
 use serde::Serialize;
 
+use super::failures::failed_steps;
 use crate::text::counted;
 use crate::trust::logs::{self, Log};
 use crate::trust::times::Times;
-use crate::{Cleanup, History, PendingChange, Standing, State, Step, coverage};
+use crate::{Cleanup, History, PendingChange, Standing, State, coverage};
 
-const LOG_LINES: usize = 20;
-const LOG_LINE_CHARS: usize = 300;
 const MOST_NAMED: usize = 10;
 
 /// None of these texts has a reason or a name that a person typed, so a public report keeps them.
@@ -31,16 +28,6 @@ struct Concern {
     text: String,
     /// This has what a person or a server said.
     reason: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct Failure {
-    step: String,
-    reason: String,
-    log: Option<String>,
-    /// These are the log's last lines, if it is at hand and has its recorded digest.
-    log_end: Option<Vec<String>>,
-    log_is_altered: bool,
 }
 
 /// `root` is the folder that has `logs` in it.
@@ -63,10 +50,6 @@ fn listed(words: &[&str]) -> String {
         [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
         _ => words.concat(),
     }
-}
-
-fn failed_steps(state: &State) -> impl Iterator<Item = &Step> {
-    state.steps.iter().filter(|step| step.outcome() == Some(Outcome::Failed))
 }
 
 fn obstacle(state: &State) -> Option<String> {
@@ -215,32 +198,4 @@ fn unproven(state: &State) -> Vec<String> {
     let cleanups = Cleanup::all(state).into_iter().filter(|it| it.outcome != Outcome::Passed);
     texts.extend(cleanups.map(|it| format!("The cleanup of step {} did not pass.", it.step)));
     texts
-}
-
-pub fn failures(state: &State, root: &Path) -> Vec<Failure> {
-    let failure = |step: &Step| {
-        let own = state
-            .resources_of(step)
-            .filter(|it| it.is(kind::PROCESSES) && it.attempt == step.attempt);
-        // A cleanup's processes come later under the same attempt.
-        let named = { own }.next().and_then(logs::of);
-        let log = named.map(|(name, digest)| logs::read(root, name, digest));
-        Failure {
-            step: step.spec.id.clone(),
-            reason: step.finish.as_ref().map(|it| it.reason.clone()).unwrap_or_default(),
-            log: named.map(|(name, _)| name.into()),
-            log_is_altered: matches!(log, Some(Log::Altered)),
-            log_end: if let Some(Log::Intact(bytes)) = log { Some(end_of(&bytes)) } else { None },
-        }
-    };
-    failed_steps(state).map(failure).collect()
-}
-
-fn end_of(log: &[u8]) -> Vec<String> {
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is constant"));
-    let text = String::from_utf8_lossy(log);
-    let lines = Vec::from_iter(text.trim_end().lines());
-    let last = lines[lines.len().saturating_sub(LOG_LINES)..].iter();
-    last.map(|line| COLOUR.replace_all(line, "").chars().take(LOG_LINE_CHARS).collect()).collect()
 }

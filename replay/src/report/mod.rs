@@ -1,6 +1,7 @@
 //! The sign-off report. It follows from the journal and its logs alone, so its bytes never vary.
 
 mod decision;
+mod failures;
 mod model;
 mod public;
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time};
 use serde_json::{Value, json};
 
-use super::decision::{decide, failures};
+use super::decision::decide;
+use super::failures::failures;
 use crate::narrate::describe_proof;
 use crate::pending::{ShownReview, riskiest_first};
 use crate::status::{is_bookkeeping, monthly_price};

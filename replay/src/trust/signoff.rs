@@ -192,7 +192,7 @@ fn objection(state: &State) -> Option<String> {
         .then(|| format!("run {} is {} and {outcome}", summary.run, summary.state))
 }
 
-fn children(state: &State) -> impl Iterator<Item = &str> {
+pub fn children(state: &State) -> impl Iterator<Item = &str> {
     let runs = state.resources.iter().filter(|resource| resource.is(kind::CHILD_RUN));
     runs.map(|child| child.address.name.as_str()).filter(|id| is_run_id(id))
 }

@@ -49,6 +49,10 @@ pub fn verify(
     let (trusted, has_checkpoint) = (&inputs.trusted, !inputs.checkpoints.is_empty());
     let root = archive.folder.root().to_string_lossy();
     let run = run.or(archive.folder.root().is_file().then_some(&root));
+    if has_checkpoint && archive.folder.root().is_file() {
+        let why = "a checkpoint is of a whole ledger; give its folder as `--ledger`, and this file as RUN";
+        return Err(Error::input(archive.folder.root(), why));
+    }
     let mut findings = Findings::default();
     let is_file = run.is_some_and(|run| archive.names_a_file(run));
     let register = if is_file && !has_checkpoint { Ok(None) } else { archive.register() };

@@ -164,3 +164,22 @@ fn a_run_with_an_unsigned_stop_or_an_unsigned_child_is_not_signed_off() {
     }
     assert!(!sandbox.path("bundle").exists());
 }
+
+#[test]
+fn a_later_look_at_a_child_supersedes_its_parents_sign_off() {
+    let sandbox = crate::table::shared(signed(sandbox(&[&command(
+        "spawn",
+        "quittance run child.yaml --id child",
+        "",
+    )])));
+    write_run_file(&sandbox, "child.yaml", "", &[&command("test", "true", "")]);
+    sandbox.write("policy.yaml", &format!("{KEYS}require: [{{releases: test, signoff: true}}]"));
+    sandbox
+        .shell("quittance run --id r && quittance signoff r --key manager.pem --out bundle")
+        .exits(0);
+    let gate = "audit r --policy policy.yaml --ledger elsewhere";
+    sandbox.quittance(gate).exits(0);
+    sandbox.quittance("prove child").exits(0);
+    sandbox.quittance(gate).exits(7).says("its child child has superseded");
+    sandbox.quittance("verify --signoff bundle").exits(4).says("superseded");
+}

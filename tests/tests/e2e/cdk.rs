@@ -92,6 +92,24 @@ fn a_nested_assembly_deploys_the_chosen_stacks_after_their_dependencies() {
 }
 
 #[test]
+fn an_approval_is_of_all_the_change_sets_that_are_ready() {
+    let gated = "cdk: {assembly: cdk.out, cli: ['true']}, approvers: [manager.pub]";
+    let sandbox = crate::forger::signed(with_assembly(&format!("\n  - {{id: platform, {gated}}}")));
+    bootstrap(&sandbox);
+    let waiting = sandbox.quittance("run --id r --json").exits(6).json();
+    let approve = "approve r platform --key manager.pem";
+    let one_of_two = &waiting["awaiting_approval"][1]["digest"];
+    sandbox
+        .quittance(&format!("{approve} --expect {one_of_two}"))
+        .exits(2)
+        .says("nothing was approved");
+    sandbox.shell(&waiting["next"].as_str().unwrap().replace("APPROVER", "manager")).exits(0);
+    sandbox.quittance("resume r").exits(6).says("stack: Api in us-west-2");
+    assert_eq!(sandbox.proxy.count("ExecuteChangeSet"), 2);
+    sandbox.shell(&format!("quittance {approve} && quittance resume r")).exits(0);
+}
+
+#[test]
 fn a_changed_assembly_or_a_replaced_bootstrap_stack_is_refused() {
     let sandbox = with_assembly(&STEP.replace("out}", "out, cli: [sh, -c, 'kill -9 $PPID']}"));
     bootstrap(&sandbox);

@@ -171,3 +171,14 @@ fn a_script_that_changes_after_its_command_was_approved_is_approved_again() {
         sandbox.quittance("resume r").exits(0).says("swapped");
     });
 }
+
+#[test]
+fn a_queue_record_is_shown_and_not_written_until_it_is_approved() {
+    let sandbox = signed(crate::queue::with_queue("", ", wait: false"));
+    sandbox.write("quittance.yaml", &format!("{}    {GATE}", sandbox.read("quittance.yaml")));
+    sandbox.quittance("run --id r").exits(6).says("record: jobs").says(r#""size":3"#);
+    assert_eq!(sandbox.proxy.count("PutItem"), 0);
+    approve(&sandbox, "r", "render");
+    sandbox.quittance("resume r").exits(0);
+    assert_eq!(sandbox.proxy.count("PutItem"), 1);
+}

@@ -3,7 +3,9 @@
 use std::fs;
 
 use quittance_lab::checkout;
+use quittance_ledger::{Event, digest};
 
+use crate::forger::{commit_all, records, signed};
 use crate::world::*;
 
 fn page(path: &str) -> String {
@@ -143,4 +145,51 @@ fn a_terminal_gets_live_progress_and_obeys_no_color_and_rust_log_adds_detail() {
     assert!(!plain.contains("\u{1b}[36m") && plain.contains("closed, passed, clean"), "{plain:?}");
     sandbox.quittance("run").exits(0).never_says("\u{1b}").never_says("about to run");
     sandbox.shell("RUST_LOG=quittance=debug quittance run").exits(0).says("about to run");
+}
+
+#[test]
+fn the_format_page_has_what_another_verifier_needs() {
+    let sandbox = signed(sandbox(&[STACK, &command("test", "true", "approvers: [manager.pub]")]));
+    commit_all(&sandbox);
+    let script = "echo >> stack.yaml; CI_JOB_URL=x quittance run --id r; quittance approve r test --key manager.pem && quittance resume r &&
+        quittance signoff r --out bundle && quittance checkpoint -o 1.json && quittance checkpoint --after 1.json -o 2.json";
+    sandbox.shell(script).exits(0);
+    sandbox.add_tools("ssh");
+    let payload = |file: &str| format!("jq -r .payload {file} | base64 -d | jq -r");
+    let listings = [
+        format!("{} '.predicate | keys[], (.[] | keys[])'", payload("bundle/signoff.dsse.json")),
+        format!("{} 'keys[]'", payload("2.json")),
+        "quittance replay r --format jsonl | jq -r '.event | .attached.details // .intended.evidence // empty | keys[]'".into(),
+    ];
+    let format = page("docs/format.md");
+    for listing in listings {
+        let keys = sandbox.shell(&listing).exits(0).stdout;
+        assert!(
+            keys.lines().count() > 3
+                && keys.lines().all(|key| format.contains(&format!("`{key}`"))),
+            "{keys}"
+        );
+    }
+
+    // The digest of a proposal is computed here as that page says.
+    let joined =
+        |texts: Vec<&str>| String::from_iter(texts.iter().map(|it| format!("{}:{it},", it.len())));
+    let events = Vec::from_iter(
+        records(&sandbox, ".quittance/runs/r.journal").into_iter().map(|it| it.entry.event),
+    );
+    let [Event::Opened(opening), Event::Attached(actor), ..] = &events[..] else { panic!() };
+    let Some(Event::Proposed(proposal)) = events.iter().find(|it| matches!(it, Event::Proposed(_)))
+    else {
+        panic!()
+    };
+    let commit = format!("{}+dirty {}", actor.details["commit"], actor.details["changes"]);
+    let inputs = joined(opening.inputs.iter().flat_map(|(name, it)| [&**name, it]).collect());
+    let details = joined(proposal.details.iter().flat_map(|(name, it)| [&**name, it]).collect());
+    let computed =
+        digest(joined(vec![&opening.uid, "0", "test", &commit, "", &inputs, &details, ""]));
+    assert!(
+        events
+            .iter()
+            .any(|it| matches!(it, Event::StepApproved { digest, .. } if *digest == computed))
+    );
 }

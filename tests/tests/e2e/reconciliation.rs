@@ -239,7 +239,10 @@ fn with_the_runners_role_nobody_can_change_an_account_unseen() {
 
     // A log of another time shows nothing, which is not good enough for a gate.
     deliver(&sandbox, &[record(&sandbox, before, "DescribeStacks", "a-read", json!(null))]);
-    audit(&sandbox, TRAIL).exits(0).says("the logs do not cover");
+    audit(&sandbox, TRAIL)
+        .exits(0)
+        .says("the logs do not cover")
+        .says("where the log for `cloudtrail` ends");
     audit(&sandbox, &format!("r {TRAIL}")).exits(7).says("does not cover");
     sandbox.write("trail/lookup.json", r#"{"Events": []}"#);
     audit(&sandbox, TRAIL).exits(2).says("lookup.json: this is not a CloudTrail file");

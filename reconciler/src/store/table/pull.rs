@@ -25,6 +25,16 @@ struct Pulled {
     damage: Option<String>,
 }
 
+/// Yields `run` and then its ancestors. A run is pulled with its children, since a sign-off is of
+/// them too.
+fn lineage<'a>(
+    runs: &'a BTreeMap<String, Registered>,
+    run: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    let parent = move |run: &&str| Some(runs.get(*run)?.parent.as_ref()?.run.as_str());
+    std::iter::successors(Some(run), parent).take(runs.len())
+}
+
 impl Table {
     /// Brings the register, and the journals that are needed, up to date.
     pub async fn pull(&self, folder: &Folder, needs: Needs<'_>) -> Result<Archive, Error> {
@@ -38,7 +48,7 @@ impl Table {
         }
         let wanted = runs.iter().filter(|(id, run)| match needs {
             Needs::Nothing => false,
-            Needs::Run(wanted) => wanted == *id,
+            Needs::Run(wanted) => lineage(&runs, id).any(|it| it == wanted),
             // A summary has the names of approvers, and only the journal has their keys.
             Needs::OpenRuns => (run.summary.as_ref())
                 .is_none_or(|it| it.state != RunState::Closed || !it.approvals.is_empty()),

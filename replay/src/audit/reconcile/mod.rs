@@ -90,6 +90,17 @@ pub struct LogSummary {
     missing: usize,
 }
 
+impl LogSummary {
+    /// A log shows nothing of the time beyond its ends, however much of the period that is.
+    pub fn limit(&self) -> String {
+        let (from, until) = (or_empty(self.from), or_empty(self.until));
+        format!(
+            "that a change was made before {from} or after {until}, where the log for `{}` ends",
+            self.control
+        )
+    }
+}
+
 impl fmt::Display for LogSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { control, records, matched, unexplained, missing, .. } = self;
