@@ -87,7 +87,7 @@ pub enum ReadCommand {
     #[command(
         after_help = "Example: quittance audit --policy policy.yaml --since 2026-10-01 --out q4\n         quittance audit rc-42 --policy policy.yaml"
     )]
-    Audit(audit::Options),
+    Audit(Box<audit::Options>),
     /// Write a run's sign-off report
     #[command(after_help = "Example: quittance report rc-42 --format html -o report.html")]
     Report {

@@ -260,7 +260,7 @@ impl State {
                 step.failures.saturating_add(u32::from(finish.outcome == Outcome::Failed));
         } else {
             // A step fails between attempts if what the last attempt left could not be removed, or
-            // if it cannot say what is to be approved. No retry helps then, so the failure is final.
+            // if it cannot say what is to be approved. No retry helps, so the failure is final.
             let between = (step.attempt > 0 || is_gated)
                 && !step.passed()
                 && finish.outcome == Outcome::Failed;

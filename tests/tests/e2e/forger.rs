@@ -66,7 +66,7 @@ pub fn records(sandbox: &Sandbox, path: &str) -> Vec<Record> {
 }
 
 /// Edits a run, and gives its journal and the register fresh hashes. With no entries left, the run
-/// is removed. What the named `keys` signed is signed again, and any other signature stays as it is.
+/// is removed. What the named `keys` signed is signed again, and other signatures stay as they are.
 pub fn forge(sandbox: &Sandbox, run: &str, keys: &[&str], edit: impl FnOnce(&mut Vec<Entry>)) {
     let keys = Vec::from_iter(
         keys.iter().map(|it| PrivateKey::read(&sandbox.path(&format!("{it}.pem"))).unwrap()),
