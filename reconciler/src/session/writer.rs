@@ -12,7 +12,7 @@ use quittance_planner::kinds::queue_api;
 use quittance_planner::masks::masked_secret;
 use quittance_planner::steps::Attempt;
 use quittance_planner::{Goal, unfinished_scan};
-use quittance_replay::{Impossible, State, Status, Step};
+use quittance_replay::{Impossible, State, Status, Step, Writer};
 
 use super::Quittance;
 use super::preflight::confirm_scope;
@@ -163,13 +163,7 @@ impl Quittance {
     ) -> Result<Recorder, Error> {
         refuse_approvers_key(&state, &actor)?;
         self.warn_of_gaps(&state, &actor);
-        // The first writer answers for the opening, so an unsigned one stands in if there is none.
-        let stand_in = state.writers.iter().all(|it| it.copied).then(|| Actor {
-            purpose: Purpose::Run,
-            host: "an unknown host".into(),
-            key: None,
-            details: Default::default(),
-        });
+        let stand_in = state.writers.iter().all(|it| it.copied).then(Writer::stand_in);
         let store = self.store().await?;
         // In a table, a salvage's copy can take several items, and its writer may
         // have died between them.

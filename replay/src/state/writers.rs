@@ -6,7 +6,7 @@
 use std::fmt;
 
 use quittance_ledger::{
-    Actor, Event, Hash, Head, Home, PublicKey, Rules, Signature, Statement, StepKind,
+    Actor, Event, Hash, Head, Home, PublicKey, Purpose, Rules, Signature, Statement, StepKind,
 };
 
 use super::{Stamp, State};
@@ -61,6 +61,14 @@ impl fmt::Display for Gap<'_> {
 }
 
 impl Writer {
+    /// The first writer answers for the opening and for any copies. If a journal has none, this
+    /// unsigned one is put before the next, which would otherwise vouch for what it did not write.
+    #[doc(hidden)]
+    pub fn stand_in() -> Actor {
+        let (host, details) = ("an unknown host".into(), Default::default());
+        Actor { purpose: Purpose::Run, host, key: None, details }
+    }
+
     /// Tells whether its version of Quittance signs each commit, and asks git about each input.
     pub fn is_thorough(&self) -> bool {
         self.rules.version >= SEALING_RULES
@@ -94,7 +102,9 @@ impl State {
             // A salvage also copies the waivers from beyond the damage, before its writer attaches.
             let follows_copies = self.writers.last().is_none_or(|it| it.copied);
             let copied = self.salvaged.first().is_some_and(|salvage| {
-                stamp.seq <= salvage.copied + 2 || follows_copies && actor.purpose.is_clerical()
+                let is_among_them =
+                    stamp.seq <= salvage.copied + 2 && **actor != Writer::stand_in();
+                is_among_them || follows_copies && actor.purpose.is_clerical()
             });
             self.writers.push(Writer {
                 actor: (**actor).clone(),

@@ -193,7 +193,10 @@ impl Verifier<'_> {
                 None => Some(format!("the waiver of {} is unsigned", waiver.of)),
             })
         };
-        let last = state.writers.iter().rfind(|it| it.stopped || !it.actor.purpose.is_clerical());
+        let last = state
+            .writers
+            .iter()
+            .rfind(|it| !it.copied && (it.stopped || !it.actor.purpose.is_clerical()));
         let ends_open = last.is_none_or(|it| !it.stopped && it.last.seq > found.checkpointed);
         let of_the_end = ends_open.then(|| {
             "no trusted signature or checkpoint covers its end, so it may have been cut short"

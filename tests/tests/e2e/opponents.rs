@@ -2,7 +2,7 @@
 //! that its row states. Damage is in `audit.rs`, and the clouds' logs are in `reconciliation.rs`.
 
 use quittance_lab::Sandbox;
-use quittance_ledger::{Entry, Event, Outcome, PrivateKey, StepId, Time};
+use quittance_ledger::{Entry, Event, Outcome, PrivateKey, Salvage, StepId, Time};
 
 use crate::forger::*;
 use crate::world::*;
@@ -144,6 +144,22 @@ fn with_no_key_nobody_gets_a_bare_opening_signed() {
     forge(&sandbox, "r", &[], |entries| entries.truncate(1));
     sandbox.quittance("resume r").exits(0);
     verify(&sandbox, "--trust ci.pub").exits(4).says("events 1 to 2");
+}
+
+#[test]
+fn with_no_key_nobody_can_pass_a_forgery_off_as_the_copies_of_a_salvage() {
+    each_at_once([0, 1, 1000], |claimed_beyond| {
+        let sandbox = signed(sandbox(&[&command("test", "true", "")]));
+        sandbox.quittance("run --id r").exits(0);
+        forge(&sandbox, "r", &[], |entries| {
+            strip_signatures(entries);
+            let salvage = Salvage::new("lost", "damage", entries.len() as u64 - 1 + claimed_beyond);
+            entries.insert(1, Entry { at: entries[0].at, event: Event::Salvaged(salvage.into()) });
+        });
+        verify(&sandbox, "--trust ci.pub").exits(4);
+        sandbox.quittance("prove r").exits(0);
+        verify(&sandbox, "--trust ci.pub").exits(4);
+    });
 }
 
 #[test]

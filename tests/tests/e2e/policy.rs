@@ -90,6 +90,9 @@ fn a_forgotten_key_or_a_damaged_journal_is_one_finding_that_can_be_accepted() {
         .shell("truncate -s -300 .quittance/runs/damaged.journal && quittance salvage damaged")
         .exits(0);
     let salvage = quittance_ledger::salvage_id("damaged");
+    verify(&sandbox, &format!("{salvage} --trust ci.pub"))
+        .exits(0)
+        .says("no signatures of their own");
     assert_eq!(findings(&sandbox, ""), ["damaged intact".into(), format!("{salvage} signed")]);
     assert_eq!(findings(&sandbox, "good"), [""; 0]);
     let more = format!(
