@@ -17,6 +17,7 @@ mod commands;
 mod coverage;
 mod damage;
 mod error;
+mod files;
 mod history;
 mod index;
 mod narrate;

@@ -29,6 +29,10 @@ fn parse_time(text: &str, time_of_day: &str) -> Result<Time, &'static str> {
 }
 
 impl Period {
+    pub fn is_backwards(&self) -> bool {
+        self.since.zip(self.until).is_some_and(|(since, until)| since > until)
+    }
+
     pub fn contains(&self, time: Time) -> bool {
         self.overlaps(time, Some(time))
     }

@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
-use std::path::Path;
 
 use quittance_ledger::PublicKey;
-
-use crate::Error;
 
 /// Returns `text` on one line, with nothing that a terminal would obey or that reorders what is
 /// shown.
@@ -70,10 +67,4 @@ pub(crate) fn with_key(name: &str, key: Option<&PublicKey>) -> String {
 /// Words a count, such as `1 run` or `2 runs`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Reads a file that a person may have saved, as UTF-8 or as its byte order mark says.
-pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(path).map_err(|error| Error::input(path, error))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }

@@ -1,6 +1,5 @@
 //! Writes a workpaper: a summary for the terminal, and its files.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 
 use super::workpaper::Workpaper;
 use crate::text::{csv, json, or_empty, printable, table};
-use crate::{Archive, Error, Format, report, templates};
+use crate::{Archive, Error, Format, files, report, templates};
 
 const HTML: &str = "workpaper.html";
 const MOST_FINDINGS_SHOWN: usize = 50;
@@ -69,12 +68,7 @@ impl Workpaper<'_> {
 
     /// Returns the path of the HTML page.
     pub fn write_files(&self, archive: &Archive, folder: &Path) -> Result<PathBuf, Error> {
-        let save = |name: &str, bytes: &[u8]| {
-            let path = folder.join(name);
-            (fs::create_dir_all(path.parent().unwrap_or(folder))
-                .and_then(|()| fs::write(&path, bytes)))
-            .map_err(|error| Error::input(&path, error))
-        };
+        let save = |name: &str, bytes: &[u8]| files::write_under(folder, name, bytes);
         let page = || save(HTML, templates::render(HTML, self)?.as_bytes());
         let data = || {
             let mut bytes = Vec::new();

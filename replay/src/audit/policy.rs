@@ -11,10 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
 use super::controls::Control;
-use crate::Error;
 use crate::period::{Period, parse_end, parse_start};
-use crate::text::read_text;
 use crate::trust::Authorities;
+use crate::{Error, files};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -134,7 +133,8 @@ fn end<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Time>, D::Error> {
 
 impl Policy {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = read_text(path)?;
+        let bytes = files::read(path)?;
+        let text = files::decode(&bytes);
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         let file: PolicyFile =
             serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
@@ -151,7 +151,7 @@ impl Policy {
         let require = file.require.unwrap_or_default();
         let policy = Self {
             path: path.display().to_string(),
-            digest: digest(std::fs::read(path).map_err(|error| Error::input(path, error))?),
+            digest: digest(&bytes),
             keys: file.keys.into_iter().map(holder).collect::<Result<_, Error>>()?,
             timestamps: authorities
                 .transpose()
@@ -169,7 +169,7 @@ impl Policy {
             if let Some(other) = names.insert(key, name).filter(|other| *other != name) {
                 return Some(format!("{other} and {name} have the same key; give each their own"));
             }
-            if valid.since.zip(valid.until).is_some_and(|(from, until)| from > until) {
+            if valid.is_backwards() {
                 return Some(format!(
                     "the key of {name} has a `from` that is later than its `until`"
                 ));

@@ -52,7 +52,7 @@ impl Options {
         as_json: bool,
         out: &mut dyn Write,
     ) -> Result<(), Error> {
-        if self.period.since.zip(self.period.until).is_some_and(|(since, until)| since > until) {
+        if self.period.is_backwards() {
             return Err(Error::Input("`--since` is later than `--until`".into()));
         }
         let engagement = Engagement {

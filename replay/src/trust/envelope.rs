@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::text::read_text;
+use crate::files::read_text;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

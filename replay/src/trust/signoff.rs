@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::envelope::Envelope;
 use super::logs::{self, Log};
 use crate::archive::visit_file;
+use crate::files::write_under;
 use crate::{Archive, Error, Format, History, ResourceStatus, State, report};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
@@ -66,9 +67,7 @@ pub fn write_bundle(
     files.extend(for_ssh.map(|signature| (format!("{ENVELOPE}.sig"), signature.into_bytes())));
     files.push((ENVELOPE.into(), envelope));
     for (name, bytes) in files {
-        let path = out.join(name);
-        (fs::create_dir_all(path.parent().unwrap_or(out)).and_then(|()| fs::write(&path, bytes)))
-            .map_err(|error| Error::input(&path, error))?;
+        write_under(out, &name, &bytes)?;
     }
     Ok(out.join(ENVELOPE))
 }

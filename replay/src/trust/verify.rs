@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::checkpoint::Checkpoint;
 use super::inspection::{Inspection, Inspector, note_on_absent_logs};
 use super::signoff::open_bundle;
-use crate::text::{json, or_empty, printable};
+use crate::text::{counted, json, or_empty, printable};
 use crate::{Archive, Error, Gap, State};
 
 /// The auditor brings these from outside the ledger, so its writer cannot have changed them.
@@ -24,7 +24,7 @@ pub struct AuditInputs<'a> {
 #[derive(Default, Serialize)]
 pub struct Findings {
     verified: bool,
-    runs: u64,
+    runs: usize,
     events: u64,
     problems: Vec<String>,
     notes: Vec<String>,
@@ -295,8 +295,7 @@ impl Findings {
         if !self.verified {
             return writeln!(out, "not verified");
         }
-        let runs = if self.runs == 1 { "run" } else { "runs" };
-        writeln!(out, "verified: {} {runs}, {} events", self.runs, self.events)?;
+        writeln!(out, "verified: {}, {} events", counted(self.runs, "run"), self.events)?;
         self.not_ruled_out.iter().try_for_each(|caveat| writeln!(out, "not ruled out: {caveat}"))
     }
 }
