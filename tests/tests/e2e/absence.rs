@@ -1,6 +1,6 @@
 //! `clean` needs absence that was shown: by the right server, for every kind, and for good.
 
-use quittance_lab::proxy::Fault;
+use quittance_lab::proxy::{Call, Fault};
 use quittance_lab::{Sandbox, eventually};
 use serde_json::{Value, json};
 
@@ -55,6 +55,29 @@ fn a_denied_search_for_a_custom_resources_dependants_is_not_an_empty_one() {
     assert_eq!(ran.json()["verdict"], "unproven");
     sandbox.proxy.heal();
     sandbox.quittance("prove r").exits(0);
+}
+
+#[test]
+fn a_kind_that_is_listed_and_not_served_only_spoils_a_scan_if_that_lasts() {
+    each_at_once(["/apis/other.NS.test/v1", "/apis/other.NS.test/v1/widgets"], |path| {
+        let sandbox = with_manifest("", &[DEFINITION, WIDGET].join("---\n"));
+        sandbox.write("theirs.yaml", &DEFINITION.replace("NS.test", "other.NS.test"));
+        sandbox.shell("kubectl create --validate=false -f theirs.yaml").exits(0);
+        sandbox.quittance("run --id r").exits(0);
+
+        // A server answers in this way while someone adds or removes a definition.
+        let refuse = |times| {
+            let path = sandbox.fill(path);
+            let is_theirs = move |call: &Call| call.path.split('?').next() == Some(&path);
+            sandbox.proxy.on(is_theirs, times, Fault::Reply(404, "404 page not found".into()));
+        };
+        refuse(0..3);
+        sandbox.quittance("prove r").exits(0).never_says(&sandbox.fill("other.NS.test"));
+        refuse(0..i32::MAX);
+        sandbox.quittance("prove r").exits(3).says("cannot list").says("unproven");
+        sandbox.proxy.heal();
+        sandbox.shell("kubectl delete -f theirs.yaml").exits(0);
+    });
 }
 
 #[test]

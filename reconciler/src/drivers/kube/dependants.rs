@@ -36,9 +36,7 @@ impl Cluster {
                 sighting.owners = references.iter().map(|it| text(&it["uid"]).into()).collect();
                 (!sighting.owners.is_empty() || sighting.marks.run == self.run).then_some(sighting)
             };
-            let listed =
-                connection.list(api, *namespace, &ListParams::default(), false, keep).await;
-            connection.unless_kind_is_gone(api, listed).await
+            connection.list_if_served(api, *namespace, &ListParams::default(), false, keep).await
         }));
 
         let (mut candidates, mut searched) = (Vec::new(), HashSet::new());
@@ -46,7 +44,7 @@ impl Cluster {
             match listing {
                 Ok(listed) => {
                     searched.insert(&api.kind);
-                    candidates.extend(listed.into_iter().flatten().map(|it| (*api, it)));
+                    candidates.extend(listed.into_iter().map(|it| (*api, it)));
                 }
                 // Someone else's broken extension must not hide what the other kinds show.
                 Err(fault) if fault.class == Class::Denied || api.is_custom() => {

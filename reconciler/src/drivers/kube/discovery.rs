@@ -198,10 +198,10 @@ impl Connection {
     pub(super) async fn all_apis(&self) -> Result<(Vec<Api>, Vec<String>), Fault> {
         let versions = self.versions().await?;
         let (mut apis, mut seen, mut gaps) = (Vec::new(), BTreeSet::new(), Vec::new());
-        for (version, read) in versions
+        let reads = versions
             .iter()
-            .zip(join_all(versions.iter().map(|version| self.read_version(version))).await)
-        {
+            .map(|version| self.transport.until_discovery_agrees(|| self.read_version(version)));
+        for (version, read) in versions.iter().zip(join_all(reads).await) {
             match read {
                 Ok(read) => {
                     apis.extend(read.iter().filter(|api| seen.insert(api.kind.clone())).cloned())

@@ -23,11 +23,10 @@ impl Cluster {
                     .map(|key| text(&annotations[key]));
                 (named == wanted).then(|| self.sight(api, &object))
             };
-            let listed = connection.list(api, namespace, managed, false, keep).await;
-            match connection.unless_kind_is_gone(api, listed).await {
+            match connection.list_if_served(api, namespace, managed, false, keep).await {
                 // Helm had the same role, and can hardly have made what that may not even list.
                 Err(fault) if fault.class == Class::Denied => Ok(Vec::new()),
-                listed => listed.map(Option::unwrap_or_default),
+                listed => listed,
             }
         }));
         Ok(Result::<Vec<_>, _>::from_iter(listings.await)?.concat())

@@ -61,9 +61,25 @@ impl Connection {
         }
     }
 
+    /// Does as [`list`](Self::list), for a kind that may have gone since discovery showed it.
+    pub(super) async fn list_if_served<T>(
+        &self,
+        api: &Api,
+        namespace: Option<&str>,
+        selectors: &ListParams,
+        whole: bool,
+        keep: impl Fn(Value) -> Option<T>,
+    ) -> Result<Vec<T>, Fault> {
+        let read = || async {
+            let listed = self.list(api, namespace, selectors, whole, &keep).await;
+            self.unless_kind_is_gone(api, listed).await
+        };
+        Ok(self.transport.until_discovery_agrees(read).await?.unwrap_or_default())
+    }
+
     /// Turns a failure into `None` if the kind no longer exists. Its path stops answering when its
     /// definition is deleted, but only discovery can confirm that.
-    pub(super) async fn unless_kind_is_gone<T>(
+    async fn unless_kind_is_gone<T>(
         &self,
         api: &Api,
         result: Result<T, Fault>,
@@ -86,12 +102,8 @@ impl Cluster {
         namespace: Option<&str>,
         selectors: &ListParams,
     ) -> Result<Vec<Sighting>, Fault> {
-        let listed = connection
-            .list(api, namespace, selectors, !api.needs_only_metadata(), |object| {
-                Some(self.sight(api, &object))
-            })
-            .await;
-        Ok(connection.unless_kind_is_gone(api, listed).await?.unwrap_or_default())
+        let keep = |object: Value| Some(self.sight(api, &object));
+        connection.list_if_served(api, namespace, selectors, !api.needs_only_metadata(), keep).await
     }
 
     pub(super) async fn read_one(

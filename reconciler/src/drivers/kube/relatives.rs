@@ -97,22 +97,17 @@ impl Cluster {
                 sighting.owners = references.iter().map(|it| text(&it["uid"]).into()).collect();
                 (!references.is_empty()).then_some(Owned { sighting, references })
             };
-            let listed = connection
-                .list(
-                    api,
-                    namespace,
-                    &ListParams::default(),
-                    !api.needs_only_metadata() && api.kind != "Pod",
-                    keep,
-                )
-                .await;
-            match connection.unless_kind_is_gone(api, listed).await {
+            let whole = !api.needs_only_metadata() && api.kind != "Pod";
+            match connection
+                .list_if_served(api, namespace, &ListParams::default(), whole, keep)
+                .await
+            {
                 // A run that says which kinds its operators make need not be able to
                 // list the others.
                 Err(fault) if all_kinds && api.is_out_of_reach(&fault) && self.rules_out(api) => {
                     Ok(Vec::new())
                 }
-                other => other.map(Option::unwrap_or_default),
+                listed => listed,
             }
         }));
         Ok(listings

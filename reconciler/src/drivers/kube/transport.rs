@@ -123,19 +123,31 @@ impl Transport {
 
     pub async fn read(&self, call: &Call) -> Result<Reply, Fault> {
         let _turn = self.reads.acquire().await;
-        let shortest = self.timeout.min(Duration::from_secs(30)) / 200;
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(shortest)
-            .with_max_delay(shortest * 16)
-            .with_jitter();
         let passing = |fault: &Fault| {
             matches!(fault.class, Class::Throttled | Class::Unavailable) && fault.symptom.is_none()
         };
         let obey = |fault: &Fault, pause: Option<Duration>| {
             pause.map(|it| it.max(fault.retry_after.unwrap_or_default()))
         };
-        let retries = (|| self.send(call)).retry(backoff.with_max_times(READ_RETRIES));
-        retries.when(passing).adjust(obey).await
+        (|| self.send(call)).retry(self.backoff()).when(passing).adjust(obey).await
+    }
+
+    /// Repeats `read` for a while if a path that discovery lists is not served. That is normal for
+    /// a moment, whenever anyone in the cluster adds or removes a definition.
+    pub async fn until_discovery_agrees<T, F: Future<Output = Result<T, Fault>>>(
+        &self,
+        read: impl FnMut() -> F,
+    ) -> Result<T, Fault> {
+        read.retry(self.backoff()).when(|fault| fault.shows(Symptom::NoSuchPath)).await
+    }
+
+    fn backoff(&self) -> ExponentialBuilder {
+        let shortest = self.timeout.min(Duration::from_secs(30)) / 200;
+        ExponentialBuilder::new()
+            .with_min_delay(shortest)
+            .with_max_delay(shortest * 16)
+            .with_max_times(READ_RETRIES)
+            .with_jitter()
     }
 
     /// Sends once, and returns the body of a success while it is still arriving.
