@@ -310,6 +310,9 @@ fn a_workload_deleted_before_it_was_bound_is_not_clean_while_its_pods_remain() {
         let workloads = sandbox.fill(&format!("/apis/{group}/namespaces/NS/{plural}"));
         let options = json!({"kind": "DeleteOptions", "propagationPolicy": propagation});
         assert_eq!(sandbox.cluster.request("DELETE", &workloads, &options).unwrap().0, 200);
+        // Until the garbage collector has had its turn, the workload can still be bound.
+        let only_the_pod = || sandbox.contents() == [format!("pods/{name}")];
+        quittance_lab::eventually("only the pod is left", only_the_pod);
 
         sandbox.quittance("teardown r").exits(3).says(&name);
         assert_eq!(sandbox.proxy.count("DELETE pods"), 0);
