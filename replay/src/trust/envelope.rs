@@ -1,5 +1,7 @@
 //! DSSE envelopes, which carry checkpoints and sign-offs.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,8 +9,9 @@ use quittance_ledger::{PublicKey, SigningKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::files::read_text;
+use crate::{Error, files};
+
+const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -74,8 +77,11 @@ impl Envelope {
         payload_type: &'static str,
         trusted: &[PublicKey],
     ) -> Result<(Self, T), Error> {
+        let mut bytes = Vec::new();
+        (File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)))
+            .map_err(|error| Error::input(path, error))?;
         let Stored { payload, signatures: [seal], payload_type: stated, timestamp } =
-            serde_json::from_str(&read_text(path)?)
+            serde_json::from_str(&files::decode(&bytes))
                 .map_err(|error| Error::broken(path, format!("not a DSSE envelope: {error}")))?;
         let decode =
             |text| BASE64_STANDARD.decode(text).map_err(|error| Error::broken(path, error));

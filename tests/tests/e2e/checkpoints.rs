@@ -135,3 +135,15 @@ fn without_a_timestamp_no_checkpoint_is_written() {
         .says("no timestamp");
     assert!(!sandbox.path("one.json").exists());
 }
+
+#[test]
+fn no_more_than_16_mib_of_an_envelope_is_read() {
+    let (sandbox, authority) = ledger(P256);
+    checkpoint(&sandbox, &authority, "-o one.json");
+    let after = |blanks: usize| {
+        sandbox.write_bytes("padded.json", " ".repeat(blanks) + &sandbox.read("one.json"));
+        verify(&sandbox, "--checkpoint padded.json")
+    };
+    after(15 << 20).exits(0);
+    after(16 << 20).exits(4).says("not a DSSE envelope");
+}
