@@ -66,6 +66,11 @@ impl Salvage {
     pub fn new(run: &str, damage: &str, copied: u64) -> Self {
         Self { run: run.into(), damage: damage.into(), copied }
     }
+
+    /// Returns the number of the last copy. The opening and this event come before the copies.
+    pub fn last_copy(&self) -> u64 {
+        self.copied + 2
+    }
 }
 
 /// An actor says who wrote the events that follow, where, and to what end.

@@ -167,7 +167,7 @@ impl Quittance {
         let store = self.store().await?;
         // In a table, a salvage's copy can take several items, and its writer may
         // have died between them.
-        let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.copied + 2);
+        let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.last_copy());
         let torn =
             lock.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
         let chain = lock

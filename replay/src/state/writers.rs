@@ -103,7 +103,7 @@ impl State {
             let follows_copies = self.writers.last().is_none_or(|it| it.copied);
             let copied = self.salvaged.first().is_some_and(|salvage| {
                 let is_among_them =
-                    stamp.seq <= salvage.copied + 2 && **actor != Writer::stand_in();
+                    stamp.seq <= salvage.last_copy() && **actor != Writer::stand_in();
                 is_among_them || follows_copies && actor.purpose.is_clerical()
             });
             self.writers.push(Writer {

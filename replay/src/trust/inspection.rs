@@ -177,7 +177,7 @@ impl Inspection {
         self.checkpointed = self.checkpointed.max(covered);
         let (really, file) = (checkpoint.time(), checkpoint.path.display());
         // A salvage is new, and its copies keep the times of the damaged run.
-        let copied = self.run.state.salvaged.first().map_or(0, |it| it.copied + 2);
+        let copied = self.run.state.salvaged.first().map_or(0, |it| it.last_copy());
         let dated = |seq: u64| Some((seq, *dates.get(seq.checked_sub(1)? as usize)?));
         let early = dated(covered.max(copied) + 1).filter(|(_, at)| is_well_before(*at, really));
         let late = dated(covered).filter(|(_, at)| is_well_before(really, *at));
