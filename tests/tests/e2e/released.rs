@@ -1,4 +1,4 @@
-//! Ledgers that commit dbfff36 wrote open whole, and their open runs can be finished.
+//! Ledgers that releases wrote open whole, and their open runs can be finished.
 
 use quittance_lab::{Sandbox, checkout};
 use serde_json::Value;
@@ -8,25 +8,40 @@ use crate::world::*;
 
 const RUNS: [&str; 5] = ["closed", "signed-off", "waiting", "held", "killed"];
 
+/// Each run that commit 4cf0859 left open, and the cluster that it is pinned to.
+const OPEN_RUNS: [(&str, Option<&str>); 6] = [
+    ("exclusive", Some("main")),
+    ("readers", None),
+    ("network", None),
+    ("unread", None),
+    ("preview-1", Some("main")),
+    ("tracked", Some("main")),
+];
+
 fn released() -> Sandbox {
+    written_by("dbfff36", "111122223333")
+}
+
+fn written_by(commit: &str, account: &str) -> Sandbox {
     let sandbox = sandbox(&[]);
-    let source = checkout().join("tests/golden/dbfff36");
+    let source = checkout().join("tests/golden").join(commit);
     sandbox.shell(&format!("cp -R '{}/.' . && mv ledger .quittance", source.display())).exits(0);
-    sandbox.set("AWS_ACCESS_KEY_ID", "111122223333");
+    sandbox.set("AWS_ACCESS_KEY_ID", account);
     sandbox
+}
+
+fn assert_status_unchanged(sandbox: &Sandbox, run: &str) {
+    let then: Value = serde_json::from_str(&sandbox.read(&format!("status/{run}.json"))).unwrap();
+    let now = status(sandbox, run);
+    for (field, value) in then.as_object().unwrap() {
+        assert_eq!(&now[field], value, "{run}: {field}");
+    }
 }
 
 #[test]
 fn they_verify_and_every_released_field_of_their_status_is_unchanged() {
     let sandbox = released();
-    for run in RUNS {
-        let then: Value =
-            serde_json::from_str(&sandbox.read(&format!("status/{run}.json"))).unwrap();
-        let now = status(&sandbox, run);
-        for (field, value) in then.as_object().unwrap() {
-            assert_eq!(&now[field], value, "{run}: {field}");
-        }
-    }
+    RUNS.iter().for_each(|run| assert_status_unchanged(&sandbox, run));
     let evidence = "--trust ci.pub --trust manager.pub --checkpoint checkpoint.json";
     sandbox
         .shell(&format!("quittance-audit verify {evidence} --signoff bundle"))
@@ -72,4 +87,18 @@ fn they_can_be_audited_and_their_sign_offs_put_on_the_record() {
     sandbox.quittance("signoff signed-off --key signer.pem --out again").exits(0);
     audit(&sandbox, "signed-off").exits(0);
     sandbox.quittance("verify --signoff bundle").exits(0);
+}
+
+#[test]
+fn environments_tracked_runs_and_every_reader_of_4cf0859_open_and_can_be_finished() {
+    let sandbox = written_by("4cf0859", "031421758085");
+    OPEN_RUNS.iter().for_each(|(run, _)| assert_status_unchanged(&sandbox, run));
+    sandbox.quittance("verify --trust ci.pub --checkpoint checkpoint.json").exits(0);
+    for (run, cluster) in OPEN_RUNS {
+        if let Some(cluster) = cluster {
+            sandbox.quittance(&format!("waive {run} --place {cluster} --reason gone")).exits(0);
+        }
+        sandbox.quittance(&format!("teardown {run}")).exits(0).says("closed");
+    }
+    sandbox.quittance("verify --checkpoint checkpoint.json").exits(0);
 }

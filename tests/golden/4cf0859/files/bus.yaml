@@ -1,0 +1,2 @@
+Resources:
+  Bus: {Type: AWS::Events::EventBus, DeletionPolicy: Retain, Properties: {Name: member}}
