@@ -353,4 +353,17 @@ pub enum Event {
     /// A person signed off the run. The signature covers
     /// [`Statement::sign_off`](crate::Statement::sign_off) of the frame before its `Attached`.
     SignedOff(Box<Consent>),
+    /// A pruning or a retry left a resource in place, since data would have gone with it.
+    Spared {
+        /// It stays owned, with all that derives from it.
+        resource: ResourceId,
+        /// What would have been lost, for people to read.
+        reason: String,
+    },
+    /// A person let holders of data go. That lasts until the run is next held, revised or retried,
+    /// or gets its final verdict.
+    Discarded {
+        /// Each is `KIND` or `KIND/name`, where `*` matches anything.
+        patterns: Vec<String>,
+    },
 }

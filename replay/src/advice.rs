@@ -1,6 +1,6 @@
 //! What to do next with a run that has stopped.
 
-use quittance_ledger::{Outcome, Place, RunState};
+use quittance_ledger::{Address, Outcome, Place, RunState};
 
 use crate::pending::PendingChange;
 use crate::{CAN_ABANDON, NEEDS_SECRET, Resource, State};
@@ -37,6 +37,26 @@ pub(crate) fn hints(state: &State, run_state: RunState) -> Vec<String> {
             .into()
     });
     revise.into_iter().chain(sign).collect()
+}
+
+/// Returns the command that lets a spared resource go.
+pub(crate) fn discard(state: &State, resource: &Resource) -> Option<String> {
+    let name = state.environment.as_ref().filter(|_| resource.spared)?;
+    let command = match state.is_pruning() || state.can_prune_again() {
+        true => format!("resume {}", state.opening.run),
+        false => format!("up {name}"),
+    };
+    Some(format!("quittance {command} --discard {}", shell_word(&pattern_of(&resource.address))))
+}
+
+/// Returns the pattern for `shared` or `--discard` that names what is at `address`.
+pub fn pattern_of(address: &Address) -> String {
+    format!("{}/{}", address.kind.split('.').next().unwrap_or_default(), address.name)
+}
+
+/// Quotes `text` where a shell needs it. Only a NUL cannot be quoted, and no name has one.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into()
 }
 
 fn when_held(state: &State) -> String {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::narrate::expiry;
 use crate::text::{or_empty, printable, table};
-use crate::{Extension, Retry, State};
+use crate::{Discard, Extension, Retry, State};
 
 /// The text form leaves the earlier revisions of a long life to the JSON and the report.
 const MOST_REVISIONS_SHOWN: usize = 10;
@@ -30,6 +30,8 @@ pub struct History {
     pub retries: Vec<Retry>,
     /// People moved the expiry in these ways.
     pub extensions: Vec<Extension>,
+    /// Each use of `--discard`.
+    pub discards: Vec<Discard>,
 }
 
 /// This is one revision as a [`History`] shows it.
@@ -115,6 +117,7 @@ impl History {
             passed_late: passed_late.collect(),
             retries: state.retries.clone(),
             extensions: state.extensions.clone(),
+            discards: state.discards.clone(),
         }
     }
 
@@ -143,6 +146,13 @@ impl History {
             format!("{at} {who} extended the run, to expire {}", expiry(*expires))
         });
         let late = self.passed_late.iter().map(LatePass::to_string);
-        retries.chain(extensions).chain(late).try_for_each(|it| writeln!(out, "{}", printable(&it)))
+        let discards = self.discards.iter().map(|Discard { at, who, patterns }| {
+            format!("{at} {who} discarded {}", patterns.join(", "))
+        });
+        retries
+            .chain(extensions)
+            .chain(discards)
+            .chain(late)
+            .try_for_each(|it| writeln!(out, "{}", printable(&it)))
     }
 }

@@ -32,6 +32,7 @@ mod templates;
 mod text;
 mod trust;
 
+pub use advice::{pattern_of, shell_word};
 pub use archive::Archive;
 pub use audit::reconcile::read_log;
 pub use cleanups::{COMMAND_FAILURE, Cleanup};
@@ -45,9 +46,9 @@ pub use pending::PendingChange;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, AttemptRecord, BY_TOOL, Claim, Extension, FORMER_MEMBER, Finish, Gap, Impossible,
-    Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SHARED, SignOff, Stamp,
-    Standing, State, Step, Teardown, Waiver, Writer, commit_of,
+    Approval, AttemptRecord, BY_TOOL, Claim, Discard, Extension, FORMER_MEMBER, Finish, Gap,
+    Impossible, Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SHARED,
+    SignOff, Stamp, Standing, State, Step, Teardown, Waiver, Writer, commit_of,
 };
 pub use status::{
     CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,

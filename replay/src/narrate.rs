@@ -169,7 +169,13 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("{} now belongs to step {}", it(resource), step(id))
         }
         Event::Dropped { resource } => format!("no step has a use for {}", it(resource)),
+        Event::Spared { resource, reason } => format!("spared {}: {reason}", it(resource)),
+        Event::Discarded { patterns } => format!("`--discard` lets {} go", patterns.join(", ")),
+        Event::PruningStarted { .. } if state.can_prune_again() => "pruning what was spared".into(),
         Event::PruningStarted { revision } => format!("revision {revision} passed"),
+        Event::Pruned { revision } if state.resources.iter().any(|it| it.spared) => {
+            format!("of all that revision {revision} dropped, only what is spared is left")
+        }
         Event::Pruned { revision } => format!("nothing that revision {revision} dropped is left"),
         _ => "an event that this version cannot describe".into(),
     }

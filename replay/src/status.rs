@@ -100,6 +100,12 @@ pub struct ResourceStatus {
     pub place: String,
     /// This is true if it or its step is being, or has been, taken down.
     pub dismantled: bool,
+    /// The files no longer have it, and it stays until the end of the run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spared: bool,
+    /// The command that lets a spared resource go before then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub discard: Option<String>,
     /// In an environment, it was claimed or found in this revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
@@ -119,7 +125,11 @@ impl ResourceStatus {
             state: resource.standing,
             reason: resource.reason.clone(),
             place: resource.address.place.to_string(),
-            dismantled: (resource.step.is_some() || resource.dropped) && state.is_to_go(resource),
+            dismantled: (resource.step.is_some() || resource.dropped)
+                && state.is_to_go(resource)
+                && !state.is_spared(resource),
+            spared: state.is_spared(resource),
+            discard: advice::discard(state, resource),
             revision: state.environment.as_ref().map(|_| state.revision_at(resource.recorded)),
             monthly_price: monthly_price(resource).map(String::from),
         }
@@ -185,6 +195,9 @@ impl Status {
             writeln!(out, "{}", printable(&cleanup.to_string()))?;
         }
         write_resources(out, &self.resources)?;
+        for command in self.resources.iter().filter_map(|it| it.discard.as_deref()) {
+            writeln!(out, "to discard: {}", printable(command))?;
+        }
         self.history.write(out)?;
         for pending in &self.awaiting_approval {
             pending.write(out)?;
@@ -220,7 +233,7 @@ pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus])
     rows.extend(resources.iter().filter(|it| !plainly_gone(it)).map(|it| {
         let price = it.monthly_price.as_ref().map(|price| format!("price per month: {price}"));
         let reason = Vec::from_iter(it.reason.clone().into_iter().chain(price)).join("; ");
-        let state = it.state.to_string();
+        let state = if it.spared { "spared".into() } else { it.state.to_string() };
         [it.step.clone(), it.kind.clone(), it.name.clone(), state, reason]
     }));
     if rows.len() > 1 {
@@ -231,5 +244,9 @@ pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus])
     let real = resources.iter().filter(|it| !is_bookkeeping(&it.kind));
     let [owned, absent] = [Standing::Owned, Standing::Absent]
         .map(|state| real.clone().filter(|it| it.state == state).count());
-    writeln!(out, "resources: {owned} owned, {absent} proven absent, {exceptions} excepted")
+    let spared = match resources.iter().filter(|it| it.spared).count() {
+        0 => String::new(),
+        spared => format!(" ({spared} spared until the run ends)"),
+    };
+    writeln!(out, "resources: {owned} owned{spared}, {absent} proven absent, {exceptions} excepted")
 }

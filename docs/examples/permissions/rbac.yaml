@@ -17,6 +17,8 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [update]}
   # Without this, waits poll.
   - {apiGroups: [apps, batch], resources: [deployments, statefulsets, jobs], verbs: [watch]}
+  # Whether an autoscaler or a person has changed a workload's replicas.
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   # What those cause.
   - {apiGroups: [""], resources: [pods, endpoints, persistentvolumeclaims], verbs: [get, list, delete]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get, list, delete]}

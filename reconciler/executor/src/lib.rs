@@ -3,6 +3,7 @@
 //! It knows the world only as a [`cloud::Cloud`], so the simulation runs it with no SDK or server.
 
 pub mod cloud;
+mod consult;
 mod error;
 mod masking;
 mod recorder;
@@ -29,6 +30,7 @@ use tokio::time::Instant;
 use crate::cloud::{
     Class, Cloud, Fault, Intent, ReadPresence, Receipt, Request, ToolRequest, fact,
 };
+pub use consult::consult;
 pub use error::Error;
 pub use masking::Masking;
 use recorder::Durable;
@@ -279,7 +281,7 @@ impl Executor<'_> {
         // The facts are appended before the answer.
         // A commit can be torn, and the answer must not survive without them.
         match request {
-            Request::Update { receipt, .. } => {
+            Request::Update { receipt, .. } | Request::SetPolicy { receipt, .. } => {
                 self.recorder.append(Event::Noted { resource, facts: evidence([receipt]) })?
             }
             Request::Run { .. } => {

@@ -105,6 +105,7 @@ impl Masking {
                 self.files(keep.chain([title, run_file]), [inputs, vars]);
             }
             Event::Attached(actor) => facts(&mut actor.details),
+            Event::Discarded { patterns } => patterns.iter_mut().for_each(name),
             Event::Baselined { identities } => identities.iter_mut().for_each(name),
             Event::InputsPinned { digests, .. } => {
                 self.map_keys(digests);
@@ -150,6 +151,7 @@ impl Masking {
             }
             Event::Released { reason: why, .. }
             | Event::Unresolved { reason: why, .. }
+            | Event::Spared { reason: why, .. }
             | Event::Excepted { reason: why, .. } => reason(why),
             Event::Scanned(scan) => {
                 std::iter::once(&mut scan.covered).chain(&mut scan.failure).for_each(reason);

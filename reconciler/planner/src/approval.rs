@@ -7,8 +7,7 @@ use quittance_replay::{Preparation, Step};
 
 use crate::observe::Freshness;
 use crate::steps::stack::StackWork;
-use crate::steps::{Attempt, StepRules};
-use crate::world::Marks;
+use crate::steps::{self, StepRules};
 use crate::{Halt, Planner, Progress};
 
 /// Each of these is a name and a value that an approver is shown.
@@ -41,10 +40,7 @@ pub(crate) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
     let needs = step.spec.needs.iter().map(|need| state.step(*need));
     let ends = needs.clone().filter_map(Step::last_finish).map(|finish| finish.stamp);
     let fresh = Freshness::after(ends.fold(state.attached, Ord::max));
-    let work = p.observe(step.id, fresh, |_| Attempt {
-        marks: Marks::new(&state.opening.uid, "not-known-yet"),
-        ..Attempt::next(state, step)
-    })?;
+    let work = steps::next_work(p, step, fresh)?;
     let mut details = Details::from_iter(step.spec.cluster.iter().map(|it| detail("cluster", it)));
     details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
     details.extend(work.rules().details());

@@ -1,4 +1,4 @@
-//! The step graph going forward: starting, timing, fencing and finishing attempts.
+//! The step graph going forward: starting, timing and finishing attempts.
 
 use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, Time, When};
 use quittance_replay::{Resource, Standing, Step};
@@ -7,8 +7,7 @@ use crate::observe::Freshness;
 use crate::progress::all;
 use crate::world::{Class, Diagnose, Fault, PinCluster};
 use crate::{
-    Halt, Planner, Progress, Stop, approval, claims, fact, proof, pruning, requests, reuse, steps,
-    teardown,
+    Halt, Planner, Progress, Stop, approval, fact, fence, proof, pruning, requests, steps, teardown,
 };
 
 const MAX_DIAGNOSED: usize = 20;
@@ -16,7 +15,8 @@ const MAX_DIAGNOSED: usize = 20;
 pub(crate) fn run_steps(p: &mut Planner) -> Progress<Stop> {
     let (state, policy) = (p.state, p.policy());
     let failed = state.has_failed();
-    let mut progress = all(state.current_steps().map(|step| advance(p, step, failed)));
+    let mut progress = fence::before_revision(p)
+        .and_then(|()| all(state.current_steps().map(|step| advance(p, step, failed))));
     if failed && matches!(progress, Ok(()) | Err(Halt::Approval)) {
         let owed = state.owed_after_failure().filter(|step| !step.is_running());
         let next = owed.filter(|step| state.is_next_after_failure(step));
@@ -71,41 +71,23 @@ pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
             halted => halted,
         };
     }
-    let fenced = fence(p, step);
+    let fenced = fence::before_attempt(p, step);
+    judge_fence(p, step, fenced)?;
+    p.record(Event::StepStarted { step: step.id })
+}
+
+/// A step fails if something of its last attempt remains in the way.
+pub(crate) fn judge_fence(p: &mut Planner, step: &Step, fenced: Progress) -> Progress {
     match p.report(&step.spec.id, fenced) {
-        Ok(()) => p.record(Event::StepStarted { step: step.id }),
+        Err(Halt::Stuck { what, .. }) if step.dropped => {
+            Err(Halt::Unreadable(Fault::invalid(what)))
+        }
         Err(Halt::Stuck { what, remains: true }) => {
             fail(p, step, &format!("attempt {} could not be fenced off: {what}", step.attempt))
         }
         Err(Halt::Stuck { what, .. }) => Err(Halt::Unreadable(Fault::invalid(what))),
-        Err(halt) => Err(halt),
+        other => other,
     }
-}
-
-/// Proves that nothing of the last attempt can still do work, or be in the next one's way.
-fn fence<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
-    let Some(finish) = step.last_finish() else { return Ok(()) };
-    // In a revision, the step's turn may come long after its last attempt.
-    let others = p.state.steps.iter().filter(|_| step.finish.is_none());
-    let ends = others.filter_map(Step::last_finish).chain([finish]).map(|it| it.stamp.at);
-    let deadline = ends.fold(p.state.attached.at, Time::max) + step.spec.timeout;
-    let established = reuse::established_through(p.state, step);
-    let must_go = |it: &&Resource| {
-        let (rules, unbound) = (p.rules(it), it.standing == Standing::Claimed);
-        let goes = match it.attempt > established {
-            true => unbound || rules.goes_before_a_retry(step, it),
-            // What an earlier revision deployed may go on using its open claim's mark.
-            false if unbound => !claims::is_open(it),
-            false => {
-                rules.is_of_no_use_later()
-                    && it.settled.is_none_or(|settled| settled > p.state.attached)
-                    && rules.goes_before_a_retry(step, it)
-            }
-        };
-        it.parent().is_none() && goes
-    };
-    let resources = p.state.resources_of(step).filter(must_go).collect();
-    teardown::remove_in_order(p, resources, deadline)
 }
 
 /// Pins the clusters that earlier steps made, if this step can reach into them.

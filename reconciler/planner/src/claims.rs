@@ -10,7 +10,7 @@ use crate::observe::Freshness;
 use crate::progress::all;
 use crate::requests::{not_refused, quiet_from, send};
 use crate::world::{MakeContact, Marks, Request, Sighting};
-use crate::{Append, Halt, Planner, Progress, fact, ownership, shared};
+use crate::{Append, Halt, Planner, Progress, fact, findings, ownership, shared, tracking};
 
 /// The names that were there before an open claim must fit in its event.
 const MAX_NAME_BYTES: usize = quittance_ledger::MAX_BODY_BYTES * 3 / 4;
@@ -73,6 +73,9 @@ fn claim_since<'a>(
         let of_this_attempt = resource.step == Some(step.id) && resource.attempt == step.attempt;
         match resource.standing {
             Standing::Claimed | Standing::Owned => return p.idle(resource).map(|()| resource),
+            Standing::Waived if resource.is_waived_object() => {
+                return p.idle(resource).map(|()| resource);
+            }
             Standing::Absent if of_this_attempt => {
                 return Err(Halt::Failed(format!("{address} was deleted while the step ran")));
             }
@@ -125,7 +128,7 @@ pub(crate) fn create(
     claim: &Resource,
     body: &Arc<Value>,
 ) -> Progress {
-    if claim.standing == Standing::Owned {
+    if claim.standing == Standing::Owned || claim.is_waived_object() {
         return Ok(());
     }
     not_refused(claim, step.started.seq)?;
@@ -137,6 +140,7 @@ pub(crate) fn create(
         match sight_claimed(p, claim, quiet)? {
             Some(stranger) => {
                 take_in_provided(p, claim, stranger)?;
+                take_in_own(p, step, stranger)?;
                 return Err(name_taken(p, claim));
             }
             None if unrepeatable => {
@@ -167,6 +171,17 @@ pub(crate) fn sight_claimed<'a>(
     }
 }
 
+/// The run can have caused an object that it has no record of, such as a StatefulSet's claim.
+fn take_in_own(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
+    if !matches!(sighting.address.place, Place::Cluster(_)) {
+        return Ok(());
+    }
+    match findings::account_for(p, sighting)? {
+        None => tracking::derive_from_objects(p, sighting, step.started),
+        Some(_) => Ok(()),
+    }
+}
+
 /// What a service puts in an owned container goes with it, and may be updated until then.
 fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> Progress {
     let address = &claim.address;
@@ -185,6 +200,14 @@ fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> P
 
 pub(crate) fn name_taken(p: &Planner, claim: &Resource) -> Halt {
     let address = &claim.address;
+    let last = p.state.at(address).find(|it| ownership::was_owned(it));
+    if let Some(reason) =
+        last.filter(|it| it.standing.is_exception()).and_then(|it| it.reason.as_ref())
+    {
+        return Halt::Failed(format!(
+            "{address} stays as it is ({reason}), so no step can deploy it; give the new one another name"
+        ));
+    }
     let (place, advice) = (&address.place, p.rules(claim).name_advice(address));
     Halt::Failed(format!("{address} already exists in {place} and is not this run's; {advice}"))
 }

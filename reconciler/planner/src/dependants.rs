@@ -12,10 +12,15 @@ use crate::{Halt, Planner, Progress, claims, masks, scans, shared};
 /// Records dependants while they can still be traced. A search that fails blocks nothing, since
 /// the one in the final scan decides the verdict.
 pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
+    trace_since(p, owner, traced_since(p, owner))
+}
+
+/// Returns the moment after which a search must have left, to count for the deletion of `owner`.
+pub(crate) fn traced_since(p: &Planner, owner: &Resource) -> Stamp {
     let step = owner.step.map(|step| p.state.step(step));
     let finished = step.and_then(|step| step.last_finish()).map(|it| it.stamp);
     let cleaned_up = step.and_then(|step| p.state.resource(step.cleanup?).settled);
-    trace_since(p, owner, p.phase_began().max(finished.max(cleaned_up).unwrap_or_default()))
+    p.phase_began().max(finished.max(cleaned_up).unwrap_or_default())
 }
 
 /// Does as [`trace`], by a search that left after `since`.
@@ -121,7 +126,11 @@ fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a
     state.resources.iter().filter(move |it| it.address.place == *place && ownership::was_owned(it))
 }
 
-fn search<'a>(p: &mut Planner<'a>, place: &Place, fresh: Freshness) -> Progress<&'a Inventory> {
+pub(crate) fn search<'a>(
+    p: &mut Planner<'a>,
+    place: &Place,
+    fresh: Freshness,
+) -> Progress<&'a Inventory> {
     masks::require_secrets_in(p, place)?;
     p.observe(place.clone(), fresh, |p| {
         let namespace = |owner: &Resource| owner.address.namespace().map(String::from);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use quittance_ledger::{Operation, Origin, Tie, Time};
 use quittance_replay::{Resource, Standing};
 
+use crate::data::{self, Obstacle};
 use crate::kinds::{Blocker, Meaning};
 use crate::observe::Freshness;
 use crate::ownership::{self, found, marked_for_another, report, was_owned};
@@ -169,7 +170,7 @@ pub(crate) fn make_way<'a>(
     deletion: Deletion<'a>,
     fresh: Freshness,
 ) -> Progress {
-    let Deletion { root, deadline } = deletion;
+    let root = deletion.root;
     let traced = dependants::trace(p, resource);
     let (rules, relatives) = (p.rules(resource), record_relatives(p, resource, fresh)?);
     traced?;
@@ -188,13 +189,30 @@ pub(crate) fn make_way<'a>(
         }
     }))?;
     let inside = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Inside));
-    all(inside.map(|child| remove(p, child, deadline)))?;
+    all(inside.map(|child| remove_first(p, child, deletion)))?;
 
     let going = std::iter::once(resource).chain(members::of(p.state, resource));
     let users = going.flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
     let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
     all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
     all(members::nested(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
+}
+
+/// Removes `user`, which must go before the deletion can. If it is spared, so is what it uses.
+pub(crate) fn remove_first<'a>(
+    p: &mut Planner<'a>,
+    user: &'a Resource,
+    deletion: Deletion<'a>,
+) -> Progress {
+    remove(p, user, deletion.deadline)?;
+    match user.standing {
+        Standing::Owned => data::leave(
+            p,
+            deletion.root,
+            Obstacle::Data(format!("{} stays, and needs it", user.address)),
+        ),
+        _ => Ok(()),
+    }
 }
 
 /// Returns the blocker's record if it is ours. Fails if it is a stranger's, unless it lies in a
@@ -229,9 +247,15 @@ fn clear_blocker<'a>(
             members::clear_retained(p, ours, deletion.deadline)
         }
         _ if ours.standing.is_exception() => {
-            Err(Halt::Failed(format!("{} stays, and needs it", ours.address)))
+            let why = format!("{} stays, and needs it", ours.address);
+            // A stack whose deletion has begun cannot be kept whole any more.
+            match deletion.root.request.as_ref().is_some_and(|it| it.operation == Operation::Delete)
+            {
+                true => Err(Halt::Failed(why)),
+                false => data::leave(p, deletion.root, Obstacle::Promise(why)),
+            }
         }
-        Some(Tie::Inside) => remove(p, ours, deletion.deadline),
+        Some(Tie::Inside) => remove_first(p, ours, deletion),
         _ => remove_early(p, its_root, deletion),
     }
 }

@@ -7,7 +7,7 @@ use crate::claims::opened_in;
 use crate::derivation::CLOCK_SLACK;
 use crate::exclusive::{self, is_ignored};
 use crate::kinds::churn::Listed;
-use crate::kinds::indexed;
+use crate::kinds::{aliases, indexed};
 use crate::observe::Freshness;
 use crate::ownership::{self, owned, was_owned};
 use crate::progress::{all, at_rest};
@@ -124,6 +124,7 @@ pub(crate) fn account_for<'a>(
     };
     let known = (state.known(&sighting.address, &sighting.identity))
         .or_else(|| state.at(&sighting.address).find(unidentified))
+        .or_else(|| aliases::member_listed_as(state, &sighting.address))
         .or_else(|| indexed::record_of(state, sighting));
     if let Some(known) = known {
         return Ok(Some(known));

@@ -1,11 +1,12 @@
 //! Telling the run's things from strangers', and putting what is found on record.
 
 use foldhash::HashMap;
-use quittance_ledger::{Address, Event, Origin, Time};
+use quittance_ledger::{Address, Event, Origin, Place, Time};
 use quittance_replay::{Resource, Standing, State};
 
+use crate::kinds::Kinds;
 use crate::world::{Presence, Sighting};
-use crate::{Halt, Planner, Progress, fact, masks};
+use crate::{Halt, Planner, Progress, data, fact, masks};
 
 /// Few plans need these lookups, so they are built on first use.
 #[derive(Default)]
@@ -15,12 +16,16 @@ pub(crate) struct Index<'a> {
     pub by_nonce: HashMap<&'a str, &'a Resource>,
     /// This holds the unsettled resources under each name that they depend on.
     pub by_use: HashMap<&'a str, Vec<&'a Resource>>,
+    /// The owned Kubernetes objects that hold data or have been spared.
+    pub holders: Vec<&'a Resource>,
+    /// The run's own resources that a waiver or an exception lets stay.
+    pub exceptions: Vec<&'a Resource>,
     /// These have a secret in their name or identity that this process lacks.
     pub masked: Vec<&'a Resource>,
 }
 
 impl<'a> Index<'a> {
-    pub fn of(state: &'a State) -> Self {
+    pub fn of(state: &'a State, kinds: &Kinds) -> Self {
         let (mut index, has_secrets) = (Self::default(), !state.opening.secrets.is_empty());
         for resource in &state.resources {
             if has_secrets && resource.names().any(masks::is_masked) {
@@ -28,6 +33,16 @@ impl<'a> Index<'a> {
             }
             if let Some(identity) = resource.identity.as_deref().filter(|_| was_owned(resource)) {
                 index.by_identity.insert(identity, resource);
+            }
+            let holds = || resource.spared || data::is_holder(kinds, &resource.address, resource);
+            if resource.standing == Standing::Owned
+                && matches!(resource.address.place, Place::Cluster(_))
+                && holds()
+            {
+                index.holders.push(resource);
+            }
+            if resource.standing.is_exception() && was_owned(resource) {
+                index.exceptions.push(resource);
             }
             if let Some(claim) = &resource.claim {
                 index.by_nonce.insert(&claim.nonce, resource);

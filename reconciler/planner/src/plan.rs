@@ -45,12 +45,20 @@ pub fn resumption(state: &State) -> Option<(Purpose, Goal)> {
         RunState::Closed if opening.policy.account_wide => Some((Purpose::Prove, Goal::Prove)),
         RunState::Held if state.is_pruning() => Some((Purpose::Run, Goal::Run)),
         RunState::Held | RunState::Closed => None,
+        // The steps cannot go on, and only a person ends a run that is meant to stay up.
+        _ if !state.waived_places.is_empty() && stays_up(state) && !state.is_torn_down() => None,
         _ if !state.waived_places.is_empty() => Some((Purpose::Teardown, Goal::Teardown)),
         _ if opening.policy.engine_driven && state.teardown.is_none() => {
             Some((Purpose::Run, Goal::Hold))
         }
         _ => Some((Purpose::Run, Goal::Run)),
     }
+}
+
+/// Says whether the run is held when its steps are given up, instead of being torn down.
+pub fn stays_up(state: &State) -> bool {
+    let policy = &state.opening.policy;
+    policy.keep || policy.keep_on_failure && (state.was_held || state.has_failed())
 }
 
 /// This is all that the planner is given.
@@ -171,7 +179,7 @@ fn pursue(p: &mut Planner) -> Progress<Stop> {
             attempts::run_steps(p)
         }
         goal if goal == Goal::Abort || state.steps.iter().any(given_up) => {
-            teardown::start(p, state.opening.policy.keep.then(Vec::new))
+            teardown::start(p, stays_up(state).then(Vec::new))
         }
         _ => attempts::run_steps(p),
     }

@@ -37,6 +37,10 @@ pub struct Planner<'a> {
     pub(crate) doubts: BTreeMap<Place, String>,
     /// The role may not search these, each in its place.
     pub(crate) blind_spots: BTreeSet<(Place, String)>,
+    /// The resource that a step is deleting, so that another can take its place.
+    pub(crate) replacing: Option<ResourceId>,
+    /// By cluster and by an owner's identity, the objects that name that owner.
+    pub(crate) by_owner: HashMap<Place, HashMap<&'a str, Vec<&'a Sighting>>>,
     index: OnceCell<Index<'a>>,
 }
 
@@ -58,6 +62,8 @@ impl<'a> Planner<'a> {
             added: HashSet::default(),
             doubts: BTreeMap::new(),
             blind_spots: BTreeSet::new(),
+            replacing: None,
+            by_owner: HashMap::default(),
             index: OnceCell::new(),
         }
     }
@@ -71,7 +77,7 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn index(&self) -> &Index<'a> {
-        self.index.get_or_init(|| Index::of(self.state))
+        self.index.get_or_init(|| Index::of(self.state, self.kinds))
     }
 
     pub(crate) fn may_delete(&self) -> bool {

@@ -1,15 +1,19 @@
 //! What would become of a resource, for `plan` and `teardown --dry-run`. The loop's own rules say.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use quittance_ledger::{Address, StepSpec, Tie};
+use quittance_ledger::{Address, Place, ResourceId, StepSpec, Tie};
 use quittance_replay::{Resource, Standing, State};
 
+use crate::data::{self, Obstacle, Scope};
 use crate::fact::Policy;
 use crate::kinds::Kinds;
+use crate::observe::Freshness;
+use crate::progress::{all, at_rest};
 use crate::steps::stack::StackWork;
 use crate::world::{Phase, ReadPresence};
-use crate::{Planner, Situation, fact, keep, members, ownership, removal};
+use crate::{Plan, Planner, Progress, Situation, fact, keep, members, ownership, removal};
 
 /// A run, or its teardown, would do this to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +42,8 @@ pub enum Action {
     Retain,
     /// It would stay as an exception.
     Keep,
+    /// The files no longer have it, and it would stay until the end of the run.
+    Spare,
     /// Its change or deletion would be refused, since it is protected, holds data, or someone else
     /// has a share in it.
     Blocked,
@@ -85,33 +91,104 @@ pub fn declared_fate(
 }
 
 /// Says what an update would do to each member of `stack` whose logical id the new template `lacks`.
-pub fn lost_members(
-    state: &State,
-    stack: &Resource,
+/// Those that are [`Action::Blocked`] hold data, unless a read shows them to be empty.
+pub fn lost_members<'a>(
+    state: &'a State,
+    kinds: &Kinds,
+    stack: &'a Resource,
     lacks: impl Fn(&str) -> bool,
-) -> Vec<(Action, Address)> {
-    let owned = members::of(state, stack).filter(|it| it.standing == Standing::Owned);
+) -> Vec<(Action, &'a Resource)> {
+    let owned = members::of(state, stack)
+        .filter(|it| it.standing == Standing::Owned && !fact::FORMER.of(*it));
     let lost = owned.filter(|it| fact::LOGICAL_ID.of(it).is_some_and(&lacks));
-    let fate = |it| if members::is_retained(it) { Action::Retain } else { Action::Delete };
-    lost.map(|member| (fate(member), member.address.clone())).collect()
+    let is_discarded = |it: &Resource| data::discarding(state, &it.address, it).is_some();
+    let fate = |member: &Resource| match data::is_holder(kinds, &member.address, member) {
+        _ if members::is_retained(member) => Action::Retain,
+        true if !is_discarded(member) && !is_discarded(stack) => Action::Blocked,
+        _ => Action::Delete,
+    };
+    lost.map(|member| (fate(member), member)).collect()
 }
 
-/// Says what a teardown would do to each resource, in the order of their ids.
-pub fn fates(situation: Situation) -> Vec<Action> {
+/// What the guard before each deletion would find.
+#[derive(Default)]
+pub struct Forecast {
+    /// Why these would not be deleted.
+    pub obstacles: BTreeMap<ResourceId, Obstacle>,
+    /// The holders of data that would go with these containers, and that the run has no record of.
+    pub contents: Vec<(ResourceId, Address)>,
+}
+
+/// Asks the guard about all that is to go. Until every read is in, this returns no forecast, and a
+/// plan with the queries to ask.
+pub fn forecast(situation: Situation) -> (Option<Forecast>, Plan) {
+    let mut planner = Planner::new(situation);
+    let (p, mut forecast) = (&mut planner, Forecast::default());
+    let state = p.state;
+    let going = state.resources.iter().filter(|it| {
+        let has_own_deletion = match it.tie() {
+            Some(Tie::Member) => members::is_retained(*it),
+            tie => !matches!(tie, Some(Tie::Dependant | Tie::Follower)),
+        };
+        it.standing == Standing::Owned
+            && state.is_to_go(it)
+            && has_own_deletion
+            && it.address.place != Place::Ledger
+            && keep::kept_by(p, it).is_none()
+    });
+    let done = all(Vec::from_iter(going)
+        .into_iter()
+        .map(|resource| at_rest(ask_the_guard(p, resource, &mut forecast))));
+    (done.is_ok().then_some(forecast), planner.plan)
+}
+
+fn ask_the_guard<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    forecast: &mut Forecast,
+) -> Progress {
+    let presence = p.presence(resource, Freshness::after(p.state.attached))?;
+    let Some(sighting) =
+        ownership::same(resource, presence).filter(|it| it.phase != Phase::Deleting)
+    else {
+        return Ok(());
+    };
+    let along = data::taken_along(p, resource, sighting, Scope::of(p.state, resource))?;
+    let obstacle = data::obstacle(p, resource, sighting, &along)?;
+    let unrecorded =
+        along.iter().filter(|it| it.is_contained && it.record.is_none()).map(|it| it.sighting);
+    let holders =
+        unrecorded.filter(|it| obstacle.is_none() && data::is_holder(p.kinds, &it.address, *it));
+    forecast.contents.extend(holders.map(|holder| (resource.id, holder.address.clone())));
+    forecast.obstacles.extend(obstacle.map(|obstacle| (resource.id, obstacle)));
+    Ok(())
+}
+
+/// Says what a teardown or a pruning would do to each resource, in the order of their ids.
+pub fn fates(situation: Situation, forecast: &Forecast) -> Vec<Action> {
     let p = &Planner::new(situation);
-    p.state.resources.iter().map(|resource| fate(p, resource)).collect()
+    p.state.resources.iter().map(|resource| fate(p, forecast, resource)).collect()
 }
 
-fn fate(p: &Planner, resource: &Resource) -> Action {
-    let stack = members::living_stack_of(p.state, resource).map(|stack| fate(p, stack));
+fn fate(p: &Planner, forecast: &Forecast, resource: &Resource) -> Action {
+    let stack = members::living_stack_of(p.state, resource).map(|stack| fate(p, forecast, stack));
     let kept = keep::kept_by(p, resource).is_some();
-    let fate = match (resource.standing, stack) {
-        (Standing::Claimed, _) => return Action::Resolve,
-        (Standing::Residue, _) => return Action::Report,
-        (Standing::Excepted | Standing::Waived, _) => return Action::Keep,
-        (_, Some(stays @ (Action::Keep | Action::Retain | Action::Blocked))) => return stays,
-        // `keep` does not stop a stack from deleting what its template does not retain.
-        (_, Some(_)) if !members::is_retained(resource) => return Action::Delete,
+    let stays_with_it =
+        |it: &&Resource| it.id == resource.id || resource.tie() != Some(Tie::Inside);
+    let obstacle = p
+        .state
+        .lineage(resource)
+        .filter(stays_with_it)
+        .find_map(|it| forecast.obstacles.get(&it.id));
+    let fate = match (resource.standing, obstacle, stack) {
+        (Standing::Claimed, ..) => return Action::Resolve,
+        (Standing::Residue, ..) => return Action::Report,
+        (Standing::Excepted | Standing::Waived, ..) => return Action::Keep,
+        (_, Some(_), _) if !p.state.is_torn_down() => return Action::Spare,
+        (_, Some(Obstacle::Foreign(_)), _) => return Action::Blocked,
+        (_, Some(_), _) => return Action::Keep,
+        (.., Some(stays @ (Action::Keep | Action::Retain | Action::Blocked))) => return stays,
+        (.., Some(_)) if !members::is_retained(resource) => return Action::Delete,
         _ if resource.tie() == Some(Tie::Member) => {
             fate_after_stack(kept, members::may_purge(p.state, resource))
         }

@@ -7,11 +7,14 @@ use crate::derivation::{Deletion, make_way};
 use crate::progress::all;
 use crate::requests::{not_refused, quiet_from, send, sent_since};
 use crate::world::{Absence, Contents, Phase, Presence, Request, Sighting};
-use crate::{Halt, Planner, Progress, claims, comeback, fact, keep, members, ownership, recheck};
+use crate::{
+    Halt, Planner, Progress, claims, comeback, data, fact, keep, members, ownership, recheck,
+};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
 
-/// Ends in `Ok`, or in `Stuck` with the reason on record. At `deadline`, waiting turns into giving up.
+/// Ends in `Ok` once the resource is settled or spared, or in `Stuck` with the reason on record. At
+/// `deadline`, waiting turns into giving up.
 pub(crate) fn remove<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
     if let Some(known) = p.removals.get(&resource.id) {
         return known.clone();
@@ -40,6 +43,9 @@ pub(crate) fn not_given_up(p: &Planner, resource: &Resource) -> Progress {
 /// Lets the kind's rules settle the resource, and records why if they cannot.
 fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
     not_given_up(p, resource)?;
+    if p.may_delete() && data::is_passed_over(p, resource) {
+        return Ok(());
+    }
     let (remains, reason) = match p.rules(resource).settle(p, resource, deadline) {
         Err(Halt::Unreadable(fault)) if recheck::place_is_gone(p, &resource.address.place)? => {
             let mut absence = Absence::by(Proof::Container);
@@ -93,7 +99,14 @@ pub(crate) fn settle_by_reading<'a>(
         return leave_residue(p, resource, sighting);
     }
     match why_it_stays(p, resource, sighting)? {
-        Some(why) => Err(Halt::Failed(with_detail(&why, sighting))),
+        Some(why) => {
+            // Data that is retained or protected is spared like any other, which is no failure.
+            let is_guarded = members::is_retained(resource) || rules.protection(sighting).is_some();
+            if is_guarded && p.may_delete() && !p.state.is_torn_down() {
+                data::guard(p, resource, sighting)?;
+            }
+            Err(Halt::Failed(with_detail(&why, sighting)))
+        }
         None => delete(p, resource, sighting, deadline),
     }
 }
@@ -191,6 +204,7 @@ fn delete<'a>(
     if resource.recorded.at > deadline {
         return Err(Halt::Failed("something still creates these after `teardown_timeout`".into()));
     }
+    data::guard(p, resource, sighting)?;
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
     if rules.has_members() {

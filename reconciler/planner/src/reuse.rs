@@ -1,38 +1,20 @@
 //! What an attempt does with the things that an earlier revision, or an earlier try, has left.
 
-use quittance_ledger::{Address, Answer, Operation, Outcome, StepKind};
+use quittance_ledger::{Address, Answer, Operation, StepKind};
 use quittance_replay::{Resource, Standing, State, Step};
 
-use crate::kinds::{Kinds, processes};
+use crate::kinds::Kinds;
+use crate::kinds::object::Role;
+use crate::kinds::stateful_set::CLAIM_TEMPLATES;
 use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::requests::{quiet_from, sent_since};
-use crate::steps::command::CUT_SHORT;
 use crate::world::{Absence, Phase, Presence, Sighting};
-use crate::{Halt, Planner, Progress, attempts, members, ownership, removal};
+use crate::{Halt, Planner, Progress, attempts, data, members, ownership, removal};
 
 /// Says whether the run has been left alone and taken up again, so that its record may be stale.
 pub(crate) fn applies(state: &State) -> bool {
     state.environment.is_some() || !state.retries.is_empty()
-}
-
-/// Returns the latest attempt whose work the next one builds on. Later ones are cleared away.
-///
-/// An attempt that failed by itself in an earlier revision counts, since the environment has lived
-/// with its work, and a tool knows how to go on from its own failure. A cut-off one does not.
-pub(crate) fn established_through(state: &State, step: &Step) -> u32 {
-    let cut_short = |number| {
-        processes::of(state, step).any(|it| it.attempt == number && CUT_SHORT.of(it).is_some())
-    };
-    let mut attempts = (1..=step.attempt).rev().zip(step.history.iter().rev());
-    let established = attempts.find(|(number, attempt)| match attempt.outcome() {
-        Some(Outcome::Passed) => true,
-        _ if attempt.revision == state.revision() => false,
-        outcome => {
-            *number < step.attempt || outcome == Some(Outcome::Failed) && !cut_short(*number)
-        }
-    });
-    established.map_or(0, |(number, _)| number)
 }
 
 /// Returns the resource as it is now. If it has gone, that is recorded, and the step makes another.
@@ -86,25 +68,42 @@ fn record_departure(p: &mut Planner, member: &Resource, fresh: Freshness) -> Pro
     removal::absent(p, member, &absence, absence.ended.unwrap_or(ended))
 }
 
-/// Says why the resource may not be deleted in order to make it again.
-pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, resource: &Resource) -> Option<String> {
-    let maker = resource.step.map(|step| state.step(step));
-    if resource.parent().is_some() || maker.is_none_or(|it| it.spec.kind == StepKind::Command) {
-        return Some("no manifest made it".into());
-    }
-    kinds.of(&resource.address).data_held(resource).map(String::from)
+/// Says why the object may not be deleted in order to make it again, as far as its record shows.
+pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, object: &Resource) -> Option<String> {
+    let (address, maker) = (&object.address, object.step.map(|step| state.step(step)));
+    let is_a_commands = maker.is_none_or(|it| it.spec.kind == StepKind::Command && !it.dropped);
+    let why = match Role::of(&address.kind) {
+        _ if object.standing == Standing::Waived => return Some("it is waived".into()),
+        _ if data::discarding(state, address, object).is_some() => return None,
+        _ if data::is_holder(kinds, address, object) => "it holds data",
+        _ if object.parent().is_some() || is_a_commands => "no manifest made it",
+        Role::Namespace => "all that is in it would go too",
+        Role::Definition => "every object of its kind would go too",
+        // The claims would stay as they are, so the new object would not be what its manifest says.
+        _ if CLAIM_TEMPLATES.of(object).next().is_some() => "its volume claims hold data",
+        _ => return None,
+    };
+    Some(format!("{why}; give it another name, or let it go with {}", data::discard_flag(address)))
 }
 
-/// Deletes the resource, so that the step then makes it again.
+/// Deletes the resource, so that the step can put another in its place.
 pub(crate) fn replace<'a, T>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress<T> {
-    removal::remove(p, old, attempts::deadline(p, step)).and(Err(Halt::Pending))
+    remove_for(p, step, old).and(Err(Halt::Pending))
+}
+
+/// Removes what is in the step's way, and fails if that would have to be spared.
+pub(crate) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
+    let outer = p.replacing.replace(old.id);
+    let removed = removal::remove(p, old, attempts::deadline(p, step));
+    p.replacing = outer;
+    removed
 }
 
 /// Is done once all has gone that goes with a resource which this attempt has deleted.
 pub(crate) fn finish_replacing(p: &mut Planner, step: &Step, address: &Address) -> Progress {
     let deleted = |it: &&Resource| sent_since(it, Operation::Delete, step.started.seq).is_some();
     match p.state.at(address).next().filter(deleted) {
-        Some(old) => removal::remove(p, old, attempts::deadline(p, step)),
+        Some(old) => remove_for(p, step, old),
         None => Ok(()),
     }
 }

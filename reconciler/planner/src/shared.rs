@@ -3,9 +3,11 @@
 //! Such a record is a claim that is never bound, so the fold itself forbids the object's deletion.
 
 use std::fmt;
+use std::sync::Arc;
 
-use quittance_ledger::{Address, Answer, Origin, evidence};
+use quittance_ledger::{Address, Answer, Origin, StepId, evidence};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
+use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::fact::Text;
@@ -13,7 +15,7 @@ use crate::kinds::object;
 use crate::observe::Freshness;
 use crate::requests::{not_refused, send};
 use crate::steps::kubernetes::ObjectWork;
-use crate::world::{Marks, Phase, ReadAddress, Request, Sighting};
+use crate::world::{Cause, Marks, Phase, Query, ReadAddress, Request, Sighting};
 use crate::{Halt, Planner, Progress, claims, ownership, removal};
 
 /// The record is of this [`Write`].
@@ -41,41 +43,56 @@ pub fn matches(pattern: &str, address: &Address) -> bool {
     let (kind, name) = pattern.split_once('/').unwrap_or((pattern, "*"));
     let any =
         |pattern, texts: [&str; 2]| texts.iter().any(|it| WildMatch::new(pattern).matches(it));
-    any(kind, [&address.kind, short_kind(address)])
+    let kind_alone = address.kind.split('.').next().unwrap_or_default();
+    any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
         && any(name, [&address.name, address.local_name()])
 }
 
-/// Returns the pattern that names this object alone.
-pub(crate) fn pattern_for(address: &Address) -> String {
-    format!("{}/{}", short_kind(address), address.name)
+/// Says whether a step's `patterns` share the object. One that stands for a whole kind leaves out
+/// what lies in the run's own namespaces, which would otherwise never go.
+pub fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bool) -> bool {
+    let has_a_name = |pattern: &str| {
+        pattern.split_once('/').is_some_and(|(_, name)| !name.trim_matches(['*', '/']).is_empty())
+    };
+    patterns.iter().any(|it| matches(it, address) && (has_a_name(it) || !is_in_own_namespace))
 }
 
-fn short_kind(address: &Address) -> &str {
-    address.kind.split('.').next().unwrap_or_default()
-}
-
-/// Says whether the step shares the object. One in a container of the run's cannot outlive that, so
-/// it is the run's alone whatever the patterns say.
+/// Says whether the step shares the object.
 pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
-    step.options.shared.iter().any(|pattern| matches(pattern, address))
-        && ownership::owned_container(p, address).is_none()
+    let patterns = &step.options.shared;
+    !patterns.is_empty()
+        && is_listed(patterns, address, ownership::owned_container(p, address).is_some())
+}
+
+/// Says whether an object in one of the run's namespaces is shared, and so keeps that namespace.
+pub(crate) fn is_shared_in_place(
+    p: &Planner,
+    address: &Address,
+    record: Option<&Resource>,
+) -> bool {
+    let is_the_runs = record.is_some_and(|it| it.standing == Standing::Owned);
+    let mut steps = p.state.steps.iter();
+    !is_the_runs
+        && (was_written(p.state, address)
+            || steps.any(|step| is_listed(&step.options.shared, address, true)))
 }
 
 /// Says whether the resource is shared although it has the run's marks: a command put them on, or
 /// a later revision began to share it.
 pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
-    let listed = |it: &Resource| {
-        let since =
+    let is_listed_for = |it: &Resource, is_in_own_namespace| {
+        let mut since =
             it.step.iter().flat_map(|step| state.step(*step).definitions_since(it.recorded));
-        let mut patterns = since.flat_map(|(_, options)| &options.shared);
         let predates = it.claim.is_some() && state.revision_at(it.recorded) < state.revision();
         (matches!(it.origin, Some(Origin::Marked { .. })) || predates)
-            && patterns.any(|pattern| matches(pattern, &it.address))
+            && since
+                .any(|(_, options)| is_listed(&options.shared, &it.address, is_in_own_namespace))
     };
-    let stays = |container: &Address| {
-        state.at(container).all(|it| it.standing != Standing::Owned || listed(it))
+    let goes = |namespace: &Address| {
+        state.at(namespace).any(|it| it.standing == Standing::Owned && !is_listed_for(it, false))
     };
-    listed(resource) && object::namespace_of(&resource.address).iter().all(stays)
+    is_listed_for(resource, false)
+        && is_listed_for(resource, object::namespace_of(&resource.address).iter().any(goes))
 }
 
 pub(crate) fn is_record(resource: &Resource) -> bool {
@@ -147,7 +164,15 @@ pub(crate) fn provide<'a>(
         Some(going) if going.phase == Phase::Deleting => {
             await_change(p, step, address, format!("{address} to go, so that it can be made again"))
         }
-        Some(sighting) => settle_at(p, address).map(|()| sighting),
+        Some(sighting) => {
+            settle_at(p, address)?;
+            let is_ours =
+                latest.and_then(|it| it.request.as_ref()).is_some_and(|it| it.accepted > 0);
+            if !is_ours {
+                require_as_in_manifest(p, step, object)?;
+            }
+            Ok(sighting)
+        }
         None if latest.and_then(|it| it.request.as_ref()).is_some_and(|it| it.accepted > 0) => {
             Err(Halt::Failed(format!("{address} was deleted while the step ran")))
         }
@@ -157,6 +182,36 @@ pub(crate) fn provide<'a>(
             send(p, record, Request::Create { body: object.body.clone(), marks: Marks::default() })
         }
     }
+}
+
+/// Asks in which fields the object at the address differs from what this manifest states.
+#[derive(Debug)]
+pub struct Compare(pub Address, pub Arc<Value>);
+
+impl Query for Compare {
+    type Subject = (Address, StepId);
+    type Answer = Vec<String>;
+
+    fn messages(_: &mut Vec<String>) -> Vec<&mut Cause> {
+        Vec::new()
+    }
+}
+
+/// Others rely on a shared object, so it is not changed, and the release is not tested on a stale one.
+fn require_as_in_manifest(p: &mut Planner, step: &Step, object: &ObjectWork) -> Progress {
+    let (address, fresh) = (&object.address, Freshness::after(step.started));
+    let query = |_: &Planner| Compare(address.clone(), object.body.clone());
+    staleness(address, p.observe((address.clone(), step.id), fresh, query)?)
+        .map_or(Ok(()), |why| Err(Halt::Failed(why)))
+}
+
+/// Words the failure for a shared object that differs from its manifest in these fields, if any.
+pub fn staleness(address: &Address, fields: &[String]) -> Option<String> {
+    const MOST_NAMED: usize = 5;
+    (!fields.is_empty()).then(|| format!(
+        "{address} is shared, and differs from its manifest in {}; a `kubernetes` step never changes a shared object, so update it yourself or in a tracked command",
+        fields[..fields.len().min(MOST_NAMED)].join(", ")
+    ))
 }
 
 /// Waits until a shared object is ready.

@@ -3,13 +3,13 @@
 use quittance_ledger::{Event, Outcome, StepId, Time, evidence};
 use quittance_replay::{Finish, Resource, Standing, Step};
 
-use crate::derivation::Deletion;
+use crate::derivation::{Deletion, remove_first};
 use crate::fact::Flag;
 use crate::kinds::processes;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::removal::{not_given_up, remove};
-use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof, pruning};
+use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof, pruning, references};
 
 /// This tells a later writer that the run is to go no further.
 const GIVEN_UP: Flag = Flag(Finish::GIVEN_UP);
@@ -120,14 +120,16 @@ pub(crate) fn remove_in_order<'a>(
     if !p.may_delete() {
         return all(resources.into_iter().map(|resource| remove(p, resource, deadline)));
     }
-    let mut ranked: Vec<_> = resources.into_iter().map(|it| (p.rules(it).rank(it), it)).collect();
+    let depths = references::depths(p, &resources)?;
+    let rank = |it: &Resource| (p.rules(it).rank(it), depths.get(&it.id).copied().unwrap_or(0));
+    let mut ranked = Vec::from_iter(resources.into_iter().map(|it| (rank(it), it)));
     ranked.sort_by_key(|(rank, _)| *rank);
     let (mut done, mut doubt) = (0, Ok(()));
     for peers in ranked.chunk_by(|one, other| one.0 == other.0) {
         done += peers.len();
         match all(peers.iter().map(|(_, resource)| remove(p, resource, deadline))) {
             Ok(()) => {}
-            Err(halt) if !halt.is_transient() && !peers[0].0.blocks_later_ranks() => {
+            Err(halt) if !halt.is_transient() && !peers[0].0.0.blocks_later_ranks() => {
                 doubt = Err(halt)
             }
             Err(halt @ Halt::Stuck { .. }) => {
@@ -145,7 +147,10 @@ fn block(p: &mut Planner, resources: &[&Resource], halt: Halt) -> Progress {
         return Err(halt);
     };
     all(resources.iter().map(|resource| {
-        if resource.standing.is_settled() || not_given_up(p, resource).is_err() {
+        if resource.standing.is_settled()
+            || p.state.is_spared(resource)
+            || not_given_up(p, resource).is_err()
+        {
             return Ok(());
         }
         // One that is removed early, against `needs`, is not blocked.
@@ -164,12 +169,12 @@ fn block(p: &mut Planner, resources: &[&Resource], halt: Halt) -> Progress {
 pub(crate) fn remove_early<'a>(
     p: &mut Planner<'a>,
     user: &'a Resource,
-    Deletion { root: used, deadline }: Deletion<'a>,
+    deletion: Deletion<'a>,
 ) -> Progress {
-    let state = p.state;
+    let (state, used) = (p.state, deletion.root);
     let steps = user.step.zip(used.step).filter(|(one, other)| one != other);
     let stays = !state.is_to_go(user) && !user.standing.is_settled();
-    if stays && (steps.is_some() || state.is_pruning()) {
+    if stays && (steps.is_some() || state.is_pruning() || p.replacing.is_some()) {
         let (address, step) = (&user.address, state.step_name(user));
         return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
     }
@@ -179,5 +184,5 @@ pub(crate) fn remove_early<'a>(
         };
         all(state.steps.iter().filter(comes_first).map(|later| take_down(p, later)))?;
     }
-    remove(p, user, deadline)
+    remove_first(p, user, deletion)
 }

@@ -8,7 +8,7 @@ use quittance_replay::{ReadCommand, ReadOptions};
 
 use crate::{RunOptions, Signer};
 
-const DEFAULT_FILE: &str = "quittance.yaml";
+pub const DEFAULT_FILE: &str = "quittance.yaml";
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 a step failed, 2 bad input, 3 residue or unproven, 4 ledger trouble,
 5 held by another process, 6 waiting for approval, 7 a control of the policy failed,
@@ -73,6 +73,8 @@ pub enum Command {
         /// Show what would be created, changed, replaced and deleted; change nothing
         #[arg(long)]
         dry_run: bool,
+        #[command(flatten)]
+        discards: Discards,
         /// Save the logs of a failed step's pods in this folder
         #[arg(long, value_name = "DIR")]
         pod_logs: Option<PathBuf>,
@@ -82,6 +84,8 @@ pub enum Command {
     Down {
         /// The environment's name
         name: String,
+        #[command(flatten)]
+        discards: Discards,
     },
     /// Move a run's expiry to that long from now
     #[command(after_help = "Example: quittance extend pr-7 3d")]
@@ -99,11 +103,13 @@ pub enum Command {
         #[arg(required_unless_present = "all")]
         run: Option<String>,
         /// Every run that was interrupted and has no live writer
-        #[arg(long, conflicts_with_all = ["run", "file"])]
+        #[arg(long, conflicts_with_all = ["run", "file", "discard"])]
         all: bool,
         /// Run a held run's failed steps again, and then the rest
         #[arg(long, conflicts_with = "all")]
         retry: bool,
+        #[command(flatten)]
+        discards: Discards,
         /// The run file, if it has moved
         #[arg(long)]
         file: Option<PathBuf>,
@@ -128,6 +134,8 @@ pub enum Command {
         /// Delete a stack under this role, in place of its own; may be repeated
         #[arg(long = "role", value_name = "STACK=ARN", value_parser = variable, conflicts_with_all = ["step", "dry_run"])]
         roles: Vec<(String, String)>,
+        #[command(flatten)]
+        discards: Discards,
     },
     /// Look again and record the new verdict; delete nothing
     #[command(
@@ -262,6 +270,17 @@ pub enum Command {
 }
 
 impl Command {
+    /// Returns the patterns of `--discard`.
+    pub fn discards(&self) -> Vec<String> {
+        match self {
+            Self::Up { discards, .. }
+            | Self::Down { discards, .. }
+            | Self::Resume { discards, .. }
+            | Self::Teardown { discards, .. } => discards.discard.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Returns the argument that may be an environment's name in place of a run's id.
     pub fn run_argument(&mut self) -> Option<&mut String> {
         match self {
@@ -298,6 +317,13 @@ impl Source {
             ..RunOptions::new(self.file)
         }
     }
+}
+
+#[derive(Args)]
+pub struct Discards {
+    /// Let this holder of data be deleted or replaced, on the record; may be repeated
+    #[arg(long, value_name = "KIND/name")]
+    discard: Vec<String>,
 }
 
 #[derive(Args)]

@@ -18,7 +18,7 @@ use quittance_replay::{Archive, History, Needs, ReadOptions, printable};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::args::{Cli, Command, Ending, Source, TableAction};
+use self::args::{Cli, Command, DEFAULT_FILE, Ending, Source, TableAction};
 use self::connected::Connected;
 use self::exit_code::{INTERRUPTED, exit_code, partial_code, verdict_code};
 use self::output::Output;
@@ -66,6 +66,7 @@ async fn execute(
 ) -> Result<u8, Error> {
     let out = Output::new(options.json, progress.clone());
     let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
+    quittance = quittance.with_discards(command.discards())?;
     quittance = table.iter().fold(quittance, Quittance::with_table);
     if table.is_none()
         && matches!(
@@ -152,13 +153,16 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
                 if it.state == RunState::Closed { INTERRUPTED } else { exit_code(it) }
             })
         }
-        Command::Down { name } => match quittance.down(&name).await? {
-            Some(status) => out.status(&status, verdict_code),
-            None => out.result(
-                &json!(null),
-                &format!("{name} has no open run in {}", quittance.store().await?.name()),
-            ),
-        },
+        Command::Down { name, .. } => {
+            quittance.refuse_another_projects(&name, Path::new(DEFAULT_FILE)).await?;
+            match quittance.down(&name).await? {
+                Some(status) => out.status(&status, verdict_code),
+                None => out.result(
+                    &json!(null),
+                    &format!("{name} has no open run in {}", quittance.store().await?.name()),
+                ),
+            }
+        }
         Command::Extend { run, duration } => {
             out.status(&quittance.extend(&run, duration.0).await?, |_| 0)
         }
@@ -282,10 +286,10 @@ fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), 
         tokio::spawn(async move {
             while arrivals.recv().await.is_some() {
                 if quittance.was_interrupted() {
-                    progress.screen.last_line(&match progress.run() {
-                        Some(run) => format!(
+                    progress.screen.last_line(&match progress.way_on() {
+                        Some(command) => format!(
                             "stopped at once; finish with: {}",
-                            quittance.command_line(&format!("teardown {run}"))
+                            quittance.command_line(&command)
                         ),
                         None => "stopped at once; nothing was changed".into(),
                     });

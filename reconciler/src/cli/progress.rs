@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use quittance_ledger::{Answer, Event, Operation, ResourceId};
+use quittance_planner::stays_up;
 use quittance_replay::{State, narrate, printable};
 
 use super::screen::Screen;
@@ -28,7 +29,8 @@ pub struct Progress {
 
 #[derive(Default)]
 struct Seen {
-    run: Option<String>,
+    /// The command that finishes what this process is doing.
+    way_on: Option<String>,
     /// This holds the wait that was last shown for each step, and when it was shown.
     waits: BTreeMap<String, (String, Instant)>,
     /// These warnings from a server have been shown, and are not repeated.
@@ -50,9 +52,9 @@ impl Progress {
         self.screen.finish(READER_PATIENCE);
     }
 
-    /// Returns the id of the run that this process last attached to.
-    pub fn run(&self) -> Option<String> {
-        self.seen().run.clone()
+    /// Returns the command that finishes the run to which this process last attached.
+    pub fn way_on(&self) -> Option<String> {
+        self.seen().way_on.clone()
     }
 
     fn timed(&self, text: &str) {
@@ -73,11 +75,19 @@ impl Progress {
 impl Observer for Progress {
     fn event(&self, event: &Event, state: &State) {
         tracing::debug!(run = state.opening.run, "{}", printable(&narrate(event, state)));
+        if matches!(
+            event,
+            Event::Attached(_)
+                | Event::StepStarted { .. }
+                | Event::StepFinished { .. }
+                | Event::TeardownStarted { .. }
+        ) {
+            let command =
+                if stays_up(state) && !state.is_torn_down() { "resume" } else { "teardown" };
+            self.seen().way_on = Some(format!("{command} {}", state.opening.run));
+        }
         let shown = match event {
-            Event::Attached(_) => {
-                self.seen().run = Some(state.opening.run.clone());
-                state.first_actor.is_some()
-            }
+            Event::Attached(_) => state.first_actor.is_some(),
             Event::Dropped { resource } | Event::Reassigned { resource, .. } => {
                 self.is_narrated(*resource)
             }

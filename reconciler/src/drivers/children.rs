@@ -1,6 +1,9 @@
 //! Runs that this run's commands started.
 
 use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind, salvage_id};
+use quittance_planner::data::is_holder;
+use quittance_planner::kinds::Kinds;
+use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_replay::Status;
 
 use super::Drivers;
@@ -56,6 +59,16 @@ impl Drivers {
         );
         let evidence = evidence([("head", head), ("verdict", "clean".into()), ("note", note)]);
         Ok(Presence::Absent(Absence { evidence, ..Absence::by(Proof::Read) }))
+    }
+
+    /// Says whether the child run has nothing that holds data, or could have made a holder unseen.
+    pub(super) async fn child_is_empty(&self, run: &str) -> Result<bool, Fault> {
+        let (state, kinds) =
+            (self.quittance.store().await?.load(run).await?.state, Kinds::built_in());
+        let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
+        Ok(!unsettled.any(|it| {
+            is_holder(&kinds, &it.address, it) || CLAIM_TEMPLATES.of(it).next().is_some()
+        }))
     }
 
     pub(super) async fn tear_down_child(&self, target: &Target) -> Result<Receipt, Fault> {

@@ -5,22 +5,27 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::join_all;
 use quittance_ledger::{ClusterPin, Evidence, Place, Time};
+use quittance_planner::data::IsEmpty;
+use quittance_planner::data::contents::ListContents;
 use quittance_planner::kinds::ebs_volume::ReadPrice;
 use quittance_planner::kinds::helm_release::ListReleased;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
 use quittance_planner::kinds::service::{Caller, ListCallers};
 use quittance_planner::kinds::stack::FindRootCause;
 use quittance_planner::kinds::volume_claim::ListMounts;
+use quittance_planner::shared::Compare;
 use quittance_planner::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
+use quittance_planner::steps::drift::ListAutoscalers;
 use quittance_planner::steps::kubernetes::{TryChange, Way};
 use quittance_planner::steps::stack::{ChangeSetView, ReadChangeSet};
 use quittance_planner::steps::{Attempt, Work};
 
 use super::{Drivers, processes};
 use crate::cloud::{
-    Answers, Cause, Contact, Diagnose, Fault, Inventory, ListRelatives, MakeContact, PinCluster,
-    Presence, ReadAddress, ReadClock, ReadPresence, Relative, Search, Sighting, Survey, Target,
+    Answers, Cause, Class, Contact, Diagnose, Fault, Inventory, ListRelatives, MakeContact,
+    PinCluster, Presence, ReadAddress, ReadClock, ReadPresence, Relative, Search, Sighting, Survey,
+    Target,
 };
 use crate::executor::Router;
 
@@ -45,6 +50,10 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ListCallers>(drivers);
     router.route::<ListReleased>(drivers);
     router.route::<ListMounts>(drivers);
+    router.route::<ListContents>(drivers);
+    router.route::<ListAutoscalers>(drivers);
+    router.route::<Compare>(drivers);
+    router.route::<IsEmpty>(drivers);
 }
 
 /// Gives each of `count` queries its own answer, or the fault of the call that they shared.
@@ -260,5 +269,42 @@ impl Answers<ListReleased> for Drivers {
 impl Answers<ListMounts> for Drivers {
     async fn answer(&self, ListMounts(claim): ListMounts) -> Result<Vec<Sighting>, Fault> {
         self.cluster_at(&claim.place)?.mounts(&claim).await
+    }
+}
+
+#[async_trait]
+impl Answers<ListContents> for Drivers {
+    async fn answer(&self, ListContents(container): ListContents) -> Result<Inventory, Fault> {
+        self.cluster_at(&container.place)?.contents(&container).await
+    }
+}
+
+#[async_trait]
+impl Answers<ListAutoscalers> for Drivers {
+    async fn answer(&self, ListAutoscalers(of): ListAutoscalers) -> Result<Vec<Sighting>, Fault> {
+        self.cluster_at(&of.place)?.autoscalers(&of).await
+    }
+}
+
+#[async_trait]
+impl Answers<Compare> for Drivers {
+    async fn answer(&self, Compare(address, manifest): Compare) -> Result<Vec<String>, Fault> {
+        self.cluster_at(&address.place)?.compare(&address, &manifest).await
+    }
+}
+
+#[async_trait]
+impl Answers<IsEmpty> for Drivers {
+    async fn answer(&self, IsEmpty(Target { address, .. }): IsEmpty) -> Result<bool, Fault> {
+        if address.place == Place::Ledger {
+            return self.child_is_empty(&address.name).await;
+        }
+        let region = self.region(&address.place).await?;
+        let Some(reader) = self.aws()?.registry.reader(&address.kind) else { return Ok(false) };
+        match reader.is_empty(&region, &address.name).await {
+            // The permission is optional, so a denial is not waited out.
+            Err(fault) if fault.class == Class::Denied => Ok(false),
+            is_empty => is_empty,
+        }
     }
 }

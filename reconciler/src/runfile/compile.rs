@@ -67,7 +67,7 @@ impl Blueprint {
             steps.push(StepSpec { needs: needs.into_iter().collect(), ..spec });
             renderer.touched.absorb(touched);
         }
-        let Touched { secrets, vars, mut inputs, .. } = renderer.touched;
+        let Touched { secrets, vars, mut inputs, objections, .. } = renderer.touched;
         let secrets: BTreeSet<_> = secrets.into_iter().map(|(name, _)| name).collect();
         self.check_graph(&steps)?;
         self.check_vars(overrides, &vars)?;
@@ -94,6 +94,7 @@ impl Blueprint {
         };
         check_opening(&self.draft)
             .map_err(|why| self.document.mistake(self.document.line_of("vars", 1), why))?;
+        self.objections = objections;
         self.require_clean = self.file.aws.as_ref().is_some_and(|aws| aws.require_clean);
         (self.options, self.exclusive) = (options, exclusive);
         check_settings(self.settings())
@@ -202,6 +203,7 @@ impl Touched {
         self.secrets.extend(other.secrets);
         self.vars.extend(other.vars);
         self.inputs.extend(other.inputs);
+        self.objections.extend(other.objections);
         self.size = other.size;
     }
 }

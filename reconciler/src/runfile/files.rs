@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use quittance_ledger::digest;
@@ -14,7 +15,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES as MAX_NODES};
 
 /// Describes a mistake in an input, in words that are ready for the user.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct Mistake(pub String);
 
@@ -217,8 +218,17 @@ pub fn digest_path(path: &Path) -> Result<String, String> {
     files_under(path)?.iter().map(line).collect::<Result<String, String>>().map(digest)
 }
 
+/// Opens a file that a command has had in its hands. Reading a FIFO or a device might never end.
+pub fn open_regular(path: &Path) -> std::io::Result<File> {
+    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(std::io::Error::other("it is not a regular file")),
+    }
+}
+
 fn digest_file(path: &Path) -> std::io::Result<String> {
-    let (mut file, mut hash, mut block) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    let (mut file, mut hash, mut block) = (open_regular(path)?, Sha256::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut block)? {
             0 => return Ok(hex::encode(hash.finalize())),

@@ -29,16 +29,18 @@ use crate::cloud::Marks;
 use crate::secrets::Secrets;
 pub(crate) use compile::{RUN_FILE, is_step_id};
 use files::{Dialect, Document};
-pub(crate) use files::{Mistake, digest_path, suggest};
+pub(crate) use files::{Mistake, digest_path, open_regular, suggest};
 pub use interpolate::{Reference, Unfilled, interpolate};
 pub(crate) use kubectl::parse_as_kubectl;
 pub use kubectl::read_as_kubectl;
 pub(crate) use limits::can_be_recorded;
+pub(crate) use order::names_under;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
 pub(crate) use schema::or_empty;
 pub(crate) use scope::parse_duration;
+pub(crate) use spec::check_pattern;
 pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
 
 /// A blueprint is a run file that has passed every check that needs no cloud.
@@ -63,12 +65,24 @@ pub(crate) struct Blueprint {
     lifetime: Option<std::time::Duration>,
     pub require_clean: bool,
     pub protect: Vec<String>,
+    /// Mistakes that refuse a new run or revision, and do not stop one that is under way.
+    pub objections: Vec<Mistake>,
 }
 
 /// Returns the JSON Schema of a run file.
 pub(crate) fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     generator.into_root_schema_for::<RunFile>().to_value()
+}
+
+/// Returns the `name` of the run file at `path`, whatever is wrong with the rest of it.
+pub(crate) fn release_name(path: &Path) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let named = Document::read(path).ok()?.parse::<Named>(Dialect::RunFile).ok()?;
+    named.into_iter().next().map(|it| it.name)
 }
 
 /// Reads a template that CloudFormation holds.
@@ -139,6 +153,7 @@ impl Blueprint {
             lifetime: None,
             require_clean: false,
             protect: Vec::new(),
+            objections: Vec::new(),
             document,
             file,
         })

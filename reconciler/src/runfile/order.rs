@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use quittance_planner::kinds::object::Role;
+use quittance_planner::kinds::object::{Role, items, mentions};
 use quittance_planner::steps::kubernetes::ObjectWork;
 use serde_json::Value;
 
@@ -132,10 +132,10 @@ impl References {
 /// Finds the custom resources that a workload names, or that supply a Secret or
 /// ConfigMap which it needs.
 fn prerequisites(objects: &[ObjectWork], custom: &[usize]) -> HashSet<usize> {
-    let (mut named, mut missing) = (HashSet::new(), HashSet::new());
+    let (mut named, mut missing) = (HashSet::new(), BTreeSet::new());
     for workload in objects.iter().filter(|it| Tier::of(it) == Tier::Workload) {
         named.extend(mentions(&workload.body));
-        mounted(&workload.body, &mut missing);
+        missing.extend(names_under(&workload.body, &["secret", "configMap"]));
     }
     for given in objects.iter().filter(|it| matches!(&*it.address.kind, "Secret" | "ConfigMap")) {
         missing.remove(given.address.local_name());
@@ -189,31 +189,15 @@ fn servers_behind(objects: &[ObjectWork], service: &str) -> Vec<String> {
     of_kind("Deployment.apps").filter(selected).map(|it| it.address.local_name().into()).collect()
 }
 
-/// Collects every string value of an object outside its `metadata`, `kind` and `apiVersion`.
-fn mentions(body: &Value) -> HashSet<&str> {
-    let fields = body.as_object().into_iter().flatten();
-    let content =
-        fields.filter(|(key, _)| !matches!(key.as_str(), "metadata" | "kind" | "apiVersion"));
-    let (mut strings, mut unvisited) = (HashSet::new(), Vec::from_iter(content.map(|(_, it)| it)));
-    while let Some(value) = unvisited.pop() {
-        strings.extend(value.as_str());
-        unvisited
-            .extend(items(value).chain(value.as_object().into_iter().flat_map(|it| it.values())));
-    }
-    strings
-}
-
-/// Adds the names of the Secrets and ConfigMaps that a pod in `value` mounts or reads as variables.
-fn mounted<'a>(value: &'a Value, names: &mut HashSet<&'a str>) {
-    items(value).for_each(|item| mounted(item, names));
+/// Collects the names that a pod in `value` gives under keys that start like these, such as those
+/// of the Secrets that it mounts or reads as variables.
+pub(crate) fn names_under<'a>(value: &'a Value, keys: &[&str]) -> BTreeSet<&'a str> {
+    let mut names = BTreeSet::from_iter(items(value).flat_map(|item| names_under(item, keys)));
     for (key, field) in value.as_object().into_iter().flatten() {
-        if key.starts_with("secret") || key.starts_with("configMap") {
+        if keys.iter().any(|start| key.starts_with(start)) {
             names.extend(field.as_str().or(field["name"].as_str()));
         }
-        mounted(field, names);
+        names.extend(names_under(field, keys));
     }
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
+    names
 }

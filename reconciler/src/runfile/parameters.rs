@@ -7,7 +7,7 @@ use std::ops::Range;
 use quittance_ledger::Evidence;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::SeqAccessDeserializer;
-use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::Spanned;
@@ -137,7 +137,7 @@ struct Configuration {
     parameters: Parameters,
     #[serde(default, deserialize_with = "or_empty")]
     tags: BTreeMap<String, Text>,
-    stack_policy: Option<IgnoredAny>,
+    stack_policy: Option<Value>,
 }
 
 /// A parameters file gives these. It has no references, since other tools read it too.
@@ -145,7 +145,8 @@ struct Configuration {
 pub struct Given {
     pub parameters: BTreeMap<String, Text>,
     pub tags: BTreeMap<String, Text>,
-    pub has_a_stack_policy: bool,
+    /// The stack policy, as JSON.
+    pub stack_policy: Option<String>,
 }
 
 impl Given {
@@ -178,7 +179,12 @@ impl Given {
             file.parse(Dialect::RunFile)?.remove(0);
         let text = |it: Parameter| Text { value: it.as_written(file), line: it.line };
         let parameters = parameters.into_iter().map(|(name, it)| (name, text(it))).collect();
-        Ok(Self { parameters, tags, has_a_stack_policy: stack_policy.is_some() })
+        if stack_policy.as_ref().is_some_and(|policy| policy["Statement"].is_null()) {
+            return Err(
+                file.mistake(file.line_of("StackPolicy", 1), "a `StackPolicy` needs a `Statement`")
+            );
+        }
+        Ok(Self { parameters, tags, stack_policy: stack_policy.map(|policy| policy.to_string()) })
     }
 }
 

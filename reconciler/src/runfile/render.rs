@@ -34,6 +34,8 @@ pub struct Touched {
     pub secrets: BTreeSet<(String, PathBuf)>,
     /// These tell the user how the step's files were interpreted.
     pub notes: Vec<String>,
+    /// Mistakes that keep a run or a revision from starting. A run that has started with them goes on.
+    pub objections: Vec<Mistake>,
     /// This counts all that has been read and filled in, from the run's first step on.
     pub size: Size,
     pub vars: BTreeSet<String>,
@@ -153,8 +155,24 @@ impl Renderer<'_> {
             .map_err(|it| unfilled(&self.blueprint.document, text.line, it))
     }
 
+    /// Renders a name. An empty one would stand for a default, which an unset variable does not mean.
     pub(super) fn name(&mut self, text: &Text) -> Rendered<String> {
-        self.text(text, Use::Name)
+        let name = self.text(text, Use::Name)?;
+        if name.trim().is_empty() {
+            let what = format!("`{}` is empty; give it a value, or leave the key out", text.value);
+            self.object_to(self.mistake(text, what))?;
+        }
+        Ok(name)
+    }
+
+    /// Fails for a mistake that only shows now, in an output or a produced file. Any other is left
+    /// to whoever starts a run.
+    pub(super) fn object_to(&mut self, mistake: Mistake) -> Rendered<()> {
+        if self.attempt.is_some() && !self.blueprint.objections.contains(&mistake) {
+            return Err(mistake);
+        }
+        self.touched.objections.push(mistake);
+        Ok(())
     }
 
     pub(super) fn optional(&mut self, text: Option<&Text>) -> Rendered<Option<String>> {

@@ -73,15 +73,8 @@ impl Renderer<'_> {
     pub(super) fn shared(&mut self, patterns: &[Text]) -> Rendered<Vec<String>> {
         let check = |text: &Text| {
             let pattern = self.fixed(text)?;
-            let starts_as_a_kind = pattern.starts_with(|it: char| it.is_uppercase() || it == '*');
-            let abbreviated =
-                ["CRD", "CRDs"].contains(&pattern.split('/').next().unwrap_or_default());
-            if starts_as_a_kind && !abbreviated && !pattern.ends_with('/') {
-                return Ok(pattern);
-            }
-            Err(self.mistake(text, format!(
-                "`{pattern}` is not `KIND` or `KIND/name`; write the kind as manifests do, such as CustomResourceDefinition"
-            )))
+            check_pattern(&pattern).map_err(|why| self.mistake(text, why))?;
+            Ok(pattern)
         };
         patterns.iter().map(check).collect()
     }
@@ -110,5 +103,18 @@ impl Renderer<'_> {
                 .filter(|_| clusters.len() == 1 && usage != ClusterUse::Never)
                 .cloned()),
         }
+    }
+}
+
+/// Checks the form of a pattern for `shared` or `--discard`.
+pub(crate) fn check_pattern(pattern: &str) -> Result<(), String> {
+    let starts_as_a_kind = pattern.starts_with(|it: char| it.is_uppercase() || it == '*');
+    let abbreviated =
+        ["CRD", "CRDs", "PVC", "PV"].contains(&pattern.split('/').next().unwrap_or_default());
+    match starts_as_a_kind && !abbreviated && !pattern.ends_with('/') {
+        true => Ok(()),
+        false => Err(format!(
+            "`{pattern}` is not `KIND` or `KIND/name`; write the kind as manifests do, such as PersistentVolumeClaim or CustomResourceDefinition"
+        )),
     }
 }

@@ -1,6 +1,6 @@
 //! A person's word on a run, which touches no cloud: waivers, and how any such word is recorded.
 
-use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement};
+use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement, kind};
 use quittance_replay::{Resource, State, Status};
 
 use super::Quittance;
@@ -126,6 +126,12 @@ fn resource_called<'a>(state: &'a State, name: &str) -> Result<&'a Resource, Err
         .collect::<Vec<_>>()[..]
     {
         [only] => Ok(only),
+        // A command's claim has the name of its processes, and only those can be out of reach.
+        [claim, processes] | [processes, claim]
+            if claim.is(kind::OPEN_CLAIM) && processes.is(kind::PROCESSES) =>
+        {
+            Ok(processes)
+        }
         [] => Err(Error::Input(format!(
             "nothing unresolved is called `{name}`; {}",
             suggest(name, unsettled.map(|it| it.address.name.as_str()).take(50))

@@ -1,15 +1,18 @@
 //! `up` and `down`: a name that stands for one held run after another.
 
+use std::path::Path;
+
 use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, is_run_id};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, commit_of};
 
+use super::held::renewed_expiry;
 use super::opening::Mode;
-use super::reload::same_inputs;
+use super::reload::{places_nearby, same_inputs};
 use super::writer::{secrets_of, status, unmasked};
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::runfile::Blueprint;
+use crate::runfile::{Blueprint, release_name};
 use crate::store::RunLock;
 
 /// An id has 40 characters, and this leaves room for a hyphen and three digits.
@@ -68,6 +71,31 @@ impl Quittance {
         Ok((latest.run_state(false) != RunState::Closed).then_some(status))
     }
 
+    /// Projects that share a ledger may pick the same name. Fails if the current folder has run
+    /// files, `usual` or one where the environment had its own, and all are another project's.
+    pub(crate) async fn refuse_another_projects(
+        &self,
+        name: &str,
+        usual: &Path,
+    ) -> Result<(), Error> {
+        let lookup = self.look_up(name).await?;
+        let Some(opening) = lookup.open().map(|state| &state.opening) else { return Ok(()) };
+        let files = places_nearby(Path::new(&opening.run_file)).chain([usual]);
+        let names = Vec::from_iter(files.filter_map(|file| Some((file, release_name(file)?))));
+        let secrets = secrets_of(opening);
+        match names
+            .first()
+            .filter(|_| names.iter().all(|(_, it)| secrets.mask_name(it) != opening.name))
+        {
+            Some((file, here)) => Err(Error::Input(format!(
+                "{name} is an environment of `{}`, and {} is the run file of `{here}`, so nothing was deleted; run `down` in that project's folder, or give `teardown` the id of its run",
+                opening.name,
+                file.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// A job that gave a run's id for a name would otherwise pass, and leave the run up.
     async fn refuse_an_open_runs_id(&self, id: &str) -> Result<(), Error> {
         let run = self.store().await?.find(id).await?.map(|run| run.state);
@@ -103,8 +131,10 @@ impl Quittance {
                 "going on with revision {} of run {run}; its steps that have passed do not run again",
                 state.revision()
             ));
-            let expires = blueprint.expiry();
-            let (aim, first) = ((Purpose::Run, Goal::Run), vec![Event::Extended { expires }]);
+            let expires = renewed_expiry(&state, &blueprint);
+            let renewal =
+                (expires != state.opening.policy.expires).then_some(Event::Extended { expires });
+            let (aim, first) = ((Purpose::Run, Goal::Run), Vec::from_iter(renewal));
             return self.drive_with(lock, state, (drivers, true), aim, first).await;
         }
         self.revise(lock, state, blueprint, opening).await

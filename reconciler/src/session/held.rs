@@ -1,4 +1,4 @@
-//! What a held run can be asked besides a revision: to try again, and to live longer.
+//! What a held run can be asked besides a revision: to go on, to try again, and to live longer.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,9 +7,11 @@ use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, Time, When};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, Step};
 
-use super::writer::status;
+use super::writer::{after, status};
 use super::{Quittance, resumption};
 use crate::Error;
+use crate::runfile::Blueprint;
+use crate::store::RunLock;
 
 impl Quittance {
     /// Runs a held run's failed steps again, and then the rest. With nothing to retry, it does as
@@ -21,7 +23,10 @@ impl Quittance {
                     let retried = vec![Event::Retried { steps }];
                     self.pursue(lock, state, file, (Purpose::Run, Goal::Run), retried).await
                 }
-                (None, Some(aim)) => self.pursue(lock, state, file, aim, Vec::new()).await,
+                (None, Some(_)) => self.go_on_from(lock, state, file).await,
+                (None, None) if !self.discards.is_empty() => {
+                    self.go_on_from(lock, state, file).await
+                }
                 (None, None) => {
                     self.observer
                         .note(&format!("run {run} has passed, so there is nothing to retry"));
@@ -32,6 +37,39 @@ impl Quittance {
         Ok(status(&state.await?))
     }
 
+    /// Goes on from where the journal ends. A discard takes up again what a pruning has spared.
+    pub(super) async fn go_on_from(
+        &self,
+        lock: &mut RunLock,
+        state: State,
+        file: Option<&Path>,
+    ) -> Result<State, Error> {
+        let (run, is_discarding) = (&state.opening.run, !self.discards.is_empty());
+        let prunes_again = is_discarding && state.can_prune_again();
+        let first = Vec::from_iter(
+            prunes_again.then(|| Event::PruningStarted { revision: state.revision() }),
+        );
+        let aim = resumption(&*after(&state, Purpose::Run, &first)?);
+        match aim {
+            Some(aim) => self.pursue(lock, state, file, aim, first).await,
+            None if is_discarding
+                && state.run_state(false) == RunState::Held
+                && state.outcome() != Some(Outcome::Passed) =>
+            {
+                Err(Error::Input(format!(
+                    "run {run} is held after a failure, so `resume` would discard nothing; add `--retry`, or give `--discard` to `up`"
+                )))
+            }
+            None => {
+                if is_discarding {
+                    self.observer
+                        .note(&format!("run {run} has nothing spared, so nothing is discarded"));
+                }
+                self.register_head(&state).await.map(|()| state)
+            }
+        }
+    }
+
     /// Moves the expiry to `lifetime` from now. With `None`, the run never expires.
     pub async fn extend(&self, run: &str, lifetime: Option<Duration>) -> Result<Status, Error> {
         self.attest(run, Purpose::Run, |state| {
@@ -40,6 +78,12 @@ impl Quittance {
         })
         .await
     }
+}
+
+/// Returns when an environment expires whose life starts again now. What `extend` gave it stands.
+pub(super) fn renewed_expiry(state: &State, files: &Blueprint) -> Option<Time> {
+    let renewed = files.expiry()?;
+    state.extensions.last().map_or(Some(renewed), |extension| Some(extension.expires?.max(renewed)))
 }
 
 fn refuse_if_torn_down(state: &State) -> Result<(), Error> {

@@ -6,9 +6,12 @@ mod attestations;
 mod beyond_damage;
 mod bulk;
 mod checkout;
+mod discards;
 mod engine;
 mod environment;
+mod forecast;
 mod held;
+mod keep;
 mod opening;
 mod preflight;
 mod preview;
@@ -51,6 +54,7 @@ pub struct Quittance {
     pub(crate) key_path: Option<PathBuf>,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) pod_logs: Option<PathBuf>,
+    discards: Vec<String>,
     signal: watch::Sender<Option<i32>>,
 }
 
@@ -88,6 +92,7 @@ impl Quittance {
             key_path: None,
             observer: Arc::new(()),
             pod_logs: None,
+            discards: Vec::new(),
             signal: watch::Sender::new(None),
         }
     }
@@ -158,9 +163,10 @@ impl Quittance {
     }
 
     /// Returns a copy for tearing down a child. It has its own signal, and no observer, since a
-    /// child's progress would read as the parent's own.
+    /// child's progress would read as the parent's own. A discard is for one run alone.
     pub(crate) fn for_child(&self) -> Self {
-        Self { observer: Arc::new(()), signal: watch::Sender::new(None), ..self.clone() }
+        let (observer, signal) = (Arc::new(()), watch::Sender::new(None));
+        Self { observer, signal, discards: Vec::new(), ..self.clone() }
     }
 
     /// Runs preflight, the baseline, the steps, teardown and proof. Given the id of an interrupted
@@ -176,7 +182,9 @@ impl Quittance {
 
     /// Goes on from where the journal ends. `file` is the run file, if it has moved.
     pub async fn resume(&self, run: &str, file: Option<&Path>) -> Result<Status, Error> {
-        self.continue_run(run, file, |state| Ok(resumption(state))).await
+        let state =
+            self.with_run(run, async |lock, state| self.go_on_from(lock, state, file).await);
+        Ok(writer::status(&state.await?))
     }
 
     /// Gives up the remaining steps, deletes, and proves.

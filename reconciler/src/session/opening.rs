@@ -47,6 +47,9 @@ impl Quittance {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
             }
         };
+        if let Some(objection) = blueprint.objections.first() {
+            return Err(Error::Input(blueprint.secrets().mask_name(&objection.0)));
+        }
         if matches!(mode, Mode::Steps | Mode::Environment) && blueprint.draft.steps.is_empty() {
             return Err(Error::Input(format!(
                 "{}: there are no `steps`; add at least one",

@@ -11,6 +11,7 @@ use quittance_planner::{baseline_key, finished_scan, unfinished_scan};
 use quittance_replay::State;
 
 use super::Quittance;
+use super::keep::require_keepable;
 use crate::Error;
 use crate::cloud::{Class, Extent, Fault, Inventory, Phase, Select, Survey, ask, fact};
 use crate::drivers::Drivers;
@@ -41,7 +42,7 @@ pub(super) async fn preflight(
             .await;
     pin(&mut drivers).await?;
     let (identities, _) = identify(&drivers, &[]).await;
-    let (works, notes) = try_steps(&mut drivers).await?;
+    let (works, notes) = try_steps(&mut drivers, None).await?;
     let baseline = if with_baseline {
         [scan(&drivers, &works).await?, fingerprints(&drivers).await?].concat()
     } else {
@@ -149,7 +150,10 @@ async fn identify(drivers: &Drivers, waived: &[Place]) -> (Evidence, Vec<(Place,
 }
 
 /// Renders each step in the pinned scope, and checks what only the cloud can tell.
-pub(super) async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<String>), Error> {
+pub(super) async fn try_steps(
+    drivers: &mut Drivers,
+    revised: Option<&State>,
+) -> Result<(Vec<Work>, Vec<String>), Error> {
     let Some(blueprint) = &drivers.blueprint else { return Ok(Default::default()) };
     let (mut works, mut notes, mut pins) = (Vec::new(), Vec::new(), Evidence::new());
     let steps = &blueprint.draft.steps;
@@ -180,6 +184,7 @@ pub(super) async fn try_steps(drivers: &mut Drivers) -> Result<(Vec<Work>, Vec<S
         works.push(work);
         notes.extend(blueprint.notes(index, &touched, true));
     }
+    require_keepable(blueprint, &works, revised)?;
     let objects = works.iter().flat_map(|work| {
         if let Work::Kubernetes(KubernetesWork { objects, .. }) = work { &objects[..] } else { &[] }
     });

@@ -12,6 +12,7 @@ use quittance_planner::steps::Work;
 use quittance_planner::steps::stack::{StackWork, Template};
 use serde::{Serialize, Serializer};
 
+use super::keep::require_keepable;
 use super::opening::Mode;
 use super::preflight::preflight;
 use super::{Quittance, RunOptions};
@@ -101,6 +102,7 @@ impl Quittance {
                 works.push(work);
                 notes.extend(blueprint.notes(step, &touched, true));
             }
+            require_keepable(&blueprint, &works, None)?;
             (opening, works, notes, BTreeMap::new())
         } else {
             let checked = preflight(self, blueprint, opening, true).await?;
@@ -112,10 +114,9 @@ impl Quittance {
         let steps = order(&opening.steps).into_iter().map(|index| {
             let (step, work) = (&opening.steps[index], works[index].rules());
             let claims = work.claims().into_iter().map(|(address, _)| {
-                let is_shared =
-                    step_options[index].shared.iter().any(|it| shared::matches(it, address))
-                        && !namespace_of(address).is_some_and(|it| made.contains(&it));
-                if is_shared {
+                let is_in_own_namespace =
+                    namespace_of(address).is_some_and(|it| made.contains(&it));
+                if shared::is_listed(&step_options[index].shared, address, is_in_own_namespace) {
                     return (Action::Share, address.clone());
                 }
                 let action = match made.insert(address) {

@@ -39,14 +39,18 @@ pub(super) fn reload(
     secrets: Arc<Secrets>,
 ) -> Result<Blueprint, Unusable> {
     let recorded = PathBuf::from(&opening.run_file);
-    let nearby =
-        recorded.ancestors().skip(1).filter_map(|checkout| recorded.strip_prefix(checkout).ok());
+    let nearby = places_nearby(&recorded);
     let found =
         file.or_else(|| std::iter::once(&*recorded).chain(nearby).find(|path| path.is_file()));
     let path = found.ok_or_else(|| Unusable::Gone(recorded.clone()))?;
     let blueprint = Blueprint::load(path, |_| opening.run.clone(), &opening.vars, secrets)?;
     same_inputs(opening, &blueprint.draft)?;
     Ok(blueprint)
+}
+
+/// Yields where the run file would be if the current folder were a part of another checkout.
+pub(super) fn places_nearby(recorded: &Path) -> impl Iterator<Item = &Path> {
+    recorded.ancestors().skip(1).filter_map(|checkout| recorded.strip_prefix(checkout).ok())
 }
 
 pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Unusable> {

@@ -10,6 +10,7 @@ use quittance_planner::Goal;
 use quittance_replay::State;
 
 use super::Quittance;
+use super::held::renewed_expiry;
 use super::preflight::{pin, refusal, try_steps};
 use super::secrets::relearn_secrets;
 use super::writer::{after, refuse_changed_secret, refuse_elsewhere, unmasked};
@@ -64,9 +65,8 @@ impl Quittance {
         if files.name != state.opening.name {
             let (run, then) = (&state.opening.run, secrets.mask_name(&state.opening.name));
             return Err(Error::Input(format!(
-                "{}: run {run} is a release of `{then}`, and this file has another `name`; give this environment a name of its own, or if it is the same one, {}",
-                blueprint.position_of("name"),
-                start_afresh(state)
+                "{}: run {run} is a release of `{then}`, and this file has another `name`; if it is another project's, give this environment a name of its own, and otherwise restore `name`",
+                blueprint.position_of("name")
             )));
         }
 
@@ -78,7 +78,7 @@ impl Quittance {
         let opening =
             Opening { uid: uid.clone(), home: home.clone(), scope: scope.clone(), ..files };
         let mut drivers = Drivers::new(self, &opening, afresh.blueprint.take(), secrets).await;
-        let (_, notes) = try_steps(&mut drivers).await?;
+        let (_, notes) = try_steps(&mut drivers, Some(state)).await?;
 
         let running = state.steps.iter().filter(|step| step.is_running());
         let mut events = Vec::from_iter(running.map(|step| Event::StepFinished {
@@ -116,7 +116,7 @@ fn revision(state: &State, blueprint: &Blueprint, mut files: Opening) -> Event {
         }
         RevisedStep::new(spec, options, when)
     });
-    files.policy.expires = blueprint.expiry();
+    files.policy.expires = renewed_expiry(state, blueprint);
     Event::Revised(Revision::new(files, steps.collect()).into())
 }
 

@@ -1,25 +1,29 @@
 //! `up --dry-run`: what a revision would create, change, replace and delete. It writes nothing.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use quittance_ledger::{Address, ResourceId, Time, When};
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
+use quittance_ledger::{Address, ResourceId, When};
+use quittance_planner::data::IsEmpty;
+use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::kinds::{Kinds, stack};
 use quittance_planner::preview::{self, Action};
 use quittance_planner::pruning::{self, Decision, Wanted};
+use quittance_planner::steps::drift::{self, ListAutoscalers};
 use quittance_planner::steps::kubernetes::{ObjectWork, TryChange, Way};
 use quittance_planner::steps::stack::StackWork;
 use quittance_planner::steps::{Attempt, Work};
-use quittance_planner::{Goal, Situation, reuse, shared};
-use quittance_replay::{Resource, Standing, State, Step};
+use quittance_planner::{reuse, shared};
+use quittance_replay::{Resource, Standing, State, Step, pattern_of, shell_word};
 
 use super::environment::options_for;
+use super::forecast::{Fates, foretell};
 use super::opening::Mode;
 use super::preview::{Preview, ResourcePreview, declarations, order, read_claimed, step_preview};
 use super::revision::Prepared;
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::cloud::{Sighting, Target, ask};
+use crate::cloud::{Fault, Sighting, Target, ask};
 use crate::drivers::Drivers;
 use crate::runfile::UNKNOWN;
 
@@ -43,10 +47,17 @@ impl Quittance {
         };
         let run = &open.opening.run;
         let (blueprint, files) = self.draft(&options_for(run, options), Mode::Environment)?;
-        let Prepared { drivers, state, notes, .. } =
+        let Prepared { drivers, mut state, notes, .. } =
             self.prepare_revision(open, blueprint, files).await?;
-        let mut rehearsal =
-            Rehearsal { drivers: &drivers, state: &state, kinds: Kinds::built_in(), notes };
+        state.discarding = self.discards_for(open, &drivers).await?;
+        let (drivers, kinds) = (Arc::new(drivers), Kinds::built_in());
+        let mut rehearsal = Rehearsal {
+            drivers: &drivers,
+            state: &state,
+            kinds,
+            decisions: BTreeMap::new(),
+            notes,
+        };
         let actions = rehearsal.actions().await?;
 
         let Rehearsal { kinds, notes, .. } = rehearsal;
@@ -70,16 +81,18 @@ impl Quittance {
                 state.revision()
             )],
             steps: steps.collect(),
-            notes: notes.iter().map(|note| drivers.secrets.mask(note)).collect(),
+            notes: notes.iter().map(|note| drivers.secrets.mask_name(note)).collect(),
         })
     }
 }
 
 struct Rehearsal<'a> {
-    drivers: &'a Drivers,
+    drivers: &'a Arc<Drivers>,
     /// The revision has begun in this state, and none of its steps has.
     state: &'a State,
     kinds: Kinds,
+    /// What the pruning would drop or move.
+    decisions: BTreeMap<ResourceId, Decision>,
     notes: Vec<String>,
 }
 
@@ -98,12 +111,13 @@ impl Rehearsal<'_> {
         }
         let present = read_claimed(self.drivers, works.iter().map(|(_, work)| work)).await?;
         let (mut actions, mut wanted) = (Actions::new(), Wanted::default());
+        works.iter().for_each(|(step, work)| wanted.add(step.id, work.rules()));
+        sitting_out.iter().for_each(|(step, work)| wanted.add(*step, work.rules()));
+        self.decisions.extend(pruning::decide(state, &self.kinds, &wanted));
         for (step, work) in &works {
-            wanted.add(step.id, work.rules());
             actions.insert(step.id.0 as usize, self.changes(step, work, &present).await?);
         }
-        sitting_out.iter().for_each(|(step, work)| wanted.add(*step, work.rules()));
-        self.add_pruning(&wanted, &mut actions);
+        self.add_pruning(&mut actions).await?;
         Ok(actions)
     }
 
@@ -139,7 +153,10 @@ impl Rehearsal<'_> {
         let (state, mut changes) = (self.state, Vec::new());
         for (index, (address, _)) in work.rules().claims().into_iter().enumerate() {
             let ours = present.get(address).map(|it| (state.known(address, &it.identity), it));
-            let is_shared = step.options.shared.iter().any(|it| shared::matches(it, address));
+            let is_in_own_namespace = namespace_of(address).is_some_and(|namespace| {
+                state.at(&namespace).any(|it| it.standing == Standing::Owned)
+            });
+            let is_shared = shared::is_listed(&step.options.shared, address, is_in_own_namespace);
             let action = match ours {
                 Some((Some(resource), sighting)) if resource.standing == Standing::Owned => {
                     match work {
@@ -153,14 +170,28 @@ impl Rehearsal<'_> {
                         Work::Queue(_) => Action::Replace,
                         _ => {
                             let stack = &work.rules().stacks()[index];
-                            let declared = declarations(stack);
-                            let lacks = |id: &str| declared.certainly_lacks(id);
-                            changes.extend(preview::lost_members(state, resource, lacks));
+                            changes.extend(self.lose_members(step, resource, stack).await);
+                            if sighting
+                                .detail::<stack::Detail>()
+                                .is_some_and(|it| it.rollback_failed)
+                            {
+                                self.note(
+                                    step,
+                                    &format!(
+                                        "the failed rollback of {address} would be continued first"
+                                    ),
+                                );
+                            }
                             change_stack(resource, sighting, stack)
                         }
                     }
                 }
-                _ if is_shared => Action::Share,
+                _ if is_shared => match work {
+                    Work::Kubernetes(work) if ours.is_some() => {
+                        self.share(step, &work.objects[index]).await?
+                    }
+                    _ => Action::Share,
+                },
                 // An interrupted attempt may have made it, and the revision would bind it first.
                 Some((_, it)) if it.marks.run == state.opening.uid => Action::Resolve,
                 Some(_) if preview::first_action(&self.kinds, address) == Action::Create => {
@@ -184,6 +215,73 @@ impl Rehearsal<'_> {
         Ok(changes)
     }
 
+    /// Says what would become of the members that the new template no longer has.
+    async fn lose_members(
+        &mut self,
+        step: &Step,
+        stack: &Resource,
+        work: &StackWork,
+    ) -> Vec<(Action, Address)> {
+        let (declared, mut fates) = (declarations(work), Vec::new());
+        for (mut action, member) in
+            preview::lost_members(self.state, &self.kinds, stack, |id| declared.certainly_lacks(id))
+        {
+            let address = member.address.clone();
+            if action == Action::Blocked {
+                let target =
+                    Target { identity: member.identity.clone(), ..Target::at(address.clone()) };
+                match ask(&**self.drivers, vec![IsEmpty(target)]).await.remove(0) {
+                    Ok(true) => action = Action::Delete,
+                    _ => self.note(
+                        step,
+                        &format!(
+                            "{address} holds data; `--discard {}` lets it go",
+                            shell_word(&pattern_of(&address))
+                        ),
+                    ),
+                }
+            }
+            fates.push((action, address));
+        }
+        fates
+    }
+
+    async fn share(
+        &mut self,
+        step: &Step,
+        ObjectWork { address, body, .. }: &ObjectWork,
+    ) -> Result<Action, Error> {
+        let fields = ask(&**self.drivers, vec![shared::Compare(address.clone(), body.clone())])
+            .await
+            .remove(0);
+        let staleness =
+            shared::staleness(address, &fields.map_err(|fault| cannot_try(address, fault))?);
+        staleness.iter().for_each(|why| self.note(step, why));
+        Ok(staleness.map_or(Action::Share, |_| Action::Blocked))
+    }
+
+    fn is_dropped(&self, resource: &Resource) -> bool {
+        self.state.lineage(resource).any(|it| self.decisions.get(&it.id) == Some(&Decision::Drop))
+    }
+
+    /// Returns the manifest, less the `replicas` that an autoscaler has taken over.
+    async fn to_apply(
+        &self,
+        object: &ObjectWork,
+        sighting: &Sighting,
+    ) -> Result<Arc<serde_json::Value>, Error> {
+        if !drift::is_rescaled(&object.body, sighting) {
+            return Ok(object.body.clone());
+        }
+        let autoscalers =
+            ask(&**self.drivers, vec![ListAutoscalers(object.address.clone())]).await.remove(0);
+        let autoscalers = autoscalers.map_err(|fault| cannot_try(&object.address, fault))?;
+        let stays = |it: &Sighting| {
+            self.state.known(&it.address, &it.identity).is_none_or(|it| !self.is_dropped(it))
+        };
+        Ok(drift::for_rescaled(self.state, &object.body, sighting, autoscalers.iter().any(stays)))
+    }
+
     async fn change_object(
         &mut self,
         step: &Step,
@@ -195,39 +293,47 @@ impl Rehearsal<'_> {
         if matches!(sighting.ending, Some(Err(_))) && obstacle.is_none() {
             return Ok(Action::Replace);
         }
-        if object.is_applied_to(sighting) {
+        let body = self.to_apply(object, sighting).await?;
+        if drift::is_applied(&body, sighting) {
             return Ok(Action::Unchanged);
         }
         let address = &object.address;
         let target = Target { identity: resource.identity.clone(), ..Target::at(address.clone()) };
         let marks = sighting.marks.clone();
-        let way = ask(self.drivers, vec![TryChange { target, body: object.body.clone(), marks }])
-            .await
-            .remove(0);
-        let way = way.map_err(|fault| {
-            Error::Input(format!("cannot try the change of {address}: {fault}"))
-        })?;
+        let way = ask(&**self.drivers, vec![TryChange { target, body, marks }]).await.remove(0);
+        let way = way.map_err(|fault| cannot_try(address, fault))?;
+        let is_freed = |holder: &Option<String>| {
+            self.state
+                .resources
+                .iter()
+                .any(|it| holder.is_some() && it.identity == *holder && self.is_dropped(it))
+        };
         let why = match (way, obstacle) {
             (Way::InPlace, _) => return Ok(Action::Update),
             (Way::Anew(_), None) => return Ok(Action::Replace),
             (Way::Anew(cause), Some(obstacle)) => {
                 format!("cannot be changed in place, and {obstacle} ({cause})")
             }
-            (Way::None(cause), _) => format!("would be refused: {cause}"),
+            (Way::Taken { holder, .. }, _) if is_freed(&holder) => return Ok(Action::Update),
+            (Way::None(cause) | Way::Taken { cause, .. }, _) => {
+                format!("would be refused: {cause}")
+            }
         };
         self.note(step, &format!("{address} {why}"));
         Ok(Action::Blocked)
     }
 
-    fn add_pruning(&mut self, wanted: &Wanted, actions: &mut Actions) {
-        let (state, kinds) = (self.state, &self.kinds);
-        let decisions = BTreeMap::<ResourceId, _>::from_iter(pruning::decide(state, kinds, wanted));
-        let (observations, busy) = (&Default::default(), &Default::default());
-        let (goal, now) = (Goal::Teardown, Time::now());
-        let fates = preview::fates(Situation { state, observations, kinds, busy, goal, now });
+    async fn add_pruning(&mut self, actions: &mut Actions) -> Result<(), Error> {
+        let (state, mut pruned) = (self.state, self.state.clone());
+        for resource in &mut pruned.resources {
+            resource.spared = false;
+            resource.dropped |= self.decisions.get(&resource.id) == Some(&Decision::Drop);
+        }
+        let Fates { actions: fates, contents, notes } =
+            foretell(self.drivers.clone(), pruned, Default::default()).await?;
+        let position = |resource: &Resource| resource.step.map_or(0, |step| step.0 as usize);
         for resource in state.resources.iter().filter(|it| !it.standing.is_settled()) {
-            let decision = state.lineage(resource).find_map(|it| decisions.get(&it.id));
-            let action = match decision {
+            let action = match state.lineage(resource).find_map(|it| self.decisions.get(&it.id)) {
                 Some(Decision::Drop) => fates[resource.id.0 as usize],
                 Some(Decision::MoveTo(step))
                     if Some(*step) != resource.step && resource.parent().is_none() =>
@@ -236,14 +342,21 @@ impl Rehearsal<'_> {
                 }
                 _ => continue,
             };
-            let step = resource.step.map_or(0, |step| step.0 as usize);
-            actions.entry(step).or_default().push((action, resource.address.clone()));
-            if action == Action::Delete && CLAIM_TEMPLATES.of(resource).next().is_some() {
-                self.notes
-                    .push(format!("the volume claims of {} would go with it", resource.address));
-            }
+            actions.entry(position(resource)).or_default().push((action, resource.address.clone()));
         }
+        for (container, holder) in contents {
+            actions
+                .entry(position(state.resource(container)))
+                .or_default()
+                .push((Action::Delete, holder));
+        }
+        self.notes.extend(notes);
+        Ok(())
     }
+}
+
+fn cannot_try(address: &Address, fault: Fault) -> Error {
+    Error::Input(format!("cannot try the change of {address}: {fault}"))
 }
 
 fn next_attempt(state: &State, step: &Step) -> Attempt {

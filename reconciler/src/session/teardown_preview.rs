@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Entry, Event, Head, Purpose, Time, random_id};
+use quittance_ledger::{Address, Entry, Event, Head, Purpose, Time, random_id};
 use quittance_planner::kinds::Kinds;
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::preview::Action;
-use quittance_planner::{Goal, Situation, cleanup_is_due, preview};
-use quittance_replay::{Resource, Standing};
+use quittance_planner::{Goal, cleanup_is_due};
+use quittance_replay::{Resource, Standing, Teardown};
 
+use super::forecast::{Fates, foretell};
 use super::preflight::confirm_scope;
 use super::preview::{Preview, ResourcePreview, order, step_preview};
 use super::writer::adopt_rules;
@@ -24,6 +24,7 @@ impl Quittance {
         let only = only.map(|step| step_called(&state, step).map(|step| step.id)).transpose()?;
         let drivers = self.drivers(&state, None, false).await?;
         confirm_scope(&drivers, &state).await?;
+        let discards = self.discards_for(&state, &drivers).await?;
         let masking = Masking::new(&state.opening, drivers.secrets.clone());
         let log = Arc::new(Nowhere(state.head.seq.into()));
         let mut recorder =
@@ -35,11 +36,10 @@ impl Quittance {
         };
         recorder.append(Event::Attached(actor.into()))?;
         adopt_rules(&mut recorder)?;
+        let drivers = Arc::new(drivers);
         let observations =
-            &drive(&mut recorder, Arc::new(drivers), Goal::Prove, self.signal.subscribe()).await?;
-        let (state, kinds, busy) = (recorder.state(), &Kinds::built_in(), &Default::default());
-        let (goal, now) = (Goal::Teardown, recorder.now());
-        let fates = preview::fates(Situation { state, observations, kinds, busy, goal, now });
+            drive(&mut recorder, drivers.clone(), Goal::Prove, self.signal.subscribe()).await?;
+        let (state, kinds) = (recorder.state(), &Kinds::built_in());
         let specs: Vec<_> = state.steps.iter().map(|step| step.spec.clone()).collect();
         let affected = |index: &usize| {
             only.is_none_or(|only| {
@@ -50,16 +50,14 @@ impl Quittance {
         let cleanups = cleanups.filter(|step| cleanup_is_due(state, step)).map(|step| {
             format!("step {}: its `cleanup` would run first, and may delete more", step.spec.id)
         });
-        let claims = (0..specs.len())
-            .filter(affected)
-            .flat_map(|index| state.resources_of(&state.steps[index]));
-        let claims = claims.filter(|it| fates[it.id.0 as usize] == Action::Delete && !it.standing.is_settled()).flat_map(|it| {
-            let owner = &recorder.recorded().resource(it.id).address;
-            CLAIM_TEMPLATES.of(it).map(move |template| {
-                let name = owner.local_name();
-                format!("the volume claims {template}-{name}-N that {owner} has made would be deleted after it, with their data")
-            })
-        });
+        let mut ending = state.clone();
+        ending.discarding.extend(discards);
+        (0..specs.len()).filter(affected).for_each(|index| ending.steps[index].dismantled = true);
+        if only.is_none() {
+            ending.teardown = Some((Teardown::Full, state.attached));
+        }
+        let Fates { actions: fates, contents, notes } =
+            foretell(drivers.clone(), ending, observations).await?;
         let unpruned = |index: &usize| !state.steps[*index].pruned;
         let steps =
             order(&specs).into_iter().rev().filter(affected).filter(unpruned).map(|index| {
@@ -76,13 +74,20 @@ impl Quittance {
                     )
                 };
                 let resources = state.resources_of(&state.steps[index]).filter(open).map(preview);
-                step_preview(&specs, index, resources.collect())
+                let inside = contents.iter().filter(|(container, _)| {
+                    state.resource(*container).step == Some(state.steps[index].id)
+                });
+                let inside = inside.map(|(_, holder)| {
+                    let name = drivers.secrets.mask_name(&holder.name);
+                    ResourcePreview::of(kinds, Action::Delete, &Address { name, ..holder.clone() })
+                });
+                step_preview(&specs, index, resources.chain(inside).collect())
             });
         Ok(Preview {
             run: run.into(),
             scope: Vec::new(),
             steps: steps.collect(),
-            notes: cleanups.chain(claims).collect(),
+            notes: cleanups.chain(notes).collect(),
         })
     }
 }

@@ -12,7 +12,7 @@ use quittance_planner::kinds::queue_api;
 use quittance_planner::masks::masked_secret;
 use quittance_planner::steps::Attempt;
 use quittance_planner::{Goal, unfinished_scan};
-use quittance_replay::{Impossible, State, Status, Step, Writer};
+use quittance_replay::{Impossible, State, Status, Step, Writer, shell_word};
 
 use super::Quittance;
 use super::preflight::confirm_scope;
@@ -93,11 +93,12 @@ impl Quittance {
             require_signatures(&state)?;
         }
         let (identities, unreachable) = confirm_scope(&drivers, &state).await?;
+        let discard = self.discard_event(&state, &drivers).await?;
         let actor =
             self.actor(purpose, identities, drivers.blueprint.as_ref().filter(|_| has_steps));
         let masking = Masking::new(&state.opening, drivers.secrets.clone());
         let mut recorder = self.attach(lock, state, actor, masking).await?;
-        first.into_iter().try_for_each(|event| recorder.append(event))?;
+        first.into_iter().chain(discard).try_for_each(|event| recorder.append(event))?;
         // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
         match unreachable.into_iter().next().filter(|_| has_steps) {
             Some((place, fault)) => {
@@ -312,17 +313,17 @@ pub(super) fn status(state: &State) -> Status {
 pub(super) fn refuse_elsewhere(state: &State) -> Result<(), Error> {
     let here = Place::Host(host_name());
     let unfinished =
-        state.current_steps().filter(|step| step.spec.kind == StepKind::Command && !step.passed());
+        state.steps.iter().filter(|step| step.spec.kind == StepKind::Command && !step.passed());
     let mut processes = unfinished
         .flat_map(|step| state.resources_of(step))
         .filter(|it| it.is(kind::PROCESSES) && it.request.is_some());
     match processes.find(|it| !it.standing.is_settled() && it.address.place != here) {
         None => Ok(()),
         Some(it) => Err(Error::Input(format!(
-            "the command of step {} was interrupted on {} and may still be running; resume there, give up with `quittance teardown {run}`, or if that machine is gone, `quittance waive {run} '{}' --reason TEXT`",
+            "the command of step {} was interrupted on {} and may still be running; resume there, give up with `quittance teardown {run}`, or if that machine is gone, `quittance waive {run} {} --reason TEXT`",
             state.step_name(it),
             it.address.place,
-            it.address.name,
+            shell_word(&format!("{}/{}", it.address.kind, it.address.name)),
             run = state.opening.run
         ))),
     }

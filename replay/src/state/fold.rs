@@ -282,6 +282,9 @@ impl State {
             (step.dismantled, step.undone) = (true, true);
             step.dismantled_since.get_or_insert(stamp);
         }
+        if extent == Teardown::Full {
+            self.resources.iter_mut().for_each(super::Resource::stop_sparing);
+        }
         self.teardown = Some((extent, stamp));
         Ok(())
     }
@@ -305,6 +308,10 @@ impl State {
             Some(Purpose::Run) if stalled => self.stalls += 1,
             Some(Purpose::Prove) => {}
             _ => self.stalls = 0,
+        }
+        self.was_held |= state == RunState::Held;
+        if !matches!(state, RunState::Interrupted | RunState::Waiting) {
+            self.discarding.clear();
         }
         (self.rest, self.verdict) = (Some(state), verdict);
         (self.writing, self.just_stopped) = (false, true);

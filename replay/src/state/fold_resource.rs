@@ -67,9 +67,12 @@ impl State {
             Event::Unresolved { resource, remains, reason } => {
                 let resource = self.resource_mut(resource)?;
                 require(!resource.standing.is_settled(), "a settled resource is unresolved")?;
+                resource.stop_sparing();
                 resource.problem = Some(Problem { remains, seq: stamp.seq });
                 resource.reason = Some(reason);
             }
+            Event::Spared { resource, reason } => self.spare(resource, reason, stamp)?,
+            Event::Discarded { patterns } => self.discard(patterns, stamp.at),
             other => self.apply_settlement(other, stamp)?,
         }
         Ok(())
@@ -162,6 +165,8 @@ impl State {
             reassigned: false,
             dropped: false,
             pruned: false,
+            spared: false,
+            passed_over: Stamp::default(),
             previous_at_address,
         });
         self.resource_mut(id)
@@ -222,7 +227,9 @@ impl State {
         let allowed = match operation {
             Operation::Create => claimed,
             Operation::Prepare => claimed || owned,
-            Operation::Update => owned || self.is_shared_write(resource),
+            Operation::Update => {
+                owned || resource.is_waived_object() || self.is_shared_write(resource)
+            }
             _ => owned,
         };
         require(allowed, "something is changed that the run has not claimed")?;
@@ -264,6 +271,9 @@ impl State {
             tries,
             accepted,
         });
+        if operation.removes() {
+            resource.stop_sparing();
+        }
         if operation.creates() {
             resource.unanswered += 1;
             resource.deadline = resource.deadline.max(deadline);
@@ -299,6 +309,7 @@ impl State {
         stamp: Stamp,
     ) -> Checked {
         let resource = self.resource_mut(id)?;
+        resource.stop_sparing();
         (resource.standing, resource.reason) = (standing, reason);
         (resource.settled, resource.problem) = (Some(stamp), None);
         if let Some(step) = resource.step {

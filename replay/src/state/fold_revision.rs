@@ -40,7 +40,7 @@ impl State {
         }
     }
 
-    fn writer(&self) -> String {
+    pub(super) fn writer(&self) -> String {
         self.actor.as_ref().map(|actor| actor.who().into()).unwrap_or_default()
     }
 
@@ -71,6 +71,8 @@ impl State {
         let Revision { name, run_file, inputs, vars, secrets, policy, steps, .. } = revision;
         let sort = |it: &Policy| (it.keep, it.keep_on_failure, it.engine_driven, it.account_wide);
         require(sort(&policy) == sort(&self.opening.policy), "a revision changes the run's sort")?;
+        self.was_held = true;
+        self.discarding.clear();
         self.call_off_teardown();
         self.redefine_steps(steps, stamp)?;
 
@@ -173,6 +175,7 @@ impl State {
             names.push(step.spec.id.clone());
         }
         self.teardown = None;
+        self.discarding.clear();
         self.retries.push(Retry {
             at,
             who: self.writer(),
@@ -217,18 +220,30 @@ impl State {
     }
 
     fn start_pruning(&mut self, revision: u32, stamp: Stamp) -> Checked {
-        let due = self.awaits_pruning() && revision == self.revision();
-        require(due, "a revision is pruned that has not passed")?;
+        let due = self.awaits_pruning() || self.can_prune_again();
+        require(due && revision == self.revision(), "a revision is pruned that has not passed")?;
+        if self.can_prune_again() {
+            self.set_spared_roots_dropped(true);
+        }
+        self.resources.iter_mut().for_each(Resource::stop_sparing);
         let dropped = self.steps.iter().filter(|step| step.dropped).map(|step| step.id);
         self.start_teardown(Some(dropped.collect()), stamp)?;
-        self.revisions[revision as usize - 1].pruning = Some(stamp);
+        let latest = &mut self.revisions[revision as usize - 1];
+        (latest.pruning, latest.pruned) = (Some(stamp), None);
         Ok(())
     }
 
     fn end_pruning(&mut self, revision: u32, stamp: Stamp) -> Checked {
         require(self.is_pruning() && revision == self.revision(), "no pruning is under way")?;
         require(self.unpruned().next().is_none(), "a pruning ends while something is left")?;
-        self.steps.iter_mut().for_each(|step| step.pruned = step.dropped);
+        self.set_spared_roots_dropped(false);
+        for step in self.steps.iter_mut() {
+            let has_spared = step.resources.iter().any(|id| self.resources[id.0 as usize].spared);
+            step.pruned = step.dropped && !has_spared;
+            if step.dropped && has_spared {
+                (step.dismantled, step.dismantled_since) = (false, None);
+            }
+        }
         self.resources.iter_mut().for_each(|resource| resource.pruned = resource.dropped);
         let latest = &mut self.revisions[revision as usize - 1];
         latest.pruned = Some(stamp);

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod fold;
+mod fold_data;
 mod fold_decision;
 mod fold_loss;
 mod fold_resource;
@@ -27,6 +28,7 @@ use quittance_ledger::{
 
 pub use decisions::{Review, SignOff, Waiver};
 pub use fold::Impossible;
+pub use fold_data::Discard;
 pub use fold_tools::{BY_TOOL, SHARED};
 pub use policy::FORMER_MEMBER;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
@@ -120,6 +122,12 @@ pub struct State {
     pub retries: Vec<Retry>,
     /// People moved the expiry in these ways, oldest first.
     pub extensions: Vec<Extension>,
+    /// Each use of `--discard`, oldest first.
+    pub discards: Vec<Discard>,
+    /// The patterns of those that are still in force.
+    pub discarding: Vec<String>,
+    /// The run has been held or revised, so people may have put data in what it deployed.
+    pub was_held: bool,
     /// Every process that has attached is listed here, oldest first.
     pub writers: Vec<Writer>,
     /// Steps have put these before their approvers, oldest first.

@@ -107,6 +107,10 @@ pub struct Resource {
     pub dropped: bool,
     /// It was dropped, and it is settled with all that derives from it.
     pub pruned: bool,
+    /// It was due to go, and stays until the end of the run. `reason` says why.
+    pub spared: bool,
+    /// Its latest `Spared` event. The number is 0 if it has none.
+    pub passed_over: Stamp,
     pub(super) previous_at_address: Option<ResourceId>,
 }
 
@@ -220,6 +224,15 @@ impl Resource {
     /// Tells whether the resource is only reported, and was never the run's.
     pub(super) fn is_sighted(&self) -> bool {
         matches!(self.origin, Some(Origin::Sighted { .. }))
+    }
+
+    /// Tells whether the run made this Kubernetes object, and a waiver now keeps it. Steps may
+    /// still update such an object.
+    pub fn is_waived_object(&self) -> bool {
+        self.standing == Standing::Waived
+            && self.identity.is_some()
+            && !self.is_sighted()
+            && matches!(self.address.place, Place::Cluster(_))
     }
 
     /// Says how the resource depends on its parent, if it is derived.

@@ -108,7 +108,8 @@ impl State {
 
     /// Yields what keeps a pruning from its end.
     pub fn unpruned(&self) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(|it| !it.standing.is_settled() && self.is_to_go(it))
+        let unsettled = self.resources.iter().filter(|it| !it.standing.is_settled());
+        unsettled.filter(|it| self.is_to_go(it) && !self.is_spared(it))
     }
 
     /// Returns how many attempts the step needed in the revision that it passed in, if it did pass

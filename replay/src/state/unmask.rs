@@ -19,6 +19,7 @@ impl State {
         };
         let mut state = self.clone();
         [&mut state.opening.name, &mut state.opening.run_file].into_iter().for_each(name);
+        state.discarding.iter_mut().for_each(name);
         state.reviews.iter_mut().flat_map(|review| &mut review.change_set).for_each(name);
         [&mut state.opening.vars, &mut state.opening.inputs].into_iter().for_each(map);
         for step in &mut state.steps {

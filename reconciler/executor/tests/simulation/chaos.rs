@@ -6,11 +6,12 @@ use quittance_executor::cloud::Marks;
 use quittance_ledger::{Event, Outcome, RunState, StepId};
 use quittance_planner::kinds::stateful_set;
 use quittance_planner::{Goal, resumption};
-use quittance_replay::{Resource, Standing, State};
+use quittance_replay::{Resource, Standing, State, pattern_of};
 use tokio::time::{Instant, sleep};
 
 use crate::scenario::{Step, strangers_object};
 use crate::world::World;
+use crate::world::data::Consent;
 use crate::world::stacks::{log_group_of, member_address};
 use crate::writer::{Arrival, Simulation, Writer};
 
@@ -74,6 +75,11 @@ impl Simulation {
         let goal = match rng.u8(..12) {
             0 => Goal::Teardown,
             1 => Goal::Prove,
+            3..7 if state.can_prune_again() => {
+                let pruning = Event::PruningStarted { revision: state.revision() };
+                let events = [pruning].into_iter().chain(self.discard(&mut rng)).collect();
+                return (Goal::Run, Arrival { events, ..Arrival::default() });
+            }
             2 if is_open => Goal::TeardownStep(StepId(rng.u32(..state.steps.len() as u32))),
             draw if is_open
                 && self.scenario.is_environment
@@ -97,7 +103,20 @@ impl Simulation {
             outputs: Default::default(),
         });
         let revision = self.scenario.revision(self.files(), state);
-        Arrival { events: superseded.chain([revision]).collect(), ..Arrival::default() }
+        self.world.get().consent = Consent::default();
+        self.world.get().was_in_use = true;
+        let discard = rng.bool().then(|| self.discard(rng)).flatten();
+        Arrival { events: superseded.chain([revision]).chain(discard).collect(), ..Arrival::default() }
+    }
+
+    /// A person lets one of the run's holders go.
+    fn discard(&self, rng: &mut fastrand::Rng) -> Option<Event> {
+        let mut world = self.world.get();
+        let holders = world.living().filter(|it| it.holds_data() && !it.foreign);
+        let holder = rng.choice(Vec::from_iter(holders))?.address.clone();
+        let patterns = vec![pattern_of(&holder)];
+        world.consent.discarded.push(holder);
+        Some(Event::Discarded { patterns })
     }
 
     /// Lets strangers act for a while. Returns early if the writer ends.
@@ -129,12 +148,11 @@ impl Simulation {
             let owned = state.resources.iter().filter(|it| it.standing == Standing::Owned);
             let is_whole = |it: &&Resource| {
                 let thing = it.identity.as_ref().and_then(|id| world.known(id));
-                it.claim.is_some()
-                    && it.created.is_some()
-                    && thing.is_some_and(|it| it.gone.is_none())
+                let is_its_own_thing = it.claim.is_some() || thing.is_some_and(|it| it.holds_data());
+is_its_own_thing && it.created.is_some() && thing.is_some_and(|it| it.gone.is_none())
             };
             let whole = Vec::from_iter(owned.filter(is_whole));
-            let may = !world.has_late_requests() && world.chance(4);
+            let may = !world.has_late_requests() && world.chance(8);
             world.rng.choice(whole).filter(|_| may).map(|it| self.waive(&mut world, it))
         };
         if let Some(waiver) = waiver {

@@ -7,6 +7,9 @@ use async_trait::async_trait;
 use quittance_executor::Router;
 use quittance_executor::cloud::*;
 use quittance_ledger::{Address, Operation, kind};
+use quittance_planner::data::IsEmpty;
+use quittance_planner::data::contents::ListContents;
+use quittance_planner::shared::Compare;
 use quittance_planner::kinds::stack::FindRootCause;
 use quittance_planner::kinds::volume_claim::ListMounts;
 use quittance_planner::steps::Attempt;
@@ -88,6 +91,9 @@ impl Cloud for Model {
         router.route::<ReadAddress>(&self);
         router.route::<ListRelatives>(&self);
         router.route::<ListMounts>(&self);
+        router.route::<ListContents>(&self);
+        router.route::<IsEmpty>(&self);
+        router.route::<Compare>(&self);
         router.route::<Survey>(&self);
         router.route::<Search>(&self);
         router.route::<ReadClock>(&self);
@@ -104,6 +110,7 @@ impl Cloud for Model {
             let mut world = self.world.get();
             let trespass = (self.bounds)(&world, &target.address, request.operation());
             world.violations.extend(trespass);
+            world.check_data(target, request);
             if request.operation() == Operation::Delete {
                 world.cleared.push(target.address.clone());
             }

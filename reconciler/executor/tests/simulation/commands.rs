@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use quittance_executor::cloud::{Marks, Receipt, Request, Target, ToolRequest, Verb};
 use quittance_ledger::{Address, evidence, kind};
-use quittance_planner::kinds::job;
+use quittance_planner::kinds::{job, volume_claim};
 use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, FAILURE};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
@@ -45,8 +45,8 @@ pub fn reply(request: &ToolRequest, granted: bool) {
 }
 
 /// A tracked command works on these, which its second word names.
-pub fn tracked_objects(command: &CommandWork) -> [Address; 2] {
-    ["ConfigMap", job::KIND].map(|kind| Address::new(kind, &cluster(), &command.argv[1]))
+pub fn tracked_objects(command: &CommandWork) -> [Address; 3] {
+    ["ConfigMap", job::KIND, volume_claim::KIND].map(|kind| Address::new(kind, &cluster(), &command.argv[1]))
 }
 
 impl Model {
@@ -91,8 +91,8 @@ impl Model {
 
     /// It asks for anything, right or wrong, and goes on whatever the reply.
     async fn use_the_gateway(&self, processes: &Address, command: &CommandWork) {
-        let [config_map, job] = tracked_objects(command);
-        let objects = [config_map.clone(), config_map, job, shared_object(), strangers_object()];
+        let [config_map, job, claim] = tracked_objects(command);
+        let objects = [config_map.clone(), config_map, job, claim, shared_object(), strangers_object()];
         let [apply, upgrade] = [true, false].map(|expects_none| Verb::Put { expects_none });
         let verbs = [Verb::Create, apply, upgrade, Verb::Change, Verb::Delete];
         for _ in 0..6 {

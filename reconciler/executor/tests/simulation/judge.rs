@@ -56,7 +56,10 @@ impl Simulation {
         let state = ended.map_err(|it| it.to_string())?.map_err(|it| it.to_string())?;
         match state.run_state(false) {
             RunState::Closed => self.judge_clean().await?,
-            RunState::Held if !self.was_damaged => self.judge_held(&state)?,
+            RunState::Held => {
+    self.world.get().was_in_use = true;
+    if !self.was_damaged { self.judge_held(&state)?; }
+}
             _ => {}
         }
         Ok(state)
@@ -75,7 +78,7 @@ impl Simulation {
         Ok(())
     }
 
-    /// A run that has passed and is held has all that its files declare, and none that they dropped.
+    /// A run that has passed and is held has all that its files declare, and of what they dropped only data.
     fn judge_held(&self, state: &State) -> Result<(), String> {
         let is_pruned = state.revisions.len() < 2
             || state.revisions.iter().next_back().is_some_and(|it| it.pruned.is_some());
@@ -92,7 +95,7 @@ impl Simulation {
                 (true, there) if there.is_none_or(|it| it.gone.is_some()) => {
                     return Err(format!("the run has passed, and lacks {address}"));
                 }
-                (false, Some(thing)) if !thing.spared => {
+                (false, Some(thing)) if !thing.spared && !world.guards_data(thing) => {
                     return Err(format!("the pruning has ended, and left {address}"));
                 }
                 _ => {}

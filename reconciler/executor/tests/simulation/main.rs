@@ -27,7 +27,7 @@ const SEEDS: u64 = 2000;
 /// Some of that many seeds must come to each of these, or the model has lost a part of its reach.
 const SORTS: &str = "Member, Dependant, Named, Inside, Follower, Marked, Sighted, Excepted, Update, \
     Cancel, Empty, Delete abandon, Create by_tool, Update by_tool, Delete by_tool, Partial, Dropped, \
-    a signal, a waiver, a waived place, a damaged commit";
+    Reassigned, Spared, Discarded, a signal, a waiver, a waived place, a damaged commit";
 
 /// Returns the sorts of thing that happened.
 fn simulate(seed: u64, verbose: bool) -> Result<Vec<String>, String> {

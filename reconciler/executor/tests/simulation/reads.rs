@@ -6,6 +6,9 @@ use std::time::Duration;
 use quittance_executor::cloud::fact::{Millis, Policy};
 use quittance_executor::cloud::*;
 use quittance_ledger::{Evidence, Place, Proof, Time, kind};
+use quittance_planner::data::IsEmpty;
+use quittance_planner::data::contents::ListContents;
+use quittance_planner::shared::Compare;
 use quittance_planner::kinds::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
 use quittance_planner::kinds::volume_claim::{ListMounts, Volume};
 use quittance_planner::kinds::{job, lambda_function, queue_record, stateful_set, volume_claim};
@@ -63,6 +66,29 @@ impl Known for ListMounts {
             it.address.kind == stateful_set::KIND && World::claim_of(&it.address) == self.0
         };
         world.living().filter(mounts).map(|it| sight(world, it)).collect()
+    }
+}
+
+impl Known for ListContents {
+    fn answer(&self, _: &Model, world: &mut World) -> Inventory {
+        let contents = world.at(&self.0).into_iter().flat_map(|it| world.contents(it));
+        Inventory { sightings: contents.map(|it| sight(world, it)).collect(), ..Inventory::default() }
+    }
+
+    fn needs_the_cluster(&self) -> bool {
+        true
+    }
+}
+
+impl Known for IsEmpty {
+    fn answer(&self, _: &Model, world: &mut World) -> bool {
+        world.at(&self.0.address).is_none_or(|it| !it.holds_data())
+    }
+}
+
+impl Known for Compare {
+    fn answer(&self, _: &Model, _: &mut World) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -177,8 +203,7 @@ impl Known for ReadChangeSet {
                 Some(_) => ChangeSetPhase::Executed,
             },
             changes: it.stack.changes.clone(),
-            reason: Cause::default(),
-        });
+policy_actions: Evidence::new(), unexplained: Vec::new(), reason: Cause::default(), });
         (view, presence(world, &self.stack))
     }
 }

@@ -8,7 +8,8 @@ use quittance_ledger::{
     Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Event, Opening, Policy, RevisedStep,
     Revision, Scope, StepId, StepKind, StepOptions, StepSpec, When, kind,
 };
-use quittance_planner::kinds::{job, stateful_set};
+use quittance_planner::kinds::object::NAMESPACE;
+use quittance_planner::kinds::{job, stateful_set, volume_claim};
 use quittance_planner::steps::command::CommandWork;
 use quittance_planner::steps::kubernetes::{KubernetesWork, MANIFEST_DIGEST, ObjectWork, Turn};
 use quittance_planner::steps::queue::QueueWork;
@@ -57,7 +58,10 @@ impl Step {
         match &*self.work {
             Work::Command(command) if command.track => tracked_objects(command).into(),
             Work::Queue(_) => Vec::new(),
-            _ => self.declares(),
+            _ => {
+    let is_open_to_all = |it: &Address| it.kind != NAMESPACE && it.namespace().is_none_or(|it| it == "ns");
+    self.declares().into_iter().filter(is_open_to_all).collect()
+}
         }
     }
 
@@ -74,7 +78,7 @@ pub struct Scenario {
     pub secret: Option<&'static str>,
     pub is_environment: bool,
     policy: Policy,
-    /// The step `sN` is of the Nth of these kinds in every revision that has it.
+    /// The step `sN`, which a revision may rename to `tN`, is of the Nth of these kinds.
     kinds: Vec<StepKind>,
 }
 
@@ -114,9 +118,13 @@ impl Scenario {
         let (mut files, wishes) = (Files::new(), self.wishes);
         let dropped = rng.usize(..=self.kinds.len());
         let may_drop = self.is_environment && self.kinds.len() > 1;
+let has_the_roaming_claim = rng.usize(..=self.kinds.len());
         for (index, kind) in self.kinds.iter().enumerate().filter(|it| !may_drop || it.0 != dropped)
         {
-            let (name, mut needs) = (format!("{WORD}{index}"), Vec::new());
+            let mut is_renamed = || self.is_environment && rng.u8(..5) == 0;
+let id = format!("{}{index}", if is_renamed() { 't' } else { 's' });
+let name = format!("{WORD}{index}{}", if is_renamed() { 'b' } else { 'a' });
+let mut needs = Vec::new();
             let mut may_share = None;
             for (position, earlier) in (0..).zip(&files).filter(|_| rng.bool()) {
                 needs.push(StepId(position));
@@ -126,13 +134,13 @@ impl Scenario {
             let updated = may_share.and_then(|earlier| earlier.declares().into_iter().next());
             let work = match kind {
                 StepKind::Stack => self.stack(rng, &name, updated),
-                StepKind::Kubernetes => self.objects(rng, &name, updated),
+                StepKind::Kubernetes => self.objects(rng, &name, updated, index == has_the_roaming_claim),
                 StepKind::Queue => self.queue(rng, &name),
                 _ => command(&name, rng.bool()),
             };
             let once = !self.is_environment && rng.u8(..3) == 0;
             let spec = StepSpec {
-                id: format!("s{index}"),
+                id,
                 kind: *kind,
                 needs,
                 cluster: Some("main".into()).filter(|_| *kind != StepKind::Stack),
@@ -170,22 +178,28 @@ impl Scenario {
             execution_role: None,
             notification_arns: Vec::new(),
             no_echo: Vec::new(),
-            reviewed: false,
+            reviewed: false, policy: None, declared: Default::default(),
             facts,
         }))
     }
 
-    fn objects(&self, rng: &mut Rng, name: &str, updated: Option<Address>) -> Work {
+    fn objects(&self, rng: &mut Rng, name: &str, updated: Option<Address>, roams: bool) -> Work {
         let own = |kind| Address::new(kind, &cluster(), format!("ns/{name}"));
         let mut addresses = vec![updated.unwrap_or_else(|| own("ConfigMap"))];
-        let optional = [shared_object(), own(job::KIND), own(stateful_set::KIND)];
-        addresses.extend(optional.into_iter().filter(|_| rng.bool()));
-        let objects = addresses.into_iter().map(|address| {
+        let claim = |name: String| Address::new(volume_claim::KIND, &cluster(), name);
+addresses.extend(Some(shared_object()).filter(|_| rng.bool()));
+addresses.extend(roams.then(|| claim("ns/roaming".into())));
+if rng.u8(..3) == 0 {
+    addresses.extend([Address::new(NAMESPACE, &cluster(), name), claim(format!("{name}/files"))]);
+}
+addresses.extend([own(job::KIND), own(stateful_set::KIND)].into_iter().filter(|_| rng.bool()));
+let objects = addresses.into_iter().map(|address| {
             let digest = self.is_environment.then(|| rng.u8(..2).to_string());
             let body = Arc::new(json!({"metadata": {"annotations": {MANIFEST_DIGEST: digest}}}));
             let is_workload = [job::KIND, stateful_set::KIND].contains(&&*address.kind);
-            let turn = Turn { wave: usize::from(is_workload), ..Turn::default() };
-            ObjectWork { address, body, source: String::new(), turn }
+let is_late = is_workload || address.namespace() == Some(name);
+let turn = Turn { wave: usize::from(is_late), ..Turn::default() };
+ObjectWork { address, body, source: String::new(), turn }
         });
         Work::Kubernetes(KubernetesWork { objects: objects.collect(), wait: true })
     }
@@ -203,6 +217,10 @@ impl Scenario {
             submit: None,
             cancel: None,
         })
+    }
+
+    pub fn ends_by_itself(&self) -> bool {
+        !self.policy.keep
     }
 
     pub fn opening(&self, files: &Files) -> Opening {

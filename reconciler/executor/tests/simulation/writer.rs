@@ -69,6 +69,8 @@ impl Observer for Narrator {
             Event::TeardownStarted { only: Some(_) } => "Partial".into(),
             Event::Excepted { .. } => "Excepted".into(),
             Event::Dropped { .. } => "Dropped".into(),
+            Event::Spared { .. } => "Spared".into(),
+            Event::Noted { facts, .. } if facts.contains_key("discarded") => "Discarded".into(),
             Event::Reassigned { .. } => "Reassigned".into(),
             _ => return,
         };
@@ -94,6 +96,7 @@ pub struct Arrival {
 impl Simulation {
     pub fn new(mut world: World, scenario: Scenario, verbose: bool) -> Self {
         world.wishes = scenario.wishes;
+        world.consent.to_the_end = scenario.ends_by_itself();
         Self {
             revisions: vec![scenario.files(&mut world.rng)],
             world: Shared(Arc::new(Mutex::new(world))),
@@ -165,6 +168,7 @@ impl Simulation {
             Goal::Teardown | Goal::TeardownStep(_) => Purpose::Teardown,
             _ => Purpose::Run,
         };
+        self.world.get().consent.to_the_end |= purpose == Purpose::Teardown;
         let mut recorder = self.attach(purpose, arrival).await;
         let (world, files) = (self.world.clone(), self.files().clone());
         let bounds = self.bounds(goal, recorder.state());

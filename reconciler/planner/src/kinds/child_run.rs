@@ -1,5 +1,6 @@
 //! A run that one of this run's commands started. Deleting it means tearing it down.
 
+use quittance_ledger::Address;
 use quittance_replay::{Resource, Step};
 
 use super::{Kind, Rank};
@@ -10,6 +11,11 @@ pub(super) struct ChildRun;
 impl Kind for ChildRun {
     fn rank(&self, _: &Resource) -> Rank {
         Rank::ChildRun
+    }
+
+    /// It counts as empty unless it owns a holder of data.
+    fn holds_data(&self, _: &Address) -> bool {
+        true
     }
 
     fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {

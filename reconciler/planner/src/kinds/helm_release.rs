@@ -39,7 +39,7 @@ pub(super) struct MaybeRecord;
 impl ObjectKind for MaybeRecord {
     /// `helm install --labels` marks the record alone, and without that Helm can no longer remove
     /// the rest. A record with a claim of its own came through the gateway, as did its objects.
-    fn before_deletion(&self, p: &mut Planner, record: &Resource) -> Progress {
+    fn before_deletion(&self, p: &mut Planner, record: &Resource, _: &Sighting) -> Progress {
         let Some(release) = release_of(&record.address).filter(|_| record.claim.is_none()) else {
             return Ok(());
         };

@@ -3,6 +3,7 @@
 //! A kind without a file here has the trait's defaults: it is deleted once it is shown to be the
 //! run's, and none of its relatives becomes the run's.
 
+pub mod aliases;
 pub mod change_set;
 pub mod child_run;
 pub mod churn;
@@ -12,6 +13,7 @@ pub mod dynamodb_table;
 pub mod ebs_volume;
 pub mod eks_cluster;
 pub mod helm_release;
+mod holders;
 pub mod indexed;
 pub mod job;
 pub mod lambda_function;

@@ -1,11 +1,14 @@
 //! What holds for a Kubernetes object of any kind, and the few ways in which a kind can differ.
 
+use std::collections::BTreeSet;
+
 use quittance_ledger::{Address, StepKind, Tie};
 use quittance_replay::{Resource, State, Step};
+use serde_json::Value;
 
 use super::rules::PUT_THE_RUN_ID_IN;
-use super::{Kind, Meaning, Rank, stateful_set, volume_claim};
-use crate::fact::Text;
+use super::{Kind, Meaning, Rank, holders};
+use crate::fact::{Flag, Text};
 use crate::world::{Relation, Relative, Request, Sighting};
 use crate::{Planner, Progress, shared};
 
@@ -13,6 +16,43 @@ use crate::{Planner, Progress, shared};
 pub const NAMESPACE: &str = "Namespace";
 /// A custom resource has this name in its API's paths. No built-in kind has the fact.
 pub const PLURAL: Text = Text("plural");
+
+/// A pod controls it, so it is scratch space or a report about that pod, whatever its kind.
+pub const OF_A_POD: Flag = Flag("of_a_pod");
+
+/// The driver adds this to the sighting of an object that it has read by name.
+#[derive(Debug, Default)]
+pub struct Live {
+    /// The object. Of most kinds that only configure, such as a Secret, this has just the metadata.
+    pub object: Value,
+}
+
+impl Live {
+    /// Returns the object behind `sighting`, or null if the driver did not keep it.
+    pub fn of(sighting: &Sighting) -> &Value {
+        sighting.detail::<Self>().map_or(&Value::Null, |live| &live.object)
+    }
+}
+
+/// Collects the strings of an object, outside its metadata and status. Only an operator knows which
+/// fields refer to other objects, so any of these may.
+pub fn mentions(object: &Value) -> BTreeSet<&str> {
+    let fields = object.as_object().into_iter().flatten();
+    let content = fields
+        .filter(|(key, _)| !["metadata", "kind", "apiVersion", "status"].contains(&key.as_str()));
+    let (mut strings, mut unvisited) = (BTreeSet::new(), Vec::from_iter(content.map(|(_, it)| it)));
+    while let Some(value) = unvisited.pop() {
+        strings.extend(value.as_str());
+        unvisited.extend(items(value));
+        unvisited.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    }
+    strings
+}
+
+/// Yields the items of a list, and nothing for any other value.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
+    value.as_array().into_iter().flatten()
+}
 
 /// A Kubernetes kind implements this, and gets the rest of [`Kind`] from the rules for all objects.
 #[allow(unused_variables)]
@@ -38,7 +78,7 @@ pub trait ObjectKind: Send + Sync {
     }
 
     /// Fails if something that is no relative of the object forbids its deletion.
-    fn before_deletion(&self, p: &mut Planner, object: &Resource) -> Progress {
+    fn before_deletion(&self, p: &mut Planner, object: &Resource, sighting: &Sighting) -> Progress {
         Ok(())
     }
 
@@ -125,21 +165,17 @@ impl<T: ObjectKind> Kind for T {
             || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
     }
 
-    fn data_held(&self, object: &Resource) -> Option<&'static str> {
-        Some(match (Role::of(&object.address.kind), object.address.kind.as_str()) {
-            (Role::Namespace, _) => "all that is in it would go too",
-            (Role::Definition, _) => "every object of its kind would go too",
-            (_, volume_claim::KIND | "PersistentVolume") => "it holds data",
-            _ if stateful_set::CLAIM_TEMPLATES.of(object).next().is_some() => {
-                "its volume claims hold data"
-            }
-            _ if self.has_operator(object) => "its operator may hold data for it",
-            _ => return None,
-        })
+    fn holds_data(&self, address: &Address) -> bool {
+        holders::in_kubernetes(&address.kind)
     }
 
-    fn deletion(&self, p: &mut Planner, object: &Resource, _: &Sighting) -> Progress<Request> {
-        self.before_deletion(p, object)?;
+    fn deletion(
+        &self,
+        p: &mut Planner,
+        object: &Resource,
+        sighting: &Sighting,
+    ) -> Progress<Request> {
+        self.before_deletion(p, object, sighting)?;
         Ok(Request::Delete { token: None, abandon: Vec::new() })
     }
 

@@ -184,9 +184,9 @@ pub trait Kind: Send + Sync {
         false
     }
 
-    /// Says what data would be lost if it were deleted in order to be made again.
-    fn data_held(&self, resource: &Resource) -> Option<&'static str> {
-        None
+    /// Says whether it holds data itself, so that only the end of the run or `--discard` deletes it.
+    fn holds_data(&self, address: &Address) -> bool {
+        super::holders::in_aws(&address.kind)
     }
 
     /// Takes an unsettled resource one move further. Only a kind that no read can show needs its own.

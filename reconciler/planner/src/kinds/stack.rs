@@ -32,6 +32,8 @@ pub const MAY_ABANDON: Flag = Flag("may_abandon");
 /// The members with these logical ids were abandoned.
 pub const ABANDONED: List = List::words("abandoned");
 
+/// The stack imports these outputs of the one that it is a relative of.
+pub const IMPORTS: List = List::words("imports");
 /// The name of every change set of ours starts with this.
 pub const CHANGE_SET_START: &str = "quittance-";
 
@@ -54,6 +56,8 @@ pub struct Detail {
     pub creating: bool,
     /// It is being updated, and that can still be cancelled.
     pub updating: bool,
+    /// An update has failed, and so has its rollback.
+    pub rollback_failed: bool,
     /// These members failed its latest deletion. Each has its logical id and its type.
     pub undeleted: Vec<(String, String)>,
 }
@@ -236,8 +240,7 @@ impl Kind for Stack {
         stack: &Resource,
         sighting: &Sighting,
     ) -> Progress<Request> {
-        let allowed = undeleted(sighting).iter().filter(|_| MAY_ABANDON.of(stack));
-        let abandon = Vec::from_iter(allowed.map(|(logical_id, _)| logical_id.clone()));
+        let abandon = to_abandon(stack, sighting);
         if !abandon.is_empty() {
             let all =
                 BTreeSet::from_iter(ABANDONED.of(stack).chain(abandon.iter().map(String::as_str)));
@@ -266,6 +269,18 @@ impl Kind for Stack {
 
 pub(crate) fn never_came_up(stack: &Resource) -> bool {
     stack.claim.is_some() && stack.preparations.iter().all(|it| it.outputs.is_none())
+}
+
+/// Says whether the stack's creation has failed or is still under way.
+pub(crate) fn is_unbuilt(stack: &Resource, sighting: &Sighting) -> bool {
+    sighting.detail::<Detail>().is_some_and(|it| it.creating || it.creation_failed)
+        && never_came_up(stack)
+}
+
+/// Lists the logical ids of the members that the stack's next deletion is to leave behind.
+pub(crate) fn to_abandon(stack: &Resource, sighting: &Sighting) -> Vec<String> {
+    let allowed = undeleted(sighting).iter().filter(|_| MAY_ABANDON.of(stack));
+    allowed.map(|(logical_id, _)| logical_id.clone()).collect()
 }
 
 fn undeleted(sighting: &Sighting) -> &[(String, String)] {

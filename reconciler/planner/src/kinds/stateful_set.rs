@@ -1,12 +1,14 @@
 //! A StatefulSet. Its volume claims are named after it, have no owner reference, and outlive it.
 
 use quittance_ledger::Tie;
+use quittance_replay::Resource;
 
 use super::Meaning;
-use super::object::ObjectKind;
+use super::object::{Live, ObjectKind};
 use super::volume_claim::HasVolumes;
 use crate::fact::List;
-use crate::world::{Relation, Relative};
+use crate::world::{Relation, Relative, Sighting};
+use crate::{Planner, Progress};
 
 /// An address names the kind like this.
 pub const KIND: &str = "StatefulSet.apps";
@@ -14,6 +16,15 @@ pub const KIND: &str = "StatefulSet.apps";
 pub const CLAIM_TEMPLATES: List = List::words("claim_templates");
 /// Its controller puts these labels, as `key=value`, on each claim that it makes.
 pub const CLAIM_LABELS: List = List::words("claim_labels");
+
+/// Its pods read the Secrets of these names.
+pub const SECRETS: List = List::words("secrets");
+
+/// Says whether the cluster deletes the StatefulSet's claims with it.
+pub(crate) fn deletes_its_claims(stateful_set: &Sighting) -> bool {
+    Live::of(stateful_set)["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"]
+        == "Delete"
+}
 
 pub(super) struct StatefulSet;
 
@@ -24,6 +35,13 @@ impl ObjectKind for StatefulSet {
             // Someone may have deleted a claim before it was on record.
             _ => HasVolumes.own_meaning(relative),
         }
+    }
+
+    /// The claims that it leaves may be of no use without these Secrets.
+    fn before_deletion(&self, p: &mut Planner, set: &Resource, sighting: &Sighting) -> Progress {
+        let secrets = SECRETS.of(sighting);
+        let is_news = !p.state.is_torn_down() && !secrets.clone().eq(SECRETS.of(set));
+        p.note(set, is_news.then(|| SECRETS.is(secrets)))
     }
 
     fn leaves_namesakes(&self) -> bool {

@@ -11,6 +11,8 @@ use crate::{Halt, Planner, Progress, ownership};
 
 /// An address names the kind like this.
 pub const KIND: &str = "PersistentVolumeClaim";
+/// The kind of a claim's volume.
+pub const VOLUME: &str = "PersistentVolume";
 
 /// The driver adds this to the sighting of a claim's volume.
 pub struct Volume {
@@ -18,7 +20,7 @@ pub struct Volume {
     pub goes_with_its_claim: bool,
 }
 
-/// Asks for the pods and workloads that mount the claim at this address, unless they are over.
+/// Asks for the pods, workloads and custom resources that mount the claim at this address, unless they are over.
 #[derive(Debug)]
 pub struct ListMounts(pub Address);
 
@@ -42,8 +44,8 @@ impl ObjectKind for HasVolumes {
     }
 
     /// New files can go on mounting a claim that they no longer declare, such as a StatefulSet's.
-    fn before_deletion(&self, p: &mut Planner, claim: &Resource) -> Progress {
-        if !claim.is(KIND) || !p.state.is_pruning() {
+    fn before_deletion(&self, p: &mut Planner, claim: &Resource, _: &Sighting) -> Progress {
+        if !claim.is(KIND) || !p.state.is_pruning() && p.replacing != Some(claim.id) {
             return Ok(());
         }
         let users = p.observe(claim.id, p.current(claim), |_| ListMounts(claim.address.clone()))?;

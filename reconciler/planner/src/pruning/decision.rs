@@ -12,7 +12,7 @@ use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 use crate::kinds::{Kinds, processes};
 use crate::ownership::is_sighted;
 use crate::steps::StepRules;
-use crate::steps::command::READ_FROM;
+use crate::steps::command::{READ_FROM, WRITTEN};
 use crate::{fact, shared};
 
 /// This becomes of a resource that its own step has no more use for.
@@ -49,16 +49,38 @@ pub fn declares(step: &Step) -> bool {
     !matches!(step.spec.kind, StepKind::Command | StepKind::Check) && step.attempt > 0
 }
 
-/// Lists the objects of the dropped commands that `heir` may be the successor of, each with the id
-/// of its step. A tool that finds one as it should be only reads it, so those reads are noted.
-pub(crate) fn left_by_dropped_commands(state: &State, heir: &Step) -> BTreeMap<Address, String> {
-    let began = heir.history.first().map(|it| it.started);
-    let predecessors = dropped_commands(state).filter(|it| Some(it.started) < began);
-    let left = predecessors.flat_map(|step| {
+/// Lists the objects of the dropped commands, each with the word by which a read of it is noted. A
+/// tool that finds an object as it should be only reads it.
+///
+/// The word is the step's id if `reader` is newer than that step, and may be its successor.
+pub(crate) fn left_by_dropped_commands(state: &State, reader: &Step) -> BTreeMap<Address, String> {
+    let left = dropped_commands(state).flat_map(|step| {
         let owned = state.resources_of(step).filter(|it| it.standing == Standing::Owned);
-        owned.map(|it| (it.address.clone(), step.spec.id.clone()))
+        owned.map(move |object| match is_newer(reader, step) {
+            true => (object.address.clone(), step.spec.id.clone()),
+            false => (object.address.clone(), word_for(object)),
+        })
     });
     left.collect()
+}
+
+fn is_newer(step: &Step, than: &Step) -> bool {
+    step.history.first().is_some_and(|first| first.started > than.started)
+}
+
+/// No step's id has this form.
+fn word_for(object: &Resource) -> String {
+    format!("#{}", object.id.0)
+}
+
+fn has_read(state: &State, reader: &Step, word: &str) -> bool {
+    processes::of(state, reader).flat_map(|it| READ_FROM.of(it)).any(|it| it == word)
+}
+
+/// Says whether the last commands of two steps are written alike.
+fn run_the_same(state: &State, one: &Step, other: &Step) -> bool {
+    let written = |step| processes::of(state, step).filter_map(|it| WRITTEN.of(it)).last();
+    written(one).is_some() && written(one) == written(other)
 }
 
 fn dropped_commands(state: &State) -> impl Iterator<Item = &Step> {
@@ -135,12 +157,11 @@ impl<'a> Users<'a> {
             let made = || state.resources_of(step).filter(|it| is_a_thing(state, it));
             let changer =
                 made().find_map(|it| changers(state, it).find(|it| is_command(state.step(*it))));
-            let has_read_one = |other: &&Step| {
-                processes::of(state, other)
-                    .flat_map(|it| READ_FROM.of(it))
-                    .any(|it| it == step.spec.id)
+            let succeeds_it = |other: &&Step| {
+                has_read(state, other, &step.spec.id)
+                    || is_newer(other, step) && run_the_same(state, other, step)
             };
-            let heir = changer.or(state.current_steps().find(has_read_one).map(|it| it.id));
+            let heir = changer.or(state.current_steps().find(succeeds_it).map(|it| it.id));
             heir.into_iter().for_each(|heir| made().for_each(|it| self.add(it, heir)));
         }
     }
@@ -183,7 +204,7 @@ fn is_in_question(state: &State, root: &Resource) -> bool {
     step.dropped || !sits_out(state, step) && (declared || by_a_command && !is_command(step))
 }
 
-/// Yields the steps that have changed the resource and have no work to name it: commands since the
+/// Yields the steps that have used the resource and have no work to name it: commands since the
 /// last revision that passed, and steps that sit this one out.
 fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item = StepId> {
     let relayed =
@@ -201,7 +222,16 @@ fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item 
         };
         let updated =
             fact::UPDATED_BY.of(resource, &step.spec.id) == Some(&step.attempt.to_string());
+        // A creation that finds the name taken leaves a claim of its own there.
+        let tried = state.at(&resource.address).any(|it| {
+            it.step == Some(step.id)
+                && it.id > resource.id
+                && it.identity.is_none()
+                && during(it.recorded)
+        });
         updated
+            || tried
+            || has_read(state, step, &word_for(resource))
             || step.options.track && relayed.is_some_and(|it| during(it.sent))
             || resource
                 .preparations

@@ -3,12 +3,13 @@
 mod decision;
 
 use foldhash::HashSet;
-use quittance_ledger::{Event, Place};
+use quittance_ledger::{Event, Place, StepKind};
 use quittance_replay::{Resource, State};
 
 pub(crate) use self::decision::left_by_dropped_commands;
 pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
 use crate::kinds::open_claim;
+use crate::observe::Freshness;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::world::{Inventory, Sighting};
@@ -32,6 +33,31 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
         });
     }
     p.record(Event::PruningStarted { revision: state.revision() })
+}
+
+/// Says whether the revision that is under way will prune `resource` if it passes. Something that
+/// is in a step's way cannot wait for that.
+pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> {
+    let (state, mut wanted) = (p.state, Wanted::default());
+    let Some(revision) = state.revisions.last().filter(|_| state.revision() > 1) else {
+        return Ok(false);
+    };
+    let declaring = state
+        .current_steps()
+        .filter(|it| !matches!(it.spec.kind, StepKind::Command | StepKind::Check));
+    for step in declaring {
+        let work = match step.started > revision.began {
+            true => steps::work(p, step, open_claim::latest(state, step), step.started),
+            false => steps::next_work(p, step, Freshness::after(state.attached)),
+        };
+        match work {
+            // It needs what an earlier step has yet to give.
+            Err(Halt::Unreadable(_)) if resource.step == Some(step.id) => return Ok(false),
+            Err(Halt::Unreadable(_)) => {}
+            work => wanted.add(step.id, work?.rules()),
+        }
+    }
+    Ok(decide(state, p.kinds, &wanted).contains(&(resource.id, Decision::Drop)))
 }
 
 /// Says whether a teardown includes the resource, and no earlier pruning has finished with it.

@@ -11,7 +11,7 @@ use super::stack::{self, StackWork};
 use crate::approval::Details;
 use crate::progress::all;
 use crate::world::{Marks, Sighting};
-use crate::{Halt, Planner, Progress, attempts, fact, ownership, removal};
+use crate::{Halt, Planner, Progress, attempts, fact, keep, ownership, removal};
 
 /// A `cdk` step is to do this.
 #[derive(Debug, Default)]
@@ -44,7 +44,7 @@ impl StepRules for CdkWork {
             }
             Ok(())
         }))?;
-        Ok(outputs)
+        keep::require_members(p, step, &self.stacks).map(|()| outputs)
     }
 
     fn details(&self) -> Details {

@@ -18,7 +18,7 @@ use crate::observe::Freshness;
 use crate::progress::at_rest;
 use crate::world::{Marks, Request, Sighting};
 use crate::{
-    Halt, Planner, Progress, attempts, claims, pruning, removal, requests, scans, tracking,
+    Halt, Planner, Progress, attempts, claims, data, pruning, removal, requests, scans, tracking,
 };
 
 /// By name, these are the outputs that the command wrote.
@@ -27,7 +27,9 @@ pub const OUTPUT: Family = Family("output.");
 pub const PRODUCED: Family = Family("produced.");
 /// For this reason the command did not succeed.
 pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
-/// The command read, by name, an object of each of the dropped steps with these ids.
+/// The digest of the command as the run file has it, which shows that a step only has a new id.
+pub(crate) const WRITTEN: Text = Text("command");
+/// The command read these objects of dropped steps, or an object of each of these steps.
 pub const READ_FROM: List = List::words("read_from");
 /// This stopped the command before its own end.
 pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
@@ -65,6 +67,8 @@ pub struct CommandWork {
     pub step: String,
     /// These are the program and its arguments.
     pub argv: Vec<String>,
+    /// The digest of `run` and `env` before their references were filled in, or empty.
+    pub written: String,
     /// It runs in this folder.
     pub folder: PathBuf,
     /// These are added to its environment.
@@ -79,7 +83,7 @@ pub struct CommandWork {
     pub track: bool,
     /// A signal that starts a teardown is not passed on to it, since it is part of one.
     pub is_cleanup: bool,
-    /// The gateway notes a read of any of these objects, under the step id that it has here.
+    /// The gateway notes a read of any of these objects, under the word that it has here.
     pub watched: BTreeMap<Address, String>,
     /// This runs when its step is taken down.
     pub cleanup: Option<Arc<CommandWork>>,
@@ -97,7 +101,12 @@ impl StepRules for Arc<CommandWork> {
         }
         // This cannot wait for the next command, which may replace the marks or take them off.
         // Teardown sweeps again, so a failure here need not stop the steps.
-        at_rest(scans::sweep(p, Freshness::after(ran.settled.unwrap_or_default())))?;
+        let ended = ran.settled.unwrap_or_default();
+        at_rest(scans::sweep(p, Freshness::after(ended)))?;
+        // A later writer cannot tell how long after the end it has come.
+        if !self.track && ran.touched > p.state.attached {
+            at_rest(data::contents::note_work_of(p, claim, ended))?;
+        }
         if let Some(failure) = FAILURE.of(ran) {
             return Err(Halt::Failed(failure.into()));
         }
@@ -134,15 +143,16 @@ pub(super) fn run<'a>(
         p.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
     }
     let Some(processes) = started else {
-        let processes =
-            claims::claim(p, step, &processes::address(p.state, step), &Evidence::new())?;
+        let is_revisable = p.state.environment.is_some() && !command.written.is_empty();
+        let facts = Evidence::from_iter(is_revisable.then(|| WRITTEN.is(&command.written)));
+        let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
         let watched = pruning::left_by_dropped_commands(p.state, step);
         let command = Arc::new(CommandWork { watched, ..CommandWork::clone(command) });
         return start(p, processes, Request::Run { command, marks, log_name });
     };
     p.idle(processes)?;
-    let end_is_known = !processes.facts.is_empty();
+    let end_is_known = processes.facts.keys().any(|name| name != WRITTEN.0);
     match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
         Some(Answer::Refused(cause)) if !end_is_known => Err(Halt::Failed(cause.clone())),
         _ if !end_is_known || CUT_SHORT.of(processes) == Some(CutShort::Signal) => {

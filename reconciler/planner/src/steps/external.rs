@@ -8,7 +8,7 @@ use quittance_replay::Step;
 use crate::kinds::open_claim;
 use crate::observe::Freshness;
 use crate::progress::at_rest;
-use crate::{Halt, Planner, Progress, Stop, attempts, proof, scans};
+use crate::{Halt, Planner, Progress, Stop, attempts, data, proof, scans};
 
 pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress<Stop> {
     let attached = p.state.attached;
@@ -32,6 +32,7 @@ pub(crate) fn finish(p: &mut Planner, step: &Step, outcome: Outcome) -> Progress
     let progress = open_claim::claim(p, step).and_then(|claim| {
         p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
         at_rest(scans::sweep(p, Freshness::after(p.state.attached)))?;
+        at_rest(data::contents::note_work_of(p, claim, p.state.attached))?;
         let reason = if outcome == Outcome::Passed { "" } else { "the engine said so" };
         attempts::finish(p, step, outcome, reason, Evidence::new())
     });

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId};
-use quittance_replay::{Resource, Step};
+use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId, StepKind};
+use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
-use super::StepRules;
+use super::{StepRules, drift, slots};
 use crate::approval::{Details, detail};
 use crate::claims::{self, still_there};
 use crate::fact::{Parsed, StepAttempt};
@@ -49,14 +49,6 @@ pub struct ObjectWork {
     pub turn: Turn,
 }
 
-impl ObjectWork {
-    /// Says whether this very manifest is the last that the run wrote to `sighting`.
-    pub fn is_applied_to(&self, sighting: &Sighting) -> bool {
-        let digest = self.body["metadata"]["annotations"][MANIFEST_DIGEST].as_str();
-        digest.is_some() && digest == sighting.manifest_digest.as_deref()
-    }
-}
-
 /// Asks the server, by dry runs, how an object can come to look like a manifest.
 #[derive(Debug)]
 pub struct TryChange {
@@ -75,6 +67,13 @@ pub enum Way {
     InPlace,
     /// It refuses the change for this reason, and would take the manifest for a new object.
     Anew(Cause),
+    /// It refuses the change, and a new object would not get its port or address.
+    Taken {
+        /// The identity of the object that has it, if that can be seen.
+        holder: Option<String>,
+        /// Says what is taken.
+        cause: Cause,
+    },
     /// It refuses the manifest for this reason.
     None(Cause),
 }
@@ -86,7 +85,7 @@ impl Query for TryChange {
     fn messages(way: &mut Way) -> Vec<&mut Cause> {
         match way {
             Way::InPlace => Vec::new(),
-            Way::Anew(cause) | Way::None(cause) => vec![cause],
+            Way::Anew(cause) | Way::Taken { cause, .. } | Way::None(cause) => vec![cause],
         }
     }
 }
@@ -117,7 +116,7 @@ impl StepRules for KubernetesWork {
                     await_webhooks(p, step, object, &applied)?;
                 }
                 if !shared::covers(p, step, &object.address) {
-                    return apply(p, step, object).map(|resource| fresh.push(resource));
+                    return apply(p, step, object, wave).map(|resource| fresh.push(resource));
                 }
                 let sighting = shared::provide(p, step, object)?;
                 match Role::of(&object.address.kind) {
@@ -180,65 +179,99 @@ fn await_webhooks(
     all(servers.map(|server| ready(p, step, server)))
 }
 
-fn apply<'a>(p: &mut Planner<'a>, step: &Step, object: &ObjectWork) -> Progress<&'a Resource> {
+fn apply<'a>(
+    p: &mut Planner<'a>,
+    step: &Step,
+    object: &ObjectWork,
+    wave: &[ObjectWork],
+) -> Progress<&'a Resource> {
     reuse::finish_replacing(p, step, &object.address)?;
     let resource = claims::claim(p, step, &object.address, &NO_FACTS)?;
     let ours_to_make = resource.step == Some(step.id) && resource.attempt == step.attempt;
     if ours_to_make && resource.claim.is_some() {
+        if resource.request.is_none() {
+            slots::make_room(p, step, object, wave)?;
+        }
         return claims::create(p, step, resource, &object.body).map(|()| resource);
     }
     let receipt = fact::UPDATED_BY.is(&step.spec.id, step.attempt);
     if resource.facts.get(&receipt.0) == Some(&receipt.1) {
         return Ok(resource);
     }
-    if resource.identity.is_none() {
-        let maker = p.state.step_name(resource);
-        return Err(Halt::Waiting(format!("step {maker} to create {}", object.address)));
-    }
-    if reuse::applies(p.state) && is_up_to_date(p, step, resource, object)? {
-        // A pruning must know that the step uses another's object, even once it no longer runs.
-        let is_anothers = resource.step != Some(step.id) && step.spec.once;
-        return p.note(resource, is_anothers.then_some(receipt)).map(|()| resource);
+    settle_other_claims(p, step, &object.address)?;
+    let mut body = object.body.clone();
+    if reuse::applies(p.state) {
+        let Some(due) = update_due(p, step, resource, object)? else {
+            // A pruning must know that the step uses another's object, even once it no longer runs.
+            let is_anothers = resource.step != Some(step.id) && step.spec.once;
+            return p.note(resource, is_anothers.then_some(receipt)).map(|()| resource);
+        };
+        body = due;
     }
     if sent_since(resource, Operation::Update, step.started.seq).is_some() {
         not_refused(resource, step.started.seq)?;
         still_there(p, resource, p.current(resource))?;
     }
-    let (body, marks) = (object.body.clone(), claims::marks(p, resource));
-    send(p, resource, Request::Update { body, marks, receipt })
+    slots::make_room(p, step, object, wave)?;
+    let maker = resource.step.map(|maker| p.state.step(maker));
+    let takes_over = maker.is_some_and(|it| it.dropped || it.spec.kind == StepKind::Kubernetes);
+    let marks = claims::marks(p, resource);
+    send(p, resource, Request::Update { body, marks, receipt, takes_over })
 }
 
-/// Says whether an object from before this attempt needs no write. One that no write can bring up
-/// to date is replaced.
-fn is_up_to_date<'a>(
+/// Waits for a step that is creating the object too. Any other unbound claim on it will come to
+/// nothing by itself.
+fn settle_other_claims(p: &mut Planner, step: &Step, address: &Address) -> Progress {
+    let state = p.state;
+    let mut unbound =
+        state.at(address).filter(|it| it.standing == Standing::Claimed && !shared::is_record(it));
+    unbound.try_for_each(|claim| match claim.step.map(|maker| state.step(maker)) {
+        Some(maker) if maker.id != step.id && maker.is_running() => {
+            Err(Halt::Waiting(format!("step {} to create {address}", maker.spec.id)))
+        }
+        _ => p.idle(claim).and_then(|()| claims::resolve(p, claim)),
+    })
+}
+
+/// Returns what to apply to an object from before this attempt, unless it needs no write. One that
+/// no write can bring up to date is replaced.
+fn update_due<'a>(
     p: &mut Planner<'a>,
     step: &Step,
     resource: &'a Resource,
     object: &ObjectWork,
-) -> Progress<bool> {
+) -> Progress<Option<Arc<Value>>> {
     if SUCCEEDED.of(resource) == Some(StepAttempt::latest(step)) {
-        return Ok(true);
+        return Ok(None);
     }
     let sighting = reuse::look(p, step, resource)?;
     let obstacle = |p: &Planner| reuse::obstacle_to_replacing(p.state, p.kinds, resource);
     if matches!(sighting.ending, Some(Err(_))) && obstacle(p).is_none() {
         return reuse::replace(p, step, resource);
     }
-    if object.is_applied_to(sighting) || not_refused(resource, step.started.seq).is_ok() {
-        return Ok(object.is_applied_to(sighting));
+    let body = drift::to_apply(p, step, resource, object, sighting)?;
+    if drift::is_applied(&body, sighting) {
+        return Ok(None);
+    }
+    if not_refused(resource, step.started.seq).is_ok() {
+        return Ok(Some(body));
     }
     let query = |p: &Planner| TryChange {
         target: target(p, resource),
-        body: object.body.clone(),
+        body: body.clone(),
         marks: claims::marks(p, resource),
     };
     match (p.observe(resource.id, Freshness::after(resource.touched), query)?, obstacle(p)) {
         (Way::Anew(_), None) => reuse::replace(p, step, resource),
         (Way::Anew(cause), Some(obstacle)) => Err(Halt::Failed(format!(
-            "{} cannot be changed in place, and is not made again because {obstacle}; give it another name, or delete it yourself ({cause})",
+            "{} cannot be changed in place ({cause}), and is not made again because {obstacle}",
             object.address
         ))),
-        (Way::InPlace | Way::None(_), _) => Ok(false),
+        (Way::Taken { cause, .. }, _) => Err(Halt::Failed(format!(
+            "{} cannot be changed in place, and a new one would be refused: {cause}",
+            object.address
+        ))),
+        (Way::InPlace | Way::None(_), _) => Ok(Some(body)),
     }
 }
 

@@ -3,10 +3,13 @@
 pub mod cdk;
 pub mod check;
 pub mod command;
+pub mod drift;
 pub(crate) mod external;
 pub mod kubernetes;
 pub mod queue;
+pub mod slots;
 pub mod stack;
+mod stack_update;
 
 use std::sync::Arc;
 
@@ -155,6 +158,18 @@ pub(crate) fn work<'a>(
     p.observe(step.id, Freshness::after(since), |p| {
         let attempt = Attempt::latest(p.state, step);
         Attempt { marks: open_claim.map_or(attempt.marks, |it| claims::marks(p, it)), ..attempt }
+    })
+}
+
+/// Returns the work that the step's next attempt would have, if the others gave their last outputs.
+pub(crate) fn next_work<'a>(
+    p: &mut Planner<'a>,
+    step: &Step,
+    fresh: Freshness,
+) -> Progress<&'a Arc<Work>> {
+    p.observe(step.id, fresh, |p| Attempt {
+        marks: Marks::new(&p.state.opening.uid, "not-known-yet"),
+        ..Attempt::next(p.state, step)
     })
 }
 

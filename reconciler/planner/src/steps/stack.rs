@@ -1,5 +1,6 @@
 //! A `stack` step: claim, prepare a change set, check and record it, execute that ARN, and wait.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quittance_ledger::{
@@ -8,19 +9,21 @@ use quittance_ledger::{
 use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
 use serde_json::json;
 
-use super::{Creation, StepRules};
+use super::{Creation, StepRules, stack_update};
 use crate::approval::{self, Details, HIDDEN, detail, each};
-use crate::fact::{List, Parsed, StepAttempt, Text};
+use crate::fact::{Flag, List, Parsed, Policy, StepAttempt, Text};
 use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
 use crate::observe::Freshness;
 use crate::ownership::is_ours;
 use crate::progress::all;
 use crate::requests::{not_refused, send, sent_since, target};
 use crate::world::{Cause, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
-use crate::{Halt, Planner, Progress, claims, fact, members, recheck, reuse};
+use crate::{Halt, Planner, Progress, claims, fact, keep, members, recheck, reuse};
 
 /// The answer to a `Prepare` has the new change set's ARN under this key.
 pub const CHANGE_SET_ARN: Text = Text("change_set");
+/// The run has given the stack notification ARNs, so an update without any takes them off.
+pub const NOTIFIES: Flag = Flag("notifies");
 /// It is this attempt's turn to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
 const SETTINGS: Text = Text("settings");
@@ -54,8 +57,25 @@ pub struct StackWork {
     pub notification_arns: Vec<String>,
     /// Someone must approve the change set, and so must see the changes of nested stacks too.
     pub reviewed: bool,
+    /// The stack policy, as JSON.
+    pub policy: Option<String>,
+    /// What the template declares.
+    pub declared: Declared,
     /// These are recorded with the stack's claim.
     pub facts: Evidence,
+}
+
+/// What can be read from a template without CloudFormation.
+#[derive(Debug, Default)]
+pub struct Declared {
+    /// False until a command has produced the template.
+    pub is_read: bool,
+    /// Each member's deletion policy, by its logical id.
+    pub members: BTreeMap<String, Policy>,
+    /// A macro or a nested stack can add further members.
+    pub has_more: bool,
+    /// The outputs that are exported.
+    pub exports: Vec<String>,
 }
 
 impl StackWork {
@@ -119,6 +139,10 @@ pub struct ChangeSetView {
     pub phase: ChangeSetPhase,
     /// It would make these changes.
     pub changes: Vec<Change>,
+    /// By logical id, what becomes of the old resource, such as `ReplaceAndDelete`.
+    pub policy_actions: Evidence,
+    /// The logical ids of the nested stacks that it changes without saying how.
+    pub unexplained: Vec<String>,
     /// This explains its phase.
     pub reason: Cause,
 }
@@ -144,7 +168,8 @@ pub enum ChangeSetPhase {
 
 impl StepRules for Arc<StackWork> {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
-        deploy(p, step, self)
+        let outputs = deploy(p, step, self)?;
+        keep::require_members(p, step, self.stacks()).map(|()| outputs)
     }
 
     fn details(&self) -> Details {
@@ -156,6 +181,7 @@ impl StepRules for Arc<StackWork> {
         details.extend([each("parameter", &parameters), each("tag", &self.tags)].concat());
         details.extend(self.capabilities.iter().map(|it| detail("capability", it)));
         details.extend(self.execution_role.iter().map(|it| detail("role", it)));
+        details.extend(self.policy.iter().map(|it| detail("stack policy", it)));
         details
     }
 
@@ -184,6 +210,7 @@ pub(super) fn deploy<'a>(
     let current = |it: &&Preparation| it.change_set.step == step.id && it.prepared > step.started;
     match stack.preparations.iter().rfind(current) {
         Some(Preparation { outputs: Some(outputs), .. }) => {
+            stack_update::set_policy(p, step, stack, work)?;
             let prefix = &work.output_prefix;
             Ok(outputs.iter().map(|(name, it)| (format!("{prefix}{name}"), it.clone())).collect())
         }
@@ -221,7 +248,7 @@ impl<'a> Deployment<'a> {
         let name = stack::token(p, stack, format_args!("{}-{}", step.id.0, step.attempt));
         let our_turn = PREPARING.of(stack) == Some(StepAttempt::latest(step));
         if !our_turn && stack.standing == Standing::Owned && reuse::applies(p.state) {
-            self.replace_if_unusable(p)?;
+            self.make_usable(p)?;
         }
         let sent = sent_since(stack, Operation::Prepare, step.started.seq).filter(|_| our_turn);
         let id = sent.and_then(|it| CHANGE_SET_ARN.of(&it.evidence)).unwrap_or(&name);
@@ -231,18 +258,7 @@ impl<'a> Deployment<'a> {
             Preparing::PlaceholderMade(sighting) => claims::bind(p, stack, sighting),
             Preparing::Visible(view) => self.record(p, view, creates),
             Preparing::Invisible => self.watch(p, id, "its change set to become visible"),
-            Preparing::StackBusy(it) => {
-                // An update that an earlier attempt gave up on can hang for hours.
-                let given_up = |last: &Preparation| {
-                    last.change_set.step == step.id
-                        && last.executed.is_some()
-                        && last.outputs.is_none()
-                };
-                if stack.preparations.last().is_some_and(given_up) {
-                    stack::cancel_update(p, stack, it, step.started.seq)?;
-                }
-                p.watch(stack, format!("{}: {}", stack.address, it.note))
-            }
+            Preparing::StackBusy(sighting) => self.await_rest(p, sighting),
             Preparing::NameTaken => Err(claims::name_taken(p, stack)),
             Preparing::TakenOver => Err(self.taken_over()),
             Preparing::Due => {
@@ -284,9 +300,10 @@ impl<'a> Deployment<'a> {
         })
     }
 
-    /// An earlier attempt may have left a creation that has failed since, and a pruning a deletion.
-    fn replace_if_unusable(self, p: &mut Planner<'a>) -> Progress {
-        let Self { step, stack, .. } = self;
+    /// An earlier attempt may have left a creation or a rollback that has failed, and a pruning a
+    /// deletion.
+    fn make_usable(self, p: &mut Planner<'a>) -> Progress {
+        let Self { step, stack, work } = self;
         let sighting = reuse::look(p, step, stack)?;
         match sighting.detail::<Detail>().is_some_and(|it| it.creation_failed) {
             true if stack::never_came_up(stack) => reuse::replace(p, step, stack),
@@ -294,8 +311,28 @@ impl<'a> Deployment<'a> {
                 "{} is half deleted, and cannot be updated; delete it yourself, or drop it again",
                 stack.address
             ))),
-            _ => Ok(()),
+            _ if sighting.detail::<Detail>().is_some_and(|it| it.rollback_failed) => {
+                stack_update::continue_rollback(p, step, stack)
+            }
+            // Whatever it is doing may end in one of those states.
+            _ if sighting.phase == Phase::Busy => self.await_rest(p, sighting),
+            _ => stack_update::refuse_dropped_role(p, step, stack, work),
         }
+    }
+
+    fn await_rest<T>(self, p: &mut Planner<'a>, sighting: &Sighting) -> Progress<T> {
+        let Self { step, stack, .. } = self;
+        // An update that an earlier attempt gave up on can hang for hours.
+        let given_up = |last: &Preparation| {
+            let by = p.state.step(last.change_set.step);
+            (by.id == step.id || !by.is_running())
+                && last.executed.is_some()
+                && last.outputs.is_none()
+        };
+        if stack.preparations.last().is_some_and(given_up) {
+            stack::cancel_update(p, stack, sighting, step.started.seq)?;
+        }
+        p.watch(stack, format!("{}: {}", stack.address, sighting.note))
     }
 
     /// Executing a change set deletes all others, so a running step that came first is waited for.
@@ -312,6 +349,7 @@ impl<'a> Deployment<'a> {
 
     fn note_settings(self, p: &mut Planner) -> Progress {
         p.note(self.stack, p.state.environment.as_ref().map(|_| self.work.settings()))?;
+        p.note(self.stack, (!self.work.notification_arns.is_empty()).then(|| NOTIFIES.set()))?;
         all(self.work.facts.iter().map(|(name, value)| {
             let setting = match CUMULATIVE.into_iter().find(|list| list.name == name) {
                 Some(list) => {
@@ -383,9 +421,8 @@ impl<'a> Deployment<'a> {
                 approval::before_executing(p, preparation, self.work)
             }
             Some(Available) if !accepted => {
-                if !preparation.change_set.creates {
-                    let (changes, fresh) = (&preparation.change_set.changes, p.recent(prepared));
-                    members::spare_strangers_from_update(p, stack, changes, fresh)?;
+                if let Some(view) = view.filter(|_| !preparation.change_set.creates) {
+                    self.clear_for_update(p, preparation, view)?;
                 }
                 let token = stack::token(p, stack, prepared.seq);
                 send(p, stack, Request::Execute { change_set: arn.clone(), token })
@@ -402,6 +439,20 @@ impl<'a> Deployment<'a> {
             }
             _ => Err(interfered()),
         }
+    }
+
+    fn clear_for_update(
+        self,
+        p: &mut Planner<'a>,
+        preparation: &Preparation,
+        view: &ChangeSetView,
+    ) -> Progress {
+        let Self { step, stack, work } = self;
+        let (changes, fresh) = (&preparation.change_set.changes, p.recent(preparation.prepared));
+        members::spare_strangers_from_update(p, stack, changes, fresh)?;
+        stack_update::refuse_losses(p, stack, view)?;
+        stack_update::remove_dropped_importers(p, step, stack, work)?;
+        stack_update::set_policy(p, step, stack, work)
     }
 
     /// Members are recorded while the stack lives, so that each can be judged once it is gone.

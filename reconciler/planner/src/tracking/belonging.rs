@@ -4,9 +4,10 @@ use quittance_ledger::{Origin, Tie};
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Case, deletion};
+use crate::observe::Freshness;
 use crate::progress::all;
 use crate::world::{ReadAddress, Sighting, Verb};
-use crate::{Planner, Progress, dependants, derivation, findings, ownership, recheck};
+use crate::{Halt, Planner, Progress, dependants, derivation, findings, ownership, recheck};
 
 /// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
 pub(super) fn owned_record<'a>(
@@ -18,7 +19,12 @@ pub(super) fn owned_record<'a>(
         Some(known) if known.standing == Standing::Absent => {
             recheck::reappeared(p, known).map(|()| None)
         }
-        Some(known) => Ok(Some(known).filter(|it| it.standing == Standing::Owned)),
+        Some(known) if known.is_waived_object() && case.request.verb == Verb::Delete => {
+            Err(Halt::Failed(format!("{} is waived, so it is not deleted", known.address)))
+        }
+        Some(known) => {
+            Ok(Some(known).filter(|it| it.standing == Standing::Owned || it.is_waived_object()))
+        }
         None => derive(p, case, sighting).map(|()| None),
     }
 }
@@ -35,9 +41,15 @@ fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
         let tie = if stays { Tie::Follower } else { Tie::Inside };
         return ownership::found(p, Origin::Derived { parent: container.id, tie }, sighting);
     }
-    let fresh = case.fresh(Stamp::default());
+    derive_from_objects(p, sighting, case.arrived)
+}
+
+/// Records `sighting` if an object of the run's owns it or has made it, by reads from after `since`.
+pub(crate) fn derive_from_objects(p: &mut Planner, sighting: &Sighting, since: Stamp) -> Progress {
+    let address = &sighting.address;
+    let fresh = |after: Stamp| Freshness::after(after.max(since)).asked_from(since.at);
     if !sighting.owners.is_empty() {
-        return dependants::record_place(p, &address.place, fresh).map(drop);
+        return dependants::record_place(p, &address.place, fresh(since)).map(drop);
     }
     let (state, kinds) = (p.state, p.kinds);
     let neighbours = state.resources.iter().filter(|it| {
@@ -46,11 +58,11 @@ fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
             && address.local_name().contains(it.address.local_name())
     });
     all(neighbours.map(|neighbour| {
-        let fresh = case.fresh(neighbour.touched);
+        let fresh = fresh(neighbour.touched);
         deletion::confirm(p, neighbour, fresh)?;
         match neighbour.standing {
             Standing::Owned => derivation::record_living_namesake(p, neighbour, sighting, fresh),
-            _ => recheck::record_remains(p, neighbour, case.arrived.at),
+            _ => recheck::record_remains(p, neighbour, since.at),
         }
     }))
 }

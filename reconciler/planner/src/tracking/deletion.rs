@@ -4,6 +4,7 @@ use quittance_ledger::{Operation, Tie};
 use quittance_replay::{Resource, Standing};
 
 use super::Case;
+use crate::data::{self, Scope};
 use crate::kinds::Meaning;
 use crate::observe::Freshness;
 use crate::progress::all;
@@ -46,6 +47,13 @@ fn guard<'a>(
     let traced = dependants::trace_since(p, object, since);
     let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
     traced?;
+    // What a tool deletes of the run's own data is its user's decision, but a promise is not.
+    let along = data::taken_along(p, object, sighting, Scope::Promises)?;
+    if let Some(why) = keep::broken_promise(p, object, &along)
+        .or_else(|| data::contents::of_another_run(p, &along))
+    {
+        return Err(Halt::Failed(why));
+    }
     all(relatives.iter().map(|relative| match p.rules(object).meaning(relative) {
         Meaning::Block(blocker) => {
             derivation::spare_blocker(p, &relative.sighting, blocker).map(drop)

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use quittance_ledger::{Evidence, Operation, Place};
 use quittance_replay::{Resource, Stamp, Standing, Step};
 
+pub(crate) use self::belonging::derive_from_objects;
 use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::requests::{order, quiet_from};
@@ -147,7 +148,7 @@ fn alter<'a, T>(p: &mut Planner<'a>, case: &Case, sighting: &Sighting) -> Progre
         None => Err(Halt::Failed(format!(
             "{address} is not this run's; to let step {} change it, list `{}` under `shared`",
             case.step.spec.id,
-            shared::pattern_for(address)
+            quittance_replay::pattern_of(address)
         ))),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, Operation, evidence};
+use quittance_ledger::{Evidence, Operation, digest, evidence};
 use quittance_replay::BY_TOOL;
 use serde_json::Value;
 
@@ -29,6 +29,20 @@ pub enum Request {
         marks: Marks,
         /// This fact is noted once the update is accepted.
         receipt: Pair,
+        /// No command has a share in it any more, so the fields that one once set are the manifest's.
+        takes_over: bool,
+    },
+    /// Sets a stack's policy.
+    SetPolicy {
+        /// The policy, as JSON.
+        policy: String,
+        /// This fact is noted once the request is accepted.
+        receipt: Pair,
+    },
+    /// Takes up a stack's rollback that has failed.
+    ContinueRollback {
+        /// The server ignores a second request with this token.
+        token: String,
     },
     /// Prepares a change set.
     Prepare {
@@ -86,7 +100,9 @@ impl Request {
     pub fn operation(&self) -> Operation {
         match self {
             Self::Create { .. } => Operation::Create,
-            Self::Update { .. } => Operation::Update,
+            Self::Update { .. } | Self::SetPolicy { .. } | Self::ContinueRollback { .. } => {
+                Operation::Update
+            }
             Self::Prepare { .. } => Operation::Prepare,
             Self::Execute { .. } => Operation::Execute,
             Self::Run { .. } => Operation::Run,
@@ -109,6 +125,8 @@ impl Request {
                 let abandon = (!abandon.is_empty()).then(|| ("abandon", abandon.join(" ")));
                 evidence(token.clone().map(|token| ("token", token)).into_iter().chain(abandon))
             }
+            Self::SetPolicy { policy, .. } => evidence([("stack_policy", digest(policy))]),
+            Self::ContinueRollback { token } => evidence([("token", token)]),
             Self::Http { call, .. } => evidence([("http_method", &call.method)]),
             Self::Relay(_) => evidence([(BY_TOOL, "true")]),
             _ => Evidence::new(),

@@ -177,6 +177,8 @@ pub struct Sighting {
     pub appliers: usize,
     /// An environment last wrote the manifest with this digest to it.
     pub manifest_digest: Option<Box<str>>,
+    /// It has this annotation, by which a deployment tool is told not to prune it.
+    pub do_not_prune: Option<&'static str>,
     /// Its server reports its changes.
     pub watched: bool,
     /// It may have a controller that has yet to say anything of its latest change.
@@ -208,6 +210,7 @@ impl Sighting {
             controlled: false,
             appliers: 0,
             manifest_digest: None,
+            do_not_prune: None,
             watched: false,
             silent: false,
             ending: None,

@@ -39,6 +39,8 @@ pub fn stack_work(name: &str) -> StackWork {
         notification_arns: Vec::new(),
         no_echo: Vec::new(),
         reviewed: false,
+        policy: None,
+        declared: Default::default(),
         facts,
     }
 }
@@ -47,7 +49,8 @@ fn show_change_set(story: &mut Story, phase: ChangeSetPhase, action: &str, stack
     let (logical_id, resource_type, replacement) = Default::default();
     let changes = vec![Change { action: action.into(), logical_id, resource_type, replacement }];
     let (arn, stack_arn) = (format!("id of {OURS}"), stack.identity.clone());
-    let view = ChangeSetView { arn, stack_arn, phase, changes, reason: Cause::default() };
+    let (policy_actions, unexplained, reason) = (Default::default(), Vec::new(), Cause::default());
+let view = ChangeSetView { arn, stack_arn, phase, changes, policy_actions, unexplained, reason };
     story.answer::<ReadChangeSet>(
         (ResourceId(0), STEP),
         Ok((Some(view), Presence::read(Some(stack)))),

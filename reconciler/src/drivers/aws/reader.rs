@@ -91,6 +91,11 @@ pub(crate) trait Reader: Send + Sync {
         Ok(Contents::Nothing)
     }
 
+    /// Says whether an exact read shows that it holds no data. Most services have no such read.
+    async fn is_empty(&self, _: &Region<'_>, _name: &str) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
     /// Removes one batch of the contents.
     async fn empty(&self, _: &Region<'_>, _name: &str) -> Result<Receipt, Fault> {
         Ok(Receipt::default())

@@ -13,8 +13,8 @@ use kube::core::discovery::verbs;
 use kube::core::params::GetParams;
 use kube::core::{ApiResource, DynamicObject, GroupVersion, Request, Resource};
 use quittance_ledger::Address;
-use quittance_planner::kinds::cluster_role;
 use quittance_planner::kinds::object::Role;
+use quittance_planner::kinds::{cluster_role, service};
 use quittance_planner::steps::kubernetes::ObjectWork;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -91,8 +91,9 @@ impl Api {
     /// Says whether only the metadata of such an object is needed. That holds for a Secret, so
     /// a sighting never fetches its data.
     pub fn needs_only_metadata(&self) -> bool {
-        // Only its body shows whether a ClusterRole is aggregated.
-        Role::of(&self.kind) == Role::Support && self.kind != cluster_role::KIND
+        // Only the body shows a Service's ports, a role's rules, and whether it is aggregated.
+        let with_body = [service::KIND, cluster_role::KIND, "Role.rbac.authorization.k8s.io"];
+        Role::of(&self.kind) == Role::Support && !with_body.contains(&self.kind.as_str())
     }
 }
 

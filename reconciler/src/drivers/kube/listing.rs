@@ -114,7 +114,7 @@ impl Cluster {
         name: &str,
     ) -> Result<Option<Sighting>, Fault> {
         let call = api.get(namespace, name)?.accepting(api.enough_for_a_sighting());
-        match connection.transport.find(&call).await?.map(|object| self.sight(api, &object)) {
+        match connection.transport.find(&call).await?.map(|object| self.sight_live(api, object)) {
             // Without this check, any reply would pass for another object that has taken the name.
             Some(sighting) if sighting.identity.is_empty() => Err(Fault::incomplete("UID")),
             sighting => Ok(sighting),
@@ -182,7 +182,9 @@ impl Cluster {
                 return Ok(each.into_iter().flatten().collect());
             }
             let keep = |object: Value| {
-                names.contains(text(&object["metadata"]["name"])).then(|| self.sight(api, &object))
+                names
+                    .contains(text(&object["metadata"]["name"]))
+                    .then(|| self.sight_live(api, object))
             };
             connection
                 .list(api, *namespace, &ListParams::default(), !api.needs_only_metadata(), keep)

@@ -1,10 +1,13 @@
 //! Kubernetes: any kind, through the dynamic API.
 
 mod callers;
+mod comparison;
 mod connection;
+mod contents;
 mod dependants;
 mod diagnosis;
 mod discovery;
+mod field_owners;
 pub(crate) mod gateway;
 mod helm;
 mod kubeconfig;
@@ -15,6 +18,7 @@ mod readiness;
 mod relatives;
 mod secrets;
 mod transport;
+mod updates;
 mod volumes;
 mod waiting;
 mod watch;
@@ -25,9 +29,10 @@ use std::time::Duration;
 
 use quittance_ledger::{Address, Opening, Place};
 use quittance_planner::fact::Text;
-use quittance_planner::kinds::object::PLURAL;
+use quittance_planner::kinds::object::{Live, OF_A_POD, PLURAL, items};
 use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::kinds::{churn, cluster_role, stateful_set};
+use quittance_planner::steps::drift::MANAGER;
 use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
@@ -37,7 +42,6 @@ use crate::cloud::{Marks, Sighting, fact};
 use connection::Connection;
 pub(crate) use connection::eks_credential;
 
-const MANAGER: &str = "quittance";
 const AUTOMANAGED_LABEL: &str = "kube-aggregator.kubernetes.io/automanaged";
 
 const DEFINITION: &str = "CustomResourceDefinition.apiextensions.k8s.io";
@@ -89,6 +93,11 @@ impl Cluster {
         address(kind, &self.place, namespace, name)
     }
 
+    /// Makes a sighting that keeps the object, for the rules that look into it.
+    fn sight_live(&self, api: &discovery::Api, object: Value) -> Sighting {
+        self.sight(api, &object).with_detail(Live { object })
+    }
+
     fn sight(&self, api: &discovery::Api, object: &Value) -> Sighting {
         let metadata = &object["metadata"];
         let address =
@@ -108,6 +117,10 @@ impl Cluster {
         };
         sighting.appliers = items(&metadata["managedFields"]).filter(applies).count();
         sighting.manifest_digest = metadata["annotations"][MANIFEST_DIGEST].as_str().map(Box::from);
+        sighting.do_not_prune = do_not_prune(metadata);
+        let is_of_a_pod = items(&metadata["ownerReferences"])
+            .any(|it| it["kind"] == "Pod" && it["apiVersion"] == "v1");
+        let sighting = sighting.with(is_of_a_pod.then(|| OF_A_POD.set()));
         let spec = &object["spec"];
         match api.kind.as_str() {
             DEFINITION => {
@@ -116,12 +129,14 @@ impl Cluster {
             }
             stateful_set::KIND => {
                 let templates = items(&spec["volumeClaimTemplates"]);
+                let secrets = crate::runfile::names_under(&spec["template"], &["secret"]);
                 let selector = spec["selector"]["matchLabels"].as_object().into_iter().flatten();
                 let labels =
                     Vec::from_iter(selector.map(|(key, it)| format!("{key}={}", text(it))));
                 sighting
                     .with([CLAIM_TEMPLATES.is(templates.map(|it| text(&it["metadata"]["name"])))])
                     .with([stateful_set::CLAIM_LABELS.is(labels.iter().map(String::as_str))])
+                    .with((!secrets.is_empty()).then(|| stateful_set::SECRETS.is(secrets)))
             }
             cluster_role::KIND if object["aggregationRule"].is_object() => {
                 sighting.with([cluster_role::AGGREGATED.set(), fact::LATE_RELATIVES.set()])
@@ -144,6 +159,18 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
-    value.as_array().into_iter().flatten()
+/// Returns the annotation or label by which Helm, Flux, Argo CD or kapp is told to leave the object.
+fn do_not_prune(metadata: &Value) -> Option<&'static str> {
+    const WAYS: [&str; 5] = [
+        "helm.sh/resource-policy: keep",
+        "kustomize.toolkit.fluxcd.io/prune: disabled",
+        "argocd.argoproj.io/sync-options: Prune=false",
+        "argocd.argoproj.io/sync-options: Prune=confirm",
+        "kapp.k14s.io/delete-strategy: orphan",
+    ];
+    WAYS.into_iter().find(|way| {
+        let (key, value) = way.split_once(": ").unwrap_or_default();
+        let given = ["annotations", "labels"].map(|map| text(&metadata[map][key]));
+        given.iter().flat_map(|it| it.split(',')).any(|it| it.trim().eq_ignore_ascii_case(value))
+    })
 }

@@ -2,7 +2,7 @@
 
 use kube::core::params::ListParams;
 use quittance_planner::kinds::stateful_set::{CLAIM_LABELS, CLAIM_TEMPLATES};
-use quittance_planner::kinds::volume_claim::Volume;
+use quittance_planner::kinds::volume_claim::{VOLUME, Volume};
 use serde_json::Value;
 
 use super::connection::Connection;
@@ -30,6 +30,11 @@ fn looks_hand_made(stateful_set: &Target, claim: &Value) -> bool {
         || ordinal.len() > 1 && ordinal.starts_with('0')
         || labels.any(|(key, value)| metadata["labels"][key] != value)
         || makers.next().is_some_and(|it| text(&it["manager"]).starts_with("kubectl"))
+}
+
+pub(super) fn is_made_by(stateful_set: &Target, claim: &Value) -> bool {
+    is_named_after(stateful_set, text(&claim["metadata"]["name"]))
+        && !looks_hand_made(stateful_set, claim)
 }
 
 impl Cluster {
@@ -87,8 +92,7 @@ impl Cluster {
         connection: &Connection,
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<Vec<Sighting>, Fault> {
-        let api =
-            connection.api("PersistentVolume", None).await?.filter(|_| self.namespaces.is_empty());
+        let api = connection.api(VOLUME, None).await?.filter(|_| self.namespaces.is_empty());
         let Some(api) = api else { return Ok(Vec::new()) };
         let keep = |volume: Value| {
             let provisioned =

@@ -1,4 +1,4 @@
-//! Creates, updates and deletes. The last two only act on the object with the expected UID.
+//! Creates and deletes. A deletion only acts on the object with the expected UID.
 
 use std::sync::Arc;
 
@@ -6,14 +6,15 @@ use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
 use quittance_ledger::{Evidence, evidence};
 use quittance_planner::kinds::job;
 use quittance_planner::kinds::object::Role;
-use quittance_planner::steps::kubernetes::{MANIFEST_DIGEST, TryChange, Way};
-use serde_json::{Value, json};
+use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
+use serde_json::Value;
 
 use super::connection::Connection;
-use super::discovery::{Api, METADATA};
+use super::discovery::Api;
 use super::transport::{Call, JSON, Reply};
+use super::updates::Update;
 use super::waiting::can_end;
-use super::{Cluster, MANAGER, items};
+use super::{Cluster, MANAGER};
 use crate::cloud::{Class, Fault, Intent, Marks, Receipt, Request, Symptom, Target, fact};
 
 /// No object has this version. The server ignores it when an apply or a PUT creates the object, and
@@ -38,8 +39,14 @@ impl Cluster {
                 let receipt = self.create(&connection, &api, target, &body).await?;
                 Ok(Receipt { made: receipt.made.filter(|_| marks.show_a_run()), ..receipt })
             }
-            Request::Update { body, marks, .. } => {
-                update(&connection, &api, target, marked(target, body, marks)).await
+            Request::Update { body, marks, takes_over, .. } => {
+                let update = Update {
+                    connection: &connection,
+                    api: &api,
+                    target,
+                    body: marked(target, body, marks),
+                };
+                Ok(receipt(&update.send(*takes_over).await?))
             }
             Request::Delete { .. } => delete(&connection, &api, target).await,
             other => Err(Fault::invalid(format!("no driver can {} {address}", other.operation()))),
@@ -71,36 +78,9 @@ impl Cluster {
         let made = made.ok_or_else(|| Fault::incomplete("UID"))?;
         Ok(Receipt { made: Some(made.into()), ..receipt(&reply) })
     }
-
-    /// Only dry runs are sent. A name is found taken only after the rest has passed validation.
-    pub async fn try_change(
-        &self,
-        TryChange { target, body, marks }: &TryChange,
-    ) -> Result<Way, Fault> {
-        let connection = self.connect().await?;
-        let api = served(&connection, target, body["apiVersion"].as_str()).await?;
-        let (body, transport) = (marked(target, body, marks), &connection.transport);
-        let change = fenced_apply(&api, target, body.clone(), apply_params().dry_run())?;
-        let refusal = match transport.send(&change).await {
-            Ok(_) => return Ok(Way::InPlace),
-            Err(fault) if fault.shows(Symptom::Unprocessable) => fault.cause,
-            Err(fault) => return refused(fault),
-        };
-        match transport.send(&post(&api, target, &body, "&dryRun=All")?).await {
-            Err(fault) if fault.cause.code != "AlreadyExists" => refused(fault),
-            _ => Ok(Way::Anew(refusal)),
-        }
-    }
 }
 
-fn refused(fault: Fault) -> Result<Way, Fault> {
-    match fault.class {
-        Class::Invalid | Class::Denied => Ok(Way::None(fault.cause)),
-        _ => Err(fault),
-    }
-}
-
-async fn served(
+pub(super) async fn served(
     connection: &Connection,
     target: &Target,
     version: Option<&str>,
@@ -110,14 +90,14 @@ async fn served(
 }
 
 /// kube-core's parameters for a create have no field validation.
-fn post(api: &Api, target: &Target, body: &Value, more: &str) -> Result<Call, Fault> {
+pub(super) fn post(api: &Api, target: &Target, body: &Value, more: &str) -> Result<Call, Fault> {
     let path = api.requests(target.address.namespace()).url_path;
     let post =
         http::Request::post(format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict{more}"));
     Ok(Call::new(post.body(body.to_string().into()))?.with_content_type(JSON))
 }
 
-fn apply_params() -> PatchParams {
+pub(super) fn apply_params() -> PatchParams {
     PatchParams::apply(MANAGER).force().validation_strict()
 }
 
@@ -126,28 +106,6 @@ fn creating_apply(api: &Api, target: &Target, mut body: Value) -> Result<Call, F
     body["metadata"]["resourceVersion"] = NO_SUCH_VERSION.into();
     let call = patch(api, target, &apply_params(), Patch::Apply(body))?;
     Ok(call.about(target.address.namespace().unwrap_or_default()))
-}
-
-fn fenced_apply(
-    api: &Api,
-    target: &Target,
-    mut body: Value,
-    params: PatchParams,
-) -> Result<Call, Fault> {
-    body["metadata"]["uid"] = target.id().into();
-    patch(api, target, &params, Patch::Apply(body))
-}
-
-async fn update(
-    connection: &Connection,
-    api: &Api,
-    target: &Target,
-    body: Value,
-) -> Result<Receipt, Fault> {
-    mark_fields_applied(connection, api, target).await?;
-    Ok(receipt(
-        &connection.transport.send(&fenced_apply(api, target, body, apply_params())?).await?,
-    ))
 }
 
 async fn delete(connection: &Connection, api: &Api, target: &Target) -> Result<Receipt, Fault> {
@@ -168,7 +126,7 @@ async fn delete(connection: &Connection, api: &Api, target: &Target) -> Result<R
     }
 }
 
-fn patch(
+pub(super) fn patch(
     api: &Api,
     target: &Target,
     params: &PatchParams,
@@ -203,7 +161,7 @@ pub(super) fn default_labels(kind: &str, object: &Value) -> Evidence {
     evidence(labels.into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?))))
 }
 
-fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
+pub(super) fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
     let mut body = body.clone();
     body["metadata"]["namespace"] = target.address.namespace().into();
     for (label, value) in default_labels(&target.address.kind, &body) {
@@ -213,36 +171,4 @@ fn marked(target: &Target, body: &Value, marks: &Marks) -> Value {
         body["metadata"]["labels"][label] = value.into();
     }
     body
-}
-
-/// Relabels the fields that our create set as applied by us, so that a server-side apply removes
-/// those that it leaves out.
-async fn mark_fields_applied(
-    connection: &Connection,
-    api: &Api,
-    target: &Target,
-) -> Result<(), Fault> {
-    let object =
-        connection.transport.read(&api.get_at(&target.address)?.accepting(METADATA)).await?.body;
-    let mut managers = items(&object["metadata"]["managedFields"]);
-    let applied =
-        managers.clone().any(|entry| entry["manager"] == MANAGER && entry["operation"] == "Apply");
-    let Some(index) = managers.position(|entry| entry["manager"] == MANAGER).filter(|_| !applied)
-    else {
-        return Ok(());
-    };
-    let operations = json!([
-        {"op": "test", "path": "/metadata/uid", "value": target.id()},
-        {"op": "test", "path": format!("/metadata/managedFields/{index}/manager"), "value": MANAGER},
-        {"op": "replace", "path": format!("/metadata/managedFields/{index}/operation"), "value": "Apply"},
-    ]);
-    // The body is JSON either way, so the content type alone makes this a JSON patch.
-    let call = patch(api, target, &PatchParams::default(), Patch::Merge(operations))?;
-    let call = call.with_content_type("application/json-patch+json").accepting(METADATA);
-    // A failed test means that the object changed in between.
-    let overtaken = |fault: Fault| match fault.class {
-        Class::Invalid => fault.reclassed(Class::Conflict),
-        _ => fault,
-    };
-    connection.transport.send(&call).await.map(drop).map_err(overtaken)
 }

@@ -1,7 +1,7 @@
 //! Runs one command: its environment, its log, its time limit and its outputs.
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
@@ -26,7 +26,7 @@ use super::{
 use crate::cloud::{Fault, Marks, Receipt, Target};
 use crate::drivers::Drivers;
 use crate::drivers::kube::gateway::{Caller, Gateway};
-use crate::runfile::digest_path;
+use crate::runfile::{digest_path, open_regular};
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// Output is read for this long after the command ends. A process that has left the group could
@@ -248,15 +248,17 @@ fn spawn(
 
 /// Collects the outputs that the command wrote, and the digests of what it produced.
 fn results(work: &CommandWork, scratch: &Path) -> Result<Evidence, String> {
-    let path = scratch.join("output");
-    if fs::metadata(&path).is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
+    let mut bytes = Vec::new();
+    let read = open_regular(&scratch.join("output"))
+        .and_then(|file| file.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot read QUITTANCE_OUTPUT: {error}"))? as u64
+        > MAX_OUTPUT_BYTES
+    {
         return Err(
             "it wrote more than 64 KiB to QUITTANCE_OUTPUT; pass large results through `produces`"
                 .into(),
         );
     }
-    let bytes =
-        fs::read(&path).map_err(|error| format!("cannot read QUITTANCE_OUTPUT: {error}"))?;
     let mut results = Evidence::new();
     for (number, line) in (1..)
         .zip(encoding_rs::UTF_8.decode(&bytes).0.lines())

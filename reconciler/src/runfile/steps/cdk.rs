@@ -22,6 +22,7 @@ use wildmatch::WildMatch;
 use super::stack::{CAPABILITIES, DEFAULT_TIMEOUT, Outline, StackOptions, with_stack_options};
 use super::{Step, StepKeys, check_output_form};
 use crate::drivers::aws::deploy_role::RoleOptions;
+use crate::drivers::aws::kinds::stack::Declarations;
 use crate::runfile::Blueprint;
 use crate::runfile::files::{Document, digest_path, suggest};
 use crate::runfile::parameters::Parameters;
@@ -313,6 +314,7 @@ impl Renderer<'_> {
                 self.touched.bootstraps.entry(Address::new(kind::STACK, &place, name)).or_default();
             *least = version.max(*least);
         }
+        work.declared = Declarations::parse(&template.text).summary();
         self.attach(&mut work, template, &outline, cdk.options(), at)?;
         Ok(work)
     }

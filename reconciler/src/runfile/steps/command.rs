@@ -114,6 +114,18 @@ impl StepKeys for Command {
     }
 }
 
+impl Command {
+    /// No reference is filled in, so this says nothing about a secret.
+    fn digest(&self) -> String {
+        let run = match &self.run {
+            Invocation::Argv(argv) => argv.iter().map(|word| word.value.as_str()).collect(),
+            Invocation::Shell(script) => vec![script.as_str()],
+        };
+        let env = self.env.iter().flat_map(|(name, text)| [name.as_str(), &text.value]);
+        quittance_ledger::digest(quittance_ledger::netstrings(run.into_iter().chain(env)))
+    }
+}
+
 impl Renderer<'_> {
     fn command(&mut self, command: &Command, spec: &StepSpec, line: u64) -> Rendered<Work> {
         if let Some(own) = command.env.get("KUBECONFIG").filter(|_| command.track) {
@@ -122,7 +134,12 @@ impl Renderer<'_> {
         }
         let argv = self.argv("run", &command.run, line)?;
         let env = self.map(&command.env, Use::Value)?;
-        let mut work = CommandWork { env, track: command.track, ..self.program(argv, spec) };
+        let mut work = CommandWork {
+            env,
+            written: command.digest(),
+            track: command.track,
+            ..self.program(argv, spec)
+        };
         if let Some(cleanup) = &command.cleanup {
             let argv = self.argv("cleanup", cleanup, line)?;
             work.cleanup = Some(Arc::new(CommandWork { argv, is_cleanup: true, ..work.clone() }));

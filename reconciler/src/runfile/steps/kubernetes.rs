@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use quittance_ledger::{Address, Place, Rules, StepKind, StepOptions, StepSpec, digest};
 use quittance_planner::shared;
 use quittance_planner::steps::Work;
@@ -142,6 +144,16 @@ impl Renderer<'_> {
             let within = file.strip_prefix(&root).unwrap_or(&file).components();
             let document = self.read(&path.components().chain(within).collect::<PathBuf>(), at)?;
             let (bodies, size) = kubectl::documents(&document)?;
+            // A generator that fails often leaves an empty file, and all that it had would be pruned.
+            let is_generated = self.blueprint.produced.iter().any(|(_, it)| path.starts_with(it));
+            if document.text.trim().is_empty() && (file == root || is_generated) {
+                self.object_to(
+                    document.mistake(
+                        1,
+                        "this manifest is empty; if that is meant, put a comment in it",
+                    ),
+                )?;
+            }
             // The file's own bytes are counted already, and aliases add the rest.
             let more = Size { bytes: size.bytes.saturating_sub(document.text.len()), ..size };
             self.touched.size.spend(more).map_err(|why| document.mistake(1, why))?;
@@ -179,11 +191,18 @@ impl Renderer<'_> {
             ));
             return Ok(());
         }
+        let namespace = body["metadata"]["namespace"].clone();
         if gathering.references {
             self.tree(&mut body, "", Use::Value).map_err(|mut it| {
                 it.why += "; to apply a file as it is written, set `references: false` on the step";
                 unfilled(document, line, it)
             })?;
+        }
+        if body["metadata"]["namespace"] == "" && namespace != "" {
+            self.object_to(
+                document
+                    .mistake(line, format!("the namespace {namespace} is empty; give it a value")),
+            )?;
         }
         let address =
             self.address_of(&body, gathering).map_err(|why| document.mistake(line, why))?;
@@ -196,6 +215,9 @@ impl Renderer<'_> {
         if let Some(attempt) = self.attempt.filter(|it| it.revisable) {
             let digest = digest(format!("{} {body}", attempt.marks.run));
             body["metadata"]["annotations"][MANIFEST_DIGEST] = digest.into();
+        }
+        if address.kind == "Secret" {
+            encode_string_data(&mut body);
         }
         if hook == Hook::Test {
             let (kind, name) = (body["kind"].as_str().unwrap_or_default(), address.local_name());
@@ -353,6 +375,21 @@ fn rendering_advice(file: &Path) -> Option<String> {
     Some(format!(
         "this is {what}, not manifests; deploy it in a command step with `track: true`, or render it there with `{command} FOLDER > rendered.yaml`, and name that file under `produces` and `manifests`"
     ))
+}
+
+/// The server moves `stringData` into `data` without making it ours, so a later apply would neither
+/// remove a dropped key nor notice a changed one.
+fn encode_string_data(secret: &mut Value) {
+    let is_plain =
+        |map: &Value| map.as_object().is_some_and(|it| it.values().all(Value::is_string));
+    if !is_plain(&secret["stringData"]) || !matches!(secret["data"], Value::Null | Value::Object(_))
+    {
+        return;
+    }
+    let plain = secret.as_object_mut().and_then(|fields| fields.remove("stringData"));
+    for (key, value) in plain.iter().filter_map(Value::as_object).flatten() {
+        secret["data"][key] = STANDARD.encode(value.as_str().unwrap_or_default()).into();
+    }
 }
 
 fn strip_server_fields(body: &mut Value) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use quittance_ledger::{Address, Place, StepKind, StepSpec, digest, evidence, kind};
 use quittance_planner::kinds::stack::SSM_PATHS;
-use quittance_planner::steps::stack::{StackWork, Template};
+use quittance_planner::steps::stack::{Declared, StackWork, Template};
 use quittance_planner::steps::{Creation, Work};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +15,7 @@ use serde::de::IgnoredAny;
 
 use super::{Step, StepKeys, check_output_form};
 use crate::cloud::{Marks, fact};
+use crate::drivers::aws::kinds::stack::Declarations;
 use crate::drivers::aws::kinds::staged_template;
 use crate::runfile::Blueprint;
 use crate::runfile::files::{Dialect, Document, suggest, tidy};
@@ -175,20 +176,14 @@ pub struct Outline {
     pub outputs: Option<BTreeMap<String, IgnoredAny>>,
     /// With a macro, the template can gain parameters and outputs that are not written in it.
     pub transform: Option<IgnoredAny>,
-    resources: serde_json::Value,
+    #[serde(rename = "Resources")]
+    _resources: IgnoredAny,
 }
 
 impl Outline {
     pub fn of(template: &Document) -> Rendered<Self> {
         let outline = template.parse(Dialect::Template)?.into_iter().next();
         outline.ok_or_else(|| template.mistake(1, "the template is empty; it needs `Resources`"))
-    }
-
-    /// Lists the logical ids, or returns `None` if a macro or a nested stack can add others.
-    fn all_members(&self) -> Option<Vec<&str>> {
-        let resources = self.resources.as_object().filter(|_| self.transform.is_none())?;
-        let nests = resources.values().any(|it| it["Type"] == kind::STACK);
-        (!nests).then(|| resources.keys().map(String::as_str).collect())
     }
 
     /// Refuses a parameter, given at some line of `document`, that the template does not have.
@@ -225,14 +220,7 @@ impl Renderer<'_> {
             let template = self.read(&path, &stack.template)?;
             let outline = Outline::of(&template)?;
             refuse_local_paths(&template)?;
-            if let Some(members) = outline.all_members() {
-                // An earlier template may have had the member, so this is a note and not a refusal.
-                let unmatched = options.keep.iter().filter(|it| !members.contains(&&*it.value));
-                self.touched.notes.extend(unmatched.map(|Text { value, .. }| {
-                    let choices = suggest(value, members.iter().copied());
-                    format!("`keep` names {value}, which is not in the template; {choices}")
-                }));
-            }
+            work.declared = Declarations::parse(&template.text).summary();
             let own = options.parameters.iter().map(|(name, it)| (name, it.line));
             outline.check_parameters(&self.blueprint.document, own)?;
             if let Some((document, given)) = file.flatten() {
@@ -263,12 +251,7 @@ impl Renderer<'_> {
                 all.entry(name.clone()).or_insert_with(|| text.value.clone());
             }
         }
-        if given.has_a_stack_policy {
-            let why = "a change set cannot set one";
-            self.touched
-                .notes
-                .push(format!("the `StackPolicy` in {} is not applied: {why}", path.display()));
-        }
+        work.policy.clone_from(&given.stack_policy);
         Ok(Some((document, given)))
     }
 
@@ -330,6 +313,8 @@ impl Renderer<'_> {
             execution_role,
             notification_arns: Vec::new(),
             no_echo: Vec::new(),
+            policy: None,
+            declared: Declared::default(),
             reviewed: false,
         })
     }

@@ -1,5 +1,6 @@
 //! The model's own truth: what exists, whose it is, and what went wrong.
 
+pub mod data;
 mod objects;
 mod queue;
 pub mod stacks;
@@ -44,6 +45,10 @@ pub struct Thing {
     pub gone: Option<Instant>,
     pub failed: bool,
     pub has_data: bool,
+    /// Unlike a bucket's objects, these do not stop a deletion.
+    pub has_messages: bool,
+    /// A tracked command asked for it.
+    pub is_a_tools: bool,
     /// The product has shown that it knows this identity.
     pub bound: bool,
     /// The run file or a waiver lets it stay, so it must not be deleted.
@@ -81,6 +86,9 @@ pub struct World {
     pub now: Instant,
     pub things: Vec<Thing>,
     pub wishes: Wishes,
+    pub consent: data::Consent,
+    /// The run has been held or revised, so people have had it to use.
+    pub was_in_use: bool,
     pub faults: bool,
     /// Everything takes as long as it can, so that a script depends on no random draw.
     pub slowest: bool,
@@ -116,8 +124,7 @@ impl World {
             rng: fastrand::Rng::with_seed(seed),
             now,
             things,
-            wishes,
-            faults: true,
+wishes, consent: Default::default(), was_in_use: false, faults: true,
             slowest: false,
             violations,
             reads: 0,
@@ -172,10 +179,10 @@ impl World {
         position.map(|position| &mut self.things[position])
     }
 
-    /// Says whether the thing, or what it was made for, is spared.
+    /// Says whether the thing, or what it was made for, is spared or would take along what is.
     pub fn may_stay(&self, thing: &Thing) -> bool {
         let mut causes = std::iter::successors(Some(thing), |it| self.known(it.cause.as_ref()?));
-        self.cluster_is_waived && thing.address.place == cluster() || causes.any(|it| it.spared)
+        self.cluster_is_waived && thing.address.place == cluster() || causes.any(|it| it.spared || self.contents(it).iter().any(|it| it.spared))
     }
 
     /// Yields what the run has left, and has no right to leave.
@@ -199,6 +206,7 @@ impl World {
             gone: None,
             failed: false,
             has_data: false,
+has_messages: false, is_a_tools: false,
             bound: false,
             spared: false,
             needs_a_person: false,
@@ -285,13 +293,16 @@ impl World {
             (Request::Prepare { stack, name, marks, .. }, _) => self.prepare(stack, name, marks)?,
             (Request::Execute { change_set, .. }, _) => self.execute(change_set)?,
             (_, Operation::Create) if self.at(address).is_some() => conflict()?,
+(_, Operation::Create) if self.lacks_namespace(address) => return Err(Fault::invalid("NoNamespace")),
             (_, Operation::Create) => {
                 self.note_creation(address, marks);
-                return Ok(Some(match address.kind == kind::QUEUE_RECORD {
-                    true => self.submit_record(address, marks),
-                    false => self.create_object(address, marks, body),
-                }));
-            }
+                let made = match address.kind == kind::QUEUE_RECORD {
+    true => self.submit_record(address, marks),
+    false => self.create_object(address, marks, body),
+};
+self.with_id(&made.id).unwrap().is_a_tools = matches!(request, Request::Relay(_));
+return Ok(Some(made));
+}
             (_, operation) => {
                 let id = match request {
                     Request::Relay(relay) => relay.identity.as_deref().unwrap(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::Address;
+use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::kinds::{job, stateful_set, volume_claim};
 use serde_json::Value;
 
@@ -41,13 +42,19 @@ impl World {
         object
     }
 
+    pub(super) fn lacks_namespace(&self, object: &Address) -> bool {
+        let namespace = namespace_of(object).filter(|it| it.name != "ns");
+        namespace.is_some_and(|it| self.at(&it).is_none_or(|it| it.gone.is_some()))
+    }
+
     pub fn claim_of(stateful_set: &Address) -> Address {
         let name = format!("ns/data-{}-0", stateful_set.local_name());
         Address::new(volume_claim::KIND, &cluster(), name)
     }
 
     pub(super) fn update_object(&mut self, object: &Thing, body: Arc<Value>) {
-        if object.address.kind != crate::scenario::SHARED_KIND {
+        // A waiver lets an object stay, and does not freeze it.
+if object.address.kind != crate::scenario::SHARED_KIND && object.foreign {
             self.check_right(object, "changed");
         }
         self.with_id(&object.id).unwrap().body = body;
@@ -61,11 +68,17 @@ impl World {
         for stranger in Vec::from_iter(along.filter(|_| self.failed_searches < 3).cloned()) {
             self.check_right(&stranger, "taken along");
         }
+        for inside in Vec::from_iter(self.contents(object).into_iter().filter(|it| it.gone.is_none()).cloned()) {
+            self.check_right(&inside, "deleted with its namespace");
+        }
         self.remove(&object.id, after);
     }
 
     /// What has no other owner goes too, and so does a claim's volume. Both may linger.
     pub(super) fn collect_garbage(&mut self, owner: &Thing, after: Duration) {
+        for id in Vec::from_iter(self.contents(owner).iter().map(|it| it.id.clone())) {
+            self.remove(&id, after);
+        }
         let goes = |it: &&Thing| {
             let is_its_volume = owner.address.kind == volume_claim::KIND
                 && it.cause.as_ref() == Some(&owner.id)

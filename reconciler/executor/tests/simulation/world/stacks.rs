@@ -153,7 +153,9 @@ impl World {
         if change.action == "Add" {
             let has_data = logical_id == BUCKET && self.chance(60);
             let handler_is_dead = address.kind == CUSTOM && self.chance(50);
-            let member = self.add_for(stack, &address, &stack.marks);
+            let has_messages = logical_id == "Queue" && self.rng.bool();
+let member = self.add_for(stack, &address, &stack.marks);
+member.has_messages = has_messages;
             (member.has_data, member.failed) = (has_data, handler_is_dead);
             let member = member.id.clone();
             if address.kind == lambda_function::KIND && self.rng.bool() {
@@ -169,10 +171,7 @@ impl World {
         if change.action == "Modify" {
             (member.retained, member.reported) = (retained, reported);
             return self
-                .at(&address)
-                .cloned()
-                .iter()
-                .for_each(|it| self.check_right(it, "changed"));
+                .at(&address).filter(|it| it.foreign).cloned().iter().for_each(|it| self.check_right(it, "changed"));
         }
         member.former = true;
         self.dates_are_in_doubt |= address.kind == lambda_function::KIND;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::{Address, kind};
+use quittance_planner::kinds::object::NAMESPACE;
 use quittance_planner::kinds::{lambda_function, stateful_set, volume_claim};
 
 use super::stacks::{CUSTOM, LOG_GROUP};
@@ -142,6 +143,11 @@ impl World {
             let change_set = self.prepare_as_a_stranger(&stack.id);
             self.execute(&change_set).unwrap();
             self.meddled.push(stack.address);
+        }
+        if self.chance(10) && let Some(namespace) = self.pick(|it| it.address.kind == NAMESPACE) {
+            let name = format!("{}/colleagues-{}", namespace.address.name, self.things.len());
+            let claim = Address::new(volume_claim::KIND, &cluster(), name);
+            self.add_strangers(&claim, &Marks::default()).needs_a_person = true;
         }
         if self.chance(10) {
             self.replace_a_member();

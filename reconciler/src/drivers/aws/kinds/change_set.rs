@@ -5,10 +5,10 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::RequestId;
 use aws_sdk_cloudformation::operation::describe_change_set::DescribeChangeSetOutput;
 use aws_sdk_cloudformation::types::{Capability, ChangeSetType, Parameter, ResourceChange, Tag};
-use quittance_ledger::{Change, evidence};
+use quittance_ledger::{Change, Evidence, evidence, kind};
 use quittance_planner::kinds::stack::{CHANGE_SET_START, NamedChangeSet};
 use quittance_planner::steps::stack::{
-    CHANGE_SET_ARN, ChangeSetPhase, ChangeSetView, StackWork, Template,
+    CHANGE_SET_ARN, ChangeSetPhase, ChangeSetView, NOTIFIES, StackWork, Template,
 };
 
 use super::stack::{NO_SUCH_STACK, Stacks};
@@ -47,8 +47,12 @@ impl Region<'_> {
             .client_token(name)
             .change_set_type(if creates { ChangeSetType::Create } else { ChangeSetType::Update })
             .set_role_arn(work.execution_role.clone())
-            .set_include_nested_stacks(work.reviewed.then_some(true))
-            .set_notification_arns(Some(work.notification_arns.clone()).filter(|it| !it.is_empty()))
+            .set_include_nested_stacks((work.reviewed || !creates).then_some(true))
+            // Only an empty list takes the old ones off, and those may be someone else's.
+            .set_notification_arns(
+                Some(work.notification_arns.clone())
+                    .filter(|it| !it.is_empty() || NOTIFIES.of(target)),
+            )
             .set_parameters(
                 (!work.parameters.is_empty())
                     .then(|| work.parameters.iter().map(parameter).collect()),
@@ -140,6 +144,9 @@ impl Region<'_> {
             let changes = inner.changes.into_iter();
             view.changes
                 .extend(changes.map(|it| Change { logical_id: within(&it.logical_id), ..it }));
+            view.policy_actions
+                .extend(inner.policy_actions.into_iter().map(|(id, action)| (within(&id), action)));
+            view.unexplained.extend(inner.unexplained.iter().map(|id| within(id)));
             nested.extend(deeper.into_iter().map(|(id, arn)| (within(&id), arn)));
         }
         if view.phase == ChangeSetPhase::Unusable {
@@ -177,6 +184,7 @@ impl Region<'_> {
         let request =
             self.reads(Client::new).describe_change_set().change_set_name(id).set_stack_name(stack);
         let (mut token, mut changes, mut nested) = (None, Vec::new(), Nested::new());
+        let (mut policy_actions, mut unexplained) = (Evidence::new(), Vec::new());
         loop {
             let page = request
                 .clone()
@@ -186,7 +194,18 @@ impl Region<'_> {
                 .or_missing(&["ChangeSetNotFound"]);
             let Some(page) = page.or_saying(NO_SUCH_STACK)?.flatten() else { return Ok(None) };
             for change in page.changes().iter().filter_map(|change| change.resource_change()) {
-                changes.push(summarize(change));
+                let summary = summarize(change);
+                policy_actions.extend(
+                    change
+                        .policy_action()
+                        .map(|it| (summary.logical_id.clone(), it.as_str().into())),
+                );
+                let is_nested = summary.resource_type == kind::STACK && summary.action == "Modify";
+                unexplained.extend(
+                    (is_nested && change.change_set_id.is_none())
+                        .then(|| summary.logical_id.clone()),
+                );
+                changes.push(summary);
                 nested.extend(change.logical_resource_id.clone().zip(change.change_set_id.clone()));
             }
             token = page.next_token.clone();
@@ -197,7 +216,15 @@ impl Region<'_> {
                     .zip(page.stack_id)
                     .ok_or_else(|| Fault::incomplete("change set id"))?;
                 return Ok(Some((
-                    ChangeSetView { arn, stack_arn, phase, changes, reason },
+                    ChangeSetView {
+                        arn,
+                        stack_arn,
+                        phase,
+                        changes,
+                        policy_actions,
+                        unexplained,
+                        reason,
+                    },
                     nested,
                 )));
             }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::RequestId;
-use aws_sdk_dynamodb::types::TableStatus;
+use aws_sdk_dynamodb::types::{Select, TableStatus};
 use quittance_planner::kinds::dynamodb_table::{Detail, KIND};
 
 use crate::cloud::{Fault, Phase, Receipt, Sighting, Target};
@@ -73,6 +73,13 @@ impl Reader for Tables {
     async fn list(&self, region: &Region<'_>) -> Result<Vec<Listed>, Fault> {
         let pages = region.reads(Client::new).list_tables().into_paginator().items().send();
         Ok(pages.try_collect().await.or_fault()?.into_iter().map(Listed::named).collect())
+    }
+
+    /// The item count that describes a table can be six hours old.
+    async fn is_empty(&self, region: &Region<'_>, name: &str) -> Result<bool, Fault> {
+        let scan = region.reads(Client::new).scan().table_name(name).consistent_read(true);
+        let page = scan.select(Select::Count).limit(1).send().await.or_fault()?;
+        Ok(page.count == 0 && page.last_evaluated_key.is_none())
     }
 
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {

@@ -101,6 +101,12 @@ impl Reader for Groups {
             .collect())
     }
 
+    async fn is_empty(&self, region: &Region<'_>, name: &str) -> Result<bool, Fault> {
+        let request = region.reads(Client::new).describe_log_streams().log_group_name(name);
+        let page = request.limit(1).send().await.or_fault()?;
+        Ok(page.log_streams().is_empty() && page.next_token.is_none())
+    }
+
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {
         let deleted = region
             .writes(Client::new)

@@ -106,6 +106,10 @@ impl Reader for Buckets {
         Ok(if first.is_empty() { Contents::Nothing } else { Contents::Data })
     }
 
+    async fn is_empty(&self, region: &Region<'_>, name: &str) -> Result<bool, Fault> {
+        Ok(self.contents(region, name).await? == Contents::Nothing)
+    }
+
     async fn empty(&self, region: &Region<'_>, name: &str) -> Result<Receipt, Fault> {
         let mut batch = versions(region, name, 1000).await?;
         batch.truncate(1000);

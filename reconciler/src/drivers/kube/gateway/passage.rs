@@ -48,7 +48,9 @@ impl Port {
             _ if [Method::GET, Method::HEAD, Method::OPTIONS].contains(request.method()) => {
                 let _turn = self.reads.acquire().await;
                 if let Some(route) = &route {
-                    self.usage.note_read(&self.cluster, route).await?;
+                    self.usage
+                        .note_read(&self.cluster, route, request.uri().query().unwrap_or_default())
+                        .await?;
                 }
                 self.pass(request).await
             }

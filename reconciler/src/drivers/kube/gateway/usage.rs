@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use quittance_ledger::{Address, Evidence, evidence};
 use quittance_planner::fact::Flag;
+use quittance_planner::kinds::helm_release;
 use quittance_planner::steps::command::READ_FROM;
 use quittance_replay::GATEWAY_UNUSED;
 
@@ -16,7 +17,7 @@ use crate::drivers::kube::Cluster;
 #[derive(Default)]
 pub(super) struct Usage {
     used: AtomicBool,
-    /// This has the id of a dropped step under each of its objects.
+    /// The objects of dropped steps, each with the word by which a read of it is noted.
     watched: BTreeMap<Address, String>,
     read_from: Mutex<BTreeSet<String>>,
 }
@@ -30,8 +31,17 @@ impl Usage {
         self.used.store(true, Ordering::Relaxed);
     }
 
-    pub async fn note_read(&self, cluster: &Cluster, route: &Route) -> Result<(), Fault> {
-        let Some(name) = route.name.as_ref().filter(|_| !self.watched.is_empty()) else {
+    pub async fn note_read(
+        &self,
+        cluster: &Cluster,
+        route: &Route,
+        query: &str,
+    ) -> Result<(), Fault> {
+        if self.watched.is_empty() {
+            return Ok(());
+        }
+        let Some(name) = &route.name else {
+            self.note_helm_list(route, query);
             return Ok(());
         };
         let api = cluster.connect().await?.api_at(&route.version, &route.plural).await?;
@@ -39,6 +49,27 @@ impl Usage {
         let step = address.and_then(|it| self.watched.get(&it)).cloned();
         self.read_from.lock().unwrap_or_else(PoisonError::into_inner).extend(step);
         Ok(())
+    }
+
+    /// Helm finds a release by listing its records, and never reads one by name.
+    fn note_helm_list(&self, route: &Route, query: &str) {
+        let mut parameters = form_urlencoded::parse(query.as_bytes());
+        let selector = parameters.find(|(name, _)| name == "labelSelector").unwrap_or_default().1;
+        let required = |label: &str| {
+            selector.split(',').find_map(|it| it.strip_prefix(label)?.strip_prefix('='))
+        };
+        let is_listed = |record: &Address| {
+            let release = helm_release::release_of(record);
+            required("owner") == Some("helm")
+                && release.is_some_and(|release| required("name").is_none_or(|it| it == release))
+                && route.namespace.as_deref().is_none_or(|it| Some(it) == record.namespace())
+        };
+        let words = self
+            .watched
+            .iter()
+            .filter(|(address, _)| is_listed(address))
+            .map(|(_, word)| word.clone());
+        self.read_from.lock().unwrap_or_else(PoisonError::into_inner).extend(words);
     }
 
     /// Returns what is to be recorded with the command's processes.

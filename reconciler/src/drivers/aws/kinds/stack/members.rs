@@ -1,11 +1,13 @@
 //! What a stack holds, and what imports from it.
 
+use std::collections::BTreeMap;
+
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use quittance_ledger::{Evidence, evidence, kind};
 use quittance_planner::fact::{Millis, Policy};
 use quittance_planner::kinds::log_writer;
-use quittance_planner::kinds::stack::SSM_PATHS;
+use quittance_planner::kinds::stack::{IMPORTS, SSM_PATHS};
 
 use super::roster::{Entry, Whereabouts};
 use super::{Declarations, NO_SUCH_STACK, status};
@@ -160,8 +162,11 @@ impl Region<'_> {
     }
 
     async fn importers(&self, stack: &Stack) -> Result<Vec<Sighting>, Fault> {
-        let exports = stack.outputs().iter().filter_map(|output| output.export_name());
-        let names = gather(exports.map(|export| async move {
+        let exports = stack
+            .outputs()
+            .iter()
+            .filter_map(|output| output.output_key().zip(output.export_name()));
+        let imports = gather(exports.map(|(output, export)| async move {
             let pages = self
                 .reads(Client::new)
                 .list_imports()
@@ -169,17 +174,19 @@ impl Region<'_> {
                 .into_paginator()
                 .items()
                 .send();
-            Ok(pages
-                .try_collect()
-                .await
-                .or_saying("is not imported by any stack")?
-                .unwrap_or_default())
+            let names = pages.try_collect().await.or_saying("is not imported by any stack")?;
+            Ok((output, names.unwrap_or_default()))
         }));
-        let names: std::collections::BTreeSet<_> = names.await?.into_iter().flatten().collect();
-        Ok(gather(names.iter().map(|name| self.living_stack(name)))
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        let mut importers = BTreeMap::<_, Vec<_>>::new();
+        for (output, names) in imports.await? {
+            names.into_iter().for_each(|name| importers.entry(name).or_default().push(output));
+        }
+        let importers = gather(importers.iter().map(|(name, outputs)| async move {
+            Ok(self
+                .living_stack(name)
+                .await?
+                .map(|it| it.with([IMPORTS.is(outputs.iter().copied())])))
+        }));
+        Ok(importers.await?.into_iter().flatten().collect())
     }
 }

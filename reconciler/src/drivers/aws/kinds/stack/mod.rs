@@ -76,6 +76,8 @@ impl Driver for Stacks {
             Request::Execute { change_set, token } => {
                 region.execute(target, change_set, token).await
             }
+            Request::SetPolicy { policy, .. } => region.set_policy(target, policy).await,
+            Request::ContinueRollback { token } => region.continue_rollback(target, token).await,
             Request::Cancel => region.cancel_update(target).await,
             Request::Delete { token, abandon } => {
                 region.delete_stack(target, token.clone(), abandon).await
@@ -195,6 +197,7 @@ impl Region<'_> {
             termination_protection: stack.enable_termination_protection() == Some(true),
             creating: status(stack) == "CREATE_IN_PROGRESS",
             updating: status(stack) == "UPDATE_IN_PROGRESS",
+            rollback_failed: status(stack) == "UPDATE_ROLLBACK_FAILED",
             undeleted: Vec::new(),
         };
         if status(stack) == "REVIEW_IN_PROGRESS" {
@@ -214,6 +217,25 @@ impl Region<'_> {
             Ok(Receipt::with_request_id(cancelled.or_fault()?.request_id()))
         })
         .await
+    }
+
+    async fn continue_rollback(&self, target: &Target, token: &str) -> Result<Receipt, Fault> {
+        self.change_stack(&target.facts, |client| async move {
+            let request = client
+                .continue_update_rollback()
+                .stack_name(target.id())
+                .client_request_token(token);
+            Ok(Receipt::with_request_id(request.send().await.or_fault()?.request_id()))
+        })
+        .await
+    }
+
+    /// The CDK's roles play no part, since only a `stack` step has a policy.
+    async fn set_policy(&self, target: &Target, policy: &str) -> Result<Receipt, Fault> {
+        let request = self.writes(Client::new).set_stack_policy().stack_name(target.id());
+        Ok(Receipt::with_request_id(
+            request.stack_policy_body(policy).send().await.or_fault()?.request_id(),
+        ))
     }
 
     async fn delete_stack(

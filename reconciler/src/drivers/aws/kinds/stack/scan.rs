@@ -3,6 +3,7 @@
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackStatus};
 use quittance_ledger::{Address, Time, kind};
+use quittance_planner::kinds::aliases::is_alias;
 use quittance_planner::kinds::indexed::is_arn_of;
 
 use super::roster::Whereabouts;
@@ -71,8 +72,11 @@ impl Region<'_> {
             let members = roster.iter().filter(|it| it.whereabouts != Whereabouts::Gone);
             let members = Vec::from_iter(members.map(|it| self.member_address(it)));
             for suspect in &mut suspects {
-                let is_it =
-                    |it: &Address| *it == suspect.address || is_arn_of(&suspect.address, it);
+                let is_it = |it: &Address| {
+                    *it == suspect.address
+                        || is_alias(it, &suspect.address)
+                        || is_arn_of(&suspect.address, it)
+                };
                 if busy && suspect.marks.claim == nonce || members.iter().any(is_it) {
                     suspect.facts.extend(stack.stack_id().map(|arn| fact::LISTING_STACK.is(arn)));
                 }

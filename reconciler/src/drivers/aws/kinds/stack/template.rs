@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Evidence, evidence};
+use quittance_ledger::{Evidence, evidence, kind};
 use quittance_planner::fact::Policy;
+use quittance_planner::steps::stack::Declared;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +16,8 @@ use crate::runfile::parse_template;
 pub struct Declarations {
     resources: Option<BTreeMap<String, Value>>,
     transform: Option<serde::de::IgnoredAny>,
+    #[serde(default)]
+    outputs: Value,
 }
 
 impl Declarations {
@@ -26,6 +29,26 @@ impl Declarations {
     pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
         let resources = self.resources.iter().flatten();
         resources.filter_map(|(id, resource)| Some((id.as_str(), resource["Type"].as_str()?)))
+    }
+
+    /// Returns what a step can know of the template before CloudFormation has seen it.
+    pub fn summary(&self) -> Declared {
+        let policy = |(id, kind): (&str, &str)| Some((id.into(), self.deletion_policy(id, kind)?));
+        let resources = self.resources.iter().flatten();
+        let outputs = self.outputs.as_object().into_iter().flatten();
+        Declared {
+            is_read: self.resources.is_some(),
+            members: self.members().filter_map(policy).collect(),
+            // What has no type is a loop or an include.
+            has_more: self.transform.is_some()
+                || resources
+                    .map(|(_, it)| it["Type"].as_str())
+                    .any(|it| it.is_none_or(|it| it == kind::STACK)),
+            exports: outputs
+                .filter(|(_, it)| it["Export"].is_object())
+                .map(|(name, _)| name.clone())
+                .collect(),
+        }
     }
 
     /// Says whether the template has no such member, and no macro that could add one.

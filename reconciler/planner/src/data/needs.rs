@@ -1,0 +1,147 @@
+//! What a resource that stays cannot do without, and so stays too.
+
+use quittance_ledger::{Place, kind};
+use quittance_replay::{Resource, Standing};
+
+use super::{has_served_nobody, is_discarded, is_holder};
+use crate::kinds::object::{Live, Role, items, mentions};
+use crate::kinds::{helm_release, stack, stateful_set};
+use crate::observe::Freshness;
+use crate::world::Sighting;
+use crate::{Planner, Progress, fact, members, ownership};
+
+/// Returns what stays by a promise, and is built on the AWS resource `used`. A person who waives a
+/// whole stack takes that one over, and nothing else.
+pub(super) fn kept_user<'a>(
+    p: &mut Planner<'a>,
+    used: &'a Resource,
+) -> Progress<Option<&'a Resource>> {
+    if !matches!(used.address.place, Place::Region(_)) {
+        return Ok(None);
+    }
+    let kept = p.index().exceptions.iter().filter(|it| it.standing == Standing::Excepted);
+    user_in_aws(p, used, kept.copied().collect())
+}
+
+/// Returns what is being spared and may need `used`.
+pub(super) fn spared_user<'a>(
+    p: &mut Planner<'a>,
+    used: &'a Resource,
+) -> Progress<Option<&'a Resource>> {
+    let state = p.state;
+    match used.address.place {
+        _ if p.replacing == Some(used.id) => Ok(None),
+        Place::Region(_) => {
+            user_in_aws(p, used, state.resources.iter().filter(|it| it.spared).collect())
+        }
+        Place::Cluster(_) => {
+            let near = |it: &&Resource| it.address.place == used.address.place && it.id != used.id;
+            let holders = Vec::from_iter(p.index().holders.iter().copied().filter(near));
+            for holder in holders {
+                if is_secret_of(p, used, holder) || holder.spared && is_used_by(p, used, holder)? {
+                    return Ok(Some(holder));
+                }
+            }
+            Ok(None)
+        }
+        Place::Host(_) | Place::Ledger => Ok(None),
+    }
+}
+
+/// A stack is given the subnets and keys of others as parameters. Imports are found as relatives.
+fn user_in_aws<'a>(
+    p: &mut Planner<'a>,
+    used: &'a Resource,
+    staying: Vec<&'a Resource>,
+) -> Progress<Option<&'a Resource>> {
+    let state = p.state;
+    let (mut parts, mut names) = (vec![used], Vec::new());
+    while let Some(part) = parts.pop().filter(|_| !staying.is_empty()) {
+        names.extend(part.names());
+        parts.extend(members::of(state, part).filter(|it| it.standing == Standing::Owned));
+    }
+    for user in staying.into_iter().filter(|it| state.lineage(it).all(|it| it.id != used.id)) {
+        let mut given = Vec::from_iter(fact::USES.of(user));
+        if user.is(kind::STACK) {
+            let detail = read(p, user)?.and_then(Sighting::detail::<stack::Detail>);
+            given.extend(
+                detail
+                    .into_iter()
+                    .flat_map(|it| it.parameters.values())
+                    .flat_map(|it| it.split(',')),
+            );
+        }
+        if given.iter().any(|value| names.contains(value)) {
+            return Ok(Some(user));
+        }
+    }
+    Ok(None)
+}
+
+/// A volume can be of no use without the password that was generated for it. Helm's record of a
+/// release is no such Secret, and would keep Helm from installing again.
+fn is_secret_of(p: &Planner, secret: &Resource, holder: &Resource) -> bool {
+    let state = p.state;
+    let is_a_candidate = secret.is("Secret")
+        && helm_release::release_of(&secret.address).is_none()
+        && secret.address.namespace() == holder.address.namespace()
+        && is_holder(p.kinds, &holder.address, holder);
+    if !is_a_candidate || is_discarded(p, holder) || has_served_nobody(state, holder) {
+        return false;
+    }
+    let is_made_with_it = (secret.step, secret.attempt) == (holder.step, holder.attempt);
+    let mut read = state.lineage(holder).flat_map(|it| stateful_set::SECRETS.of(it));
+    match state.is_to_go(secret) {
+        true => {
+            state.is_to_go(holder)
+                && (is_made_with_it || read.any(|it| it == secret.address.local_name()))
+        }
+        false => is_made_with_it,
+    }
+}
+
+/// Says whether the spared object `user` names `used`, or cannot be finalized without it.
+fn is_used_by<'a>(p: &mut Planner<'a>, used: &Resource, user: &Resource) -> Progress<bool> {
+    let role = Role::of(&user.address.kind);
+    if !matches!(role, Role::Workload | Role::Custom) {
+        return Ok(false);
+    }
+    let Some(object) = read(p, user)?.map(Live::of) else { return Ok(false) };
+    let in_reach = used
+        .address
+        .namespace()
+        .zip(user.address.namespace())
+        .is_none_or(|(one, other)| one == other);
+    if in_reach && mentions(object).contains(used.address.local_name()) {
+        return Ok(true);
+    }
+    let has_finalizers = items(&object["metadata"]["finalizers"]).next().is_some();
+    Ok(role == Role::Custom && has_finalizers && comes_with_the_operator(p, used, user)?)
+}
+
+/// Without its operator, a custom resource with a finalizer could never be deleted. The operator is
+/// taken to be all that goes together with a role for the resource's API group.
+fn comes_with_the_operator(
+    p: &mut Planner,
+    object: &Resource,
+    custom: &Resource,
+) -> Progress<bool> {
+    let (state, group) = (p.state, custom.address.kind.split_once('.').unwrap_or_default().1);
+    let peers = object.step.into_iter().flat_map(|step| state.resources_of(state.step(step)));
+    let roles = peers.filter(|it| {
+        it.address.kind.ends_with("Role.rbac.authorization.k8s.io")
+            && it.standing == Standing::Owned
+            && state.is_to_go(it)
+    });
+    for role in roles {
+        if read(p, role)?.is_some_and(|role| mentions(Live::of(role)).contains(group)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn read<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Option<&'a Sighting>> {
+    let presence = p.presence(resource, Freshness::after(p.phase_began()))?;
+    Ok(ownership::same(resource, presence))
+}

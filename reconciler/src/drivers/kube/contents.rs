@@ -1,0 +1,99 @@
+//! What would go with a Namespace or a PersistentVolume.
+
+use futures::future::join_all;
+use kube::core::params::ListParams;
+use quittance_ledger::Address;
+use quittance_planner::kinds::{stateful_set, volume_claim};
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::relatives::owner_references;
+use super::volumes::is_made_by;
+use super::{Cluster, text};
+use crate::cloud::{Class, Fault, Inventory, Sighting, Target};
+
+impl Cluster {
+    pub async fn contents(&self, container: &Address) -> Result<Inventory, Fault> {
+        let connection = self.connect().await?;
+        match container.kind.as_str() {
+            volume_claim::VOLUME => {
+                let sightings = Vec::from_iter(self.bound_claim(&connection, container).await?);
+                Ok(Inventory { sightings, ..Inventory::default() })
+            }
+            _ => self.objects_in(&connection, &container.name).await,
+        }
+    }
+
+    async fn objects_in(
+        &self,
+        connection: &Connection,
+        namespace: &str,
+    ) -> Result<Inventory, Fault> {
+        let (mut apis, unavailable) = connection.all_apis().await?;
+        apis.retain(|api| api.namespaced);
+        let listings = join_all(apis.iter().map(|api| async move {
+            let keep = |object: Value| {
+                let owners = owner_references(api, &object)
+                    .iter()
+                    .map(|it| text(&it["uid"]).into())
+                    .collect();
+                let sighting = Sighting { owners, ..self.sight(api, &object) };
+                Some((sighting, (api.kind == volume_claim::KIND).then_some(object)))
+            };
+            let whole = api.kind == stateful_set::KIND;
+            connection
+                .list_if_served(api, Some(namespace), &ListParams::default(), whole, keep)
+                .await
+        }));
+        let mut inventory =
+            Inventory { unavailable: self.unavailable(unavailable), ..Inventory::default() };
+        let mut objects = Vec::new();
+        for (api, listing) in apis.iter().zip(listings.await) {
+            match listing {
+                Ok(listed) => objects.extend(listed),
+                Err(fault)
+                    if api.is_out_of_reach(&fault)
+                        || fault.class != Class::Throttled && api.is_custom() =>
+                {
+                    inventory.gaps.push(format!("{} ({})", api.kind, fault.cause.code));
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        let sets =
+            objects.iter().map(|(it, _)| it).filter(|it| it.address.kind == stateful_set::KIND);
+        let sets = Vec::from_iter(sets.map(|set| Target {
+            identity: Some(set.identity.clone()),
+            facts: set.facts.clone(),
+            ..Target::at(set.address.clone())
+        }));
+        for (mut sighting, claim) in objects {
+            let makers = sets
+                .iter()
+                .filter(|set| claim.as_ref().is_some_and(|claim| is_made_by(set, claim)));
+            sighting.owners.extend(makers.map(|set| set.id().to_owned()));
+            inventory.sightings.push(sighting);
+        }
+        Ok(inventory)
+    }
+
+    async fn bound_claim(
+        &self,
+        connection: &Connection,
+        volume: &Address,
+    ) -> Result<Option<Sighting>, Fault> {
+        let api =
+            async |kind| connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind));
+        let read = api(volume_claim::VOLUME).await?.get_at(volume)?;
+        let volume = connection.transport.find(&read).await?.unwrap_or_default();
+        let claim = &volume["spec"]["claimRef"];
+        let Some(name) = claim["name"].as_str() else { return Ok(None) };
+        self.read_one(
+            connection,
+            &api(volume_claim::KIND).await?,
+            claim["namespace"].as_str(),
+            name,
+        )
+        .await
+    }
+}

@@ -1,0 +1,100 @@
+//! `--discard`: a person's word that some data may go before the end of its run.
+
+use quittance_ledger::Event;
+use quittance_planner::data::contents::ListContents;
+use quittance_planner::data::is_named;
+use quittance_planner::kinds::object::NAMESPACE;
+use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
+use quittance_planner::kinds::volume_claim;
+use quittance_planner::shared;
+use quittance_replay::{Resource, Standing, State, pattern_of};
+
+use super::Quittance;
+use super::writer::unmasked;
+use crate::Error;
+use crate::cloud::ask;
+use crate::drivers::Drivers;
+use crate::runfile::{check_pattern, suggest};
+
+impl Quittance {
+    /// Lets the holders of data go that match these patterns, such as `PersistentVolumeClaim/data`.
+    /// Each run that this value revises, resumes or tears down records them.
+    pub fn with_discards(self, patterns: Vec<String>) -> Result<Self, Error> {
+        let checked = patterns.iter().try_for_each(|pattern| check_pattern(pattern));
+        checked.map_err(|why| Error::Input(format!("--discard: {why}")))?;
+        Ok(Self { discards: patterns, ..self })
+    }
+
+    /// Returns the event that records the discards, if there are any.
+    pub(super) async fn discard_event(
+        &self,
+        state: &State,
+        drivers: &Drivers,
+    ) -> Result<Option<Event>, Error> {
+        let patterns = self.discards_for(state, drivers).await?;
+        Ok((!patterns.is_empty()).then_some(Event::Discarded { patterns }))
+    }
+
+    /// Returns the patterns with the names that the cloud knows. One that spells out a name which
+    /// the run has never had is refused, since its author believes that something will go.
+    pub(super) async fn discards_for(
+        &self,
+        state: &State,
+        drivers: &Drivers,
+    ) -> Result<Vec<String>, Error> {
+        let mut patterns = Vec::new();
+        if self.discards.is_empty() {
+            return Ok(patterns);
+        }
+        let plain = unmasked(state, &drivers.secrets);
+        for given in &self.discards {
+            let as_shown = state.resources.iter().find(|it| pattern_of(&it.address) == *given);
+            let pattern =
+                as_shown.map_or(given.clone(), |it| pattern_of(&plain.resource(it.id).address));
+            let is_exact = pattern.contains('/') && !pattern.contains(['*', '?']);
+            if is_exact && !names_something(&pattern, &plain, drivers).await {
+                let spared = state.resources.iter().filter(|it| it.spared);
+                let spared = Vec::from_iter(spared.map(|it| pattern_of(&it.address)));
+                let advice = match spared.is_empty() {
+                    true => "`quittance status` lists what it has".into(),
+                    false => suggest(given, spared.iter().map(String::as_str)),
+                };
+                let run = &state.opening.run;
+                let why = format!("--discard: run {run} has nothing called `{given}`; {advice}");
+                return Err(Error::Input(drivers.secrets.mask_name(&why)));
+            }
+            patterns.push(pattern);
+        }
+        Ok(patterns)
+    }
+}
+
+async fn names_something(pattern: &str, state: &State, drivers: &Drivers) -> bool {
+    let is_meant =
+        |it: &Resource| is_named(pattern, &it.address, it) || names_a_claim_of(pattern, it);
+    if state.resources.iter().any(is_meant) {
+        return true;
+    }
+    let namespaces =
+        state.resources.iter().filter(|it| it.is(NAMESPACE) && it.standing == Standing::Owned);
+    let listings = ask(drivers, namespaces.map(|it| ListContents(it.address.clone())).collect());
+    // What cannot be listed may hold it, and the command itself will report that fault.
+    listings.await.iter().any(|listing| match listing {
+        Ok(contents) => contents.sightings.iter().any(|it| shared::matches(pattern, &it.address)),
+        Err(_) => true,
+    })
+}
+
+/// A StatefulSet's claims are only recorded when it is due to go.
+fn names_a_claim_of(pattern: &str, set: &Resource) -> bool {
+    let Some((_, ordinal)) = pattern.rsplit_once('-') else { return false };
+    CLAIM_TEMPLATES.of(set).any(|template| {
+        let (namespace, name) =
+            (set.address.namespace().unwrap_or_default(), set.address.local_name());
+        let name = format!("{namespace}/{template}-{name}-{ordinal}");
+        shared::matches(
+            pattern,
+            &quittance_ledger::Address::new(volume_claim::KIND, &set.address.place, name),
+        )
+    })
+}
