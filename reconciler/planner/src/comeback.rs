@@ -96,13 +96,10 @@ fn report_comeback(p: &mut Planner, resource: &Resource, from: Time) -> Progress
     };
     let ended = resource.absence.map(|(_, ended)| ended).unwrap_or_default();
     // A deletion that was timed by another machine's clock cannot be dated.
-    let sent = p
-        .state
-        .lineage(resource)
-        .find_map(|it| it.request.as_ref())
-        .map_or(settled.at, |it| it.sent.at);
+    let sent =
+        p.state.lineage(resource).find_map(|it| it.request.as_ref()).map_or(settled, |it| it.sent);
     let just_after = match namesake.created {
-        _ if sent < p.state.clock_changed && p.state.clock_changed <= settled.at => true,
+        _ if p.state.clock_changes.iter().any(|seq| (sent.seq..settled.seq).contains(seq)) => true,
         Some(created) => created <= ended + p.policy().settle + CLOCK_SLACK,
         None => settled > p.state.attached,
     };

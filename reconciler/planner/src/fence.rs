@@ -22,7 +22,11 @@ pub(crate) fn before_revision(p: &mut Planner) -> Progress {
     steps.sort_by_key(|step| std::cmp::Reverse(step.started));
     steps.into_iter().try_for_each(|step| {
         let in_the_way = leftovers(p, step).filter(|it| match step.dropped {
-            true => keep::kept_by(p, it).is_none(),
+            // A stack is in nobody's way, since a step that wants its name takes it over.
+            true => {
+                keep::kept_by(p, it).is_none()
+                    && !(it.standing == Standing::Owned && p.rules(it).has_members())
+            }
             // No attempt follows here, so only what the ledger cannot account for is in the way.
             false if pruning::sits_out(state, step) => {
                 it.standing == Standing::Claimed && !claims::is_open(it)

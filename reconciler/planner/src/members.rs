@@ -250,7 +250,11 @@ fn clear_one<'a>(
     if sighting.is_some_and(|it| marked_for_another(p, it).is_some()) {
         return Ok(());
     }
+    // The stack's guard has passed over what the stack retains, and its own guard comes later.
+    let has_its_own_turn = is_retained(member) && !crate::data::is_at_its_end(p.state, member);
     match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.contents) {
+        Some(Contents::Data) if has_its_own_turn => Ok(()),
+        Some(_) if has_its_own_turn && p.rules(member).has_members() => Ok(()),
         Some(_) if p.rules(member).has_members() => clear(p, member, deletion, failed),
         Some(Contents::Data) => empty(p, member, deletion.deadline),
         _ if !failed => Ok(()),

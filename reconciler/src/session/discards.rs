@@ -4,8 +4,7 @@ use quittance_ledger::Event;
 use quittance_planner::data::contents::ListContents;
 use quittance_planner::data::is_named;
 use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
-use quittance_planner::kinds::volume_claim;
+use quittance_planner::kinds::stateful_set::claims_of;
 use quittance_planner::shared;
 use quittance_replay::{Resource, Standing, State, pattern_of};
 
@@ -87,14 +86,6 @@ async fn names_something(pattern: &str, state: &State, drivers: &Drivers) -> boo
 
 /// A StatefulSet's claims are only recorded when it is due to go.
 fn names_a_claim_of(pattern: &str, set: &Resource) -> bool {
-    let Some((_, ordinal)) = pattern.rsplit_once('-') else { return false };
-    CLAIM_TEMPLATES.of(set).any(|template| {
-        let (namespace, name) =
-            (set.address.namespace().unwrap_or_default(), set.address.local_name());
-        let name = format!("{namespace}/{template}-{name}-{ordinal}");
-        shared::matches(
-            pattern,
-            &quittance_ledger::Address::new(volume_claim::KIND, &set.address.place, name),
-        )
-    })
+    let ordinal = pattern.rsplit('-').next().unwrap_or_default();
+    claims_of(set, ordinal).iter().any(|claim| shared::matches(pattern, claim))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use quittance_ledger::{Address, ResourceId, When};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::kinds::object::namespace_of;
-use quittance_planner::kinds::{Kinds, stack};
+use quittance_planner::kinds::{Kinds, stack, stateful_set};
 use quittance_planner::preview::{self, Action};
 use quittance_planner::pruning::{self, Decision, Wanted};
 use quittance_planner::steps::drift::{self, ListAutoscalers};
@@ -194,6 +194,7 @@ impl Rehearsal<'_> {
                 },
                 // An interrupted attempt may have made it, and the revision would bind it first.
                 Some((_, it)) if it.marks.run == state.opening.uid => Action::Resolve,
+                Some((_, it)) if is_a_claim_of_ours(state, it) => Action::Update,
                 Some(_) if preview::first_action(&self.kinds, address) == Action::Create => {
                     Action::Collides
                 }
@@ -353,6 +354,15 @@ impl Rehearsal<'_> {
         self.notes.extend(notes);
         Ok(())
     }
+}
+
+/// A StatefulSet's claims are only recorded once they matter. One that is older is a stranger's.
+fn is_a_claim_of_ours(state: &State, claim: &Sighting) -> bool {
+    let ordinal = claim.address.name.rsplit('-').next().unwrap_or_default();
+    state.resources.iter().any(|set| {
+        set.created <= claim.created
+            && stateful_set::claims_of(set, ordinal).contains(&claim.address)
+    })
 }
 
 fn cannot_try(address: &Address, fault: Fault) -> Error {

@@ -209,6 +209,7 @@ impl State {
     /// clock cannot be compared with it.
     fn restart_deadlines(&mut self, stamp: Stamp) -> Time {
         self.clock_changed = stamp.at;
+        self.clock_changes.push(stamp.seq);
         let deadline = stamp.at + self.opening.policy.request_timeout;
         self.resources.iter_mut().for_each(|resource| resource.deadline = deadline);
         deadline

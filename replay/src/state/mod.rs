@@ -98,6 +98,8 @@ pub struct State {
     pub predecessor_deadline: Time,
     /// The run last moved to another machine's clock at this time.
     pub clock_changed: Time,
+    /// The sequence number of each event at which it did.
+    pub clock_changes: Vec<u64>,
     /// This says how the run last stopped. It is `Interrupted` if a writer was replaced before it
     /// stopped.
     pub rest: Option<RunState>,

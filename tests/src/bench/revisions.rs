@@ -65,6 +65,6 @@ pub fn measure(lab: &Lab, new_sandbox: impl Fn() -> Sandbox) {
         ("quittance up, the hundredth change", &mut || old.change_one()),
         ("helm upgrade", &mut || helm.change_one()),
     ]);
-    target("times as fast as Helm", helm / first, 5.0..);
+    target("times as fast as Helm", helm / first, 15.0..);
     target("the hundredth against the first", hundredth / first, ..=2.0);
 }

@@ -184,3 +184,15 @@ fn a_role_that_cannot_be_assumed_is_named_and_the_callers_own_credentials_are_tr
     sandbox.quittance("run").exits(1).says(named).never_says("no AWS credentials");
     assert_eq!(sandbox.proxy.harsh().traffic().by_action["AssumeRole"], 1);
 }
+
+#[test]
+fn a_topic_that_the_assembly_drops_is_taken_off_the_stack() {
+    let sandbox = with_role(json!({}));
+    sandbox.quittance("up e").exits(0);
+    sandbox.proxy.forget();
+    let manifest = sandbox.read("cdk.out/manifest.json").replace("notificationArns", "unused");
+    sandbox.write("cdk.out/manifest.json", &manifest);
+    sandbox.quittance("up e").exits(0);
+    let change_set = sandbox.proxy.applied().into_iter().find(|it| it.action == "CreateChangeSet");
+    assert_eq!(change_set.unwrap().field("NotificationARNs").as_deref(), Some(""));
+}

@@ -106,7 +106,10 @@ impl Simulation {
         self.world.get().consent = Consent::default();
         self.world.get().was_in_use = true;
         let discard = rng.bool().then(|| self.discard(rng)).flatten();
-        Arrival { events: superseded.chain([revision]).chain(discard).collect(), ..Arrival::default() }
+        Arrival {
+            events: superseded.chain([revision]).chain(discard).collect(),
+            ..Arrival::default()
+        }
     }
 
     /// A person lets one of the run's holders go.
@@ -148,8 +151,11 @@ impl Simulation {
             let owned = state.resources.iter().filter(|it| it.standing == Standing::Owned);
             let is_whole = |it: &&Resource| {
                 let thing = it.identity.as_ref().and_then(|id| world.known(id));
-                let is_its_own_thing = it.claim.is_some() || thing.is_some_and(|it| it.holds_data());
-is_its_own_thing && it.created.is_some() && thing.is_some_and(|it| it.gone.is_none())
+                let is_its_own_thing =
+                    it.claim.is_some() || thing.is_some_and(|it| it.holds_data());
+                is_its_own_thing
+                    && it.created.is_some()
+                    && thing.is_some_and(|it| it.gone.is_none())
             };
             let whole = Vec::from_iter(owned.filter(is_whole));
             let may = !world.has_late_requests() && world.chance(8);

@@ -46,7 +46,8 @@ pub fn reply(request: &ToolRequest, granted: bool) {
 
 /// A tracked command works on these, which its second word names.
 pub fn tracked_objects(command: &CommandWork) -> [Address; 3] {
-    ["ConfigMap", job::KIND, volume_claim::KIND].map(|kind| Address::new(kind, &cluster(), &command.argv[1]))
+    ["ConfigMap", job::KIND, volume_claim::KIND]
+        .map(|kind| Address::new(kind, &cluster(), &command.argv[1]))
 }
 
 impl Model {
@@ -92,7 +93,8 @@ impl Model {
     /// It asks for anything, right or wrong, and goes on whatever the reply.
     async fn use_the_gateway(&self, processes: &Address, command: &CommandWork) {
         let [config_map, job, claim] = tracked_objects(command);
-        let objects = [config_map.clone(), config_map, job, claim, shared_object(), strangers_object()];
+        let objects =
+            [config_map.clone(), config_map, job, claim, shared_object(), strangers_object()];
         let [apply, upgrade] = [true, false].map(|expects_none| Verb::Put { expects_none });
         let verbs = [Verb::Create, apply, upgrade, Verb::Change, Verb::Delete];
         for _ in 0..6 {

@@ -57,9 +57,11 @@ impl Simulation {
         match state.run_state(false) {
             RunState::Closed => self.judge_clean().await?,
             RunState::Held => {
-    self.world.get().was_in_use = true;
-    if !self.was_damaged { self.judge_held(&state)?; }
-}
+                self.world.get().was_in_use = true;
+                if !self.was_damaged {
+                    self.judge_held(&state)?;
+                }
+            }
             _ => {}
         }
         Ok(state)

@@ -22,7 +22,7 @@ use crate::scenario::Scenario;
 use crate::world::World;
 use crate::writer::Simulation;
 
-const ENOUGH_FAILURES: usize = 3;
+const ENOUGH_FAILURES: usize = 10;
 const SEEDS: u64 = 2000;
 /// Some of that many seeds must come to each of these, or the model has lost a part of its reach.
 const SORTS: &str = "Member, Dependant, Named, Inside, Follower, Marked, Sighted, Excepted, Update, \

@@ -129,6 +129,10 @@ impl Simulation {
         for thing in &mut world.things {
             thing.spared |= is_it(thing);
         }
+        let containers = world.living().filter(|it| world.contents(it).iter().any(|it| it.spared));
+        for id in Vec::from_iter(containers.map(|it| it.id.clone())) {
+            world.with_id(&id).unwrap().shelters = true;
+        }
         // The advice for a record is to look for its Jobs first.
         let jobs = world
             .living()

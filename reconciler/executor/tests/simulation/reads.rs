@@ -8,10 +8,11 @@ use quittance_executor::cloud::*;
 use quittance_ledger::{Evidence, Place, Proof, Time, kind};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
-use quittance_planner::shared::Compare;
+use quittance_planner::kinds::service::ListCallers;
 use quittance_planner::kinds::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
 use quittance_planner::kinds::volume_claim::{ListMounts, Volume};
 use quittance_planner::kinds::{job, lambda_function, queue_record, stateful_set, volume_claim};
+use quittance_planner::shared::Compare;
 use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
 use quittance_planner::steps::stack::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 use quittance_planner::steps::{Attempt, Work};
@@ -72,7 +73,10 @@ impl Known for ListMounts {
 impl Known for ListContents {
     fn answer(&self, _: &Model, world: &mut World) -> Inventory {
         let contents = world.at(&self.0).into_iter().flat_map(|it| world.contents(it));
-        Inventory { sightings: contents.map(|it| sight(world, it)).collect(), ..Inventory::default() }
+        Inventory {
+            sightings: contents.map(|it| sight(world, it)).collect(),
+            ..Inventory::default()
+        }
     }
 
     fn needs_the_cluster(&self) -> bool {
@@ -80,9 +84,19 @@ impl Known for ListContents {
     }
 }
 
+impl Known for ListCallers {
+    fn answer(&self, _: &Model, _: &mut World) -> Self::Answer {
+        Default::default()
+    }
+}
+
 impl Known for IsEmpty {
     fn answer(&self, _: &Model, world: &mut World) -> bool {
         world.at(&self.0.address).is_none_or(|it| !it.holds_data())
+    }
+
+    fn note_failure(&self, world: &mut World) {
+        world.maybe_full.push(self.0.address.clone());
     }
 }
 
@@ -203,7 +217,10 @@ impl Known for ReadChangeSet {
                 Some(_) => ChangeSetPhase::Executed,
             },
             changes: it.stack.changes.clone(),
-policy_actions: Evidence::new(), unexplained: Vec::new(), reason: Cause::default(), });
+            policy_actions: Evidence::new(),
+            unexplained: Vec::new(),
+            reason: Cause::default(),
+        });
         (view, presence(world, &self.stack))
     }
 }

@@ -59,9 +59,11 @@ impl Step {
             Work::Command(command) if command.track => tracked_objects(command).into(),
             Work::Queue(_) => Vec::new(),
             _ => {
-    let is_open_to_all = |it: &Address| it.kind != NAMESPACE && it.namespace().is_none_or(|it| it == "ns");
-    self.declares().into_iter().filter(is_open_to_all).collect()
-}
+                let is_open_to_all = |it: &Address| {
+                    it.kind != NAMESPACE && it.namespace().is_none_or(|it| it == "ns")
+                };
+                self.declares().into_iter().filter(is_open_to_all).collect()
+            }
         }
     }
 
@@ -118,13 +120,13 @@ impl Scenario {
         let (mut files, wishes) = (Files::new(), self.wishes);
         let dropped = rng.usize(..=self.kinds.len());
         let may_drop = self.is_environment && self.kinds.len() > 1;
-let has_the_roaming_claim = rng.usize(..=self.kinds.len());
+        let has_the_roaming_claim = rng.usize(..=self.kinds.len());
         for (index, kind) in self.kinds.iter().enumerate().filter(|it| !may_drop || it.0 != dropped)
         {
             let mut is_renamed = || self.is_environment && rng.u8(..5) == 0;
-let id = format!("{}{index}", if is_renamed() { 't' } else { 's' });
-let name = format!("{WORD}{index}{}", if is_renamed() { 'b' } else { 'a' });
-let mut needs = Vec::new();
+            let id = format!("{}{index}", if is_renamed() { 't' } else { 's' });
+            let name = format!("{WORD}{index}{}", if is_renamed() { 'b' } else { 'a' });
+            let mut needs = Vec::new();
             let mut may_share = None;
             for (position, earlier) in (0..).zip(&files).filter(|_| rng.bool()) {
                 needs.push(StepId(position));
@@ -134,7 +136,9 @@ let mut needs = Vec::new();
             let updated = may_share.and_then(|earlier| earlier.declares().into_iter().next());
             let work = match kind {
                 StepKind::Stack => self.stack(rng, &name, updated),
-                StepKind::Kubernetes => self.objects(rng, &name, updated, index == has_the_roaming_claim),
+                StepKind::Kubernetes => {
+                    self.objects(rng, &name, updated, index == has_the_roaming_claim)
+                }
                 StepKind::Queue => self.queue(rng, &name),
                 _ => command(&name, rng.bool()),
             };
@@ -178,7 +182,9 @@ let mut needs = Vec::new();
             execution_role: None,
             notification_arns: Vec::new(),
             no_echo: Vec::new(),
-            reviewed: false, policy: None, declared: Default::default(),
+            reviewed: false,
+            policy: None,
+            declared: Default::default(),
             facts,
         }))
     }
@@ -187,19 +193,23 @@ let mut needs = Vec::new();
         let own = |kind| Address::new(kind, &cluster(), format!("ns/{name}"));
         let mut addresses = vec![updated.unwrap_or_else(|| own("ConfigMap"))];
         let claim = |name: String| Address::new(volume_claim::KIND, &cluster(), name);
-addresses.extend(Some(shared_object()).filter(|_| rng.bool()));
-addresses.extend(roams.then(|| claim("ns/roaming".into())));
-if rng.u8(..3) == 0 {
-    addresses.extend([Address::new(NAMESPACE, &cluster(), name), claim(format!("{name}/files"))]);
-}
-addresses.extend([own(job::KIND), own(stateful_set::KIND)].into_iter().filter(|_| rng.bool()));
-let objects = addresses.into_iter().map(|address| {
+        addresses.extend(Some(shared_object()).filter(|_| rng.bool()));
+        addresses.extend(roams.then(|| claim("ns/roaming".into())));
+        if rng.u8(..3) == 0 {
+            addresses.extend([
+                Address::new(NAMESPACE, &cluster(), name),
+                claim(format!("{name}/files")),
+            ]);
+        }
+        addresses
+            .extend([own(job::KIND), own(stateful_set::KIND)].into_iter().filter(|_| rng.bool()));
+        let objects = addresses.into_iter().map(|address| {
             let digest = self.is_environment.then(|| rng.u8(..2).to_string());
             let body = Arc::new(json!({"metadata": {"annotations": {MANIFEST_DIGEST: digest}}}));
             let is_workload = [job::KIND, stateful_set::KIND].contains(&&*address.kind);
-let is_late = is_workload || address.namespace() == Some(name);
-let turn = Turn { wave: usize::from(is_late), ..Turn::default() };
-ObjectWork { address, body, source: String::new(), turn }
+            let is_late = is_workload || address.namespace() == Some(name);
+            let turn = Turn { wave: usize::from(is_late), ..Turn::default() };
+            ObjectWork { address, body, source: String::new(), turn }
         });
         Work::Kubernetes(KubernetesWork { objects: objects.collect(), wait: true })
     }

@@ -159,7 +159,7 @@ pub(crate) fn is_passed_over(p: &Planner, resource: &Resource) -> bool {
 }
 
 /// Says whether a person has ended the whole run, or by name the step that has a use for `resource`.
-fn is_at_its_end(state: &State, resource: &Resource) -> bool {
+pub(crate) fn is_at_its_end(state: &State, resource: &Resource) -> bool {
     let step = resource.step.map(|step| state.step(step));
     let is_taken_down = step.is_some_and(|it| it.dismantled && !(it.dropped && state.is_pruning()));
     state.is_torn_down()

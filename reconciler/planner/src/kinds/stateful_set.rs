@@ -1,11 +1,11 @@
 //! A StatefulSet. Its volume claims are named after it, have no owner reference, and outlive it.
 
-use quittance_ledger::Tie;
+use quittance_ledger::{Address, Tie};
 use quittance_replay::Resource;
 
 use super::Meaning;
 use super::object::{Live, ObjectKind};
-use super::volume_claim::HasVolumes;
+use super::volume_claim::{self, HasVolumes};
 use crate::fact::List;
 use crate::world::{Relation, Relative, Sighting};
 use crate::{Planner, Progress};
@@ -47,4 +47,14 @@ impl ObjectKind for StatefulSet {
     fn leaves_namesakes(&self) -> bool {
         true
     }
+}
+
+/// Lists the addresses that the claims of the StatefulSet's pod with this `ordinal` have.
+pub fn claims_of(set: &Resource, ordinal: &str) -> Vec<Address> {
+    let Address { place, name, .. } = &set.address;
+    let (namespace, name) = name.split_once('/').unwrap_or_default();
+    let claim = |template| {
+        Address::new(volume_claim::KIND, place, format!("{namespace}/{template}-{name}-{ordinal}"))
+    };
+    CLAIM_TEMPLATES.of(set).map(claim).collect()
 }

@@ -187,8 +187,10 @@ fn an_arn_is_a_members_only_if_the_type_agrees_as_well_as_the_id() {
 
 fn update<'a>(story: &'a mut Story, stack: ResourceId, change: (&str, &str)) -> &'a mut Story {
     let (arn, stack_arn, changes, reason) = Default::default();
-    let (phase, policy_actions, unexplained) = (ChangeSetPhase::Available, Default::default(), Vec::new());
-let view = ChangeSetView { arn, stack_arn, phase, changes, policy_actions, unexplained, reason };
+    let (phase, policy_actions, unexplained) =
+        (ChangeSetPhase::Available, Default::default(), Vec::new());
+    let view =
+        ChangeSetView { arn, stack_arn, phase, changes, policy_actions, unexplained, reason };
     let answer = Ok((Some(view), Presence::read(Some(built()))));
     story.prepare(stack, &[change]).answer::<ReadChangeSet>((stack, STEP), answer)
 }

@@ -42,6 +42,10 @@ impl Update<'_> {
                 self.take_fields(&live, Taking { hand_edits: true, ..taking }).await?;
                 self.apply(apply_params()).await
             }
+            // The server makes null of a map that it has emptied, and a second write mends that.
+            Ok(_) if Role::of(&self.api.kind) == Role::Custom && has_empty_map(&self.body) => {
+                self.apply(apply_params()).await
+            }
             applied => applied,
         }
     }
@@ -122,6 +126,10 @@ impl Update<'_> {
         );
         async { self.connection.transport.send(&Call::new(put)?).await }.await.is_ok()
     }
+}
+
+fn has_empty_map(value: &Value) -> bool {
+    value.as_object().is_some_and(|map| map.is_empty() || map.values().any(has_empty_map))
 }
 
 /// Takes the addresses and node ports that are `taken` out of a Service's manifest, since a second

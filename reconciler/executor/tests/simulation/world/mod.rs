@@ -53,6 +53,8 @@ pub struct Thing {
     pub bound: bool,
     /// The run file or a waiver lets it stay, so it must not be deleted.
     pub spared: bool,
+    /// Something that was waived would go with it.
+    pub shelters: bool,
     /// The product is right to leave it to a person.
     pub needs_a_person: bool,
     /// It is a stranger's, but the run's deletion called it forth, so the run is not clean.
@@ -102,6 +104,8 @@ pub struct World {
     pub dates_are_in_doubt: bool,
     /// A search for dependants that fails for good blocks no deletion, so it spares nobody.
     pub failed_searches: u32,
+    /// A read of these has failed, so the product is right to take them for holders of data.
+    pub maybe_full: Vec<Address>,
     /// Strangers have removed or taken these names.
     pub meddled: Vec<Address>,
     agenda: Vec<(Instant, Happening)>,
@@ -124,7 +128,10 @@ impl World {
             rng: fastrand::Rng::with_seed(seed),
             now,
             things,
-wishes, consent: Default::default(), was_in_use: false, faults: true,
+            wishes,
+            consent: Default::default(),
+            was_in_use: false,
+            faults: true,
             slowest: false,
             violations,
             reads: 0,
@@ -133,6 +140,7 @@ wishes, consent: Default::default(), was_in_use: false, faults: true,
             cluster_is_waived: false,
             dates_are_in_doubt: false,
             failed_searches: 0,
+            maybe_full: Vec::new(),
             meddled,
             agenda,
             made,
@@ -179,10 +187,12 @@ wishes, consent: Default::default(), was_in_use: false, faults: true,
         position.map(|position| &mut self.things[position])
     }
 
-    /// Says whether the thing, or what it was made for, is spared or would take along what is.
+    /// Says whether the thing, or what it was made for, is spared or shelters what is.
     pub fn may_stay(&self, thing: &Thing) -> bool {
         let mut causes = std::iter::successors(Some(thing), |it| self.known(it.cause.as_ref()?));
-        self.cluster_is_waived && thing.address.place == cluster() || causes.any(|it| it.spared || self.contents(it).iter().any(|it| it.spared))
+        self.cluster_is_waived && thing.address.place == cluster()
+            || causes
+                .any(|it| it.spared || it.shelters || self.contents(it).iter().any(|it| it.spared))
     }
 
     /// Yields what the run has left, and has no right to leave.
@@ -206,9 +216,11 @@ wishes, consent: Default::default(), was_in_use: false, faults: true,
             gone: None,
             failed: false,
             has_data: false,
-has_messages: false, is_a_tools: false,
+            has_messages: false,
+            is_a_tools: false,
             bound: false,
             spared: false,
+            shelters: false,
             needs_a_person: false,
             came_back: false,
             stack,
@@ -293,16 +305,18 @@ has_messages: false, is_a_tools: false,
             (Request::Prepare { stack, name, marks, .. }, _) => self.prepare(stack, name, marks)?,
             (Request::Execute { change_set, .. }, _) => self.execute(change_set)?,
             (_, Operation::Create) if self.at(address).is_some() => conflict()?,
-(_, Operation::Create) if self.lacks_namespace(address) => return Err(Fault::invalid("NoNamespace")),
+            (_, Operation::Create) if self.lacks_namespace(address) => {
+                return Err(Fault::invalid("NoNamespace"));
+            }
             (_, Operation::Create) => {
                 self.note_creation(address, marks);
                 let made = match address.kind == kind::QUEUE_RECORD {
-    true => self.submit_record(address, marks),
-    false => self.create_object(address, marks, body),
-};
-self.with_id(&made.id).unwrap().is_a_tools = matches!(request, Request::Relay(_));
-return Ok(Some(made));
-}
+                    true => self.submit_record(address, marks),
+                    false => self.create_object(address, marks, body),
+                };
+                self.with_id(&made.id).unwrap().is_a_tools = matches!(request, Request::Relay(_));
+                return Ok(Some(made));
+            }
             (_, operation) => {
                 let id = match request {
                     Request::Relay(relay) => relay.identity.as_deref().unwrap(),

@@ -54,7 +54,7 @@ impl World {
 
     pub(super) fn update_object(&mut self, object: &Thing, body: Arc<Value>) {
         // A waiver lets an object stay, and does not freeze it.
-if object.address.kind != crate::scenario::SHARED_KIND && object.foreign {
+        if object.address.kind != crate::scenario::SHARED_KIND && object.foreign {
             self.check_right(object, "changed");
         }
         self.with_id(&object.id).unwrap().body = body;
@@ -68,7 +68,9 @@ if object.address.kind != crate::scenario::SHARED_KIND && object.foreign {
         for stranger in Vec::from_iter(along.filter(|_| self.failed_searches < 3).cloned()) {
             self.check_right(&stranger, "taken along");
         }
-        for inside in Vec::from_iter(self.contents(object).into_iter().filter(|it| it.gone.is_none()).cloned()) {
+        for inside in Vec::from_iter(
+            self.contents(object).into_iter().filter(|it| it.gone.is_none()).cloned(),
+        ) {
             self.check_right(&inside, "deleted with its namespace");
         }
         self.remove(&object.id, after);

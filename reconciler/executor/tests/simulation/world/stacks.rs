@@ -153,9 +153,12 @@ impl World {
         if change.action == "Add" {
             let has_data = logical_id == BUCKET && self.chance(60);
             let handler_is_dead = address.kind == CUSTOM && self.chance(50);
+            // A log group that appears now could as well be a late one of its namesake's.
+            self.dates_are_in_doubt |= address.kind == lambda_function::KIND
+                && self.things.iter().any(|it| it.address == address);
             let has_messages = logical_id == "Queue" && self.rng.bool();
-let member = self.add_for(stack, &address, &stack.marks);
-member.has_messages = has_messages;
+            let member = self.add_for(stack, &address, &stack.marks);
+            member.has_messages = has_messages;
             (member.has_data, member.failed) = (has_data, handler_is_dead);
             let member = member.id.clone();
             if address.kind == lambda_function::KIND && self.rng.bool() {
@@ -171,7 +174,11 @@ member.has_messages = has_messages;
         if change.action == "Modify" {
             (member.retained, member.reported) = (retained, reported);
             return self
-                .at(&address).filter(|it| it.foreign).cloned().iter().for_each(|it| self.check_right(it, "changed"));
+                .at(&address)
+                .filter(|it| it.foreign)
+                .cloned()
+                .iter()
+                .for_each(|it| self.check_right(it, "changed"));
         }
         member.former = true;
         self.dates_are_in_doubt |= address.kind == lambda_function::KIND;

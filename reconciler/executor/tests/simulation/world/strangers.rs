@@ -144,10 +144,14 @@ impl World {
             self.execute(&change_set).unwrap();
             self.meddled.push(stack.address);
         }
-        if self.chance(10) && let Some(namespace) = self.pick(|it| it.address.kind == NAMESPACE) {
+        if self.chance(10)
+            && let Some(namespace) = self.pick(|it| it.address.kind == NAMESPACE)
+        {
             let name = format!("{}/colleagues-{}", namespace.address.name, self.things.len());
             let claim = Address::new(volume_claim::KIND, &cluster(), name);
-            self.add_strangers(&claim, &Marks::default()).needs_a_person = true;
+            let claim = self.add_strangers(&claim, &Marks::default());
+            // What appears in the same second as an untracked command begins is taken for its work.
+            (claim.needs_a_person, claim.created) = (true, claim.created - Duration::from_secs(1));
         }
         if self.chance(10) {
             self.replace_a_member();
