@@ -30,7 +30,7 @@ pub(crate) fn before_revision(p: &mut Planner) -> Progress {
             // No attempt follows here, so only what the ledger cannot account for is in the way.
             false if pruning::sits_out(state, step) => {
                 it.standing == Standing::Claimed && !claims::is_open(it)
-                    || it.is(quittance_ledger::kind::PROCESSES)
+                    || processes::of(state, step).any(|other| other.id == it.id)
             }
             false => true,
         });

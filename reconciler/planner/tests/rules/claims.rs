@@ -76,9 +76,10 @@ fn what_has_gone_fails_its_own_attempt_and_is_made_again_by_the_next() {
 #[test]
 fn only_what_the_cluster_provides_in_our_namespace_is_taken_in() {
     let taken = ["failed ServiceAccount ns/other already exists"];
-    for (name, expected) in
-        [("ns/default", &["follower ns/default", "update"][..]), ("ns/other", &taken)]
-    {
+    for (name, expected) in [
+        ("ns/default", &["follower ns/default", "released ns/default", "update"][..]),
+        ("ns/other", &taken),
+    ] {
         let mut story = Story::new();
         story.work(applying(&[("ServiceAccount", name)])).own(thing("Namespace", "ns"));
         let claim =

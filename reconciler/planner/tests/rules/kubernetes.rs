@@ -1,6 +1,7 @@
 //! The rules of Kubernetes objects.
 
 use quittance_ledger::{Outcome, StepKind};
+use quittance_planner::data::contents::ListContents;
 use quittance_planner::kinds::object::PLURAL;
 use quittance_planner::kinds::{cluster_role, service, stateful_set, volume_claim};
 use quittance_planner::world::*;
@@ -19,6 +20,7 @@ fn objects_go_in_the_reverse_of_their_roles() {
         "Widget.example.test",
     ];
     kinds.iter().for_each(|kind| _ = story.own(thing(kind, kind)));
+    story.answer::<ListContents>(address("Namespace", "Namespace"), Ok(Inventory::default()));
     story.tear_down().expect(&["delete Widget"]);
     for pair in kinds.windows(2).rev() {
         story
@@ -57,13 +59,10 @@ fn an_object_is_not_deleted_if_the_cluster_would_take_another_runs_object_along(
 }
 
 #[test]
-fn a_definition_is_blocked_by_a_strangers_instance_but_not_by_one_in_our_namespace() {
-    let blocked = [
-        "left crd: Widget.example.test other/w, which is not this run's, depends on it",
-        "left ours: held back",
-        "residue",
-    ];
-    for (name, expected) in [("other/w", &blocked[..]), ("ours/w", &["delete crd"])] {
+fn a_definition_is_blocked_by_a_strangers_instance_even_in_our_namespace() {
+    for (name, why) in [("other/w", ", depends on it"), ("ours/w", " and holds data")] {
+        let left = format!("left crd: Widget.example.test {name}, which is not this run's{why}");
+        let expected = &[&left, "left ours: held back", "residue"];
         let mut story = Story::new();
         story.own(thing("Namespace", "ours"));
         let definition = story.own(thing("CustomResourceDefinition.apiextensions.k8s.io", "crd"));

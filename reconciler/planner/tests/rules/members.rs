@@ -65,9 +65,11 @@ fn a_member_is_emptied_before_its_stack_only_with_purge_and_without_keep() {
     let full = || Sighting { contents: Contents::Data, ..bucket(Policy::Delete) };
     stack_with(full(), |step| step.purge = true).0.expect(&["empty m"]);
     stack_with(full(), |_| {}).0.expect(&["delete app"]);
-    stack_with(full(), |step| (step.purge, step.keep) = (true, vec!["Member".into()]))
-        .0
-        .expect(&["delete app"]);
+    stack_with(full(), |step| (step.purge, step.keep) = (true, vec!["Member".into()])).0.expect(&[
+        "excepted app: AWS::S3::Bucket m, which is kept",
+        "excepted m",
+        "clean",
+    ]);
 }
 
 #[test]

@@ -342,7 +342,7 @@ impl Story {
     }
 
     pub fn fates(&self) -> Vec<Action> {
-        self.ask(preview::fates)
+        self.ask(|situation| preview::fates(situation, &Default::default()))
     }
 
     /// Plans until nothing more is appended, and asserts how each line of the result starts. There
