@@ -147,7 +147,7 @@ impl History {
         });
         let late = self.passed_late.iter().map(LatePass::to_string);
         let discards = self.discards.iter().map(|Discard { at, who, patterns }| {
-            format!("{at} {who} discarded {}", patterns.join(", "))
+            format!("{at} {who} allowed {} to go", patterns.join(", "))
         });
         retries
             .chain(extensions)

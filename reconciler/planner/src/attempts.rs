@@ -4,10 +4,11 @@ use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, Time,
 use quittance_replay::{Resource, Standing, Step};
 
 use crate::observe::Freshness;
-use crate::progress::all;
+use crate::progress::{all, at_rest};
 use crate::world::{Class, Diagnose, Fault, PinCluster};
 use crate::{
-    Halt, Planner, Progress, Stop, approval, fact, fence, proof, pruning, requests, steps, teardown,
+    Halt, Planner, Progress, Stop, approval, derivation, fact, fence, proof, pruning, requests,
+    steps, teardown,
 };
 
 const MAX_DIAGNOSED: usize = 20;
@@ -124,9 +125,12 @@ pub(crate) fn deadline(p: &Planner, step: &Step) -> Time {
 }
 
 /// Turns an attempt's progress into its end, if it has come to one.
-fn judge(p: &mut Planner, step: &Step, progress: Progress<Evidence>) -> Progress {
+fn judge<'a>(p: &mut Planner<'a>, step: &'a Step, progress: Progress<Evidence>) -> Progress {
     let reason = match progress {
-        Ok(outputs) => return finish(p, step, Outcome::Passed, "", outputs),
+        Ok(outputs) => {
+            at_rest(derivation::record_living_namesakes(p, step))?;
+            return finish(p, step, Outcome::Passed, "", outputs);
+        }
         Err(Halt::Failed(reason) | Halt::Stuck { what: reason, remains: true }) => reason,
         Err(Halt::Stuck { what, .. }) => return Err(Halt::Unreadable(Fault::invalid(what))),
         Err(Halt::Unreadable(fault)) if fault.class == Class::Invalid => fault.to_string(),

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Operation, Origin, Tie, Time};
-use quittance_replay::{Resource, Standing};
+use quittance_ledger::{Operation, Origin, Place, Tie, Time};
+use quittance_replay::{Resource, Standing, Step};
 
 use crate::data::{self, Obstacle};
 use crate::kinds::{Blocker, Meaning};
@@ -258,4 +258,23 @@ fn clear_blocker<'a>(
         Some(Tie::Inside) => remove_first(p, ours, deletion),
         _ => remove_early(p, its_root, deletion),
     }
+}
+
+/// In a run that stays up, a person may want to see or waive what is named after the step's
+/// objects long before those go.
+pub(crate) fn record_living_namesakes<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
+    let state = p.state;
+    let owned = state
+        .resources_of(step)
+        .filter(|it| it.standing == Standing::Owned && crate::stays_up(state));
+    let parents = Vec::from_iter(owned.filter(|it| {
+        matches!(it.address.place, Place::Cluster(_)) && p.rules(it).has_namesakes(it)
+    }));
+    all(parents.into_iter().map(|parent| {
+        let fresh = Freshness::after(
+            state.resources_of(step).map(|it| it.touched).fold(step.started, Ord::max),
+        );
+        let relatives = p.relatives(parent, fresh)?;
+        all(relatives.iter().map(|it| record_living_namesake(p, parent, &it.sighting, fresh)))
+    }))
 }

@@ -48,7 +48,7 @@ pub(crate) fn broken_promise(p: &Planner, resource: &Resource, along: &[Along]) 
         let leaves_a_snapshot = fact::DELETION_POLICY.of(sighting) == Some(Policy::Snapshot);
         let record = record.filter(|it| it.standing == Standing::Waived || !leaves_a_snapshot);
         let is_shared = is_contained
-            && resource.is(crate::kinds::object::NAMESPACE)
+            && p.kinds.of(address).container(address).as_ref() == Some(&resource.address)
             && shared::is_shared_in_place(p, address, record);
         let promise =
             record.and_then(|it| promise_of(p, it)).or(is_shared.then(|| "is shared".into()))?;

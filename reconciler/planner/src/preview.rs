@@ -153,7 +153,7 @@ fn ask_the_guard<'a>(
     else {
         return Ok(());
     };
-    let along = data::taken_along(p, resource, sighting, Scope::of(p.state, resource))?;
+    let along = data::taken_along(p, resource, sighting, Scope::of(p.state))?;
     let obstacle = data::obstacle(p, resource, sighting, &along)?;
     let unrecorded =
         along.iter().filter(|it| it.is_contained && it.record.is_none()).map(|it| it.sighting);

@@ -4,8 +4,6 @@ use quittance_ledger::{Address, Answer, Operation, StepKind};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use crate::kinds::Kinds;
-use crate::kinds::object::Role;
-use crate::kinds::stateful_set::CLAIM_TEMPLATES;
 use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::requests::{quiet_from, sent_since};
@@ -72,16 +70,12 @@ fn record_departure(p: &mut Planner, member: &Resource, fresh: Freshness) -> Pro
 pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, object: &Resource) -> Option<String> {
     let (address, maker) = (&object.address, object.step.map(|step| state.step(step)));
     let is_a_commands = maker.is_none_or(|it| it.spec.kind == StepKind::Command && !it.dropped);
-    let why = match Role::of(&address.kind) {
-        _ if object.standing == Standing::Waived => return Some("it is waived".into()),
+    let why = match object.standing {
+        Standing::Waived => return Some("it is waived".into()),
         _ if data::discarding(state, address, object).is_some() => return None,
         _ if data::is_holder(kinds, address, object) => "it holds data",
         _ if object.parent().is_some() || is_a_commands => "no manifest made it",
-        Role::Namespace => "all that is in it would go too",
-        Role::Definition => "every object of its kind would go too",
-        // The claims would stay as they are, so the new object would not be what its manifest says.
-        _ if CLAIM_TEMPLATES.of(object).next().is_some() => "its volume claims hold data",
-        _ => return None,
+        _ => kinds.of(address).why_not_replaced(object)?,
     };
     Some(format!("{why}; give it another name, or let it go with {}", data::discard_flag(address)))
 }

@@ -55,6 +55,8 @@ pub enum Command {
         /// Hold the run if a step fails
         #[arg(long)]
         keep_on_failure: bool,
+        #[command(flatten)]
+        discards: Discards,
         /// Save the logs of a failed step's pods in this folder
         #[arg(long, value_name = "DIR")]
         pod_logs: Option<PathBuf>,
@@ -273,7 +275,8 @@ impl Command {
     /// Returns the patterns of `--discard`.
     pub fn discards(&self) -> Vec<String> {
         match self {
-            Self::Up { discards, .. }
+            Self::Run { discards, .. }
+            | Self::Up { discards, .. }
             | Self::Down { discards, .. }
             | Self::Resume { discards, .. }
             | Self::Teardown { discards, .. } => discards.discard.clone(),

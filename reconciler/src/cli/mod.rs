@@ -137,7 +137,7 @@ async fn execute(
 /// Runs one of the commands that append to a run.
 async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u8, Error> {
     match command {
-        Command::Run { source, keep, keep_on_failure, pod_logs } => {
+        Command::Run { source, keep, keep_on_failure, pod_logs, .. } => {
             let quittance = pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs);
             out.status(
                 &quittance.run(&RunOptions { keep, keep_on_failure, ..source.options() }).await?,

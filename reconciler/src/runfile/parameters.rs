@@ -179,6 +179,7 @@ impl Given {
             file.parse(Dialect::RunFile)?.remove(0);
         let text = |it: Parameter| Text { value: it.as_written(file), line: it.line };
         let parameters = parameters.into_iter().map(|(name, it)| (name, text(it))).collect();
+        let stack_policy = stack_policy.filter(|policy| *policy != serde_json::json!({}));
         if stack_policy.as_ref().is_some_and(|policy| policy["Statement"].is_null()) {
             return Err(
                 file.mistake(file.line_of("StackPolicy", 1), "a `StackPolicy` needs a `Statement`")

@@ -17,7 +17,7 @@ use crate::runfile::{check_pattern, suggest};
 
 impl Quittance {
     /// Lets the holders of data go that match these patterns, such as `PersistentVolumeClaim/data`.
-    /// Each run that this value revises, resumes or tears down records them.
+    /// Each run that this value starts, revises, resumes or tears down records them.
     pub fn with_discards(self, patterns: Vec<String>) -> Result<Self, Error> {
         let checked = patterns.iter().try_for_each(|pattern| check_pattern(pattern));
         checked.map_err(|why| Error::Input(format!("--discard: {why}")))?;

@@ -142,7 +142,12 @@ impl Quittance {
 
     /// Says whether the run stopped in the middle of the very files that are given again. A new
     /// revision would then throw away an approval, or the one attempt of a `once` step.
-    fn is_unfinished_work_on(&self, state: &State, blueprint: &Blueprint, files: &Opening) -> bool {
+    pub(super) fn is_unfinished_work_on(
+        &self,
+        state: &State,
+        blueprint: &Blueprint,
+        files: &Opening,
+    ) -> bool {
         if state.outcome().is_some() || state.teardown.is_some() || !state.waived_places.is_empty()
         {
             return false;

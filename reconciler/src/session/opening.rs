@@ -161,6 +161,10 @@ impl Quittance {
         .chain(environment.map(|name| Event::EnvironmentOpened { name: name.into() }))
         .chain(blueprint.into_iter().flat_map(Blueprint::settings))
         .chain(baseline)
+        .chain(
+            (!self.discards.is_empty())
+                .then(|| Event::Discarded { patterns: self.discards.clone() }),
+        )
         .try_for_each(|event| recorder.append(event))?;
         recorder.flush().await?;
         self.register_opening(&recorder.recorded().opening).await?;

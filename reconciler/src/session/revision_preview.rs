@@ -21,6 +21,7 @@ use super::forecast::{Fates, foretell};
 use super::opening::Mode;
 use super::preview::{Preview, ResourcePreview, declarations, order, read_claimed, step_preview};
 use super::revision::Prepared;
+use super::writer::unmasked;
 use super::{Quittance, RunOptions};
 use crate::Error;
 use crate::cloud::{Fault, Sighting, Target, ask};
@@ -47,9 +48,13 @@ impl Quittance {
         };
         let run = &open.opening.run;
         let (blueprint, files) = self.draft(&options_for(run, options), Mode::Environment)?;
+        let goes_on = self.is_unfinished_work_on(open, &blueprint, &files);
         let Prepared { drivers, mut state, notes, .. } =
             self.prepare_revision(open, blueprint, files).await?;
         state.discarding = self.discards_for(open, &drivers).await?;
+        if goes_on {
+            state.discarding.extend_from_slice(&unmasked(open, &drivers.secrets).discarding);
+        }
         let (drivers, kinds) = (Arc::new(drivers), Kinds::built_in());
         let mut rehearsal = Rehearsal {
             drivers: &drivers,
@@ -158,7 +163,9 @@ impl Rehearsal<'_> {
             });
             let is_shared = shared::is_listed(&step.options.shared, address, is_in_own_namespace);
             let action = match ours {
-                Some((Some(resource), sighting)) if resource.standing == Standing::Owned => {
+                Some((Some(resource), sighting))
+                    if resource.standing == Standing::Owned || resource.is_waived_object() =>
+                {
                     match work {
                         Work::Kubernetes(work) => {
                             self.change_object(step, resource, sighting, &work.objects[index])
@@ -297,6 +304,10 @@ impl Rehearsal<'_> {
         let body = self.to_apply(object, sighting).await?;
         if drift::is_applied(&body, sighting) {
             return Ok(Action::Unchanged);
+        }
+        if let Some(why) = drift::obstacle_to_scaling(self.state, resource, &body, sighting) {
+            self.note(step, &why);
+            return Ok(Action::Blocked);
         }
         let address = &object.address;
         let target = Target { identity: resource.identity.clone(), ..Target::at(address.clone()) };

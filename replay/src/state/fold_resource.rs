@@ -1,8 +1,8 @@
 //! The transitions that concern one resource: the rules of ownership.
 
 use quittance_ledger::{
-    Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, ResourceId, Statement,
-    StepId, Tie, Time, kind,
+    Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, Purpose, ResourceId,
+    Statement, StepId, Tie, Time, kind,
 };
 
 use super::fold::{Checked, require};
@@ -65,11 +65,14 @@ impl State {
                 self.note_change(stamp);
             }
             Event::Unresolved { resource, remains, reason } => {
+                // A proof finds a spared resource still there, which decides nothing about it.
+                let is_a_proof = self.actor.as_ref().is_some_and(|it| it.purpose == Purpose::Prove);
                 let resource = self.resource_mut(resource)?;
                 require(!resource.standing.is_settled(), "a settled resource is unresolved")?;
-                resource.stop_sparing();
                 resource.problem = Some(Problem { remains, seq: stamp.seq });
-                resource.reason = Some(reason);
+                if !(is_a_proof && resource.spared) {
+                    (resource.spared, resource.reason) = (false, Some(reason));
+                }
             }
             Event::Spared { resource, reason } => self.spare(resource, reason, stamp)?,
             Event::Discarded { patterns } => self.discard(patterns, stamp.at),

@@ -217,3 +217,65 @@ fn a_discard_outlasts_a_kill() {
     sandbox.quittance("resume e").exits(0);
     assert_left(&sandbox, &["configmaps/settings"]);
 }
+
+#[test]
+fn the_dry_run_counts_the_discard_of_the_revision_that_up_would_continue() {
+    let sandbox = environment(&[CLAIM], &[]);
+    write_objects(&sandbox, &[&holding("settings", "")]);
+    sandbox.proxy.rule(|call| call.is_change().then_some(Fault::KillAfter));
+    sandbox.quittance("up e --discard PersistentVolumeClaim/disk").was_killed();
+    sandbox.proxy.heal();
+    sandbox.quittance("up e --dry-run").exits(0).says("delete ").never_says("spare");
+    sandbox.quittance("up e").exits(0);
+    assert_left(&sandbox, &["configmaps/settings"]);
+}
+
+#[test]
+fn taking_one_step_down_takes_no_claim_that_is_spared_or_another_steps() {
+    let inside = CLAIM.replace("name: disk", "name: disk, namespace: NS-own");
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: NS-own}}";
+    let other = "\n  - {id: other, needs: [], kubernetes: {manifests: [claim.yaml]}}";
+    each_at_once([false, true], |is_anothers| {
+        let sandbox = environment(&[namespace, &inside], &[]);
+        write_objects(&sandbox, &[namespace]);
+        sandbox.write("claim.yaml", &inside);
+        set_steps(&sandbox, &[OBJECTS, if is_anothers { other } else { "" }]);
+        sandbox.quittance("up e").exits(0);
+        sandbox.quittance("prove e-1").exits(3);
+        sandbox.quittance("teardown e-1 --step objects --dry-run").exits(0).never_says("delete");
+        sandbox.quittance("teardown e-1 --step objects").exits(0).says("would go with it");
+        assert!(!sandbox.proxy.changes().iter().any(|it| it.starts_with("DELETE")));
+        sandbox.quittance("down e").exits(0);
+    });
+}
+
+#[test]
+fn scaling_down_deletes_no_claim_unless_it_is_discarded_and_never_a_waived_one() {
+    let scaled = |replicas: u8| {
+        with_policy("Retain, whenScaled: Delete")
+            .replace("serviceName: db", &format!("serviceName: db\n  replicas: {replicas}"))
+    };
+    let sandbox = environment(&[&scaled(2)], &[]);
+    write_objects(&sandbox, &[&scaled(1)]);
+    sandbox.quittance("up e --dry-run").exits(2).says("data-db-1, which holds data");
+    sandbox.quittance("up e").exits(1).says("data-db-1, which holds data");
+    living(&sandbox, "persistentvolumeclaims/data-db-1");
+    sandbox.quittance("up e --discard PersistentVolumeClaim/data-db-1").exits(0);
+
+    sandbox.quittance("waive e-1 NS/data-db-0 --reason 'legal hold'").exits(0);
+    write_objects(&sandbox, &[&scaled(0)]);
+    sandbox.quittance("up e --discard '*'").exits(1).says("data-db-0, which is waived");
+    sandbox.quittance("down e").exits(0);
+    assert_left(&sandbox, &[FIRST_CLAIM]);
+}
+
+#[test]
+fn the_password_that_was_made_with_a_claim_is_spared_with_it_even_once_that_is_waived() {
+    let password = "{apiVersion: v1, kind: Secret, metadata: {name: password}}";
+    let sandbox = environment(&[CLAIM, password], &[]);
+    write_objects(&sandbox, &[&holding("settings", "")]);
+    sandbox.quittance("up e").exits(0);
+    sandbox.quittance("waive e-1 NS/disk --reason 'legal hold'").exits(0);
+    sandbox.quittance("up e").exits(0);
+    assert_left(&sandbox, &["configmaps/settings", "secrets/password", DISK]);
+}

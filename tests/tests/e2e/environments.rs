@@ -130,7 +130,7 @@ fn a_changed_scope_is_refused_with_nothing_changed() {
 
     // Files that no longer use AWS leave it in the scope, so that their stack can be pruned.
     write_run_file(&sandbox, "quittance.yaml", FEW_KINDS, &[CONFIG]);
-    sandbox.quittance("up e").exits(0);
+    sandbox.quittance("up e --discard Queue").exits(0);
     assert_left(&sandbox, &["configmaps/settings"]);
 }
 
@@ -201,7 +201,7 @@ fn another_machine_goes_on_after_a_signal_but_not_after_a_kill() {
     sandbox
         .shell("QUITTANCE_HOST=other quittance up e --var v=4")
         .exits(2)
-        .says("quittance waive e-1 'make#3'");
+        .says("quittance waive e-1 'Quittance::Processes/make#3'");
     sandbox.quittance("up e --var v=4").exits(0);
     assert_left(&sandbox, &["configmaps/made-2", "configmaps/made-4"]);
 }

@@ -261,7 +261,7 @@ fn live_imports_and_execution_roles_override_needs() {
         let sandbox = sandbox(&steps.each_ref().map(String::as_str));
         sandbox.write("exporter.yaml", EXPORTER);
         sandbox.write("importer.yaml", IMPORTER);
-        sandbox.quittance("run --id r").exits(0);
+        sandbox.quittance("run --id r --discard Queue/user").exits(0);
         let deletions =
             sandbox.proxy.applied().into_iter().filter(|call| call.action == "DeleteStack");
         assert_eq!(

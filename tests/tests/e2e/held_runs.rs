@@ -91,7 +91,7 @@ fn extend_and_up_move_the_expiry_and_list_shows_it() {
     assert_eq!(sandbox.quittance("extend e never --json").json()["expires"], json!(null));
     sandbox.quittance("extend e soon").exits(2).says("is not a duration");
     sandbox.quittance("extend done 1d").exits(2).says("torn down");
-    sandbox.quittance("up e").exits(0);
+    sandbox.shell("quittance extend e 1ms && quittance up e").exits(0);
     sandbox.quittance("reap --yes").exits(0).says("run e-1: closed");
     assert_clean(&sandbox, "e-1");
 }

@@ -59,11 +59,14 @@ fn a_definition_is_not_pruned_from_under_an_instance_that_stays() {
     write_objects(&sandbox, &[WIDGETS, widget]);
     sandbox.quittance("up e").exits(0);
     write_objects(&sandbox, &[widget]);
-    sandbox.quittance("up e").exits(3).says("of step objects still uses it").says("not pruned");
+    sandbox
+        .quittance("up e --discard CustomResourceDefinition")
+        .exits(0)
+        .says("/w would go with it");
     assert!(!sandbox.proxy.changes().iter().any(|it| it.starts_with("DELETE")));
 
     write_objects(&sandbox, &[WIDGETS, widget]);
-    sandbox.quittance("up e").exits(0).never_says("still uses it");
+    sandbox.quittance("up e").exits(0).never_says("to discard");
     sandbox.quittance("down e").exits(0);
 }
 
@@ -140,7 +143,7 @@ fn parameters_below_a_path_that_a_new_stack_has_too_stay_until_the_end() {
     );
     next_second();
     write_run_file(&sandbox, "quittance.yaml", "", &[&stack("second", "ssm_paths: [/app]")]);
-    sandbox.quittance("up e").exits(0);
+    sandbox.quittance("up e --discard Queue/first").exits(0);
     assert_left(&sandbox, &["stack/second", "queue/second", "parameter//app/state"]);
     sandbox.quittance("down e").exits(0);
     assert_clean(&sandbox, "e-1");
@@ -262,7 +265,7 @@ fn a_stack_is_pruned_although_another_now_has_a_member_that_it_once_had() {
     let mut expected = sandbox.contents();
     expected.retain(|it| !it.ends_with("/a"));
     write_run_file(&sandbox, "quittance.yaml", "", &[&step("b")]);
-    sandbox.quittance("up e").exits(0);
+    sandbox.quittance("up e --discard Stack/a").exits(0);
     assert_eq!(sandbox.contents(), expected);
     sandbox.quittance("down e").exits(0).never_says("after all");
     assert_clean(&sandbox, "e-1");

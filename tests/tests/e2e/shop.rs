@@ -7,7 +7,8 @@ use crate::tool::{SOME_KINDS, object, tracked, write_chart};
 use crate::world::*;
 
 pub const OBJECTS: &str = "\n  - {id: objects, kubernetes: {manifests: [objects.yaml]}}";
-const EXTRA: &str = "\n  - {id: extra, stack: {name: 'extra-${{ run.id }}', template: stack.yaml}}";
+const EXTRA: &str = "\n  - {id: extra, stack: {name: 'extra-${{ run.id }}', template: extra.yaml}}";
+const EXTRA_TEMPLATE: &str = "Resources: {Flag: {Type: AWS::SSM::Parameter, Properties: {Name: !Ref AWS::StackName, Type: String, Value: v}}}";
 const DATA: &str = "\n  - {id: data, stack: {name: 'data-${{ run.id }}', template: data.yaml, parameters: {Version: '${{ vars.v }}'}}}";
 const TEMPLATE: &str = "
 Parameters: {Version: {Type: String}}
@@ -68,6 +69,7 @@ pub fn write_shop(sandbox: &Sandbox, settings: &str, extras: bool) {
     let settings = format!("{settings}\n{SOME_KINDS}\naws: {{kinds: ['AWS::SQS::Queue']}}");
     write_run_file(sandbox, "quittance.yaml", &settings, &steps);
     sandbox.write("data.yaml", TEMPLATE);
+    sandbox.write("extra.yaml", EXTRA_TEMPLATE);
     let migration = job("migrate", "succeed").replace("busybox", "'shop:${{ vars.v }}'");
     let objects = [
         holding("fixed", "same"),
@@ -96,7 +98,7 @@ pub fn assert_shop(sandbox: &Sandbox, run: &str, v: &str, extras: bool) {
     if extras {
         expected.extend([
             format!("stack/extra-{run}"),
-            format!("queue/extra-{run}"),
+            format!("parameter/extra-{run}"),
             "configmaps/extra".into(),
         ]);
     }

@@ -111,7 +111,10 @@ fn a_failed_update_rolls_back_and_the_stack_is_still_torn_down() {
     let sandbox = sandbox(&[STACK, UPDATE]);
     take_the_name(&sandbox);
     sandbox.write("next.yaml", FAILING);
-    sandbox.quittance("run --id r").exits(1).says("UPDATE_ROLLBACK_COMPLETE: Taken");
+    sandbox
+        .quittance("run --id r --discard Queue")
+        .exits(1)
+        .says("UPDATE_ROLLBACK_COMPLETE: Taken");
     assert_left(&sandbox, &["parameter//taken"]);
 }
 

@@ -10,6 +10,7 @@ use crate::tool::{SOME_KINDS, tracked, write_chart};
 use crate::world::*;
 
 const DISK: &str = "persistentvolumeclaims/disk";
+const DISCARDING: &str = "up e --discard PersistentVolumeClaim";
 
 fn seed(id: &str) -> String {
     format!("\n  - {{id: {id}, once: true, kubernetes: {{manifests: [seed.yaml]}}}}")
@@ -57,7 +58,7 @@ fn a_renamed_command_that_finds_nothing_to_change_takes_its_objects_over() {
     assert_eq!(uid(&sandbox, DISK), before);
 
     set_steps(&sandbox, &[&apply("unrelated", "config.yaml")]);
-    sandbox.quittance("up e").exits(0);
+    sandbox.quittance(DISCARDING).exits(0);
     assert_left(&sandbox, &["configmaps/settings"]);
 }
 
@@ -109,12 +110,12 @@ fn a_volume_claim_is_not_pruned_while_a_pod_that_stays_mounts_it() {
             "spec": {"containers": [{"name": "main", "image": "db"}], "volumes": [volume]}});
         write_objects(&sandbox, &[&pod.to_string()]);
         let preview = sandbox.quittance("up e --dry-run").exits(0);
-        preview.says(if first == CLAIM { "/disk" } else { "the volume claims of StatefulSet" });
-        sandbox.quittance("up e").exits(3).says("/user still mounts it");
+        preview.says(if first == CLAIM { "/disk" } else { "the volume claims data-db-N" });
+        sandbox.quittance(DISCARDING).exits(3).says("/user still mounts it");
         assert!(read(&sandbox, &claim)["metadata"]["deletionTimestamp"].is_null());
 
         write_objects(&sandbox, &[&holding("other", "")]);
-        sandbox.quittance("up e").exits(0);
+        sandbox.quittance(DISCARDING).exits(0);
         assert_left(&sandbox, &["configmaps/other"]);
     });
 }
@@ -135,11 +136,11 @@ fn a_volume_claim_is_not_pruned_from_under_a_workload_that_has_no_pod_just_now()
         let user = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "user"}, "spec": spec});
         let sandbox = environment(&[CLAIM, &user.to_string()], &[]);
         write_objects(&sandbox, &[&user.to_string()]);
-        sandbox.quittance("up e").exits(3).says("/user still mounts it");
+        sandbox.quittance(DISCARDING).exits(3).says("/user still mounts it");
         assert!(read(&sandbox, DISK)["metadata"]["deletionTimestamp"].is_null());
 
         write_objects(&sandbox, &[&holding("other", "")]);
-        sandbox.quittance("up e").exits(0);
+        sandbox.quittance(DISCARDING).exits(0);
         assert_left(&sandbox, &["configmaps/other"]);
     });
 }

@@ -62,7 +62,10 @@ fn a_retained_volume_is_residue_although_its_claim_went_unseen_with_the_namespac
         let claim = "kubectl -n NS-own create --validate=false -f claim.yaml";
         sandbox.shell(&format!("quittance run --id r --keep && {claim}")).exits(0);
         let volume = provision(&sandbox, "NS-own", "Retain");
-        sandbox.quittance("teardown r").exits(3).says("it outlives Namespace");
+        sandbox
+            .quittance("teardown r --discard PersistentVolumeClaim")
+            .exits(3)
+            .says("it outlives");
         sandbox.shell("kubectl delete pv NS-disk").exits(0);
         sandbox.quittance("teardown r").exits(0);
 

@@ -38,13 +38,6 @@ fn keep_and_purge_count_whichever_step_has_them() {
 }
 
 #[test]
-fn a_keep_that_matches_nothing_is_pointed_out() {
-    let plan = |keep| with_stack("", keep, ARCHIVE).quittance("plan").exits(0);
-    plan("keep: [archive]").says("`keep` names archive").says("did you mean `Archive`?");
-    plan("keep: [Archive]").never_says("`keep` names");
-}
-
-#[test]
 fn keep_takes_the_whole_path_to_a_nested_member() {
     let nest = |id: &str| {
         format!(

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use quittance_ledger::{Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use super::{contents, is_at_its_end};
+use super::contents;
 use crate::fact::HasFacts;
 use crate::kinds::object::Role;
 use crate::kinds::{Meaning, stack, stateful_set};
@@ -42,8 +42,8 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
-    pub fn of(state: &State, resource: &Resource) -> Self {
-        if is_at_its_end(state, resource) { Self::Promises } else { Self::Data }
+    pub fn of(state: &State) -> Self {
+        if state.is_torn_down() { Self::Promises } else { Self::Data }
     }
 }
 

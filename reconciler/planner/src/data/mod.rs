@@ -59,7 +59,7 @@ pub(crate) fn guard<'a>(
         let fresh = p.recent(dependants::traced_since(p, resource));
         dependants::record_place(p, &resource.address.place, fresh)?;
     }
-    let along = taken_along(p, resource, sighting, Scope::of(p.state, resource))?;
+    let along = taken_along(p, resource, sighting, Scope::of(p.state))?;
     if let Some(obstacle) = obstacle(p, resource, sighting, &along)? {
         return leave(p, resource, obstacle);
     }
@@ -86,7 +86,12 @@ pub(crate) fn obstacle<'a>(
         return Ok(Some(Obstacle::Foreign(why)));
     }
     if is_at_its_end(p.state, resource) {
-        return Ok(None);
+        // One step's end is not the end of what is another's, or of what has been spared.
+        let mut records = along.iter().filter_map(|it| it.record);
+        let stays = records.find(|it| {
+            it.standing == Standing::Owned && !is_at_its_end(p.state, it) && !is_discarded(p, it)
+        });
+        return Ok(stays.map(|it| Obstacle::Data(format!("{} would go with it", it.address))));
     }
     Ok(why_spared(p, resource, sighting, along)?.map(Obstacle::Data))
 }

@@ -36,7 +36,9 @@ pub(super) fn spared_user<'a>(
         }
         Place::Cluster(_) => {
             let near = |it: &&Resource| it.address.place == used.address.place && it.id != used.id;
-            let holders = Vec::from_iter(p.index().holders.iter().copied().filter(near));
+            let waived = p.index().exceptions.iter().filter(|it| it.is_waived_object());
+            let holders =
+                Vec::from_iter(p.index().holders.iter().chain(waived).copied().filter(near));
             for holder in holders {
                 if is_secret_of(p, used, holder) || holder.spared && is_used_by(p, used, holder)? {
                     return Ok(Some(holder));
@@ -93,7 +95,7 @@ fn is_secret_of(p: &Planner, secret: &Resource, holder: &Resource) -> bool {
     let mut read = state.lineage(holder).flat_map(|it| stateful_set::SECRETS.of(it));
     match state.is_to_go(secret) {
         true => {
-            state.is_to_go(holder)
+            (state.is_to_go(holder) || holder.standing == Standing::Waived)
                 && (is_made_with_it || read.any(|it| it == secret.address.local_name()))
         }
         false => is_made_with_it,

@@ -165,6 +165,18 @@ impl<T: ObjectKind> Kind for T {
             || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
     }
 
+    fn why_not_replaced(&self, object: &Resource) -> Option<&'static str> {
+        match Role::of(&object.address.kind) {
+            Role::Namespace => Some("all that is in it would go too"),
+            Role::Definition => Some("every object of its kind would go too"),
+            // The claims would stay as they are, so the new object would not be what its manifest says.
+            _ => super::stateful_set::CLAIM_TEMPLATES
+                .of(object)
+                .next()
+                .map(|_| "its volume claims hold data"),
+        }
+    }
+
     fn holds_data(&self, address: &Address) -> bool {
         holders::in_kubernetes(&address.kind)
     }

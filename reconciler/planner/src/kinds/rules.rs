@@ -184,6 +184,11 @@ pub trait Kind: Send + Sync {
         false
     }
 
+    /// Says what else would be lost or left stale, if it were deleted in order to be made again.
+    fn why_not_replaced(&self, resource: &Resource) -> Option<&'static str> {
+        None
+    }
+
     /// Says whether it holds data itself, so that only the end of the run or `--discard` deletes it.
     fn holds_data(&self, address: &Address) -> bool {
         super::holders::in_aws(&address.kind)

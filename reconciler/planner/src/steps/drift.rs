@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::kubernetes::{MANIFEST_DIGEST, ObjectWork};
 use crate::kinds::object::{Live, Role, items};
+use crate::kinds::stateful_set;
 use crate::observe::Freshness;
 use crate::world::{Cause, Query, Sighting};
-use crate::{Planner, Progress, ownership, pruning};
+use crate::{Planner, Progress, data, ownership, pruning};
 
 /// The field manager under which Quittance writes.
 pub const MANAGER: &str = "quittance";
@@ -162,6 +163,48 @@ pub fn for_rescaled(
         Arc::make_mut(&mut manifest)["spec"].as_object_mut().map(|spec| spec.remove("replicas"));
     }
     manifest
+}
+
+/// Says why `manifest` may not be applied to `set`, if the cluster would then scale it down and
+/// delete the claims of the pods that go.
+pub fn obstacle_to_scaling(
+    state: &State,
+    set: &Resource,
+    manifest: &Value,
+    sighting: &Sighting,
+) -> Option<String> {
+    let live = Live::of(sighting);
+    if manifest["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete" {
+        return None;
+    }
+    let ordinals = |object: &Value, unstated: u64| {
+        let start = object["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+        start..start + object["spec"]["replicas"].as_u64().unwrap_or(unstated)
+    };
+    let now = ordinals(live, 1);
+    // A number that we had set and no longer state goes back to its default.
+    let is_ours = !our_fields(live)["f:spec"]["f:replicas"].is_null();
+    let then = ordinals(manifest, if is_ours { 1 } else { now.end - now.start });
+    let mut claims = now
+        .filter(|it| !then.contains(it))
+        .flat_map(|it| stateful_set::claims_of(set, &it.to_string()));
+    claims.find_map(|claim| {
+        let advice = match state.at(&claim).any(Resource::is_waived_object) {
+            true => "which is waived".into(),
+            false
+                if [&claim, &set.address]
+                    .iter()
+                    .any(|it| data::discarding(state, it, set).is_some()) =>
+            {
+                return None;
+            }
+            false => format!(
+                "which holds data; set `whenScaled: Retain`, or let it go with {}",
+                data::discard_flag(&claim)
+            ),
+        };
+        Some(format!("scaling {} down would delete {claim}, {advice}", set.address))
+    })
 }
 
 /// Returns what is to be applied to `resource`.

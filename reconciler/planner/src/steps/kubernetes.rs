@@ -253,6 +253,9 @@ fn update_due<'a>(
     if drift::is_applied(&body, sighting) {
         return Ok(None);
     }
+    if let Some(obstacle) = drift::obstacle_to_scaling(p.state, resource, &body, sighting) {
+        return Err(Halt::Failed(obstacle));
+    }
     if not_refused(resource, step.started.seq).is_ok() {
         return Ok(Some(body));
     }

@@ -1,6 +1,7 @@
 //! How each kind of step advances, given its work.
 
 pub mod cdk;
+mod change_set;
 pub mod check;
 pub mod command;
 pub mod drift;

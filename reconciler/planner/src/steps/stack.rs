@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quittance_ledger::{
-    Address, Answer, Change, ChangeSet, Event, Evidence, Operation, ResourceId, StepId, digest,
-};
+use quittance_ledger::{Address, Answer, Change, ChangeSet, Event, Evidence, Operation, digest};
 use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
 use serde_json::json;
 
+pub use super::change_set::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 use super::{Creation, StepRules, stack_update};
 use crate::approval::{self, Details, HIDDEN, detail, each};
 use crate::fact::{Flag, List, Parsed, Policy, StepAttempt, Text};
@@ -17,7 +16,7 @@ use crate::observe::Freshness;
 use crate::ownership::is_ours;
 use crate::progress::all;
 use crate::requests::{not_refused, send, sent_since, target};
-use crate::world::{Cause, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
+use crate::world::{Phase, Request, Sighting};
 use crate::{Halt, Planner, Progress, claims, fact, keep, members, recheck, reuse};
 
 /// The answer to a `Prepare` has the new change set's ARN under this key.
@@ -104,66 +103,6 @@ impl Template {
     pub fn staged(&self) -> Option<&Address> {
         if let Self::Staged(object) = self { Some(&object.address) } else { None }
     }
-}
-
-/// Asks for a change set, and then for its stack, so that the stack's state is never the older.
-#[derive(Debug)]
-pub struct ReadChangeSet {
-    /// The change set is on this stack.
-    pub stack: Target,
-    /// It has this ARN, or this name.
-    pub id: String,
-}
-
-impl Query for ReadChangeSet {
-    type Subject = (ResourceId, StepId);
-    type Answer = (Option<ChangeSetView>, Presence);
-
-    fn messages((view, stack): &mut Self::Answer) -> Vec<&mut Cause> {
-        view.iter_mut().map(|it| &mut it.reason).chain(ReadPresence::messages(stack)).collect()
-    }
-
-    fn is_rationed(_: &Self::Answer) -> bool {
-        true
-    }
-}
-
-/// CloudFormation describes a change set like this.
-#[derive(Clone, Debug)]
-pub struct ChangeSetView {
-    /// It has this ARN.
-    pub arn: String,
-    /// It is on the stack with this ARN.
-    pub stack_arn: String,
-    /// It has got this far.
-    pub phase: ChangeSetPhase,
-    /// It would make these changes.
-    pub changes: Vec<Change>,
-    /// By logical id, what becomes of the old resource, such as `ReplaceAndDelete`.
-    pub policy_actions: Evidence,
-    /// The logical ids of the nested stacks that it changes without saying how.
-    pub unexplained: Vec<String>,
-    /// This explains its phase.
-    pub reason: Cause,
-}
-
-/// A change set has got this far.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeSetPhase {
-    /// Its changes are being worked out.
-    Preparing,
-    /// The stack is already as wanted.
-    NoChanges,
-    /// It failed to be prepared, or can no longer be executed.
-    Unusable,
-    /// It can be executed.
-    Available,
-    /// It is being executed.
-    Executing,
-    /// Its execution has ended, and the stack's state says how.
-    Executed,
-    /// Its execution has failed.
-    ExecutionFailed,
 }
 
 impl StepRules for Arc<StackWork> {
