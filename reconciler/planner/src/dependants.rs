@@ -20,7 +20,8 @@ pub(crate) fn traced_since(p: &Planner, owner: &Resource) -> Stamp {
     let step = owner.step.map(|step| p.state.step(step));
     let finished = step.and_then(|step| step.last_finish()).map(|it| it.stamp);
     let cleaned_up = step.and_then(|step| p.state.resource(step.cleanup?).settled);
-    p.phase_began().max(finished.max(cleaned_up).unwrap_or_default())
+    // A search only asks about the owners whose identities are known by then.
+    p.phase_began().max(owner.bound).max(finished.max(cleaned_up).unwrap_or_default())
 }
 
 /// Does as [`trace`], by a search that left after `since`.

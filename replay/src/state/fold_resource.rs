@@ -47,6 +47,7 @@ impl State {
             }
             Event::Bound { resource, identity, created, facts } => {
                 self.resource_mut(resource)?.bind(identity, created, facts, stamp)?;
+                self.resource_mut(resource)?.bound = stamp;
                 self.note_change(stamp);
             }
             Event::Noted { resource, facts } => self.resource_mut(resource)?.facts.extend(facts),
@@ -156,6 +157,7 @@ impl State {
             reason: None,
             problem: None,
             recorded: stamp,
+            bound: Stamp::default(),
             touched: stamp,
             settled: None,
             reappeared: Stamp::default(),

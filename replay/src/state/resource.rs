@@ -82,6 +82,8 @@ pub struct Resource {
     pub problem: Option<Problem>,
     /// This event claimed or found it.
     pub recorded: Stamp,
+    /// The event that bound its claim, if one has.
+    pub bound: Stamp,
     /// This is the latest event that makes an earlier look at it out of date.
     pub touched: Stamp,
     /// If it is settled now, this event settled it.

@@ -20,6 +20,7 @@ use tokio::time::sleep;
 use crate::commands::{Gateway, reply};
 use crate::reads::{Known, sight};
 use crate::scenario::Files;
+use crate::world::data::Consent;
 use crate::world::{Happening, REQUEST_TIMEOUT, SETTLE, WARM_UP, World, cluster};
 
 #[derive(Clone)]
@@ -40,6 +41,8 @@ pub struct Model {
     pub world: Shared,
     pub files: Files,
     pub bounds: Bounds,
+    /// As it stood when the writer came.
+    pub consent: Consent,
     pub gateway: Gateway,
 }
 
@@ -112,7 +115,7 @@ impl Cloud for Model {
             let mut world = self.world.get();
             let trespass = (self.bounds)(&world, &target.address, request.operation());
             world.violations.extend(trespass);
-            world.check_data(target, request);
+            world.check_data(&self.consent, target, request);
             if request.operation() == Operation::Delete {
                 world.cleared.push(target.address.clone());
             }

@@ -128,6 +128,8 @@ impl Simulation {
         };
         for thing in &mut world.things {
             thing.spared |= is_it(thing);
+            // Whoever waives a record accepts what its worker may yet do.
+            thing.shelters |= is_it(thing) && thing.record.is_some();
         }
         let containers = world.living().filter(|it| world.contents(it).iter().any(|it| it.spared));
         for id in Vec::from_iter(containers.map(|it| it.id.clone())) {

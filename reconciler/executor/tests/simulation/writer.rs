@@ -172,7 +172,8 @@ impl Simulation {
         let mut recorder = self.attach(purpose, arrival).await;
         let (world, files) = (self.world.clone(), self.files().clone());
         let bounds = self.bounds(goal, recorder.state());
-        let model = Arc::new(Model { world, files, bounds, gateway: Default::default() });
+        let consent = world.get().consent.clone();
+        let model = Arc::new(Model { world, files, bounds, consent, gateway: Default::default() });
         let (signal, signals) = watch::channel(None);
         let task = tokio::spawn(async move {
             drive(&mut recorder, model, goal, signals).await?;

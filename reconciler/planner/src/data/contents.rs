@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use quittance_ledger::{Address, Origin, Tie};
+use quittance_ledger::{Address, Origin, Tie, Time};
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Along, discard_flag, discarding, is_holder};
@@ -141,13 +141,21 @@ pub(super) fn record_holders(p: &mut Planner, container: &Resource, along: &[Alo
 }
 
 /// An untracked command leaves no marks, so what has appeared in the run's own namespaces between
-/// its `claim` and its end is taken for its work. Whatever comes later is someone else's.
-pub(crate) fn note_work_of(p: &mut Planner, claim: &Resource, ended: Stamp) -> Progress {
+/// its start and its end is taken for its work. The start is its `claim`, unless this writer has
+/// `started` it since.
+pub(crate) fn note_work_of(
+    p: &mut Planner,
+    claim: &Resource,
+    started: Option<Time>,
+    ended: Stamp,
+) -> Progress {
     let state = p.state;
     let namespaces =
         state.resources.iter().filter(|it| it.is(NAMESPACE) && it.standing == Standing::Owned);
     all(namespaces.map(|namespace| {
-        let opened = claims::opened_in(claim, &namespace.address.place);
+        let place = &namespace.address.place;
+        let started = started.map(|it| p.server_time(place, it)).transpose()?;
+        let opened = claims::opened_in(claim, place).max(started);
         let objects = &list(p, &namespace.address, Freshness::after(ended))?.sightings;
         let made = objects.iter().filter(|object| {
             let Sighting { address, identity, created, .. } = object;

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Answer, Evidence, Outcome};
+use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::StepRules;
@@ -105,7 +105,12 @@ impl StepRules for Arc<CommandWork> {
         at_rest(scans::sweep(p, Freshness::after(ended)))?;
         // A later writer cannot tell how long after the end it has come.
         if !self.track && ran.touched > p.state.attached {
-            at_rest(data::contents::note_work_of(p, claim, ended))?;
+            let started = ran
+                .request
+                .as_ref()
+                .filter(|it| it.operation == Operation::Run)
+                .map(|it| it.sent.at);
+            at_rest(data::contents::note_work_of(p, claim, started, ended))?;
         }
         if let Some(failure) = FAILURE.of(ran) {
             return Err(Halt::Failed(failure.into()));

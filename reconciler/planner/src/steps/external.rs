@@ -32,7 +32,7 @@ pub(crate) fn finish(p: &mut Planner, step: &Step, outcome: Outcome) -> Progress
     let progress = open_claim::claim(p, step).and_then(|claim| {
         p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
         at_rest(scans::sweep(p, Freshness::after(p.state.attached)))?;
-        at_rest(data::contents::note_work_of(p, claim, p.state.attached))?;
+        at_rest(data::contents::note_work_of(p, claim, None, p.state.attached))?;
         let reason = if outcome == Outcome::Passed { "" } else { "the engine said so" };
         attempts::finish(p, step, outcome, reason, Evidence::new())
     });

@@ -9,7 +9,7 @@ use super::stacks::member_address;
 use super::{Thing, World};
 
 /// What people have asked for since the files last changed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Consent {
     /// The run ends by itself, or someone has asked for a teardown.
     pub to_the_end: bool,
@@ -47,7 +47,7 @@ impl World {
     }
 
     /// Notes a violation if the product asks for what would destroy data that nobody has let go.
-    pub fn check_data(&mut self, target: &Target, request: &Request) {
+    pub fn check_data(&mut self, consent: &Consent, target: &Target, request: &Request) {
         let lost = match request {
             Request::Relay(_) => return,
             Request::Execute { change_set, .. } => self.removed_by(change_set),
@@ -57,7 +57,7 @@ impl World {
             }
             _ => return,
         };
-        let Consent { to_the_end, discarded } = &self.consent;
+        let Consent { to_the_end, discarded } = consent;
         let mut lost =
             lost.into_iter().filter(|it| it.holds_data() && it.gone.is_none() && !to_the_end);
         // An automatic retry starts afresh, and nobody has had a use for what it clears away.

@@ -53,7 +53,7 @@ pub struct Thing {
     pub bound: bool,
     /// The run file or a waiver lets it stay, so it must not be deleted.
     pub spared: bool,
-    /// Something that was waived would go with it.
+    /// A waiver of something else lets it stay, such as of what would go with it.
     pub shelters: bool,
     /// The product is right to leave it to a person.
     pub needs_a_person: bool,

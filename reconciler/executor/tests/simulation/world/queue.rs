@@ -40,7 +40,9 @@ impl World {
         let job = self.create_object(&address, &marks.unwrap_or_default(), Default::default());
         let (took, dies) = (self.up_to(Duration::from_secs(20)), self.chance(20));
         self.schedule(took, Happening::WorkerEnds(id.into()));
-        self.with_id(&job.id).unwrap().worked_for = Some(id.into());
+        let shelters = self.known(id).unwrap().shelters;
+        let made = self.with_id(&job.id).unwrap();
+        (made.worked_for, made.shelters) = (Some(id.into()), shelters);
         if dies {
             // Nothing names this Job, so only its marks or a person can find it.
             self.with_id(id).unwrap().needs_a_person = !copies_marks;

@@ -150,8 +150,8 @@ impl World {
             let name = format!("{}/colleagues-{}", namespace.address.name, self.things.len());
             let claim = Address::new(volume_claim::KIND, &cluster(), name);
             let claim = self.add_strangers(&claim, &Marks::default());
-            // What appears in the same second as an untracked command begins is taken for its work.
-            (claim.needs_a_person, claim.created) = (true, claim.created - Duration::from_secs(1));
+            // What appears just before an untracked command begins is taken for its work.
+            (claim.needs_a_person, claim.created) = (true, claim.created - Duration::from_secs(3));
         }
         if self.chance(10) {
             self.replace_a_member();
@@ -173,9 +173,11 @@ impl World {
             let long_ago = it.reported + Duration::from_secs(7) < now;
             long_ago
                 && it.is_held()
+                && self.at(&it.address).is_none_or(|it| !it.spared)
                 && ![CUSTOM, lambda_function::KIND].contains(&&*it.address.kind)
         });
-        let Some(member) = self.rng.choice(Vec::from_iter(members)) else { return };
+        let members = Vec::from_iter(members);
+        let Some(member) = self.rng.choice(members) else { return };
         self.at(&member.address).cloned().iter().for_each(|it| self.remove_by_hand(it));
         self.add_strangers(&member.address, &Marks::default()).needs_a_person = true;
     }
