@@ -1,6 +1,7 @@
 //! The rules of the AWS types other than stacks and queue records.
 
 use quittance_ledger::{ClusterAccess, Origin, ResourceId, StepSpec, Tie};
+use quittance_planner::kinds::aliases::is_alias;
 use quittance_planner::kinds::{
     dynamodb_table, ebs_volume, eks_cluster, lambda_function, network_interface, security_group,
     vpc,
@@ -198,4 +199,12 @@ fn a_scheduled_deletion_is_an_exception_until_it_is_cancelled() {
         story.expect(&["clean"]).put(thing(kind, "k")).attach(Goal::Teardown);
         story.expect(&["reappeared k", "delete k"]);
     }
+}
+
+#[test]
+fn a_scan_knows_a_member_under_the_type_that_its_own_service_gives_it() {
+    let listed_as = |member, listed| is_alias(&address(member, "m"), &address(listed, "m"));
+    assert!(listed_as("AWS::KMS::ReplicaKey", "AWS::KMS::Key"));
+    assert!(listed_as("AWS::IAM::ServiceLinkedRole", "AWS::IAM::Role"));
+    assert!(!listed_as("AWS::KMS::ReplicaKey", "AWS::IAM::Role"));
 }
