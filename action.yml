@@ -3,7 +3,7 @@ description: Installs Quittance, runs a run file, and publishes the report as th
 
 inputs:
   release:
-    description: The URL under which a release's files lie. By default, this action's own tag
+    description: The URL under which a release's files lie. By default, the release of this action's own version
     default: ""
   file:
     description: The run file. If this is empty, Quittance is only installed
@@ -28,14 +28,16 @@ runs:
       shell: bash
       env:
         RELEASE: ${{ inputs.release }}
-        OWN_RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+        RELEASES: ${{ github.server_url }}/${{ github.action_repository }}/releases/download
         ID: ${{ inputs.id }}
       run: |
+        # The action may be pinned by a commit or a branch, and only a version's tag has a release.
+        version=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")
         folder=$(mktemp --directory "$RUNNER_TEMP/quittance.XXXXXX")
         cd "$folder"
         archive="quittance-linux-$(uname -m).tar.gz"
         for file in "$archive" "$archive.sha256"; do
-          curl --silent --show-error --fail --location --retry 3 --output "$file" "${RELEASE:-$OWN_RELEASE}/$file"
+          curl --silent --show-error --fail --location --retry 3 --output "$file" "${RELEASE:-$RELEASES/v$version}/$file"
         done
         sha256sum --check "$archive.sha256"
         tar --extract --gzip --touch --file "$archive"

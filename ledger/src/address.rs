@@ -40,6 +40,8 @@ pub mod kind {
     pub const PLACE: &str = "Quittance::Place";
     /// This stands for something that a lost event may have claimed, and that no scan can find.
     pub const LOST_CLAIM: &str = "Quittance::LostClaim";
+    /// Something that a command may have left where no read can find it.
+    pub const UNSEEN: &str = "Quittance::Unseen";
 }
 
 /// A place is where a resource lives, and so whom to ask whether it exists.

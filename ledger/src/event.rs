@@ -3,12 +3,14 @@
 //! bincode has no field names: a released event never changes shape, and variants are only added
 //! at the end.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Address, Answer, ChangeSet, ClusterPin, Consent, Evidence, ExclusiveCluster, Opening,
-    Operation, Origin, Outcome, Place, PlaceWaiver, Proof, Proposal, Revision, Rules, RunState,
-    Salvage, Scan, Signature, StepOptions, StepSpec, Time, Verdict, When,
+    Actor, Address, Answer, ChangeSet, Cluster, ClusterPin, Consent, Evidence, ExclusiveCluster,
+    Opening, Operation, Origin, Outcome, Place, PlaceWaiver, Proof, Proposal, Revision, Rules,
+    RunState, Salvage, Scan, Signature, StepOptions, StepSpec, Time, Verdict, When,
 };
 
 /// A step is identified by its position among the run's steps, from 0.
@@ -365,5 +367,26 @@ pub enum Event {
     Discarded {
         /// Each is `KIND` or `KIND/name`, where `*` matches anything.
         patterns: Vec<String>,
+    },
+    /// A cluster that the opening does not have became part of the scope.
+    ClusterJoined {
+        /// The run's name for it.
+        name: String,
+        /// The cluster, with its pin.
+        cluster: Box<Cluster>,
+        /// The time by its own clock, from which the open claims are dated there.
+        time: Time,
+    },
+    /// AWS's listings may lag by more than `settle`. This comes before any step starts.
+    ListingsLag {
+        /// How long after a command's end a listing shows all that it made.
+        lag: Duration,
+    },
+    /// A revision asks for approval to delete what was deployed under one.
+    PruningProposed {
+        /// The step whose approvers are asked. It may have been dropped.
+        step: StepId,
+        /// The resources that would go.
+        resources: Vec<ResourceId>,
     },
 }

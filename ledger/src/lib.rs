@@ -7,6 +7,7 @@
 
 mod address;
 mod approval;
+mod delegation;
 mod error;
 mod event;
 mod folder;
@@ -25,6 +26,7 @@ mod time;
 
 pub use address::{Address, Evidence, Place, evidence, kind};
 pub use approval::{Consent, Proposal};
+pub use delegation::Delegation;
 pub use error::{Damage, Error};
 pub use event::{Entry, Event, ResourceId, StepId};
 pub use folder::{FileStorage, Folder, private_folder};

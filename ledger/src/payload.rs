@@ -16,7 +16,9 @@ pub struct Rules {
 
 impl Rules {
     /// This version of Quittance follows these rules.
-    pub const CURRENT: Self = Self { version: 3 };
+    pub const CURRENT: Self = Self { version: 4 };
+    /// From these rules on, commands are tracked by default, and approvals follow their resources.
+    pub const SAFE_DEFAULTS: Self = Self { version: 4 };
 }
 
 impl Default for Rules {

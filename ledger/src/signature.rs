@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ChangeSet, Hash, PlaceWaiver, PublicKey, ResourceId, ssh};
+use crate::{ChangeSet, Hash, Parent, PlaceWaiver, PublicKey, ResourceId, ssh};
 
 /// A signature carries its key, so it can be checked before anyone decides to trust the signer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,11 @@ impl Statement {
     /// States that `name` signs off the run whose journal had this hash.
     pub fn sign_off(run_uid: &str, hash: &Hash, name: &str, ticket: &str) -> Self {
         Self::of(&["quittance sign-off 1", run_uid, &hash.to_string(), name, ticket])
+    }
+
+    /// Lets `key` sign the runs that are started under an open claim of `parent`.
+    pub fn delegation(key: &PublicKey, parent: &Parent) -> Self {
+        Self::of(&["quittance delegation 1", &key.0, &parent.run, &parent.claim])
     }
 
     /// Returns the very text that is signed.

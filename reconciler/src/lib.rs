@@ -16,6 +16,7 @@
 
 mod assertion;
 mod cli;
+mod credentials;
 mod drivers;
 mod runfile;
 mod session;

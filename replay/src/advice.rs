@@ -1,6 +1,6 @@
 //! What to do next with a run that has stopped.
 
-use quittance_ledger::{Address, Outcome, Place, RunState};
+use quittance_ledger::{Address, Outcome, Place, RunState, kind};
 
 use crate::pending::PendingChange;
 use crate::{CAN_ABANDON, NEEDS_SECRET, Resource, State};
@@ -103,11 +103,21 @@ fn when_unresolved(state: &State) -> String {
     });
     let waiver = match lost {
         Some((place, name)) => {
+            let name = shell_word(name);
             format!("that {place} cannot be looked at with `quittance waive {run} --place {name}")
         }
-        None => format!("what stays with `quittance waive {run} NAME"),
+        None => format!(
+            "what stays with `quittance waive {run} {}",
+            only_unseen(state).unwrap_or("NAME".into())
+        ),
     };
     format!("mend the cause and run `quittance teardown {run}`, or accept {waiver} --reason TEXT`")
+}
+
+fn only_unseen(state: &State) -> Option<String> {
+    let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
+    let only = unsettled.next().filter(|it| it.is(kind::UNSEEN) && unsettled.next().is_none())?;
+    Some(shell_word(&only.address.name))
 }
 
 /// An earlier writer's reason may no longer hold.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Folder, Record, Register, RunState, is_run_id, salvage_id};
@@ -51,15 +50,17 @@ impl Archive {
         self.damaged.keys().try_for_each(load)
     }
 
-    /// Warns on standard error if the folder is missing, since a mistyped path would pass for a
-    /// ledger with no runs.
+    /// Fails if the folder is missing, since a mistyped path would pass for a ledger with no runs.
     #[doc(hidden)]
-    pub fn warn_if_missing(&self) {
+    pub fn require_folder(&self) -> Result<(), Error> {
         let root = self.folder.root();
-        if !root.exists() {
-            let advice = "`--ledger` picks the folder";
-            _ = writeln!(stderr(), "note: there is no ledger at {}; {advice}", root.display());
-        }
+        let missing = || {
+            Error::Input(format!(
+                "there is no ledger at {}; `--ledger` or `--table` picks one",
+                root.display()
+            ))
+        };
+        root.exists().then_some(()).ok_or_else(missing)
     }
 
     /// Replays a run, given by its id or by the path of its journal.

@@ -1,4 +1,4 @@
-//! What came of the steps' `cleanup` commands. None of it bears on the verdict.
+//! What came of the steps' `cleanup` commands.
 
 use std::fmt;
 

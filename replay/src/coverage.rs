@@ -10,6 +10,10 @@ use crate::{State, Step};
 #[doc(hidden)]
 pub const GATEWAY_UNUSED: &str = "gateway_unused";
 
+/// A command's processes have this fact if the run file does not say where they are to be tracked.
+#[doc(hidden)]
+pub const TRACKED_BY_DEFAULT: &str = "tracked_by_default";
+
 /// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
@@ -80,8 +84,12 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
         }
     });
     // The gateway only stands before the clusters.
-    let beside = named(&|it| ran_a_program(it, true)).filter(|_| state.opening.scope.aws.is_some());
-    let beside = beside.map(|steps| format!("what {steps} made in AWS without the run's tags"));
+    let beside = match state.opening.scope.aws {
+        Some(_) => named(&|it| ran_a_program(it, true))
+            .map(|steps| format!("what {steps} made in AWS without the run's tags")),
+        None => named(&|it| state.resources_of(it).any(|it| it.fact(TRACKED_BY_DEFAULT).is_some()))
+            .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`")),
+    };
     let went_around = |step: &Step| {
         let mut attempts = state
             .resources_of(step)
@@ -110,6 +118,11 @@ pub fn not_seen(state: &State) -> Vec<String> {
         format!("what custom resources did, since only their handlers say that they are gone: {it}")
     }));
     limits
+}
+
+/// Does as [`not_seen`], if the run has a verdict.
+pub fn limits_of_the_verdict(state: &State) -> Vec<String> {
+    state.verdict.map(|_| not_seen(state)).unwrap_or_default()
 }
 
 /// Says whether a member of this type is whatever its handler makes of it.

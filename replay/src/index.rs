@@ -31,14 +31,20 @@ pub(crate) struct Listing {
     pub head: Head,
     pub summary: Summary,
     pub approval_keys: Vec<PublicKey>,
+    pub not_seen: Vec<String>,
 }
 
 impl Extract for Listing {
-    const NAME: &str = "listing-2";
+    const NAME: &str = "listing-3";
 
     fn of(state: &State) -> Self {
         let approval_keys = state.approvals().map(|it| it.key.clone()).collect();
-        Self { head: state.head, summary: state.summary(), approval_keys }
+        Self {
+            head: state.head,
+            summary: state.summary(),
+            approval_keys,
+            not_seen: crate::coverage::limits_of_the_verdict(state),
+        }
     }
 }
 

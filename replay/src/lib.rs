@@ -13,6 +13,8 @@
 mod advice;
 mod archive;
 mod audit;
+#[doc(hidden)]
+pub mod blanks;
 mod cleanups;
 mod commands;
 mod coverage;
@@ -37,7 +39,7 @@ pub use archive::Archive;
 pub use audit::reconcile::read_log;
 pub use cleanups::{COMMAND_FAILURE, Cleanup};
 pub use commands::{Connections, Needs, ReadCommand, ReadOptions};
-pub use coverage::{GATEWAY_UNUSED, is_custom_resource};
+pub use coverage::{GATEWAY_UNUSED, TRACKED_BY_DEFAULT, is_custom_resource};
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
@@ -46,9 +48,10 @@ pub use pending::PendingChange;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    Approval, AttemptRecord, BY_TOOL, Claim, Discard, Extension, FORMER_MEMBER, Finish, Gap,
-    Impossible, Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SHARED,
-    SignOff, Stamp, Standing, State, Step, Teardown, Waiver, Writer, commit_of,
+    ACTING_STEP, Act, Approval, AttemptRecord, BY_TOOL, Claim, Discard, Extension, FORMER_MEMBER,
+    Finish, Gap, Gate, Impossible, Preparation, Problem, Request, Resource, Retry, Review,
+    RevisionRecord, SHARED, SignOff, Stamp, Standing, State, Step, Teardown, Waiver, Writer,
+    checkout_of, commit_of,
 };
 pub use status::{
     CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,

@@ -130,6 +130,17 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("stopped, {state} and {verdict}")
         }
         Event::Signed(signature) => format!("head signed by {}", signature.key),
+        Event::ClusterJoined { name, .. } => {
+            format!("cluster {name} joined the scope, and is pinned")
+        }
+        Event::ListingsLag { lag } => {
+            format!("AWS's listings may lag by {}", humantime::format_duration(*lag))
+        }
+        Event::PruningProposed { step, resources } => format!(
+            "asked the approvers of step {} to let {} be pruned",
+            state.steps.get(step.0 as usize).map_or("", |it| &it.spec.id),
+            crate::text::counted(resources.len(), "resource")
+        ),
         Event::RulesAdopted(rules) => format!("following version {} of the rules", rules.version),
         Event::PlaceWaived(waiver) => {
             let who = person(&waiver.name, waiver.signature.as_ref());

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use quittance_ledger::{ChangeSet, Evidence, StepId};
+use quittance_ledger::{ChangeSet, Evidence, PublicKey, StepId};
 use serde::Serialize;
 
 use crate::text::{printable, table};
@@ -17,6 +17,8 @@ pub struct PendingChange {
     /// A change set that an older version prepared has none.
     #[serde(flatten)]
     review: Option<ShownReview>,
+    #[serde(skip)]
+    approvers: Vec<PublicKey>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,22 +52,36 @@ pub(crate) fn riskiest_first(change_set: &ChangeSet) -> ChangeSet {
 
 impl PendingChange {
     pub(crate) fn all(state: &State) -> Vec<Self> {
-        let pending = |step: StepId, change_set, review: Option<&Review>| Self {
-            step: state.step(step).spec.id.clone(),
-            change_set,
-            review: review.map(ShownReview::from),
-        };
+        let pending =
+            |step: StepId, change_set, review: Option<&Review>, approvers: &[PublicKey]| Self {
+                approvers: approvers.into(),
+                step: state.step(step).spec.id.clone(),
+                change_set,
+                review: review.map(ShownReview::from),
+            };
         let change_sets = state.pending_approvals().map(|it| {
-            pending(it.change_set.step, Some(riskiest_first(&it.change_set)), state.review_of(it))
+            pending(
+                it.change_set.step,
+                Some(riskiest_first(&it.change_set)),
+                state.review_of(it),
+                &it.approvers,
+            )
         });
         change_sets
-            .chain(state.pending_reviews().map(|it| pending(it.step, None, Some(it))))
+            .chain(
+                state.pending_reviews().map(|it| pending(it.step, None, Some(it), &it.approvers)),
+            )
             .collect()
     }
 
     /// Returns the id of the step that waits.
     pub fn step(&self) -> &str {
         &self.step
+    }
+
+    /// Tells whether `key` is among its approvers.
+    pub fn admits(&self, key: &PublicKey) -> bool {
+        self.approvers.contains(key)
     }
 
     /// Returns the digest of all that is shown, which is what an approver signs.

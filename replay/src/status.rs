@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use quittance_ledger::{Evidence, Head, Outcome, RunState, Time, Verdict, kind};
 use serde::Serialize;
 
-use crate::coverage::{not_seen, taken_on_trust, untracked};
+use crate::coverage::{limits_of_the_verdict, taken_on_trust, untracked};
 use crate::narrate::scan_line;
 use crate::pending::PendingChange;
 use crate::text::{json, or_empty, printable, table};
@@ -165,7 +165,7 @@ impl Status {
                 .iter()
                 .map(|(at, scan)| format!("{at} {}", scan_line(scan)))
                 .collect(),
-            not_seen: state.verdict.map(|_| not_seen(state)).unwrap_or_default(),
+            not_seen: limits_of_the_verdict(state),
             untracked: untracked(state),
             cleanups: Cleanup::all(state),
             taken_on_trust: taken_on_trust(state),

@@ -35,6 +35,8 @@ GROUPS = {
     "helm": Group(conda=("kubernetes-helm=4.2.0",)),
     "awscli": Group(conda=("awscli=2.36.47",)),
     "opentofu": Group(conda=("opentofu=1.11.5", "terraform-provider-aws=6.46.0")),
+    "terraform-kubernetes": Group(conda=("terraform-provider-kubernetes=3.1.0",)),
+    "python-client": Group(pip=("kubernetes==34.1.0", "pytest==8.4.2")),
     "actionlint": Group(conda=("actionlint=1.7.12", "shellcheck=0.11.0")),
     "linters": Group(pip=("ruff==0.17.8", "mypy==2.5.0")),
 }

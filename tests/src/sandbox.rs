@@ -49,8 +49,12 @@ impl Sandbox {
             TempDir::with_prefix("quittance sandbox ").expect("there is room"),
         );
         let within = |path: &str| folder.path().join(path).display().to_string();
-        let search_path =
-            format!("{}:{}:/usr/bin:/bin", binaries.0.display(), lab.kubernetes_tools.display());
+        let search_path = format!(
+            "{}:{}:{}:/usr/bin:/bin",
+            binaries.0.display(),
+            lab.kubernetes_tools.display(),
+            checkout().join("tests/lab/bin").display()
+        );
         let environment = [
             ("PATH", search_path),
             ("HOME", within("home")),

@@ -4,7 +4,6 @@ name: shop
 steps:
   - id: install
     command:
-      track: true
       run: helm install shop ./chart -n "shop-$QUITTANCE_RUN" --create-namespace --wait
       # Quittance would delete everything without this, but only Helm runs the chart's delete hooks.
       cleanup: helm uninstall shop -n "shop-$QUITTANCE_RUN"
@@ -13,10 +12,8 @@ steps:
 
   - id: upgrade
     command:
-      track: true
       run: helm upgrade shop ./chart -n "shop-$QUITTANCE_RUN" --set version=2 --wait
 
   - id: test
     command:
-      track: true
       run: helm test shop -n "shop-$QUITTANCE_RUN"

@@ -4,7 +4,7 @@ name: web
 steps:
   - id: apply
     command:
-      track: true
+      track: [kubernetes] # it works nowhere else, so the verdict need not mention AWS
       run: |
         kubectl create namespace "$NAMESPACE"
         kubectl -n "$NAMESPACE" apply -k app

@@ -8,7 +8,11 @@ steps:
       run: |
         tofu init -input=false
         tofu apply -input=false -auto-approve -var "marks=$QUITTANCE_TAGS"
-      # Quittance cannot delete every type, so this matters. It needs the state file.
-      cleanup: tofu destroy -input=false -auto-approve -var "marks=$QUITTANCE_TAGS"
+      # Quittance cannot delete every type, so the run is not clean until this has passed.
+      # Without the state, `destroy` would pass and delete nothing.
+      cleanup: |
+        tofu init -input=false
+        tofu state list > /dev/null
+        tofu destroy -input=false -auto-approve -var "marks=$QUITTANCE_TAGS"
       env:
         TF_VAR_name: network-${{ run.id }}

@@ -29,5 +29,4 @@ steps:
   - id: diagnostics
     when: failure
     command:
-      track: true
       run: kubectl get pods,events -n "preview-$QUITTANCE_RUN"

@@ -56,7 +56,7 @@ jobs:
 
       - id: down
         if: env.ACTION == 'down'
-        run: exec quittance down "$NAME"
+        run: exec quittance down "$NAME" --if-exists
 
       - id: reap
         if: env.ACTION == 'reap'

@@ -9,6 +9,7 @@ vars:
   namespace:
   workload: job.yaml
   hold: 7d
+secrets: [DB_PASSWORD] # setup.yaml reads it
 expires_after: ${{ vars.hold }}
 clusters:
   main:

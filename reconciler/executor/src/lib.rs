@@ -8,6 +8,7 @@ mod error;
 mod masking;
 mod recorder;
 mod router;
+pub mod secret_places;
 pub mod secrets;
 
 use std::collections::VecDeque;
@@ -28,7 +29,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::cloud::{
-    Class, Cloud, Fault, Intent, ReadPresence, Receipt, Request, ToolRequest, fact,
+    Class, Cloud, Fault, Intent, ReadPresence, Receipt, Refusal, Request, ToolRequest, fact,
 };
 pub use consult::consult;
 pub use error::Error;
@@ -93,6 +94,9 @@ impl Executor<'_> {
                 continue;
             }
             self.take_decided(refusals.iter().map(|(request, _)| request));
+            if refusals.iter().any(|(_, why)| *why == Refusal::Unwatched) {
+                self.recorder.flush().await?;
+            }
             refusals.into_iter().for_each(|(request, why)| self.cloud.refuse(&request, why));
             if let Some(stop) = stop {
                 return Ok(stop);
@@ -280,6 +284,9 @@ impl Executor<'_> {
         };
         // The facts are appended before the answer.
         // A commit can be torn, and the answer must not survive without them.
+        if let Some(places) = grounds.remove_entry(fact::SECRET_PLACES.0) {
+            self.recorder.append(Event::Noted { resource, facts: evidence([places]) })?;
+        }
         match request {
             Request::Update { receipt, .. } | Request::SetPolicy { receipt, .. } => {
                 self.recorder.append(Event::Noted { resource, facts: evidence([receipt]) })?

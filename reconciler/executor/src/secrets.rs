@@ -1,6 +1,6 @@
 //! Keeps secrets out of the ledger and the output. A chain cannot be scrubbed later.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -27,6 +27,8 @@ pub struct Secrets(Mutex<Known>);
 struct Known {
     /// This holds each secret by its name. A value from a Kubernetes Secret has a `/` in its name.
     values: BTreeMap<String, String>,
+    /// The names of those that no file asks for. They are masked in text, and never in names.
+    credentials: BTreeSet<String>,
     /// This maps each form that a secret may be echoed in to the mask that replaces it.
     forms: BTreeMap<String, String>,
     finder: Option<AhoCorasick>,
@@ -37,8 +39,21 @@ struct Known {
 impl Secrets {
     pub fn learn_from_environment(&self, name: &str) -> Option<String> {
         let value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
-        self.lock().learn(name, value.as_bytes());
+        let mut known = self.lock();
+        known.credentials.remove(name);
+        known.learn(name, value.as_bytes());
         Some(value)
+    }
+
+    /// Learns a value that a command can print, and that a later writer need not have.
+    pub fn learn_credential(&self, name: &str, value: &str) {
+        let mut known = self.lock();
+        if value.len() >= MIN_DISTINCT_BYTES
+            && (!known.values.contains_key(name) || known.credentials.contains(name))
+        {
+            known.credentials.insert(name.into());
+            known.learn(name, value.as_bytes());
+        }
     }
 
     pub fn learn_from_object(&self, name: &str, value: &[u8]) {
@@ -52,8 +67,10 @@ impl Secrets {
         self.lock().lacks_a_secret = true;
     }
 
+    /// Says whether there is nothing but credentials.
     pub fn is_empty(&self) -> bool {
-        self.lock().forms.is_empty()
+        let known = self.lock();
+        known.values.len() == known.credentials.len()
     }
 
     /// Lists the name and value of each secret from the environment that is too long
@@ -137,7 +154,10 @@ pub fn values_in(secret: &Value) -> impl Iterator<Item = (&String, Vec<u8>)> {
 
 impl Known {
     fn distinct_values(&self) -> impl Iterator<Item = (&String, &String)> {
-        let from_environment = self.values.iter().filter(|(name, _)| !name.contains('/'));
+        let from_environment = self
+            .values
+            .iter()
+            .filter(|(name, _)| !name.contains('/') && !self.credentials.contains(*name));
         from_environment.filter(|(_, value)| value.len() >= MIN_DISTINCT_BYTES)
     }
 

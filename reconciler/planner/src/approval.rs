@@ -1,9 +1,10 @@
 //! Stopping a step until a person has approved what it is about to do.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quittance_ledger::{Event, Evidence, Proposal};
-use quittance_replay::{Preparation, Step};
+use quittance_ledger::{Event, Evidence, Proposal, StepKind};
+use quittance_replay::{Preparation, Resource, Step};
 
 use crate::observe::Freshness;
 use crate::steps::stack::StackWork;
@@ -15,6 +16,9 @@ pub type Details = Vec<(String, String)>;
 
 /// Stands for a value that may be a secret of which the run knows nothing.
 pub(crate) const HIDDEN: &str = "(hidden)";
+
+/// What the name of a detail starts with if its value is the digest of a script.
+pub(crate) const SCRIPT_DETAIL: &str = "script";
 
 pub(crate) fn detail(name: &str, value: impl ToString) -> (String, String) {
     (name.into(), value.to_string())
@@ -34,8 +38,11 @@ pub(crate) fn headers(headers: &Evidence) -> Details {
 /// neither its time nor its `once`.
 pub(crate) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let state = p.state;
-    if state.standing_review(step).is_some() || state.has_failed() {
-        return Err(Halt::Approval);
+    let standing = state.standing_review(step);
+    let verdict = || if state.awaits_review(step) { Err(Halt::Approval) } else { Ok(()) };
+    let can_name_scripts = step.spec.kind == StepKind::Command;
+    if standing.is_some() && !can_name_scripts || state.has_failed() && state.awaits_review(step) {
+        return verdict();
     }
     let needs = step.spec.needs.iter().map(|need| state.step(*need));
     let ends = needs.clone().filter_map(Step::last_finish).map(|finish| finish.stamp);
@@ -44,7 +51,36 @@ pub(crate) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
     let mut details = Details::from_iter(step.spec.cluster.iter().map(|it| detail("cluster", it)));
     details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
     details.extend(work.rules().details());
-    p.record(Event::Proposed(Proposal::new(step.id, None, details).into()))
+    match standing.filter(|review| scripts(&review.details).eq(scripts(&details))) {
+        Some(_) => verdict(),
+        None if state.has_failed() => Err(Halt::Approval),
+        None => p.record(Event::Proposed(Proposal::new(step.id, None, details).into())),
+    }
+}
+
+/// No input pins these, and git may not have them.
+fn scripts(details: &Details) -> impl Iterator<Item = &(String, String)> {
+    details.iter().filter(|(name, _)| name.starts_with(SCRIPT_DETAIL))
+}
+
+/// Halts until the approvers under whom any of these was deployed have agreed that it goes.
+pub(crate) fn before_pruning<'a>(
+    p: &mut Planner,
+    going: impl Iterator<Item = &'a Resource>,
+) -> Progress {
+    let (state, mut unasked, mut progress) = (p.state, BTreeMap::<_, Vec<_>>::new(), Ok(()));
+    for (resource, gate) in going.filter_map(|it| Some((it, state.gate_to_pruning(it)?))) {
+        match state.pruning_review(resource) {
+            Some(_) => progress = Err(Halt::Approval),
+            None => unasked.entry(gate).or_default().push(resource.id),
+        }
+    }
+    // Two steps may be waiting for one resource, so a plan proposes once.
+    match unasked.pop_first() {
+        Some(_) if !p.plan.appends.is_empty() => Err(Halt::Pending),
+        Some((gate, resources)) => p.record(Event::PruningProposed { step: gate.step, resources }),
+        None => progress,
+    }
 }
 
 /// Halts at a change set that has no approval yet.

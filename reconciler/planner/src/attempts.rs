@@ -64,13 +64,13 @@ pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
         let advice = advice.unwrap_or_default();
         return fail(p, step, &format!("{why}, and `once` forbids another try{advice}"));
     }
-    if p.state.awaits_review(step) {
-        return match pin_clusters(p, step).and_then(|()| approval::before_start(p, step)) {
+    if step.needs_approval_to_start() {
+        match pin_clusters(p, step).and_then(|()| approval::before_start(p, step)) {
             Err(Halt::Unreadable(fault)) if fault.class == Class::Invalid => {
-                fail(p, step, &fault.to_string())
+                return fail(p, step, &fault.to_string());
             }
-            halted => halted,
-        };
+            approved => approved?,
+        }
     }
     let fenced = fence::before_attempt(p, step);
     judge_fence(p, step, fenced)?;

@@ -12,6 +12,8 @@ use crate::requests::{not_refused, quiet_from, send};
 use crate::world::{MakeContact, Marks, Request, Sighting};
 use crate::{Append, Halt, Planner, Progress, fact, findings, ownership, shared, tracking};
 
+/// What the claim creates gets no marks, so only the server's reply can bind it.
+pub(crate) const UNMARKED: fact::Flag = fact::Flag("unmarked");
 /// The names that were there before an open claim must fit in its event.
 const MAX_NAME_BYTES: usize = quittance_ledger::MAX_BODY_BYTES * 3 / 4;
 
@@ -231,6 +233,9 @@ pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress 
         Some(other) if p.state.known(&claim.address, &other.identity).is_some() => {
             release(p, claim, "what has the name is on record by itself")
         }
+        Some(_) if UNMARKED.of(claim) && claim.unanswered > 0 => Err(Halt::unaccounted(
+            "the reply to its creation was lost, and it has no marks that show whose it is; delete it yourself if it is this run's",
+        )),
         Some(other) => {
             rules.leave_to_stranger(p, claim, other)?;
             release(p, claim, "the name is a stranger's")

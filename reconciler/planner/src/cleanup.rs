@@ -1,14 +1,14 @@
-//! A step's `cleanup` command, which runs before its teardown and proves nothing.
+//! A step's `cleanup` command, which runs before its teardown. One that passes proves nothing.
 
 use std::sync::Arc;
 
 use quittance_ledger::{Address, Evidence, Outcome, Place, Time};
-use quittance_replay::{Cleanup, Resource, Standing, State, Step};
+use quittance_replay::{Cleanup, GATEWAY_UNUSED, Resource, Standing, State, Step};
 
-use crate::kinds::{open_claim, processes};
+use crate::kinds::{open_claim, processes, unseen};
 use crate::progress::{all, at_rest};
 use crate::removal::remove;
-use crate::steps::command::{self, CUT_SHORT, CommandWork};
+use crate::steps::command::{self, CLEANUP, CUT_SHORT, CommandWork};
 use crate::world::Request;
 use crate::{Halt, Planner, Progress, claims, steps};
 
@@ -16,7 +16,8 @@ use crate::{Halt, Planner, Progress, claims, steps};
 /// of the step's teardown, since a slow cleanup must not use that up.
 pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Time> {
     let state = p.state;
-    let is_going = step.dismantled && !step.pruned;
+    let is_going =
+        step.dismantled && (!step.pruned || state.is_torn_down() && is_owed(state, step));
     if !step.options.cleanup || !is_going || !p.may_delete() {
         return Ok(deadline);
     }
@@ -36,12 +37,50 @@ pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
 
 /// A cleanup that has not passed is tried by each teardown, for as long as it may be of use.
 pub fn cleanup_is_due(state: &State, step: &Step) -> bool {
-    let ran = processes::of(state, step).any(|it| it.request.is_some());
-    let passed = Cleanup::of(state, step).is_some_and(|it| it.outcome == Outcome::Passed);
+    is_outstanding(state, step) && concerning(state, step).any(|it| !it.standing.is_settled())
+        || is_owed(state, step)
+}
+
+fn is_outstanding(state: &State, step: &Step) -> bool {
     step.options.cleanup
-        && ran
-        && !passed
-        && concerning(state, step).any(|it| !it.standing.is_settled())
+        && processes::of(state, step).any(|it| it.request.is_some())
+        && !has_passed(state, step)
+}
+
+fn has_passed(state: &State, step: &Step) -> bool {
+    Cleanup::of(state, step).is_some_and(|it| it.outcome == Outcome::Passed)
+}
+
+/// Says whether the run cannot be clean without the step's cleanup.
+pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
+    // A step that only got a new id has left its cleanup to its successor.
+    let inherits = |other: &Step| {
+        written(state, other).is_some() && written(state, other) == written(state, step)
+    };
+    is_outstanding(state, step)
+        && !was_watched(state, step)
+        && !unseen::is_waived(state, &unseen::cleanup_of(step))
+        && !(step.dropped && state.current_steps().any(inherits))
+}
+
+/// Says whether the gateway saw what the step made. It sees nothing in AWS, and a command that never
+/// came to it has done its work elsewhere.
+fn was_watched(state: &State, step: &Step) -> bool {
+    let came_to_the_gateway = |it: &Resource| {
+        step.dismantled_since.is_none_or(|since| it.recorded < since)
+            && command::has_ended(it)
+            && it.fact(GATEWAY_UNUSED).is_none()
+    };
+    let has_written =
+        state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
+    step.definitions_run().all(|(_, options)| options.track)
+        && state.opening.scope.aws.is_none()
+        && (has_written || processes::of(state, step).any(came_to_the_gateway))
+}
+
+/// Returns the digest of the step's cleanup, as the run file had it when the step last ran.
+pub fn written<'a>(state: &'a State, step: &'a Step) -> Option<&'a str> {
+    processes::of(state, step).filter_map(|it| CLEANUP.of(it)).last()
 }
 
 /// Yields the step's resources, and those that a scan has put down to no step.
@@ -73,7 +112,23 @@ fn start<'a, T>(p: &mut Planner<'a>, step: &'a Step, cleanup: &Resource) -> Prog
     let marks = open_claim.map(|it| claims::marks(p, it)).unwrap_or_default();
     let number = state.resources_of(step).filter(|it| it.address.name == cleanup.address.name);
     let log_name = format!("{}-{}.cleanup-{}", state.opening.run, step.spec.id, number.count());
+    let cluster =
+        command.cluster.clone().or_else(|| only_cluster(state, step).filter(|_| command.track));
+    let command = Arc::new(CommandWork {
+        cluster,
+        handed_out: open_claim::nonces(state, step),
+        ..CommandWork::clone(&command)
+    });
     command::start(p, cleanup, Request::Run { command, marks, log_name })
+}
+
+/// A cleanup works where its step did, whichever context is current by now.
+fn only_cluster(state: &State, step: &Step) -> Option<String> {
+    let mut clusters = state.resources_of(step).filter_map(|it| match &it.address.place {
+        Place::Cluster(name) => Some(name),
+        _ => None,
+    });
+    clusters.next().filter(|first| clusters.all(|other| other == *first)).cloned()
 }
 
 /// Returns the command from the run file, or says why it is not to be run.
@@ -91,7 +146,8 @@ fn program(
         let elsewhere = it.step.is_none()
             && p.state.waived_places.contains(place)
             && Some(place) != cluster.as_ref();
-        it.standing == Standing::Waived && !elsewhere
+        let is_a_thing = !unseen::is_entry(it) || it.address == unseen::cleanup_of(step);
+        it.standing == Standing::Waived && is_a_thing && !elsewhere
     });
     if let Some(spared) = spared {
         return Ok(Err(format!("{} is waived, and the command knows no waivers", spared.address)));

@@ -93,7 +93,8 @@ pub(crate) fn add_to_scan(p: &mut Planner, scan: &mut Scan, fresh: Freshness) ->
         let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
         scan.failure = scan.failure.take().or(failure);
     } else {
-        scan.blind_spots = unlisted;
+        let more = Vec::from_iter(unlisted.into_iter().filter(|it| !scan.blind_spots.contains(it)));
+        scan.blind_spots.extend(more);
     }
     Ok(())
 }

@@ -43,6 +43,8 @@ pub const GENERATED_ID: Flag = Flag("generated_id");
 pub const MARK: Text = Text("mark");
 /// Cloud Control reports on the latest deletion under this token.
 pub const DELETION_REQUEST: Text = Text("deletion_request");
+/// Where in the resource the run has put secrets, so that a later writer can read them back.
+pub const SECRET_PLACES: Text = Text("secret_places");
 /// The member's stack says that it has deleted it, and a read still finds it.
 pub const REPORTED_DELETED: Flag = Flag("reported_deleted");
 /// An index of tags put the resource forward, and its type has no reader. Its name is its ARN.

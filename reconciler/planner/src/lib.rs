@@ -44,7 +44,7 @@ mod teardown;
 mod tracking;
 pub mod world;
 
-pub use cleanup::cleanup_is_due;
+pub use cleanup::{cleanup_is_due, written as written_cleanup};
 pub use exclusive::baseline_key;
 pub use observations::{Observations, Queries};
 pub use plan::{Append, Goal, Order, Plan, Situation, Stop, plan, resumption, stays_up};

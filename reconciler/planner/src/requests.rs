@@ -1,19 +1,28 @@
 //! Sending a request, and reading from the journal what came of the last one.
 
-use quittance_ledger::{Answer, Operation, Time};
+use quittance_ledger::{Answer, Operation, Rules, Time};
 use quittance_replay::{Request as Sent, Resource};
 
+use crate::kinds::stack::{DEPLOY_ROLE, ROLE_IS_OPTIONAL};
 use crate::world::{Request, Target};
 use crate::{Halt, Order, Planner, Progress};
 
 const MAX_SENDS: u32 = 15;
 
 pub(crate) fn target(p: &Planner, resource: &Resource) -> Target {
+    let mut facts = resource.facts.clone();
+    // An earlier release deployed without a role that was denied, and such a run must still end.
+    if p.state.is_torn_down()
+        && p.state.opened_under() < Rules::SAFE_DEFAULTS
+        && DEPLOY_ROLE.of(resource).is_some()
+    {
+        facts.extend([ROLE_IS_OPTIONAL.set()]);
+    }
     Target {
         address: resource.address.clone(),
         identity: resource.identity.clone(),
         created: resource.created,
-        facts: resource.facts.clone(),
+        facts,
         purge: p.state.teardown.is_some() && p.state.purges(resource),
         awaited: p.state.teardown.is_none()
             && p.may_delete()

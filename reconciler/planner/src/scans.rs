@@ -56,7 +56,10 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
     let open_claims = open_claims(state)
         .filter_map(|it| Some((it.claim.as_ref()?.nonce.clone(), claims::opened_in(it, place)?)));
     let (kinds, open_claims) = ((!everything).then(|| kinds.collect()), open_claims.collect());
-    Survey { place: place.clone(), kinds, select, extent, open_claims }
+    // Nobody declared such a cluster, so nobody could narrow its `kinds` to what the role may list.
+    let may_be_denied =
+        matches!(place, Place::Cluster(name) if state.joined_clusters.contains(name));
+    Survey { place: place.clone(), kinds, select, extent, open_claims, may_be_denied }
 }
 
 fn open_claims(state: &State) -> impl Iterator<Item = &Resource> {
@@ -78,22 +81,20 @@ fn horizon(state: &State, place: &Place) -> Option<Horizon> {
 /// Waits for a region's index of tags, and demands an answer from after that and every change.
 pub(crate) fn await_index(p: &mut Planner, place: &Place) -> Progress<Freshness> {
     let indexed = indexed_from(p, place);
-    let lagging = |_| Halt::waiting("`settle` to pass, since AWS's index of tags lags");
+    let lagging = |_| Halt::waiting("AWS's listings and its index of tags to catch up");
     let waited = p.pause_until(indexed).map_err(lagging);
     p.report("run", waited).map(|()| p.after_all_changes().asked_from(indexed))
 }
 
-/// Returns when a region's index of tags is taken to list all that commands have marked. It is the
-/// only source for most types, and it lags.
+/// Returns when a region's listings and its index of tags are taken to have all that commands marked.
 fn indexed_from(p: &Planner, place: &Place) -> Time {
     let state = p.state;
     let holders = state.steps.iter().filter(|step| step.had_an_open_claim());
     let cleanups = holders.clone().filter_map(|step| step.cleanup).map(|it| state.resource(it));
     let cleanups = cleanups.filter(|it| it.request.is_some()).map(|it| it.touched.at);
     let ended = holders.filter_map(|step| Some(step.last_finish()?.stamp.at)).chain(cleanups).max();
-    let any_type = state.opening.scope.aws.as_ref().is_some_and(|aws| aws.kinds.is_empty());
-    match ended.filter(|_| any_type && matches!(place, Place::Region(_))) {
-        Some(ended) => ended.max(state.clock_changed) + p.policy().settle,
+    match ended.filter(|_| matches!(place, Place::Region(_))) {
+        Some(ended) => ended.max(state.clock_changed) + p.policy().settle.max(state.listing_lag),
         None => Time::default(),
     }
 }

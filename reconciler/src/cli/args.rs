@@ -86,6 +86,9 @@ pub enum Command {
     Down {
         /// The environment's name
         name: String,
+        /// Exit 0 if the ledger has never had the name, or is not there
+        #[arg(long)]
+        if_exists: bool,
         #[command(flatten)]
         discards: Discards,
     },
@@ -225,14 +228,14 @@ pub enum Command {
     },
     /// Sign what a step is waiting to do, as `status` shows it
     #[command(
-        after_help = "Example: quittance approve rc-42 data --key manager.pem --ticket CHG-12"
+        after_help = "Example: quittance approve rc-42 data --key manager.pem --expect DIGEST"
     )]
     Approve {
         /// The run's id
         run: String,
         /// The step's id
         step: String,
-        /// Refuse unless the step waits on this digest; repeat it for several change sets
+        /// The digest that you reviewed, once for each change set; without it, a terminal asks
         #[arg(long, value_name = "DIGEST")]
         expect: Vec<String>,
         #[command(flatten)]

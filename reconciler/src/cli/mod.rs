@@ -5,6 +5,7 @@ mod connected;
 mod exit_code;
 mod output;
 mod progress;
+mod review;
 mod screen;
 
 use std::io::Write;
@@ -40,12 +41,7 @@ pub fn main() -> ExitCode {
     let runtime =
         tokio::runtime::Runtime::new().map_err(|error| Error::Internal(error.to_string()));
     let result = runtime.and_then(|runtime| {
-        let result = runtime.block_on(execute(
-            command,
-            &options,
-            table.filter(|it| !it.is_empty()),
-            progress.clone(),
-        ));
+        let result = runtime.block_on(execute(command, &options, table, progress.clone()));
         // A credential plugin that hangs must not keep the process alive.
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         result
@@ -68,13 +64,16 @@ async fn execute(
     let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
     quittance = quittance.with_discards(command.discards())?;
     quittance = table.iter().fold(quittance, Quittance::with_table);
-    if table.is_none()
-        && matches!(
-            command,
-            Command::Reap { .. } | Command::Down { .. } | Command::Resume { all: true, .. }
-        )
-    {
-        Archive::new(&options.ledger).warn_if_missing();
+    match table.as_deref().map(str::trim) {
+        Some("") => {
+            return Err(Error::Input(
+                "`--table` or QUITTANCE_TABLE is empty; give it a value, or leave it out".into(),
+            ));
+        }
+        None if matches!(command, Command::Reap { .. } | Command::Resume { all: true, .. }) => {
+            Archive::new(&options.ledger).require_folder()?
+        }
+        _ => {}
     }
     if let Some(run) = command.run_argument() {
         quittance.resolve(run).await;
@@ -153,7 +152,10 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
                 if it.state == RunState::Closed { INTERRUPTED } else { exit_code(it) }
             })
         }
-        Command::Down { name, .. } => {
+        Command::Down { name, if_exists, .. } => {
+            if !if_exists {
+                quittance.require_environment(&name).await?;
+            }
             quittance.refuse_another_projects(&name, Path::new(DEFAULT_FILE)).await?;
             match quittance.down(&name).await? {
                 Some(status) => out.status(&status, verdict_code),
@@ -247,10 +249,17 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         Command::Waive { run, resource: Some(resource), reason, signer, .. } => {
             out.status(&quittance.waive(&run, &resource, &reason, &signer.signer()).await?, |_| 0)
         }
-        Command::Approve { run, step, signer, expect } => out.status(
-            &quittance.approve_expecting(&run, &step, &signer.signer(), &expect).await?,
-            |_| 0,
-        ),
+        Command::Approve { run, step, signer, expect } => {
+            let expect = if expect.is_empty() {
+                review::ask(&quittance, &run, &step).await?
+            } else {
+                expect
+            };
+            out.status(
+                &quittance.approve_expecting(&run, &step, &signer.signer(), &expect).await?,
+                |_| 0,
+            )
+        }
         Command::Signoff { run, out: folder, signer } => {
             let envelope = quittance.sign_off(&run, &signer.signer(), &folder).await?;
             let History { environment, revision, passed_late, .. } =

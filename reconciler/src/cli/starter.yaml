@@ -15,10 +15,9 @@ vars:
 #   main: {context: staging}
 
 steps: # each follows the one above, unless it has `needs`
-  # Deploy with your own tool. All that a tracked command creates in the cluster is torn down.
+  # Deploy with your own tool. All that a command creates in a cluster is torn down.
   # - id: app
   #   command:
-  #     track: true
   #     run: helm install my-service ./chart -n "my-service-$QUITTANCE_RUN" --create-namespace --wait
   #     cleanup: helm uninstall my-service -n "my-service-$QUITTANCE_RUN" # optional; runs its hooks
   #     shared: [CustomResourceDefinition] # what other runs need too, and is never deleted

@@ -2,6 +2,7 @@
 
 pub(crate) mod aws;
 mod children;
+mod documents;
 mod http;
 pub(crate) mod kube;
 
@@ -11,22 +12,23 @@ mod queries;
 mod readback;
 mod run_names;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Address, Opening, Place};
+use quittance_ledger::{Address, Delegation, Opening, Place};
 use tokio::sync::{Mutex, mpsc, watch};
 
 use self::aws::Aws;
-use self::kube::Cluster;
-use crate::Quittance;
+use self::kube::{Cluster, Clusters};
+pub(crate) use self::preparation::Cleanups;
+use self::processes::CHILD_KEY;
 use crate::cloud::{
     Cause, Cloud, Fault, Intent, Outputs, Receipt, Refusal, Request, ToolRequest, fact,
 };
 use crate::executor::Router;
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;
+use crate::{Quittance, credentials};
 
 /// A server's message can be of any length, and an event cannot.
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -36,12 +38,16 @@ pub(crate) struct Drivers {
     pub quittance: Quittance,
     pub opening: Opening,
     pub aws: Option<Arc<Aws>>,
-    pub clusters: BTreeMap<String, Arc<Cluster>>,
+    pub clusters: Arc<Clusters>,
     /// Only steps and cleanups need the run file. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
     /// For this reason there is no blueprint.
     pub unloaded: String,
+    /// What can still be used of a run file that has changed.
+    pub cleanups: Option<Cleanups>,
     pub secrets: Arc<Secrets>,
+    /// The key that commands get for child runs, if this writer signs.
+    child_key: Option<Delegation>,
     /// This run has taken over these damaged runs, so their children count as its own.
     pub salvaged: Vec<String>,
     interruption: watch::Sender<Option<i32>>,
@@ -65,11 +71,16 @@ impl Drivers {
             None => None,
         };
         let (reports, changes) = mpsc::unbounded_channel();
-        let clusters = (opening.scope.clusters.keys())
-            .map(|name| {
-                (name.clone(), Cluster::new(name, opening, aws.clone(), reports.clone()).into())
-            })
-            .collect();
+        let clusters = Clusters::new(opening, aws.clone(), reports).into();
+        let child_key = quittance.key.as_ref().map(|_| Delegation::draw());
+        let own_key =
+            quittance.key_path.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+        let keys =
+            [("QUITTANCE_KEY", own_key), (CHILD_KEY, child_key.as_ref().map(Delegation::to_text))];
+        let keys = keys.into_iter().filter_map(|(name, text)| Some((name.into(), text?)));
+        credentials::inherited()
+            .chain(keys)
+            .for_each(|(name, value)| secrets.learn_credential(&name, &value));
         let (to_the_loop, tool_requests) = mpsc::unbounded_channel();
         let (quittance, opening) = (quittance.clone(), opening.clone());
         Self {
@@ -79,7 +90,9 @@ impl Drivers {
             clusters,
             blueprint,
             unloaded: "the run file is not loaded".into(),
+            cleanups: None,
             secrets,
+            child_key,
             interruption: watch::Sender::new(None),
             changes: Mutex::new(changes),
             tool_requests: (to_the_loop, Mutex::new(tool_requests)),
@@ -91,14 +104,13 @@ impl Drivers {
         self.aws.as_deref().ok_or_else(|| Fault::invalid("the run has no AWS account"))
     }
 
-    pub fn cluster(&self, name: &str) -> Result<&Cluster, Fault> {
+    pub fn cluster(&self, name: &str) -> Result<Arc<Cluster>, Fault> {
         self.clusters
             .get(name)
-            .map(Arc::as_ref)
             .ok_or_else(|| Fault::invalid(format!("the run has no cluster {name}")))
     }
 
-    pub fn cluster_at(&self, place: &Place) -> Result<&Cluster, Fault> {
+    pub fn cluster_at(&self, place: &Place) -> Result<Arc<Cluster>, Fault> {
         match place {
             Place::Cluster(name) => self.cluster(name),
             _ => Err(Fault::invalid(format!("{place} is no cluster"))),
@@ -137,7 +149,7 @@ impl Drivers {
             }
             (Place::Region(region), _) => self.aws()?.region(region).await?.send(intent).await,
             (Place::Cluster(name), Request::Relay(relay)) => {
-                self.cluster(name)?.relay(relay, &self.secrets).await
+                self.cluster(name)?.relay(&intent.target, relay, &self.secrets).await
             }
             (Place::Cluster(name), _) => self.cluster(name)?.send(intent).await,
             (Place::Host(_), Request::Run { command, marks, log_name }) => {
@@ -162,6 +174,7 @@ impl Cloud for Drivers {
         match &mut result {
             Err(fault) => self.mask(&mut fault.cause),
             Ok(receipt) => {
+                receipt.evidence.extend(self.secret_places(intent));
                 if let Some(text) = receipt.evidence.get_mut(fact::WARNING.0) {
                     let mut warning = Cause::new("", std::mem::take(text));
                     self.mask(&mut warning);
@@ -186,10 +199,7 @@ impl Cloud for Drivers {
 
     async fn changes(&self) -> Vec<Address> {
         let mut changed = Vec::new();
-        // A run without clusters has no watch, and so no sender.
-        if self.changes.lock().await.recv_many(&mut changed, usize::MAX).await == 0 {
-            std::future::pending::<()>().await;
-        }
+        self.changes.lock().await.recv_many(&mut changed, usize::MAX).await;
         changed
     }
 

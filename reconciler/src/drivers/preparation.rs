@@ -4,10 +4,11 @@ use quittance_ledger::{ClusterAccess, Place};
 use quittance_planner::steps::cdk::CdkWork;
 use quittance_planner::steps::kubernetes::KubernetesWork;
 use quittance_planner::steps::{Attempt, Work};
+use quittance_replay::Step;
 
 use super::Drivers;
 use crate::cloud::{Class, Fault};
-use crate::runfile::{Mistake, Touched};
+use crate::runfile::{Blueprint, Mistake, Touched};
 
 impl From<Mistake> for Fault {
     fn from(mistake: Mistake) -> Self {
@@ -15,8 +16,19 @@ impl From<Mistake> for Fault {
     }
 }
 
+/// A run file that has changed, and each step that has a cleanup with the digest of that.
+pub(crate) struct Cleanups {
+    pub file: Blueprint,
+    pub steps: Vec<(Step, String)>,
+}
+
 impl Drivers {
     pub async fn work(&self, attempt: &Attempt) -> Result<Work, Fault> {
+        if let Some(Cleanups { file, steps }) = &self.cleanups
+            && let Some((step, written)) = steps.iter().find(|(step, _)| step.id == attempt.step)
+        {
+            return Ok(file.cleanup(step, written, attempt)?);
+        }
         let blueprint = self.blueprint.as_ref().ok_or_else(|| Fault::invalid(&self.unloaded))?;
         let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
         self.require_the_pinned_clusters(attempt)?;

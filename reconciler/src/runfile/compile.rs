@@ -34,6 +34,7 @@ impl Blueprint {
         }
         self.produced = produced;
         let mut renderer = self.renderer(None, None);
+        renderer.declare_secrets()?;
         let (policy, lifetime) = renderer.policy()?;
         let protect =
             renderer.list(self.file.aws.as_ref().map_or(&[], |aws| &aws.protect), Use::Name)?;
@@ -67,8 +68,11 @@ impl Blueprint {
             steps.push(StepSpec { needs: needs.into_iter().collect(), ..spec });
             renderer.touched.absorb(touched);
         }
-        let Touched { secrets, vars, mut inputs, objections, .. } = renderer.touched;
+        let Touched { secrets, vars, mut inputs, mut objections, .. } = renderer.touched;
+        objections
+            .extend(self.idle_settings()?.into_iter().chain(self.undeclared_secrets(&secrets)));
         let secrets: BTreeSet<_> = secrets.into_iter().map(|(name, _)| name).collect();
+        objections.extend(self.credentials_in_vars(&secrets));
         self.check_graph(&steps)?;
         self.check_vars(overrides, &vars)?;
         inputs.insert(RUN_FILE.into(), self.document.digest.clone());

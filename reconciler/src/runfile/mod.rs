@@ -2,6 +2,7 @@
 
 mod compile;
 mod files;
+mod idle_settings;
 mod interpolate;
 mod kubectl;
 mod limits;
@@ -12,6 +13,8 @@ mod parameters;
 mod render;
 mod schema;
 mod scope;
+mod scripts;
+mod secrets;
 mod spec;
 
 mod steps;
@@ -21,8 +24,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{
-    AwsScope, Event, Evidence, ExclusiveCluster, Opening, StepId, StepOptions, StepSpec, Time, When,
+    AwsScope, Event, Evidence, ExclusiveCluster, Opening, Rules, StepId, StepOptions, StepSpec,
+    Time, When,
 };
+use quittance_planner::steps::command::CommandWork;
 use quittance_planner::steps::{Attempt, Work};
 
 use crate::cloud::Marks;
@@ -39,7 +44,7 @@ use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
 use schema::RunFile;
 pub(crate) use schema::or_empty;
-pub(crate) use scope::parse_duration;
+pub(crate) use scope::{IMPLICIT_CLUSTER, parse_duration};
 pub(crate) use spec::check_pattern;
 pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
 
@@ -55,6 +60,8 @@ pub(crate) struct Blueprint {
     /// This pairs each `produces` path with the position of its step.
     produced: Vec<(usize, PathBuf)>,
     scope_only: bool,
+    /// False for a run that an earlier release opened.
+    tracks_by_default: bool,
     /// This caches the outputs that each template declares, or `None` where they cannot be known.
     template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
     /// This is as much of the run's opening as the file alone decides.
@@ -92,16 +99,55 @@ pub(crate) fn parse_template<T: serde::de::DeserializeOwned>(text: &str) -> Opti
 
 impl Blueprint {
     /// Reads and checks a run file. `run` picks the run's id, given the file's `name`, and `vars`
-    /// override the file's own.
+    /// override the file's own. The defaults are those of the `rules` under which the run opened.
     pub fn load(
         path: &Path,
         run: impl FnOnce(&str) -> String,
         vars: &Evidence,
         secrets: Arc<Secrets>,
+        rules: Rules,
     ) -> Result<Self, Mistake> {
         let mut blueprint = Self::parse(path, run, secrets)?;
+        blueprint.tracks_by_default = rules >= Rules::SAFE_DEFAULTS;
         blueprint.compile(vars)?;
         Ok(blueprint)
+    }
+
+    /// Reads a run file that has changed since `opening`, for [`cleanup`](Self::cleanup) alone.
+    pub fn load_for_cleanups(
+        path: &Path,
+        opening: &Opening,
+        secrets: Arc<Secrets>,
+    ) -> Result<Self, Mistake> {
+        let blueprint = Self::parse(path, |_| opening.run.clone(), secrets)?;
+        let secret_names = opening.secrets.iter().cloned().collect();
+        Ok(Self { vars: opening.vars.clone(), secret_names, ..blueprint })
+    }
+
+    /// Renders the cleanup of `step`, if the file still has the one whose digest is `written`.
+    pub fn cleanup(
+        &self,
+        step: &quittance_replay::Step,
+        written: &str,
+        attempt: &Attempt,
+    ) -> Result<Work, Mistake> {
+        let found = self.file.steps.iter().find(|it| it.id.value == step.spec.id);
+        let found = found.and_then(|it| Some((it.command.as_ref()?, it.id.line)));
+        let (command, line) = found
+            .filter(|(it, _)| it.cleanup_digest().as_deref() == Some(written))
+            .ok_or_else(|| {
+                let (file, id) = (self.document.path.display(), &step.spec.id);
+                Mistake(format!(
+                    "{file} no longer has the `cleanup` and `env` that step {id} ran with"
+                ))
+            })?;
+        let cleanup = self.renderer(None, Some(attempt)).cleanup(
+            command,
+            &step.spec,
+            step.options.track,
+            line,
+        )?;
+        Ok(Work::Command(Arc::new(CommandWork { cleanup, ..CommandWork::default() })))
     }
 
     /// Works like [`load`](Self::load), but leaves out the steps, and the clusters
@@ -146,6 +192,7 @@ impl Blueprint {
             secret_names: BTreeSet::new(),
             produced: Vec::new(),
             scope_only: false,
+            tracks_by_default: true,
             template_outputs: Mutex::default(),
             draft: Opening::default(),
             options: Vec::new(),
@@ -166,7 +213,11 @@ impl Blueprint {
         let conditions = (0..).zip(self.conditions()).filter(|(_, when)| *when != When::Success);
         let conditions =
             conditions.map(|(index, when)| Event::StepConditioned { step: StepId(index), when });
-        steps.map(|it| Event::StepConfigured(it.into())).chain(conditions).chain(clusters)
+        steps
+            .map(|it| Event::StepConfigured(it.into()))
+            .chain(conditions)
+            .chain(clusters)
+            .chain(self.listing_lag().map(|lag| Event::ListingsLag { lag }))
     }
 
     /// Yields the `when` of each step, in the order of the file.
@@ -183,6 +234,10 @@ impl Blueprint {
     /// Returns when a run expires whose life starts, or starts again, now.
     pub fn expiry(&self) -> Option<Time> {
         self.lifetime.map(|lifetime| Time::now() + lifetime)
+    }
+
+    pub fn declares_clusters(&self) -> bool {
+        !self.file.clusters.is_empty()
     }
 
     pub fn folder(&self) -> PathBuf {

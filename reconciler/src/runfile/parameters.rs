@@ -36,7 +36,7 @@ impl Parameter {
         })
     }
 
-    fn as_written(&self, document: &Document) -> String {
+    pub(super) fn as_written(&self, document: &Document) -> String {
         Vec::from_iter(self.items(document).into_iter().map(|item| item.value)).join(",")
     }
 }

@@ -13,6 +13,7 @@ use super::files::{Document, Mistake, suggest, tidy};
 use super::interpolate::{OPEN, Reference, Unfilled, interpolate};
 use super::limits::Size;
 use super::schema::{Text, Texts};
+use super::secrets::undeclared_advice;
 use crate::cloud::Marks;
 
 /// Stands for an output in a trial. It is valid in any name.
@@ -77,7 +78,7 @@ impl Renderer<'_> {
         })
     }
 
-    fn resolve(&mut self, reference: Reference) -> Result<String, String> {
+    pub(super) fn resolve(&mut self, reference: Reference) -> Result<String, String> {
         let blueprint = self.blueprint;
         match reference {
             Reference::RunId => Ok(blueprint.run.clone()),
@@ -109,10 +110,15 @@ impl Renderer<'_> {
             }
             Reference::Secret(name) => {
                 self.touched.secrets.insert((name.into(), self.file.clone()));
-                blueprint
-                    .secrets
-                    .learn_from_environment(name)
-                    .ok_or_else(|| format!("set the environment variable {name}"))
+                blueprint.secrets.learn_from_environment(name).ok_or_else(|| {
+                    let is_named = self.file == blueprint.document.path
+                        || blueprint.document.text.contains(name);
+                    if is_named {
+                        format!("set the environment variable {name}")
+                    } else {
+                        undeclared_advice(name)
+                    }
+                })
             }
             Reference::Output { step, stack, name } => {
                 let ids = blueprint.file.steps.iter().map(|step| step.id.value.as_str());

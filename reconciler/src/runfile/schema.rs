@@ -41,9 +41,12 @@ pub struct RunFile {
     /// Values for `vars.X`. `--var` overrides them, and must supply those left empty.
     #[serde(default, deserialize_with = "or_empty")]
     pub vars: BTreeMap<String, Option<Text>>,
+    /// Environment variables that manifests may read as `secrets.X`, and that are masked.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub secrets: Vec<Text>,
     /// When `reap` may take the run down, from its start or its latest `up`, or `never`. Default 24h.
     pub expires_after: Option<Text>,
-    /// How long to wait for late arrivals. Default 30s.
+    /// How long to wait for late arrivals. Default 30s, and longer for AWS listings that lag.
     pub settle: Option<Text>,
     /// The limit for one call to the cloud. Default 30s.
     pub request_timeout: Option<Text>,
@@ -52,7 +55,7 @@ pub struct RunFile {
     /// What the first SIGINT, SIGTERM or SIGHUP does.
     pub on_signal: Option<OnSignal>,
     pub aws: Option<Aws>,
-    /// By name. Without this, Kubernetes steps use the kubeconfig's current context.
+    /// By name. Without this, Kubernetes steps use the current context, and commands any.
     #[serde(default, deserialize_with = "or_empty")]
     pub clusters: BTreeMap<String, Cluster>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -76,6 +79,7 @@ pub struct Aws {
     /// Anything new since the baseline is residue, marked or not.
     pub exclusive: bool,
     /// Names, ARNs or types that may be new in an exclusive account. `*` matches anything.
+    #[serde(deserialize_with = "or_empty")]
     pub ignore: Vec<Text>,
     /// Refuse to start while another run's marks are in the scope.
     pub require_clean: bool,
@@ -103,6 +107,7 @@ pub struct Cluster {
     /// Anything new since the baseline is residue, marked or not.
     pub exclusive: bool,
     /// Names, kinds or `KIND/name` that may be new in an exclusive cluster. `*` matches anything.
+    #[serde(deserialize_with = "or_empty")]
     pub ignore: Vec<Text>,
 }
 

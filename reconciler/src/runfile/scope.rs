@@ -11,15 +11,20 @@ use super::render::{Rendered, Renderer, UNKNOWN};
 use super::schema::{self, OnSignal, Text};
 use super::steps::{ClusterUse, Step, StepKeys};
 
-const IMPLICIT_CLUSTER: &str = "default";
+/// The run's name for the current context's cluster, if the file declares none.
+pub const IMPLICIT_CLUSTER: &str = "default";
+/// The longest that AWS says a new queue, and a new secret, can be missing from its listing.
+const QUEUE_LAG: Duration = Duration::from_secs(60);
+const SECRET_LAG: Duration = Duration::from_secs(300);
 
 impl Blueprint {
     pub(super) fn keep_scope_only(&mut self) {
+        let has_a_cluster = self.needs_a_cluster() || self.file.steps.iter().any(asks_for_tracking);
         let file = &mut self.file;
         if file.aws.is_none() && file.steps.iter().any(uses_aws) {
             file.aws = Some(schema::Aws::default());
         }
-        if file.clusters.is_empty() && file.steps.iter().any(needs_cluster) {
+        if file.clusters.is_empty() && has_a_cluster {
             file.clusters.insert(IMPLICIT_CLUSTER.into(), schema::Cluster::default());
         }
         file.clusters.retain(|_, cluster| {
@@ -28,6 +33,29 @@ impl Blueprint {
         file.vars.retain(|_, value| value.is_some());
         file.steps.clear();
         self.scope_only = true;
+    }
+
+    /// Says whether a cluster must be pinned before the first step. A tracked command can wait for its
+    /// first write, unless something else in the file counts on its cluster.
+    fn needs_a_cluster(&self) -> bool {
+        let steps = &self.file.steps;
+        let counts_on_it = !self.tracks_by_default
+            || self.file.aws.as_ref().is_some_and(|aws| aws.require_clean)
+            || steps.iter().any(|step| step.queue.is_some() || step.named_cluster().is_some());
+        let always =
+            |step: &Step| step.kinds().any(|keys| keys.cluster_use() == ClusterUse::Always);
+        steps.iter().any(|step| always(step) || counts_on_it && asks_for_tracking(step))
+    }
+
+    /// Returns how long the listings that a scan reads can lag, unless the file says so by `settle`.
+    /// A scan of every type does not hold each run up for secrets, which the tagging API lists too.
+    pub(super) fn listing_lag(&self) -> Option<Duration> {
+        let kinds = &self.draft.scope.aws.as_ref().filter(|_| self.file.settle.is_none())?.kinds;
+        let has = |kind: &str| kinds.iter().any(|it| it == kind);
+        match has("AWS::SecretsManager::Secret") {
+            true => Some(SECRET_LAG),
+            false => (kinds.is_empty() || has("AWS::SQS::Queue")).then_some(QUEUE_LAG),
+        }
     }
 }
 
@@ -126,7 +154,7 @@ impl Renderer<'_> {
 
     pub(super) fn clusters(&mut self) -> Rendered<BTreeMap<String, Cluster>> {
         let file = &self.blueprint.file;
-        if file.clusters.is_empty() && file.steps.iter().any(needs_cluster) {
+        if file.clusters.is_empty() && self.blueprint.needs_a_cluster() {
             return Ok([(
                 IMPLICIT_CLUSTER.into(),
                 self.cluster(IMPLICIT_CLUSTER, &schema::Cluster::default())?,
@@ -203,6 +231,6 @@ fn uses_aws(step: &Step) -> bool {
     step.kinds().any(StepKeys::uses_aws)
 }
 
-fn needs_cluster(step: &Step) -> bool {
-    step.kinds().any(|keys| keys.cluster_use() == ClusterUse::Always)
+fn asks_for_tracking(step: &Step) -> bool {
+    step.command.as_ref().is_some_and(|command| command.stated_tracking() == Some(true))
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use quittance_ledger::{Cluster, PublicKey, StepId, StepSpec, When};
 
 use super::files::{suggest, tidy};
+use super::idle_settings::intended_kind;
 use super::render::{Rendered, Renderer};
 use super::schema::Text;
 use super::steps::{ClusterUse, Step};
@@ -74,6 +75,13 @@ impl Renderer<'_> {
         let check = |text: &Text| {
             let pattern = self.fixed(text)?;
             check_pattern(&pattern).map_err(|why| self.mistake(text, why))?;
+            let kind = pattern.split('/').next().filter(|it| !it.contains('.')).unwrap_or_default();
+            if let Some(meant) = intended_kind(kind) {
+                let why = format!(
+                    "`{kind}` would match nothing; did you mean `{meant}`? Another kind of that name needs its API group"
+                );
+                self.object_to(self.mistake(text, why))?;
+            }
             Ok(pattern)
         };
         patterns.iter().map(check).collect()

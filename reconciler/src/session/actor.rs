@@ -1,6 +1,6 @@
 //! Who is writing, where, and from which source.
 
-use quittance_ledger::{Actor, Evidence, Purpose, evidence};
+use quittance_ledger::{Actor, Delegation, Evidence, Purpose, evidence};
 
 use super::{Quittance, checkout};
 use crate::drivers::processes::host_name;
@@ -34,6 +34,7 @@ impl Quittance {
         let details = [
             ("user", login_name()),
             ("ci_job", ci_job),
+            (Delegation::DETAIL, self.delegation.as_ref().map(|it| it.chain.clone())),
             ("version", Some(env!("CARGO_PKG_VERSION").into())),
         ];
         let details =

@@ -55,8 +55,8 @@ fn objection(
     let digests = BTreeSet::from_iter(pending.iter().map(|it| it.digest()));
     if state.run_keys.contains(key) {
         Some("this is the run's own key, which cannot approve; use an approver's key".into())
-    } else if !step.spec.approvers.contains(key) {
-        Some(format!("this key is not among the `approvers` of step {id}"))
+    } else if !pending.iter().all(|it| it.admits(key)) {
+        Some(format!("this key is not among the `approvers` of what step {id} is waiting to do"))
     } else if pending.is_empty() {
         Some(format!("step {id} is not waiting for approval"))
     } else if expected.is_empty() || digests == expected.iter().map(|it| Some(&**it)).collect() {

@@ -34,7 +34,7 @@ impl Quittance {
                 let state = unmasked(state, &secrets_of(&state.opening));
                 resource_called(&state, resource).map(|it| it.id).map_err(|_| unknown)
             })?;
-            let signature = self.key.as_ref().map(|key| {
+            let signature = self.persons_key().map(|key| {
                 key.sign(&Statement::waiver(&state.opening.uid, resource, &reason, name, ticket))
             });
             let signature = signature.transpose()?;
@@ -62,7 +62,7 @@ impl Quittance {
             let reason = recordable(state, reason)?;
             let mut waiver = PlaceWaiver::new(place_called(state, place)?, &reason, name, ticket);
             let statement = Statement::place_waiver(&state.opening.uid, &waiver);
-            waiver.signature = self.key.as_ref().map(|key| key.sign(&statement)).transpose()?;
+            waiver.signature = self.persons_key().map(|key| key.sign(&statement)).transpose()?;
             Ok(vec![Event::PlaceWaived(waiver.into())])
         })
         .await

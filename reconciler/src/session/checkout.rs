@@ -4,12 +4,50 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use quittance_ledger::{Evidence, digest, evidence};
+use quittance_ledger::{Actor, Evidence, Purpose, digest, evidence};
+use quittance_planner::steps::command::SCRIPT;
+use quittance_replay::{State, checkout_of};
 
+use super::Quittance;
+use super::reload::Unusable;
+use crate::Error;
 use crate::runfile::{Blueprint, digest_path};
 
 const MAX_NAMED: usize = 20;
 const CHANGE_DIGITS: usize = 32;
+
+impl Quittance {
+    /// Fails if the steps that the run has behind it ran on other code, so that their results are stale.
+    pub(super) fn require_same_checkout(
+        &self,
+        state: &State,
+        files: &Blueprint,
+    ) -> Result<(), Error> {
+        let now = self.actor(Purpose::Run, Evidence::new(), Some(files));
+        let then = state.writers.iter().rfind(|it| it.used_the_files).map(|it| &it.actor);
+        // A step that is under way may itself be changing files that git tracks.
+        let version = |actor: &Actor| {
+            let commit = actor.details.get("commit")?.clone();
+            Some((commit, state.outcome().map(|_| checkout_of(actor))))
+        };
+        let checkout = match then.and_then(version).zip(version(&now)) {
+            Some((then, now)) if then.0 != now.0 => Some("the git commit".into()),
+            Some((then, now)) if then != now => Some("a file that git tracks".into()),
+            _ => None,
+        };
+        let ended = state.steps.iter().filter(|step| step.is_over());
+        let ran =
+            ended.flat_map(|step| state.resources_of(step).filter(|it| it.attempt == step.attempt));
+        let mut scripts = ran.flat_map(|processes| SCRIPT.all(processes));
+        let script = scripts.find(|(path, then)| {
+            digest_path(&files.folder().join(path)).is_ok_and(|now| now != *then)
+        });
+        let run = &state.opening.run;
+        script.map(|(path, _)| path).or(checkout).map_or(Ok(()), |what| {
+            Err(Error::Input(Unusable::Changed { what, run: run.clone() }.with_advice(run)))
+        })
+    }
+}
 
 /// Returns `commit`, `dirty`, `changes` and `untracked_inputs`, as far as there is a repository.
 pub(super) fn describe(files: &Blueprint) -> Evidence {

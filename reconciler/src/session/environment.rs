@@ -40,7 +40,11 @@ impl Quittance {
             let lookup = self.look_up(name).await?;
             let run = lookup.open().map_or(&lookup.free, |state| &state.opening.run);
             let options = &options_for(run, options);
-            let mut files = Some(self.draft(options, Mode::Environment)?);
+            let mut files = Some(self.draft_for(
+                options,
+                Mode::Environment,
+                lookup.open().filter(|it| !it.is_torn_down()),
+            )?);
             // Preflight comes before the lock is taken, so that a refusal leaves nothing behind.
             let checked = match files.take_if(|_| lookup.open().is_none()) {
                 Some((blueprint, opening)) => Some(self.check_new_run(blueprint, opening).await?),
@@ -69,6 +73,20 @@ impl Quittance {
         // For a closed run, this registers a stop that a crash has left unregistered.
         let status = self.teardown(&latest.opening.run).await?;
         Ok((latest.run_state(false) != RunState::Closed).then_some(status))
+    }
+
+    /// Fails if `up` has never opened a run of this name here. A job that has the wrong ledger, or a
+    /// typo in the name, would otherwise pass and leave the environment up.
+    pub(crate) async fn require_environment(&self, name: &str) -> Result<(), Error> {
+        let (lookup, store) = (self.look_up(name).await?, self.store().await?);
+        if lookup.latest.is_some() || store.is_salvaged(&format!("{name}-1")).await? {
+            return Ok(());
+        }
+        self.refuse_an_open_runs_id(name).await?;
+        Err(Error::Input(format!(
+            "there has never been an environment {name} in {}; check the name and the ledger, or add `--if-exists`",
+            store.name()
+        )))
     }
 
     /// Projects that share a ledger may pick the same name. Fails if the current folder has run
@@ -148,13 +166,16 @@ impl Quittance {
         blueprint: &Blueprint,
         files: &Opening,
     ) -> bool {
-        if state.outcome().is_some() || state.teardown.is_some() || !state.waived_places.is_empty()
+        let awaits_a_person = state.run_state(false) == RunState::Waiting;
+        if state.outcome().is_some() && !awaits_a_person
+            || state.teardown.is_some()
+            || !state.waived_places.is_empty()
         {
             return false;
         }
         let actor = self.actor(Purpose::Run, Default::default(), Some(blueprint));
         // What only a command reads is not pinned, so only a clean checkout vouches for it.
-        let comparable = state.run_state(false) == RunState::Waiting
+        let comparable = awaits_a_person
             || actor.details.get("dirty").is_some_and(|dirty| dirty == "false")
             || !state
                 .current_steps()

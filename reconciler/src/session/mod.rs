@@ -29,12 +29,13 @@ mod writer;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, Purpose, RunState, SigningKey};
+use quittance_ledger::{Delegation, Evidence, Purpose, RunState, SigningKey};
 use quittance_planner::{Goal, resumption};
 use quittance_replay::{Archive, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 
 use crate::Error;
+use crate::drivers::processes::CHILD_KEY;
 use crate::executor::Observer;
 use crate::store::Store;
 pub(crate) use actor::login_name;
@@ -48,9 +49,11 @@ pub use stuck_stacks::Remedies;
 #[derive(Clone)]
 pub struct Quittance {
     pub(crate) ledger: PathBuf,
-    table: Option<String>,
+    pub(crate) table: Option<String>,
     store: Arc<OnceCell<Store>>,
-    key: Option<SigningKey>,
+    pub(crate) key: Option<SigningKey>,
+    /// How the key came from a parent run, if it did.
+    pub(crate) delegation: Option<Delegation>,
     pub(crate) key_path: Option<PathBuf>,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) pod_logs: Option<PathBuf>,
@@ -82,13 +85,17 @@ impl RunOptions {
 }
 
 impl Quittance {
-    /// Works on the ledger in this folder, which the first run creates.
+    /// Works on the ledger in this folder, which the first run creates. Within a command of a signed
+    /// run, it signs with the key that the command was given for child runs.
     pub fn new(ledger: impl Into<PathBuf>) -> Self {
+        let file = std::env::var_os(CHILD_KEY).and_then(|path| std::fs::read_to_string(path).ok());
+        let delegation = file.and_then(|text| Delegation::from_text(&text));
         Self {
             ledger: ledger.into(),
             table: None,
             store: Arc::default(),
-            key: None,
+            key: delegation.as_ref().map(Delegation::key),
+            delegation,
             key_path: None,
             observer: Arc::new(()),
             pod_logs: None,
@@ -106,12 +113,17 @@ impl Quittance {
     /// has a passphrase it asks the agent, and then the terminal.
     pub fn with_key(self, file: &Path) -> Result<Self, Error> {
         let key = read_key(file, crate::ssh_agent::find)?;
-        Ok(Self { key: Some(key), key_path: Some(file.into()), ..self })
+        Ok(Self { key: Some(key), delegation: None, key_path: Some(file.into()), ..self })
     }
 
     fn required_key(&self, what: &str) -> Result<&SigningKey, Error> {
         let missing = || Error::Input(format!("{what} is signed, so it needs `--key KEY`"));
-        self.key.as_ref().ok_or_else(missing)
+        self.persons_key().ok_or_else(missing)
+    }
+
+    /// A key for child runs stands for no person.
+    fn persons_key(&self) -> Option<&SigningKey> {
+        self.key.as_ref().filter(|_| self.delegation.is_none())
     }
 
     /// Tells `observer` about each run as it goes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Chain, Event, Header, Opening, Parent, Purpose, Rules, RunState, Series, random_id,
+    Chain, Event, Header, Opening, Parent, Purpose, Rules, RunState, Series, is_run_id, random_id,
 };
 use quittance_planner::Goal;
 use quittance_replay::{State, Status};
@@ -36,18 +36,30 @@ impl Quittance {
         options: &RunOptions,
         mode: Mode,
     ) -> Result<(Blueprint, Opening), Error> {
+        self.draft_for(options, mode, None)
+    }
+
+    /// Does as [`draft`](Self::draft). An `open` run keeps the defaults that it started with.
+    pub(super) fn draft_for(
+        &self,
+        options: &RunOptions,
+        mode: Mode,
+        open: Option<&State>,
+    ) -> Result<(Blueprint, Opening), Error> {
+        let rules = open.map_or(Rules::CURRENT, State::opened_under);
         let id = |name: &str| {
             options.id.clone().unwrap_or_else(|| {
                 generated_id(if mode == Mode::Account { "account" } else { name })
             })
         };
         let blueprint = match mode {
-            Mode::Steps | Mode::Environment => load_steps(options, id)?,
+            Mode::Steps | Mode::Environment => load_steps(options, id, rules)?,
             Mode::Engine | Mode::Account => {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
             }
         };
-        if let Some(objection) = blueprint.objections.first() {
+        let is_repeated = mode != Mode::Environment && open.is_some();
+        if let Some(objection) = blueprint.objections.first().filter(|_| !is_repeated) {
             return Err(Error::Input(blueprint.secrets().mask_name(&objection.0)));
         }
         if matches!(mode, Mode::Steps | Mode::Environment) && blueprint.draft.steps.is_empty() {
@@ -71,12 +83,19 @@ impl Quittance {
     }
 
     pub(super) async fn start(&self, options: &RunOptions, mode: Mode) -> Result<Status, Error> {
-        let (blueprint, opening) = self.draft(options, mode)?;
         let store = self.store().await?;
+        let known = match options.id.as_deref().filter(|id| is_run_id(id)) {
+            Some(id) if store.has(id).await? => Some(store.load(id).await?.state),
+            _ => None,
+        };
+        let (blueprint, opening) = self.draft_for(options, mode, known.as_ref())?;
         // Preflight comes before the lock is taken, so that a refusal leaves nothing behind.
-        let checked = match store.has(&opening.run).await? {
-            true => None,
-            false => Some(self.check_new_run(blueprint, opening.clone()).await?),
+        let checked = match known {
+            Some(state) if mode == Mode::Steps => {
+                self.require_same_checkout(&state, &blueprint).map(|()| None)?
+            }
+            Some(_) => None,
+            None => Some(self.check_new_run(blueprint, opening.clone()).await?),
         };
         let mut lock = store.lock_and_load(&opening.run).await?;
         let result = match (lock.run.as_ref().map(|run| run.state.clone()), checked) {
@@ -197,9 +216,10 @@ impl Quittance {
 pub(super) fn load_steps(
     options: &RunOptions,
     id: impl FnOnce(&str) -> String,
+    rules: Rules,
 ) -> Result<Blueprint, Error> {
     let secrets = Arc::new(Secrets::default());
-    Blueprint::load(&options.file, id, &options.vars, secrets.clone())
+    Blueprint::load(&options.file, id, &options.vars, secrets.clone(), rules)
         .map_err(|mistake| Error::Input(secrets.mask_name(&mistake.0)))
 }
 

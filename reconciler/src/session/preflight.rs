@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use quittance_ledger::{Address, Event, Evidence, Opening, Place, Scan, StepKind, kind, random_id};
+use quittance_ledger::{
+    Address, ClusterAccess, ClusterPin, Event, Evidence, Opening, Place, Scan, StepKind, kind,
+    random_id,
+};
 use quittance_planner::kinds::object::Role;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::kubernetes::KubernetesWork;
@@ -15,7 +18,7 @@ use super::keep::require_keepable;
 use crate::Error;
 use crate::cloud::{Class, Extent, Fault, Inventory, Phase, Select, Survey, ask, fact};
 use crate::drivers::Drivers;
-use crate::runfile::{Blueprint, UNKNOWN, suggest};
+use crate::runfile::{Blueprint, IMPLICIT_CLUSTER, UNKNOWN, suggest};
 
 const IDENTITIES_PER_EVENT: usize = 500;
 
@@ -121,12 +124,31 @@ pub(super) async fn confirm_scope(
     }
 }
 
+/// Fails if commands have written to the current context, and that now leads to another cluster.
+/// They would deploy everything a second time there.
+pub(super) async fn require_same_context(drivers: &Drivers, state: &State) -> Result<(), Error> {
+    let follows_the_context =
+        drivers.blueprint.as_ref().is_some_and(|it| it.draft.scope.clusters.is_empty());
+    let pin = state.opening.scope.clusters.get(IMPLICIT_CLUSTER).and_then(|it| it.pin.as_ref());
+    match pin.filter(|_| follows_the_context) {
+        Some(ClusterPin { access: ClusterAccess::Context(name), .. })
+            if drivers.clusters.is_current_context_foreign().await =>
+        {
+            Err(Error::Input(format!(
+                "the scope of run {} has the cluster of the context {name}, and the current context leads to another; switch back to it",
+                state.opening.run
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Checks every pin. Returns what the clouds call us, and the places that could not be confirmed.
 async fn identify(drivers: &Drivers, waived: &[Place]) -> (Evidence, Vec<(Place, Fault)>) {
     let (mut identities, mut failures) = (Evidence::new(), Vec::new());
     let scope = &drivers.opening.scope;
-    let pinned = drivers.clusters.iter().filter(|(name, _)| {
-        scope.clusters[*name].pin.is_some() && !waived.contains(&Place::Cluster(name.to_string()))
+    let pinned = drivers.clusters.all().into_iter().filter(|(name, _)| {
+        scope.clusters[name].pin.is_some() && !waived.contains(&Place::Cluster(name.to_string()))
     });
     let mut regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
     let region = regions.find(|region| !waived.contains(region));
@@ -252,6 +274,7 @@ async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
             select,
             extent: if whole { Extent::All } else { Extent::Listed },
             open_claims: Vec::new(),
+            may_be_denied: false,
         };
         let inventory = ask(drivers, vec![survey]).await.remove(0);
         baseline_events(drivers, place, inventory, exclusive, require_clean)

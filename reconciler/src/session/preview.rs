@@ -168,7 +168,7 @@ fn suggest_tracking(opening: &Opening, work: &Work) -> Option<String> {
     let likely =
         !opening.scope.clusters.is_empty() || words.any(|word| CLUSTER_TOOLS.contains(&word));
     (likely && !command.track).then(|| format!(
-        "step {}: its command is not tracked, so what it creates in a cluster without the run's marks would stay; set `track: true`",
+        "step {}: its command is not tracked, so what it creates in a cluster without the run's marks would stay; remove `track: false`",
         command.step
     ))
 }

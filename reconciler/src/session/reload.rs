@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quittance_ledger::{Evidence, Opening};
+use quittance_planner::written_cleanup;
+use quittance_replay::{State, Step};
 
+use crate::drivers::Cleanups;
 use crate::runfile::{Blueprint, Mistake, RUN_FILE};
 use crate::secrets::Secrets;
 
@@ -34,18 +37,41 @@ impl Unusable {
 /// Loads the run file from `file`, from where it was, or from the current folder. Fails if an input
 /// has changed since the run opened.
 pub(super) fn reload(
-    opening: &Opening,
+    state: &State,
     file: Option<&Path>,
     secrets: Arc<Secrets>,
 ) -> Result<Blueprint, Unusable> {
-    let recorded = PathBuf::from(&opening.run_file);
-    let nearby = places_nearby(&recorded);
-    let found =
-        file.or_else(|| std::iter::once(&*recorded).chain(nearby).find(|path| path.is_file()));
-    let path = found.ok_or_else(|| Unusable::Gone(recorded.clone()))?;
-    let blueprint = Blueprint::load(path, |_| opening.run.clone(), &opening.vars, secrets)?;
+    let (opening, rules) = (&state.opening, state.opened_under());
+    let blueprint = Blueprint::load(
+        &find(opening, file)?,
+        |_| opening.run.clone(),
+        &opening.vars,
+        secrets,
+        rules,
+    )?;
     same_inputs(opening, &blueprint.draft)?;
     Ok(blueprint)
+}
+
+/// Reads the cleanups from a run file that can no longer be used whole.
+pub(super) fn reload_cleanups(
+    state: &State,
+    file: Option<&Path>,
+    secrets: Arc<Secrets>,
+) -> Option<Cleanups> {
+    let written = |step: &Step| Some((step.clone(), written_cleanup(state, step)?.to_owned()));
+    let file =
+        Blueprint::load_for_cleanups(&find(&state.opening, file).ok()?, &state.opening, secrets)
+            .ok()?;
+    Some(Cleanups { file, steps: state.steps.iter().filter_map(written).collect() })
+}
+
+fn find(opening: &Opening, file: Option<&Path>) -> Result<PathBuf, Unusable> {
+    let recorded = Path::new(&opening.run_file);
+    let found = file.or_else(|| {
+        std::iter::once(recorded).chain(places_nearby(recorded)).find(|path| path.is_file())
+    });
+    found.map(PathBuf::from).ok_or_else(|| Unusable::Gone(recorded.into()))
 }
 
 /// Yields where the run file would be if the current folder were a part of another checkout.

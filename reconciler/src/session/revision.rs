@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use quittance_ledger::{
     Cluster, ClusterAccess, Event, Evidence, Opening, Outcome, Purpose, RevisedStep, Revision,
-    StepId, StepSpec,
+    Rules, StepId, StepSpec,
 };
 use quittance_planner::Goal;
 use quittance_replay::State;
@@ -16,7 +16,7 @@ use super::secrets::relearn_secrets;
 use super::writer::{after, refuse_changed_secret, refuse_elsewhere, unmasked};
 use crate::Error;
 use crate::drivers::Drivers;
-use crate::runfile::{Blueprint, can_be_recorded};
+use crate::runfile::{Blueprint, IMPLICIT_CLUSTER, can_be_recorded};
 use crate::store::RunLock;
 
 /// This revision has passed every check.
@@ -73,6 +73,8 @@ impl Quittance {
         // The new files are pinned afresh, to see where they would lead by themselves.
         let mut afresh = Drivers::new(self, &files, Some(blueprint), secrets.clone()).await;
         pin(&mut afresh).await?;
+        let joined = Vec::from_iter(join_implicit_cluster(state, &afresh).await?);
+        let state = &*after(state, Purpose::Run, &joined)?;
         require_same_scope(state, &afresh)?;
         let (uid, home, scope) = (&state.opening.uid, &state.opening.home, &state.opening.scope);
         let opening =
@@ -95,6 +97,7 @@ impl Quittance {
             return Err(refusal(&drivers, "steps", why));
         }
         let state = after(state, Purpose::Run, &events)?.into_owned();
+        events.splice(0..0, joined);
         drivers.opening = state.opening.clone();
         relearn_secrets(&drivers, &state).await;
         Ok(Prepared { drivers, events, state, notes })
@@ -118,6 +121,28 @@ fn revision(state: &State, blueprint: &Blueprint, mut files: Opening) -> Event {
     });
     files.policy.expires = renewed_expiry(state, blueprint);
     Event::Revised(Revision::new(files, steps.collect()).into())
+}
+
+/// In a run that began with commands alone, the first `kubernetes` step brings its cluster in.
+async fn join_implicit_cluster(state: &State, afresh: &Drivers) -> Result<Option<Event>, Error> {
+    let known = &state.opening.scope.clusters;
+    let is_open = state.opened_under() >= Rules::SAFE_DEFAULTS
+        && known.keys().all(|name| state.joined_clusters.contains(name))
+        && !known.contains_key(IMPLICIT_CLUSTER)
+        && afresh.blueprint.as_ref().is_some_and(|it| !it.declares_clusters());
+    let uids = |cluster: &Cluster| cluster.pin.as_ref().map(|pin| pin.namespace_uids.clone());
+    let new = afresh.opening.scope.clusters.get(IMPLICIT_CLUSTER);
+    let Some(cluster) = new.filter(|new| is_open && known.values().all(|it| uids(it) != uids(new)))
+    else {
+        return Ok(None);
+    };
+    let time = async { afresh.cluster(IMPLICIT_CLUSTER)?.time().await }.await;
+    let time = time.map_err(|fault| refusal(afresh, "kubernetes", fault))?;
+    Ok(Some(Event::ClusterJoined {
+        name: IMPLICIT_CLUSTER.into(),
+        cluster: cluster.clone().into(),
+        time,
+    }))
 }
 
 fn start_afresh(state: &State) -> String {

@@ -47,7 +47,8 @@ impl Quittance {
             return Ok(preview);
         };
         let run = &open.opening.run;
-        let (blueprint, files) = self.draft(&options_for(run, options), Mode::Environment)?;
+        let (blueprint, files) =
+            self.draft_for(&options_for(run, options), Mode::Environment, lookup.open())?;
         let goes_on = self.is_unfinished_work_on(open, &blueprint, &files);
         let Prepared { drivers, mut state, notes, .. } =
             self.prepare_revision(open, blueprint, files).await?;

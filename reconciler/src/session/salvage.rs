@@ -151,7 +151,8 @@ impl Quittance {
         opening.policy.engine_driven = false;
         let pinned = preflight(self, blueprint, opening, false).await?.drivers.opening;
         // Only the steps show which secrets must be masked in what is found.
-        let Opening { secrets, steps, .. } = load_steps(options, |_| run.into())?.draft;
+        let Opening { secrets, steps, .. } =
+            load_steps(options, |_| run.into(), quittance_ledger::Rules::CURRENT)?.draft;
         let mut opening = Opening { uid, secrets, steps, ..pinned };
         // Without its baseline, all that is in an exclusive account would look new.
         opening.scope.aws.iter_mut().for_each(|aws| aws.exclusive = false);

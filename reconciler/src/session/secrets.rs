@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use quittance_ledger::StepKind;
+use quittance_planner::fact::SECRET_PLACES;
 use quittance_planner::kinds::helm_release::release_of;
 use quittance_planner::steps::Attempt;
-use quittance_replay::{State, Step};
+use quittance_replay::{Standing, State, Step};
+use serde_json::json;
 
+use crate::cloud::Fault;
 use crate::drivers::Drivers;
+use crate::executor::secret_places::{locate, recover};
 
 /// If a secret stays unknown, no free text from outside is shown or recorded.
 pub(super) async fn relearn_secrets(drivers: &Drivers, state: &State) {
@@ -19,7 +23,9 @@ pub(super) async fn relearn_secrets(drivers: &Drivers, state: &State) {
         let (attempt, aws) = (Attempt::latest(state, step), state.opening.scope.aws.as_ref());
         knows_all &= drivers.blueprint.as_ref().is_some_and(|it| it.learn_secrets(&attempt, aws));
     }
-    if !(read_from_clusters(drivers, state).await && knows_all) {
+    let (of_secrets, earlier) =
+        futures::join!(read_from_clusters(drivers, state), read_earlier_values(drivers, state));
+    if !(of_secrets && earlier && knows_all) {
         secrets.withhold_free_text();
     }
 }
@@ -45,4 +51,35 @@ async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
         drivers.cluster_at(place)?.relearn_secrets(namespace, &drivers.secrets).await
     });
     try_join_all(reads).await.is_ok()
+}
+
+/// Reads back what earlier writers put where a secret belongs, since its value may have changed.
+/// Says if that worked.
+async fn read_earlier_values(drivers: &Drivers, state: &State) -> bool {
+    let there = state
+        .resources
+        .iter()
+        .filter(|it| matches!(it.standing, Standing::Owned | Standing::Excepted));
+    let reads = there.map(|resource| async move {
+        let (address, secrets) = (&resource.address, &drivers.secrets);
+        let outputs = resource.preparations.iter().rev().find_map(|it| it.outputs.as_ref());
+        let in_outputs = outputs.and_then(|outputs| locate(&json!({"outputs": outputs}), secrets));
+        let recorded = SECRET_PLACES.of(resource).filter(|it| !it.is_empty());
+        let places = Vec::from_iter(recorded.into_iter().chain(in_outputs.as_deref()));
+        if !places.is_empty() && !state.waived_places.contains(&address.place) {
+            let documents = drivers.documents(resource).await?;
+            let each =
+                documents.iter().flat_map(|document| places.iter().map(move |it| (document, it)));
+            for (number, (document, places)) in each.enumerate() {
+                recover(
+                    document,
+                    places,
+                    &format!("{}-{}-{number}", address.local_name(), resource.id.0),
+                    secrets,
+                );
+            }
+        }
+        Ok::<_, Fault>(())
+    });
+    join_all(reads).await.iter().all(Result::is_ok)
 }

@@ -20,7 +20,8 @@ impl Quittance {
         let key = self.required_key("a sign-off")?;
         let archive = self.archive(Needs::Everything).await?;
         require_fit_for_sign_off(&archive, run)?;
-        std::fs::create_dir_all(out)
+        quittance_ledger::private_folder()
+            .create(out)
             .map_err(|error| Error::Input(format!("{}: {error}", out.display())))?;
         if self.can_write_to(&archive, run).await? {
             let recorded = self.attest(run, Purpose::Approve, |state| {
@@ -43,6 +44,6 @@ impl Quittance {
         let store = self.store().await?;
         let file = std::fs::File::options().append(true).open(store.folder().journal_path(run));
         let home = archive.load(run)?.state.opening.home;
-        Ok(is_run_id(run) && home == store.home() && (home != Home::Folder || file.is_ok()))
+        Ok(is_run_id(run) && store.can_be_home(&home) && (home != Home::Folder || file.is_ok()))
     }
 }

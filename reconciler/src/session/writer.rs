@@ -15,8 +15,8 @@ use quittance_planner::{Goal, unfinished_scan};
 use quittance_replay::{Impossible, State, Status, Step, Writer, shell_word};
 
 use super::Quittance;
-use super::preflight::confirm_scope;
-use super::reload::reload;
+use super::preflight::{confirm_scope, require_same_context};
+use super::reload::{reload, reload_cleanups};
 use super::secrets::{has_secret_manifests, relearn_secrets};
 use super::tampering::{require_as_in_file, require_signatures};
 use crate::Error;
@@ -93,6 +93,9 @@ impl Quittance {
             require_signatures(&state)?;
         }
         let (identities, unreachable) = confirm_scope(&drivers, &state).await?;
+        if has_steps {
+            require_same_context(&drivers, &state).await?;
+        }
         let discard = self.discard_event(&state, &drivers).await?;
         let actor =
             self.actor(purpose, identities, drivers.blueprint.as_ref().filter(|_| has_steps));
@@ -125,12 +128,13 @@ impl Quittance {
         let state = &*unmasked(state, &secrets);
         let opening = &state.opening;
         let wants_file = |step: &Step| {
-            step.options.cleanup
-                || has_secret_manifests(state, step)
+            has_secret_manifests(state, step)
                 || state.resources_of(step).any(|it| queue_api::CANCELS.of(it))
         };
-        let (blueprint, unloaded) = match (has_steps || state.current_steps().any(wants_file))
-            .then(|| reload(opening, file, secrets.clone()))
+        let (blueprint, unloaded) = match (has_steps
+            || state.current_steps().any(wants_file)
+            || state.steps.iter().any(|step| step.options.cleanup))
+        .then(|| reload(state, file, secrets.clone()))
         {
             Some(Err(unloaded)) if has_steps => {
                 return Err(Error::Input(secrets.mask_name(&unloaded.with_advice(&opening.run))));
@@ -150,6 +154,8 @@ impl Quittance {
         }
         let mut drivers = Drivers::new(self, opening, blueprint, secrets).await;
         drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
+        drivers.cleanups =
+            unloaded.as_ref().and_then(|_| reload_cleanups(state, file, drivers.secrets.clone()));
         drivers.unloaded = unloaded.unwrap_or(drivers.unloaded);
         relearn_secrets(&drivers, state).await;
         Ok(drivers)
@@ -284,6 +290,8 @@ pub(super) fn refuse_approvers_key(state: &State, actor: &Actor) -> Result<(), E
 pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
     let secrets = Secrets::default();
     opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
+    crate::credentials::inherited()
+        .for_each(|(name, value)| secrets.learn_credential(&name, &value));
     secrets.into()
 }
 

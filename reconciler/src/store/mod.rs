@@ -192,15 +192,13 @@ impl Store {
     pub async fn lock_and_load(&self, run: &str) -> Result<RunLock, Error> {
         let mut lock = self.lock(run).await?;
         let read = async {
-            Ok::<_, Error>((self.find(run).await?, self.registered(run).await?.is_some()))
+            let found = self.find(run).await?;
+            if let Some(found) = &found {
+                self.require_home(run, &found.state.opening.home).await?;
+            }
+            Ok::<_, Error>((found, self.registered(run).await?.is_some()))
         };
         let failure = match read.await {
-            Ok((Some(found), _)) if found.state.opening.home != self.home() => {
-                Error::Input(format!(
-                    "the home of run {run} is {}, and only that accepts appends",
-                    found.state.opening.home
-                ))
-            }
             Ok(found) => {
                 (lock.run, lock.registered) = found;
                 return Ok(lock);
@@ -209,6 +207,24 @@ impl Store {
         };
         lock.release().await;
         Err(failure)
+    }
+
+    /// Says whether a run that opened in `home` can be appended to here. AWS restores a table under
+    /// a new name, so any table that has a table's run is that one or its restored copy.
+    pub fn can_be_home(&self, home: &Home) -> bool {
+        self.table.is_some() == matches!(home, Home::Table(_))
+    }
+
+    async fn require_home(&self, run: &str, home: &Home) -> Result<(), Error> {
+        match (&self.table, home) {
+            (Some(table), Home::Table(original)) if *home != self.home() => {
+                table.require_superseded(original, run).await
+            }
+            _ if self.can_be_home(home) => Ok(()),
+            _ => Err(Error::Input(format!(
+                "the home of run {run} is {home}, and only that accepts appends"
+            ))),
+        }
     }
 
     pub async fn register(&self, registration: Registration) -> Result<(), Error> {

@@ -6,11 +6,11 @@ use std::fmt;
 use quittance_ledger::{Outcome, PublicKey, RunState, Time};
 use serde::{Deserialize, Serialize};
 
+use super::approvals;
 use super::decisions::{self, Decision};
 use super::policy::{Policy, Requirement, Role};
-use crate::state::has_change_sets;
 use crate::trust::{Inspection, Inspector, children};
-use crate::{Approval, State, Step, Writer, commit_of};
+use crate::{State, Writer, commit_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +20,8 @@ pub enum Control {
     Roles,
     Separation,
     Times,
+    Clean,
+    Require,
     Approval,
     Committed,
     Signoff,
@@ -28,6 +30,7 @@ pub enum Control {
     KubeAudit,
     Cloudtrail,
     Checkpoints,
+    Population,
 }
 
 impl fmt::Display for Control {
@@ -46,10 +49,15 @@ impl Control {
             Self::Roles => {
                 "Each approval, waiver and sign-off is signed by a key that had that role."
             }
-            Self::Separation => "Nobody approved a run that they signed.",
+            Self::Separation => {
+                "Nobody approved, waived or signed off anything in a run that they signed."
+            }
+            Self::Clean => "The run has not stayed with residue, or unproven.",
+            Self::Require => "An entry of the policy's `require` names the release.",
+            Self::Population => "The period has at least one run.",
             Self::Times => "Times are in order, and agree with the servers' and the checkpoints'.",
             Self::Approval => {
-                "The steps that the policy names exist, and were approved before they acted."
+                "The steps that the policy names exist, and no change by them or to their work was unapproved."
             }
             Self::Committed => "Every input was tracked, and unchanged in the recorded commit.",
             Self::Signoff => {
@@ -66,8 +74,21 @@ impl Control {
     }
 }
 
-/// A control that applies fails in each of these ways. One that does not apply has `None`.
-type Faults = Option<Vec<String>>;
+/// How a run does under a control that applies to it.
+pub enum Judgement {
+    /// It passes if there are none.
+    Faults(Vec<String>),
+    /// The run is open, and still has time.
+    NotYet,
+}
+
+impl Judgement {
+    const PASS: Self = Self::Faults(Vec::new());
+
+    fn fault(why: impl Into<String>) -> Self {
+        Self::Faults(vec![why.into()])
+    }
+}
 
 pub struct Tester<'a> {
     pub policy: &'a Policy,
@@ -78,33 +99,40 @@ pub struct Tester<'a> {
 }
 
 impl Tester<'_> {
-    /// Returns the faults under each control that applies to the run.
-    pub fn test(&self, found: &Inspection, decisions: &[Decision]) -> Vec<(Control, Vec<String>)> {
+    /// Judges the run under each control that applies to it.
+    pub fn test(&self, found: &Inspection, decisions: &[Decision]) -> Vec<(Control, Judgement)> {
         let state = &found.run.state;
         let required = self.requirements(state);
         let misdatings = found.misdatings().map(|it| it.text.clone());
-        let results = [
+        let faults = [
             (Control::Intact, Some([&found.contradictions[..], &found.alterations].concat())),
             (Control::Signed, Some(self.signed(state))),
             (Control::Roles, decisions::faults(decisions)),
-            (Control::Separation, self.separation(state)),
+            (Control::Separation, self.separation(state, decisions)),
             (Control::Times, Some(misdatings.collect())),
-            (Control::Approval, self.approval(state, &required)),
+            (Control::Require, self.named(state, &required)),
+            (Control::Approval, approvals::faults(state, self.policy, &required)),
             (Control::Committed, required.iter().any(|it| it.committed).then(|| committed(state))),
+            (Control::Passed, self.is_gate.then(|| Vec::from_iter(not_passed(state)))),
+        ];
+        let over_time = [
+            (Control::Clean, self.clean(state)),
             (
                 Control::Signoff,
                 required.iter().find(|it| it.signoff).and_then(|_| self.signoff(state)),
             ),
             (Control::ClosedWithin, self.closed_within(state, &required)),
-            (Control::Passed, self.is_gate.then(|| Vec::from_iter(not_passed(state)))),
         ];
-        results.into_iter().filter_map(|(control, faults)| Some((control, faults?))).collect()
+        let all =
+            faults.into_iter().map(|(control, faults)| (control, faults.map(Judgement::Faults)));
+        all.chain(over_time)
+            .filter_map(|(control, judgement)| Some((control, judgement?)))
+            .collect()
     }
 
-    /// The proof of an account has a run file's name, but releases nothing.
     pub fn requirements(&self, state: &State) -> Vec<&Requirement> {
         let all = self.policy.requirements(&state.opening.name);
-        all.filter(|_| !state.opening.policy.account_wide || state.has_run_a_step()).collect()
+        all.filter(|_| is_a_release(state)).collect()
     }
 
     fn signed(&self, state: &State) -> Vec<String> {
@@ -129,75 +157,69 @@ impl Tester<'_> {
         copies.into_iter().chain(unwritten).chain(of_writers).collect()
     }
 
-    /// The fold keeps one key from doing both, so this is about one person's two keys.
-    fn separation(&self, state: &State) -> Faults {
-        state.approvals().next()?;
+    fn separation(&self, state: &State, decisions: &[Decision]) -> Option<Vec<String>> {
+        decisions.iter().find(|it| it.key.is_some())?;
         let holder = |key: &PublicKey| Some(self.policy.name_of(key)?.trim().to_lowercase());
         let signers = state.signers().filter_map(|(_, key)| key.ok());
         let signers = BTreeSet::from_iter(signers.chain(&state.run_keys).filter_map(holder));
-        let own = state.approvals_by_step().filter_map(|(step, approval)| {
-            signers.get(&holder(&approval.key)?)?;
-            let (name, step) = (self.policy.name_of(&approval.key)?, &state.step(step).spec.id);
-            Some(format!("{name} signed the run and approved its step {step}"))
+        let own = decisions.iter().filter_map(|Decision { key, who, kind, of, .. }| {
+            signers.get(&holder(key.as_ref()?)?)?;
+            Some(format!("{} signed both the run and the {kind} of {of}", who.as_ref()?))
         });
         Some(own.collect())
     }
 
-    fn approval(&self, state: &State, required: &[&Requirement]) -> Faults {
-        let ids = BTreeSet::from_iter(required.iter().flat_map(|it| &it.approval));
-        let faults = ids.iter().filter_map(|id| match state.step_named(id) {
-            Some(step) if !step.dropped => match self.unapproved_act(state, step) {
-                Some(at) => {
-                    Some(format!("step {id} acted at {at} with no approval that the policy counts"))
-                }
-                None if step.spec.approvers.is_empty() => {
-                    Some(format!("step {id} has no `approvers`"))
-                }
-                None => (state.outcome() == Some(Outcome::Passed) && !step.passed())
-                    .then(|| format!("the run passed without step {id}")),
-            },
-            _ => Some(format!("it has no step {id}")),
-        });
-        (!ids.is_empty()).then(|| faults.collect())
+    /// A release must not escape its requirements by being renamed.
+    fn named(&self, state: &State, required: &[&Requirement]) -> Option<Vec<String>> {
+        let name = &state.opening.name;
+        let unnamed =
+            || format!("no entry of `require` names the release `{name}`; one for \"*\" names all");
+        let applies = self.policy.has_requirements() && is_a_release(state);
+        applies.then(|| Vec::from_iter(required.is_empty().then(unnamed)))
     }
 
-    /// Returns when the step first acted with no approval by someone who had that role.
-    fn unapproved_act(&self, state: &State, step: &Step) -> Option<Time> {
-        let counts = |approvals: &[Approval], acted: Time| {
-            let has_role =
-                |it: &Approval| self.policy.objection(&it.key, Role::Approve, it.at).is_none();
-            approvals.iter().any(|it| it.at <= acted && has_role(it))
+    /// The proof of an account reports on other runs, which are judged by themselves.
+    fn clean(&self, state: &State) -> Option<Judgement> {
+        let why = match (self.inspector.archive.run_state(state), state.verdict) {
+            _ if !is_a_release(state) => return None,
+            (RunState::Closed, _) => return Some(Judgement::PASS),
+            (RunState::Unresolved, Some(verdict)) => format!("its verdict is {verdict}"),
+            (RunState::Held, _) if state.is_pruning() => {
+                "what its last revision dropped is still there".into()
+            }
+            (RunState::Interrupted, _) if state.is_torn_down() => {
+                "its teardown was never finished".into()
+            }
+            (RunState::Interrupted, Some(verdict)) => format!("it stopped {verdict}"),
+            (RunState::Interrupted, _) if state.is_expired(self.now) => {
+                "it was interrupted, and has expired without a teardown".into()
+            }
+            _ => return Some(Judgement::NotYet),
         };
-        let own = state.preparations().filter(|it| it.change_set.step == step.id);
-        let executions = own.filter_map(|it| Some((it.executed?.at, &it.approvals[..])));
-        let starts = step.history.iter().map(|attempt| attempt.started);
-        let starts = starts.filter(|started| !has_change_sets(step.definition_at(*started).0));
-        let starts = starts.map(|started| {
-            let review = state.reviews.iter().rfind(|it| {
-                (it.step, &it.change_set) == (step.id, &None)
-                    && it.proposed < started
-                    && state.revision_at(it.proposed) == state.revision_at(started)
-            });
-            (started.at, review.map_or(&[][..], |it| &it.approvals))
-        });
-        executions
-            .chain(starts)
-            .filter(|(at, approvals)| !counts(approvals, *at))
-            .map(|(at, _)| at)
-            .min()
+        Some(Judgement::fault(why))
     }
 
-    fn signoff(&self, state: &State) -> Faults {
-        // A run that failed or is still open cannot be signed off, unless it once could be.
-        (self.is_gate || state.has_passed_clean() || !state.sign_offs.is_empty()).then_some(())?;
+    fn signoff(&self, state: &State) -> Option<Judgement> {
+        let is_due = state.has_passed_clean() && !state.has_released_nothing();
+        if !is_due && !self.is_gate && state.sign_offs.is_empty() {
+            let may_yet_pass = state.rest != Some(RunState::Closed)
+                && state.outcome().is_none_or(|it| it == Outcome::Passed);
+            return may_yet_pass.then_some(Judgement::NotYet);
+        }
         let latest = (state.sign_offs.iter())
             .rfind(|it| self.policy.objection(&it.key, Role::Signoff, it.stamp.at).is_none());
         Some(match latest {
-            None => vec!["it has no sign-off on the record that the policy counts".into()],
-            Some(it) if state.has_looked_since(it.stamp.seq) => {
-                vec![format!("a later look at {} has superseded its sign-off", state.attached.at)]
+            None => Judgement::fault("it has no sign-off on the record that the policy counts"),
+            Some(_) if state.has_released_nothing() => {
+                Judgement::fault("it is signed off, and ran no step")
             }
-            Some(it) => Vec::from_iter(self.superseding_child(state, it.stamp.at)),
+            Some(it) if state.has_looked_since(it.stamp.seq) => Judgement::fault(format!(
+                "a later look at {} has superseded its sign-off",
+                state.attached.at
+            )),
+            Some(it) => {
+                Judgement::Faults(Vec::from_iter(self.superseding_child(state, it.stamp.at)))
+            }
         })
     }
 
@@ -222,19 +244,26 @@ impl Tester<'_> {
         None
     }
 
-    fn closed_within(&self, state: &State, required: &[&Requirement]) -> Faults {
+    fn closed_within(&self, state: &State, required: &[&Requirement]) -> Option<Judgement> {
         let limits = required.iter().filter_map(|it| it.closed_within.as_ref());
         let limit = limits.min_by_key(|limit| limit.duration)?;
         let (due, allowed) = (state.opened + limit.duration, &limit.text);
-        match state.closed {
-            Some(closed) if closed <= due => Some(Vec::new()),
-            Some(closed) => {
-                Some(vec![format!("it closed at {closed}, more than {allowed} after it opened")])
+        Some(match state.closed {
+            Some(closed) if closed <= due => Judgement::PASS,
+            Some(closed) => Judgement::fault(format!(
+                "it closed at {closed}, more than {allowed} after it opened"
+            )),
+            None if self.now <= due => Judgement::NotYet,
+            None => {
+                Judgement::fault(format!("it is still open, more than {allowed} after it opened"))
             }
-            None => (self.now > due)
-                .then(|| vec![format!("it is still open, more than {allowed} after it opened")]),
-        }
+        })
     }
+}
+
+/// The proof of an account has a run file's name, but releases nothing.
+fn is_a_release(state: &State) -> bool {
+    !state.opening.policy.account_wide || state.has_run_a_step()
 }
 
 fn committed(state: &State) -> Vec<String> {

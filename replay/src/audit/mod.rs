@@ -1,6 +1,7 @@
 //! `audit` asks whether the runs of a period meet a policy, where `verify` only asks whether their
 //! record is intact. Like that, it never consults the index.
 
+mod approvals;
 mod controls;
 mod decisions;
 mod output;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 use quittance_ledger::{Time, digest};
 use rayon::prelude::*;
 
-use self::controls::{Control, Tester};
+use self::controls::{Control, Judgement, Tester};
 use self::decisions::Decision;
 pub(crate) use self::policy::Policy;
 use self::policy::Role;
@@ -48,7 +49,7 @@ impl Engagement<'_> {
 /// This is all that is kept of a run of the population.
 struct Tested {
     row: RunRow,
-    faults: Vec<(Control, Vec<String>)>,
+    faults: Vec<(Control, Judgement)>,
     decisions: Vec<Decision>,
     notes: Vec<String>,
     absent_logs: usize,
@@ -89,11 +90,20 @@ pub(crate) fn audit<'a>(archive: &Archive, asked: &Engagement<'a>) -> Result<Wor
     for Tested { row, faults, decisions, notes, .. } in tested {
         paper.runs.push(row);
         let position = Some(paper.runs.len() - 1);
-        faults.into_iter().for_each(|(control, faults)| paper.record(control, position, faults));
+        for (control, judgement) in faults {
+            match judgement {
+                Judgement::Faults(faults) => paper.record(control, position, faults),
+                Judgement::NotYet => paper.mark(control, position, Standing::NotJudged),
+            }
+        }
         paper.decisions.extend(decisions);
         paper.notes.extend(notes);
     }
 
+    if paper.runs.is_empty() {
+        let why = "no run was open in the period, so nothing was tested; check `--since`, `--until` and the ledger";
+        paper.record(Control::Population, None, vec![why.into()]);
+    }
     let claims = Vec::from_iter(claims.into_iter().flatten());
     for (source, paths) in asked.logs() {
         // A gate answers for its own run's time.
@@ -121,7 +131,8 @@ fn examine(
     let found = match found {
         // Nothing says when a damaged run was, so it belongs to every period.
         Err(Error::Broken(damage) | Error::Newer(damage)) => {
-            let (row, faults) = (RunRow::unreadable(id), vec![(Control::Intact, vec![damage])]);
+            let (row, faults) =
+                (RunRow::unreadable(id), vec![(Control::Intact, Judgement::Faults(vec![damage]))]);
             let tested =
                 Tested { row, faults, decisions: Vec::new(), notes: Vec::new(), absent_logs: 0 };
             return Ok(((is_gated || asked.run.is_none()).then_some(tested), None));
@@ -205,7 +216,8 @@ fn not_ruled_out(inspector: &Inspector, asked: &Engagement, paper: &Workpaper) -
     let all = &inspector.checkpoints;
     let count =
         |holds: &dyn Fn(&RunRow) -> bool| paper.runs.iter().filter(|row| holds(row)).count();
-    let unrequired = count(&|row| row.opened.is_some() && !row.has_requirements);
+    let ungated =
+        count(&|row| row.controls.contains_key(&Control::Approval) && row.has_ungated_changes);
     let uncovered = count(&|row| row.controls.values().any(|it| *it == Standing::NotCovered));
     let caveats = [
         Some(match all.last() {
@@ -221,10 +233,10 @@ fn not_ruled_out(inspector: &Inspector, asked: &Engagement, paper: &Workpaper) -
         inspector.register.as_ref().filter(|it| !it.rebuilds.is_empty()).map(|_| {
             "that a run was removed, cut short or rewritten before the register was rebuilt".into()
         }),
-        (asked.policy.has_requirements() && unrequired > 0).then(|| {
-            format!("that a release was renamed to escape `require`, which does not apply to {}", counted(unrequired, "run"))
-        }),
-        asked.kube_audit.is_empty().then(|| {
+        (ungated > 0).then(|| {
+format!("that a step with no `approvers` did what needed approval, in {}; `approval: [\"*\"]` checks that", counted(ungated, "run"))
+}),
+asked.kube_audit.is_empty().then(|| {
             "that a runner's identity changed a cluster outside any run; `--kube-audit PATH` checks that".into()
         }),
         asked.cloudtrail.is_empty().then(|| {

@@ -22,12 +22,15 @@ impl Workpaper<'_> {
     /// `html` is where the workpaper was written, if it was.
     pub fn write_summary(&self, out: &mut dyn Write, html: Option<&Path>) -> io::Result<()> {
         let mut rows = vec![
-            ["CONTROL", "PASS", "FAIL", "ACCEPTED", "NOT COVERED", "FINDINGS"].map(String::from),
+            ["CONTROL", "PASS", "FAIL", "ACCEPTED", "NOT COVERED", "NOT JUDGED", "FINDINGS"]
+                .map(String::from),
         ];
         rows.extend(self.controls.iter().map(|it| {
-            let counts = [it.pass, it.fail, it.accepted, it.not_covered, it.findings];
-            let [pass, fail, accepted, not_covered, findings] = counts.map(|it| it.to_string());
-            [it.control.to_string(), pass, fail, accepted, not_covered, findings]
+            let counts =
+                [it.pass, it.fail, it.accepted, it.not_covered, it.not_judged, it.findings];
+            let [pass, fail, accepted, not_covered, not_judged, findings] =
+                counts.map(|it| it.to_string());
+            [it.control.to_string(), pass, fail, accepted, not_covered, not_judged, findings]
         }));
         table(out, &rows)?;
         let (open, accepted): (Vec<_>, Vec<_>) =
@@ -54,6 +57,11 @@ impl Workpaper<'_> {
             )
             .chain(self.logs.iter().map(|it| format!("note: {it}")))
             .chain(self.notes.iter().map(|it| format!("note: {it}")))
+            .chain(
+                (self.runs.iter().filter(|_| self.is_gate))
+                    .flat_map(|it| &it.not_seen)
+                    .map(|it| format!("not seen: {it}")),
+            )
             .chain(unused)
             .chain(self.not_ruled_out.iter().map(|it| format!("not ruled out: {it}")))
             .chain(self.sample.iter().map(|it| format!("sample: {}", it.runs.join(", "))))
@@ -100,6 +108,7 @@ impl Workpaper<'_> {
         let mut head =
             headings("run name state outcome verdict opened last_event commit signed_by sampled");
         head.extend(self.controls.iter().map(|it| it.control.to_string()));
+        head.push("not_seen".into());
         let rows = self.runs.iter().map(|it| {
             let sampled = self.sample.as_ref().is_some_and(|sample| sample.runs.contains(&it.run));
             let facts = [
@@ -116,7 +125,7 @@ impl Workpaper<'_> {
             ];
             let results =
                 self.controls.iter().map(|tally| or_empty(it.controls.get(&tally.control)));
-            facts.into_iter().chain(results).collect()
+            facts.into_iter().chain(results).chain([it.not_seen.join("; ")]).collect()
         });
         [head].into_iter().chain(rows).collect()
     }

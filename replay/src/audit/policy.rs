@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
 use super::controls::Control;
+use crate::blanks::blanks;
 use crate::period::{Period, parse_end, parse_start};
 use crate::trust::Authorities;
 use crate::{Error, files};
@@ -135,11 +136,17 @@ impl Policy {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = files::read(path)?;
         let text = files::decode(&bytes);
-        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+        let options = || serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         let file: PolicyFile =
-            serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+            serde_saphyr::from_str_with_options(&text, options()).map_err(|error| {
                 Error::input(path, error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
             })?;
+        let blanks = blanks(&text, options()).map_err(|why| Error::input(path, why))?;
+        // An empty `accepted` accepts nothing, and an empty `reason` has its own message.
+        let is_allowed = |path: &[String]| path == ["accepted"] || path == ["accepted", "reason"];
+        if let Some(blank) = blanks.iter().find(|blank| !is_allowed(&blank.path)) {
+            return Err(Error::input(path, format!("line {}: {blank}", blank.line)));
+        }
         let folder = path.parent().unwrap_or(path);
         let holder = |KeyEntry { name, key, roles, from, until }: KeyEntry| {
             let key = PublicKey::read(&folder.join(key));
@@ -177,8 +184,11 @@ impl Policy {
         }
         (1..).zip(&self.accepted).find_map(|(number, it)| {
             let why = match it {
-                _ if it.run.is_some() == it.request.is_some() => "needs either `run` or `request`",
                 _ if it.reason.trim().is_empty() => "needs a `reason`",
+                Acceptance { control: Control::Population, run: None, request: None, .. } => {
+                    return None;
+                }
+                _ if it.run.is_some() == it.request.is_some() => "needs either `run` or `request`",
                 _ => return None,
             };
             Some(format!("entry {number} of `accepted` {why}"))

@@ -6,10 +6,12 @@ use quittance_ledger::{Head, Outcome, PublicKey, RunState, Time, Verdict};
 use serde::Serialize;
 
 use super::Engagement;
+use super::approvals::changers;
 use super::controls::Control;
 use super::decisions::Decision;
 use super::policy::{Acceptance, Policy};
 use super::reconcile::{LogSummary, Reconciliation};
+use crate::coverage::limits_of_the_verdict;
 use crate::period::Period;
 use crate::text::counted;
 use crate::{Archive, Error, State};
@@ -43,6 +45,8 @@ pub struct Workpaper<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Pass,
+    /// The run is open, and still has time.
+    NotJudged,
     NotCovered,
     Accepted,
     Fail,
@@ -68,6 +72,11 @@ pub struct RunRow {
     /// These are the policy's names, or the keys that it lacks.
     pub signed_by: String,
     pub has_requirements: bool,
+    /// A step with no approvers changed something.
+    #[serde(skip)]
+    pub has_ungated_changes: bool,
+    /// What its verdict did not see.
+    pub not_seen: Vec<String>,
     /// A control that does not apply is left out.
     pub controls: BTreeMap<Control, Standing>,
 }
@@ -92,6 +101,7 @@ pub struct Tally {
     pub fail: usize,
     pub accepted: usize,
     pub not_covered: usize,
+    pub not_judged: usize,
     pub findings: usize,
 }
 
@@ -136,6 +146,8 @@ impl RunRow {
             commit: summary.commit,
             signed_by: Vec::from_iter(signers).join(", "),
             has_requirements,
+            has_ungated_changes: changers(state).any(|step| step.spec.approvers.is_empty()),
+            not_seen: limits_of_the_verdict(state),
             controls: BTreeMap::new(),
         }
     }
@@ -145,7 +157,9 @@ impl Acceptance {
     fn covers(&self, finding: &Finding) -> bool {
         let same = |one: &Option<String>, other: &Option<String>| one.is_some() && one == other;
         self.control == finding.control
-            && (same(&self.run, &finding.run) || same(&self.request, &finding.request))
+            && (self.control == Control::Population
+                || same(&self.run, &finding.run)
+                || same(&self.request, &finding.request))
     }
 }
 
@@ -201,10 +215,10 @@ impl<'a> Workpaper<'a> {
         self.findings.push(finding);
     }
 
-    fn mark(&mut self, control: Control, position: Option<usize>, standing: Standing) {
+    pub(super) fn mark(&mut self, control: Control, position: Option<usize>, standing: Standing) {
         if !self.controls.iter().any(|it| it.control == control) {
-            let (wording, [pass, fail, accepted, not_covered, findings]) =
-                (control.wording(), [0; 5]);
+            let (wording, [pass, fail, accepted, not_covered, not_judged, findings]) =
+                (control.wording(), [0; 6]);
             self.controls.push(Tally {
                 control,
                 wording,
@@ -212,6 +226,7 @@ impl<'a> Workpaper<'a> {
                 fail,
                 accepted,
                 not_covered,
+                not_judged,
                 findings,
             });
         }
@@ -256,6 +271,7 @@ impl<'a> Workpaper<'a> {
             for standing in self.runs.iter().filter_map(|row| row.controls.get(&tally.control)) {
                 *match standing {
                     Standing::Pass => &mut tally.pass,
+                    Standing::NotJudged => &mut tally.not_judged,
                     Standing::NotCovered => &mut tally.not_covered,
                     Standing::Accepted => &mut tally.accepted,
                     Standing::Fail => &mut tally.fail,

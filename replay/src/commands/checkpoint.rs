@@ -1,11 +1,12 @@
 //! The arguments of `checkpoint`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::{Connections, ReadOptions, no_key, write_output};
+use crate::files::Readers;
 use crate::trust::{checkpoint, read_key};
 use crate::{Archive, Error};
 
@@ -30,16 +31,19 @@ impl Options {
         connections: &dyn Connections,
         out: &mut dyn Write,
     ) -> Result<(), Error> {
-        let real = |path: &Option<PathBuf>| path.as_ref()?.canonicalize().ok();
-        if let Some(after) =
-            real(&self.after).filter(|after| Some(after) == real(&self.output).as_ref())
-        {
-            return Err(Error::input(&after, "the chain needs this one too; choose another name"));
+        // `mktemp` leaves an empty file.
+        let has_content =
+            |path: &&Path| path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        if let Some(taken) = self.output.as_deref().filter(has_content) {
+            return Err(Error::input(
+                taken,
+                "it already exists, and a checkpoint overwrites nothing; choose another name",
+            ));
         }
         let key = options.key.as_deref().ok_or_else(no_key)?;
         let key = read_key(key, |key| connections.agent_key(key))?;
         let authority = self.timestamp.as_deref().map(|url| (url, connections));
         let signed = checkpoint(archive, &key, self.after.as_deref(), authority)?;
-        write_output(&signed, self.output.as_deref(), out)
+        write_output(&signed, self.output.as_deref(), Readers::Anyone, out)
     }
 }

@@ -7,12 +7,12 @@ use clap::{Args, ValueEnum};
 use quittance_ledger::{Home, PublicKey, Register, RunState, Summary, Time};
 use serde::Serialize;
 
-use super::fail_on;
+use super::{fail_on, metrics};
 use crate::archive::{is_salvaged, visit_file};
 use crate::index::{Extract, Listing};
 use crate::period::Period;
 use crate::text::{csv, json, or_empty, table, with_key};
-use crate::{Archive, Error, Standing};
+use crate::{Archive, Error};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
@@ -34,7 +34,7 @@ enum Format {
     Prometheus,
 }
 
-const STATES: [RunState; 6] = {
+pub(super) const STATES: [RunState; 6] = {
     use RunState::{Closed, Held, Interrupted, Running, Unresolved, Waiting};
     [Running, Interrupted, Waiting, Held, Unresolved, Closed]
 };
@@ -46,22 +46,28 @@ fn parse_state(text: &str) -> Result<RunState, String> {
 
 /// This is a run's summary, and what the register has no field for.
 #[derive(Serialize)]
-struct Row {
+pub(super) struct Row {
     #[serde(flatten)]
-    run: Summary,
+    pub run: Summary,
     /// Each name under `approvals` was given with the key at the same position.
     approval_keys: Vec<PublicKey>,
+    /// What the verdict did not see. A table's register does not say, so there it can be `None`.
+    pub not_seen: Option<Vec<String>>,
 }
 
 impl From<Listing> for Row {
     fn from(listing: Listing) -> Self {
-        Self { run: listing.summary, approval_keys: listing.approval_keys }
+        Self {
+            run: listing.summary,
+            approval_keys: listing.approval_keys,
+            not_seen: Some(listing.not_seen),
+        }
     }
 }
 
 impl Options {
     pub fn run(&self, archive: &Archive, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
-        archive.warn_if_missing();
+        archive.require_folder()?;
         let is_file = archive.folder.root().is_file();
         let (register, damage) = if is_file { (None, None) } else { archive.sound_register()? };
         let (mut runs, unreadable) = match is_file {
@@ -81,7 +87,10 @@ impl Options {
             Format::Json => json(out, &runs)?,
             Format::Text => table(out, &rows(&runs, str::to_uppercase))?,
             Format::Csv => csv(out, &rows(&runs, str::to_owned))?,
-            Format::Prometheus => write_metrics(archive, register.as_ref(), &runs, out)?,
+            Format::Prometheus => {
+                let unreadable = unreadable.len() + damage.iter().count();
+                metrics::write(archive, register.as_ref(), &runs, unreadable, out)?
+            }
         }
         fail_on(damage.into_iter().chain(unreadable).collect())
     }
@@ -105,7 +114,7 @@ fn summaries(
             }
             // Listing a table pulls few closed runs, so the register's summary stands in.
             (None | Some(Ok(_)), Some(summary)) if whole && is_copy => {
-                Ok(Row { run: summary.clone(), approval_keys: Vec::new() })
+                Ok(Row { run: summary.clone(), approval_keys: Vec::new(), not_seen: None })
             }
             _ => archive
                 .visit_registered(&id, register, |_, _| {})
@@ -126,12 +135,12 @@ fn summaries(
     Ok((runs, unreadable))
 }
 
-fn is_due(run: &Summary, now: Time) -> bool {
+pub(super) fn is_due(run: &Summary, now: Time) -> bool {
     !matches!(run.state, RunState::Closed | RunState::Running)
         && run.expires.is_some_and(|expires| expires <= now)
 }
 
-fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 12]> {
+fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 13]> {
     let headings = [
         "run",
         "name",
@@ -145,9 +154,10 @@ fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 12]> {
         "exceptions",
         "who",
         "expires",
+        "not_seen",
     ];
     let now = Time::now();
-    let row = |Row { run, approval_keys }: &Row| {
+    let row = |Row { run, approval_keys, not_seen }: &Row| {
         let approvals = run.approvals.iter().enumerate();
         let approvals = approvals.map(|(at, name)| match approval_keys.get(at) {
             None => format!("{name} (key not in this copy)"),
@@ -166,58 +176,8 @@ fn rows(runs: &[Row], heading: fn(&str) -> String) -> Vec<[String; 12]> {
             run.exceptions.to_string(),
             run.who.clone(),
             or_empty(run.expires.filter(|_| run.state != RunState::Closed)),
+            not_seen.as_ref().map_or("?".into(), |lines| lines.len().to_string()),
         ]
     };
     std::iter::once(headings.map(heading)).chain(runs.iter().map(row)).collect()
-}
-
-fn write_metrics(
-    archive: &Archive,
-    register: Option<&Register>,
-    runs: &[Row],
-    out: &mut dyn Write,
-) -> Result<(), Error> {
-    let runs = Vec::from_iter(runs.iter().map(|row| &row.run));
-    use RunState::{Closed, Unresolved};
-    let now = Time::now();
-    writeln!(out, "# HELP quittance_runs Runs by state.\n# TYPE quittance_runs gauge")?;
-    for state in STATES {
-        let count = runs.iter().filter(|run| run.state == state).count();
-        writeln!(out, "quittance_runs{{state=\"{state}\"}} {count}")?;
-    }
-    writeln!(
-        out,
-        "# HELP quittance_runs_due Runs that reap would take.\n# TYPE quittance_runs_due gauge"
-    )?;
-    writeln!(out, "quittance_runs_due {}", runs.iter().filter(|run| is_due(run, now)).count())?;
-
-    let mut by_kind = BTreeMap::<String, [u64; 3]>::new();
-    for run in runs.iter().filter(|run| run.state != Closed) {
-        let state = archive.visit_registered(&run.run, register, |_, _| {})?.state;
-        let overdue = is_due(run, now) || run.state == Unresolved;
-        for resource in state.resources.iter().filter(|resource| !resource.standing.is_settled()) {
-            let unwanted = overdue || resource.step.is_none() || state.is_to_go(resource);
-            let owned = resource.standing == Standing::Owned;
-            let counts = by_kind.entry(resource.address.kind.clone()).or_default();
-            for (count, applies) in counts.iter_mut().zip([!unwanted, owned, overdue]) {
-                *count += u64::from(applies);
-            }
-        }
-    }
-    let gauges = [
-        ("wanted", "Resources that a run still has use for."),
-        ("owned", "Resources that are bound and not proven absent."),
-        ("overdue", "Resources of runs that are due or unresolved."),
-    ];
-    for (column, (name, help)) in gauges.into_iter().enumerate() {
-        writeln!(
-            out,
-            "# HELP quittance_resources_{name} {help}\n# TYPE quittance_resources_{name} gauge"
-        )?;
-        for (kind, counts) in &by_kind {
-            let kind = crate::printable(kind).replace('\\', "\\\\").replace('"', "\\\"");
-            writeln!(out, "quittance_resources_{name}{{kind=\"{kind}\"}} {}", counts[column])?;
-        }
-    }
-    Ok(())
 }

@@ -5,17 +5,18 @@ mod checkpoint;
 mod history;
 mod keygen;
 mod list;
+mod metrics;
 mod outputs;
 mod verify;
 mod who;
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use quittance_ledger::{PrivateKey, PublicKey, RunState, SigningKey, is_run_id};
 
+use crate::files::{self, Readers, refuse_evidence};
 use crate::{Archive, Error, Format, Run, Status, report};
 
 /// The global options that the read-only commands obey.
@@ -227,7 +228,9 @@ impl ReadCommand {
             Self::List(list) => list.run(archive, json, out),
             Self::Replay(history) => history.run(archive, json, out),
             Self::Outputs(outputs) => outputs.run(archive, json, out),
-            Self::Who { identity } => who::run(archive, identity, json, out),
+            Self::Who { identity } => {
+                archive.require_folder().and_then(|()| who::run(archive, identity, json, out))
+            }
             Self::Keygen { name } => keygen::run(name, json, out),
             Self::Status { run } => status(archive, run, json, out),
             Self::Audit(audit) => audit.run(archive, json, out),
@@ -241,7 +244,13 @@ impl ReadCommand {
                 let implied = output.as_deref().and_then(Format::from_extension);
                 let format =
                     format.or(json.then_some(Format::Json)).or(implied).unwrap_or(Format::Md);
-                write_output(&report(archive, run, format, *public)?, output.as_deref(), out)
+                let readers = if *public { Readers::Anyone } else { Readers::Owner };
+                write_output(
+                    &report(archive, run, format, *public)?,
+                    output.as_deref(),
+                    readers,
+                    out,
+                )
             }
             Self::CheckpointWith(checkpoint) => checkpoint.run(archive, options, connections, out),
             Self::Checkpoint { output } => {
@@ -272,12 +281,19 @@ fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Resu
     Err(error)
 }
 
-fn write_output(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), Error> {
+fn write_output(
+    text: &str,
+    file: Option<&Path>,
+    readers: Readers,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
     match file {
         Some(path) if path.extension().is_some_and(|extension| extension == "journal") => {
             Err(Error::input(path, "this would overwrite a journal; choose another name"))
         }
-        Some(path) => fs::write(path, text).map_err(|error| Error::input(path, error)),
+        Some(path) => {
+            refuse_evidence(path).and_then(|()| files::write(path, text.as_bytes(), readers))
+        }
         None => Ok(out.write_all(text.as_bytes())?),
     }
 }

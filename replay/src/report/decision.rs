@@ -179,7 +179,7 @@ fn unproven(state: &State) -> Vec<String> {
         texts.push("The run is still up, so its teardown is not proven.".into());
     }
     if state.verdict == Some(Verdict::Unproven) {
-        texts.push("A read or a scan failed, so something may be left.".into());
+        texts.push("Not everything could be checked, so something may be left.".into());
     }
     let on_trust: usize = coverage::taken_on_trust(state).values().sum();
     if on_trust > 0 {

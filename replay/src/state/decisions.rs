@@ -1,11 +1,14 @@
 //! What people were asked to decide about a run, and what they decided.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use quittance_ledger::{Evidence, Outcome, PublicKey, RunState, StepId, StepKind, Time};
+use quittance_ledger::{
+    Evidence, Outcome, PublicKey, ResourceId, RunState, StepId, StepKind, Time,
+};
 use serde::Serialize;
 
-use super::{Approval, Preparation, Stamp, State, Step, commit_of};
+use super::{Approval, Preparation, Stamp, State, Step, checkout_of};
 
 /// This is all that a step has put before its approvers.
 #[derive(Clone, Debug)]
@@ -17,6 +20,8 @@ pub struct Review {
     pub proposed: Stamp,
     /// A stack or CDK step asks to execute the change set with this ARN.
     pub change_set: Option<String>,
+    /// The resources that it asks to delete, if it is a proposal to prune.
+    pub prunes: BTreeSet<ResourceId>,
     /// The writer that asked saw this git commit, with `+dirty` and a digest if files had changed.
     pub commit: String,
     /// The run had these variables.
@@ -27,8 +32,17 @@ pub struct Review {
     pub details: Vec<(String, String)>,
     /// This covers all of the above and the change set's changes. An approver signs it.
     pub digest: String,
+    /// The keys that may approve it.
+    pub approvers: Vec<PublicKey>,
     /// The step goes on once there is one of these.
     pub approvals: Vec<Approval>,
+}
+
+impl Review {
+    /// Tells whether it proposes to start `step`, as opposed to a change set or a pruning.
+    pub fn starts(&self, step: StepId) -> bool {
+        self.step == step && self.change_set.is_none() && self.prunes.is_empty()
+    }
 }
 
 /// A person accepted that a resource stays, or that a place can no longer be looked at.
@@ -89,8 +103,7 @@ impl State {
     /// Returns the step's latest proposal to start, unless what it rested on has changed. Within a
     /// revision the files are pinned, so only the steps that it needs can change its work.
     fn latest_review(&self, step: &Step) -> Option<&Review> {
-        let review =
-            self.reviews.iter().rfind(|it| it.step == step.id && it.change_set.is_none())?;
+        let review = self.reviews.iter().rfind(|it| it.starts(step.id))?;
         let mut needs = step.spec.needs.iter().filter_map(|need| self.step(*need).last_finish());
         let stands = self.revision_at(review.proposed) == self.revision()
             && needs.all(|finish| finish.stamp < review.proposed);
@@ -104,11 +117,8 @@ impl State {
             .filter(|it| step.spec.kind != StepKind::Command || it.commit == self.checkout())
     }
 
-    /// Names the present writer's commit, with the digest of any changes to it.
     pub(super) fn checkout(&self) -> String {
-        let Some(actor) = &self.actor else { return String::new() };
-        let changes = actor.details.get("changes").map(|digest| format!(" {digest}"));
-        commit_of(actor) + &changes.unwrap_or_default()
+        self.actor.as_ref().map(checkout_of).unwrap_or_default()
     }
 
     /// Tells whether the step may not start yet for want of an approval.
@@ -117,11 +127,15 @@ impl State {
             && self.standing_review(step).is_none_or(|review| review.approvals.is_empty())
     }
 
-    /// Yields the proposals to start that steps are stopped at.
+    /// Yields the proposals to start or to prune that the run is stopped at.
     pub fn pending_reviews(&self) -> impl Iterator<Item = &Review> {
         let goes_on = self.teardown.is_none() && !self.has_failed();
         let gated = self.current_steps().filter(move |it| goes_on && it.needs_approval_to_start());
-        gated.filter_map(|step| self.latest_review(step)).filter(|it| it.approvals.is_empty())
+        let prunings = self.reviews.iter().filter(move |it| {
+            goes_on && !it.prunes.is_empty() && self.revision_at(it.proposed) == self.revision()
+        });
+        let starts = gated.filter_map(|step| self.latest_review(step));
+        starts.chain(prunings).filter(|it| it.approvals.is_empty())
     }
 
     /// Tells whether any step is stopped for want of an approval.
@@ -138,6 +152,11 @@ impl State {
     /// The proof of an account passes with no step, and so does an engine's run that got none.
     pub(crate) fn has_run_a_step(&self) -> bool {
         self.steps.iter().any(|step| step.attempt > 0)
+    }
+
+    /// Tells whether no step has run, unless the run is the proof of an account.
+    pub(crate) fn has_released_nothing(&self) -> bool {
+        !self.has_run_a_step() && !self.opening.policy.account_wide
     }
 
     pub(crate) fn has_passed_clean(&self) -> bool {

@@ -91,7 +91,8 @@ impl State {
             self.rest = Some(RunState::Interrupted);
         }
         if !actor.purpose.is_clerical() {
-            if let Some(key) = &actor.key {
+            let runner = self.writers.last().and_then(|writer| writer.runner.as_ref());
+            if let Some(key) = runner.or(actor.key.as_ref()) {
                 let approved = self.approvals().any(|approval| approval.key == *key);
                 require(!approved, "the run signs with a key that approved one of its changes")?;
                 self.run_keys.push(key.clone());
@@ -150,6 +151,13 @@ impl State {
                 let unpinned = cluster.filter(|cluster| cluster.pin.is_none());
                 unpinned.ok_or(Impossible("the cluster is unknown or already pinned"))?.pin =
                     Some(pin);
+            }
+            Event::ClusterJoined { name, cluster, time } => {
+                self.join_cluster(name, *cluster, time, stamp)?
+            }
+            Event::ListingsLag { lag } => {
+                self.require_options_open()?;
+                self.listing_lag = lag;
             }
             Event::Baselined { identities } => {
                 self.require_no_step_started()?;

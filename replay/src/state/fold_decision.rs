@@ -12,32 +12,40 @@ impl State {
     pub(super) fn propose(&mut self, proposal: Proposal, stamp: Stamp) -> Checked {
         let Proposal { step, change_set, details, .. } = proposal;
         self.step_mut(step)?;
-        let prepared = self.pending_approvals().map(|it| &it.change_set);
-        let prepared =
-            { prepared }.find(|it| it.step == step && Some(&it.arn) == change_set.as_ref());
+        let prepared = self.pending_approvals().find(|it| {
+            it.change_set.step == step && Some(&it.change_set.arn) == change_set.as_ref()
+        });
         let due = match change_set {
             Some(_) => prepared.is_some(),
             None => self.step(step).needs_approval_to_start() && !self.step(step).is_running(),
         };
         require(due, "something is proposed that needs no approval now")?;
-        let mut review = Review {
-            step,
-            proposed: stamp,
-            change_set,
-            commit: self.checkout(),
-            vars: self.opening.vars.clone(),
-            inputs: self.all_inputs(),
-            details,
-            digest: String::new(),
-            approvals: Vec::new(),
-        };
-        review.digest = self.digest_of(&review, prepared);
-        self.reviews.push(review);
+        let approvers =
+            prepared.map_or(&self.step(step).spec.approvers, |it| &it.approvers).clone();
+        let review = Review { change_set, details, approvers, ..self.blank_review(step, stamp) };
+        let digest = self.digest_of(&review, prepared.map(|it| &it.change_set));
+        self.reviews.push(Review { digest, ..review });
         Ok(())
     }
 
+    pub(super) fn blank_review(&self, step: StepId, proposed: Stamp) -> Review {
+        Review {
+            step,
+            proposed,
+            change_set: None,
+            prunes: Default::default(),
+            commit: self.checkout(),
+            vars: self.opening.vars.clone(),
+            inputs: self.all_inputs(),
+            details: Vec::new(),
+            digest: String::new(),
+            approvers: Vec::new(),
+            approvals: Vec::new(),
+        }
+    }
+
     /// The number of the event is left out, since it changes when a salvage copies the event.
-    fn digest_of(&self, review: &Review, change_set: Option<&ChangeSet>) -> String {
+    pub(super) fn digest_of(&self, review: &Review, change_set: Option<&ChangeSet>) -> String {
         let map = |map: &Evidence| netstrings(map.iter().flat_map(|(name, it)| [&**name, it]));
         let changes = change_set.into_iter().flat_map(|set| {
             let changes = set.changes.iter();
@@ -61,8 +69,7 @@ impl State {
         let Consent { name, ticket, signature, .. } = consent;
         let position = self.reviews.iter().position(|it| it.digest == digest);
         let position = position.ok_or(Impossible("an unknown proposal is approved"))?;
-        let Review { step, proposed, .. } = self.reviews[position];
-        self.require_approver(step, proposed, &signature.key)?;
+        self.require_approver(&self.reviews[position].approvers, &signature.key)?;
         let statement = Statement::step_approval(&self.opening.uid, digest, &name, &ticket);
         require(signature.vouches_for(&statement), "the signature does not match the approval")?;
         let approval = Approval { name, ticket, key: signature.key, at: stamp.at };
@@ -81,7 +88,7 @@ impl State {
         let preparation = self.preparations().find(|it| it.change_set.arn == arn);
         let preparation = preparation.ok_or(Impossible("an unknown change set is approved"))?;
         let change_set = &preparation.change_set;
-        self.require_approver(change_set.step, preparation.prepared, &signature.key)?;
+        self.require_approver(&preparation.approvers, &signature.key)?;
         let statement = Statement::approval(&self.opening.uid, change_set, &name, &ticket);
         require(signature.vouches_for(&statement), "the signature does not match the approval")?;
         let has_seen = |review: &Review| review.approvals.iter().any(|it| it.key == signature.key);
@@ -94,8 +101,7 @@ impl State {
         Ok(())
     }
 
-    fn require_approver(&self, step: StepId, asked: Stamp, key: &PublicKey) -> Checked {
-        let approvers = &self.step(step).definition_at(asked).0.approvers;
+    fn require_approver(&self, approvers: &[PublicKey], key: &PublicKey) -> Checked {
         require(approvers.contains(key), "the key is not among the step's approvers")?;
         require(!self.run_keys.contains(key), "the run's own key approves")
     }

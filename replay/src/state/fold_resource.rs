@@ -39,10 +39,15 @@ impl State {
             }
             Event::Intended { resource, operation, deadline, evidence } => {
                 self.admit_intent(resource, operation, &evidence, stamp)?;
+                self.note_act(resource, operation, &evidence, stamp);
                 self.intend(resource, operation, evidence.contains_key(BY_TOOL), deadline, stamp)?;
             }
             Event::Answered { resource, operation, answer, evidence } => {
+                let had_no_effect = matches!(answer, Answer::Refused(_) | Answer::Deferred(_));
                 self.resource_mut(resource)?.answer(operation, answer, evidence, stamp)?;
+                if had_no_effect {
+                    self.retract_act(resource);
+                }
                 self.note_change(stamp);
             }
             Event::Bound { resource, identity, created, facts } => {
@@ -172,6 +177,7 @@ impl State {
             pruned: false,
             spared: false,
             passed_over: Stamp::default(),
+            approved: None,
             previous_at_address,
         });
         self.resource_mut(id)
@@ -289,7 +295,11 @@ impl State {
     }
 
     fn prepare(&mut self, id: ResourceId, change_set: ChangeSet, stamp: Stamp) -> Checked {
-        self.running_step(change_set.step)?;
+        let mut approvers = self.running_step(change_set.step)?.spec.approvers.clone();
+        self.resource_mut(id)?;
+        if let Some(gate) = self.gate_of(self.resource(id)).filter(|_| approvers.is_empty()) {
+            approvers = gate.approvers.into();
+        }
         let stack = self.resource_mut(id)?;
         let ours = stack.standing == Standing::Owned
             && stack.identity.as_ref() == Some(&change_set.stack_arn);
@@ -299,6 +309,7 @@ impl State {
         stack.preparations.push(Preparation {
             change_set,
             prepared: stamp,
+            approvers,
             approvals,
             executed,
             outputs,

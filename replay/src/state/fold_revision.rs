@@ -32,7 +32,12 @@ impl State {
             Event::Reassigned { resource, step } => self.reassign(resource, step),
             Event::Dropped { resource } => {
                 self.require_undecided(resource)?;
+                let gate = self.gate_to_pruning(self.resource(resource));
+                require(gate.is_none(), "something is pruned without its approval")?;
                 self.resource_mut(resource).map(|it| it.dropped = true)
+            }
+            Event::PruningProposed { step, resources } => {
+                self.propose_pruning(step, resources, stamp)
             }
             Event::PruningStarted { revision } => self.start_pruning(revision, stamp),
             Event::Pruned { revision } => self.end_pruning(revision, stamp),

@@ -1,9 +1,11 @@
 //! The transitions for other people's tools: options, cleanups, and objects that are shared.
 
-use quittance_ledger::{Address, ExclusiveCluster, ResourceId, StepId, StepOptions, kind};
+use quittance_ledger::{
+    Address, Cluster, ExclusiveCluster, Place, ResourceId, StepId, StepOptions, Time, kind,
+};
 
 use super::fold::{Checked, require};
-use super::{Resource, Standing, State, Step};
+use super::{Resource, Stamp, Standing, State, Step};
 
 /// An intent has this key if a tracked command asked for the request.
 #[doc(hidden)]
@@ -26,6 +28,30 @@ impl State {
         let known = self.opening.scope.clusters.contains_key(&exclusive.cluster);
         let earlier = self.exclusive_clusters.insert(exclusive.cluster, exclusive.ignore);
         require(known && earlier.is_none(), "the cluster is unknown or already exclusive")
+    }
+
+    /// Adds a cluster to the scope. The claims that are open count there from when they were made.
+    pub(super) fn join_cluster(
+        &mut self,
+        name: String,
+        cluster: Cluster,
+        time: Time,
+        stamp: Stamp,
+    ) -> Checked {
+        require(cluster.pin.is_some() && cluster.after.is_empty(), "a cluster joins unpinned")?;
+        let earlier = self.opening.scope.clusters.insert(name.clone(), cluster);
+        require(earlier.is_none(), "a cluster joins under a name that is taken")?;
+        for resource in self.resources.iter_mut().filter(|it| !it.standing.is_settled()) {
+            let age = stamp.at.since(resource.recorded.at).as_millis() as i64;
+            if let Some(claim) = resource.claim.as_mut().filter(|it| !it.open_since.is_empty()) {
+                claim
+                    .open_since
+                    .push((Place::Cluster(name.clone()), Time(time.0.saturating_sub(age))));
+            }
+        }
+        self.joined_clusters.insert(name);
+        self.note_change(stamp);
+        Ok(())
     }
 
     /// Tells whether the step's cleanup has been given its processes, and they may be alive.

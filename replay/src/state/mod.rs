@@ -4,6 +4,7 @@ mod decisions;
 mod fold;
 mod fold_data;
 mod fold_decision;
+mod fold_gates;
 mod fold_loss;
 mod fold_resource;
 mod fold_revision;
@@ -17,8 +18,9 @@ mod unmask;
 mod verdict;
 mod writers;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use quittance_ledger::{
@@ -29,13 +31,14 @@ use quittance_ledger::{
 pub use decisions::{Review, SignOff, Waiver};
 pub use fold::Impossible;
 pub use fold_data::Discard;
+pub use fold_gates::{ACTING_STEP, Act, Gate};
 pub use fold_tools::{BY_TOOL, SHARED};
 pub use policy::FORMER_MEMBER;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use revision::{Extension, Retry, RevisionRecord};
 pub(crate) use step::has_change_sets;
 pub use step::{AttemptRecord, Finish, Step};
-pub use verdict::commit_of;
+pub use verdict::{checkout_of, commit_of};
 pub use writers::{Gap, Writer};
 
 /// A stamp says when an event was recorded. Stamps are ordered by `seq`, since clocks can differ.
@@ -85,6 +88,12 @@ pub struct State {
     pub baseline: HashSet<String>,
     /// Each exclusive cluster is here by name, with the patterns of what may be new in it.
     pub exclusive_clusters: BTreeMap<String, Vec<String>>,
+    /// The clusters that became part of the scope after the opening.
+    pub joined_clusters: BTreeSet<String>,
+    /// How long AWS's listings may lag, where that is longer than `settle`.
+    pub listing_lag: Duration,
+    /// The changes that steps have made, or may have, oldest first.
+    pub acts: Vec<Act>,
     /// The baseline scan of each of these places finished.
     pub baselined: Vec<Place>,
     /// This has the fingerprint that each stack under `protect` had before the first change.
@@ -225,6 +234,11 @@ impl State {
             .chain(children)
             .filter(|place| !self.waived_places.contains(place))
             .collect()
+    }
+
+    /// Returns the rules of the writer that opened the run, whose defaults its run file keeps.
+    pub fn opened_under(&self) -> Rules {
+        self.writers.first().map_or(self.rules, |writer| writer.rules)
     }
 
     /// Tells whether a step that hands its mark to someone else has started.

@@ -8,7 +8,7 @@ use quittance_ledger::{
 };
 use serde::Serialize;
 
-use super::Stamp;
+use super::{Act, Stamp};
 use crate::text::with_key;
 
 /// A standing says whether the run owns a resource, or how the resource was settled.
@@ -113,6 +113,8 @@ pub struct Resource {
     pub spared: bool,
     /// Its latest `Spared` event. The number is 0 if it has none.
     pub passed_over: Stamp,
+    /// Its latest change by a step that had approvers.
+    pub(super) approved: Option<Act>,
     pub(super) previous_at_address: Option<ResourceId>,
 }
 
@@ -175,7 +177,9 @@ pub struct Preparation {
     pub change_set: ChangeSet,
     /// This event recorded the change set.
     pub prepared: Stamp,
-    /// If its step has approvers, it needs one of these before it is executed.
+    /// Its step's approvers, or else those under whom the stack was last changed.
+    pub approvers: Vec<PublicKey>,
+    /// If it has approvers, it needs one of these before it is executed.
     pub approvals: Vec<Approval>,
     /// This is the first intent to execute it, if there has been one.
     pub executed: Option<Stamp>,

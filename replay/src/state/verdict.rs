@@ -87,13 +87,7 @@ impl State {
 
     /// Tells whether the change set needs an approval and has none yet.
     pub fn awaits_approval(&self, preparation: &Preparation) -> bool {
-        preparation.approvals.is_empty() && self.needs_approval(preparation)
-    }
-
-    /// Tells whether the change set's step had approvers when it was prepared.
-    pub fn needs_approval(&self, preparation: &Preparation) -> bool {
-        let (spec, _) = self.step(preparation.change_set.step).definition_at(preparation.prepared);
-        !spec.approvers.is_empty()
+        preparation.approvals.is_empty() && !preparation.approvers.is_empty()
     }
 
     /// Yields the change sets that running steps are stopped at.
@@ -141,4 +135,11 @@ pub fn commit_of(actor: &Actor) -> String {
     let detail = |key| actor.details.get(key);
     let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
     detail("commit").map(|commit| format!("{commit}{dirty}")).unwrap_or_default()
+}
+
+/// Names a writer's commit, with the digest of any changes to it.
+#[doc(hidden)]
+pub fn checkout_of(actor: &Actor) -> String {
+    let changes = actor.details.get("changes").map(|digest| format!(" {digest}"));
+    commit_of(actor) + &changes.unwrap_or_default()
 }

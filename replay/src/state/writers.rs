@@ -6,7 +6,8 @@
 use std::fmt;
 
 use quittance_ledger::{
-    Actor, Event, Hash, Head, Home, PublicKey, Purpose, Rules, Signature, Statement, StepKind,
+    Actor, Delegation, Event, Hash, Head, Home, PublicKey, Purpose, Rules, Signature, Statement,
+    StepKind,
 };
 
 use super::{Stamp, State};
@@ -34,6 +35,8 @@ pub struct Writer {
     pub used_the_files: bool,
     /// Its events were copied from a damaged journal, without their signatures.
     pub copied: bool,
+    /// The runner's key, if its own is a throw-away one that was delegated for this child run.
+    pub runner: Option<PublicKey>,
     /// It recorded approvals, waivers or sign-offs with these keys.
     decisions: Vec<Option<PublicKey>>,
     /// This key signed its stop, which the fold has checked.
@@ -115,6 +118,9 @@ impl State {
                 stopped: false,
                 used_the_files: self.writers.is_empty(),
                 copied,
+                runner: (self.opening.parent.as_ref())
+                    .filter(|parent| parent.run != self.opening.run)
+                    .and_then(|parent| Delegation::runner_of(actor, parent)),
                 decisions: Vec::new(),
                 signed_by: None,
                 seal: None,
@@ -145,7 +151,11 @@ impl State {
         // The first writer answers for the opening, whatever it says that it came for.
         let answerable =
             writers.filter(|(at, it)| !it.copied && (*at == 0 || !it.needs_no_run_key()));
-        answerable.map(|(position, writer)| (writer, self.signer_of(position)))
+        answerable.map(|(position, writer)| {
+            let runner =
+                |key| writer.runner.as_ref().filter(|_| Some(key) == writer.actor.key.as_ref());
+            (writer, self.signer_of(position).map(|key| runner(key).unwrap_or(key)))
+        })
     }
 
     /// Yields the parts of the journal that their writers did not sign.

@@ -19,7 +19,8 @@
 {% endif %}
     </testcase>
 {% endfor %}
-    <testcase classname="proof" name="nothing is left">
+{% set staying = resources|selectattr("state", "in", ["excepted", "waived"])|list %}
+    <testcase classname="proof" name="nothing is left{{ ", but for the exceptions" if staying }}{{ ", as far as the run could see" if not_seen }}">
 {% if not verdict %}
       <skipped message="there is no verdict yet"/>
 {% elif verdict != "clean" %}
@@ -31,6 +32,16 @@
 the scan of {{ it.place }} did not finish: {{ it.reason }}
 {% endfor %}
       </failure>
+{% endif %}
+{% if staying or not_seen %}
+      <system-out>
+{% for it in staying %}
+{{ it.state }}: {{ it.kind }} {{ it.name }}: {{ it.reason }}
+{% endfor %}
+{% for it in not_seen %}
+not seen: {{ it }}
+{% endfor %}
+      </system-out>
 {% endif %}
     </testcase>
   </testsuite>

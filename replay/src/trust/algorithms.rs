@@ -1,8 +1,8 @@
 //! The signatures that timestamp authorities and their certificates use, in pure Rust.
 
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
-use rsa::Pkcs1v15Sign;
 use rsa::pkcs1::DecodeRsaPublicKey;
+use rsa::{Pkcs1v15Sign, Pss};
 use rustls_pki_types::{
     AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
 };
@@ -37,6 +37,8 @@ impl Hash {
 #[derive(Clone, Copy, Debug)]
 enum Key {
     Rsa,
+    /// RSA with PSS padding, and a salt of any length.
+    RsaPss,
     P256,
     P384,
 }
@@ -50,7 +52,7 @@ pub struct Algorithm {
 pub fn all() -> Vec<Algorithm> {
     let hashes =
         |key| [Hash::Sha256, Hash::Sha384, Hash::Sha512].map(|hash| Algorithm { key, hash });
-    [Key::Rsa, Key::P256, Key::P384].into_iter().flat_map(hashes).collect()
+    [Key::Rsa, Key::RsaPss, Key::P256, Key::P384].into_iter().flat_map(hashes).collect()
 }
 
 impl Algorithm {
@@ -63,6 +65,27 @@ impl Algorithm {
                     Hash::Sha512 => Pkcs1v15Sign::new::<Sha512>(),
                 };
                 rsa::PublicKey::from_pkcs1_der(key).ok()?.verify(padding, digest, signature).ok()
+            }
+            Key::RsaPss => {
+                let key = rsa::PublicKey::from_pkcs1_der(key).ok()?;
+                let verified = match self.hash {
+                    Hash::Sha256 => key.verify(
+                        Pss::<Sha256> { salt_len: None, ..Pss::new() },
+                        digest,
+                        signature,
+                    ),
+                    Hash::Sha384 => key.verify(
+                        Pss::<Sha384> { salt_len: None, ..Pss::new() },
+                        digest,
+                        signature,
+                    ),
+                    Hash::Sha512 => key.verify(
+                        Pss::<Sha512> { salt_len: None, ..Pss::new() },
+                        digest,
+                        signature,
+                    ),
+                };
+                verified.ok()
             }
             Key::P256 => (p256::ecdsa::VerifyingKey::from_sec1_bytes(key).ok()?)
                 .verify_prehash(digest, &p256::ecdsa::Signature::from_der(signature).ok()?)
@@ -86,7 +109,7 @@ impl SignatureVerificationAlgorithm for Algorithm {
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
         match self.key {
-            Key::Rsa => alg_id::RSA_ENCRYPTION,
+            Key::Rsa | Key::RsaPss => alg_id::RSA_ENCRYPTION,
             Key::P256 => alg_id::ECDSA_P256,
             Key::P384 => alg_id::ECDSA_P384,
         }
@@ -97,6 +120,9 @@ impl SignatureVerificationAlgorithm for Algorithm {
             (Key::Rsa, Hash::Sha256) => alg_id::RSA_PKCS1_SHA256,
             (Key::Rsa, Hash::Sha384) => alg_id::RSA_PKCS1_SHA384,
             (Key::Rsa, Hash::Sha512) => alg_id::RSA_PKCS1_SHA512,
+            (Key::RsaPss, Hash::Sha256) => alg_id::RSA_PSS_SHA256,
+            (Key::RsaPss, Hash::Sha384) => alg_id::RSA_PSS_SHA384,
+            (Key::RsaPss, Hash::Sha512) => alg_id::RSA_PSS_SHA512,
             (_, Hash::Sha256) => alg_id::ECDSA_SHA256,
             (_, Hash::Sha384) => alg_id::ECDSA_SHA384,
             (_, Hash::Sha512) => alg_id::ECDSA_SHA512,

@@ -14,7 +14,7 @@ use super::timestamp::{self, Timestamp};
 use crate::archive::is_salvaged;
 use crate::{Archive, Connections, Error};
 
-const PAYLOAD_TYPE: &str = "application/vnd.quittance.checkpoint+json";
+pub const CHECKPOINT_TYPE: &str = "application/vnd.quittance.checkpoint+json";
 
 #[derive(Serialize, Deserialize)]
 struct Payload {
@@ -81,7 +81,7 @@ pub fn checkpoint(
         register: register.chain.head.into(),
         after: inspector.checkpoints.first().map(|previous| previous.digest.clone()),
     };
-    let mut envelope = Envelope::sign(PAYLOAD_TYPE, &payload, key)?;
+    let mut envelope = Envelope::sign(CHECKPOINT_TYPE, &payload, key)?;
     envelope.timestamp = authority.map(|it| stamp(&envelope.signature, it)).transpose()?;
     envelope.to_json()
 }
@@ -101,7 +101,7 @@ fn stamp(signature: &[u8], (url, connections): (&str, &dyn Connections)) -> Resu
 
 impl Checkpoint {
     pub fn open(path: &Path, trusted: &[PublicKey]) -> Result<Self, Error> {
-        let (envelope, payload): (_, Payload) = Envelope::open(path, PAYLOAD_TYPE, trusted)?;
+        let (envelope, payload): (_, Payload) = Envelope::open(path, CHECKPOINT_TYPE, trusted)?;
         let timestamp = envelope.timestamp.map(|it| Timestamp::read(&it, &envelope.signature));
         let unsound = |why| Error::broken(path, format!("its timestamp is not sound: {why}"));
         Ok(Self {

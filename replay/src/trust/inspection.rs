@@ -1,8 +1,9 @@
 //! What `verify` and `audit` both find out about a run, before either asks who signed it.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use quittance_ledger::{Entry, Event, Record, Register, Time};
+use quittance_ledger::{Entry, Event, Parent, Record, Register, Time, kind};
 
 use super::checkpoint::{Checkpoint, Link};
 use super::logs::{self, Log};
@@ -119,7 +120,8 @@ impl<'a> Inspector<'a> {
                 (self.archive.folder.root().into(), run)
             }
         };
-        let (alterations, absent_logs) = alterations(&root, &run.state);
+        let (mut alterations, absent_logs) = alterations(&root, &run.state);
+        alterations.extend(self.false_parentage(&run.state).filter(|_| !is_file));
         let (contradictions, against_checkpoints) = (Vec::new(), Vec::new());
         let mut found = Inspection {
             run,
@@ -143,6 +145,34 @@ impl<'a> Inspector<'a> {
             }
         }
         Ok(found)
+    }
+
+    /// A delegated key signs whatever names the right parent, so each ancestor must bear that out.
+    fn false_parentage(&self, state: &State) -> Option<String> {
+        let is_delegated = |state: &State| state.writers.iter().any(|it| it.runner.is_some());
+        let (mut child, mut seen) = (Cow::Borrowed(state), Vec::new());
+        while let Some(Parent { run, claim }) =
+            child.opening.parent.clone().filter(|_| is_delegated(&child))
+        {
+            let parent = self.archive.visit_registered(&run, self.register.as_ref(), |_, _| {});
+            let parent = parent.ok().map(|run| run.state).filter(|parent| {
+                parent.resources.iter().any(|it| match &it.claim {
+                    Some(open) => open.nonce == claim && !it.standing.is_settled(),
+                    None => {
+                        it.is(kind::CHILD_RUN) && it.identity.as_ref() == Some(&child.opening.uid)
+                    }
+                })
+            });
+            let Some(parent) = parent.filter(|_| !seen.contains(&run)) else {
+                let id = &child.opening.run;
+                return Some(format!(
+                    "run {id} is signed as a child of {run}, whose journal does not show that"
+                ));
+            };
+            seen.push(run);
+            child = Cow::Owned(parent);
+        }
+        None
     }
 
     fn heads_of(&self, run: &str) -> impl Iterator<Item = Option<Link>> {

@@ -11,7 +11,7 @@ pub(crate) mod times;
 mod timestamp;
 mod verify;
 
-pub(crate) use checkpoint::{Checkpoint, checkpoint};
+pub(crate) use checkpoint::{CHECKPOINT_TYPE, Checkpoint, checkpoint};
 pub(crate) use inspection::{Inspection, Inspector, note_on_absent_logs};
 pub use keys::read_key;
 pub(crate) use signoff::children;

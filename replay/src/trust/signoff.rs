@@ -185,6 +185,9 @@ fn objection(state: &State) -> Option<String> {
             state.opening.run, salvage.run
         ));
     }
+    if state.has_released_nothing() {
+        return Some(format!("run {} ran no step", state.opening.run));
+    }
     let summary = state.summary();
     let outcome = summary.outcome.map_or("has no outcome".into(), |outcome| outcome.to_string());
     (summary.state != RunState::Closed || !state.has_passed_clean())

@@ -18,7 +18,7 @@ pub fn measure(lab: &Lab, sandbox: &Sandbox) {
         sandbox.write(&format!("{index}.yaml"), &manifest);
     }
     for (kind, work) in KINDS {
-        let chain = |count: usize| {
+        let chain = |work: &str, count: usize| {
             let step = |index| {
                 format!("  - {{id: sINDEX, {work}}}\n").replace("INDEX", &format!("{index}"))
             };
@@ -28,10 +28,19 @@ pub fn measure(lab: &Lab, sandbox: &Sandbox) {
         };
         println!("CPU time of {kind} steps, one after another");
         let [few, many] = race([
-            ("quittance run, 100", &mut || chain(100)),
-            ("quittance run, 1,000", &mut || chain(1000)),
+            ("quittance run, 100", &mut || chain(work, 100)),
+            ("quittance run, 1,000", &mut || chain(work, 1000)),
         ]);
         target("1,000 against 100", many / few, ..=15.0);
+        if kind == "command" {
+            let [tracked, untracked] = race([
+                ("1,000 with no option set", &mut || chain(work, 1000)),
+                ("1,000 with `track: false`", &mut || {
+                    chain("command: {run: [/bin/true], track: false}", 1000)
+                }),
+            ]);
+            target("tracked against untracked", tracked / untracked, ..=1.5);
+        }
     }
 }
 

@@ -44,7 +44,7 @@ impl Call {
                     .or(call.field("Action"))
                     .unwrap_or_else(|| format!("{} {}", call.method, call.service()))
             }
-            Api::Kubernetes if call.path.contains("watch=true") => {
+            Api::Kubernetes if call.path.to_lowercase().contains("watch=true") => {
                 kubernetes_action("WATCH", head.uri.path())
             }
             Api::Kubernetes => kubernetes_action(&call.method, head.uri.path()),

@@ -23,7 +23,7 @@ fn down_does_not_pass_over_a_run_that_was_named_by_its_id() {
     let sandbox = sandbox(&[CONFIG]);
     sandbox.quittance("up env").exits(0);
     sandbox.quittance("down env-1").exits(2).says("use `quittance down env`");
-    sandbox.shell("quittance down env && quittance down env-1").exits(0);
+    sandbox.shell("quittance down env && quittance down env-1 --if-exists").exits(0);
     assert_clean(&sandbox, "env-1");
 }
 

@@ -12,13 +12,15 @@ fn exactly_the_approved_change_set_is_executed_and_only_after_approval() {
     sandbox.set("QUITTANCE_KEY", "ci.pem");
     let waiting = sandbox.quittance("run --id r --json").exits(6).json();
     sandbox.quittance("resume r").exits(6).says("Add").says("quittance approve r data");
-    sandbox.quittance("approve r data").exits(2).says("own key");
+    sandbox.quittance("approve r data $(reviewed r)").exits(2).says("own key");
     sandbox
-        .quittance("approve r data --key outsider.pem")
+        .quittance("approve r data $(reviewed r) --key outsider.pem")
         .exits(2)
         .says("not among the `approvers`");
     assert_eq!(sandbox.proxy.count("ExecuteChangeSet"), 0);
-    sandbox.quittance("approve r data --key manager.pem --name Morgan --ticket CHG-12").exits(0);
+    sandbox
+        .quittance("approve r data $(reviewed r) --key manager.pem --name Morgan --ticket CHG-12")
+        .exits(0);
     sandbox.quittance("resume r --key manager.pem").exits(2).says("cannot also sign the run");
     sandbox.quittance("resume r").exits(0);
     let executed =
@@ -152,7 +154,7 @@ fn a_run_with_an_unsigned_stop_or_an_unsigned_child_is_not_signed_off() {
     sandbox.quittance("run --id r --keep").exits(0);
     sandbox.shell("unset QUITTANCE_KEY; quittance teardown r").exits(0).says("has no `--key`");
     sandbox.quittance("prove r").exits(0).says("does not vouch");
-    let child = command("test", "unset QUITTANCE_KEY; quittance run", "");
+    let child = command("test", "unset QUITTANCE_CHILD_KEY; quittance run", "");
     write_run_file(&sandbox, "parent.yaml", "", &[&child]);
     sandbox.quittance("run parent.yaml --id parent").exits(0);
     for run in ["r", "parent"] {

@@ -1,6 +1,5 @@
 //! `cdk` steps, with the real CLI, and the example that uses every kind of step.
 
-use quittance_lab::proxy::Fault;
 use quittance_lab::{Crash, Sandbox, tool};
 use serde_json::json;
 
@@ -106,7 +105,7 @@ fn an_approval_is_of_all_the_change_sets_that_are_ready() {
     sandbox.shell(&waiting["next"].as_str().unwrap().replace("APPROVER", "manager")).exits(0);
     sandbox.quittance("resume r").exits(6).says("stack: Api in us-west-2");
     assert_eq!(sandbox.proxy.count("ExecuteChangeSet"), 2);
-    sandbox.shell(&format!("quittance {approve} && quittance resume r")).exits(0);
+    sandbox.shell(&format!("quittance {approve} $(reviewed r) && quittance resume r")).exits(0);
 }
 
 #[test]
@@ -173,15 +172,13 @@ fn an_assemblys_role_options_and_topics_are_passed_on_and_hold_for_a_later_teard
 }
 
 #[test]
-fn a_role_that_cannot_be_assumed_is_named_and_the_callers_own_credentials_are_tried() {
+fn a_role_that_cannot_be_assumed_fails_the_step_and_the_callers_own_rights_are_not_used() {
     let sandbox = with_role(json!({}));
     sandbox.proxy.harsh().withhold("sts:AssumeRole");
     let named = "role/cdk-deploy cannot be assumed (AssumeRole: AccessDenied)";
-    sandbox.quittance("run --id r").exits(0).says(named);
+    sandbox.quittance("run --id r").exits(1).says(named).never_says("no AWS credentials");
+    assert_eq!(sandbox.proxy.count("CreateChangeSet"), 0);
     assert_clean(&sandbox, "r");
-    sandbox.proxy.always("CreateChangeSet", Fault::deny());
-    sandbox.proxy.harsh().traffic();
-    sandbox.quittance("run").exits(1).says(named).never_says("no AWS credentials");
     assert_eq!(sandbox.proxy.harsh().traffic().by_action["AssumeRole"], 1);
 }
 

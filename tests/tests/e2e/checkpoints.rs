@@ -147,3 +147,29 @@ fn no_more_than_16_mib_of_an_envelope_is_read() {
     after(15 << 20).exits(0);
     after(16 << 20).exits(4).says("not a DSSE envelope");
 }
+
+#[test]
+fn a_timestamp_with_pss_padding_verifies() {
+    let (sandbox, authority) = ledger("rsa:2048");
+    checkpoint(&sandbox, &authority, "-o one.json");
+    let mut signed = envelope(&sandbox, "one.json");
+    sandbox.write_bytes("tsa/reply", decoded(&signed["timestamp"]));
+    // `openssl ts` has no PSS, so its statement is signed again, under a certificate that has PSS too.
+    let script = "cd tsa && openssl ts -reply -in reply -token_out -out token
+        openssl cms -verify -noverify -inform der -in token -binary -out info
+        openssl req -x509 -config /dev/null -key signer.key -subj /CN=pss -CA root.pem -CAkey root.key -out pss.pem \
+            -addext extendedKeyUsage=critical,timeStamping -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest
+        openssl cms -sign -binary -nodetach -in info -econtent_type id-smime-ct-TSTInfo -signer pss.pem -inkey signer.key \
+            -keyopt rsa_padding_mode:pss -outform der -out token";
+    sandbox
+        .shell(&format!("set -e; {script}; openssl ts -reply -in token -token_in -out reply"))
+        .exits(0);
+    signed["timestamp"] =
+        BASE64_STANDARD.encode(std::fs::read(sandbox.path("tsa/reply")).unwrap()).into();
+    sandbox.write_bytes("one.json", signed.to_string());
+    assert_eq!(findings(&sandbox, "--checkpoint one.json"), [""; 0]);
+    assert_eq!(
+        audit(&sandbox, "--checkpoint one.json --json").json()["checkpoints"][0]["authority"],
+        "CN=pss"
+    );
+}

@@ -68,7 +68,7 @@ fn teardown_goes_on_without_one_that_fails_hangs_or_has_lost_its_files_and_says_
         ("exit 7", "true", "exit status: 7"),
         ("sleep 600", "true", "did not end within 10s"),
         ("touch ran", "rm quittance.yaml", "is gone"),
-        ("touch ran", "echo '# edited' >> quittance.yaml", "has changed since"),
+        ("touch ran", "sed -i 's/touch /touch -m /' quittance.yaml", "no longer has the `cleanup`"),
     ];
     each_at_once(cases, |(cleanup, meanwhile, why)| {
         // A cleanup that hangs takes longer than the rest of the teardown may.

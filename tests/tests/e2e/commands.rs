@@ -124,7 +124,7 @@ fn a_command_can_render_manifests_that_are_then_pinned() {
 fn marked_things_go_unmarked_ones_stay_and_relabelled_ones_are_residue() {
     let relabel = "kubectl label configmap older $(echo $QUITTANCE_LABELS | tr , ' ')";
     let script = format!("{}; kubectl create configmap unmarked; {relabel}", make_marked("made"));
-    let sandbox = sandbox_with("clusters: {main: {}}", &[&command("make", &script, "")]);
+    let sandbox = sandbox_with("clusters: {main: {}}", &[&untracked("make", &script)]);
     sandbox.shell("kubectl create configmap older").exits(0);
     next_second();
     let status = sandbox.quittance("run --id r --json").exits(3).json();

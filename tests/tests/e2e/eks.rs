@@ -147,10 +147,9 @@ fn a_dry_run_does_not_say_delete_for_a_kept_volume() {
 fn a_cluster_that_the_run_made_is_reached_with_its_own_tokens_and_takes_its_objects_along() {
     let clusters = "request_timeout: 2s\nclusters: {main: {eks: '${{ steps.data.outputs.Name }}', kinds: [ConfigMap]}}\naws: {kinds: [AWS::SQS::Queue]}";
     let config = CONFIG.replace("]}", "], namespace: NS}");
-    let token = command(
+    let token = untracked(
         "token",
         "grep -q eks-token \"$KUBECONFIG\" && quittance eks-token eks --region us-east-1 | grep -q k8s-aws-v1",
-        "",
     );
     let sandbox = sandbox_with(clusters, &[STACK, &config, &token]);
     sandbox.write("stack.yaml", CLUSTER);

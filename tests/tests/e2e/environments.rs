@@ -160,7 +160,7 @@ fn of_two_ups_at_once_one_exits_5() {
 fn a_run_that_up_did_not_open_is_never_revised_or_taken_down() {
     let sandbox = sandbox(&[STACK]);
     sandbox.quittance("run --id rc-1 --keep").exits(0);
-    sandbox.quittance("down rc").exits(0).says("no open run");
+    sandbox.quittance("down rc").exits(2).says("never been an environment");
     sandbox.quittance("up rc").exits(0).says("run rc-2: held");
     sandbox.quittance("down rc").exits(0).says("run rc-2: closed");
     assert_left(&sandbox, &["stack/data-rc-1", "queue/data-rc-1"]);
@@ -210,7 +210,7 @@ fn another_machine_goes_on_after_a_signal_but_not_after_a_kill() {
 fn each_revisions_change_set_needs_its_own_approval() {
     let sandbox = with_stack("", "approvers: [manager.pub]", QUEUE_TEMPLATE);
     sandbox.quittance("keygen manager").exits(0);
-    let approve = || sandbox.quittance("approve e data --key manager.pem").exits(0);
+    let approve = || sandbox.quittance("approve e data $(reviewed e) --key manager.pem").exits(0);
     sandbox.quittance("up e").exits(6);
     approve();
     sandbox.quittance("up e").exits(0).says("going on with revision 1");

@@ -26,7 +26,8 @@ fn without_references_a_file_is_applied_as_written() {
 
 #[test]
 fn each_secret_is_named_with_the_file_that_asks_for_it() {
-    let sandbox = with_manifest("", &WORKFLOW.replace("TEXT", "${{ secrets.TOKEN }}"));
+    let sandbox =
+        with_manifest("secrets: [TOKEN]", &WORKFLOW.replace("TEXT", "${{ secrets.TOKEN }}"));
     sandbox.set("TOKEN", "not-for-them");
     for command in ["plan", "plan --offline", "run"] {
         let ran = sandbox.quittance(command).exits(0).never_says("not-for-them");

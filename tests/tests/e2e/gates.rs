@@ -9,7 +9,9 @@ const GATE: &str = "approvers: [manager.pub]";
 const SECRET: &str = "hunter2-hunter2";
 
 fn approve(sandbox: &Sandbox, run: &str, step: &str) {
-    sandbox.quittance(&format!("approve {run} {step} --key manager.pem")).exits(0);
+    sandbox
+        .quittance(&format!("approve {run} {step} $(reviewed {run}) --key manager.pem"))
+        .exits(0);
 }
 
 #[track_caller]
@@ -125,7 +127,10 @@ fn a_gated_step_that_cannot_be_rendered_fails_and_one_that_is_never_approved_can
     write_run_file(&sandbox, "quittance.yaml", "", &[CONFIG, &command("test", "touch ran", GATE)]);
     sandbox.quittance("run --id r").exits(6);
     assert_eq!(sandbox.quittance("teardown r --json").exits(0).json()["outcome"], "aborted");
-    sandbox.quittance("approve r test --key manager.pem").exits(2).says("not waiting");
+    sandbox
+        .quittance("approve r test $(reviewed r) --key manager.pem")
+        .exits(2)
+        .says("not waiting");
     assert_clean(&sandbox, "r");
     write_run_file(
         &sandbox,

@@ -93,7 +93,8 @@ fn later_writes_do_what_they_ask_and_keep_the_marks() {
     let labelled = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c", "labels": {"own": "x"}}});
     let apply = format!("PATCH {path}?fieldManager=t&force=true");
     let first = tool.send(&apply, "apply-patch+yaml", &labelled, 201);
-    let marks = first["metadata"]["labels"].as_object().unwrap().clone().into_iter();
+    let labels = || object(&sandbox, &path)["metadata"]["labels"].clone();
+    let marks = labels().as_object().unwrap().clone().into_iter();
     let marks = Value::from_iter(marks.filter(|(name, _)| name != "own"));
     let (patch, put) = (format!("PATCH {path}"), format!("PUT {path}"));
     let writes = [
@@ -124,7 +125,12 @@ fn later_writes_do_what_they_ask_and_keep_the_marks() {
     ];
     for (request, media, body) in writes {
         tool.send(&apply, "apply-patch+yaml", &labelled, 200);
-        assert_eq!(tool.send(request, media, &body, 200)["metadata"]["labels"], marks, "{body}");
+        assert_eq!(
+            tool.send(request, media, &body, 200)["metadata"]["labels"],
+            Value::Null,
+            "{body}"
+        );
+        assert_eq!(labels(), marks, "{body}");
     }
     assert_eq!(object(&sandbox, &path)["metadata"]["uid"], first["metadata"]["uid"]);
     tool.finish().exits(0);
@@ -240,6 +246,13 @@ fn what_cannot_be_tracked_is_turned_down_and_never_sent() {
         );
     }
     tool.token = "guessed".into();
+    let rejected = Fault::Error(401, "Unauthorized", String::new());
+    sandbox.proxy.on(
+        |call| call.header("authorization") == "Bearer guessed",
+        0..i32::MAX,
+        rejected,
+    );
+    tool.send(&format!("POST {CONFIG_MAPS}"), "json", config_map("c"), 401);
     tool.send(&format!("GET {CONFIG_MAPS}"), "json", "", 401);
     tool.finish().exits(0);
     assert_eq!(sandbox.proxy.changes(), [""; 0]);

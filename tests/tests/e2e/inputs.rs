@@ -87,7 +87,7 @@ fn a_mistake_exits_2_with_the_file_the_line_and_the_fix() {
 fn a_missing_namespace_ledger_or_login_says_what_to_do() {
     let sandbox = sandbox(&[&JOB.replace("]}", "], namespace: NS-missing}")]);
     for command in ["list", "reap", "resume --all"] {
-        sandbox.quittance(command).exits(0).says("there is no ledger at .quittance");
+        sandbox.quittance(command).exits(2).says("there is no ledger at .quittance");
     }
     sandbox.quittance("run").exits(1).says("add a Namespace to the manifests");
     sandbox.quittance("reap").exits(0).never_says("no ledger");

@@ -104,7 +104,7 @@ fn a_queue_record_that_a_worker_takes() {
 fn a_command_and_what_it_makes() {
     let script = format!("kubectl get configmap made || {}", make_marked("made"));
     sweep(
-        || sandbox_with(&format!("{SETTINGS}\n{FEW_KINDS}"), &[&command("make", &script, "")]),
+        || sandbox_with(&format!("{SETTINGS}\n{FEW_KINDS}"), &[&untracked("make", &script)]),
         &["POST configmaps"],
         false,
     );

@@ -167,7 +167,7 @@ fn a_terminal_gets_live_progress_and_obeys_no_color_and_rust_log_adds_detail() {
 fn the_format_page_has_what_another_verifier_needs() {
     let sandbox = signed(sandbox(&[STACK, &command("test", "true", "approvers: [manager.pub]")]));
     commit_all(&sandbox);
-    let script = "echo >> stack.yaml; CI_JOB_URL=x quittance run --id r; quittance approve r test --key manager.pem && quittance resume r &&
+    let script = "echo >> stack.yaml; CI_JOB_URL=x quittance run --id r; quittance approve r test $(reviewed r) --key manager.pem && quittance resume r &&
         quittance signoff r --out bundle && quittance checkpoint -o 1.json && quittance checkpoint --after 1.json -o 2.json";
     sandbox.shell(script).exits(0);
     sandbox.add_tools("ssh");

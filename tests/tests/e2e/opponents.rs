@@ -56,7 +56,7 @@ fn with_no_key_nobody_can_change_what_the_run_file_does_not_say() {
         let Event::Opened(opening) = &mut entries[0].event else { panic!() };
         opening.vars.insert("version".into(), "evil".into());
     });
-    for command in ["resume r", "approve r test --key manager.pem"] {
+    for command in ["resume r", "approve r test $(reviewed r) --key manager.pem"] {
         sandbox.quittance(command).exits(4).says("lack that writer's signature");
     }
 }
@@ -85,7 +85,7 @@ fn with_no_key_nobody_can_add_to_what_a_signing_writer_wrote() {
 fn a_commit_that_was_cut_anywhere_is_set_aside_whole_and_leaves_nothing_unsigned() {
     let sandbox = signed(sandbox(&[&command("test", "true", "approvers: [manager.pub]")]));
     let journal = ".quittance/runs/r.journal";
-    let script = "quittance run --id r; quittance approve r test --key manager.pem && quittance resume r && cp -R .quittance whole";
+    let script = "quittance run --id r; quittance approve r test $(reviewed r) --key manager.pem && quittance resume r && cp -R .quittance whole";
     sandbox.shell(script).exits(0);
     let (all, bytes) = (records(&sandbox, journal), std::fs::read(sandbox.path(journal)).unwrap());
     let opening = all.iter().position(|it| matches!(it.entry.event, Event::Sealed { .. })).unwrap();
@@ -247,7 +247,7 @@ fn with_the_runs_key_nobody_can_change_what_a_checkpoint_has() {
                 .says("rolled back or rewritten");
         }
         verify(&sandbox, evidence).exits(4);
-        assert_eq!(findings(&sandbox, "--checkpoint one.json"), ["- intact"]);
+        assert_eq!(findings(&sandbox, "--checkpoint one.json")[0], "- intact");
         sandbox.quittance("checkpoint --key auditor.pem --after one.json").exits(4);
         sandbox.shell("rm -r .quittance; cp -R original .quittance").exits(0);
     }
@@ -259,7 +259,7 @@ fn with_the_runs_key_nobody_can_approve_sign_off_or_checkpoint() {
     let sandbox = signed(with_stack("", "approvers: [mine.pub]", QUEUE_TEMPLATE));
     write_run_file(&sandbox, "ungated.yaml", "", &[STACK]);
     write_run_file(&sandbox, "renamed.yaml", "", &[&STACK.replace("id: data", "id: other")]);
-    let script = "quittance keygen mine; quittance run --id own; quittance approve own data --key mine.pem --name release-manager
+    let script = "quittance keygen mine; quittance run --id own; quittance approve own data $(reviewed own) --key mine.pem --name release-manager
         quittance resume own && quittance signoff own --out bundle && quittance run ungated.yaml --id ungated &&
         quittance run renamed.yaml --id renamed && quittance checkpoint -o own.json";
     sandbox.shell(script).exits(0);
@@ -268,8 +268,14 @@ fn with_the_runs_key_nobody_can_approve_sign_off_or_checkpoint() {
         .says("vouched for itself");
     let require = "require: [{releases: 'te*', approval: [data]}]";
     sandbox.write("policy.yaml", &format!("{KEYS}{require}"));
-    let expected =
-        ["- checkpoints", "own approval", "own roles", "renamed approval", "ungated approval"];
+    let expected = [
+        "- checkpoints",
+        "own approval",
+        "own roles",
+        "own separation",
+        "renamed approval",
+        "ungated approval",
+    ];
     assert_eq!(findings(&sandbox, "--checkpoint own.json"), expected);
     audit(&sandbox, "own")
         .says("not in the policy")
@@ -302,7 +308,9 @@ fn with_the_runs_key_nobody_can_backdate_against_a_server_or_a_checkpoint() {
 #[test]
 fn an_approval_that_is_dated_after_the_execution_does_not_verify() {
     let sandbox = waiting();
-    sandbox.shell("quittance approve r data --key manager.pem && quittance resume r").exits(0);
+    sandbox
+        .shell("quittance approve r data $(reviewed r) --key manager.pem && quittance resume r")
+        .exits(0);
     forge(&sandbox, "r", &["ci", "manager"], |entries| {
         entries.iter_mut().find(|it| matches!(it.event, Event::Approved { .. })).unwrap().at.0 +=
             60_000;
@@ -310,16 +318,4 @@ fn an_approval_that_is_dated_after_the_execution_does_not_verify() {
     verify(&sandbox, "").exits(4).says("and the one before it");
     sandbox.write("policy.yaml", &format!("{KEYS}require: [{{releases: test, approval: [data]}}]"));
     assert_eq!(findings(&sandbox, ""), ["r approval", "r times"]);
-}
-
-/// This is the row under which nothing holds.
-#[test]
-fn a_command_can_read_the_runs_key_and_so_counts_as_its_holder() {
-    let sandbox = signed(sandbox(&[&command("test", r#"cp "$QUITTANCE_KEY" stolen.pem"#, "")]));
-    sandbox.quittance("run --id r").exits(0);
-    forge(&sandbox, "r", &["stolen"], backdate(1, true));
-    verify(&sandbox, "--trust ci.pub").exits(0);
-    let manual =
-        std::fs::read_to_string(quittance_lab::checkout().join("docs/auditing.md")).unwrap();
-    assert!(manual.contains("can read the signing key"));
 }

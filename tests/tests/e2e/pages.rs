@@ -95,7 +95,7 @@ fn only_a_run_with_nothing_to_accept_is_green() {
     let sandbox = release(&[&STACK.replace("yaml}", "yaml, approvers: [manager.pub]}"), CONFIG]);
     let approved = |run: &str, flags: &str| {
         format!(
-            "quittance run --id {run} {flags}; quittance approve {run} data --key manager.pem --ticket CHG-12 && quittance resume {run}"
+            "quittance run --id {run} {flags}; quittance approve {run} data $(reviewed {run}) --key manager.pem --ticket CHG-12 && quittance resume {run}"
         )
     };
     sandbox.shell(&approved("rc-good", "")).exits(0);
@@ -117,7 +117,7 @@ fn the_headline_says_why_a_run_cannot_ship() {
     let headline = |text: &str| sandbox.quittance("report r").says(&format!("# {text}\n"));
     sandbox.quittance("run --id r").exits(6);
     headline("Cannot ship yet: step test waits for approval");
-    sandbox.quittance("approve r test --key manager.pem").exits(0);
+    sandbox.quittance("approve r test $(reviewed r) --key manager.pem").exits(0);
     headline("Cannot ship yet: the run has not finished");
     sandbox.proxy.always("DELETE configmaps", Fault::Error(403, "Forbidden", "no".into()));
     sandbox.quittance("resume r").exits(3);

@@ -28,6 +28,7 @@ fn one_audit_finds_exactly_the_runs_that_break_the_policy() {
   - {{name: auditor, key: auditor.pub, roles: [checkpoint]}}
 require:
   - {{releases: 'checkout*', approval: [data], committed: true, signoff: true, closed_within: 7d}}
+  - {{releases: '*'}}
 accepted:
   - {{run: keyless, control: signed, reason: the key was missing on a new runner}}",
         day(45),
@@ -39,7 +40,7 @@ accepted:
     let release = |run: &str, file: &str, key: &str, approver: &str| {
         let script = format!(
             "export QUITTANCE_KEY={key}.pem; quittance run {file} --id {run} ||
-            {{ quittance approve {run} data --key {approver}.pem --name Manager --ticket CHG-{run} && quittance resume {run}; }} &&
+            {{ quittance approve {run} data $(reviewed {run}) --key {approver}.pem --name Manager --ticket CHG-{run} && quittance resume {run}; }} &&
             quittance signoff {run} --key manager.pem --out bundles/{run}"
         );
         sandbox.shell(&script).exits(0);
@@ -109,7 +110,7 @@ accepted:
             .contains(&sandbox.fill("create configmaps NS/by-hand"))
     );
     assert!(
-        paper["runs"][3]["controls"].as_object().unwrap().values().eq([&json!("pass"); 10]),
+        paper["runs"][3]["controls"].as_object().unwrap().values().eq([&json!("pass"); 12]),
         "{paper:#}"
     );
     let decisions =

@@ -14,7 +14,9 @@ fn recipe(name: &str) -> Sandbox {
 }
 
 fn drop_the_cleanup(sandbox: &Sandbox) {
-    sandbox.shell("sed -i /cleanup:/d quittance.yaml").exits(0);
+    let mut file: Value = serde_saphyr::from_str(&sandbox.read("quittance.yaml")).unwrap();
+    file["steps"][0]["command"].as_object_mut().unwrap().remove("cleanup").unwrap();
+    sandbox.write("quittance.yaml", &file.to_string());
 }
 
 fn assert_gone(sandbox: &Sandbox, path: &str) {
@@ -29,13 +31,11 @@ fn helm_installs_upgrades_and_tests_a_release_with_and_without_a_cleanup() {
         if !cleans_up {
             drop_the_cleanup(&sandbox);
         }
-        let ran = sandbox
-            .quittance("run --id NS")
-            .exits(0)
-            .never_says("not seen")
-            .never_says("without it");
+        let ran = sandbox.quittance("run --id NS").exits(0).never_says("without it");
         assert_eq!(ran.stderr.contains("/backup"), cleans_up, "{ran}");
         let status = status(&sandbox, &sandbox.name);
+        let in_aws = "what steps install, upgrade, test made in AWS, since the run has no `aws`";
+        assert_eq!(status["not_seen"], serde_json::json!([in_aws]));
         for name in ["/migrate", "/reachable", "/offer-1", "/offer-2", "shop.v2"] {
             assert_eq!(fate(&status, name).0, "absent");
         }
@@ -85,7 +85,15 @@ fn opentofu_ends_clean_with_its_cleanup() {
     sandbox.quittance("run --id r --keep").exits(0);
     assert_eq!(network(&sandbox).len(), 4);
     sandbox.proxy.harsh().let_the_index_catch_up();
-    sandbox.quittance("teardown r").exits(0).says("the cleanup of step network passed");
+    // A fresh checkout has no state.
+    sandbox
+        .shell("mv terraform.tfstate away; quittance teardown r")
+        .exits(3)
+        .says("cleanup-of-network");
+    sandbox
+        .shell("mv away terraform.tfstate; quittance teardown r")
+        .exits(0)
+        .says("the cleanup of step network passed");
     assert_eq!(network(&sandbox), [""; 0]);
     assert_clean(&sandbox, "r");
 }

@@ -69,7 +69,7 @@ fn honest_runs_of_every_sort_match_the_audit_log() {
 
 #[test]
 fn with_the_runners_credentials_nobody_can_change_a_cluster_unseen() {
-    let sandbox = runner(&[CONFIG, &command("script", "kubectl create configmap unmarked", "")]);
+    let sandbox = runner(&[CONFIG, &untracked("script", "kubectl create configmap unmarked")]);
     sandbox.quittance("run --id r --keep").exits(0);
     let borrowed =
         records(&sandbox, ".quittance/runs/r.journal").into_iter().find_map(|it| {
@@ -114,10 +114,9 @@ fn with_the_runners_credentials_nobody_can_change_a_cluster_unseen() {
 
 #[test]
 fn a_commands_own_object_does_not_explain_a_namesake_of_another_kind() {
-    let sandbox = runner(&[&command(
+    let sandbox = runner(&[&untracked(
         "script",
         &format!("{}; kubectl delete secret web", make_marked("web")),
-        "",
     )]);
     let secret = json!({"metadata": {"name": "web"}});
     sandbox.cluster.create(&sandbox.fill("/api/v1/namespaces/NS/secrets"), &secret);
@@ -230,10 +229,11 @@ fn with_the_runners_role_nobody_can_change_an_account_unseen() {
         .says("to prepare AWS::CloudFormation::Stack data-r")
         .says("2 open findings");
 
-    let in_the_console =
-        json!({"arn": by_hand["userIdentity"]["arn"], "invokedBy": "signin.amazonaws.com"});
-    deliver(&sandbox, &[&trail[..], &[with("userIdentity", in_the_console)]].concat());
-    assert_eq!(findings(&sandbox, TRAIL), ["- cloudtrail"]);
+    for invoker in ["signin.amazonaws.com", "aws-mcp.amazonaws.com", "new-agent.amazonaws.com"] {
+        let through = json!({"arn": by_hand["userIdentity"]["arn"], "invokedBy": invoker});
+        deliver(&sandbox, &[&trail[..], &[with("userIdentity", through)]].concat());
+        assert_eq!(findings(&sandbox, TRAIL), ["- cloudtrail"]);
+    }
 
     // A role that made one of the run's requests is the runners' too.
     let deploy_role = json!({"arn": "arn:aws:sts::1:assumed-role/cdk-deploy/session"});

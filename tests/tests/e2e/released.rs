@@ -73,6 +73,7 @@ fn they_can_be_audited_and_their_sign_offs_put_on_the_record() {
   - {name: ci, key: ci.pub, roles: [run, checkpoint]}
   - {name: manager, key: manager.pub, roles: [approve]}
   - {name: signer, key: signer.pub, roles: [signoff]}
+accepted: [{run: killed, control: clean, reason: it is left open for the tests}]
 ";
     sandbox.write("policy.yaml", keys);
     let flags = "--checkpoint checkpoint.json --sample 5 --seed 1 --out paper";
@@ -101,4 +102,13 @@ fn environments_tracked_runs_and_every_reader_of_4cf0859_open_and_can_be_finishe
         sandbox.quittance(&format!("teardown {run}")).exits(0).says("closed");
     }
     sandbox.quittance("verify --checkpoint checkpoint.json").exits(0);
+}
+
+#[test]
+fn an_environment_of_4cf0859_keeps_its_untracked_commands_in_later_revisions() {
+    let sandbox = written_by("4cf0859-untracked", "111122223333");
+    sandbox.quittance("up old").exits(0).says("home/kubeconfig");
+    assert_eq!(status(&sandbox, "old")["revision"], 2);
+    sandbox.quittance("down old").exits(0).says("the untracked step show");
+    sandbox.quittance("up old").exits(0).never_says("home/kubeconfig");
 }

@@ -214,8 +214,7 @@ fn what_a_failed_command_made_stays_for_the_next_revision() {
 
 #[test]
 fn a_step_that_once_ran_untracked_stays_in_the_verdict() {
-    let sandbox =
-        sandbox_with(SOME_KINDS, &[&command("make", "kubectl create configmap lost", "")]);
+    let sandbox = sandbox_with(SOME_KINDS, &[&untracked("make", "kubectl create configmap lost")]);
     sandbox.quittance("up e").exits(0);
     set_steps(&sandbox, &[&tracked("make", "kubectl get configmaps", "")]);
     sandbox.quittance("up e").exits(0);
@@ -254,7 +253,7 @@ fn a_stack_that_failed_to_come_up_is_made_again_and_one_that_was_cut_off_is_kept
 fn a_rotated_secret_is_written_and_never_recorded() {
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: '${{ secrets.PASSWORD }}'}}";
     let echo = "\n  - {id: echo, command: {run: 'kubectl get secret login -o yaml'}}";
-    let sandbox = sandbox_with(SOME_KINDS, &[OBJECTS, echo]);
+    let sandbox = sandbox_with(&format!("secrets: [PASSWORD]\n{SOME_KINDS}"), &[OBJECTS, echo]);
     write_objects(&sandbox, &[secret]);
     for password in ["first-password", "second-password"] {
         sandbox.set("PASSWORD", password);

@@ -41,7 +41,7 @@ fn scenario(purge: bool) -> Sandbox {
         "\n  - {{id: data, stack: {{name: storefront-data, template: stack.yaml, keep: [OrdersArchive], purge: {purge}}}}}"
     );
     let user = "\n  - {id: use, check: {kubernetes: {kind: ConfigMap, name: storefront-settings}, assert: ['true']}}";
-    let sandbox = sandbox(&[&stack, CONFIG, user]);
+    let sandbox = sandbox_with("secrets: [WORD]", &[&stack, CONFIG, user]);
     sandbox.write("stack.yaml", TEMPLATE);
     let secret =
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '${{ secrets.WORD }}'}}";

@@ -47,6 +47,7 @@ fn the_action_installs_the_archive_runs_and_publishes_a_failure_too() {
         .shell(&format!("touch path && cp -r {} release", RELEASE.path().join("dist").display()))
         .exits(0);
     let release = format!("file://{}", sandbox.path("release").display()).replace(' ', "%20");
+    sandbox.set("GITHUB_ACTION_PATH", quittance_lab::checkout().to_str().unwrap());
     let job = [("RELEASE", &*release), ("GITHUB_RUN_ID", "17"), ("GITHUB_RUN_ATTEMPT", "1")];
     run_step(&sandbox, 0, &job).exits(0);
     let id = sandbox.read("output").trim().replace("id=", "");
@@ -57,6 +58,10 @@ fn the_action_installs_the_archive_runs_and_publishes_a_failure_too() {
         assert!(sandbox.read("summary").contains(id));
         assert_clean(&sandbox, id);
     }
+    // Pinned by a commit, it finds the release by its own version.
+    let tag = format!("releases/v{}", env!("CARGO_PKG_VERSION"));
+    sandbox.shell(&format!("mkdir releases && ln -s ../release {tag}")).exits(0);
+    run_step(&sandbox, 0, &[("RELEASE", ""), ("RELEASES", &format!("{release}s"))]).exits(0);
     sandbox.shell("for archive in release/*.gz; do echo >> $archive; done").exits(0);
     run_step(&sandbox, 0, &[]).exits(1).says("did NOT match");
 }

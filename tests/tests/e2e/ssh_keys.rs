@@ -44,7 +44,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
 
 /// Approves, waives and signs off through `sign`, and has OpenSSH check each of them.
 fn decide_all(sandbox: &Sandbox, sign: impl Fn(&str) -> Ran) {
-    sign("approve rc-42 config --ticket CHG-12").exits(0);
+    sign("approve rc-42 config $(reviewed rc-42) --ticket CHG-12").exits(0);
     sandbox.quittance("resume rc-42").exits(0);
     sign("waive rc-42 settings --reason harmless").exits(0);
     sandbox.quittance("teardown rc-42").exits(0);
@@ -76,7 +76,7 @@ fn a_key_with_no_passphrase_signs() {
 #[test]
 fn a_passphrase_is_asked_for_at_the_terminal_and_never_shown() {
     let sandbox = waiting("correct horse");
-    let approve = "quittance approve rc-42 config --key id_ed25519";
+    let approve = "quittance approve rc-42 config $(reviewed rc-42) --key id_ed25519";
     sandbox.shell(approve).exits(2).says("has a passphrase").says("ssh-add");
     typing(&sandbox, "wrong", approve).exits(2).says("the passphrase is wrong");
     decide_all(&sandbox, |command| {
@@ -93,8 +93,14 @@ fn the_agent_signs_for_a_locked_key_and_for_a_public_one() {
         let _agent = sandbox.spawn_shell("exec ssh-agent -D -a agent");
         quittance_lab::eventually("the agent listens", || sandbox.path("agent").exists());
         sandbox.shell("ssh-keygen -q -t rsa -N '' -f id_rsa && ssh-add id_rsa").exits(0);
-        sandbox.quittance(&format!("approve rc-42 config --key {key}")).exits(2).says("ssh-add");
-        sandbox.quittance("approve rc-42 config --key id_rsa").exits(2).says("not an Ed25519");
+        sandbox
+            .quittance(&format!("approve rc-42 config $(reviewed rc-42) --key {key}"))
+            .exits(2)
+            .says("ssh-add");
+        sandbox
+            .quittance("approve rc-42 config $(reviewed rc-42) --key id_rsa")
+            .exits(2)
+            .says("not an Ed25519");
         typing(&sandbox, "correct horse", "ssh-add id_ed25519").exits(0);
         decide_all(&sandbox, |command| sandbox.quittance(&format!("{command} --key {key}")));
     });

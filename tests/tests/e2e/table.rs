@@ -168,3 +168,41 @@ fn a_run_has_one_home_and_what_comes_from_the_table_is_verified() {
     sandbox.quittance("teardown r --ledger empty").exits(4).says("an item is missing");
     assert_left(&sandbox, &["configmaps/settings"]);
 }
+
+#[test]
+fn a_table_that_was_restored_under_a_new_name_goes_on_unless_the_original_has() {
+    let sandbox = shared(sandbox(&[STACK]));
+    sandbox
+        .shell(
+            "quittance run --id r --keep && quittance run --id moved-on --keep && quittance list",
+        )
+        .exits(0);
+    let restored = "--table arn:aws:dynamodb:eu-west-1:ACCOUNT:table/restored-ledger";
+    let aws = sandbox.aws.in_region("eu-west-1");
+    sandbox.quittance(&format!("table create {restored}")).exits(0);
+    for item in
+        aws.json("dynamodb", "Scan", &json!({"TableName": "ledger"}))["Items"].as_array().unwrap()
+    {
+        aws.json("dynamodb", "PutItem", &json!({"TableName": "restored-ledger", "Item": item}));
+    }
+    sandbox.quittance("extend moved-on never").exits(0);
+
+    sandbox.quittance(&format!("teardown r {restored}")).exits(0).says("closed, passed, clean");
+    sandbox.quittance(&format!("teardown moved-on {restored}")).exits(2).says("has gone on since");
+    aws.json(
+        "dynamodb",
+        "UpdateTable",
+        &json!({"TableName": "ledger", "DeletionProtectionEnabled": false}),
+    );
+    aws.json("dynamodb", "DeleteTable", &json!({"TableName": "ledger"}));
+    for command in [
+        "teardown moved-on",
+        "run --id new",
+        "verify",
+        "verify --ledger fresh",
+        "list --ledger fresh",
+    ] {
+        sandbox.quittance(&format!("{command} {restored}")).exits(0);
+    }
+    assert_left(&sandbox, &[]);
+}

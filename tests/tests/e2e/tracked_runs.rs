@@ -122,7 +122,7 @@ fn a_child_run_keeps_its_own_marks_and_goes_with_its_parent() {
         &sandbox,
         "child.yaml",
         SOME_KINDS,
-        &[CONFIG, &childs, &command("plain", "true", "")],
+        &[CONFIG, &childs, &untracked("plain", "true")],
     );
     sandbox.quittance("run --id r --keep").exits(0);
     let [parents, childs, settings] = ["parents", "childs", "settings"].map(|it| {

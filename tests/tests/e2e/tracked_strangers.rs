@@ -17,8 +17,10 @@ fn each_way_to_touch_a_strangers_object_gets_a_403_that_names_it_and_shared() {
     let sandbox = lender();
     let (theirs, path) = (stranger(&sandbox, "theirs"), format!("{CONFIG_MAPS}/theirs"));
     let tool = Tool::start(&sandbox, "");
+    let mut filled = config_map("theirs");
+    filled["data"] = json!({"a": "b"});
     let writes = [
-        ("PATCH", "?fieldManager=t&force=true", "apply-patch+yaml", config_map("theirs")),
+        ("PATCH", "?fieldManager=t&force=true", "apply-patch+yaml", filled),
         ("PATCH", "", "merge-patch+json", json!({"data": {"a": "b"}})),
         ("PATCH", "", "json-patch+json", json!([{"op": "remove", "path": "/metadata/labels"}])),
         ("PUT", "", "json", config_map("theirs")),

@@ -9,10 +9,10 @@ use crate::world::*;
 #[test]
 fn each_untracked_step_is_named_first_and_plan_suggests_track() {
     let steps = [
-        command("one", "true", ""),
+        untracked("one", "true"),
         tracked("two", "true", ""),
-        command("three", "exit 1", ""),
-        command("never", "true", ""),
+        untracked("three", "exit 1"),
+        untracked("never", "true"),
     ];
     let sandbox = sandbox_with(FEW_KINDS, &[&steps.concat()]);
     sandbox
@@ -42,8 +42,8 @@ fn each_untracked_step_is_named_first_and_plan_suggests_track() {
 
 #[test]
 fn the_verdict_says_so_if_there_was_no_scope_and_if_a_tracked_step_could_reach_aws() {
-    let sandbox = sandbox(&[&command("app", "kubectl version --client", "")]);
-    sandbox.quittance("plan").exits(0).says("set `track: true`");
+    let sandbox = sandbox(&[&untracked("app", "kubectl version --client")]);
+    sandbox.quittance("plan").exits(0).says("remove `track: false`");
     sandbox
         .quittance("run")
         .exits(0)
@@ -71,7 +71,7 @@ fn a_tracked_step_that_never_came_to_the_gateway_is_named() {
 #[test]
 fn a_marked_helm_record_stays_as_residue_for_as_long_as_its_objects_do() {
     each_at_once(["secret", "configmap"], |driver| {
-        let install = command("app", r#"helm install demo chart --labels "$QUITTANCE_LABELS""#, "");
+        let install = untracked("app", r#"helm install demo chart --labels "$QUITTANCE_LABELS""#);
         let sandbox = sandbox_with(SOME_KINDS, &[&install]);
         sandbox.set("HELM_DRIVER", driver);
         write_chart(&sandbox, &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "of-{{ .Release.Name }}"}}).to_string());

@@ -157,6 +157,11 @@ pub fn command(id: &str, script: &str, more: &str) -> String {
     format!("\n  - {{id: {id}, command: {{run: {}}}, {more}}}", serde_json::json!(script))
 }
 
+/// The same step with `track: false`.
+pub fn untracked(id: &str, script: &str) -> String {
+    format!("\n  - {{id: {id}, command: {{run: {}, track: false}}}}", serde_json::json!(script))
+}
+
 /// Shell words that create a ConfigMap with the command's marks.
 pub fn make_marked(name: &str) -> String {
     format!(

@@ -33,7 +33,13 @@ impl Gateway {
         let (sender, replied) = oneshot::channel();
         let (processes, address) = (processes.clone(), address.clone());
         let ticket: Box<Ticket> = Box::new(Mutex::new(Some(sender)));
-        self.requests.lock().unwrap().push(ToolRequest { processes, address, verb, ticket });
+        self.requests.lock().unwrap().push(ToolRequest {
+            processes,
+            address,
+            verb,
+            hints: Default::default(),
+            ticket,
+        });
         self.arrived.notify_one();
         replied.await.unwrap_or(false)
     }

@@ -33,6 +33,7 @@ pub mod security_group;
 pub mod service;
 pub mod stack;
 pub mod stateful_set;
+pub mod unseen;
 pub mod volume_claim;
 pub mod vpc;
 
@@ -60,6 +61,7 @@ impl Kinds {
         kinds.register(kind::PROCESSES, processes::Processes);
         kinds.register(kind::PROTECTED_STACK, protected_stack::ProtectedStack);
 
+        kinds.register(kind::UNSEEN, unseen::Unseen);
         kinds.register(kind::STACK, stack::Stack);
         kinds.register(kind::CHANGE_SET, change_set::ChangeSet);
         kinds.register(kind::QUEUE_RECORD, queue_record::QueueRecord);

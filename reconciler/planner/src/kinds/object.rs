@@ -49,6 +49,16 @@ pub fn mentions(object: &Value) -> BTreeSet<&str> {
     strings
 }
 
+/// Says whether what the cluster deletes with the object can leave something, such as a volume.
+pub(crate) fn may_have_lasting_dependants(object: &Resource, sighting: &Sighting) -> bool {
+    let spec = &Live::of(sighting)["spec"];
+    let pods = [spec, &spec["template"]["spec"], &spec["jobTemplate"]["spec"]["template"]["spec"]];
+    let mut volumes = pods.into_iter().flat_map(|pod| items(&pod["volumes"]));
+    let makes_claims =
+        volumes.any(|it| it["ephemeral"].is_object()) || spec["volumeClaimTemplates"].is_array();
+    makes_claims || !matches!(Role::of(&object.address.kind), Role::Support | Role::Workload)
+}
+
 /// Yields the items of a list, and nothing for any other value.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()

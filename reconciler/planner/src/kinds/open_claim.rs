@@ -22,6 +22,12 @@ pub(crate) fn latest<'a>(state: &'a State, step: &'a Step) -> Option<&'a Resourc
     state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM)).last()
 }
 
+/// Lists the nonces that the step's attempts were given.
+pub(crate) fn nonces(state: &State, step: &Step) -> Vec<String> {
+    let claims = state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM));
+    claims.filter_map(|it| Some(it.claim.as_ref()?.nonce.clone())).collect()
+}
+
 pub(super) fn attempt_name(step: &Step) -> String {
     format!("{}#{}", step.spec.id, step.attempt)
 }

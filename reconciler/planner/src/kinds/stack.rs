@@ -21,6 +21,8 @@ use crate::{Halt, Planner, Progress, claims, ownership, requests};
 pub const SSM_PATHS: List = List::lines("ssm_paths");
 /// Writes to the stack are made under the role with this ARN.
 pub const DEPLOY_ROLE: Text = Text("deploy_role");
+/// The caller's own credentials may stand in for that role. Only a target has this, and no record.
+pub const ROLE_IS_OPTIONAL: Flag = Flag("role_is_optional");
 /// That role is assumed with this external id.
 pub const EXTERNAL_ID: Text = Text("external_id");
 /// That role is assumed with these further options, as JSON.

@@ -13,7 +13,7 @@ use crate::observe::Freshness;
 use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::world::{Inventory, Sighting};
-use crate::{Halt, Planner, Progress, claims, comeback, findings, removal, scans, steps};
+use crate::{Halt, Planner, Progress, approval, claims, comeback, findings, removal, scans, steps};
 
 /// Records what goes and what moves. From then on, the pruning needs no run file.
 pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
@@ -26,7 +26,10 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
         }
         Ok(())
     }))?;
-    for (resource, decision) in decide(state, p.kinds, &wanted) {
+    let decisions = decide(state, p.kinds, &wanted);
+    let dropped = decisions.iter().filter(|(_, decision)| *decision == Decision::Drop);
+    approval::before_pruning(p, dropped.map(|(id, _)| state.resource(*id)))?;
+    for (resource, decision) in decisions {
         _ = p.record::<()>(match decision {
             Decision::Drop => Event::Dropped { resource },
             Decision::MoveTo(step) => Event::Reassigned { resource, step },
@@ -36,7 +39,7 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
 }
 
 /// Says whether the revision that is under way will prune `resource` if it passes. Something that
-/// is in a step's way cannot wait for that.
+/// is in a step's way cannot wait for that, but it does wait for any approval that it needs.
 pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> {
     let (state, mut wanted) = (p.state, Wanted::default());
     let Some(revision) = state.revisions.last().filter(|_| state.revision() > 1) else {
@@ -57,7 +60,8 @@ pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> 
             work => wanted.add(step.id, work?.rules()),
         }
     }
-    Ok(decide(state, p.kinds, &wanted).contains(&(resource.id, Decision::Drop)))
+    let is_dropped = decide(state, p.kinds, &wanted).contains(&(resource.id, Decision::Drop));
+    approval::before_pruning(p, is_dropped.then_some(resource).into_iter()).map(|()| is_dropped)
 }
 
 /// Says whether a teardown includes the resource, and no earlier pruning has finished with it.

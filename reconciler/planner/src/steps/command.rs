@@ -11,8 +11,8 @@ use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::StepRules;
-use crate::approval::{Details, detail, each};
-use crate::fact::{Family, List, Parsed, Text};
+use crate::approval::{Details, SCRIPT_DETAIL, detail, each};
+use crate::fact::{Family, Flag, List, Parsed, Text};
 use crate::kinds::{open_claim, processes};
 use crate::observe::Freshness;
 use crate::progress::at_rest;
@@ -29,6 +29,13 @@ pub const PRODUCED: Family = Family("produced.");
 pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
 /// The digest of the command as the run file has it, which shows that a step only has a new id.
 pub(crate) const WRITTEN: Text = Text("command");
+/// The same digest of its cleanup.
+pub(crate) const CLEANUP: Text = Text("cleanup");
+const BY_DEFAULT: Flag = Flag(quittance_replay::TRACKED_BY_DEFAULT);
+/// By path, the digests of the scripts that the command names.
+pub const SCRIPT: Family = Family("script.");
+/// The servers that the command added to its kubeconfig, and so could reach untracked.
+pub const WENT_AROUND: List = List::words("went_around");
 /// The command read these objects of dropped steps, or an object of each of these steps.
 pub const READ_FROM: List = List::words("read_from");
 /// This stopped the command before its own end.
@@ -69,6 +76,8 @@ pub struct CommandWork {
     pub argv: Vec<String>,
     /// The digest of `run` and `env` before their references were filled in, or empty.
     pub written: String,
+    /// The digest of each script that it names, by path.
+    pub scripts: Evidence,
     /// It runs in this folder.
     pub folder: PathBuf,
     /// These are added to its environment.
@@ -81,6 +90,12 @@ pub struct CommandWork {
     pub timeout: Duration,
     /// Its Kubernetes requests go through the gateway.
     pub track: bool,
+    /// The run file has no `track` for it.
+    pub is_tracked_by_default: bool,
+    /// The run file declares no clusters, so a write makes its cluster part of the scope.
+    pub may_join: bool,
+    /// The nonces that its step was given. It sees marks with these, since it wrote them itself.
+    pub handed_out: Vec<String>,
     /// A signal that starts a teardown is not passed on to it, since it is part of one.
     pub is_cleanup: bool,
     /// The gateway notes a read of any of these objects, under the word that it has here.
@@ -126,8 +141,15 @@ impl StepRules for Arc<CommandWork> {
         };
         let cleanup = self.cleanup.as_ref().map(|it| words("cleanup", &it.argv));
         let tracked = vec![detail("tracked", self.track)];
-        [words("run", &self.argv), each("env", &self.env), cleanup.unwrap_or_default(), tracked]
-            .concat()
+        let scripts = each(SCRIPT_DETAIL, &self.scripts);
+        [
+            words("run", &self.argv),
+            each("env", &self.env),
+            cleanup.unwrap_or_default(),
+            scripts,
+            tracked,
+        ]
+        .concat()
     }
 
     fn program(&self) -> Option<&CommandWork> {
@@ -149,15 +171,22 @@ pub(super) fn run<'a>(
     }
     let Some(processes) = started else {
         let is_revisable = p.state.environment.is_some() && !command.written.is_empty();
-        let facts = Evidence::from_iter(is_revisable.then(|| WRITTEN.is(&command.written)));
+        let mut facts = Evidence::from_iter(is_revisable.then(|| WRITTEN.is(&command.written)));
+        facts.extend(command.cleanup.as_ref().map(|cleanup| CLEANUP.is(&cleanup.written)));
+        facts.extend(command.is_tracked_by_default.then(|| BY_DEFAULT.set()));
+        facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
         let watched = pruning::left_by_dropped_commands(p.state, step);
-        let command = Arc::new(CommandWork { watched, ..CommandWork::clone(command) });
+        let command = Arc::new(CommandWork {
+            watched,
+            handed_out: open_claim::nonces(p.state, step),
+            ..CommandWork::clone(command)
+        });
         return start(p, processes, Request::Run { command, marks, log_name });
     };
     p.idle(processes)?;
-    let end_is_known = processes.facts.keys().any(|name| name != WRITTEN.0);
+    let end_is_known = has_ended(processes);
     match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
         Some(Answer::Refused(cause)) if !end_is_known => Err(Halt::Failed(cause.clone())),
         _ if !end_is_known || CUT_SHORT.of(processes) == Some(CutShort::Signal) => {
@@ -168,6 +197,14 @@ pub(super) fn run<'a>(
             removal::remove(p, processes, deadline).map(|()| processes)
         }
     }
+}
+
+/// Says whether the processes have any fact that their claim did not bring.
+pub(crate) fn has_ended(processes: &Resource) -> bool {
+    processes
+        .facts
+        .keys()
+        .any(|name| ![WRITTEN.0, CLEANUP.0, BY_DEFAULT.0].contains(&&**name) && !SCRIPT.has(name))
 }
 
 /// The processes are known by their claim's nonce, so they are owned before the first one starts.

@@ -216,7 +216,11 @@ fn apply<'a>(
     let maker = resource.step.map(|maker| p.state.step(maker));
     let takes_over = maker.is_some_and(|it| it.dropped || it.spec.kind == StepKind::Kubernetes);
     let marks = claims::marks(p, resource);
-    send(p, resource, Request::Update { body, marks, receipt, takes_over })
+    send(
+        p,
+        resource,
+        Request::Update { body, marks, receipt, takes_over, step: step.spec.id.clone() },
+    )
 }
 
 /// Waits for a step that is creating the object too. Any other unbound claim on it will come to

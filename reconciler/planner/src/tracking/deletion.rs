@@ -6,6 +6,7 @@ use quittance_replay::{Resource, Standing};
 use super::Case;
 use crate::data::{self, Scope};
 use crate::kinds::Meaning;
+use crate::kinds::object::may_have_lasting_dependants;
 use crate::observe::Freshness;
 use crate::progress::all;
 use crate::requests::quiet_from;
@@ -22,8 +23,9 @@ pub(super) fn prepare<'a>(
 ) -> Progress {
     guard(p, case, object, sighting).map_err(|halt| match halt {
         Halt::Failed(why) => Halt::Failed(format!(
-            "{} is not deleted: {why}; list it under `shared` if it is not for this run alone",
-            object.address
+            "{} is not deleted: {why}; list `{}` under `shared` if it is not for this run alone",
+            object.address,
+            quittance_replay::pattern_of(&object.address)
         )),
         other => other,
     })
@@ -43,7 +45,12 @@ fn guard<'a>(
     // While ours is there, a late copy of its creation fails harmlessly.
     p.pause_until(quiet_from(p, object))?;
     // A write to a shared object may have made this one its owner.
-    let since = object.touched.max(p.phase_began()).max(shared::last_write(p.state));
+    let since = p.phase_began().max(shared::last_write(p.state));
+    // Other dependants go with the object, and the last search finds any that do not. So a suite
+    // that makes and deletes objects in turn does not pay for a search each time.
+    let can_lose_track =
+        case.request.hints.orphans || may_have_lasting_dependants(object, sighting);
+    let since = if can_lose_track { since.max(object.touched) } else { since };
     let traced = dependants::trace_since(p, object, since);
     let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
     traced?;

@@ -6,10 +6,11 @@ mod deletion;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use quittance_ledger::{Evidence, Operation, Place};
+use quittance_ledger::{Address, Event, Evidence, Operation, Place};
 use quittance_replay::{Resource, Stamp, Standing, Step};
 
 pub(crate) use self::belonging::derive_from_objects;
+use crate::kinds::unseen;
 use crate::observe::Freshness;
 use crate::progress::{all, at_rest};
 use crate::requests::{order, quiet_from};
@@ -39,7 +40,17 @@ impl Case<'_> {
         (identity, marks): (Option<String>, Marks),
     ) -> Progress<T> {
         let request = self.request.clone();
-        order(p, resource, Request::Relay(Relay { request, operation, identity, marks }))
+        order(
+            p,
+            resource,
+            Request::Relay(Relay {
+                request,
+                step: self.step.spec.id.clone(),
+                operation,
+                identity,
+                marks,
+            }),
+        )
     }
 }
 
@@ -65,19 +76,42 @@ fn serve<'a>(
 ) -> Progress<Refusal> {
     let (state, address) = (p.state, &request.address);
     let processes = state.at(&request.processes).find(|it| p.busy.contains(&it.id));
-    let Some(step) = processes.and_then(|it| it.step) else {
+    let Some((processes, step)) = processes.and_then(|it| Some((it, it.step?))) else {
         return Err(Halt::Failed("the command that asked has ended".into()));
     };
+    join_cluster(p, request)?;
     if !state.places().contains(&address.place) {
         return Err(Halt::Failed(format!("{} is waived, or is not pinned", address.place)));
     }
     let case = Case { request, step: state.step(step), arrived };
     state.at(address).try_for_each(|record| p.idle(record))?;
     shared::settle_at(p, address)?;
+    if request.verb == Verb::Unknown {
+        return unseen::record_call(p, processes, address).map(|()| Refusal::Unwatched);
+    }
     match (request.verb, look(p, &case)?) {
         (Verb::Create, _) | (Verb::Put { .. }, None) => create(p, &case),
-        (Verb::Change | Verb::Delete, None) => Ok(Refusal::NotFound),
+        (_, None) => Ok(Refusal::NotFound),
         (_, Some(sighting)) => alter(p, &case, sighting),
+    }
+}
+
+/// A cluster becomes part of the scope at the first write to it.
+fn join_cluster(p: &mut Planner, request: &ToolRequest) -> Progress {
+    let place = &request.address.place;
+    let (Place::Cluster(name), Some((cluster, time))) = (place, &request.hints.new_cluster) else {
+        return Ok(());
+    };
+    if p.state.opening.scope.clusters.contains_key(name) {
+        return Ok(());
+    }
+    match p.added.insert((Address::new("", place, ""), String::new())) {
+        true => p.record(Event::ClusterJoined {
+            name: name.clone(),
+            cluster: cluster.clone().into(),
+            time: *time,
+        }),
+        false => Err(Halt::Pending),
     }
 }
 
@@ -119,17 +153,27 @@ fn create<T>(p: &mut Planner, case: &Case) -> Progress<T> {
     let unbound = |it: &&Resource| it.standing == Standing::Claimed && !shared::is_record(it);
     match p.state.at(address).find(unbound) {
         Some(claim) => case.relay(p, claim, Operation::Create, (None, claims::marks(p, claim))),
-        None => claims::add(p, step, address, &Evidence::new(), Vec::new()),
+        None => {
+            let facts =
+                Evidence::from_iter(case.request.hints.drops_marks.then(|| claims::UNMARKED.set()));
+            claims::add(p, step, address, &facts, Vec::new())
+        }
     }
 }
 
 /// Changes or deletes what is there, if the run may.
-fn alter<'a, T>(p: &mut Planner<'a>, case: &Case, sighting: &Sighting) -> Progress<T> {
+fn alter(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress<Refusal> {
     let (address, deletes) = (&sighting.address, case.request.verb == Verb::Delete);
-    if let Some(other) = ownership::marked_for_another(p, sighting) {
-        return Err(Halt::Failed(format!(
-            "{address} is marked for {other}, which will delete it; an object for both runs must be under `shared` in both"
-        )));
+    let (may_be_idle, pattern) =
+        (case.request.hints.may_be_idle, quittance_replay::pattern_of(address));
+    match ownership::marked_for_another(p, sighting) {
+        Some(_) if may_be_idle => return Ok(Refusal::Untried),
+        Some(other) => {
+            return Err(Halt::Failed(format!(
+                "{address} is marked for {other}, which will delete it; an object for both runs must be under `shared` in both, as `{pattern}`"
+            )));
+        }
+        None => {}
     }
     let fence = (Some(sighting.identity.clone()), sighting.marks.clone());
     match belonging::owned_record(p, case, sighting)? {
@@ -141,14 +185,14 @@ fn alter<'a, T>(p: &mut Planner<'a>, case: &Case, sighting: &Sighting) -> Progre
         None if deletes => Err(Halt::Failed(format!(
             "{address} is not this run's, so it is not deleted; `shared` only lets a step create or change such an object"
         ))),
+        None if may_be_idle => Ok(Refusal::Untried),
         None if shared::covers(p, case.step, address) => {
             let record = shared::record(p, case.step, address, Write::Change)?;
             case.relay(p, record, Operation::Update, fence)
         }
         None => Err(Halt::Failed(format!(
-            "{address} is not this run's; to let step {} change it, list `{}` under `shared`",
-            case.step.spec.id,
-            quittance_replay::pattern_of(address)
+            "{address} is not this run's; to let step {} change it, list `{pattern}` under `shared`",
+            case.step.spec.id
         ))),
     }
 }

@@ -17,4 +17,4 @@ pub use sighting::{
     Absence, Contents, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
 };
 pub use survey::{Extent, Horizon, Inventory, Search, Select, Survey, Unavailable, name_token};
-pub use tool::{Refusal, Relay, ToolRequest, Verb};
+pub use tool::{Hints, Refusal, Relay, ToolRequest, Verb};

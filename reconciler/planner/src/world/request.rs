@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quittance_ledger::{Evidence, Operation, digest, evidence};
-use quittance_replay::BY_TOOL;
+use quittance_replay::{ACTING_STEP, BY_TOOL};
 use serde_json::Value;
 
 use super::{Marks, Relay, Sighting};
@@ -31,6 +31,8 @@ pub enum Request {
         receipt: Pair,
         /// No command has a share in it any more, so the fields that one once set are the manifest's.
         takes_over: bool,
+        /// The id of the step that asks.
+        step: String,
     },
     /// Sets a stack's policy.
     SetPolicy {
@@ -128,7 +130,8 @@ impl Request {
             Self::SetPolicy { policy, .. } => evidence([("stack_policy", digest(policy))]),
             Self::ContinueRollback { token } => evidence([("token", token)]),
             Self::Http { call, .. } => evidence([("http_method", &call.method)]),
-            Self::Relay(_) => evidence([(BY_TOOL, "true")]),
+            Self::Update { step, .. } => evidence([(ACTING_STEP, step)]),
+            Self::Relay(relay) => evidence([(BY_TOOL, "true"), (ACTING_STEP, &relay.step)]),
             _ => Evidence::new(),
         }
     }

@@ -20,6 +20,8 @@ pub struct Survey {
     /// These nonces have been handed out, each since this time. What carries one may be bound, so
     /// it matters whether a stack made it.
     pub open_claims: Vec<(String, Time)>,
+    /// A kind that the role may not list is a blind spot, and no gap.
+    pub may_be_denied: bool,
 }
 
 /// A survey of a region reads the marks of these.

@@ -20,8 +20,13 @@ fn running(as_environment: bool) -> Story {
 
 fn ask<'a>(story: &'a mut Story, verb: Verb, object: &Sighting) -> &'a mut Story {
     let (processes, address) = (address(kind::PROCESSES, "tool"), object.address.clone());
-    story.tool_request =
-        Some(Arc::new(ToolRequest { processes, address, verb, ticket: Box::new(()) }));
+    story.tool_request = Some(Arc::new(ToolRequest {
+        processes,
+        address,
+        verb,
+        hints: Default::default(),
+        ticket: Box::new(()),
+    }));
     story
 }
 

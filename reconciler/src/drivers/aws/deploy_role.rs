@@ -8,12 +8,12 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_sts::types::{PolicyDescriptorType, Tag};
 use quittance_ledger::Evidence;
-use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_OPTIONS};
+use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_IS_OPTIONAL, ROLE_OPTIONS};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Access, Arn, OrFault, Region};
-use crate::cloud::{Class, Fault, Receipt, fact};
+use crate::cloud::{Class, Fault, Receipt};
 
 /// A session is renewed this long before it ends.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -49,9 +49,7 @@ struct SessionTag {
 }
 
 impl Region<'_> {
-    /// Changes a stack, under the role that its `facts` name if they name one. As with the CDK CLI,
-    /// a role that cannot be assumed leaves the caller's own credentials, which are for the same
-    /// account. The receipt or the fault then says so.
+    /// Changes a stack, under the role that its `facts` name if they name one.
     pub(super) async fn change_stack<F: Future<Output = Result<Receipt, Fault>>>(
         &self,
         facts: &Evidence,
@@ -64,26 +62,20 @@ impl Region<'_> {
             let why = format!("{role} is not a role of the pinned account");
             return Err(Fault::new(Class::OutOfScope, why, ""));
         }
-        let denial = match self.session(role, facts).await {
+        match self.session(role, facts).await {
             Ok(session) => {
                 let config = self.aws.config_for(&self.name, Access::Write).into_builder();
                 let config = config.credentials_provider(SharedCredentialsProvider::new(session));
-                return change(Client::new(&config.build())).await;
+                change(Client::new(&config.build())).await
             }
-            Err(fault) if fault.class == Class::Denied => fault.in_brief(),
-            Err(fault) => return Err(fault),
-        };
-        let warning = format!(
-            "{role} cannot be assumed ({denial}), so the caller's own credentials were used"
-        );
-        match change(self.writes(Client::new)).await {
-            Ok(mut receipt) => {
-                receipt.evidence.extend([fact::WARNING.is(warning)]);
-                Ok(receipt)
-            }
-            Err(mut fault) => {
-                fault.cause.code += &format!(" ({warning})");
-                Err(fault)
+            Err(fault) if fault.class != Class::Denied => Err(fault),
+            Err(_) if ROLE_IS_OPTIONAL.of(facts) => change(self.writes(Client::new)).await,
+            Err(fault) => {
+                let why = format!(
+                    "{role} cannot be assumed ({}); allow `sts:AssumeRole` on it",
+                    fault.in_brief()
+                );
+                Err(Fault::new(Class::Denied, why, ""))
             }
         }
     }

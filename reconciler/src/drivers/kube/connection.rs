@@ -4,23 +4,28 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::header::{AUTHORIZATION, HeaderMap};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::Request;
 use kube::core::params::PostParams;
 use kube::{Client, Config};
 use quittance_ledger::{ClusterAccess, ClusterPin, Evidence, Place, Time};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::discovery::Catalog;
 use super::kubeconfig::{self, unusable};
 use super::transport::{Call, Transport};
-use super::{Cluster, text};
+use super::{Cluster, oidc, text};
 use crate::cloud::{Class, Fault};
 use crate::drivers::aws::Aws;
 
 /// A token is renewed after this, well within the 15 minutes for which EKS accepts it.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(5 * 60);
+
+/// A cluster is pinned by this namespace, unless the run is confined to others.
+pub(super) const SYSTEM_NAMESPACE: &str = "kube-system";
 
 pub(super) struct Connection {
     pub transport: Transport,
@@ -28,16 +33,44 @@ pub(super) struct Connection {
     pub default_namespace: String,
     pub access: ClusterAccess,
     renew_at: Option<Instant>,
+    /// The configuration without any credentials, and the transport that is made from it when needed.
+    anonymous: (Config, OnceCell<Transport>),
 }
 
-fn in_cluster() -> Result<Config, Fault> {
+impl Connection {
+    pub fn server(&self) -> (&http::Uri, Option<&http::Uri>) {
+        (&self.anonymous.0.cluster_url, self.anonymous.0.proxy_url.as_ref())
+    }
+
+    /// Returns the transport for a tool's request. One that has a token of its own must not also get
+    /// the run's certificate.
+    pub async fn transport_for(&self, headers: &HeaderMap) -> Result<&Transport, Fault> {
+        if !headers.contains_key(AUTHORIZATION) {
+            return Ok(&self.transport);
+        }
+        let (config, transport) = &self.anonymous;
+        let open = async || {
+            Ok(Transport::new(
+                Client::try_from(config.clone()).map_err(unusable)?,
+                self.transport.timeout,
+            ))
+        };
+        transport.get_or_try_init(open).await
+    }
+}
+
+pub(super) fn in_cluster() -> Result<Config, Fault> {
     let mut config = Config::incluster().map_err(unusable)?;
     config.proxy_url = kubeconfig::proxy_for(&config.cluster_url)?;
     Ok(config)
 }
 
 /// Fails unless one of the pinned namespaces is there with its UID, which no other cluster has.
-async fn check_pin(connection: &Connection, pin: &ClusterPin, place: &Place) -> Result<(), Fault> {
+pub(super) async fn check_pin(
+    connection: &Connection,
+    pin: &ClusterPin,
+    place: &Place,
+) -> Result<(), Fault> {
     let mut doubts = Vec::new();
     for (namespace, uid) in &pin.namespace_uids {
         doubts.push(match namespace_uid(connection, namespace).await {
@@ -69,6 +102,19 @@ impl Cluster {
         };
         if let Some(connection) = link.connection.clone().filter(sound) {
             return Ok(connection);
+        }
+        if self.is_a_door {
+            let (config, access) = self.configure(&self.access).await?;
+            let connection = self.open(config, access).await?;
+            // Its writes are put down to the cluster that it led to at first.
+            if link.connection.as_ref().is_some_and(|last| last.server() != connection.server()) {
+                return Err(Fault::new(
+                    Class::OutOfScope,
+                    format!("{} now leads to another server", self.place),
+                    "",
+                ));
+            }
+            return Ok(link.connection.insert(Arc::new(connection)).clone());
         }
         let pin = link
             .pin
@@ -118,7 +164,7 @@ impl Cluster {
             .namespaces
             .iter()
             .map(String::as_str)
-            .chain(self.namespaces.is_empty().then_some("kube-system"))
+            .chain(self.namespaces.is_empty().then_some(SYSTEM_NAMESPACE))
         {
             let missing = || {
                 Fault::invalid(format!(
@@ -139,7 +185,8 @@ impl Cluster {
         match access {
             ClusterAccess::InCluster => Ok((in_cluster()?, ClusterAccess::InCluster)),
             ClusterAccess::Context(name) => {
-                let (config, name) = kubeconfig::config(kubeconfig::read()?, name)?;
+                let (config, name) =
+                    kubeconfig::config(oidc::read_renewed(name, self.timeout).await?, name)?;
                 Ok((config, ClusterAccess::Context(name)))
             }
             ClusterAccess::Eks { name, region } => {
@@ -170,7 +217,8 @@ impl Cluster {
     async fn open(&self, mut config: Config, access: ClusterAccess) -> Result<Connection, Fault> {
         // The client would repeat writes by itself, and each needs its own intent.
         config.default_retry = false;
-        let configured = config.default_namespace.clone();
+        let mut anonymous = config.clone();
+        anonymous.auth_info = Default::default();
         // A credential plugin runs here, and may hang.
         let building = tokio::time::timeout(
             self.timeout,
@@ -186,16 +234,21 @@ impl Cluster {
         Ok(Connection {
             transport: Transport::new(client, self.timeout),
             catalog: Catalog::default(),
-            default_namespace: self
-                .namespaces
-                .first()
-                .filter(|_| !self.namespaces.contains(&configured))
-                .cloned()
-                .unwrap_or(configured),
+            default_namespace: self.usable_namespace(anonymous.default_namespace.clone()),
+            anonymous: (anonymous, OnceCell::new()),
             renew_at: matches!(access, ClusterAccess::Eks { .. })
                 .then(|| Instant::now() + TOKEN_LIFETIME),
             access,
         })
+    }
+
+    /// Returns `configured`, or the first namespace that the run is confined to if it lies outside.
+    pub(super) fn usable_namespace(&self, configured: String) -> String {
+        self.namespaces
+            .first()
+            .filter(|_| !self.namespaces.contains(&configured))
+            .cloned()
+            .unwrap_or(configured)
     }
 
     pub async fn time(&self) -> Result<Time, Fault> {
@@ -255,7 +308,10 @@ pub(crate) async fn eks_credential(cluster: &str, region: &str) -> Result<Value,
     Ok(json!({"apiVersion": CREDENTIAL_VERSION, "kind": "ExecCredential", "status": status}))
 }
 
-async fn namespace_uid(connection: &Connection, name: &str) -> Result<Option<String>, Fault> {
+pub(super) async fn namespace_uid(
+    connection: &Connection,
+    name: &str,
+) -> Result<Option<String>, Fault> {
     let namespace = connection.transport.find(&Call::get_built_in::<Namespace>(name)?).await?;
     Ok(namespace.map(|namespace| text(&namespace["metadata"]["uid"]).into()))
 }

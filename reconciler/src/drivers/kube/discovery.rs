@@ -6,9 +6,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
-    APIGroup, APIGroupList, APIResource, APIResourceList,
-};
 use kube::core::discovery::verbs;
 use kube::core::params::GetParams;
 use kube::core::{ApiResource, DynamicObject, GroupVersion, Request, Resource};
@@ -16,12 +13,12 @@ use quittance_ledger::Address;
 use quittance_planner::kinds::object::Role;
 use quittance_planner::kinds::{cluster_role, service};
 use quittance_planner::steps::kubernetes::ObjectWork;
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::connection::Connection;
 use super::transport::{Call, JSON};
-use super::{API_SERVICE, Cluster, text};
+use super::{API_SERVICE, Cluster, items, text};
 use crate::cloud::{Class, Fault, Symptom, Unavailable};
 
 /// Unlike kube-core's own header, this lets a server that cannot strip objects send them whole.
@@ -36,20 +33,25 @@ pub(super) struct Api {
     pub namespaced: bool,
     /// This is true if the kind can be listed and deleted, which a view or an action cannot.
     pub stored: bool,
+    /// The server takes a POST of the kind.
+    pub can_be_created: bool,
 }
 
 impl Api {
-    fn new(version: &GroupVersion, listed: &APIResource) -> Self {
+    fn new(version: &GroupVersion, listed: &Value) -> Self {
+        let (name, plural) = (text(&listed["kind"]), text(&listed["name"]));
         let kind = match version.group.as_str() {
-            "" => listed.kind.clone(),
-            group => format!("{}.{group}", listed.kind),
+            "" => name.into(),
+            group => format!("{name}.{group}"),
         };
-        let gvk = version.clone().with_kind(&listed.kind);
-        let resource = ApiResource::from_gvk_with_plural(&gvk, &listed.name);
-        let stored = [verbs::LIST, verbs::DELETE]
-            .iter()
-            .all(|verb| listed.verbs.iter().any(|it| it == verb));
-        Self { kind, resource, namespaced: listed.namespaced, stored }
+        let allows = |verb: &str| items(&listed["verbs"]).any(|it| it == verb);
+        Self {
+            kind,
+            resource: ApiResource::from_gvk_with_plural(&version.clone().with_kind(name), plural),
+            namespaced: listed["namespaced"] == true,
+            stored: allows(verbs::LIST) && allows(verbs::DELETE),
+            can_be_created: allows(verbs::CREATE),
+        }
     }
 
     /// Returns the builder of requests for this kind in `namespace`, or in the whole cluster.
@@ -103,22 +105,18 @@ pub(super) struct Catalog(Mutex<HashMap<String, Arc<Vec<Api>>>>);
 
 impl Connection {
     /// Reads a discovery document. Its kind must be stated, or a gateway's page would pass for it.
-    async fn document<T: DeserializeOwned + k8s_openapi::Resource>(
-        &self,
-        path: &str,
-    ) -> Result<T, Fault> {
+    /// Extensions write the rest loosely, and kubectl lets them.
+    async fn document(&self, path: &str, kind: &str) -> Result<Value, Fault> {
         let document = self.transport.read(&Call::get(path)?).await?.body;
-        if document["kind"] != T::KIND {
-            return Err(Fault::incomplete(T::KIND));
-        }
-        serde_json::from_value(document)
-            .map_err(|error| Fault::incomplete(T::KIND).with_source(error))
+        (document["kind"] == kind).then_some(document).ok_or_else(|| Fault::incomplete(kind))
     }
 
     /// Lists every `group/version` that the server has, each group's preferred one first.
     async fn versions(&self) -> Result<Vec<String>, Fault> {
-        let APIGroupList { groups } = self.document("/apis").await?;
-        Ok(["v1".into()].into_iter().chain(groups.into_iter().flat_map(versions_of)).collect())
+        let document = self.document("/apis", "APIGroupList").await?;
+        let groups =
+            document["groups"].as_array().ok_or_else(|| Fault::incomplete("API groups"))?;
+        Ok(["v1".into()].into_iter().chain(groups.iter().flat_map(versions_of)).collect())
     }
 
     /// Lists the kinds of one `group/version`. Any proxy on the way can answer 404, so the version
@@ -126,20 +124,22 @@ impl Connection {
     async fn read_version(&self, version: &str) -> Result<Arc<Vec<Api>>, Fault> {
         let (group, name) = version.split_once('/').unwrap_or(("", version));
         let root = if group.is_empty() { "api" } else { "apis" };
-        let document = match self.document(&format!("/{root}/{version}")).await {
+        let document = match self.document(&format!("/{root}/{version}"), "APIResourceList").await {
             Err(fault)
                 if fault.shows(Symptom::NoSuchPath)
                     && !self.versions().await?.iter().any(|it| it == version) =>
             {
-                APIResourceList::default()
+                serde_json::json!({"resources": null})
             }
             document => document?,
         };
-        let (version, resources) = (GroupVersion::gv(group, name), document.resources.iter());
+        let resources = document.get("resources").filter(|it| it.is_array() || it.is_null());
+        let resources = items(resources.ok_or_else(|| Fault::incomplete("resources"))?);
+        let version = GroupVersion::gv(group, name);
         // A name with a slash is a subresource.
         Ok(Arc::new(
             resources
-                .filter(|it| !it.name.contains('/'))
+                .filter(|it| !text(&it["name"]).contains('/'))
                 .map(|it| Api::new(&version, it))
                 .collect(),
         ))
@@ -234,10 +234,10 @@ impl Connection {
 }
 
 /// Lists the group's versions, with the preferred one first.
-fn versions_of(group: APIGroup) -> Vec<String> {
-    let preferred = group.preferred_version.map(|it| it.group_version);
-    let mut versions: Vec<_> = group.versions.into_iter().map(|it| it.group_version).collect();
-    versions.sort_by_key(|version| Some(version) != preferred.as_ref());
+fn versions_of(group: &Value) -> Vec<String> {
+    let mut versions =
+        Vec::from_iter(items(&group["versions"]).map(|it| text(&it["groupVersion"]).to_owned()));
+    versions.sort_by_key(|version| group["preferredVersion"]["groupVersion"] != **version);
     versions
 }
 

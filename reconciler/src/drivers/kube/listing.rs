@@ -230,7 +230,10 @@ impl Cluster {
         }
     }
 
-    pub async fn survey(&self, Survey { kinds, select, .. }: &Survey) -> Result<Inventory, Fault> {
+    pub async fn survey(
+        &self,
+        Survey { kinds, select, may_be_denied, .. }: &Survey,
+    ) -> Result<Inventory, Fault> {
         let connection = self.connect().await?;
         let mut inventory = Inventory::default();
         let mut wanted = Vec::new();
@@ -259,7 +262,10 @@ impl Cluster {
             match listing {
                 Ok(sightings) => inventory.sightings.extend(sightings),
                 Err(fault) if api.is_out_of_reach(&fault) => {
-                    inventory.gaps.push(format!("{} ({})", api.kind, fault.cause.code))
+                    let is_a_limit = *may_be_denied && fault.class == crate::cloud::Class::Denied;
+                    let list =
+                        if is_a_limit { &mut inventory.blind_spots } else { &mut inventory.gaps };
+                    list.push(format!("{} ({})", api.kind, fault.cause.code))
                 }
                 Err(fault) => return Err(fault),
             }

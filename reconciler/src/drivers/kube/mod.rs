@@ -1,6 +1,7 @@
 //! Kubernetes: any kind, through the dynamic API.
 
 mod callers;
+mod clusters;
 mod comparison;
 mod connection;
 mod contents;
@@ -11,8 +12,10 @@ mod field_owners;
 pub(crate) mod gateway;
 mod helm;
 mod kubeconfig;
+mod kubeconfig_edits;
 mod listing;
 mod mounts;
+mod oidc;
 mod orphans;
 mod readiness;
 mod relatives;
@@ -27,7 +30,7 @@ mod writes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Opening, Place};
+use quittance_ledger::{Address, Place, Time};
 use quittance_planner::fact::Text;
 use quittance_planner::kinds::object::{Live, OF_A_POD, PLURAL, items};
 use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
@@ -35,10 +38,11 @@ use quittance_planner::kinds::{churn, cluster_role, stateful_set};
 use quittance_planner::steps::drift::MANAGER;
 use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
 use serde_json::Value;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 
 use super::aws::Aws;
 use crate::cloud::{Marks, Sighting, fact};
+pub(crate) use clusters::Clusters;
 use connection::Connection;
 pub(crate) use connection::eks_credential;
 
@@ -61,6 +65,10 @@ pub(crate) struct Cluster {
     /// The run's objects carry this unique id in their mark.
     run: String,
     watches: watch::Watches,
+    /// It is no place of the run, but a context that a command uses, and so needs no pin.
+    is_a_door: bool,
+    /// How it joins the scope, and its time then, if this process was the first to reach it.
+    arrival: Option<(quittance_ledger::Cluster, Time)>,
 }
 
 struct Link {
@@ -69,26 +77,6 @@ struct Link {
 }
 
 impl Cluster {
-    pub fn new(
-        name: &str,
-        opening: &Opening,
-        aws: Option<Arc<Aws>>,
-        changes: mpsc::UnboundedSender<Address>,
-    ) -> Self {
-        let (place, spec) = (Place::Cluster(name.into()), &opening.scope.clusters[name]);
-        Self {
-            watches: watch::Watches::new(&place, &opening.uid, changes),
-            run: opening.uid.clone(),
-            place,
-            namespaces: spec.namespaces.clone(),
-            kinds: spec.kinds.clone(),
-            access: spec.access.clone(),
-            aws,
-            timeout: opening.policy.request_timeout,
-            link: Mutex::new(Link { pin: spec.pin.clone(), connection: None }),
-        }
-    }
-
     fn address(&self, kind: &str, namespace: Option<&str>, name: &str) -> Address {
         address(kind, &self.place, namespace, name)
     }

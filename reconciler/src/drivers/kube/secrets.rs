@@ -1,10 +1,11 @@
-//! Learns the values in the Secrets that tracked commands make, so that they can be masked.
+//! Reads the secrets that the run's objects hold, so that they can be masked.
 
 use kube::core::params::ListParams;
+use quittance_ledger::Address;
 use quittance_planner::kinds::helm_release::release_of;
 use serde_json::Value;
 
-use super::{Cluster, text};
+use super::{Cluster, items, text};
 use crate::cloud::{Fault, Marks};
 use crate::secrets::{Secrets, values_in};
 
@@ -35,5 +36,28 @@ impl Cluster {
             None::<()>
         };
         connection.list(&api, Some(namespace), &ours, true, learn).await.map(drop)
+    }
+
+    /// Reads an object whole, and then the earlier pod templates that its controller keeps.
+    pub async fn versions_of(&self, address: &Address) -> Result<Vec<Value>, Fault> {
+        let connection = self.connect().await?;
+        let Some(api) = connection.api(&address.kind, None).await? else { return Ok(Vec::new()) };
+        let Some(object) = connection.transport.find(&api.get_at(address)?).await? else {
+            return Ok(Vec::new());
+        };
+        let (kind, template) = match address.kind.as_str() {
+            "Deployment.apps" => ("ReplicaSet.apps", ""),
+            "StatefulSet.apps" | "DaemonSet.apps" => ("ControllerRevision.apps", "/data"),
+            _ => return Ok(vec![object]),
+        };
+        let api = connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind))?;
+        let of_it = |version: Value| {
+            let mut owners = items(&version["metadata"]["ownerReferences"]);
+            let is_its_own = owners.any(|owner| owner["uid"] == object["metadata"]["uid"]);
+            version.pointer(template).filter(|_| is_its_own).cloned()
+        };
+        let earlier =
+            connection.list(&api, address.namespace(), &ListParams::default(), true, of_it).await?;
+        Ok([vec![object], earlier].concat())
     }
 }

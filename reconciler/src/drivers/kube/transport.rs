@@ -25,7 +25,7 @@ pub(super) const JSON: &str = "application/json";
 
 pub(super) struct Transport {
     client: Client,
-    timeout: Duration,
+    pub timeout: Duration,
     reads: Semaphore,
     rejected: AtomicBool,
 }
@@ -87,6 +87,14 @@ impl Call {
     fn with_header(mut self, name: HeaderName, value: &'static str) -> Self {
         self.request.headers_mut().insert(name, HeaderValue::from_static(value));
         self
+    }
+
+    pub fn uri(&self) -> &http::Uri {
+        self.request.uri()
+    }
+
+    pub fn headers(&self) -> &http::HeaderMap {
+        self.request.headers()
     }
 
     fn expects_json(&self) -> bool {
@@ -166,7 +174,9 @@ impl Transport {
     }
 
     async fn request(&self, call: &Call) -> Result<http::Response<Body>, Fault> {
-        self.forward(call.request.clone().map(Body::from)).await
+        let response = self.forward(call.request.clone().map(Body::from)).await?;
+        self.rejected.fetch_or(response.status() == 401, Ordering::Relaxed);
+        Ok(response)
     }
 
     /// Sends a request as it is, with no time limit, and returns whatever comes back.
@@ -174,9 +184,7 @@ impl Transport {
         &self,
         request: http::Request<Body>,
     ) -> Result<http::Response<Body>, Fault> {
-        let response = self.client.send(request).await.map_err(no_reply)?;
-        self.rejected.fetch_or(response.status() == 401, Ordering::Relaxed);
-        Ok(response)
+        self.client.send(request).await.map_err(no_reply)
     }
 
     /// Sends once, without retries, and reads the whole reply.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use quittance_ledger::{Evidence, evidence};
+use quittance_ledger::{Evidence, Home, Parent, evidence};
 use quittance_planner::steps::command::{
     CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT, PRODUCED,
 };
@@ -21,9 +21,10 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::log::Log;
 use super::{
-    GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, process_identity, scratch_folder, snapshot,
+    CHILD_KEY, GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, process_identity, scratch_folder,
+    snapshot,
 };
-use crate::cloud::{Fault, Marks, Receipt, Target};
+use crate::cloud::{Class, Fault, Marks, Receipt, Target};
 use crate::drivers::Drivers;
 use crate::drivers::kube::gateway::{Caller, Gateway};
 use crate::runfile::{digest_path, open_regular};
@@ -81,12 +82,12 @@ impl Drivers {
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
         let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
-        let ((ended, usage), copied) = {
+        let ((ended, (usage, unsaved)), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
                 let ended = self.await_end(&mut child, group, work).await;
                 // A process that has left the group must not be served any longer.
-                (ended, gateway.map(Gateway::close))
+                (ended, gateway.map(Gateway::close).unwrap_or_default())
             });
             tokio::select! {
                 ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
@@ -104,7 +105,7 @@ impl Drivers {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
-        ran.extend(usage.unwrap_or_default());
+        ran.extend(usage);
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
             (Some(CutShort::Timeout), _) => {
@@ -112,7 +113,7 @@ impl Drivers {
             }
             _ if !status.success() => Err(format!("it ended with {status}")),
             (_, Err(error)) => Err(format!("its log could not be written: {error}")),
-            _ => results(work, &scratch),
+            _ => unsaved.map_or_else(|| results(work, &scratch), Err),
         };
         let failure = |why| {
             evidence([FAILURE.is(format!(
@@ -131,9 +132,11 @@ impl Drivers {
         scratch: &Path,
         environment: &mut Evidence,
     ) -> Result<Option<Gateway>, Fault> {
-        let Some(cluster) = work.cluster.as_ref().filter(|_| work.track) else { return Ok(None) };
+        if !work.track {
+            return Ok(None);
+        }
         let (processes, secrets) = (target.address.clone(), &self.secrets);
-        let caller = Caller { processes, cluster, scratch, secrets, watched: &work.watched };
+        let caller = Caller { processes, work, scratch, secrets };
         Gateway::open(&self.clusters, &caller, &self.tool_requests.0, environment).await.map(Some)
     }
 
@@ -162,12 +165,26 @@ impl Drivers {
         environment.extend(evidence(
             region.flat_map(|region| [("AWS_REGION", region), ("AWS_DEFAULT_REGION", region)]),
         ));
-        if let quittance_ledger::Home::Table(arn) = &self.opening.home {
-            environment.insert("QUITTANCE_TABLE".into(), arn.clone());
+        if let Home::Table(arn) = self.quittance.store().await?.home() {
+            environment.insert("QUITTANCE_TABLE".into(), arn);
         }
-        environment.extend(
-            self.quittance.key_path.as_deref().map(|path| ("QUITTANCE_KEY".into(), absolute(path))),
-        );
+        if let Some((key, child_key)) = self
+            .quittance
+            .key
+            .as_ref()
+            .zip(self.child_key.as_ref())
+            .filter(|_| !marks.claim.is_empty())
+        {
+            let parent = Parent { run: self.opening.run.clone(), claim: marks.claim.clone() };
+            let cannot =
+                |error| Fault::caused_by(Class::Invalid, "there is no key for child runs", error);
+            let granted = child_key
+                .grant(key, self.quittance.delegation.as_ref(), &parent)
+                .map_err(|it| cannot(it.to_string()))?;
+            let file = scratch.join("child-key");
+            fs::write(&file, granted.to_text()).map_err(|it| cannot(it.to_string()))?;
+            environment.insert(CHILD_KEY.into(), absolute(&file));
+        }
         if let Some(cluster) = &work.cluster {
             let kubeconfig =
                 self.cluster(cluster)?.kubeconfig_for_commands(&scratch.join("kubeconfig")).await?;
@@ -233,6 +250,8 @@ fn spawn(
     command
         .args(&work.argv[1..])
         .current_dir(folder)
+        .env_remove("QUITTANCE_KEY")
+        .env_remove(CHILD_KEY)
         .envs(environment)
         .env(MARKER, nonce)
         .process_group(0);

@@ -18,6 +18,8 @@ use crate::runfile::UNKNOWN;
 
 /// Every process of an attempt inherits this, whatever group or session it moves to.
 const MARKER: &str = "QUITTANCE_PROCESSES";
+/// Names the file of the key with which a command's child runs sign.
+pub(crate) const CHILD_KEY: &str = "QUITTANCE_CHILD_KEY";
 const LEADER_FILE: &str = "leader";
 const MAX_GRACE: Duration = Duration::from_secs(10);
 const GRACE_POLL: Duration = Duration::from_millis(50);

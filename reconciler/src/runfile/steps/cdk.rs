@@ -104,6 +104,7 @@ struct Properties {
     cloud_formation_execution_role_arn: Option<String>,
     stack_template_asset_object_url: Option<String>,
     requires_bootstrap_stack_version: Option<u64>,
+    termination_protection: bool,
     file: String,
     directory_name: String,
 }
@@ -313,6 +314,11 @@ impl Renderer<'_> {
             let least =
                 self.touched.bootstraps.entry(Address::new(kind::STACK, &place, name)).or_default();
             *least = version.max(*least);
+        }
+        if properties.termination_protection {
+            self.touched.notes.push(format!(
+                "{label} gets no termination protection, since the run must be able to delete it"
+            ));
         }
         work.declared = Declarations::parse(&template.text).summary();
         self.attach(&mut work, template, &outline, cdk.options(), at)?;

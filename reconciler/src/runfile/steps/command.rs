@@ -11,11 +11,14 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{ClusterUse, Step, StepKeys, check_output_form};
-use crate::runfile::Blueprint;
+use crate::credentials;
 use crate::runfile::files::tidy;
-use crate::runfile::interpolate::interpolate;
+use crate::runfile::interpolate::{OPEN, interpolate};
 use crate::runfile::render::{Rendered, Renderer, Use, unfilled};
 use crate::runfile::schema::{Text, Texts, or_empty};
+use crate::runfile::{Blueprint, scripts};
+
+const KUBECONFIGS: [&str; 3] = ["KUBECONFIG", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS"];
 
 /// A local program. What it creates while tracked, or with its marks, belongs to the run.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -23,9 +26,9 @@ use crate::runfile::schema::{Text, Texts, or_empty};
 pub struct Command {
     /// A list is the program and its arguments. A string goes to `sh`.
     pub run: Invocation,
-    /// Its Kubernetes requests go through Quittance, so all that it creates belongs to the run.
-    #[serde(default)]
-    pub track: bool,
+    /// Whether its Kubernetes requests go through Quittance, so that all it creates belongs to the
+    /// run, or the list of places where they do. Default true.
+    pub track: Option<Tracking>,
     /// Like `run`. It runs at teardown, before Quittance deletes what the step made.
     pub cleanup: Option<Invocation>,
     /// Objects, as `KIND` or `KIND/name`, that it may create or change, and that are never deleted.
@@ -78,6 +81,22 @@ impl<'de> Deserialize<'de> for Invocation {
     }
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "`track` must be `true`, `false` or `[kubernetes]`; no other place can be tracked"
+)]
+pub enum Tracking {
+    Everywhere(bool),
+    In(Vec<TrackedPlace>),
+}
+
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TrackedPlace {
+    Kubernetes,
+}
+
 impl StepKeys for Command {
     fn kind(&self) -> StepKind {
         StepKind::Command
@@ -93,12 +112,12 @@ impl StepKeys for Command {
     }
 
     fn configure(&self, renderer: &mut Renderer, options: &mut StepOptions) -> Rendered<()> {
-        (options.track, options.cleanup) = (self.track, self.cleanup.is_some());
+        (options.track, options.cleanup) = (renderer.tracks(self), self.cleanup.is_some());
         renderer.shared(&self.shared).map(|patterns| options.shared = patterns)
     }
 
     fn cluster_use(&self) -> ClusterUse {
-        if self.track { ClusterUse::Always } else { ClusterUse::IfOnlyOne }
+        if self.stated_tracking() == Some(true) { ClusterUse::IfAny } else { ClusterUse::IfOnlyOne }
     }
 
     fn cluster(&self) -> Option<&Text> {
@@ -115,38 +134,88 @@ impl StepKeys for Command {
 }
 
 impl Command {
+    pub fn stated_tracking(&self) -> Option<bool> {
+        self.track.as_ref().map(|track| match track {
+            Tracking::Everywhere(flag) => *flag,
+            Tracking::In(places) => places.contains(&TrackedPlace::Kubernetes),
+        })
+    }
+
+    pub fn cleanup_digest(&self) -> Option<String> {
+        self.cleanup.as_ref().map(|cleanup| self.digest(cleanup))
+    }
+
     /// No reference is filled in, so this says nothing about a secret.
-    fn digest(&self) -> String {
-        let run = match &self.run {
+    fn digest(&self, invocation: &Invocation) -> String {
+        let words = match invocation {
             Invocation::Argv(argv) => argv.iter().map(|word| word.value.as_str()).collect(),
             Invocation::Shell(script) => vec![script.as_str()],
         };
         let env = self.env.iter().flat_map(|(name, text)| [name.as_str(), &text.value]);
-        quittance_ledger::digest(quittance_ledger::netstrings(run.into_iter().chain(env)))
+        quittance_ledger::digest(quittance_ledger::netstrings(words.into_iter().chain(env)))
     }
 }
 
 impl Renderer<'_> {
+    fn tracks(&self, command: &Command) -> bool {
+        command.stated_tracking().unwrap_or(self.blueprint.tracks_by_default)
+    }
+
     fn command(&mut self, command: &Command, spec: &StepSpec, line: u64) -> Rendered<Work> {
-        if let Some(own) = command.env.get("KUBECONFIG").filter(|_| command.track) {
-            let why = "a `KUBECONFIG` of its own would lead the command around `track`; name the context under `clusters`";
-            return Err(self.mistake(own, why));
+        let track = self.tracks(command);
+        for (name, own) in
+            command.env.iter().filter(|(name, _)| track && KUBECONFIGS.contains(&name.as_str()))
+        {
+            let why = format!(
+                "a `{name}` of its own would lead the command around `track`; set it for Quittance itself, or set `track: false`"
+            );
+            self.object_to(self.mistake(own, why))?;
         }
-        let argv = self.argv("run", &command.run, line)?;
-        let env = self.map(&command.env, Use::Value)?;
-        let mut work = CommandWork {
-            env,
-            written: command.digest(),
-            track: command.track,
-            ..self.program(argv, spec)
-        };
-        if let Some(cleanup) = &command.cleanup {
-            let argv = self.argv("cleanup", cleanup, line)?;
-            work.cleanup = Some(Arc::new(CommandWork { argv, is_cleanup: true, ..work.clone() }));
-        }
+        let mut work = self.invocation(command, ("run", &command.run), spec, track, line)?;
+        work.cleanup = self.cleanup(command, spec, track, line)?;
+        let words = work.argv.iter().chain(work.cleanup.iter().flat_map(|it| &it.argv));
+        work.scripts = scripts::named_in(words, &self.blueprint.folder());
         let produces = self.list(&command.produces, Use::Name)?;
         work.produces = produces.iter().map(|it| tidy(it).to_string_lossy().into()).collect();
         Ok(Work::Command(Arc::new(work)))
+    }
+
+    pub(in crate::runfile) fn cleanup(
+        &mut self,
+        command: &Command,
+        spec: &StepSpec,
+        track: bool,
+        line: u64,
+    ) -> Rendered<Option<Arc<CommandWork>>> {
+        let Some(cleanup) = &command.cleanup else { return Ok(None) };
+        let work = self.invocation(command, ("cleanup", cleanup), spec, track, line)?;
+        Ok(Some(Arc::new(CommandWork { is_cleanup: true, ..work })))
+    }
+
+    fn invocation(
+        &mut self,
+        command: &Command,
+        (key, invocation): (&str, &Invocation),
+        spec: &StepSpec,
+        track: bool,
+        line: u64,
+    ) -> Rendered<CommandWork> {
+        let (argv, env) = (self.argv(key, invocation, line)?, self.map(&command.env, Use::Value)?);
+        // A variable or an output is on record anyway, and a secret has its own mask.
+        for (name, text) in command.env.iter().filter(|(_, text)| !text.value.contains(OPEN)) {
+            if let Some(credential) = credentials::in_variable(name, &text.value) {
+                self.blueprint.secrets.learn_credential(&format!("{}/{name}", spec.id), credential);
+            }
+        }
+        let may_join = self.blueprint.tracks_by_default && !self.blueprint.declares_clusters();
+        Ok(CommandWork {
+            env,
+            written: command.digest(invocation),
+            track,
+            is_tracked_by_default: track && command.track.is_none(),
+            may_join,
+            ..self.program(argv, spec)
+        })
     }
 
     fn argv(&mut self, key: &str, invocation: &Invocation, line: u64) -> Rendered<Vec<String>> {
@@ -159,6 +228,11 @@ impl Renderer<'_> {
                 Ok([vec![self.name(&argv[0])?], self.list(&argv[1..], Use::Value)?].concat())
             }
             Invocation::Shell(script) => {
+                if script.trim().is_empty() {
+                    self.object_to(
+                        document.mistake(line, format!("`{key}` is empty; give a command")),
+                    )?;
+                }
                 let refused = format!(
                     "a value could become shell code here; pass it under `env`, or write `{key}` as a list"
                 );

@@ -46,7 +46,7 @@ pub struct Queue {
     /// The worker copies the record's marks onto its Jobs as labels.
     #[serde(default)]
     pub worker_copies_marks: bool,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub attributes: QueueNames,
 }
 

@@ -346,6 +346,7 @@ impl Renderer<'_> {
         let declared = outline.parameters.iter().flatten();
         let hidden = declared.filter(|(_, it)| it.get("NoEcho").is_some_and(is_set));
         work.no_echo = hidden.map(|(name, _)| name.clone()).collect();
+        self.guard_no_echo(work, options.parameters)?;
         let text = as_sent(&template.text);
         let bytes = text.len();
         work.template_digest = template.digest;

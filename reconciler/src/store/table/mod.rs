@@ -14,6 +14,7 @@ mod lease;
 mod pull;
 mod rebuild;
 mod register;
+mod restored;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
-use quittance_ledger::{Folder, Register, Registered, RunState, Storage};
+use quittance_ledger::{Folder, Home, Register, Registered, RunState, Storage};
 use quittance_replay::{Archive, Needs};
 
 use super::register::REGISTER;
@@ -26,7 +26,7 @@ struct Pulled {
 }
 
 /// Yields `run` and then its ancestors. A run is pulled with its children, since a sign-off is of
-/// them too.
+/// them too, and with its ancestors, which vouch for its key.
 fn lineage<'a>(
     runs: &'a BTreeMap<String, Registered>,
     run: &'a str,
@@ -48,7 +48,10 @@ impl Table {
         }
         let wanted = runs.iter().filter(|(id, run)| match needs {
             Needs::Nothing => false,
-            Needs::Run(wanted) => lineage(&runs, id).any(|it| it == wanted),
+            Needs::Run(wanted) => {
+                lineage(&runs, id).any(|it| it == wanted)
+                    || lineage(&runs, wanted).any(|it| it == *id)
+            }
             // A summary has the names of approvers, and only the journal has their keys.
             Needs::OpenRuns => (run.summary.as_ref())
                 .is_none_or(|it| it.state != RunState::Closed || !it.approvals.is_empty()),
@@ -77,8 +80,13 @@ impl Table {
     ) -> Result<(Option<Register>, Option<String>), Error> {
         let path = folder.register_path();
         let (copy, spoilt) = Archive::new(folder.root()).sound_register()?;
+        let start = self.register_start().await?;
         let is_ours = match &copy {
-            Some(copy) => copy.home == self.home(),
+            Some(copy) => {
+                copy.home == self.home()
+                    || copy.home != Home::Folder
+                        && Some(&copy.home) == self.founder(start).await?.as_ref()
+            }
             None => spoilt.is_none() && folder.run_ids()?.is_empty(),
         };
         if !is_ours {
@@ -87,7 +95,6 @@ impl Table {
                 "{root} holds another ledger, and a table's copy never mixes with one; pick another `--ledger`"
             )));
         }
-        let start = self.register_start().await?;
         let known = read_or_empty(&path)?;
         let mut pulled = self.extend(REGISTER, start, &path, known.clone()).await?;
         let outdated = pulled.damage.is_some() && (start > 0 || spoilt.is_some());
@@ -104,9 +111,9 @@ impl Table {
         };
         let damage = damage.map(|it| format!("the register in the table {}: {it}", self.name));
         let damage = pulled.damage.take().or(damage);
-        // Nothing is copied unless the register names this table, or the folder would pass for
+        // Nothing is copied unless the register names a table, or the folder would pass for
         // another ledger from then on.
-        match register.as_ref().filter(|register| register.home == self.home()) {
+        match register.as_ref().filter(|register| register.home != Home::Folder) {
             None => damage.clone().map_or(Ok(()), |it| {
                 Err(Error::Ledger(format!("{it}; {}", quittance_replay::REBUILD_ADVICE)))
             })?,

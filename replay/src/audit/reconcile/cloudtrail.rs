@@ -16,6 +16,13 @@ use crate::Error;
 /// Removing one thing can take several calls, such as for a role's policies or a bucket's objects.
 const REMOVALS: [&str; 5] = ["Delete", "Detach", "Remove", "BatchDelete", "Abort"];
 const MAX_NAMES_SHOWN: usize = 3;
+/// Services whose calls follow from a request that has a record of its own. Any other, such as the
+/// console or an MCP server, may only be passing on what a person or an agent wants.
+const FOLLOWERS: &str = "acm apigateway application-autoscaling athena autoscaling backup \
+    cloudcontrolapi cloudformation cloudfront codebuild codedeploy cognito-idp dynamodb ec2 ecr ecs \
+    eks eks-nodegroup elasticache elasticfilesystem elasticloadbalancing es events firehose glue \
+    kafka kinesis lambda logs rds redshift route53 s3 sagemaker scheduler secretsmanager \
+    servicecatalog servicediscovery sns sqs ssm states";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -124,13 +131,14 @@ impl Logged for Record {
         Some(format!("{} {}", self.recipient_account_id, self.aws_region))
     }
 
-    /// What a service does on a caller's behalf follows from that caller's own request. Older
-    /// records name the console as such a service, although a person acted.
     fn identities(&self) -> Vec<&str> {
-        let own = self
-            .user_identity
-            .iter()
-            .filter(|it| it.invoked_by.as_deref().is_none_or(|by| by == "signin.amazonaws.com"));
+        let follows = |invoker: &str| {
+            let service =
+                invoker.strip_suffix(".amazonaws.com").and_then(|it| it.rsplit('.').next());
+            invoker == "AWS Internal" || FOLLOWERS.split(' ').any(|it| Some(it) == service)
+        };
+        let own =
+            self.user_identity.iter().filter(|it| !it.invoked_by.as_deref().is_some_and(follows));
         own.filter_map(|it| it.arn.as_deref()).collect()
     }
 

@@ -13,8 +13,12 @@ use crate::drivers::aws::{Arn, OrFault, Region};
 
 /// EC2 takes this many values in a filter.
 const IDS_IN_A_FILTER: usize = 200;
-/// Only the index of the partition's main region lists the resources of these services.
-const GLOBAL: [&str; 2] = ["cloudfront", "route53"];
+
+/// Says whether only the index of the partition's main region lists what has this ARN. A bucket's
+/// has no region either, but its own region lists it.
+fn is_global(arn: &str) -> bool {
+    Arn::parse(arn).is_some_and(|arn| arn.region.is_empty() && arn.service != "s3")
+}
 
 pub(super) struct Candidate {
     pub arn: String,
@@ -66,11 +70,8 @@ impl Region<'_> {
         let is_first = self.aws.default_region().as_ref() == Some(&self.name);
         if let Some(home) = self.home_outside_the_scope().filter(|_| is_first) {
             let global = self.each(&[()], |()| home.tagged(&survey.select)).await;
-            let global =
-                take("the tags of CloudFront and Route 53", false, global).into_iter().flatten();
-            candidates.extend(
-                global.filter(|it| GLOBAL.contains(&it.service()) && it.marks().show_a_run()),
-            );
+            let global = take("the tags of global services", false, global).into_iter().flatten();
+            candidates.extend(global.filter(|it| is_global(&it.arn) && it.marks().show_a_run()));
         }
         // EC2's own index is the more current, and the tagging API leaves out much of IAM.
         let in_ec2 = self.each(&[()], |()| self.marked_in_ec2(&survey.select)).await;
@@ -115,8 +116,8 @@ impl Region<'_> {
                 tagged => return Ok(tagged?.into_iter().find(|it| it.arn.ends_with(id))),
             }
         }
-        let is_global = Arn::parse(arn).is_some_and(|it| GLOBAL.contains(&it.service));
-        let home = self.home_outside_the_scope().filter(|_| is_global);
+
+        let home = self.home_outside_the_scope().filter(|_| is_global(arn));
         let request =
             home.as_ref().unwrap_or(self).reads(Client::new).get_resources().resource_arn_list(arn);
         let listed = request.send().await.or_fault()?.resource_tag_mapping_list;

@@ -98,14 +98,17 @@ impl Content {
         }
     }
 
-    /// Returns the names that the body gives the object, and the UID that it expects.
+    /// Returns the names and labels that the body gives the object, and the UID that it expects.
     pub fn metadata(&self) -> Result<Metadata, Status> {
         Ok(match self {
             Self::Protobuf(envelope) => envelope.read::<Object>()?.metadata.unwrap_or_default(),
             Self::Object(body) | Self::Merge(body) => {
                 let [name, generate_name, uid] =
                     ["name", "generateName", "uid"].map(|key| text(&body["metadata"][key]).into());
-                Metadata { name, generate_name, uid, ..Metadata::default() }
+                let labels = body["metadata"]["labels"].as_object().into_iter().flatten();
+                let labels =
+                    labels.map(|(name, value)| (name.clone(), text(value).into())).collect();
+                Metadata { name, generate_name, uid, labels, ..Metadata::default() }
             }
             Self::Deletion(options) | Self::Eviction(options) => {
                 let uid = options.preconditions.as_ref().and_then(|it| it.uid.clone());
@@ -208,6 +211,13 @@ fn extended(mut steps: Vec<Value>, Metadata { uid, labels, .. }: Metadata) -> Va
         let emptied = step["op"] == "remove" || step["op"] == "replace" && step["value"].is_null();
         if emptied && step["path"] == LABELS {
             *step = json!({"op": "replace", "path": LABELS, "value": {}});
+        }
+        // The tool tests the labels as it was shown them.
+        if step["op"] == "test"
+            && step["path"] == LABELS
+            && (step["value"].is_object() || step["value"].is_null())
+        {
+            labels.iter().for_each(|(label, value)| step["value"][label] = json!(value));
         }
     }
     let test = json!({"op": "test", "path": "/metadata/uid", "value": uid});

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::body::{Format, parse};
 use super::protobuf::Envelope;
-use super::route::parameter;
+use super::route::{flag, parameter};
 use super::status::Status;
 
 #[derive(Clone, Message, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub(super) struct DeleteOptions {
     propagation_policy: Option<String>,
     #[prost(string, repeated, tag = 5)]
     #[serde(default, deserialize_with = "crate::runfile::or_empty")]
-    dry_run: Vec<String>,
+    pub dry_run: Vec<String>,
 }
 
 #[derive(Clone, Message, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ impl DeleteOptions {
         Ok(Self {
             grace_period_seconds: grace.transpose().map_err(Status::bad_request)?,
             preconditions: None,
-            orphan_dependents: given("orphanDependents").map(|it| !["false", "0"].contains(&&*it)),
+            orphan_dependents: flag(request.uri(), "orphanDependents"),
             propagation_policy: given("propagationPolicy"),
             dry_run: Vec::from_iter(given("dryRun")),
         })
@@ -63,6 +63,14 @@ impl DeleteOptions {
         let mut options = read::<Eviction>(request)?.delete_options.unwrap_or_default();
         options.dry_run.extend(parameter(request.uri(), "dryRun"));
         Ok(options)
+    }
+
+    /// Says whether the dependants of an object of `kind` stay. Those of two old kinds do by default.
+    pub fn orphans(&self, kind: &str) -> bool {
+        let by_policy = self.propagation_policy.as_ref().map(|it| it == "Orphan");
+        by_policy
+            .or(self.orphan_dependents)
+            .unwrap_or(["Job.batch", "ReplicationController"].contains(&kind))
     }
 
     pub fn is_dry_run(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use hyper::server::conn::{http1, http2};
@@ -29,7 +29,14 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn new() -> Result<Self, Box<dyn Error + Send + Sync>> {
+    /// Each gateway has its own token, so one key serves them all.
+    pub fn of_this_process() -> Result<&'static Self, String> {
+        static IDENTITY: LazyLock<Result<Identity, String>> =
+            LazyLock::new(|| Identity::new().map_err(|error| error.to_string()));
+        IDENTITY.as_ref().map_err(Clone::clone)
+    }
+
+    fn new() -> Result<Self, Box<dyn Error + Send + Sync>> {
         let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
         let provider = crypto::aws_lc_rs::default_provider();
         let mut config = ServerConfig::builder_with_provider(provider.into())
@@ -42,7 +49,7 @@ impl Identity {
 }
 
 /// Serves `port` until its gateway closes, and returns where it listens.
-pub(super) async fn listen(port: Port, identity: &Identity) -> std::io::Result<SocketAddr> {
+pub(super) fn listen(port: Port, identity: &Identity) -> std::io::Result<SocketAddr> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
@@ -81,6 +88,6 @@ async fn converse(port: Arc<Port>, acceptor: TlsAcceptor, stream: TcpStream) {
 impl Port {
     /// Starts a task that ends with the gateway at the latest.
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.closed.clone().run_until_cancelled_owned(task));
+        tokio::spawn(self.gateway.closed.clone().run_until_cancelled_owned(task));
     }
 }

@@ -5,6 +5,10 @@ use percent_encoding::percent_decode_str;
 /// These subresources open a stream or issue a token, and store nothing.
 const PASSIVE: [&str; 6] = ["exec", "attach", "portforward", "proxy", "log", "token"];
 
+/// The bodies of these subresources have the object's metadata, and so can name its UID.
+const WITH_METADATA: [&str; 7] =
+    ["status", "scale", "finalize", "approval", "ephemeralcontainers", "resize", "binding"];
+
 /// A path names these parts of the API.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Route {
@@ -42,6 +46,12 @@ impl Route {
         (!parts.iter().any(odd)).then_some(route)
     }
 
+    /// Says whether requests and replies are objects of the API, as opposed to an extension's own data.
+    pub fn has_objects(&self) -> bool {
+        self.plural == "watch"
+            || self.subresource.as_deref().is_none_or(|it| WITH_METADATA.contains(&it))
+    }
+
     pub fn is_passive(&self) -> bool {
         self.subresource.as_deref().is_some_and(|it| PASSIVE.contains(&it))
     }
@@ -51,6 +61,11 @@ impl Route {
 pub(super) fn parameter(uri: &http::Uri, name: &str) -> Option<String> {
     let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
     pairs.find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+/// Reads a boolean as the API server does.
+pub(super) fn flag(uri: &http::Uri, name: &str) -> Option<bool> {
+    parameter(uri, name).map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The gateway's own replies, in the form in which an API server gives them.
 
-use http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{Response, StatusCode};
 use kube::client::Body;
 use quittance_ledger::Address;
 use serde_json::{Value, json};
 
-use crate::cloud::Fault;
+use crate::cloud::{Class, Fault};
 use crate::drivers::kube::transport::JSON;
 
 /// The gateway answers a request with this failure in the cluster's place.
@@ -31,6 +31,14 @@ impl Status {
         Self::new(StatusCode::BAD_REQUEST, why)
     }
 
+    /// kubectl only shows the message of a failed discovery if it is plain text.
+    pub fn into_text(self) -> Response<Body> {
+        let mut response = Response::new(Body::from(self.message.into_bytes()));
+        *response.status_mut() = self.code;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+        response
+    }
+
     /// Some tools look for the words "not found".
     pub fn not_found(address: &Address) -> Self {
         let name = address.local_name();
@@ -41,7 +49,11 @@ impl Status {
 
 impl From<Fault> for Status {
     fn from(fault: Fault) -> Self {
-        Self::new(StatusCode::BAD_GATEWAY, fault)
+        match fault.class {
+            Class::Denied => Self::forbidden(fault),
+            Class::Expired => Self::new(StatusCode::UNAUTHORIZED, fault),
+            _ => Self::new(StatusCode::BAD_GATEWAY, fault),
+        }
     }
 }
 
@@ -51,11 +63,7 @@ impl From<Status> for Response<Body> {
         let details = name.map(|name| json!({"name": name}));
         let fields =
             json!({"status": "Failure", "reason": reason, "message": message, "details": details});
-        let mut response = respond(code, fields);
-        if code == StatusCode::TOO_MANY_REQUESTS {
-            response.headers_mut().insert(RETRY_AFTER, 1.into());
-        }
-        response
+        respond(code, fields)
     }
 }
 

@@ -31,15 +31,16 @@ impl Usage {
         self.used.store(true, Ordering::Relaxed);
     }
 
+    pub fn is_watching(&self) -> bool {
+        !self.watched.is_empty()
+    }
+
     pub async fn note_read(
         &self,
         cluster: &Cluster,
         route: &Route,
         query: &str,
     ) -> Result<(), Fault> {
-        if self.watched.is_empty() {
-            return Ok(());
-        }
         let Some(name) = &route.name else {
             self.note_helm_list(route, query);
             return Ok(());

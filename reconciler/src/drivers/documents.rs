@@ -1,0 +1,49 @@
+//! The resources that can have a secret in plain view, as the documents that its places refer to.
+
+use quittance_ledger::{Place, kind};
+use quittance_planner::fact::{Pair, SECRET_PLACES};
+use quittance_planner::kinds::stack::Detail;
+use quittance_replay::Resource;
+use serde_json::{Value, json};
+
+use super::Drivers;
+use crate::cloud::{Answers, Fault, Intent, ReadPresence, Request, Target};
+use crate::executor::secret_places::locate;
+use crate::secrets::Secrets;
+
+/// Returns the fact that says where `document` has secrets, unless there is nothing new to say. All
+/// values of a Kubernetes Secret are read back, so it needs none.
+pub(super) fn places_fact(document: &Value, target: &Target, secrets: &Secrets) -> Option<Pair> {
+    let places =
+        (target.address.kind != "Secret").then(|| locate(document, secrets))?.unwrap_or_default();
+    (places != SECRET_PLACES.of(target).unwrap_or_default()).then(|| SECRET_PLACES.is(places))
+}
+
+impl Drivers {
+    /// Says where one of our own requests puts secrets.
+    pub(super) fn secret_places(&self, Intent { target, request, .. }: &Intent) -> Option<Pair> {
+        match (request, &target.address.place) {
+            (Request::Create { body, .. } | Request::Update { body, .. }, Place::Cluster(_)) => {
+                places_fact(body, target, &self.secrets)
+            }
+            (Request::Prepare { stack, .. }, _) => {
+                places_fact(&json!({"parameters": stack.parameters}), target, &self.secrets)
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads the resource, and any earlier versions of it that its service keeps.
+    pub async fn documents(&self, resource: &Resource) -> Result<Vec<Value>, Fault> {
+        if !resource.is(kind::STACK) {
+            return self.cluster_at(&resource.address.place)?.versions_of(&resource.address).await;
+        }
+        let target =
+            Target { identity: resource.identity.clone(), ..Target::at(resource.address.clone()) };
+        let presence = self.answer(ReadPresence(target)).await?;
+        let detail = presence.sighting().and_then(|it| it.detail::<Detail>());
+        Ok(Vec::from_iter(
+            detail.map(|it| json!({"parameters": it.parameters, "outputs": it.outputs})),
+        ))
+    }
+}

@@ -1,0 +1,32 @@
+//! The scripts that a command names. No input pins them, yet an approval or a pass is of what they say.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use quittance_ledger::Evidence;
+
+use super::files::digest_path;
+
+const EXTENSIONS: &str = "bash cjs go js mjs php pl ps1 py rb sh sql ts zsh";
+const INTERPRETERS: &str = ". bash node perl python python3 ruby sh source zsh";
+/// The digests must fit in one event.
+const MAX_SCRIPTS: usize = 200;
+
+/// Returns the digest of each file under `folder` that a word of `argv` names, and that is code. A
+/// digest of any other file, such as one with a password, could help a guess.
+pub(super) fn named_in<'a>(argv: impl Iterator<Item = &'a String>, folder: &Path) -> Evidence {
+    let is_a_break = |it: char| it.is_whitespace() || "\"'`;&|()<=".contains(it);
+    let words = argv.flat_map(|argument| argument.split(is_a_break)).filter(|it| !it.is_empty());
+    let words = Vec::from_iter([""].into_iter().chain(words));
+    let is_among = |list: &str, word: &str| list.split(' ').any(|it| it == word);
+    let scripts = words.iter().zip(&words[1..]).filter_map(|(before, word)| {
+        let path =
+            Some(folder.join(word)).filter(|_| !word.starts_with('/') && !before.ends_with('>'))?;
+        let mode = path.metadata().ok().filter(|it| it.is_file())?.permissions().mode();
+        let is_code = mode & 0o100 != 0 && word.contains('/')
+            || is_among(INTERPRETERS, before) && !word.ends_with("env")
+            || word.rsplit_once('.').is_some_and(|(_, it)| is_among(EXTENSIONS, it));
+        Some((word.to_string(), is_code.then(|| digest_path(&path))?.ok()?))
+    });
+    scripts.take(MAX_SCRIPTS).collect()
+}

@@ -1,0 +1,101 @@
+//! Keeps secrets where the run file sends them, and out of what is recorded.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use quittance_ledger::StepKind;
+use quittance_planner::steps::stack::StackWork;
+
+use super::Blueprint;
+use super::files::Mistake;
+use super::interpolate::{Reference, interpolate};
+use super::parameters::Parameters;
+use super::render::{Rendered, Renderer, UNKNOWN};
+use crate::credentials;
+
+/// A shorter credential, such as a test database's password, can be a variable's value by chance.
+const MIN_TELLING_BYTES: usize = 16;
+
+impl Blueprint {
+    /// Objects to each secret that only a manifest asks for. `asked` pairs secrets with their files.
+    pub(super) fn undeclared_secrets(&self, asked: &BTreeSet<(String, PathBuf)>) -> Vec<Mistake> {
+        let is_declared =
+            |name: &String| asked.contains(&(name.clone(), self.document.path.clone()));
+        let undeclared = asked.iter().filter(|(name, _)| !is_declared(name));
+        Vec::from_iter(undeclared.map(|(name, file)| {
+            Mistake(format!(
+                "{}: `${{{{ secrets.{name} }}}}`: {}",
+                file.display(),
+                undeclared_advice(name)
+            ))
+        }))
+    }
+
+    /// Objects to each variable that holds a credential which the run file does not name as a secret.
+    pub(super) fn credentials_in_vars(&self, declared: &BTreeSet<String>) -> Vec<Mistake> {
+        let telling = credentials::inherited()
+            .filter(|(name, value)| value.len() >= MIN_TELLING_BYTES && !declared.contains(name));
+        Vec::from_iter(telling.filter_map(|(name, value)| {
+            let (var, _) = self.vars.iter().find(|(_, it)| it.contains(&value))?;
+            Some(Mistake(format!(
+                "the variable {var} holds the credential in {name}, and variables are recorded; use `${{{{ secrets.{name} }}}}` in its place"
+            )))
+        }))
+    }
+}
+
+pub(super) fn undeclared_advice(name: &str) -> String {
+    format!(
+        "the run file does not declare this secret; add `secrets: [{name}]` to it, or set `references: false` if the manifest means the text"
+    )
+}
+
+impl Renderer<'_> {
+    pub(super) fn declare_secrets(&mut self) -> Rendered<()> {
+        for name in &self.blueprint.file.secrets {
+            self.resolve(Reference::Secret(&name.value))
+                .map_err(|why| self.mistake(name, format!("`secrets`: {why}")))?;
+        }
+        Ok(())
+    }
+
+    /// Objects to a recorded value in a `NoEcho` parameter, and masks whatever else it is given.
+    pub(super) fn guard_no_echo(&mut self, work: &StackWork, written: &Parameters) -> Rendered<()> {
+        let Blueprint { document, file, secrets, .. } = self.blueprint;
+        let is_a_command = |id: &str| {
+            let mut kinds =
+                file.steps.iter().filter(|it| it.id.value == id).flat_map(|it| it.kinds());
+            kinds.any(|it| it.kind() == StepKind::Command)
+        };
+        for name in &work.no_echo {
+            let keys = [name.clone(), format!("{}{name}", work.output_prefix)];
+            let mut has_references = false;
+            for parameter in keys.iter().filter_map(|key| written.get(key)) {
+                let checked =
+                    interpolate(&parameter.as_written(document), |reference| match reference {
+                        Reference::Var(_) => Err("use `${{ secrets.NAME }}`".into()),
+                        Reference::Output { step, .. } if is_a_command(step) => {
+                            Err("have the command produce a `parameters_file`".into())
+                        }
+                        _ => {
+                            has_references = true;
+                            Ok(String::new())
+                        }
+                    });
+                if let Err(unfilled) = checked {
+                    let (reference, fix) = (unfilled.reference, unfilled.why);
+                    let why = format!(
+                        "the parameter {name} is `NoEcho`, and `{reference}` is recorded in the ledger; {fix}"
+                    );
+                    self.object_to(document.mistake(parameter.line, why))?;
+                }
+            }
+            let literal =
+                work.parameters.get(name).filter(|it| !has_references && !it.contains(UNKNOWN));
+            literal.inspect(|value| {
+                secrets.learn_credential(&format!("{}/{name}", work.address.name), value)
+            });
+        }
+        Ok(())
+    }
+}
