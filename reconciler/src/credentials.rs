@@ -1,4 +1,8 @@
-//! Which environment variables hold credentials, by their names.
+//! Which environment variables hold credentials, by their names or their form.
+
+use percent_encoding::percent_decode_str;
+
+use crate::secrets::Secrets;
 
 /// Those of AWS, the CI systems and database clients that have no usual ending.
 const NAMES: [&str; 6] = [
@@ -26,26 +30,49 @@ const ENDINGS: [&str; 13] = [
     "AUTH_CONFIG",
 ];
 
-/// Returns the part of a variable's value that is a credential: all of it, or a URL's password.
-pub(crate) fn in_variable<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    let name = name.to_uppercase();
+/// In a web address, a user's name of this length is taken for a token.
+const MIN_TOKEN_BYTES: usize = 16;
+
+/// Learns the credentials in the variable `name`, under names that start with `label`.
+pub(crate) fn learn(secrets: &Secrets, label: &str, name: &str, value: &str) {
+    if is_a_credentials_name(&name.to_uppercase()) {
+        secrets.learn_credential(label, value);
+    }
+    for (part, written) in in_url(value).into_iter().flatten() {
+        secrets.learn_credential(&format!("{label}/{part}"), written);
+        let decoded = percent_decode_str(written).decode_utf8_lossy();
+        if decoded != written {
+            secrets.learn_credential(&format!("{label}/{part}-decoded"), &decoded);
+        }
+    }
+}
+
+/// Does so for each variable that a command would inherit, if its name is `wanted`.
+pub(crate) fn learn_inherited(secrets: &Secrets, wanted: impl Fn(&str) -> bool) {
+    for (name, value) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        if wanted(&name) {
+            learn(secrets, &name, &name, &value.to_string_lossy());
+        }
+    }
+}
+
+fn is_a_credentials_name(name: &str) -> bool {
     let ends_in = |ending: &&str| {
         name.strip_suffix(ending).is_some_and(|it| it.is_empty() || it.ends_with('_'))
     };
-    if NAMES.contains(&&*name)
+    NAMES.contains(&name)
         || STARTS.iter().any(|it| name.starts_with(it))
         || ENDINGS.iter().any(ends_in)
-    {
-        return Some(value);
-    }
-    let authority = value.split_once("://")?.1.split('/').next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
-/// Yields the name and the credential of each variable that a command would inherit.
-pub(crate) fn inherited() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os().filter_map(|(name, value)| {
-        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        Some((name.to_string(), in_variable(&name, &value)?.into()))
-    })
+/// People leave `/` and `@` unescaped in a password, so a URL parser would miss it.
+fn in_url(value: &str) -> Option<[(&str, &str); 2]> {
+    let (scheme, rest) = value.split_once("://")?;
+    let login = rest.split_whitespace().next()?.rsplit_once('@')?.0;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let is_a_port = password.split_once('/').is_some_and(|(it, _)| it.parse::<u16>().is_ok());
+    let is_a_token = scheme.contains("http") && user.len() >= MIN_TOKEN_BYTES;
+    (!user.contains('/') && !is_a_port)
+        .then_some([("password", password), ("token", if is_a_token { user } else { "" })])
 }

@@ -14,6 +14,8 @@ use crate::cloud::Cause;
 /// A shorter value can occur by chance. A Secret also holds ports and flags, and masking or
 /// refusing those would spoil every name.
 const MIN_DISTINCT_BYTES: usize = 6;
+/// A shorter credential, such as a test database's password, can be a name or a setting by chance.
+const MIN_TELLING_BYTES: usize = 16;
 /// Tools wrap base64 at 64 or 76 columns, so it is also looked for in short pieces.
 const PIECE_BYTES: usize = 12;
 const MASK: &str = "<secret>";
@@ -54,6 +56,14 @@ impl Secrets {
             known.credentials.insert(name.into());
             known.learn(name, value.as_bytes());
         }
+    }
+
+    /// Names a credential that is in `text`, and cannot be there by chance.
+    pub fn credential_in(&self, text: &str) -> Option<String> {
+        let known = self.lock();
+        let is_in_it = |value: &String| value.len() >= MIN_TELLING_BYTES && text.contains(value);
+        let name = known.credentials.iter().find(|name| is_in_it(&known.values[*name]))?;
+        Some(name.clone())
     }
 
     pub fn learn_from_object(&self, name: &str, value: &[u8]) {

@@ -8,7 +8,7 @@ use quittance_replay::{Cleanup, GATEWAY_UNUSED, Resource, Standing, State, Step}
 use crate::kinds::{open_claim, processes, unseen};
 use crate::progress::{all, at_rest};
 use crate::removal::remove;
-use crate::steps::command::{self, CLEANUP, CUT_SHORT, CommandWork};
+use crate::steps::command::{self, CLEANUP, CUT_SHORT, CommandWork, USES_AWS};
 use crate::world::Request;
 use crate::{Halt, Planner, Progress, claims, steps};
 
@@ -75,6 +75,7 @@ fn was_watched(state: &State, step: &Step) -> bool {
         state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
     step.definitions_run().all(|(_, options)| options.track)
         && state.opening.scope.aws.is_none()
+        && !processes::of(state, step).any(|it| USES_AWS.of(it))
         && (has_written || processes::of(state, step).any(came_to_the_gateway))
 }
 

@@ -77,10 +77,10 @@ impl Drivers {
             quittance.key_path.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
         let keys =
             [("QUITTANCE_KEY", own_key), (CHILD_KEY, child_key.as_ref().map(Delegation::to_text))];
-        let keys = keys.into_iter().filter_map(|(name, text)| Some((name.into(), text?)));
-        credentials::inherited()
-            .chain(keys)
-            .for_each(|(name, value)| secrets.learn_credential(&name, &value));
+        for (name, text) in keys {
+            secrets.learn_credential(name, &text.unwrap_or_default());
+        }
+        credentials::learn_inherited(&secrets, |_| true);
         let (to_the_loop, tool_requests) = mpsc::unbounded_channel();
         let (quittance, opening) = (quittance.clone(), opening.clone());
         Self {

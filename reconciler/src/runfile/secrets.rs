@@ -12,9 +12,7 @@ use super::interpolate::{Reference, interpolate};
 use super::parameters::Parameters;
 use super::render::{Rendered, Renderer, UNKNOWN};
 use crate::credentials;
-
-/// A shorter credential, such as a test database's password, can be a variable's value by chance.
-const MIN_TELLING_BYTES: usize = 16;
+use crate::secrets::Secrets;
 
 impl Blueprint {
     /// Objects to each secret that only a manifest asks for. `asked` pairs secrets with their files.
@@ -33,10 +31,11 @@ impl Blueprint {
 
     /// Objects to each variable that holds a credential which the run file does not name as a secret.
     pub(super) fn credentials_in_vars(&self, declared: &BTreeSet<String>) -> Vec<Mistake> {
-        let telling = credentials::inherited()
-            .filter(|(name, value)| value.len() >= MIN_TELLING_BYTES && !declared.contains(name));
-        Vec::from_iter(telling.filter_map(|(name, value)| {
-            let (var, _) = self.vars.iter().find(|(_, it)| it.contains(&value))?;
+        let undeclared = Secrets::default();
+        credentials::learn_inherited(&undeclared, |name| !declared.contains(name));
+        Vec::from_iter(self.vars.iter().filter_map(|(var, value)| {
+            let name = undeclared.credential_in(value)?;
+            let name = name.split('/').next()?;
             Some(Mistake(format!(
                 "the variable {var} holds the credential in {name}, and variables are recorded; use `${{{{ secrets.{name} }}}}` in its place"
             )))

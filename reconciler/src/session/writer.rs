@@ -290,8 +290,7 @@ pub(super) fn refuse_approvers_key(state: &State, actor: &Actor) -> Result<(), E
 pub(super) fn secrets_of(opening: &Opening) -> Arc<Secrets> {
     let secrets = Secrets::default();
     opening.secrets.iter().for_each(|name| _ = secrets.learn_from_environment(name));
-    crate::credentials::inherited()
-        .for_each(|(name, value)| secrets.learn_credential(&name, &value));
+    crate::credentials::learn_inherited(&secrets, |_| true);
     secrets.into()
 }
 

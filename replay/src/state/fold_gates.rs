@@ -64,10 +64,31 @@ impl State {
     }
 
     /// A stack that has taken the place of a failed one has that one's gate.
-    pub(super) fn gate_of(&self, resource: &Resource) -> Option<Gate<'_>> {
-        let act = self.at(&resource.address).filter(|it| !it.pruned).find_map(|it| it.approved)?;
-        let approvers = &self.step(act.step).definition_at(act.stamp).0.approvers;
-        (self.rules >= Rules::SAFE_DEFAULTS).then_some(Gate { step: act.step, approvers })
+    fn approved_act(&self, resource: &Resource) -> Option<Act> {
+        let act = self.at(&resource.address).filter(|it| !it.pruned).find_map(|it| it.approved);
+        act.filter(|_| self.rules >= Rules::SAFE_DEFAULTS)
+    }
+
+    fn gate_of(&self, resource: &Resource) -> Option<Gate<'_>> {
+        let act = self.approved_act(resource)?;
+        Some(Gate { step: act.step, approvers: self.approvers_at(act.step, act.stamp) })
+    }
+
+    fn approvers_at(&self, step: StepId, stamp: Stamp) -> &[PublicKey] {
+        &self.step(step).definition_at(stamp).0.approvers
+    }
+
+    /// A key that a revision brings only counts once a change under that revision was approved.
+    pub(super) fn approvers_of_a_change(&self, stack: &Resource, step: &Step) -> Vec<PublicKey> {
+        let mut own = step.spec.approvers.clone();
+        let Some(act) = self.approved_act(stack) else { return own };
+        if self.revision_at(act.stamp) != self.revision() {
+            let prepared = self.at(&stack.address).flat_map(|it| &it.preparations);
+            let executed = prepared.filter_map(|it| Some((it.change_set.step, it.executed?)));
+            let known = Vec::from_iter(executed.flat_map(|(step, at)| self.approvers_at(step, at)));
+            own.retain(|key| known.contains(&key));
+        }
+        if own.is_empty() { self.approvers_at(act.step, act.stamp).into() } else { own }
     }
 
     /// Returns the gate that has yet to approve the pruning of `resource`, if there is one.

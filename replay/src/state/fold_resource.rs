@@ -295,11 +295,9 @@ impl State {
     }
 
     fn prepare(&mut self, id: ResourceId, change_set: ChangeSet, stamp: Stamp) -> Checked {
-        let mut approvers = self.running_step(change_set.step)?.spec.approvers.clone();
+        self.running_step(change_set.step)?;
         self.resource_mut(id)?;
-        if let Some(gate) = self.gate_of(self.resource(id)).filter(|_| approvers.is_empty()) {
-            approvers = gate.approvers.into();
-        }
+        let approvers = self.approvers_of_a_change(self.resource(id), self.step(change_set.step));
         let stack = self.resource_mut(id)?;
         let ours = stack.standing == Standing::Owned
             && stack.identity.as_ref() == Some(&change_set.stack_arn);

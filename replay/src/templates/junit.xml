@@ -33,13 +33,17 @@ the scan of {{ it.place }} did not finish: {{ it.reason }}
 {% endfor %}
       </failure>
 {% endif %}
-{% if staying or not_seen %}
+{% set not_passed = cleanups|rejectattr("outcome", "eq", "passed")|list %}
+{% if staying or not_seen or not_passed %}
       <system-out>
 {% for it in staying %}
 {{ it.state }}: {{ it.kind }} {{ it.name }}: {{ it.reason }}
 {% endfor %}
 {% for it in not_seen %}
 not seen: {{ it }}
+{% endfor %}
+{% for it in not_passed %}
+the cleanup of step {{ it.step }} did not pass
 {% endfor %}
       </system-out>
 {% endif %}

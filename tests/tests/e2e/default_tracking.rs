@@ -216,3 +216,60 @@ fn a_command_that_outlives_the_writer_cannot_join_a_cluster() {
     sandbox.quittance("teardown r").exits(0);
     assert_clean(&sandbox, "r");
 }
+
+#[test]
+fn a_login_is_on_record_even_after_a_logout_or_a_crash() {
+    let login = r#"kubectl config set-cluster new --server "$SERVER"; kubectl config set-context new --cluster new --namespace NS
+        kubectl config use-context new; kubectl create configmap made || true"#;
+    let cases = [
+        ("kubectl config delete-context new; kubectl config delete-cluster new", "prove"),
+        (r#"rm "$KUBECONFIG""#, "prove"),
+        ("sleep 1; kill -9 $PPID", "teardown"),
+        ("test -e again || { touch again; sleep 1; kill -9 $PPID; }", "resume"),
+    ];
+    each_at_once(cases, |(ending, next)| {
+        let sandbox = sandbox(&[&command("app", &format!("{login}; {ending}"), "")]);
+        sandbox.set("SERVER", &sandbox.proxy.cluster_url);
+        sandbox.quittance("run --id r");
+        sandbox.quittance(&format!("{next} r")).exits(3).says("login-of-app");
+        sandbox.shell("kubectl get configmap made").exits(0);
+    });
+}
+
+#[test]
+fn a_commands_edits_leave_the_users_kubeconfig_as_they_would_untracked() {
+    let setup = "kubectl config set-credentials dev --username dev --password kept; kubectl config set-credentials ops --client-key /dev/null
+        kubectl config set-cluster far --server https://127.0.0.1:1 --tls-server-name far --certificate-authority /dev/null
+        kubectl config set-context far --cluster far --user ops; kubectl config set-context dev --cluster lab --user dev";
+    let edits = [
+        "kubectl config set-credentials ops --token new",
+        "kubectl config set-cluster far --insecure-skip-tls-verify=true",
+        "kubectl config set-context --current --namespace default",
+        "kubectl config set-context mine --cluster lab --user dev; kubectl config use-context mine; kubectl get namespace default",
+        "kubectl --cluster lab --user dev get namespace default",
+    ];
+    each_at_once(edits, |edit| {
+        let sandbox = sandbox(&[&command("edit", edit, "")]);
+        sandbox.shell(&format!("set -e; {setup}; cp home/kubeconfig home/direct; export KUBECONFIG=home/direct; {edit}")).exits(0);
+        sandbox.quittance("run").exits(0);
+        let view = |file| {
+            sandbox
+                .shell(&format!("kubectl config view --raw --kubeconfig home/{file}"))
+                .exits(0)
+                .stdout
+        };
+        assert_eq!(view("kubeconfig"), view("direct"), "{edit}");
+    });
+}
+
+#[test]
+fn a_command_that_replaces_the_users_kubeconfig_does_not_write_to_the_old_context() {
+    let script = format!("cp staging home/kubeconfig; {MAKE}");
+    let (sandbox, other) = (sandbox(&[&command("app", &script, "")]), sandbox(&[]));
+    add_another_cluster(&sandbox, &other);
+    sandbox
+        .shell("cp home/kubeconfig staging; kubectl --kubeconfig staging config use-context other")
+        .exits(0);
+    sandbox.quittance("run").exits(1).says("the context other became current");
+    assert_eq!(sandbox.proxy.changes(), [""; 0]);
+}

@@ -168,3 +168,24 @@ fn nothing_is_approved_unseen_and_an_edited_script_needs_approval_again() {
     approve(&sandbox, "r", "migrate");
     sandbox.quittance("resume r").exits(0);
 }
+
+#[test]
+fn a_revision_brings_new_approvers_only_with_the_consent_of_the_old() {
+    let sandbox = gated(&[&stack("data", 1, GATE)]);
+    sandbox.shell("quittance keygen other; quittance up e").exits(6);
+    approve(&sandbox, "e", "data");
+    sandbox.quittance("up e").exits(0);
+    let by_the_other = "approve e data $(reviewed e) --key other.pem";
+    for (delay, code) in [(2, 2), (3, 0)] {
+        write_run_file(
+            &sandbox,
+            "quittance.yaml",
+            "",
+            &[&stack("data", delay, "approvers: [other.pub]")],
+        );
+        sandbox.quittance("up e").exits(6);
+        sandbox.quittance(by_the_other).exits(code);
+        (code != 0).then(|| approve(&sandbox, "e", "data"));
+        sandbox.quittance("up e").exits(0);
+    }
+}

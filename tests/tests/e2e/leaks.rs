@@ -24,6 +24,10 @@ fn inherited_credentials_stay_out_of_logs_outputs_and_the_private_bundle() {
         sandbox.set(name, &format!("canary-of-{name}"));
     }
     sandbox.set("DATABASE_URL", "postgres://app:canary-in-a-url@db/shop");
+    sandbox.set("SLASHED_URL", "postgres://app:canary/with@signs@db/shop");
+    sandbox.set("GIT_URL", "https://canary-as-the-user-name@example.test/shop");
+    sandbox.set("ESCAPED_URL", "postgres://app:%63anary-escaped@db/shop");
+    sandbox.set("DECODED", "canary-escaped");
     sandbox.set("TOKEN_COUNT", "plainly-visible");
     let ran = sandbox
         .quittance("run --id r")
@@ -43,6 +47,18 @@ fn a_credential_in_a_name_does_not_make_teardown_need_it() {
         .shell("POSTGRES_PASSWORD=postgres quittance run --id r --keep && quittance teardown r")
         .exits(0);
     assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_token_gets_into_a_name_only_as_a_declared_secret() {
+    for (settings, code) in [("", 1), ("secrets: [MY_TOKEN]", 0)] {
+        let sandbox =
+            sandbox_with(settings, &[&command("app", "kubectl create configmap a-$MY_TOKEN", "")]);
+        sandbox.set("MY_TOKEN", "canary-of-some-length");
+        sandbox.quittance("run --id r").exits(code).never_says("canary");
+        assert_nowhere(&sandbox, "canary", ".quittance");
+        assert_clean(&sandbox, "r");
+    }
 }
 
 #[test]

@@ -84,7 +84,12 @@ fn no_form_of_a_read_shows_marks_that_the_command_did_not_write() {
     );
     let reads = "kubectl get configmaps,endpoints -o yaml --show-managed-fields; kubectl get configmaps --show-labels
         kubectl describe configmap made; kubectl get --raw '/api/v1/namespaces/NS/configmaps?watch=1&timeoutSeconds=1'
-        kubectl get configmap made -o json | kubectl replace -f - -o json; kubectl get configmap made -o json | kubectl diff -f -";
+        kubectl get configmap made -o json | kubectl replace -f - -o json; kubectl get configmap made -o json | kubectl diff -f -
+        kubectl apply -f applied.json; kubectl apply --server-side -f applied.json; kubectl diff --server-side -f applied.json
+        kubectl get configmap applied -o yaml
+        kubectl create job typed --image none; kubectl apply -f job.yaml
+        for job in typed work; do kubectl wait --for condition=complete job -l job-name=$job; done";
+    sandbox.write("applied.json", &config_map("applied").to_string());
     tool.shell(reads).exits(0).says("ADDED").says("settings").never_says("quittance/");
     let patch = json!([{"op": "test", "path": "/metadata/labels", "value": {"app": "web"}}]);
     tool.send("PATCH /api/v1/namespaces/NS/services/web", "json-patch+json", patch, 200);

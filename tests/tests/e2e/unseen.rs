@@ -192,3 +192,15 @@ fn no_summary_is_firmer_than_the_verdict() {
         .exits(4)
         .says(&metric("unreadable"));
 }
+
+#[test]
+fn the_cleanup_of_a_step_that_also_works_in_aws_is_owed_though_the_run_has_no_aws() {
+    for (tool, code) in [("terraform", 3), ("helm", 0)] {
+        let step = format!(
+            "\n  - {{id: app, command: {{run: kubectl create configmap made, cleanup: {tool} destroy}}}}"
+        );
+        let sandbox = sandbox(&[&step]);
+        sandbox.quittance("run --id r").exits(code);
+        sandbox.quittance("report r --format junit").says("the cleanup of step app did not pass");
+    }
+}

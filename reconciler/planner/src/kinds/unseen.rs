@@ -40,15 +40,20 @@ pub(crate) fn record_call(p: &mut Planner, processes: &Resource, target: &Addres
     record(p, processes, address(format!("{kind}-of-{step}")), &why)
 }
 
+/// Records that the command could reach `server` without the gateway.
+pub(crate) fn record_login(p: &mut Planner, processes: &Resource, server: &str) -> Progress {
+    let why = format!(
+        "the command added {server} to its kubeconfig, and what it did there was not tracked; next time, log in before the run, or in a step with `track: false`"
+    );
+    let entry = address(format!("login-of-{}", p.state.step_name(processes)));
+    record(p, processes, entry, &why)
+}
+
 fn record_for(p: &mut Planner, step: &Step) -> Progress {
-    let (state, id) = (p.state, &step.spec.id);
+    let state = p.state;
     let Some(first) = processes::of(state, step).next() else { return Ok(()) };
-    let servers = Vec::from_iter(processes::of(state, step).flat_map(|it| WENT_AROUND.of(it)));
-    if let Some(server) = servers.first() {
-        let why = format!(
-            "the command added {server} to its kubeconfig, and what it did there was not tracked; next time, log in before the run, or in a step with `track: false`"
-        );
-        record(p, first, address(format!("login-of-{id}")), &why)?;
+    if let Some(server) = processes::of(state, step).flat_map(|it| WENT_AROUND.of(it)).next() {
+        record_login(p, first, server)?;
     }
     match state.is_torn_down() && cleanup::is_owed(state, step) {
         true => record(

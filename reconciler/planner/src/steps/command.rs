@@ -31,6 +31,9 @@ pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
 pub(crate) const WRITTEN: Text = Text("command");
 /// The same digest of its cleanup.
 pub(crate) const CLEANUP: Text = Text("cleanup");
+/// The command or its cleanup names a program whose work the gateway does not see.
+pub(crate) const USES_AWS: Flag = Flag("uses_aws");
+const AWS_TOOLS: &str = "aws cdk eksctl pulumi sam serverless terraform terragrunt tofu";
 const BY_DEFAULT: Flag = Flag(quittance_replay::TRACKED_BY_DEFAULT);
 /// By path, the digests of the scripts that the command names.
 pub const SCRIPT: Family = Family("script.");
@@ -173,6 +176,7 @@ pub(super) fn run<'a>(
         let is_revisable = p.state.environment.is_some() && !command.written.is_empty();
         let mut facts = Evidence::from_iter(is_revisable.then(|| WRITTEN.is(&command.written)));
         facts.extend(command.cleanup.as_ref().map(|cleanup| CLEANUP.is(&cleanup.written)));
+        facts.extend(names_an_aws_tool(command).then(|| USES_AWS.set()));
         facts.extend(command.is_tracked_by_default.then(|| BY_DEFAULT.set()));
         facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
@@ -199,12 +203,19 @@ pub(super) fn run<'a>(
     }
 }
 
+/// It only matters if the command has a cleanup.
+fn names_an_aws_tool(command: &CommandWork) -> bool {
+    let arguments = command.cleanup.iter().flat_map(|it| it.argv.iter().chain(&command.argv));
+    let mut words =
+        arguments.flat_map(|it| it.split(|it: char| it.is_whitespace() || "/;&|(".contains(it)));
+    words.any(|word| AWS_TOOLS.split(' ').any(|tool| tool == word))
+}
+
 /// Says whether the processes have any fact that their claim did not bring.
 pub(crate) fn has_ended(processes: &Resource) -> bool {
-    processes
-        .facts
-        .keys()
-        .any(|name| ![WRITTEN.0, CLEANUP.0, BY_DEFAULT.0].contains(&&**name) && !SCRIPT.has(name))
+    processes.facts.keys().any(|name| {
+        ![WRITTEN.0, CLEANUP.0, USES_AWS.0, BY_DEFAULT.0].contains(&&**name) && !SCRIPT.has(name)
+    })
 }
 
 /// The processes are known by their claim's nonce, so they are owned before the first one starts.

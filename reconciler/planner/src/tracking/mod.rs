@@ -79,6 +79,9 @@ fn serve<'a>(
     let Some((processes, step)) = processes.and_then(|it| Some((it, it.step?))) else {
         return Err(Halt::Failed("the command that asked has ended".into()));
     };
+    if request.verb == Verb::LogIn {
+        return unseen::record_login(p, processes, &address.name).map(|()| Refusal::Unwatched);
+    }
     join_cluster(p, request)?;
     if !state.places().contains(&address.place) {
         return Err(Halt::Failed(format!("{} is waived, or is not pinned", address.place)));

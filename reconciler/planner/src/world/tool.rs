@@ -51,6 +51,8 @@ pub enum Verb {
     Delete,
     /// The request makes no object at its address, so what it does cannot be followed.
     Unknown,
+    /// No request: the command has added the server in the address to its kubeconfig.
+    LogIn,
 }
 
 /// A tool's request is passed on like this.

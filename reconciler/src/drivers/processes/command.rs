@@ -26,7 +26,7 @@ use super::{
 };
 use crate::cloud::{Class, Fault, Marks, Receipt, Target};
 use crate::drivers::Drivers;
-use crate::drivers::kube::gateway::{Caller, Gateway};
+use crate::drivers::kube::gateway::{Caller, Closed, Gateway};
 use crate::runfile::{digest_path, open_regular};
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
@@ -82,12 +82,13 @@ impl Drivers {
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
         let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
-        let ((ended, (usage, unsaved)), copied) = {
+        let ((ended, Closed { facts, unsaved, hint }), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
                 let ended = self.await_end(&mut child, group, work).await;
                 // A process that has left the group must not be served any longer.
-                (ended, gateway.map(Gateway::close).unwrap_or_default())
+                let has_failed = ended.as_ref().is_ok_and(|(status, _)| !status.success());
+                (ended, gateway.map(|it| it.close(has_failed)).unwrap_or_default())
             });
             tokio::select! {
                 ended = &mut ending => (ended, timeout(DRAIN_TIME, copying).await.unwrap_or(Ok(()))),
@@ -105,13 +106,16 @@ impl Drivers {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
-        ran.extend(usage);
+        ran.extend(facts);
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
             (Some(CutShort::Timeout), _) => {
                 Err(format!("it did not end within {}", humantime::format_duration(work.timeout)))
             }
-            _ if !status.success() => Err(format!("it ended with {status}")),
+            _ if !status.success() => Err(format!(
+                "it ended with {status}{}",
+                hint.map(|it| format!("; {it}")).unwrap_or_default()
+            )),
             (_, Err(error)) => Err(format!("its log could not be written: {error}")),
             _ => unsaved.map_or_else(|| results(work, &scratch), Err),
         };

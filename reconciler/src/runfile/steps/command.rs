@@ -203,9 +203,12 @@ impl Renderer<'_> {
         let (argv, env) = (self.argv(key, invocation, line)?, self.map(&command.env, Use::Value)?);
         // A variable or an output is on record anyway, and a secret has its own mask.
         for (name, text) in command.env.iter().filter(|(_, text)| !text.value.contains(OPEN)) {
-            if let Some(credential) = credentials::in_variable(name, &text.value) {
-                self.blueprint.secrets.learn_credential(&format!("{}/{name}", spec.id), credential);
-            }
+            credentials::learn(
+                &self.blueprint.secrets,
+                &format!("{}/{name}", spec.id),
+                name,
+                &text.value,
+            );
         }
         let may_join = self.blueprint.tracks_by_default && !self.blueprint.declares_clusters();
         Ok(CommandWork {

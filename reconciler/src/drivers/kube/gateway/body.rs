@@ -148,15 +148,24 @@ impl Content {
     }
 
     /// Returns the labels that the server would give the object if it had no marks.
-    pub fn default_labels(&self, kind: &str) -> Result<Evidence, Status> {
-        Ok(match self {
+    pub fn default_labels(&self, kind: &str, name: &str) -> Result<Evidence, Status> {
+        let is_a_bare_job = kind == job::KIND && self.metadata()?.labels.is_empty();
+        let mut labels = match self {
             Self::Object(body) => default_labels(kind, body),
-            Self::Protobuf(job) if kind == job::KIND && self.metadata()?.labels.is_empty() => {
+            Self::Protobuf(job) if is_a_bare_job => {
                 let template = job.read::<Job>()?.spec.and_then(|it| it.template);
                 template.and_then(|it| it.metadata).unwrap_or_default().labels
             }
-            _ => Evidence::new(),
-        })
+            _ => return Ok(Evidence::new()),
+        };
+        let has_own_selector =
+            matches!(self, Self::Object(job) if job["spec"]["manualSelector"] == true);
+        if is_a_bare_job && !has_own_selector {
+            labels.extend(
+                ["job-name", "batch.kubernetes.io/job-name"].map(|key| (key.into(), name.into())),
+            );
+        }
+        Ok(labels)
     }
 
     /// Says whether this is a merge patch that takes all labels off, and so would take the marks.

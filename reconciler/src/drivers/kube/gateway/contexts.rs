@@ -1,6 +1,6 @@
 //! The contexts that a tracked command gets: the user's own, and the clusters of the run file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,17 +11,27 @@ use quittance_ledger::ClusterAccess;
 use quittance_planner::steps::command::CommandWork;
 use serde_json::{Value, json};
 
-use super::KUBECONFIG_FILE;
+use super::{KUBECONFIG_FILE, Shared};
 use crate::drivers::kube::connection::in_cluster;
 use crate::drivers::kube::{Cluster, Clusters, kubeconfig};
 
-/// The one user of a gateway's kubeconfig.
+/// The user of a context that has none, or that only the run file has.
 pub(super) const USER: &str = "quittance";
 
 pub(super) struct Context {
     /// The way in, or what a request is told since there is none.
     pub door: Result<Arc<Cluster>, String>,
     namespace: Option<String>,
+    /// Its cluster has a port, and its user a token.
+    pub cluster: String,
+    pub user: String,
+}
+
+impl Context {
+    /// Returns one that the user's kubeconfig does not have.
+    fn our_own(name: &str, door: Result<Arc<Cluster>, String>, namespace: Option<String>) -> Self {
+        Self { door, namespace, cluster: format!("quittance-{name}"), user: USER.into() }
+    }
 }
 
 #[derive(Default)]
@@ -76,7 +86,7 @@ impl Offer {
                 let namespace = connection.map(|it| it.default_namespace.clone());
                 offer
                     .contexts
-                    .insert(name.clone(), Context { door: Ok(cluster.clone()), namespace });
+                    .insert(name.clone(), Context::our_own(name, Ok(cluster.clone()), namespace));
             }
         }
         offer
@@ -104,35 +114,74 @@ impl Offer {
     }
 
     fn only(name: &str, door: Result<Arc<Cluster>, String>, namespace: Option<String>) -> Self {
-        Self { contexts: [(name.into(), Context { door, namespace })].into(), current: name.into() }
+        Self {
+            contexts: [(name.into(), Context::our_own(name, door, namespace))].into(),
+            current: name.into(),
+        }
     }
 
     fn mirroring(theirs: Kubeconfig, clusters: &Clusters) -> Self {
         let contexts = theirs.contexts.into_iter().map(|named| {
             let door = Ok(clusters.door(&named.name, ClusterAccess::Context(named.name.clone())));
-            (named.name, Context { door, namespace: named.context.and_then(|it| it.namespace) })
+            let context = named.context.unwrap_or_default();
+            let user = context.user.unwrap_or(USER.into());
+            (
+                named.name,
+                Context { door, namespace: context.namespace, cluster: context.cluster, user },
+            )
         });
         Self { contexts: contexts.collect(), current: theirs.current_context.unwrap_or_default() }
     }
 
-    /// `addresses` has a port for each context, in order. Each cluster is named after its context.
-    pub fn kubeconfig(&self, addresses: &[SocketAddr], certificate: &str, token: &str) -> Value {
-        let authority = BASE64_STANDARD.encode(certificate);
-        let clusters = self.contexts.keys().zip(addresses).map(|(name, address)| {
-            json!({"name": name, "cluster": {"server": format!("https://{address}"), "certificate-authority-data": authority}})
+    /// Groups the contexts by cluster. The current one comes first, and then those that are pinned.
+    pub fn by_cluster(&self) -> Vec<Vec<(&String, &Context)>> {
+        let mut contexts = Vec::from_iter(&self.contexts);
+        let is_unpinned = |it: &Context| it.door.as_ref().is_ok_and(|door| door.is_a_door);
+        contexts.sort_by_key(|(name, it)| (**name != self.current, is_unpinned(it)));
+        let mut groups: Vec<Vec<(&String, &Context)>> = Vec::new();
+        for (name, context) in contexts {
+            match groups.iter_mut().find(|group| group[0].1.cluster == context.cluster) {
+                Some(group) => group.push((name, context)),
+                None => groups.push(vec![(name, context)]),
+            }
+        }
+        groups
+    }
+
+    /// `addresses` has a port for each group of [`by_cluster`](Self::by_cluster).
+    pub fn kubeconfig(
+        &self,
+        addresses: &[SocketAddr],
+        certificate: &str,
+        gateway: &Shared,
+    ) -> Value {
+        let (authority, groups) = (BASE64_STANDARD.encode(certificate), self.by_cluster());
+        let clusters = groups.iter().zip(addresses).map(|(group, address)| {
+            let cluster = json!({"server": format!("https://{address}"), "certificate-authority-data": authority});
+            json!({"name": group[0].1.cluster, "cluster": cluster})
         });
-        let contexts = self.contexts.iter().map(|(name, Context { namespace, .. })| {
-            let mut context = json!({"cluster": name, "user": USER});
-            namespace.iter().for_each(|namespace| context["namespace"] = json!(namespace));
-            json!({"name": name, "context": context})
-        });
+        let mut listed = BTreeSet::new();
+        let users = groups.iter().flatten().map(|(_, it)| &it.user).filter(|it| listed.insert(*it));
+        let users =
+            users.map(|user| json!({"name": user, "user": {"token": gateway.token_of(user)}}));
+        let contexts =
+            self.contexts.iter().map(|(name, Context { namespace, cluster, user, .. })| {
+                let mut context = json!({"cluster": cluster, "user": user});
+                namespace.iter().for_each(|namespace| context["namespace"] = json!(namespace));
+                json!({"name": name, "context": context})
+            });
         json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": self.current,
             "clusters": Value::from_iter(clusters),
-            "users": [{"name": USER, "user": {"token": token}}],
+            "users": Value::from_iter(users),
             "contexts": Value::from_iter(contexts),
         })
     }
+}
+
+/// Names the current context of the user's own kubeconfig, as it is now.
+pub(super) fn users_current() -> Option<String> {
+    kubeconfig::read().ok()?.current_context
 }

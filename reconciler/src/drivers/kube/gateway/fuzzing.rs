@@ -31,7 +31,7 @@ pub fn check_gateway_request(bytes: &[u8]) {
         assert_eq!(options.and_then(|it| it.preconditions?.uid).as_ref(), Some(&wanted.uid));
     }
     let Ok(content) = Content::read(&given) else { return };
-    _ = (content.values(), content.default_labels(job::KIND), content.clears_labels());
+    _ = (content.values(), content.default_labels(job::KIND, "name"), content.clears_labels());
     if content.metadata().is_ok() {
         let fenced = request(media_type, &content.encode("name", wanted.clone()));
         let uid = match fenced.ok().and_then(|it| Content::read(&it).ok()) {

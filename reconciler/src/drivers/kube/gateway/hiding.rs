@@ -27,6 +27,8 @@ const OTHER_ENCODINGS: [&str; 4] = [
     "application/cbor",
     "application/yaml",
 ];
+/// kubectl's note of the manifest that it last applied.
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Every mark's name starts with this.
 const PREFIX: &str = "quittance/";
 
@@ -88,6 +90,7 @@ pub(super) fn hide(document: &mut Value, own: &[String]) {
         let claim = text(&metadata["labels"][Marks::LABELS[1]]);
         if own.iter().all(|nonce| nonce != claim) {
             hide_entries(metadata, "labels", &Marks::LABELS);
+            hide_in_last_applied(metadata);
         }
         hide_entries(metadata, "annotations", &[MANIFEST_DIGEST]);
     }
@@ -103,6 +106,17 @@ pub(super) fn hide(document: &mut Value, own: &[String]) {
         Some(object) => hide(object, own),
         None => {}
     }
+}
+
+/// After kubectl's apply on the server, the server copies our form of the body into this annotation.
+fn hide_in_last_applied(metadata: &mut Value) -> Option<()> {
+    let note = metadata.get_mut("annotations")?.get_mut(LAST_APPLIED)?;
+    let mut applied: Value =
+        serde_json::from_str(note.as_str().filter(|it| it.contains(PREFIX))?).ok()?;
+    Marks::LABELS.iter().for_each(|mark| _ = remove(&mut applied, &["metadata", "labels", mark]));
+    remove(&mut applied, &["metadata", "uid"]);
+    *note = format!("{applied}\n").into();
+    Some(())
 }
 
 fn hide_entries(metadata: &mut Value, map: &str, names: &[&str]) {

@@ -48,17 +48,19 @@ impl Identity {
     }
 }
 
-/// Serves `port` until its gateway closes, and returns where it listens.
-pub(super) fn listen(port: Port, identity: &Identity) -> std::io::Result<SocketAddr> {
+/// Serves the contexts of one cluster until their gateway closes, and returns where it listens.
+pub(super) fn listen(ports: Arc<[Port]>, identity: &Identity) -> std::io::Result<SocketAddr> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
     let address = listener.local_addr()?;
-    let (port, acceptor) = (Arc::new(port), identity.acceptor.clone());
-    port.clone().spawn(async move {
+    let acceptor = identity.acceptor.clone();
+    ports.clone()[0].spawn(async move {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => port.spawn(converse(port.clone(), acceptor.clone(), stream)),
+                Ok((stream, _)) => {
+                    ports[0].spawn(converse(ports.clone(), acceptor.clone(), stream))
+                }
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             }
         }
@@ -67,13 +69,16 @@ pub(super) fn listen(port: Port, identity: &Identity) -> std::io::Result<SocketA
 }
 
 /// A connection that fails concerns only its client, which sees that for itself.
-async fn converse(port: Arc<Port>, acceptor: TlsAcceptor, stream: TcpStream) {
+async fn converse(ports: Arc<[Port]>, acceptor: TlsAcceptor, stream: TcpStream) {
     _ = stream.set_nodelay(true);
     let Ok(stream) = acceptor.accept(stream).await else { return };
     let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-    let service = service_fn(|request| {
-        let port = port.clone();
-        async move { Ok::<_, Infallible>(port.answer(request).await) }
+    let service = service_fn(|request: hyper::Request<_>| {
+        let ports = ports.clone();
+        async move {
+            let port = ports.iter().find(|port| port.has_token_in(request.headers()));
+            Ok::<_, Infallible>(port.unwrap_or(&ports[0]).answer(request).await)
+        }
     });
     let stream = TokioIo::new(stream);
     _ = match multiplexed {

@@ -10,6 +10,7 @@ mod contexts;
 mod delete_options;
 mod fuzzing;
 mod hiding;
+mod lent;
 mod listener;
 mod passage;
 mod protobuf;
@@ -22,9 +23,9 @@ mod writes;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use quittance_ledger::{Address, Evidence, random_id};
+use quittance_ledger::{Address, Evidence, digest, random_id};
 use quittance_planner::steps::command::{CommandWork, WENT_AROUND};
 use serde_json::Value;
 use tokio::sync::{Mutex, Semaphore, mpsc};
@@ -33,9 +34,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{Cluster, Clusters, kubeconfig};
 use crate::cloud::{Class, Fault, ToolRequest};
 use crate::secrets::Secrets;
-use carry_back::Lent;
-use contexts::{Context, Offer};
+use contexts::{Context, Offer, users_current};
 pub use fuzzing::check_gateway_request;
+use lent::Lent;
 use listener::Identity;
 pub(crate) use relay::refuse;
 use usage::Usage;
@@ -55,7 +56,17 @@ const CONCURRENT_READS: usize = 32;
 pub(crate) struct Gateway {
     open: DropGuard,
     shared: Arc<Shared>,
-    lent: Lent,
+    lent: Arc<Lent>,
+}
+
+/// What came of a command's use of its gateway.
+#[derive(Default)]
+pub(crate) struct Closed {
+    pub facts: Evidence,
+    /// Why its changes to its kubeconfig were lost, if they were.
+    pub unsaved: Option<String>,
+    /// A likely cause, should the command have failed.
+    pub hint: Option<String>,
 }
 
 /// The command for which the gateway is opened.
@@ -76,11 +87,29 @@ struct Shared {
     /// The nonces of the marks that the command may write itself.
     handed_out: Vec<String>,
     processes: Address,
-    token: String,
+    /// The users' tokens are made from this.
+    seed: String,
+    /// The current context that the command was given, unless the run file has decided that.
+    followed: Option<String>,
     usage: Usage,
     secrets: Arc<Secrets>,
     to_the_loop: mpsc::UnboundedSender<ToolRequest>,
     closed: CancellationToken,
+}
+
+impl Shared {
+    fn token_of(&self, user: &str) -> String {
+        format!("{TOKEN_PREFIX}{}", digest(format!("{} {user}", self.seed)))
+    }
+
+    /// Words the fact, if the user's kubeconfig has moved to another context since the command began.
+    fn switch_of_context(&self) -> Option<String> {
+        let now =
+            users_current().filter(|now| self.followed.as_ref().is_some_and(|it| it != now))?;
+        Some(format!(
+            "the context {now} became current in your own kubeconfig while the command ran, which only counts from the next step"
+        ))
+    }
 }
 
 /// Serves the requests for one context.
@@ -88,7 +117,10 @@ struct Port {
     gateway: Arc<Shared>,
     /// The way in, with the context's own credentials, or why there is none.
     door: Result<Arc<Cluster>, String>,
+    token: String,
     is_current: bool,
+    /// Why it takes no writes, as found at the first.
+    objection: OnceLock<Option<String>>,
     /// By namespace, the run's cluster that a write belongs to.
     places: Mutex<HashMap<Option<String>, Arc<Cluster>>>,
     reads: Semaphore,
@@ -102,12 +134,14 @@ impl Gateway {
         to_the_loop: &mpsc::UnboundedSender<ToolRequest>,
         environment: &mut Evidence,
     ) -> Result<Self, Fault> {
+        let offer = Offer::to_command(clusters, work).await;
         let shared = Arc::new(Shared {
             clusters: clusters.clone(),
             may_join: work.may_join,
             handed_out: work.handed_out.clone(),
             processes: processes.clone(),
-            token: format!("{TOKEN_PREFIX}{}", random_id()),
+            seed: random_id(),
+            followed: work.cluster.is_none().then(|| offer.current.clone()),
             usage: Usage::watching(work.watched.clone()),
             secrets: Arc::clone(secrets),
             to_the_loop: to_the_loop.clone(),
@@ -119,7 +153,7 @@ impl Gateway {
                 .map(|it| it.display().to_string())
                 .map_err(cannot_open)
         };
-        let (offer, file) = (Offer::to_command(clusters, work).await, within(KUBECONFIG_FILE)?);
+        let file = within(KUBECONFIG_FILE)?;
         let document = serve(&shared, &offer, &file)?;
         let own =
             std::env::join_paths(kubeconfig::paths()).unwrap_or_default().display().to_string();
@@ -136,40 +170,44 @@ impl Gateway {
             None => Some(file.clone()).filter(|_| !offer.contexts.is_empty()),
         };
         environment.extend(for_terraform.map(|file| ("KUBE_CONFIG_PATH".into(), file)));
-        let lent = Lent { file: file.into(), document, is_carried_back: work.cluster.is_none() };
+        let lent = Arc::new(Lent { file: file.into(), document });
+        let watching = lent.clone().report_logins(shared.clone());
+        tokio::spawn(shared.closed.clone().run_until_cancelled_owned(watching));
         Ok(Self { open, shared, lent })
     }
 
-    /// Closes the gateway. Returns the facts about how the command has used it, and why its changes
-    /// to its kubeconfig were lost, if they were.
-    pub fn close(self) -> (Evidence, Option<String>) {
+    pub fn close(self, has_failed: bool) -> Closed {
         drop(self.open);
-        let mut facts = self.shared.usage.facts();
-        let Some(edited) = self.lent.edited() else { return (facts, None) };
+        let hint = has_failed.then(|| self.shared.switch_of_context()).flatten();
+        let mut closed = Closed { facts: self.shared.usage.facts(), unsaved: None, hint };
+        let Some(edited) = self.lent.edited() else { return closed };
         let servers = self.lent.added_servers(&edited);
-        facts.extend(
+        closed.facts.extend(
             (!servers.is_empty()).then(|| WENT_AROUND.is(servers.iter().map(String::as_str))),
         );
-        let lost = self.lent.carry_back(&edited).err();
-        (facts, lost.map(|fault| format!("its changes to the kubeconfig cannot be kept: {fault}")))
+        let lost = self.shared.followed.as_ref().and_then(|_| self.lent.carry_back(&edited).err());
+        closed.unsaved =
+            lost.map(|fault| format!("its changes to the kubeconfig cannot be kept: {fault}"));
+        closed
     }
 }
 
-/// Opens a port for each context, and writes the kubeconfig that leads to them.
+/// Listens for each cluster, and writes the kubeconfig that leads there.
 fn serve(shared: &Arc<Shared>, offer: &Offer, file: &str) -> Result<Value, Fault> {
     let identity = Identity::of_this_process().map_err(cannot_open)?;
-    let listen = |(name, Context { door, .. }): (&String, &Context)| {
-        let port = Port {
-            gateway: shared.clone(),
-            door: door.clone(),
-            is_current: *name == offer.current,
-            places: Mutex::default(),
-            reads: Semaphore::new(CONCURRENT_READS),
-        };
-        listener::listen(port, identity).map_err(cannot_open)
+    let port = |(name, Context { door, user, .. }): (&String, &Context)| Port {
+        gateway: shared.clone(),
+        door: door.clone(),
+        token: shared.token_of(user),
+        is_current: *name == offer.current,
+        objection: OnceLock::new(),
+        places: Mutex::default(),
+        reads: Semaphore::new(CONCURRENT_READS),
     };
-    let addresses = Result::<Vec<_>, _>::from_iter(offer.contexts.iter().map(listen))?;
-    let document = offer.kubeconfig(&addresses, &identity.certificate, &shared.token);
+    let listen = |group: Vec<_>| listener::listen(group.into_iter().map(port).collect(), identity);
+    let addresses = Result::<Vec<_>, _>::from_iter(offer.by_cluster().into_iter().map(listen));
+    let document =
+        offer.kubeconfig(&addresses.map_err(cannot_open)?, &identity.certificate, shared);
     std::fs::write(file, document.to_string()).map_err(cannot_open)?;
     Ok(document)
 }

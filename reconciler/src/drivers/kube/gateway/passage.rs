@@ -58,16 +58,20 @@ impl Port {
         }
     }
 
+    pub(super) fn has_token_in(&self, headers: &http::HeaderMap) -> bool {
+        // Digests are compared, so that the time taken says nothing about the token.
+        let offered = headers.get(AUTHORIZATION).map(|it| digest(it.as_bytes()));
+        offered == Some(digest(format!("Bearer {}", self.token)))
+    }
+
     /// Returns the request for the cluster. It has an `Authorization` only if that is the tool's own.
     async fn admit(&self, request: Request<Incoming>) -> Result<Request<Bytes>, Status> {
         let (mut head, body) = request.into_parts();
-        // Digests are compared, so that the time taken says nothing about the token.
-        let ours = digest(format!("Bearer {}", self.gateway.token));
         match head.headers.get(AUTHORIZATION).map(|it| it.as_bytes()) {
-            Some(token) if digest(token) == ours => _ = head.headers.remove(AUTHORIZATION),
+            _ if self.has_token_in(&head.headers) => _ = head.headers.remove(AUTHORIZATION),
             Some(token) if !token.starts_with(format!("Bearer {TOKEN_PREFIX}").as_bytes()) => {}
             _ => {
-                let why = "the gateway needs the token in the command's kubeconfig, or one of the cluster's own";
+                let why = "the gateway needs a token of the cluster's own, or that of a user whom a context pairs with the cluster";
                 return Err(Status::new(StatusCode::UNAUTHORIZED, why));
             }
         }

@@ -151,7 +151,7 @@ async fn fenced(connection: &Connection, write: &Write, relay: &Relay) -> Result
     let (name, mut content) = (write.address.local_name(), write.content.clone());
     let mut wanted = Metadata::default();
     if write.is_whole && relay.marks.show_a_run() && !write.has_own_marks {
-        wanted.labels = content.default_labels(&write.api.kind)?;
+        wanted.labels = content.default_labels(&write.api.kind, name)?;
         wanted.labels.extend(evidence(relay.marks.pairs(Marks::LABELS)));
     }
     match (&relay.identity, relay.request.verb) {

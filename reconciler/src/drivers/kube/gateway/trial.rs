@@ -6,7 +6,7 @@ use kube::client::Body;
 use serde_json::Value;
 
 use super::body::Content;
-use super::hiding::{hide, remove};
+use super::hiding::{LAST_APPLIED, hide, remove};
 use super::passage::Answered;
 use super::protobuf::Metadata;
 use super::relay::Write;
@@ -14,8 +14,6 @@ use super::status::Status;
 use crate::drivers::kube::transport::{Call, Reply};
 use quittance_planner::steps::drift::contains;
 
-/// kubectl's note of the manifest that it last applied.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// No object has this UID, so a server that ignores `dryRun` still changes nothing.
 const NO_SUCH_UID: &str = "00000000-0000-0000-0000-000000000000";
 

@@ -66,12 +66,21 @@ impl Port {
             (None, Verb::Create) => name_for(&content)?,
             (None, _) => String::new(),
         };
+        let switched = || self.is_current.then(|| self.gateway.switch_of_context())?;
+        if let Some(why) = self.objection.get_or_init(switched) {
+            return Err(Status::forbidden(why));
+        }
         let place = self.place(namespace, self.gateway.may_join).await?;
         let kind =
             if [PROJECT, PROJECT_REQUEST].contains(&&*api.kind) { NAMESPACE } else { &api.kind };
         let address = place.address(kind, namespace, &name);
         if address.name.len() > MAX_NAME_BYTES {
             return Err(Status::new(StatusCode::UNPROCESSABLE_ENTITY, "the name is too long"));
+        }
+        if let Some(variable) = self.gateway.secrets.credential_in(&address.name) {
+            return Err(Status::forbidden(format!(
+                "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
+            )));
         }
         if let Err(outside) = place.confine(namespace) {
             return Err(Status::forbidden(format!(
