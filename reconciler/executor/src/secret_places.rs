@@ -13,7 +13,7 @@ type Place = (String, usize, usize, bool);
 
 /// Returns the places in `document`, as the text of a fact, if there are any.
 pub fn locate(document: &Value, secrets: &Secrets) -> Option<String> {
-    let values = secrets.distinct_values();
+    let values = secrets.telling_values();
     let (mut places, mut unvisited) = (Vec::<Place>::new(), vec![(String::new(), document)]);
     while let Some((pointer, value)) = unvisited.pop().filter(|_| !values.is_empty()) {
         let below = |key: &str| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
@@ -25,8 +25,7 @@ pub fn locate(document: &Value, secrets: &Secrets) -> Option<String> {
                 unvisited.extend((0..).zip(items).map(|(at, it)| (below(&at.to_string()), it)))
             }
             Value::String(text) => {
-                let found =
-                    Vec::from_iter(values.iter().flat_map(|(_, it)| text.match_indices(it)));
+                let found = Vec::from_iter(values.iter().flat_map(|it| text.match_indices(it)));
                 let start = found.iter().map(|(at, _)| *at).min();
                 let span = start.zip(found.iter().map(|(at, it)| at + it.len()).max());
                 places.extend(

@@ -61,9 +61,18 @@ impl Secrets {
     /// Names a credential that is in `text`, and cannot be there by chance.
     pub fn credential_in(&self, text: &str) -> Option<String> {
         let known = self.lock();
-        let is_in_it = |value: &String| value.len() >= MIN_TELLING_BYTES && text.contains(value);
-        let name = known.credentials.iter().find(|name| is_in_it(&known.values[*name]))?;
-        Some(name.clone())
+        let found = known.telling_credentials().find(|(_, value)| text.contains(*value));
+        found.map(|(name, _)| name.clone())
+    }
+
+    /// Lists the secrets and credentials that cannot be in a document by chance.
+    pub fn telling_values(&self) -> Vec<String> {
+        let known = self.lock();
+        known
+            .distinct_values()
+            .chain(known.telling_credentials())
+            .map(|(_, it)| it.clone())
+            .collect()
     }
 
     pub fn learn_from_object(&self, name: &str, value: &[u8]) {
@@ -169,6 +178,12 @@ impl Known {
             .iter()
             .filter(|(name, _)| !name.contains('/') && !self.credentials.contains(*name));
         from_environment.filter(|(_, value)| value.len() >= MIN_DISTINCT_BYTES)
+    }
+
+    fn telling_credentials(&self) -> impl Iterator<Item = (&String, &String)> {
+        let credentials =
+            self.credentials.iter().filter_map(|name| self.values.get_key_value(name));
+        credentials.filter(|(_, value)| value.len() >= MIN_TELLING_BYTES)
     }
 
     fn prepare(&mut self) {

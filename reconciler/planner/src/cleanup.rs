@@ -57,10 +57,11 @@ pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
     let inherits = |other: &Step| {
         written(state, other).is_some() && written(state, other) == written(state, step)
     };
+    let was_renamed = || step.dropped && state.current_steps().any(inherits);
     is_outstanding(state, step)
         && !was_watched(state, step)
         && !unseen::is_waived(state, &unseen::cleanup_of(step))
-        && !(step.dropped && state.current_steps().any(inherits))
+        && !was_renamed()
 }
 
 /// Says whether the gateway saw what the step made. It sees nothing in AWS, and a command that never

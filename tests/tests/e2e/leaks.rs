@@ -115,7 +115,7 @@ fn nothing_that_is_recorded_feeds_a_no_echo_parameter() {
 fn a_secrets_earlier_values_stay_masked_wherever_the_run_put_them() {
     let print = r#"kubectl get configmaps,replicasets -o yaml; cat stack.txt || true
         kubectl get configmap settings -o 'jsonpath=old={.data.url}' | sed 's/postgres:..app://; s/@db//' >> "$QUITTANCE_OUTPUT""#;
-    let by_tool = "kubectl create configmap by-tool --from-literal \"a=$BY_TOOL\" --dry-run=client -o json | kubectl apply --server-side -f -";
+    let by_tool = "kubectl create configmap by-tool --from-literal \"a=$BY_TOOL\" --from-literal \"b=$INHERITED_TOKEN\" --dry-run=client -o json | kubectl apply --server-side -f -";
     let stack = STACK.replace("yaml}", "yaml, parameters: {Key: 'key=${{ secrets.OF_STACK }}'}}");
     let steps = [
         &*command("print", print, ""),
@@ -141,7 +141,7 @@ spec:
   template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: none, args: ['${{ secrets.IN_POD }}']}]}}",
     );
     for revision in 1..=3 {
-        for name in ["IN_URL", "IN_POD", "OF_STACK", "BY_TOOL"] {
+        for name in ["IN_URL", "IN_POD", "OF_STACK", "BY_TOOL", "INHERITED_TOKEN"] {
             sandbox.set(name, &format!("canary/{revision}+{name}"));
         }
         let ran = sandbox.quittance("up e").exits(0).never_says("canary");
