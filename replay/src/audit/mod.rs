@@ -234,9 +234,9 @@ fn not_ruled_out(inspector: &Inspector, asked: &Engagement, paper: &Workpaper) -
             "that a run was removed, cut short or rewritten before the register was rebuilt".into()
         }),
         (ungated > 0).then(|| {
-format!("that a step with no `approvers` did what needed approval, in {}; `approval: [\"*\"]` checks that", counted(ungated, "run"))
-}),
-asked.kube_audit.is_empty().then(|| {
+            format!("that a step with no `approvers` did what needed approval, in {}; `approval: [\"*\"]` checks that", counted(ungated, "run"))
+        }),
+        asked.kube_audit.is_empty().then(|| {
             "that a runner's identity changed a cluster outside any run; `--kube-audit PATH` checks that".into()
         }),
         asked.cloudtrail.is_empty().then(|| {

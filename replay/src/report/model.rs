@@ -131,7 +131,7 @@ impl Gathered {
             "resources": resources,
             "resource_count": state.resources.iter().filter(|it| !is_bookkeeping(&it.address.kind)).count(),
             "untracked": coverage::untracked(state),
-        "not_seen": coverage::limits_of_the_verdict(state),
+            "not_seen": coverage::limits_of_the_verdict(state),
             "cleanups": Cleanup::all(state),
             "baseline": self.baseline,
             "scans": state.scans.iter().map(|(at, scan)| scan_row(*at, scan)).collect::<Vec<_>>(),

@@ -34,6 +34,9 @@ impl Context {
     }
 }
 
+/// The contexts of one cluster, with their names.
+pub(super) type Group<'a> = Vec<(&'a String, &'a Context)>;
+
 #[derive(Default)]
 pub(super) struct Offer {
     pub contexts: BTreeMap<String, Context>,
@@ -134,11 +137,11 @@ impl Offer {
     }
 
     /// Groups the contexts by cluster. The current one comes first, and then those that are pinned.
-    pub fn by_cluster(&self) -> Vec<Vec<(&String, &Context)>> {
+    pub fn by_cluster(&self) -> Vec<Group<'_>> {
         let mut contexts = Vec::from_iter(&self.contexts);
         let is_unpinned = |it: &Context| it.door.as_ref().is_ok_and(|door| door.is_a_door);
         contexts.sort_by_key(|(name, it)| (**name != self.current, is_unpinned(it)));
-        let mut groups: Vec<Vec<(&String, &Context)>> = Vec::new();
+        let mut groups: Vec<Group> = Vec::new();
         for (name, context) in contexts {
             match groups.iter_mut().find(|group| group[0].1.cluster == context.cluster) {
                 Some(group) => group.push((name, context)),
@@ -148,20 +151,21 @@ impl Offer {
         groups
     }
 
-    /// `addresses` has a port for each group of [`by_cluster`](Self::by_cluster).
+    /// `served` has each group of contexts with the address at which its cluster is served.
     pub fn kubeconfig(
         &self,
-        addresses: &[SocketAddr],
+        served: &[(Group, SocketAddr)],
         certificate: &str,
         gateway: &Shared,
     ) -> Value {
-        let (authority, groups) = (BASE64_STANDARD.encode(certificate), self.by_cluster());
-        let clusters = groups.iter().zip(addresses).map(|(group, address)| {
+        let authority = BASE64_STANDARD.encode(certificate);
+        let clusters = served.iter().map(|(group, address)| {
             let cluster = json!({"server": format!("https://{address}"), "certificate-authority-data": authority});
             json!({"name": group[0].1.cluster, "cluster": cluster})
         });
         let mut listed = BTreeSet::new();
-        let users = groups.iter().flatten().map(|(_, it)| &it.user).filter(|it| listed.insert(*it));
+        let users = served.iter().flat_map(|(group, _)| group).map(|(_, it)| &it.user);
+        let users = users.filter(|it| listed.insert(*it));
         let users =
             users.map(|user| json!({"name": user, "user": {"token": gateway.token_of(user)}}));
         let contexts =

@@ -204,10 +204,12 @@ fn serve(shared: &Arc<Shared>, offer: &Offer, file: &str) -> Result<Value, Fault
         places: Mutex::default(),
         reads: Semaphore::new(CONCURRENT_READS),
     };
-    let listen = |group: Vec<_>| listener::listen(group.into_iter().map(port).collect(), identity);
-    let addresses = Result::<Vec<_>, _>::from_iter(offer.by_cluster().into_iter().map(listen));
-    let document =
-        offer.kubeconfig(&addresses.map_err(cannot_open)?, &identity.certificate, shared);
+    let mut served = Vec::new();
+    for group in offer.by_cluster() {
+        let ports = group.iter().copied().map(port).collect();
+        served.push((group, listener::listen(ports, identity).map_err(cannot_open)?));
+    }
+    let document = offer.kubeconfig(&served, &identity.certificate, shared);
     std::fs::write(file, document.to_string()).map_err(cannot_open)?;
     Ok(document)
 }
