@@ -6,7 +6,6 @@ use crate::{Signature, StepId};
 
 /// A step that has approvers says with this what it is about to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Proposal {
     /// This step does nothing more until the proposal is approved.
     pub step: StepId,
@@ -26,7 +25,6 @@ impl Proposal {
 
 /// With this, a person approves a proposal or signs off a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Consent {
     /// The person gave this name.
     pub name: String,

@@ -7,7 +7,6 @@ use crate::FORMAT;
 
 /// This says why a journal, the register or a key could not be read or written.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The operating system refused an operation on a file or folder.
     #[error("cannot {action} {}: {cause}", path.display())]

@@ -34,7 +34,6 @@ pub struct Entry<E = Event> {
 /// An event is one fact in a run's journal. `quittance-replay` decides which can follow which.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Event {
     /// The run began. This is always the first event.
     Opened(Box<Opening>),

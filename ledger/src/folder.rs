@@ -226,7 +226,6 @@ fn open_private(path: &Path) -> Result<File, Error> {
 }
 
 /// On Windows a new folder takes its permissions from the one that it is in.
-#[doc(hidden)]
 pub fn private_folder() -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.recursive(true);

@@ -3,8 +3,6 @@
 //! This crate knows how bytes are laid down and read back. What the events mean, and which
 //! sequences of them are possible, is decided by `quittance-replay`.
 
-#![deny(missing_docs)]
-
 mod address;
 mod approval;
 mod delegation;

@@ -6,7 +6,6 @@ use crate::StepId;
 
 /// These are a step's options beyond its [`StepSpec`](crate::StepSpec).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct StepOptions {
     /// The options are those of this step.
     pub step: StepId,
@@ -29,7 +28,6 @@ impl StepOptions {
 /// A step runs on one of these conditions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum When {
     /// It runs unless a step has failed for good.
     #[default]
@@ -42,7 +40,6 @@ pub enum When {
 
 /// In this cluster, anything new since the baseline is residue, whether or not it has a mark.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ExclusiveCluster {
     /// This is the cluster's name in the run file.
     pub cluster: String,

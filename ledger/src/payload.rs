@@ -8,7 +8,6 @@ use crate::{Evidence, Place, PublicKey, ResourceId, Signature, StepId, StepKind,
 
 /// This names a version of the fold's rules. A journal that names none follows version 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Rules {
     /// Within one journal, the version only ever rises.
     pub version: u32,
@@ -29,7 +28,6 @@ impl Default for Rules {
 
 /// With this, a person states that a region or cluster can no longer be looked at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct PlaceWaiver {
     /// Every unsettled resource in this place is waived with it.
     pub place: Place,
@@ -53,7 +51,6 @@ impl PlaceWaiver {
 
 /// This says which damaged run a new one takes over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Salvage {
     /// This is the id of the damaged run.
     pub run: String,

@@ -13,7 +13,6 @@ use crate::{
 
 /// A registration is one event of the register.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Registration {
     /// The register was started. This is always its first entry.
     Founded {
@@ -51,7 +50,6 @@ pub enum Registration {
 
 /// This describes the damaged register that a new one replaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Rebuild {
     /// The damaged register had this many bytes.
     pub bytes: u64,

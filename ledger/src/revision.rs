@@ -7,7 +7,6 @@ use crate::{Evidence, Opening, Policy, StepOptions, StepSpec, When};
 /// A revision pins new inputs for an environment, and its steps supersede the earlier ones. It has
 /// no scope, since that never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Revision {
     /// The run file gives this name to what is being released.
     pub name: String,
@@ -35,7 +34,6 @@ impl Revision {
 
 /// This is the whole definition of a step in a revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct RevisedStep {
     /// Its `needs` are the run's numbers for those steps, and not positions in the new file.
     pub spec: StepSpec,

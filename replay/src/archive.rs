@@ -37,13 +37,11 @@ impl Archive {
     }
 
     /// Says what is wrong with the originals of a pulled copy's runs and register.
-    #[doc(hidden)]
     pub fn with_damage(self, runs: BTreeMap<String, String>, register: Option<String>) -> Self {
         Self { damaged: runs, damaged_register: register, ..self }
     }
 
     /// Fails if the register, or a run that was pulled, is damaged.
-    #[doc(hidden)]
     pub fn require_whole(&self) -> Result<(), Error> {
         let register = self.register()?;
         let load = |id: &String| self.visit_registered(id, register.as_ref(), |_, _| {}).map(drop);
@@ -51,7 +49,6 @@ impl Archive {
     }
 
     /// Fails if the folder is missing, since a mistyped path would pass for a ledger with no runs.
-    #[doc(hidden)]
     pub fn require_folder(&self) -> Result<(), Error> {
         let root = self.folder.root();
         let missing = || {
@@ -75,7 +72,6 @@ impl Archive {
 
     /// Works as [`load_id`](Self::load_id) does, but a damaged register only counts as far as it is
     /// sound.
-    #[doc(hidden)]
     pub fn load_despite_register(&self, id: &str) -> Result<Run, Error> {
         self.visit_registered(id, self.sound_register()?.0.as_ref(), |_, _| {})
     }
@@ -182,7 +178,6 @@ impl Archive {
     }
 
     /// Returns the register up to its first damage, and the error for that damage.
-    #[doc(hidden)]
     pub fn sound_register(&self) -> Result<(Option<Register>, Option<Error>), Error> {
         use quittance_ledger::Error::{Damaged, Foreign, Format};
         let path = self.folder.register_path();

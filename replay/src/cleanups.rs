@@ -8,12 +8,10 @@ use serde::Serialize;
 use crate::{Standing, State, Step};
 
 /// A command's processes have this fact if it ended and did not succeed.
-#[doc(hidden)]
 pub const COMMAND_FAILURE: &str = "failure";
 
 /// This says how the latest cleanup of a step went.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Cleanup {
     /// The cleanup belongs to the step with this id.
     pub step: String,

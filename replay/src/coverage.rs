@@ -7,11 +7,9 @@ use quittance_ledger::{Place, Proof, Scan, StepKind, StepSpec};
 use crate::{State, Step};
 
 /// A tracked command's processes have this fact if they sent the gateway no request at all.
-#[doc(hidden)]
 pub const GATEWAY_UNUSED: &str = "gateway_unused";
 
 /// A command's processes have this fact if the run file does not say where they are to be tracked.
-#[doc(hidden)]
 pub const TRACKED_BY_DEFAULT: &str = "tracked_by_default";
 
 /// Says what `scan` had no means to read, if anything.
@@ -126,7 +124,6 @@ pub fn limits_of_the_verdict(state: &State) -> Vec<String> {
 }
 
 /// Says whether a member of this type is whatever its handler makes of it.
-#[doc(hidden)]
 pub fn is_custom_resource(kind: &str) -> bool {
     kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource"
 }

@@ -10,12 +10,10 @@ use crate::replay::require_known_rules;
 use crate::{Error, State};
 
 /// This tells someone what to do about a damaged register.
-#[doc(hidden)]
 pub const REBUILD_ADVICE: &str =
     "`quittance salvage --register` starts a new register from the journals";
 
 /// Tells someone what to do about the damaged journal of `run`.
-#[doc(hidden)]
 pub fn salvage_advice(run: &str, salvaged: bool) -> String {
     match salvaged {
         true => format!("the run {} has taken it over", salvage_id(run)),
@@ -25,7 +23,6 @@ pub fn salvage_advice(run: &str, salvaged: bool) -> String {
 
 /// This holds the events of a journal up to its first damage.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct SoundPart {
     /// This is the run's unique id, if the register or the header has it.
     pub uid: Option<String>,

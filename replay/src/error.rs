@@ -6,7 +6,6 @@ use std::path::Path;
 
 /// This says why a ledger could not be read, verified or reported on.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The request cannot be met as it was made, for example because it names no known run.
     #[error("{0}")]
@@ -52,7 +51,6 @@ impl Error {
     }
 
     /// Adds to a report of damage the command that deals with it.
-    #[doc(hidden)]
     pub fn with_advice(self, advice: &str) -> Self {
         match self {
             Self::Broken(damage) => Self::Broken(format!("{damage}; {advice}")),

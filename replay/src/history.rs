@@ -14,7 +14,6 @@ const MOST_REVISIONS_SHOWN: usize = 10;
 
 /// The status and the report both have these fields.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct History {
     /// `up` opened the run under this name.
     pub environment: Option<String>,
@@ -36,7 +35,6 @@ pub struct History {
 
 /// This is one revision as a [`History`] shows it.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct RevisionStatus {
     /// Revisions count from 1.
     pub number: u32,
@@ -56,7 +54,6 @@ pub struct RevisionStatus {
 
 /// This attempt did not pass.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct FailedAttempt {
     /// It belongs to the step with this id.
     pub step: String,
@@ -72,7 +69,6 @@ pub struct FailedAttempt {
 
 /// A step needed more than one attempt in the revision that it passed in.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct LatePass {
     /// This is the step's id.
     pub step: String,

@@ -8,12 +8,9 @@
 //! # Ok::<(), quittance_replay::Error>(())
 //! ```
 
-#![deny(missing_docs)]
-
 mod advice;
 mod archive;
 mod audit;
-#[doc(hidden)]
 pub mod blanks;
 mod cleanups;
 mod commands;
@@ -38,7 +35,7 @@ pub use advice::{pattern_of, shell_word};
 pub use archive::Archive;
 pub use audit::reconcile::read_log;
 pub use cleanups::{COMMAND_FAILURE, Cleanup};
-pub use commands::{Connections, Needs, ReadCommand, ReadOptions};
+pub use commands::{Connections, Needs, Offline, ReadCommand, ReadOptions};
 pub use coverage::{GATEWAY_UNUSED, TRACKED_BY_DEFAULT, is_custom_resource};
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
@@ -57,4 +54,4 @@ pub use status::{
     CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,
 };
 pub use text::{json as write_json, printable, table};
-pub use trust::{read_key, require_fit_for_sign_off, sign_off, write_bundle};
+pub use trust::{read_key, require_fit_for_sign_off, write_bundle};

@@ -188,7 +188,6 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("of all that revision {revision} dropped, only what is spared is left")
         }
         Event::Pruned { revision } => format!("nothing that revision {revision} dropped is left"),
-        _ => "an event that this version cannot describe".into(),
     }
 }
 

@@ -14,7 +14,6 @@ const SHORT_JOURNAL: usize = 2048;
 
 /// This is a journal that has been checked, link by link and event by event.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Run {
     /// Folding every sound event gives this state.
     pub state: State,

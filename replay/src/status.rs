@@ -13,18 +13,14 @@ use crate::text::{json, or_empty, printable, table};
 use crate::{Cleanup, History, Resource, Standing, State, advice};
 
 /// A reason has these words if a writer could not go on without one of the run's secrets.
-#[doc(hidden)]
 pub const NEEDS_SECRET: &str = "that needs the secret";
 
 /// Every mask that stands for a secret starts with this.
-#[doc(hidden)]
 pub const MASK_START: &str = "<secret";
 
 /// A stack has this fact if only abandoning some members will let it be deleted.
-#[doc(hidden)]
 pub const CAN_ABANDON: &str = "can_abandon";
 /// A volume that survives has this fact, which is an amount and a currency or says why it is not.
-#[doc(hidden)]
 pub const MONTHLY_PRICE: &str = "monthly_price";
 
 /// This holds steps' outputs, each under its step's id.
@@ -38,7 +34,6 @@ pub(crate) fn outputs(state: &State) -> Outputs {
 
 /// A status says where a run stands and what it owns. `--json` prints exactly these fields.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Status {
     /// People name the run by this id.
     pub run: String,
@@ -82,7 +77,6 @@ pub struct Status {
 
 /// This is one resource as a [`Status`] shows it.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct ResourceStatus {
     /// This is the id of the step that it belongs to, or empty if there is none.
     pub step: String,

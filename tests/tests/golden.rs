@@ -103,3 +103,25 @@ fn the_report_reads_as_the_snapshot_does() {
     let markdown = report(&Archive::new(golden("ledger")), "golden", Format::Md, false).unwrap();
     assert_eq!(markdown, fs::read_to_string(golden("report.md")).unwrap());
 }
+
+struct Discard;
+
+impl Storage for Discard {
+    fn commit(&mut self, _: u64, _: &[Vec<u8>]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn set_aside(&mut self, _: u64, _: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_released_journal_is_written_again_to_the_same_head() {
+    let root = golden("dbfff36/ledger");
+    let file = File::open(Folder::new(&root).journal_path("closed")).unwrap();
+    let reader = Reader::<_, Event>::new(file, Series::Run).unwrap();
+    let journal = Journal::new(Chain::start(reader.header()), Box::new(Discard));
+    let head = reader.map(|it| journal.append(&it.unwrap().entry).unwrap()).last();
+    assert_eq!(head, Some(Archive::new(root).load("closed").unwrap().state.head));
+}

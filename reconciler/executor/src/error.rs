@@ -4,7 +4,6 @@ use crate::cloud::{Class, Fault};
 
 /// A command could not do its work. The text includes every cause.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The input is wrong, or preflight refused it. Nothing was changed.
     #[error("{0}")]

@@ -4,8 +4,6 @@
 //! this level hold what is true of every resource. What is true of one kind of resource stands in
 //! [`kinds`], and how one kind of step advances stands in [`steps`].
 
-#![deny(missing_docs)]
-
 mod approval;
 mod attempts;
 mod claims;

@@ -99,7 +99,7 @@ async fn execute(
         }
         Command::Read(command) => {
             let archive = quittance.archive(command.needs()).await?;
-            out.print(|stream| command.run_with(&archive, options, &Connected, stream))
+            out.print(|stream| command.run(&archive, options, &Connected, stream))
         }
         Command::Table { action: TableAction::Create } => {
             let arn = crate::store::table::create(table()?).await?;
@@ -255,10 +255,7 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
             } else {
                 expect
             };
-            out.status(
-                &quittance.approve_expecting(&run, &step, &signer.signer(), &expect).await?,
-                |_| 0,
-            )
+            out.status(&quittance.approve(&run, &step, &signer.signer(), &expect).await?, |_| 0)
         }
         Command::Signoff { run, out: folder, signer } => {
             let envelope = quittance.sign_off(&run, &signer.signer(), &folder).await?;

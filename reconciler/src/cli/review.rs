@@ -15,10 +15,10 @@ pub(super) async fn ask(
     let state = quittance.store().await?.load(run).await?.state;
     let mut pending = Status::of(&state, state.run_state(false)).awaiting_approval;
     pending.retain(|it| it.step() == step);
-    // A digest that nothing has leaves it to the approval to say why there is nothing to approve.
+    // With nothing to show, the approval itself says what is wrong.
     let digests = pending.iter().map(|it| it.digest().map(String::from));
     let Some(digests) = Option::<Vec<_>>::from_iter(digests).filter(|it| !it.is_empty()) else {
-        return Ok(vec![String::new()]);
+        return Ok(Vec::new());
     };
     if !stdin().is_terminal() || !stderr().is_terminal() {
         return Err(Error::Input(format!(

@@ -11,14 +11,9 @@ use super::{Quittance, Signer, step_called};
 use crate::Error;
 
 impl Quittance {
-    /// Signs, with this value's key, all that `step` is waiting to have approved.
-    pub async fn approve(&self, run: &str, step: &str, signer: &Signer) -> Result<Status, Error> {
-        self.approve_expecting(run, step, signer, &[]).await
-    }
-
-    /// Does as [`approve`](Self::approve). If any digests are `expected`, it refuses unless the
-    /// step is waiting on just those.
-    pub async fn approve_expecting(
+    /// Signs, with this value's key, what `step` is waiting to have approved. It refuses unless that
+    /// has just the `expected` digests, which the status shows.
+    pub async fn approve(
         &self,
         run: &str,
         step: &str,
@@ -59,7 +54,7 @@ fn objection(
         Some(format!("this key is not among the `approvers` of what step {id} is waiting to do"))
     } else if pending.is_empty() {
         Some(format!("step {id} is not waiting for approval"))
-    } else if expected.is_empty() || digests == expected.iter().map(|it| Some(&**it)).collect() {
+    } else if digests == expected.iter().map(|it| Some(&**it)).collect() {
         None
     } else if digests.contains(&None) {
         Some(format!("step {id} has no digest to expect yet; `quittance resume {run}` records one"))

@@ -19,7 +19,6 @@ const LAST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Holds the marks of one attempt. Whatever is created with them belongs to the run.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct StepMarks {
     /// The attempt belongs to the run with this id.
     pub run: String,

@@ -63,7 +63,6 @@ pub struct Quittance {
 
 /// These options say how to start a run.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct RunOptions {
     /// The run file is here.
     pub file: PathBuf,

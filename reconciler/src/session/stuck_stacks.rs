@@ -13,7 +13,6 @@ use crate::runfile::suggest;
 
 /// This says what may be done to get stuck stacks deleted. A stack is given by its name or its ARN.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Remedies {
     /// The members that fail the deletion of these stacks are left behind, as residue.
     pub abandon: Vec<String>,

@@ -15,7 +15,6 @@ use crate::Error;
 
 /// Reports what `salvage --register` did.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct RebuiltRegister {
     /// This says what was wrong with the register that was set aside.
     pub damage: String,

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write, stderr, stdout};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use quittance_replay::{Archive, Error, ReadCommand, ReadOptions, printable};
+use quittance_replay::{Archive, Error, Offline, ReadCommand, ReadOptions, printable};
 
 /// Reads and verifies a Quittance ledger, with no cloud access
 #[derive(Parser)]
@@ -34,7 +34,9 @@ fn main() -> ExitCode {
     let Cli { command, options } = Cli::parse();
     let mut out = BufWriter::new(stdout());
     let result = match command {
-        Command::Read(command) => command.run(&Archive::new(&options.ledger), &options, &mut out),
+        Command::Read(command) => {
+            command.run(&Archive::new(&options.ledger), &options, &Offline, &mut out)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "quittance-audit", &mut script);

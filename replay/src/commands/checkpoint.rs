@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{Connections, ReadOptions, no_key, write_output};
+use super::{Connections, ReadOptions, write_output};
 use crate::files::Readers;
 use crate::trust::{checkpoint, read_key};
 use crate::{Archive, Error};
@@ -40,7 +40,11 @@ impl Options {
                 "it already exists, and a checkpoint overwrites nothing; choose another name",
             ));
         }
-        let key = options.key.as_deref().ok_or_else(no_key)?;
+        let key = options.key.as_deref().ok_or_else(|| {
+            Error::Input(
+                "this command signs, so it needs `--key KEY`; `keygen NAME` makes a key".into(),
+            )
+        })?;
         let key = read_key(key, |key| connections.agent_key(key))?;
         let authority = self.timestamp.as_deref().map(|url| (url, connections));
         let signed = checkpoint(archive, &key, self.after.as_deref(), authority)?;

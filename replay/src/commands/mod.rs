@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use quittance_ledger::{PrivateKey, PublicKey, RunState, SigningKey, is_run_id};
+use quittance_ledger::{PublicKey, RunState, SigningKey, is_run_id};
 
 use crate::files::{self, Readers, refuse_evidence};
 use crate::{Archive, Error, Format, Run, Status, report};
@@ -22,7 +22,6 @@ use crate::{Archive, Error, Format, Run, Status, report};
 /// The global options that the read-only commands obey.
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Global options")]
-#[non_exhaustive]
 pub struct ReadOptions {
     /// The ledger folder
     #[arg(
@@ -41,26 +40,8 @@ pub struct ReadOptions {
     pub json: bool,
 }
 
-impl ReadOptions {
-    /// Reads the key in PEM form that `--key` names, if it names one.
-    pub fn signing_key(&self) -> Result<Option<PrivateKey>, Error> {
-        let key = self.key.as_deref().map(PrivateKey::read).transpose();
-        key.map_err(|error| Error::Input(error.to_string()))
-    }
-
-    /// Reads the key that `--key` names, and fails with advice if it names none.
-    pub fn required_key(&self) -> Result<PrivateKey, Error> {
-        self.signing_key()?.ok_or_else(no_key)
-    }
-}
-
-fn no_key() -> Error {
-    Error::Input("this command signs, so it needs `--key KEY`; `keygen NAME` makes a key".into())
-}
-
 /// These commands change no journal and need no access to the cloud.
 #[derive(Subcommand, Clone, Debug)]
-#[non_exhaustive]
 pub enum ReadCommand {
     /// List every run that was open in a period
     #[command(after_help = "Example: quittance list --since 2026-12-01 --format csv")]
@@ -81,9 +62,8 @@ pub enum ReadCommand {
         identity: String,
     },
     /// Check the chain, the story, the register, the logs and the signatures
-    #[command(name = "verify")]
     #[command(after_help = "Example: quittance verify --trust ci.pub --checkpoint december.json")]
-    VerifyWith(verify::Options),
+    Verify(verify::Options),
     /// Verify, test every control of a policy on every run, and write the workpaper
     #[command(
         after_help = "Example: quittance audit --policy policy.yaml --since 2026-10-01 --out q4\n         quittance audit rc-42 --policy policy.yaml"
@@ -105,11 +85,10 @@ pub enum ReadCommand {
         output: Option<PathBuf>,
     },
     /// Sign the register's head, to be kept somewhere else
-    #[command(name = "checkpoint")]
     #[command(
         after_help = "Example: quittance checkpoint --key auditor.pem --after november.json -o december.json"
     )]
-    CheckpointWith(checkpoint::Options),
+    Checkpoint(checkpoint::Options),
     /// Make an Ed25519 key pair, NAME.pem and NAME.pub
     #[command(after_help = "Example: quittance keygen ci")]
     Keygen {
@@ -119,28 +98,9 @@ pub enum ReadCommand {
     /// Show the outputs of a run's steps, or one bare value
     #[command(after_help = "Example: quittance outputs pr-7 app.url")]
     Outputs(outputs::Options),
-    /// This is `verify` with at most one checkpoint, for a program to construct.
-    #[command(skip)]
-    Verify {
-        /// This is a run id or the path of a journal. Without one, the whole ledger is checked.
-        run: Option<String>,
-        /// Signatures must be by the public keys in these files, if there are any.
-        trust: Vec<PathBuf>,
-        /// The ledger must extend this checkpoint.
-        checkpoint: Option<PathBuf>,
-        /// The sign-off bundle in this folder is checked.
-        signoff: Option<PathBuf>,
-    },
-    /// This is `checkpoint` with no chain and no timestamp, for a program to construct.
-    #[command(skip)]
-    Checkpoint {
-        /// The checkpoint goes to this file instead of standard output.
-        output: Option<PathBuf>,
-    },
 }
 
 /// This crate opens no connection, so its caller makes those that a command can use.
-#[doc(hidden)]
 pub trait Connections {
     /// Returns the private half of `key`, if an SSH agent has it.
     fn agent_key(&self, _key: &PublicKey) -> Option<SigningKey> {
@@ -153,7 +113,8 @@ pub trait Connections {
     }
 }
 
-struct Offline;
+/// No agent and no network.
+pub struct Offline;
 
 impl Connections for Offline {}
 
@@ -180,19 +141,14 @@ impl ReadCommand {
             Self::Status { run }
             | Self::Report { run, .. }
             | Self::Replay(history::Options { run, .. })
-            | Self::Outputs(outputs::Options { run, .. })
-            | Self::Verify { run: Some(run), checkpoint: None, signoff: None, .. } => only(run),
-            Self::VerifyWith(verify) => verify.only_run().map_or(Needs::Everything, only),
+            | Self::Outputs(outputs::Options { run, .. }) => only(run),
+            Self::Verify(verify) => verify.only_run().map_or(Needs::Everything, only),
             Self::Audit(audit) => audit.only_run().map_or(Needs::Everything, only),
-            Self::Who { .. }
-            | Self::Verify { .. }
-            | Self::Checkpoint { .. }
-            | Self::CheckpointWith(_) => Needs::Everything,
+            Self::Who { .. } | Self::Checkpoint(_) => Needs::Everything,
         }
     }
 
     /// Returns the argument that names the run to be shown, so that a caller can resolve it.
-    #[doc(hidden)]
     pub fn run_argument(&mut self) -> Option<&mut String> {
         match self {
             Self::Status { run }
@@ -206,17 +162,6 @@ impl ReadCommand {
 
     /// Runs the command on `archive`, and writes what it prints to `out`.
     pub fn run(
-        &self,
-        archive: &Archive,
-        options: &ReadOptions,
-        out: &mut dyn Write,
-    ) -> Result<(), Error> {
-        self.run_with(archive, options, &Offline, out)
-    }
-
-    /// Does as [`run`](Self::run), with the caller's `connections`.
-    #[doc(hidden)]
-    pub fn run_with(
         &self,
         archive: &Archive,
         options: &ReadOptions,
@@ -234,12 +179,7 @@ impl ReadCommand {
             Self::Keygen { name } => keygen::run(name, json, out),
             Self::Status { run } => status(archive, run, json, out),
             Self::Audit(audit) => audit.run(archive, json, out),
-            Self::VerifyWith(verify) => verify.run(archive, json, out),
-            Self::Verify { run, trust, checkpoint, signoff } => {
-                let (run, trust, signoff) = (run.clone(), trust.clone(), signoff.clone());
-                let checkpoints = Vec::from_iter(checkpoint.clone());
-                verify::Options { run, trust, checkpoints, signoff }.run(archive, json, out)
-            }
+            Self::Verify(verify) => verify.run(archive, json, out),
             Self::Report { run, format, public, output } => {
                 let implied = output.as_deref().and_then(Format::from_extension);
                 let format =
@@ -252,12 +192,7 @@ impl ReadCommand {
                     out,
                 )
             }
-            Self::CheckpointWith(checkpoint) => checkpoint.run(archive, options, connections, out),
-            Self::Checkpoint { output } => {
-                let checkpoint =
-                    checkpoint::Options { output: output.clone(), ..Default::default() };
-                checkpoint.run(archive, options, connections, out)
-            }
+            Self::Checkpoint(checkpoint) => checkpoint.run(archive, options, connections, out),
         }
     }
 }

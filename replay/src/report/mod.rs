@@ -13,7 +13,6 @@ use crate::{Archive, Error, templates};
 /// A report can be rendered in each of these forms.
 // Each variant sets `help = None`, or clap would add its doc comment to `--help`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
 pub enum Format {
     /// Markdown suits a pull request or a job's summary.
     #[value(help = None)]

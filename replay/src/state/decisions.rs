@@ -12,7 +12,6 @@ use super::{Approval, Preparation, Stamp, State, Step, checkout_of};
 
 /// This is all that a step has put before its approvers.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Review {
     /// This step asks.
     pub step: StepId,
@@ -47,7 +46,6 @@ impl Review {
 
 /// A person accepted that a resource stays, or that a place can no longer be looked at.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Waiver {
     /// The waiver was recorded at this time.
     pub at: Time,
@@ -74,7 +72,6 @@ impl fmt::Display for Waiver {
 
 /// A person signed the run off.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SignOff {
     /// This event recorded it.
     pub stamp: Stamp,

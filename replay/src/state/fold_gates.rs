@@ -6,12 +6,10 @@ use super::fold::{Checked, require};
 use super::{Resource, Review, Stamp, State, Step};
 
 /// The key under which an intent names the step that asks, if that may not be the resource's own.
-#[doc(hidden)]
 pub const ACTING_STEP: &str = "step";
 
 /// A request by which a step changed a resource. Teardown and pruning are no step's act.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Act {
     /// What was changed.
     pub resource: ResourceId,

@@ -8,10 +8,8 @@ use super::fold::{Checked, require};
 use super::{Resource, Stamp, Standing, State, Step};
 
 /// An intent has this key if a tracked command asked for the request.
-#[doc(hidden)]
 pub const BY_TOOL: &str = "by_tool";
 /// A claim has this fact if it records a write to a shared object. Such a claim is never bound.
-#[doc(hidden)]
 pub const SHARED: &str = "shared";
 
 impl State {

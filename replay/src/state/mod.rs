@@ -61,7 +61,6 @@ pub enum Teardown {
 
 /// This is one run as of its latest event. Only [`State::apply`] changes it.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct State {
     /// This is the run's opening, to which the pins of clusters that were reached later have been
     /// added. Its inputs and its policy are those of the latest revision and extension.

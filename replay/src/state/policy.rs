@@ -8,7 +8,6 @@ use quittance_ledger::{Rules, StepId, StepSpec};
 use super::{Preparation, Resource, State};
 
 /// A member has this fact if an update of its stack has left it behind.
-#[doc(hidden)]
 pub const FORMER_MEMBER: &str = "former";
 
 impl State {

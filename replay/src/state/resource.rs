@@ -14,7 +14,6 @@ use crate::text::with_key;
 /// A standing says whether the run owns a resource, or how the resource was settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Standing {
     /// It is named but not yet bound. A claim alone owns nothing.
     Claimed,
@@ -52,7 +51,6 @@ impl fmt::Display for Standing {
 
 /// This is all that the journal says about one claim or find.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Resource {
     /// Events name the resource by this number.
     pub id: ResourceId,
@@ -120,7 +118,6 @@ pub struct Resource {
 
 /// This is the mark by which the run recognises what a claim brought about.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Claim {
     /// This random value is the mark.
     pub nonce: String,
@@ -138,7 +135,6 @@ impl Claim {
 
 /// A problem is what a resource's latest `Unresolved` event said.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Problem {
     /// This is true if the resource was seen, and false if nobody could tell whether it is there.
     pub remains: bool,
@@ -148,7 +144,6 @@ pub struct Problem {
 
 /// This is the latest intent about a resource, and what came of it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Request {
     /// The request asked for this.
     pub operation: Operation,
@@ -171,7 +166,6 @@ pub struct Request {
 
 /// This is a prepared change set, and how far it has got.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Preparation {
     /// This says what executing it would do.
     pub change_set: ChangeSet,
@@ -189,7 +183,6 @@ pub struct Preparation {
 
 /// This is an approval, whose signature the fold has checked.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Approval {
     /// The approver gave this name. Only the key is verified.
     pub name: String,

@@ -7,7 +7,6 @@ use super::{Resource, Stamp, State, Step};
 
 /// This is one revision of an environment.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct RevisionRecord {
     /// This event began it.
     pub began: Stamp,
@@ -29,7 +28,6 @@ pub struct RevisionRecord {
 
 /// A person had a held run's failed steps run again.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Retry {
     /// It was recorded at this time.
     pub at: Time,
@@ -43,7 +41,6 @@ pub struct Retry {
 
 /// A person moved the run's expiry.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Extension {
     /// It was recorded at this time.
     pub at: Time,

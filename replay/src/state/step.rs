@@ -8,7 +8,6 @@ use super::Stamp;
 
 /// This is one step's definition, and how far the step has got.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Step {
     /// Events name the step by this number.
     pub id: StepId,
@@ -62,7 +61,6 @@ pub struct Step {
 
 /// This is one attempt of a step.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct AttemptRecord {
     /// It belongs to this revision, which is 1 in a run that is never revised.
     pub revision: u32,
@@ -81,7 +79,6 @@ impl AttemptRecord {
 
 /// This says how one attempt of a step ended.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Finish {
     /// Only a failed attempt uses up one of the step's retries.
     pub outcome: Outcome,

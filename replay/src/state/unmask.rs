@@ -7,7 +7,6 @@ use super::State;
 impl State {
     /// Returns a copy with the secrets put back. `name` restores names and identities, and `value`
     /// restores facts and outputs.
-    #[doc(hidden)]
     pub fn unmasked(&self, name: &dyn Fn(&mut String), value: &dyn Fn(&mut String)) -> Self {
         let restored = |mut text: String| {
             name(&mut text);

@@ -130,7 +130,6 @@ impl State {
 }
 
 /// Returns the git commit that a writer saw, with `+dirty` if files had changed.
-#[doc(hidden)]
 pub fn commit_of(actor: &Actor) -> String {
     let detail = |key| actor.details.get(key);
     let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
@@ -138,7 +137,6 @@ pub fn commit_of(actor: &Actor) -> String {
 }
 
 /// Names a writer's commit, with the digest of any changes to it.
-#[doc(hidden)]
 pub fn checkout_of(actor: &Actor) -> String {
     let changes = actor.details.get("changes").map(|digest| format!(" {digest}"));
     commit_of(actor) + &changes.unwrap_or_default()

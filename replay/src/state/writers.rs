@@ -17,7 +17,6 @@ const SEALING_RULES: u32 = 3;
 
 /// This is one process's time as the run's writer.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Writer {
     /// It described itself in this way.
     pub actor: Actor,
@@ -48,7 +47,6 @@ pub struct Writer {
 
 /// No signature of their own writer covers these events.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Gap<'a> {
     /// They are this writer's.
     pub writer: &'a Writer,
@@ -66,7 +64,6 @@ impl fmt::Display for Gap<'_> {
 impl Writer {
     /// The first writer answers for the opening and for any copies. If a journal has none, this
     /// unsigned one is put before the next, which would otherwise vouch for what it did not write.
-    #[doc(hidden)]
     pub fn stand_in() -> Actor {
         let (host, details) = ("an unknown host".into(), Default::default());
         Actor { purpose: Purpose::Run, host, key: None, details }

@@ -8,7 +8,6 @@ use quittance_ledger::{PublicKey, SigningKey};
 use crate::Error;
 
 /// Reads the key in `path`. `agent` finds one that an SSH agent holds.
-#[doc(hidden)]
 pub fn read_key(
     path: &Path,
     agent: impl FnOnce(&PublicKey) -> Option<SigningKey>,

@@ -15,6 +15,6 @@ pub(crate) use checkpoint::{CHECKPOINT_TYPE, Checkpoint, checkpoint};
 pub(crate) use inspection::{Inspection, Inspector, note_on_absent_logs};
 pub use keys::read_key;
 pub(crate) use signoff::children;
-pub use signoff::{require_fit_for_sign_off, sign_off, write_bundle};
+pub use signoff::{require_fit_for_sign_off, write_bundle};
 pub(crate) use timestamp::Authorities;
 pub(crate) use verify::{AuditInputs, verify};

@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use quittance_ledger::{
-    PrivateKey, PublicKey, RunState, SigningKey, Time, digest, is_run_id, kind,
-};
+use quittance_ledger::{PublicKey, RunState, SigningKey, Time, digest, is_run_id, kind};
 use serde_json::{Value, json};
 
 use super::envelope::Envelope;
@@ -22,26 +20,13 @@ const REPORT: &str = "report.html";
 /// Each of these is a path in the bundle, and its bytes.
 type Files = Vec<(String, Vec<u8>)>;
 
-/// Writes the sign-off bundle of a signed run that passed clean into `out`, and returns the
-/// envelope's path. It changes no journal: `Quittance::sign_off` also puts it on the record.
-pub fn sign_off(
-    archive: &Archive,
-    run: &str,
-    key: &PrivateKey,
-    (name, ticket): (&str, &str),
-    out: &Path,
-) -> Result<PathBuf, Error> {
-    write_bundle(archive, run, &key.clone().into(), (name, ticket), out)
-}
-
 /// Fails if [`write_bundle`] would refuse the run.
-#[doc(hidden)]
 pub fn require_fit_for_sign_off(archive: &Archive, run: &str) -> Result<(), Error> {
     gather(archive, run).map(drop)
 }
 
-/// Does as [`sign_off`], with any sort of key.
-#[doc(hidden)]
+/// Writes the sign-off bundle of a signed run that passed clean into `out`, and returns the
+/// envelope's path. It changes no journal.
 pub fn write_bundle(
     archive: &Archive,
     run: &str,
@@ -163,7 +148,6 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Bundle, Error
 
 impl State {
     /// Says why the run cannot be signed off, if it cannot.
-    #[doc(hidden)]
     pub fn objection_to_sign_off(&self) -> Option<String> {
         let unfit =
             objection(self).map(|it| format!("{it}; only a run that passed clean is signed off"));

@@ -121,7 +121,6 @@ fn principal(identity: &str) -> &str {
 
 /// Reads the file as each sort of log, and asks all that matching asks of a record by itself. The
 /// fuzzer calls this.
-#[doc(hidden)]
 pub fn read_log(path: &Path) -> [Result<(), Error>; 2] {
     let ask = |it: &dyn Logged| {
         _ = (it.time().parse::<Time>(), it.identities().into_iter().map(principal).count());
