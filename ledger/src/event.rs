@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::stored::{ExclusiveCluster, StepOptions, StepSpec};
 use crate::{
-    Actor, Address, Answer, ChangeSet, Cluster, ClusterPin, Consent, Evidence, ExclusiveCluster,
-    Opening, Operation, Origin, Outcome, Place, PlaceWaiver, Proof, Proposal, Revision, Rules,
-    RunState, Salvage, Scan, Signature, StepOptions, StepSpec, Time, Verdict, When,
+    Actor, Address, Answer, ChangeSet, Cluster, ClusterPin, Consent, Evidence, Opening, Operation,
+    Origin, Outcome, Place, PlaceWaiver, Proof, Proposal, Revision, Rules, RunState, Salvage, Scan,
+    Signature, Time, Verdict, When,
 };
 
 /// A step is identified by its position among the run's steps, from 0.

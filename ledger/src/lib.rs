@@ -13,13 +13,14 @@ mod frame;
 mod journal;
 mod key;
 mod opening;
-mod options;
 mod payload;
 mod reader;
 mod register;
 mod revision;
 mod signature;
 mod ssh;
+mod step;
+pub mod stored;
 mod time;
 
 pub use address::{Address, Evidence, Place, evidence, kind};
@@ -33,15 +34,15 @@ pub use journal::{Journal, Storage};
 pub use key::{PrivateKey, PublicKey, SigningKey};
 pub use opening::{
     AwsScope, Cluster, ClusterAccess, ClusterPin, Home, Opening, Parent, Policy, Scope, StepKind,
-    StepSpec, is_run_id, salvage_id,
+    is_run_id, salvage_id,
 };
-pub use options::{ExclusiveCluster, StepOptions, When};
 pub use payload::{
     Actor, Answer, Change, ChangeSet, Operation, Origin, Outcome, PlaceWaiver, Proof, Purpose,
     Rules, RunState, Salvage, Scan, Tie, Verdict,
 };
 pub use reader::{Batch, Reader, Record, intact_entries};
 pub use register::{Rebuild, Register, Registered, Registration, Summary};
-pub use revision::{RevisedStep, Revision};
+pub use revision::Revision;
 pub use signature::{Signature, Statement, netstrings};
+pub use step::{StepDefinition, When};
 pub use time::Time;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, PublicKey, StepId, Time};
+use crate::stored::StepSpec;
+use crate::{Evidence, StepId, Time};
 
 /// Tells whether `id` is a lower-case DNS label, short enough to fit in stack and namespace names.
 pub fn is_run_id(id: &str) -> bool {
@@ -170,37 +171,6 @@ pub struct ClusterPin {
     pub access: ClusterAccess,
     /// This has the UID of `kube-system`, or of each namespace that the run is confined to.
     pub namespace_uids: Evidence,
-}
-
-/// This is the part of a step's definition that the fold and teardown need.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct StepSpec {
-    /// The run file and the commands call the step by this name.
-    pub id: String,
-    /// The kind says what sort of work the step does.
-    pub kind: StepKind,
-    /// These steps must pass before this one starts.
-    pub needs: Vec<StepId>,
-    /// The step works in the cluster of this name, if in any.
-    pub cluster: Option<String>,
-    /// One attempt may take this long. A resume starts the time again.
-    pub timeout: Duration,
-    /// This many further attempts may follow a failed one.
-    pub retries: u32,
-    /// If this is set, the step never gets a second attempt, even after an interruption.
-    pub once: bool,
-    /// If this is set, each attempt hands a mark to someone else.
-    pub open_claim: bool,
-    /// If this is set, teardown may empty what the step made, and delete what its stack retains.
-    pub purge: bool,
-    /// The stack's members with these logical ids may stay, as exceptions.
-    pub keep: Vec<String>,
-    /// If this is set, the step's volumes may stay, as exceptions.
-    pub keep_volumes: bool,
-    /// If this is set, the step's queue record stays, as an exception.
-    pub keep_record: bool,
-    /// If this is not empty, the step needs an approval by one of these keys before it acts.
-    pub approvers: Vec<PublicKey>,
 }
 
 /// This says what sort of work a step does.

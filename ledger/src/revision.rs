@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Opening, Policy, StepOptions, StepSpec, When};
+use crate::stored::RevisedStep;
+use crate::{Evidence, Opening, Policy, StepDefinition, StepId};
 
 /// A revision pins new inputs for an environment, and its steps supersede the earlier ones. It has
 /// no scope, since that never changes.
@@ -25,27 +26,15 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// Takes all but the steps from the opening that the new files would give a new run.
-    pub fn new(files: Opening, steps: Vec<RevisedStep>) -> Self {
+    /// `files` is the opening that the new files would give a new run. Each of `steps` has the number
+    /// that its id has always had, or else the next one, and its `needs` are such numbers too.
+    pub fn new(files: Opening, steps: impl IntoIterator<Item = (StepId, StepDefinition)>) -> Self {
         let Opening { name, run_file, inputs, vars, secrets, policy, .. } = files;
-        Self { name, run_file, inputs, vars, secrets, policy, steps }
-    }
-}
-
-/// This is the whole definition of a step in a revision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RevisedStep {
-    /// Its `needs` are the run's numbers for those steps, and not positions in the new file.
-    pub spec: StepSpec,
-    /// These have the step's number: the one that its id has always had, or else the next one.
-    pub options: StepOptions,
-    /// The step runs on this condition.
-    pub when: When,
-}
-
-impl RevisedStep {
-    /// Puts a definition together.
-    pub fn new(spec: StepSpec, options: StepOptions, when: When) -> Self {
-        Self { spec, options, when }
+        let steps = steps.into_iter().map(|(id, step)| RevisedStep {
+            spec: step.stored_spec(),
+            options: step.stored_options(id),
+            when: step.when,
+        });
+        Self { name, run_file, inputs, vars, secrets, policy, steps: steps.collect() }
     }
 }

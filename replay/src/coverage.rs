@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Place, Proof, Scan, StepKind, StepSpec};
+use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind};
 
 use crate::{State, Step};
 
@@ -15,7 +15,7 @@ pub const TRACKED_BY_DEFAULT: &str = "tracked_by_default";
 /// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
-    (!kinds.is_empty()).then(|| match kinds.starts_with("AWS::") {
+    (!kinds.is_empty()).then(|| match quittance_ledger::stored::lacked_readers(scan) {
         true => format!("the build that ran could not read these types directly: {kinds}"),
         false if matches!(scan.place, Place::Region(_)) => {
             format!("these could not be searched: {kinds}")
@@ -40,19 +40,19 @@ pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     waived.chain(lost).chain(rescoped).collect()
 }
 
-fn is_program(spec: &StepSpec) -> bool {
+fn is_program(spec: &StepDefinition) -> bool {
     matches!(spec.kind, StepKind::Command | StepKind::External)
 }
 
 /// Says whether a program that Quittance does not control has run in the step, `tracked` or not.
 fn ran_a_program(step: &Step, tracked: bool) -> bool {
-    step.definitions_run().any(|(spec, options)| is_program(spec) && options.track == tracked)
+    step.definitions_run().any(|spec| is_program(spec) && spec.track == tracked)
 }
 
 /// Says whether a step that is no program has handed its mark to someone else.
 pub fn has_a_worker(state: &State) -> bool {
     let mut definitions = state.steps.iter().flat_map(Step::definitions_run);
-    definitions.any(|(spec, _)| spec.open_claim && !is_program(spec))
+    definitions.any(|spec| spec.open_claim && !is_program(spec))
 }
 
 fn has_a_place(state: &State) -> bool {

@@ -46,7 +46,7 @@ fn advance<'a>(p: &mut Planner<'a>, step: &'a Step, run_failed: bool) -> Progres
         let progress = judge(p, step, progress);
         return p.report(&step.spec.id, progress);
     }
-    let due = !step.passed() && !run_failed && step.when != When::Failure;
+    let due = !step.passed() && !run_failed && step.spec.when != When::Failure;
     if due && p.state.has_what_it_needs(step) { start(p, step) } else { Ok(()) }
 }
 

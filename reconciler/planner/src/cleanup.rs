@@ -18,7 +18,7 @@ pub(crate) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
     let state = p.state;
     let is_going =
         step.dismantled && (!step.pruned || state.is_torn_down() && is_owed(state, step));
-    if !step.options.cleanup || !is_going || !p.may_delete() {
+    if !step.spec.cleanup || !is_going || !p.may_delete() {
         return Ok(deadline);
     }
     let latest = step.cleanup.map(|it| state.resource(it));
@@ -42,7 +42,7 @@ pub fn cleanup_is_due(state: &State, step: &Step) -> bool {
 }
 
 fn is_outstanding(state: &State, step: &Step) -> bool {
-    step.options.cleanup
+    step.spec.cleanup
         && processes::of(state, step).any(|it| it.request.is_some())
         && !has_passed(state, step)
 }
@@ -74,7 +74,7 @@ fn was_watched(state: &State, step: &Step) -> bool {
     };
     let has_written =
         state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
-    step.definitions_run().all(|(_, options)| options.track)
+    step.definitions_run().all(|spec| spec.track)
         && state.opening.scope.aws.is_none()
         && !processes::of(state, step).any(|it| USES_AWS.of(it))
         && (has_written || processes::of(state, step).any(came_to_the_gateway))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use quittance_ledger::{Address, Place, ResourceId, StepSpec, Tie};
+use quittance_ledger::{Address, Place, ResourceId, StepDefinition, Tie};
 use quittance_replay::{Resource, Standing, State};
 
 use crate::data::{self, Obstacle, Scope};
@@ -77,7 +77,7 @@ pub struct DeclaredMember<'a> {
 /// Says what would become of a member of a stack that is yet to be deployed. Returns `None` if the
 /// stack would simply delete it.
 pub fn declared_fate(
-    step: &StepSpec,
+    step: &StepDefinition,
     stack: &StackWork,
     member: &DeclaredMember,
 ) -> Option<Action> {

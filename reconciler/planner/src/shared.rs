@@ -59,7 +59,7 @@ pub fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bo
 
 /// Says whether the step shares the object.
 pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
-    let patterns = &step.options.shared;
+    let patterns = &step.spec.shared;
     !patterns.is_empty()
         && is_listed(patterns, address, ownership::owned_container(p, address).is_some())
 }
@@ -74,7 +74,7 @@ pub(crate) fn is_shared_in_place(
     let mut steps = p.state.steps.iter();
     !is_the_runs
         && (was_written(p.state, address)
-            || steps.any(|step| is_listed(&step.options.shared, address, true)))
+            || steps.any(|step| is_listed(&step.spec.shared, address, true)))
 }
 
 /// Says whether the resource is shared although it has the run's marks: a command put them on, or
@@ -85,8 +85,7 @@ pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
             it.step.iter().flat_map(|step| state.step(*step).definitions_since(it.recorded));
         let predates = it.claim.is_some() && state.revision_at(it.recorded) < state.revision();
         (matches!(it.origin, Some(Origin::Marked { .. })) || predates)
-            && since
-                .any(|(_, options)| is_listed(&options.shared, &it.address, is_in_own_namespace))
+            && since.any(|spec| is_listed(&spec.shared, &it.address, is_in_own_namespace))
     };
     let goes = |namespace: &Address| {
         state.at(namespace).any(|it| it.standing == Standing::Owned && !is_listed_for(it, false))

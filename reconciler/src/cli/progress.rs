@@ -123,12 +123,9 @@ impl Observer for Progress {
             | Event::Baselined { .. }
             | Event::Stopped { .. }
             | Event::RulesAdopted(_)
-            | Event::StepConfigured(_)
-            | Event::StepConditioned { .. }
-            | Event::ClusterExclusive(_)
             | Event::Sealed { .. }
             | Event::Signed(_) => false,
-            _ => true,
+            other => !quittance_ledger::stored::is_setting(other),
         };
         if shown {
             self.timed(&narrate(event, state));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use petgraph::graphmap::DiGraphMap;
-use quittance_ledger::{Evidence, Opening, Scope, StepId, StepOptions, StepSpec, When, is_run_id};
+use quittance_ledger::{Evidence, Opening, Scope, StepDefinition, StepId, When, is_run_id};
 
 use super::Blueprint;
 use super::files::{Mistake, suggest, tidy};
@@ -42,12 +42,9 @@ impl Blueprint {
         renderer.aws = aws.as_ref();
         let clusters = renderer.clusters()?;
         let exclusive = renderer.exclusive_clusters(&clusters)?;
-        let (mut steps, mut options) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
         for (index, step) in self.file.steps.iter().enumerate() {
             let mut spec = renderer.spec(index, step, &clusters)?;
-            let mut set = StepOptions::new(StepId(index as u32));
-            step.kinds().try_for_each(|keys| keys.configure(&mut renderer, &mut set))?;
-            options.push(set);
             let mut trial = self.renderer(aws.as_ref(), None);
             trial.touched.size = renderer.touched.size;
             let (_, touched) = self.render(index, &spec, trial)?;
@@ -65,7 +62,7 @@ impl Blueprint {
                 .chain(makers)
                 .chain(spec.needs)
                 .collect();
-            steps.push(StepSpec { needs: needs.into_iter().collect(), ..spec });
+            steps.push(StepDefinition { needs: needs.into_iter().collect(), ..spec });
             renderer.touched.absorb(touched);
         }
         let Touched { secrets, vars, mut inputs, mut objections, .. } = renderer.touched;
@@ -93,15 +90,15 @@ impl Blueprint {
             secrets: secrets.iter().cloned().collect(),
             policy,
             scope: Scope { aws, clusters },
-            steps,
+            steps: steps.iter().map(StepDefinition::stored_spec).collect(),
             ..Opening::default()
         };
         check_opening(&self.draft)
             .map_err(|why| self.document.mistake(self.document.line_of("vars", 1), why))?;
         self.objections = objections;
         self.require_clean = self.file.aws.as_ref().is_some_and(|aws| aws.require_clean);
-        (self.options, self.exclusive) = (options, exclusive);
-        check_settings(self.settings())
+        (self.steps, self.exclusive) = (steps, exclusive);
+        check_settings(self.settings().into_iter())
             .map_err(|why| self.document.mistake(self.document.line_of("shared", 1), why))?;
         (self.secret_names, self.lifetime, self.protect) = (secrets, lifetime, protect);
         Ok(())
@@ -173,7 +170,7 @@ impl Blueprint {
         }
     }
 
-    fn check_graph(&self, steps: &[StepSpec]) -> Rendered<()> {
+    fn check_graph(&self, steps: &[StepDefinition]) -> Rendered<()> {
         let edges = steps
             .iter()
             .enumerate()

@@ -23,10 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use quittance_ledger::{
-    AwsScope, Event, Evidence, ExclusiveCluster, Opening, Rules, StepId, StepOptions, StepSpec,
-    Time, When,
-};
+use quittance_ledger::{AwsScope, Event, Evidence, Opening, Rules, StepDefinition, Time};
 use quittance_planner::steps::command::CommandWork;
 use quittance_planner::steps::{Attempt, Work};
 
@@ -66,9 +63,9 @@ pub(crate) struct Blueprint {
     template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
     /// This is as much of the run's opening as the file alone decides.
     pub draft: Opening,
-    /// Each step's options are at its position.
-    pub options: Vec<StepOptions>,
-    pub exclusive: Vec<ExclusiveCluster>,
+    pub steps: Vec<StepDefinition>,
+    /// The `ignore` of each exclusive cluster.
+    pub exclusive: BTreeMap<String, Vec<String>>,
     lifetime: Option<std::time::Duration>,
     pub require_clean: bool,
     pub protect: Vec<String>,
@@ -144,7 +141,7 @@ impl Blueprint {
         let cleanup = self.renderer(None, Some(attempt)).cleanup(
             command,
             &step.spec,
-            step.options.track,
+            step.spec.track,
             line,
         )?;
         Ok(Work::Command(Arc::new(CommandWork { cleanup, ..CommandWork::default() })))
@@ -195,8 +192,8 @@ impl Blueprint {
             tracks_by_default: true,
             template_outputs: Mutex::default(),
             draft: Opening::default(),
-            options: Vec::new(),
-            exclusive: Vec::new(),
+            steps: Vec::new(),
+            exclusive: BTreeMap::new(),
             lifetime: None,
             require_clean: false,
             protect: Vec::new(),
@@ -206,28 +203,14 @@ impl Blueprint {
         })
     }
 
-    /// Yields the events for the settings that the opening has no field for.
-    pub fn settings(&self) -> impl Iterator<Item = Event> {
-        let steps = self.options.iter().filter(|it| **it != StepOptions::new(it.step)).cloned();
-        let clusters = self.exclusive.iter().cloned().map(|it| Event::ClusterExclusive(it.into()));
-        let conditions = (0..).zip(self.conditions()).filter(|(_, when)| *when != When::Success);
-        let conditions =
-            conditions.map(|(index, when)| Event::StepConditioned { step: StepId(index), when });
-        steps
-            .map(|it| Event::StepConfigured(it.into()))
-            .chain(conditions)
-            .chain(clusters)
-            .chain(self.listing_lag().map(|lag| Event::ListingsLag { lag }))
-    }
-
-    /// Yields the `when` of each step, in the order of the file.
-    pub fn conditions(&self) -> impl Iterator<Item = When> {
-        self.file.steps.iter().map(steps::Step::when)
+    /// The events that complete the opening.
+    pub fn settings(&self) -> Vec<Event> {
+        quittance_ledger::stored::settings(&self.steps, &self.exclusive, self.listing_lag())
     }
 
     /// Finds a step in the file. Once a run is revised, that is not the step's number in the run.
     pub fn position(&self, id: &str) -> Result<usize, Mistake> {
-        let position = self.draft.steps.iter().position(|step| step.id == id);
+        let position = self.steps.iter().position(|step| step.id == id);
         position.ok_or_else(|| Mistake(format!("the run file no longer has step {id}")))
     }
 
@@ -276,7 +259,7 @@ impl Blueprint {
     /// Renders a step before it runs, with stand-ins for outputs and without the
     /// files that are yet to be produced.
     pub fn trial(&self, step: usize, aws: Option<&AwsScope>) -> Result<(Work, Touched), Mistake> {
-        self.render(step, &self.draft.steps[step], self.renderer(aws, None))
+        self.render(step, &self.steps[step], self.renderer(aws, None))
     }
 
     /// Renders the attempt's work, and fails if a file has changed since the run pinned it.
@@ -287,7 +270,7 @@ impl Blueprint {
     ) -> Result<(Work, Touched), Mistake> {
         let step = self.position(&attempt.id)?;
         let (work, touched) =
-            self.render(step, &self.draft.steps[step], self.renderer(aws, Some(attempt)))?;
+            self.render(step, &self.steps[step], self.renderer(aws, Some(attempt)))?;
         self.check_produced(&touched, &attempt.pins)?;
         let original =
             |name: &&String| !touched.produced.iter().any(|path| Path::new(name).starts_with(path));
@@ -327,7 +310,7 @@ impl Blueprint {
     fn render(
         &self,
         step: usize,
-        spec: &StepSpec,
+        spec: &StepDefinition,
         mut renderer: Renderer,
     ) -> Result<(Work, Touched), Mistake> {
         let step = &self.file.steps[step];
@@ -348,7 +331,7 @@ impl Blueprint {
             .iter()
             .filter(|(_, file)| with_own_secrets || *file != self.document.path);
         let asked = asked.map(|(name, file)| format!("{} reads the secret {name}", file.display()));
-        let step = &self.draft.steps[step].id;
+        let step = &self.steps[step].id;
         let notes = asked.chain(touched.notes.iter().cloned());
         notes.map(|note| self.secrets.mask_name(&format!("step {step}: {note}"))).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use quittance_ledger::{AwsScope, Cluster, ClusterAccess, ExclusiveCluster, Policy, StepId};
+use quittance_ledger::{AwsScope, Cluster, ClusterAccess, Policy, StepId};
 
 use super::Blueprint;
 use super::files::Mistake;
@@ -171,14 +171,14 @@ impl Renderer<'_> {
     pub(super) fn exclusive_clusters(
         &mut self,
         clusters: &BTreeMap<String, Cluster>,
-    ) -> Rendered<Vec<ExclusiveCluster>> {
+    ) -> Rendered<BTreeMap<String, Vec<String>>> {
         let exclusive = self.blueprint.file.clusters.iter().filter(|(_, it)| it.exclusive);
         let each = exclusive.map(|(name, cluster)| match &cluster.eks {
             Some(eks) if !clusters[name].after.is_empty() => Err(self.mistake(
                 eks,
                 "a cluster that a step makes has no baseline, and goes with the run; drop `exclusive`",
             )),
-            _ => Ok(ExclusiveCluster::new(name, self.all_fixed(&cluster.ignore)?)),
+            _ => Ok((name.clone(), self.all_fixed(&cluster.ignore)?)),
         });
         each.collect()
     }

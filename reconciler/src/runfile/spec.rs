@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Cluster, PublicKey, StepId, StepSpec, When};
+use quittance_ledger::{Cluster, PublicKey, StepDefinition, StepId, When};
 
 use super::files::{suggest, tidy};
 use super::idle_settings::intended_kind;
@@ -17,7 +17,7 @@ impl Renderer<'_> {
         index: usize,
         step: &Step,
         clusters: &BTreeMap<String, Cluster>,
-    ) -> Rendered<StepSpec> {
+    ) -> Rendered<StepDefinition> {
         let [keys] = Vec::from_iter(step.kinds())[..] else {
             return Err(self.mistake(
                 &step.id,
@@ -41,7 +41,7 @@ impl Renderer<'_> {
             Some(needs) => needs.iter().map(need).collect::<Rendered<_>>()?,
             None => index.checked_sub(1).map(|above| StepId(above as u32)).into_iter().collect(),
         };
-        let mut spec = StepSpec {
+        let mut spec = StepDefinition {
             id: step.id.value.clone(),
             kind: keys.kind(),
             needs,
@@ -49,7 +49,8 @@ impl Renderer<'_> {
             timeout: self.limit(step.timeout.as_ref(), keys.default_timeout().as_secs())?,
             retries: step.retries,
             once: step.once,
-            ..StepSpec::default()
+            when: step.when(),
+            ..StepDefinition::default()
         };
         if let Some(first) = step.approvers.first().filter(|_| step.when() == When::Failure) {
             let why = "a run that has failed waits for no approval, so this step could never run";
@@ -59,7 +60,11 @@ impl Renderer<'_> {
         keys.complete(self, &mut spec).map(|()| spec)
     }
 
-    pub(super) fn add_approvers(&mut self, files: &[Text], spec: &mut StepSpec) -> Rendered<()> {
+    pub(super) fn add_approvers(
+        &mut self,
+        files: &[Text],
+        spec: &mut StepDefinition,
+    ) -> Rendered<()> {
         for text in files {
             let path = tidy(self.fixed(text)?);
             self.read(&path, text)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, StepKind, StepSpec, kind};
+use quittance_ledger::{Event, Outcome, Purpose, RunState, StepDefinition, StepId, StepKind, kind};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status};
 use serde::Serialize;
@@ -63,7 +63,7 @@ impl Quittance {
                 }
                 None => (
                     StepId(state.steps.len() as u32),
-                    Some(Event::StepAdded(external_step(&state, step).into())),
+                    Some(Event::StepAdded(external_step(&state, step).stored_spec().into())),
                 ),
             };
             self.pursue(
@@ -131,14 +131,14 @@ fn require_open(state: &State) -> Result<(), Error> {
 
 /// Describes a step that an engine adds. It is taken to need every step before it, so teardown goes
 /// in reverse order of claiming.
-fn external_step(state: &State, id: &str) -> StepSpec {
+fn external_step(state: &State, id: &str) -> StepDefinition {
     let needs = state.steps.last().map(|last| last.id).into_iter().collect();
-    StepSpec {
+    StepDefinition {
         id: id.into(),
         kind: StepKind::External,
         needs,
         timeout: LAST_ATTEMPT_TIMEOUT.min(state.opening.policy.teardown_timeout),
         open_claim: true,
-        ..StepSpec::default()
+        ..StepDefinition::default()
     }
 }

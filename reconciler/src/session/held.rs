@@ -107,11 +107,11 @@ fn steps_to_retry(state: &State) -> Result<Option<Vec<StepId>>, Error> {
     if state.run_state(false) != RunState::Held || state.outcome() == Some(Outcome::Passed) {
         return Ok(None);
     }
-    let unfinished = |step: &Step| !step.passed() && step.when != When::Failure;
+    let unfinished = |step: &Step| !step.passed() && step.spec.when != When::Failure;
     let follows_one = |step: &Step| {
         state.current_steps().any(|it| unfinished(it) && state.depends_on(step.id, it.id))
     };
-    let again = state.current_steps().filter(|step| match step.when {
+    let again = state.current_steps().filter(|step| match step.spec.when {
         _ if step.finish.is_none() => false,
         When::Success => !step.passed(),
         _ if step.spec.once => unfinished(step),

@@ -16,7 +16,7 @@ pub(super) fn require_keepable(
     works: &[Work],
     revised: Option<&State>,
 ) -> Result<(), Error> {
-    let steps = &blueprint.draft.steps;
+    let steps = &blueprint.steps;
     let in_order =
         Vec::from_iter(order(steps).into_iter().flat_map(|step| works[step].rules().stacks()));
     for (step, work) in steps.iter().zip(works) {

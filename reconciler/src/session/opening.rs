@@ -62,7 +62,7 @@ impl Quittance {
         if let Some(objection) = blueprint.objections.first().filter(|_| !is_repeated) {
             return Err(Error::Input(blueprint.secrets().mask_name(&objection.0)));
         }
-        if matches!(mode, Mode::Steps | Mode::Environment) && blueprint.draft.steps.is_empty() {
+        if matches!(mode, Mode::Steps | Mode::Environment) && blueprint.steps.is_empty() {
             return Err(Error::Input(format!(
                 "{}: there are no `steps`; add at least one",
                 blueprint.position_of("steps")

@@ -178,7 +178,7 @@ pub(super) async fn try_steps(
 ) -> Result<(Vec<Work>, Vec<String>), Error> {
     let Some(blueprint) = &drivers.blueprint else { return Ok(Default::default()) };
     let (mut works, mut notes, mut pins) = (Vec::new(), Vec::new(), Evidence::new());
-    let steps = &blueprint.draft.steps;
+    let steps = &blueprint.steps;
     for (index, step) in steps.iter().enumerate() {
         let (work, touched) = blueprint.trial(index, drivers.opening.scope.aws.as_ref())?;
         let here = format!("id: {}", step.id);
@@ -246,9 +246,8 @@ async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
     let regions = scope.aws.iter().flat_map(|aws| {
         aws.regions.iter().map(|it| (Place::Region(it.clone()), &aws.kinds, aws.exclusive))
     });
-    let is_exclusive = |name: &String| {
-        drivers.blueprint.iter().flat_map(|it| &it.exclusive).any(|it| it.cluster == *name)
-    };
+    let is_exclusive =
+        |name: &String| drivers.blueprint.iter().any(|it| it.exclusive.contains_key(name));
     let clusters = scope
         .clusters
         .iter()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use quittance_ledger::{Address, Opening, Place, StepSpec};
+use quittance_ledger::{Address, Opening, Place, StepDefinition};
 use quittance_planner::kinds::Kinds;
 use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::preview::{self, Action, DeclaredMember};
@@ -94,7 +94,7 @@ impl Preview {
 impl Quittance {
     pub(crate) async fn plan(&self, options: &RunOptions, offline: bool) -> Result<Preview, Error> {
         let (blueprint, opening) = self.draft(options, Mode::Steps)?;
-        let (secrets, step_options) = (blueprint.secrets(), blueprint.options.clone());
+        let (secrets, specs) = (blueprint.secrets(), blueprint.steps.clone());
         let (opening, works, mut notes, taken) = if offline {
             let (mut works, mut notes) = (Vec::new(), Vec::new());
             for step in 0..opening.steps.len() {
@@ -111,12 +111,12 @@ impl Quittance {
         };
         notes.extend(works.iter().filter_map(|work| suggest_tracking(&opening, work)));
         let (kinds, mut made) = (&Kinds::built_in(), BTreeSet::new());
-        let steps = order(&opening.steps).into_iter().map(|index| {
-            let (step, work) = (&opening.steps[index], works[index].rules());
+        let steps = order(&specs).into_iter().map(|index| {
+            let (step, work) = (&specs[index], works[index].rules());
             let claims = work.claims().into_iter().map(|(address, _)| {
                 let is_in_own_namespace =
                     namespace_of(address).is_some_and(|it| made.contains(&it));
-                if shared::is_listed(&step_options[index].shared, address, is_in_own_namespace) {
+                if shared::is_listed(&specs[index].shared, address, is_in_own_namespace) {
                     return (Action::Share, address.clone());
                 }
                 let action = match made.insert(address) {
@@ -132,7 +132,7 @@ impl Quittance {
                 .map(|(action, address)| ResourcePreview::of(kinds, action, &address))
                 .collect();
             resources.iter_mut().for_each(|it| it.name = secrets.mask_name(&it.name));
-            step_preview(&opening.steps, index, resources)
+            step_preview(&specs, index, resources)
         });
         let aws = opening
             .scope
@@ -174,7 +174,7 @@ fn suggest_tracking(opening: &Opening, work: &Work) -> Option<String> {
 }
 
 pub(super) fn step_preview(
-    steps: &[StepSpec],
+    steps: &[StepDefinition],
     index: usize,
     resources: Vec<ResourcePreview>,
 ) -> StepPreview {
@@ -184,7 +184,7 @@ pub(super) fn step_preview(
 }
 
 /// Orders the steps' positions so that each follows all that it needs, and otherwise as written.
-pub(super) fn order(steps: &[StepSpec]) -> Vec<usize> {
+pub(super) fn order(steps: &[StepDefinition]) -> Vec<usize> {
     let (mut order, mut placed) = (Vec::new(), vec![false; steps.len()]);
     let ready = |placed: &[bool], index: &usize| {
         !placed[*index] && steps[*index].needs.iter().all(|it| placed[it.0 as usize])
@@ -230,7 +230,7 @@ pub(super) fn declarations(stack: &StackWork) -> Declarations {
 }
 
 /// Lists the members that the template would leave behind, and what the step does about each.
-fn left_behind(step: &StepSpec, stack: &StackWork) -> Vec<(Action, Address)> {
+fn left_behind(step: &StepDefinition, stack: &StackWork) -> Vec<(Action, Address)> {
     let declarations = declarations(stack);
     let fates = declarations.members().filter_map(|(logical_id, kind)| {
         let policy = declarations.deletion_policy(logical_id, kind)?;

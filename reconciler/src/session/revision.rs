@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use quittance_ledger::{
-    Cluster, ClusterAccess, Event, Evidence, Opening, Outcome, Purpose, RevisedStep, Revision,
-    Rules, StepId, StepSpec,
+    Cluster, ClusterAccess, Event, Evidence, Opening, Outcome, Purpose, Revision, Rules,
+    StepDefinition, StepId,
 };
 use quittance_planner::Goal;
 use quittance_replay::State;
@@ -107,20 +107,16 @@ impl Quittance {
 /// A step keeps the number that its id has always had, and a new id gets the next one.
 fn revision(state: &State, blueprint: &Blueprint, mut files: Opening) -> Event {
     let mut unused = (state.steps.len() as u32..).map(StepId);
-    let number =
-        |spec: &StepSpec| state.step_named(&spec.id).map(|it| it.id).or_else(|| unused.next());
-    let numbers = Vec::from_iter(blueprint.draft.steps.iter().filter_map(number));
-    let definitions =
-        blueprint.draft.steps.iter().zip(&blueprint.options).zip(blueprint.conditions());
-    let steps = definitions.map(|((spec, options), when)| {
-        let (mut spec, mut options) = (spec.clone(), options.clone());
-        for step in spec.needs.iter_mut().chain([&mut options.step]) {
-            *step = numbers[step.0 as usize];
-        }
-        RevisedStep::new(spec, options, when)
+    let number = |spec: &StepDefinition| {
+        state.step_named(&spec.id).map(|it| it.id).or_else(|| unused.next())
+    };
+    let numbers = Vec::from_iter(blueprint.steps.iter().filter_map(number));
+    let steps = blueprint.steps.iter().cloned().map(|mut step| {
+        step.needs.iter_mut().for_each(|need| *need = numbers[need.0 as usize]);
+        step
     });
     files.policy.expires = renewed_expiry(state, blueprint);
-    Event::Revised(Revision::new(files, steps.collect()).into())
+    Event::Revised(Revision::new(files, numbers.iter().copied().zip(steps)).into())
 }
 
 /// In a run that began with commands alone, the first `kubernetes` step brings its cluster in.
@@ -203,10 +199,9 @@ fn cluster_difference(
     let makers_then = then.after.iter().map(|it| &state.step(*it).spec.id);
     let makers_now = now.after.iter().map(|it| &afresh.opening.steps[it.0 as usize].id);
     let same_makers = BTreeSet::from_iter(makers_then) == BTreeSet::from_iter(makers_now);
-    let exclusive =
-        afresh.blueprint.iter().flat_map(|it| &it.exclusive).find(|it| it.cluster == *name);
+    let exclusive = afresh.blueprint.iter().find_map(|it| it.exclusive.get(name));
     let same_settings = (&now.namespaces, &now.kinds) == (&then.namespaces, &then.kinds)
-        && exclusive.map(|it| &it.ignore) == state.exclusive_clusters.get(name);
+        && exclusive == state.exclusive_clusters.get(name);
     // A context's name differs from machine to machine, so only the UIDs tell.
     let same_cluster = match (&now.pin, &then.pin, &now.access) {
         (Some(now), Some(then), _) => now.namespace_uids == then.namespace_uids,

@@ -162,7 +162,7 @@ impl Rehearsal<'_> {
             let is_in_own_namespace = namespace_of(address).is_some_and(|namespace| {
                 state.at(&namespace).any(|it| it.standing == Standing::Owned)
             });
-            let is_shared = shared::is_listed(&step.options.shared, address, is_in_own_namespace);
+            let is_shared = shared::is_listed(&step.spec.shared, address, is_in_own_namespace);
             let action = match ours {
                 Some((Some(resource), sighting))
                     if resource.standing == Standing::Owned || resource.is_waived_object() =>
@@ -388,8 +388,8 @@ fn next_attempt(state: &State, step: &Step) -> Attempt {
 }
 
 fn why_it_would_not_run(state: &State, step: &Step) -> Option<&'static str> {
-    Some(match step.when {
-        _ if step.dropped && step.options.cleanup => {
+    Some(match step.spec.when {
+        _ if step.dropped && step.spec.cleanup => {
             "it is dropped, and its `cleanup` would not run; `teardown --step` runs that while the old files are there"
         }
         _ if step.dropped => "it is dropped",

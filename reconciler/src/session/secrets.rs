@@ -40,7 +40,7 @@ pub(super) fn has_secret_manifests(state: &State, step: &Step) -> bool {
 /// Reads the Secrets that tracked commands and earlier revisions have made, since no file has them.
 /// Says if that worked.
 async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
-    let tracks = state.steps.iter().any(|step| step.options.track && step.attempt > 0);
+    let tracks = state.steps.iter().any(|step| step.spec.track && step.attempt > 0);
     let secrets = state.resources.iter().filter(|it| {
         it.is("Secret") && !it.standing.is_settled() && release_of(&it.address).is_none()
     });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Actor, StepId, StepSpec};
+use quittance_ledger::{Actor, StepDefinition, StepId};
 use quittance_replay::{Gap, State};
 
 use super::Quittance;
@@ -38,24 +38,24 @@ pub(super) fn require_as_in_file(state: &State, files: &Blueprint) -> Result<(),
 
 /// Only what the file says outright is compared, since what is inferred can differ by version.
 fn step_difference(state: &State, files: &Blueprint) -> Option<String> {
-    let specs = &files.draft.steps;
+    let specs = &files.steps;
     let recorded = BTreeSet::from_iter(state.current_steps().map(|step| &step.spec.id));
     if recorded != specs.iter().map(|spec| &spec.id).collect() {
         return Some("its steps".into());
     }
-    let mut definitions = specs.iter().zip(&files.options).zip(files.conditions());
-    definitions.find_map(|((spec, options), when)| {
+    specs.iter().find_map(|spec| {
         let step = state.step_named(&spec.id)?;
         let is_needed = |need: &StepId| {
             let need = state.step_named(&specs[need.0 as usize].id);
             need.is_some_and(|need| state.depends_on(step.id, need.id))
         };
-        let tries = |it: &StepSpec| (it.kind, it.once, it.retries);
-        let kept = |it: &StepSpec| (it.purge, it.keep.clone(), it.keep_volumes, it.keep_record);
-        let (then, now) = (&step.options, options);
+        let tries = |it: &StepDefinition| (it.kind, it.once, it.retries);
+        let kept =
+            |it: &StepDefinition| (it.purge, it.keep.clone(), it.keep_volumes, it.keep_record);
+        let (then, now) = (&step.spec, spec);
         let checks = [
             ("`approvers`", step.spec.approvers == spec.approvers),
-            ("`needs` or `when`", spec.needs.iter().all(is_needed) && step.when == when),
+            ("`needs` or `when`", spec.needs.iter().all(is_needed) && step.spec.when == spec.when),
             ("kind, `once` or `retries`", tries(&step.spec) == tries(spec)),
             ("`purge` or what it keeps", kept(&step.spec) == kept(spec)),
             (
@@ -80,7 +80,7 @@ fn scope_difference(state: &State, files: &Blueprint) -> Option<String> {
         })
     });
     let same_clusters = now.scope.clusters.iter().all(|(name, now)| {
-        let exclusive = files.exclusive.iter().find(|it| it.cluster == *name).map(|it| &it.ignore);
+        let exclusive = files.exclusive.get(name);
         let then = then.scope.clusters.get(name);
         then.is_some_and(|then| (&now.namespaces, &now.kinds) == (&then.namespaces, &then.kinds))
             && exclusive == state.exclusive_clusters.get(name)

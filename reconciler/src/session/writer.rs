@@ -133,7 +133,7 @@ impl Quittance {
         };
         let (blueprint, unloaded) = match (has_steps
             || state.current_steps().any(wants_file)
-            || state.steps.iter().any(|step| step.options.cleanup))
+            || state.steps.iter().any(|step| step.spec.cleanup))
         .then(|| reload(state, file, secrets.clone()))
         {
             Some(Err(unloaded)) if has_steps => {

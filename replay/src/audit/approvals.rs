@@ -39,9 +39,9 @@ pub fn faults(state: &State, policy: &Policy, required: &[&Requirement]) -> Opti
 pub fn changers(state: &State) -> impl Iterator<Item = &Step> {
     let acted = BTreeSet::from_iter(state.acts.iter().map(|act| act.step));
     state.steps.iter().filter(move |step| {
-        let is_unwatched = step.definitions_run().any(|(spec, options)| {
-            matches!(spec.kind, StepKind::Command | StepKind::External) && !options.track
-        });
+        let is_unwatched = step
+            .definitions_run()
+            .any(|spec| matches!(spec.kind, StepKind::Command | StepKind::External) && !spec.track);
         let has_found =
             state.resources_of(step).any(|it| it.origin.is_some() && it.parent().is_none());
         acted.contains(&step.id) || is_unwatched || has_found
@@ -58,7 +58,7 @@ impl Record<'_> {
         let own = self.state.preparations().filter(|it| it.change_set.step == step.id);
         let executions = own.filter_map(|it| Some((it.executed?.at, &it.approvals[..])));
         let starts = step.history.iter().map(|attempt| attempt.started);
-        let starts = starts.filter(|started| !has_change_sets(step.definition_at(*started).0));
+        let starts = starts.filter(|started| !has_change_sets(step.definition_at(*started)));
         let starts = starts.map(|started| (started.at, self.approvals_to_start(step, started)));
         let unapproved =
             executions.chain(starts).filter(|(at, approvals)| !self.counts(approvals, *at));
@@ -93,7 +93,7 @@ impl Record<'_> {
     fn was_approved(&self, act: &Act) -> bool {
         let step = self.state.step(act.step);
         let preparations = &self.state.resource(act.resource).preparations;
-        let approvals = match has_change_sets(step.definition_at(act.stamp).0) {
+        let approvals = match has_change_sets(step.definition_at(act.stamp)) {
             // A stack step's other requests only make way for its change set.
             true => match preparations.iter().find(|it| it.executed == Some(act.stamp)) {
                 Some(executed) => &executed.approvals,

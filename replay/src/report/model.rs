@@ -179,8 +179,8 @@ fn step_row(state: &State, step: &Step) -> Value {
     json!({
         "id": step.spec.id,
         "kind": step.spec.kind,
-        "tracked": step.options.track,
-        "when": step.when,
+        "tracked": step.spec.track,
+        "when": step.spec.when,
         "attempts": step.history.iter().filter(|it| it.revision == counted).count(),
         "carried_from": revision,
         "outcome": step.outcome(),

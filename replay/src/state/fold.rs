@@ -1,8 +1,9 @@
 //! This is the only transition function, so live appends and replayed events pass the same checks.
 
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
     Actor, Entry, Event, Head, Opening, Outcome, Place, Purpose, Rules, RunState, Statement,
-    StepId, StepKind, StepSpec, Time, Verdict, kind,
+    StepId, StepKind, Time, Verdict, kind,
 };
 
 use super::{AttemptRecord, Finish, Stamp, Standing, State, Step, Teardown};
@@ -166,7 +167,7 @@ impl State {
             Event::StepConfigured(options) => self.configure_step(*options)?,
             Event::StepConditioned { step, when } => {
                 self.require_options_open()?;
-                self.step_mut(step)?.when = when;
+                self.step_mut(step)?.spec.when = when;
             }
             Event::ClusterExclusive(exclusive) => self.make_exclusive(*exclusive)?,
             Event::Protected { address, fingerprint } => {

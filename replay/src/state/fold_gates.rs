@@ -73,7 +73,7 @@ impl State {
     }
 
     fn approvers_at(&self, step: StepId, stamp: Stamp) -> &[PublicKey] {
-        &self.step(step).definition_at(stamp).0.approvers
+        &self.step(step).definition_at(stamp).approvers
     }
 
     /// A key that a revision brings only counts once a change under that revision was approved.

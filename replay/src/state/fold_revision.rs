@@ -1,7 +1,8 @@
 //! The transitions of a run that lives on: revisions, their pruning, retries and extensions.
 
+use quittance_ledger::stored::RevisedStep;
 use quittance_ledger::{
-    Event, Operation, Outcome, Policy, ResourceId, RevisedStep, Revision, StepId, Time, When,
+    Event, Operation, Outcome, Policy, ResourceId, Revision, StepDefinition, StepId, Time, When,
 };
 
 use super::fold::{Checked, MAX_STEPS, require};
@@ -84,7 +85,7 @@ impl State {
         let opening = &mut self.opening;
         (opening.name, opening.run_file, opening.policy) = (name, run_file, policy);
         (opening.inputs, opening.vars) = (inputs, vars);
-        opening.steps = self.steps.iter().map(|step| step.spec.clone()).collect();
+        opening.steps = self.steps.iter().map(|step| step.spec.stored_spec()).collect();
         opening.secrets.extend_from_slice(&secrets);
         opening.secrets.sort();
         opening.secrets.dedup();
@@ -116,7 +117,7 @@ impl State {
 
     fn redefine_steps(&mut self, revised: Vec<RevisedStep>, stamp: Stamp) -> Checked {
         self.steps.iter_mut().for_each(|step| step.dropped = true);
-        for RevisedStep { spec, options, when, .. } in revised {
+        for RevisedStep { spec, options, when } in revised {
             let id = options.step;
             if id.0 as usize == self.steps.len() && self.step_named(&spec.id).is_none() {
                 require(self.steps.len() < MAX_STEPS, "there are too many steps")?;
@@ -124,12 +125,12 @@ impl State {
             }
             let step = self.step_mut(id)?;
             require(step.dropped && step.spec.id == spec.id, "a step has another's number")?;
-            let spec = std::mem::replace(&mut step.spec, spec);
-            let options = std::mem::replace(&mut step.options, options);
-            if step.attempt > 0 && (&spec, &options) != (&step.spec, &step.options) {
-                step.former.push((stamp, spec, options));
+            let former =
+                std::mem::replace(&mut step.spec, StepDefinition::merge(spec, options, when));
+            if step.attempt > 0 && former != step.spec {
+                step.former.push((stamp, former));
             }
-            (step.when, step.dropped, step.pruned) = (when, false, false);
+            (step.dropped, step.pruned) = (false, false);
             (step.dismantled, step.dismantled_since) = (false, None);
         }
         self.steps.iter_mut().for_each(Step::make_due);
@@ -174,7 +175,7 @@ impl State {
         let mut names = Vec::new();
         for id in steps {
             let step = self.step_mut(*id)?;
-            let repeatable = !step.dropped && (!step.passed() || step.when != When::Success);
+            let repeatable = !step.dropped && (!step.passed() || step.spec.when != When::Success);
             require(repeatable, "a step is retried that has passed or is dropped")?;
             step.make_due();
             names.push(step.spec.id.clone());

@@ -1,8 +1,7 @@
 //! The transitions for other people's tools: options, cleanups, and objects that are shared.
 
-use quittance_ledger::{
-    Address, Cluster, ExclusiveCluster, Place, ResourceId, StepId, StepOptions, Time, kind,
-};
+use quittance_ledger::stored::{ExclusiveCluster, StepOptions};
+use quittance_ledger::{Address, Cluster, Place, ResourceId, StepDefinition, StepId, Time, kind};
 
 use super::fold::{Checked, require};
 use super::{Resource, Stamp, Standing, State, Step};
@@ -16,8 +15,9 @@ impl State {
     pub(super) fn configure_step(&mut self, options: StepOptions) -> Checked {
         self.require_options_open()?;
         let step = self.step_mut(options.step)?;
-        require(step.options == StepOptions::new(step.id), "a step's options are set twice")?;
-        step.options = options;
+        let is_unset = step.spec.stored_options(step.id) == StepOptions::new(step.id);
+        require(is_unset, "a step's options are set twice")?;
+        step.spec = StepDefinition::merge(step.spec.stored_spec(), options, step.spec.when);
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl State {
         self.step_mut(id)?;
         let step = self.step(id);
         let (attempt, cleaning_up) = (step.attempt, self.is_cleaning_up(step));
-        if !step.dismantled || !step.options.cleanup || attempt == 0 {
+        if !step.dismantled || !step.spec.cleanup || attempt == 0 {
             return self.running_step(id).map(|_| attempt);
         }
         if address.kind == kind::PROCESSES {
@@ -73,7 +73,7 @@ impl State {
             require(alone, "a cleanup starts while its step's processes may be alive")?;
             self.step_mut(id)?.cleanup = Some(next);
         } else {
-            require(cleaning_up && step.options.track, "the step is not running")?;
+            require(cleaning_up && step.spec.track, "the step is not running")?;
         }
         Ok(attempt)
     }
@@ -82,6 +82,6 @@ impl State {
     pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
         resource.fact(SHARED).is_some()
             && matches!(resource.standing, Standing::Claimed | Standing::Excepted)
-            && resource.step.is_some_and(|step| !self.step(step).options.shared.is_empty())
+            && resource.step.is_some_and(|step| !self.step(step).spec.shared.is_empty())
     }
 }

@@ -3,7 +3,7 @@
 //! A revision can change a step's `keep` and `purge`. Until it has been applied to a stack, only
 //! the more careful of the old and the new counts there.
 
-use quittance_ledger::{Rules, StepId, StepSpec};
+use quittance_ledger::{Rules, StepDefinition, StepId};
 
 use super::{Preparation, Resource, State};
 
@@ -24,12 +24,15 @@ impl State {
             let came_up = self.updates_by(resource, id).any(|it| it.outputs.is_some());
             let latest =
                 self.updates_by(resource, id).filter(took_effect).last().filter(|_| came_up);
-            step.spec.purge && latest.is_none_or(|it| step.definition_at(it.prepared).0.purge)
+            step.spec.purge && latest.is_none_or(|it| step.definition_at(it.prepared).purge)
         })
     }
 
     /// Yields the steps whose `keep`, `keep_volumes` and `keep_record` count for the resource.
-    pub fn keepers<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a StepSpec> {
+    pub fn keepers<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = &'a StepDefinition> {
         let updaters = self.updates_of(resource).map(|update| update.change_set.step);
         // Where events were lost, any step that is not known to have passed may have been an update.
         let suspects = if self.lost_events { &self.steps[..] } else { &[] };
@@ -42,7 +45,7 @@ impl State {
         steps.into_iter().flat_map(move |id| {
             let applied = self.updates_by(resource, id).filter(|it| it.outputs.is_some()).last();
             let since = applied.filter(|_| !has_left).map_or(born, |it| it.prepared);
-            self.step(id).definitions_since(since).map(|(spec, _)| spec)
+            self.step(id).definitions_since(since)
         })
     }
 

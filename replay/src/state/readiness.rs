@@ -18,24 +18,26 @@ impl State {
     /// Tells whether all that the step needs has passed. A step that only runs after a failure
     /// holds nobody up until then, and so stands for what it needs itself.
     pub fn has_what_it_needs(&self, step: &Step) -> bool {
-        step.spec.needs.iter().map(|need| self.step(*need)).all(|need| match need.when {
-            When::Failure => self.ancestors(need).all(|it| it.passed() || it.when == When::Failure),
+        step.spec.needs.iter().map(|need| self.step(*need)).all(|need| match need.spec.when {
+            When::Failure => {
+                self.ancestors(need).all(|it| it.passed() || it.spec.when == When::Failure)
+            }
             _ => need.passed(),
         })
     }
 
     /// Yields the steps that a failure still calls for.
     pub fn owed_after_failure(&self) -> impl Iterator<Item = &Step> {
-        self.current_steps().filter(|step| step.when != When::Success && !step.is_over())
+        self.current_steps().filter(|step| step.spec.when != When::Success && !step.is_over())
     }
 
     /// Tells whether a step that a failure calls for has no other such step to wait for.
     pub fn is_next_after_failure(&self, step: &Step) -> bool {
-        self.ancestors(step).all(|it| it.when == When::Success || it.is_over())
+        self.ancestors(step).all(|it| it.spec.when == When::Success || it.is_over())
     }
 
     pub(super) fn may_start(&self, step: &Step) -> bool {
-        match step.when {
+        match step.spec.when {
             _ if step.dropped => false,
             When::Success => self.has_what_it_needs(step),
             _ if self.has_failed() => self.is_next_after_failure(step),

@@ -1,7 +1,8 @@
 //! A step's progress.
 
+use quittance_ledger::stored::{StepOptions, StepSpec};
 use quittance_ledger::{
-    Evidence, Outcome, ResourceId, Rules, StepId, StepKind, StepOptions, StepSpec, Time, When,
+    Evidence, Outcome, ResourceId, Rules, StepDefinition, StepId, StepKind, Time, When,
 };
 
 use super::Stamp;
@@ -11,12 +12,8 @@ use super::Stamp;
 pub struct Step {
     /// Events name the step by this number.
     pub id: StepId,
-    /// The opening, a `StepAdded` event or the latest revision defined the step in this way.
-    pub spec: StepSpec,
-    /// A `StepConfigured` event set these, or they are at their defaults.
-    pub options: StepOptions,
-    /// The step runs on this condition.
-    pub when: When,
+    /// As of the latest revision.
+    pub spec: StepDefinition,
     /// The latest revision does not have the step.
     pub dropped: bool,
     /// The step was dropped, and all that it made is settled.
@@ -56,7 +53,7 @@ pub struct Step {
     pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
     /// Revisions replaced these definitions, each at its stamp, oldest first.
-    pub(super) former: Vec<(Stamp, StepSpec, StepOptions)>,
+    pub(super) former: Vec<(Stamp, StepDefinition)>,
 }
 
 /// This is one attempt of a step.
@@ -115,9 +112,7 @@ impl Step {
     pub(super) fn new(id: StepId, spec: StepSpec) -> Self {
         Self {
             id,
-            spec,
-            options: StepOptions::new(id),
-            when: When::Success,
+            spec: StepDefinition::merge(spec, StepOptions::new(id), When::Success),
             dropped: false,
             pruned: false,
             carried: false,
@@ -168,27 +163,24 @@ impl Step {
     }
 
     /// Yields the definition that the step had at `stamp`, and each later one.
-    pub fn definitions_since(
-        &self,
-        stamp: Stamp,
-    ) -> impl Iterator<Item = (&StepSpec, &StepOptions)> + Clone {
+    pub fn definitions_since(&self, stamp: Stamp) -> impl Iterator<Item = &StepDefinition> + Clone {
         let former = &self.former[self.former.partition_point(|(until, ..)| *until <= stamp)..];
-        former.iter().map(|(_, spec, options)| (spec, options)).chain([(&self.spec, &self.options)])
+        former.iter().map(|(_, spec)| spec).chain([&self.spec])
     }
 
     /// Returns the definition that the step had at `stamp`.
-    pub fn definition_at(&self, stamp: Stamp) -> (&StepSpec, &StepOptions) {
-        self.definitions_since(stamp).next().unwrap_or((&self.spec, &self.options))
+    pub fn definition_at(&self, stamp: Stamp) -> &StepDefinition {
+        self.definitions_since(stamp).next().unwrap_or(&self.spec)
     }
 
     /// Yields the definition under which each attempt ran. A revision cannot undo what one did.
-    pub fn definitions_run(&self) -> impl Iterator<Item = (&StepSpec, &StepOptions)> {
+    pub fn definitions_run(&self) -> impl Iterator<Item = &StepDefinition> {
         self.history.iter().map(|attempt| self.definition_at(attempt.started))
     }
 
     /// Tells whether any attempt has handed its mark to someone else.
     pub fn had_an_open_claim(&self) -> bool {
-        self.definitions_run().any(|(spec, _)| spec.open_claim)
+        self.definitions_run().any(|spec| spec.open_claim)
     }
 
     /// Tells whether the step has passed, after which it does not run again in this revision.
@@ -220,6 +212,6 @@ impl Step {
     }
 }
 
-pub(crate) fn has_change_sets(spec: &StepSpec) -> bool {
+pub(crate) fn has_change_sets(spec: &StepDefinition) -> bool {
     matches!(spec.kind, StepKind::Stack | StepKind::Cdk)
 }

@@ -22,7 +22,7 @@ impl State {
         state.reviews.iter_mut().flat_map(|review| &mut review.change_set).for_each(name);
         [&mut state.opening.vars, &mut state.opening.inputs].into_iter().for_each(map);
         for step in &mut state.steps {
-            let specs = step.former.iter_mut().map(|(_, spec, _)| spec).chain([&mut step.spec]);
+            let specs = step.former.iter_mut().map(|(_, spec)| spec).chain([&mut step.spec]);
             specs.flat_map(|spec| &mut spec.keep).for_each(name);
             step.finish.iter_mut().for_each(|finish| name(&mut finish.reason));
             [&mut step.outputs, &mut step.pinned_inputs].into_iter().for_each(map);

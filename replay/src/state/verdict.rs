@@ -19,7 +19,8 @@ impl State {
             None
         } else if self.steps.iter().any(failed) {
             Some(Outcome::Failed)
-        } else if self.current_steps().all(|step| step.passed() || step.when == When::Failure) {
+        } else if self.current_steps().all(|step| step.passed() || step.spec.when == When::Failure)
+        {
             Some(Outcome::Passed)
         } else {
             teardown_started.then_some(Outcome::Aborted)

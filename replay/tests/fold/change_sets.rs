@@ -1,6 +1,7 @@
 //! How a change set is prepared, approved, executed and applied.
 
-use quittance_ledger::{ChangeSet, Operation, Outcome, PrivateKey, Purpose, StepSpec, kind};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{ChangeSet, Operation, Outcome, PrivateKey, Purpose, kind};
 
 use crate::events::*;
 use crate::story::{Story, opening};

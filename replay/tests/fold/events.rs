@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
     Actor, Address, Answer, Change, ChangeSet, ClusterAccess, ClusterPin, Event, Evidence, Opening,
     Operation, Origin, Outcome, Place, PlaceWaiver, PrivateKey, Proof, Purpose, ResourceId,
-    RunState, Scan, Signature, Statement, StepId, StepSpec, Tie, Time, Verdict, evidence, kind,
+    RunState, Scan, Signature, Statement, StepId, Tie, Time, Verdict, evidence, kind,
 };
 
 pub const UID: &str = "0123456789abcdef0123456789abcdef";

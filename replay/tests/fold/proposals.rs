@@ -1,8 +1,8 @@
 //! How a step that has approvers comes to start, and how a run is signed off.
 
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
-    Consent, Event, Outcome, PrivateKey, Proposal, Purpose, Statement, StepId, StepKind, StepSpec,
-    kind,
+    Consent, Event, Outcome, PrivateKey, Proposal, Purpose, Statement, StepId, StepKind, kind,
 };
 
 use crate::events::*;

@@ -1,6 +1,7 @@
 //! What the run may ask a server to make, change or remove, and the answers that it records.
 
-use quittance_ledger::{Answer, Event, Operation, Outcome, Purpose, Rules, StepSpec, Tie, kind};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{Answer, Event, Operation, Outcome, Purpose, Rules, Tie, kind};
 
 use crate::events::*;
 use crate::story::{Story, opening};

@@ -1,8 +1,8 @@
 //! Conditions, revisions, pruning, retries and extensions.
 
-use quittance_ledger::{
-    Event, Opening, Operation, Outcome, Purpose, ResourceId, RevisedStep, Revision, StepId,
-    StepOptions, StepSpec, Tie, When,
+use quittance_ledger::stored::{RevisedStep, StepOptions, StepSpec};
+use quittance_ledger::{StepDefinition, 
+    Event, Opening, Operation, Outcome, Purpose, ResourceId, Revision, StepId, Tie, When,
 };
 
 use crate::events::*;
@@ -29,9 +29,11 @@ fn deployed() -> Story {
 }
 
 fn revise(steps: impl IntoIterator<Item = (u32, StepSpec)>) -> Event {
-    let define =
-        |(number, spec)| RevisedStep::new(spec, StepOptions::new(StepId(number)), When::Success);
-    Event::Revised(Revision::new(kept([]), steps.into_iter().map(define).collect()).into())
+    let define = |(number, spec)| {
+        let id = StepId(number);
+        (id, StepDefinition::merge(spec, StepOptions::new(id), When::Success))
+    };
+    Event::Revised(Revision::new(kept([]), steps.into_iter().map(define)).into())
 }
 
 fn retry(step: u32) -> Event {

@@ -1,6 +1,7 @@
 //! When steps are added, start and finish, and when teardown starts.
 
-use quittance_ledger::{Origin, Outcome, Place, StepId, StepKind, StepSpec, kind};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{Origin, Outcome, Place, StepId, StepKind, kind};
 
 use crate::events::*;
 use crate::story::{Story, engine_opening, opening};

@@ -1,8 +1,7 @@
 //! The outcome, verdict and state of a stop, all of which follow from the events before it.
 
-use quittance_ledger::{
-    Event, Operation, Outcome, Place, Purpose, Rules, RunState, StepSpec, Time, Verdict,
-};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{Event, Operation, Outcome, Place, Purpose, Rules, RunState, Time, Verdict};
 
 use crate::events::*;
 use crate::story::{Story, engine_opening, opening};

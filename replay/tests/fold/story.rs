@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
     AwsScope, Chain, Cluster, ClusterAccess, Entry, Event, Header, Opening, Operation, Policy,
-    Purpose, Scope, Series, StepSpec, Time, kind,
+    Purpose, Scope, Series, Time, kind,
 };
 use quittance_replay::{Impossible, State};
 

@@ -1,8 +1,7 @@
 //! Options, cleanups and shared objects.
 
-use quittance_ledger::{
-    Answer, Event, ExclusiveCluster, Operation, Outcome, StepId, StepOptions, evidence, kind,
-};
+use quittance_ledger::stored::{ExclusiveCluster, StepOptions};
+use quittance_ledger::{Answer, Event, Operation, Outcome, StepId, evidence, kind};
 
 use crate::events::*;
 use crate::story::{Story, opening};
@@ -14,7 +13,7 @@ fn configure(set: impl FnOnce(&mut StepOptions)) -> Event {
 }
 
 fn exclusive(cluster: &str) -> Event {
-    Event::ClusterExclusive(ExclusiveCluster::new(cluster, Vec::new()).into())
+    Event::ClusterExclusive(ExclusiveCluster { cluster: cluster.into(), ignore: Vec::new() }.into())
 }
 
 fn with_options(set: impl FnOnce(&mut StepOptions)) -> Story {

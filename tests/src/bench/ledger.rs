@@ -7,10 +7,11 @@ use std::process::Command;
 
 use anyhow::Result;
 use quittance_lab::{Binaries, checkout, tool};
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
     Actor, Address, Answer, Chain, Entry, Event, Folder, Header, Home, Opening, Operation, Outcome,
     Place, PrivateKey, Proof, Purpose, Registration, ResourceId, Rules, RunState, Series,
-    Statement, StepId, StepSpec, Summary, Time, Verdict, evidence, random_id,
+    Statement, StepId, Summary, Time, Verdict, evidence, random_id,
 };
 use sha2::{Digest, Sha256};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use quittance_ledger::{
-    Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Event, Opening, Policy, RevisedStep,
-    Revision, Scope, StepId, StepKind, StepOptions, StepSpec, When, kind,
+    Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Event, Opening, Policy, Revision, Scope,
+    StepDefinition, StepId, StepKind, kind,
 };
 use quittance_planner::kinds::object::NAMESPACE;
 use quittance_planner::kinds::{job, stateful_set, volume_claim};
@@ -40,7 +40,7 @@ pub fn strangers_object() -> Address {
 #[derive(Clone)]
 pub struct Step {
     /// Its `needs` are positions in the same files.
-    pub spec: StepSpec,
+    pub spec: StepDefinition,
     pub work: Arc<Work>,
 }
 
@@ -65,13 +65,6 @@ impl Step {
                 self.declares().into_iter().filter(is_open_to_all).collect()
             }
         }
-    }
-
-    fn options(&self, step: StepId) -> StepOptions {
-        let mut options = StepOptions::new(step);
-        options.track = self.work.rules().program().is_some_and(|it| it.track);
-        options.shared = vec!["PriorityClass".into()];
-        options
     }
 }
 
@@ -143,7 +136,7 @@ impl Scenario {
                 _ => command(&name, rng.bool()),
             };
             let once = !self.is_environment && rng.u8(..3) == 0;
-            let spec = StepSpec {
+            let spec = StepDefinition {
                 id,
                 kind: *kind,
                 needs,
@@ -155,7 +148,9 @@ impl Scenario {
                 purge: wishes.purge,
                 keep: Vec::from_iter(wishes.keep.then(|| BUCKET.into())),
                 keep_record: wishes.keep_record,
-                ..StepSpec::default()
+                track: work.rules().program().is_some_and(|it| it.track),
+                shared: vec!["PriorityClass".into()],
+                ..StepDefinition::default()
             };
             files.push(Step { spec, work: Arc::new(work) });
         }
@@ -247,17 +242,20 @@ impl Scenario {
                 clusters: [("main".into(), Cluster { access, namespaces, kinds, after, pin })]
                     .into(),
             },
-            steps: files.iter().map(|step| step.spec.clone()).collect(),
+            steps: files.iter().map(|step| step.spec.stored_spec()).collect(),
             ..Opening::default()
         }
     }
 
     /// These follow the opening in the first commit.
     pub fn settings(&self, files: &Files) -> Vec<Event> {
-        let options = (0..).zip(files).map(|(id, step)| step.options(StepId(id)));
+        let steps = Vec::from_iter(files.iter().map(|step| step.spec.clone()));
         let environment =
             self.is_environment.then(|| Event::EnvironmentOpened { name: "it".into() });
-        environment.into_iter().chain(options.map(|it| Event::StepConfigured(it.into()))).collect()
+        environment
+            .into_iter()
+            .chain(quittance_ledger::stored::settings(&steps, &Default::default(), None))
+            .collect()
     }
 
     pub fn revision(&self, files: &Files, state: &State) -> Event {
@@ -267,10 +265,9 @@ impl Scenario {
         let numbers = Vec::from_iter(files.iter().filter_map(number));
         let steps = files.iter().zip(&numbers).map(|(step, number)| {
             let needs = step.spec.needs.iter().map(|it| numbers[it.0 as usize]).collect();
-            let spec = StepSpec { needs, ..step.spec.clone() };
-            RevisedStep::new(spec, step.options(*number), When::Success)
+            (*number, StepDefinition { needs, ..step.spec.clone() })
         });
-        Event::Revised(Revision::new(self.opening(files), steps.collect()).into())
+        Event::Revised(Revision::new(self.opening(files), steps).into())
     }
 }
 

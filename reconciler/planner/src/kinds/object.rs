@@ -171,7 +171,7 @@ impl<T: ObjectKind> Kind for T {
     /// tracked one starts afresh, since Helm and its like refuse to go on from half an install.
     fn goes_before_a_retry(&self, step: &Step, object: &Resource) -> bool {
         self.runs_to_an_end()
-            || step.options.track
+            || step.spec.track
             || step.spec.kind != StepKind::Kubernetes && self.is_workload(object)
     }
 

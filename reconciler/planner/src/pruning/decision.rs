@@ -41,7 +41,7 @@ impl<'a> Wanted<'a> {
 /// Says whether the step takes no part in a revision that passes, and so keeps all that it has.
 pub fn sits_out(state: &State, step: &Step) -> bool {
     let ran_before = step.history.last().is_some_and(|it| it.revision < state.revision());
-    !step.dropped && (step.when == When::Failure || step.spec.once && ran_before)
+    !step.dropped && (step.spec.when == When::Failure || step.spec.once && ran_before)
 }
 
 /// Says whether the step's files name what it uses, and it has run and so can take things over.
@@ -199,7 +199,7 @@ fn is_in_question(state: &State, root: &Resource) -> bool {
     let Some(step) = root.step.map(|step| state.step(step)) else { return false };
     let attempt = (root.attempt as usize).checked_sub(1).and_then(|it| step.history.get(it));
     let by_a_command =
-        attempt.is_some_and(|it| step.definition_at(it.started).0.kind == StepKind::Command);
+        attempt.is_some_and(|it| step.definition_at(it.started).kind == StepKind::Command);
     let declared = (root.claim.is_some() || root.reassigned) && !by_a_command;
     step.dropped || !sits_out(state, step) && (declared || by_a_command && !is_command(step))
 }
@@ -232,7 +232,7 @@ fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item 
         updated
             || tried
             || has_read(state, step, &word_for(resource))
-            || step.options.track && relayed.is_some_and(|it| during(it.sent))
+            || step.spec.track && relayed.is_some_and(|it| during(it.sent))
             || resource
                 .preparations
                 .iter()

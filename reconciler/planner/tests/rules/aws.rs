@@ -1,6 +1,7 @@
 //! The rules of the AWS types other than stacks and queue records.
 
-use quittance_ledger::{ClusterAccess, Origin, ResourceId, StepSpec, Tie};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{ClusterAccess, Origin, ResourceId, Tie};
 use quittance_planner::kinds::aliases::is_alias;
 use quittance_planner::kinds::{
     dynamodb_table, ebs_volume, eks_cluster, lambda_function, network_interface, security_group,

@@ -1,6 +1,7 @@
 //! What becomes of a stack's members.
 
-use quittance_ledger::{Origin, ResourceId, StepSpec, Tie};
+use quittance_ledger::stored::StepSpec;
+use quittance_ledger::{Origin, ResourceId, Tie};
 use quittance_planner::fact::{self, Policy};
 use quittance_planner::kinds::indexed::is_arn_of;
 use quittance_planner::snapshots::ListSnapshots;

@@ -41,16 +41,17 @@ fn first_revision(kinds: &[StepKind], things: Vec<Sighting>) -> Story {
 
 /// Begins a revision that only has the steps `kept`, each as `change` leaves it. Its commands
 /// are tracked.
-fn revise<'a>(story: &'a mut Story, kept: &[u32], change: fn(&mut StepSpec)) -> &'a mut Story {
+fn revise<'a>(
+    story: &'a mut Story,
+    kept: &[u32],
+    change: fn(&mut StepDefinition),
+) -> &'a mut Story {
     let steps = kept.iter().map(|id| {
-        let (mut spec, mut options) =
-            (story.state.step(StepId(*id)).spec.clone(), StepOptions::new(StepId(*id)));
+        let mut spec = story.state.step(StepId(*id)).spec.clone();
         change(&mut spec);
-        options.track = spec.kind == Command;
-        RevisedStep::new(spec, options, When::Success)
+        (StepId(*id), StepDefinition { track: spec.kind == Command, ..spec })
     });
-    story
-        .append(Event::Revised(Revision::new(story.state.opening.clone(), steps.collect()).into()));
+    story.append(Event::Revised(Revision::new(story.state.opening.clone(), steps).into()));
     story
 }
 

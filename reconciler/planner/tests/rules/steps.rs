@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::*;
 use quittance_planner::Goal;
 use quittance_planner::kinds::queue_record::Stage;

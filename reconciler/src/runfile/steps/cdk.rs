@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Evidence, Place, StepKind, StepSpec, kind};
+use quittance_ledger::{Address, Evidence, Place, StepDefinition, StepKind, kind};
 use quittance_planner::fact;
 use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_OPTIONS};
 use quittance_planner::steps::Work;
@@ -51,11 +51,11 @@ impl StepKeys for Cdk {
         StepKind::Cdk
     }
 
-    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepSpec) -> Rendered<Work> {
+    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepDefinition) -> Rendered<Work> {
         renderer.assembly(self, spec)
     }
 
-    fn complete(&self, renderer: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
+    fn complete(&self, renderer: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
         self.options().complete(renderer, spec)
     }
 
@@ -133,7 +133,7 @@ impl Planned {
 }
 
 impl Renderer<'_> {
-    fn assembly(&mut self, cdk: &Cdk, spec: &StepSpec) -> Rendered<Work> {
+    fn assembly(&mut self, cdk: &Cdk, spec: &StepDefinition) -> Rendered<Work> {
         let at = &cdk.assembly;
         let patterns = self.list(&cdk.stacks, Use::Name)?;
         let mut argv =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Place, StepKind, StepSpec};
+use quittance_ledger::{Place, StepDefinition, StepKind};
 use quittance_planner::steps::Work;
 use quittance_planner::steps::check::{CheckWork, Source};
 use schemars::JsonSchema;
@@ -58,7 +58,12 @@ impl StepKeys for Check {
         StepKind::Check
     }
 
-    fn render(&self, renderer: &mut Renderer, step: &Step, spec: &StepSpec) -> Rendered<Work> {
+    fn render(
+        &self,
+        renderer: &mut Renderer,
+        step: &Step,
+        spec: &StepDefinition,
+    ) -> Rendered<Work> {
         renderer.check(self, cluster_of(spec), step.id.line)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{StepKind, StepOptions, StepSpec};
+use quittance_ledger::{StepDefinition, StepKind};
 use quittance_planner::steps::Work;
 use quittance_planner::steps::command::CommandWork;
 use schemars::JsonSchema;
@@ -102,18 +102,19 @@ impl StepKeys for Command {
         StepKind::Command
     }
 
-    fn render(&self, renderer: &mut Renderer, step: &Step, spec: &StepSpec) -> Rendered<Work> {
+    fn render(
+        &self,
+        renderer: &mut Renderer,
+        step: &Step,
+        spec: &StepDefinition,
+    ) -> Rendered<Work> {
         renderer.command(self, spec, step.id.line)
     }
 
-    fn complete(&self, _: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
+    fn complete(&self, renderer: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
         (spec.open_claim, spec.purge) = (true, self.purge);
-        Ok(())
-    }
-
-    fn configure(&self, renderer: &mut Renderer, options: &mut StepOptions) -> Rendered<()> {
-        (options.track, options.cleanup) = (renderer.tracks(self), self.cleanup.is_some());
-        renderer.shared(&self.shared).map(|patterns| options.shared = patterns)
+        (spec.track, spec.cleanup) = (renderer.tracks(self), self.cleanup.is_some());
+        renderer.shared(&self.shared).map(|patterns| spec.shared = patterns)
     }
 
     fn cluster_use(&self) -> ClusterUse {
@@ -161,7 +162,7 @@ impl Renderer<'_> {
         command.stated_tracking().unwrap_or(self.blueprint.tracks_by_default)
     }
 
-    fn command(&mut self, command: &Command, spec: &StepSpec, line: u64) -> Rendered<Work> {
+    fn command(&mut self, command: &Command, spec: &StepDefinition, line: u64) -> Rendered<Work> {
         let track = self.tracks(command);
         for (name, own) in
             command.env.iter().filter(|(name, _)| track && KUBECONFIGS.contains(&name.as_str()))
@@ -183,7 +184,7 @@ impl Renderer<'_> {
     pub(in crate::runfile) fn cleanup(
         &mut self,
         command: &Command,
-        spec: &StepSpec,
+        spec: &StepDefinition,
         track: bool,
         line: u64,
     ) -> Rendered<Option<Arc<CommandWork>>> {
@@ -196,7 +197,7 @@ impl Renderer<'_> {
         &mut self,
         command: &Command,
         (key, invocation): (&str, &Invocation),
-        spec: &StepSpec,
+        spec: &StepDefinition,
         track: bool,
         line: u64,
     ) -> Rendered<CommandWork> {
@@ -246,7 +247,7 @@ impl Renderer<'_> {
         }
     }
 
-    pub(super) fn program(&self, argv: Vec<String>, spec: &StepSpec) -> CommandWork {
+    pub(super) fn program(&self, argv: Vec<String>, spec: &StepDefinition) -> CommandWork {
         CommandWork {
             step: spec.id.clone(),
             argv,

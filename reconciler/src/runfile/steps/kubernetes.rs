@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use quittance_ledger::{Address, Place, Rules, StepKind, StepOptions, StepSpec, digest};
+use quittance_ledger::{Address, Place, Rules, StepDefinition, StepKind, digest};
 use quittance_planner::shared;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::kubernetes::{KubernetesWork, MANIFEST_DIGEST, ObjectWork, Turn};
@@ -61,12 +61,12 @@ impl StepKeys for Kubernetes {
         StepKind::Kubernetes
     }
 
-    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepSpec) -> Rendered<Work> {
+    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepDefinition) -> Rendered<Work> {
         renderer.manifests(self, &cluster_of(spec))
     }
 
-    fn configure(&self, renderer: &mut Renderer, options: &mut StepOptions) -> Rendered<()> {
-        renderer.shared(&self.shared).map(|patterns| options.shared = patterns)
+    fn complete(&self, renderer: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
+        renderer.shared(&self.shared).map(|patterns| spec.shared = patterns)
     }
 
     fn cluster_use(&self) -> ClusterUse {

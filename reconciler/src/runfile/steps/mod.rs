@@ -9,7 +9,7 @@ mod stack;
 
 use std::time::Duration;
 
-use quittance_ledger::{Place, StepKind, StepOptions, StepSpec, When};
+use quittance_ledger::{Place, StepDefinition, StepKind, When};
 use quittance_planner::steps::Work;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -97,15 +97,11 @@ pub trait StepKeys {
     fn kind(&self) -> StepKind;
 
     /// Fills in the keys' references, and checks all that can be checked without the cloud.
-    fn render(&self, renderer: &mut Renderer, step: &Step, spec: &StepSpec) -> Rendered<Work>;
+    fn render(&self, renderer: &mut Renderer, step: &Step, spec: &StepDefinition)
+    -> Rendered<Work>;
 
     /// Adds to `spec` what teardown must obey without the run file.
-    fn complete(&self, _renderer: &mut Renderer, _spec: &mut StepSpec) -> Rendered<()> {
-        Ok(())
-    }
-
-    /// Sets the options for which `spec` has no field.
-    fn configure(&self, _renderer: &mut Renderer, _options: &mut StepOptions) -> Rendered<()> {
+    fn complete(&self, _renderer: &mut Renderer, _spec: &mut StepDefinition) -> Rendered<()> {
         Ok(())
     }
 
@@ -148,7 +144,7 @@ pub enum ClusterUse {
     Always,
 }
 
-fn cluster_of(spec: &StepSpec) -> Place {
+fn cluster_of(spec: &StepDefinition) -> Place {
     Place::Cluster(spec.cluster.clone().unwrap_or_default())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Place, StepKind, StepSpec, evidence, kind};
+use quittance_ledger::{Address, Place, StepDefinition, StepKind, evidence, kind};
 use quittance_planner::fact;
 use quittance_planner::kinds::queue_api;
 use quittance_planner::kinds::queue_record::SHAPE;
@@ -104,11 +104,11 @@ impl StepKeys for Queue {
         StepKind::Queue
     }
 
-    fn render(&self, renderer: &mut Renderer, _: &Step, _: &StepSpec) -> Rendered<Work> {
+    fn render(&self, renderer: &mut Renderer, _: &Step, _: &StepDefinition) -> Rendered<Work> {
         renderer.queue(self)
     }
 
-    fn complete(&self, _: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
+    fn complete(&self, _: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
         spec.keep_record = self.keep_record;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use quittance_ledger::{Address, Place, StepKind, StepSpec, digest, evidence, kind};
+use quittance_ledger::{Address, Place, StepDefinition, StepKind, digest, evidence, kind};
 use quittance_planner::kinds::stack::SSM_PATHS;
 use quittance_planner::steps::stack::{Declared, StackWork, Template};
 use quittance_planner::steps::{Creation, Work};
@@ -104,7 +104,11 @@ pub struct StackOptions<'a> {
 }
 
 impl StackOptions<'_> {
-    pub(super) fn complete(self, renderer: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
+    pub(super) fn complete(
+        self,
+        renderer: &mut Renderer,
+        spec: &mut StepDefinition,
+    ) -> Rendered<()> {
         (spec.purge, spec.keep_volumes) = (self.purge, self.keep_volumes);
         spec.keep = renderer.all_fixed(self.keep)?;
         renderer.add_approvers(self.approvers, spec)
@@ -127,11 +131,11 @@ impl StepKeys for Stack {
         StepKind::Stack
     }
 
-    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepSpec) -> Rendered<Work> {
+    fn render(&self, renderer: &mut Renderer, _: &Step, spec: &StepDefinition) -> Rendered<Work> {
         renderer.stack(self, spec)
     }
 
-    fn complete(&self, renderer: &mut Renderer, spec: &mut StepSpec) -> Rendered<()> {
+    fn complete(&self, renderer: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
         self.options().complete(renderer, spec)
     }
 
@@ -207,7 +211,7 @@ impl Outline {
 }
 
 impl Renderer<'_> {
-    fn stack(&mut self, stack: &Stack, spec: &StepSpec) -> Rendered<Work> {
+    fn stack(&mut self, stack: &Stack, spec: &StepDefinition) -> Rendered<Work> {
         let options = stack.options();
         let name = self.name(&stack.name)?;
         let address = Address::new(kind::STACK, &Place::Region(self.region(options.region)?), name);

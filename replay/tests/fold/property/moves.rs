@@ -6,9 +6,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
     Actor, Address, Answer, Event, Evidence, Opening, Operation, Origin, Outcome, Place, Purpose,
-    Rules, RunState, Salvage, Statement, StepId, StepKind, StepSpec, Tie, Time, Verdict, kind,
+    Rules, RunState, Salvage, Statement, StepId, StepKind, Tie, Time, Verdict, kind,
 };
 use quittance_replay::State;
 
