@@ -8,6 +8,7 @@ mod approval;
 mod delegation;
 mod error;
 mod event;
+pub mod fact;
 mod folder;
 mod frame;
 mod journal;

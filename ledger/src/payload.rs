@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Place, PublicKey, ResourceId, Signature, StepId, StepKind, When};
+use crate::{Evidence, Place, PublicKey, ResourceId, Signature, StepId, StepKind, When, fact};
 
 /// This names a version of the fold's rules. A journal that names none follows version 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,9 +91,9 @@ impl Actor {
     /// host.
     pub fn who(&self) -> &str {
         let cluster_user = self.details.iter().find(|(key, _)| key.starts_with("cluster_user/"));
-        (self.details.get("caller_arn"))
-            .or(cluster_user.map(|(_, user)| user))
-            .or(self.details.get("user"))
+        (fact::CALLER_ARN.of(self))
+            .or(cluster_user.map(|(_, user)| user.as_str()))
+            .or(fact::USER.of(self))
             .unwrap_or(&self.host)
     }
 }

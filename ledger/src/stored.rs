@@ -137,3 +137,8 @@ pub fn is_setting(event: &Event) -> bool {
 pub fn lacked_readers(scan: &Scan) -> bool {
     scan.blind_spots.first().is_some_and(|first| first.starts_with("AWS::"))
 }
+
+/// Writers from before [`LACKS_A_SECRET`](crate::fact::LACKS_A_SECRET) only say so in a reason.
+pub fn blames_a_secret(reason: &str) -> bool {
+    reason.contains("that needs the secret")
+}

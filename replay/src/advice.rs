@@ -1,9 +1,9 @@
 //! What to do next with a run that has stopped.
 
-use quittance_ledger::{Address, Outcome, Place, RunState, kind};
+use quittance_ledger::{Address, Answer, Operation, Outcome, Place, RunState, fact, kind, stored};
 
 use crate::pending::PendingChange;
-use crate::{CAN_ABANDON, NEEDS_SECRET, Resource, State};
+use crate::{Resource, State};
 
 /// Names the command that moves the run on. One that has made no progress twice gets a way out.
 pub(crate) fn next(
@@ -78,21 +78,13 @@ fn when_unresolved(state: &State) -> String {
         return format!("quittance teardown {run}");
     }
     let failed = state.scans.iter().filter(|(_, scan)| scan.failure.is_some());
-    let reasons = failed.clone().filter_map(|(_, scan)| scan.failure.as_deref());
-    let mut reasons =
-        reasons.chain(state.resources.iter().filter_map(|it| current_reason(state, it)));
-    // When only a secret is missing, waiving the place is bad advice: it can be reached, and a
-    // waiver would leave all that is there.
-    if reasons.any(|reason| reason.contains(NEEDS_SECRET)) {
+    // Waiving the place would be bad advice: it can be reached, and all that is there would stay.
+    if is_stopped_by_a_secret(state) {
         return format!(
             "set the secret that is named above, and run `quittance teardown {run}`; if it is lost, `quittance waive {run}` accepts what stays"
         );
     }
-    // Abandoning is of no use while something else is in the stack's way.
-    let stuck = state.resources.iter().filter(|it| {
-        it.fact(CAN_ABANDON).is_some()
-            && current_reason(state, it).is_some_and(|it| it.contains("--abandon"))
-    });
+    let stuck = state.resources.iter().filter(|it| can_only_be_abandoned(state, it));
     let flags = String::from_iter(stuck.map(|it| format!(" --abandon {}", it.address.name)));
     if !flags.is_empty() {
         return format!("quittance teardown {run}{flags}");
@@ -120,7 +112,26 @@ fn only_unseen(state: &State) -> Option<String> {
     Some(shell_word(&only.address.name))
 }
 
-/// An earlier writer's reason may no longer hold.
-fn current_reason<'a>(state: &State, resource: &'a Resource) -> Option<&'a str> {
-    state.current_problem(resource).and(resource.reason.as_deref())
+fn is_stopped_by_a_secret(state: &State) -> bool {
+    let failures = state.scans.iter().filter_map(|(_, scan)| scan.failure.as_ref());
+    let unread = state
+        .resources
+        .iter()
+        .filter(|resource| state.current_problem(resource).is_some_and(|problem| !problem.remains));
+    let mut reasons = failures.chain(unread.filter_map(|it| it.reason.as_ref()));
+    match state.actor.as_ref().and_then(|actor| fact::LACKS_A_SECRET.of(actor)) {
+        Some(lacks) => lacks && reasons.next().is_some(),
+        None => reasons.any(|reason| stored::blames_a_secret(reason)),
+    }
+}
+
+/// Abandoning is of no use while something else is in the stack's way, so the latest writer must
+/// have got as far as deleting it.
+fn can_only_be_abandoned(state: &State, stack: &Resource) -> bool {
+    let was_deleted = stack.request.as_ref().is_some_and(|request| {
+        request.operation == Operation::Delete
+            && request.sent > state.attached
+            && request.answer == Some(Answer::Accepted)
+    });
+    fact::CAN_ABANDON.of(stack) && was_deleted && state.current_problem(stack).is_some()
 }

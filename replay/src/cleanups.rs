@@ -2,13 +2,10 @@
 
 use std::fmt;
 
-use quittance_ledger::{Answer, Outcome};
+use quittance_ledger::{Answer, Outcome, fact};
 use serde::Serialize;
 
 use crate::{Standing, State, Step};
-
-/// A command's processes have this fact if it ended and did not succeed.
-pub const COMMAND_FAILURE: &str = "failure";
 
 /// This says how the latest cleanup of a step went.
 #[derive(Clone, Debug, Serialize)]
@@ -26,7 +23,7 @@ impl Cleanup {
     pub fn of(state: &State, step: &Step) -> Option<Self> {
         let processes = state.resource(step.cleanup?);
         let answer = processes.request.as_ref().and_then(|request| request.answer.as_ref());
-        let (outcome, reason) = match (answer, processes.fact(COMMAND_FAILURE)) {
+        let (outcome, reason) = match (answer, fact::FAILURE.of(processes)) {
             (_, Some(failure)) => (Outcome::Failed, Some(failure)),
             (Some(Answer::Accepted), _) => (Outcome::Passed, None),
             (Some(Answer::Refused(why) | Answer::Deferred(why) | Answer::Lost(why)), _) => {

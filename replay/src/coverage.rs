@@ -2,15 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind};
+use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind, fact};
 
 use crate::{State, Step};
-
-/// A tracked command's processes have this fact if they sent the gateway no request at all.
-pub const GATEWAY_UNUSED: &str = "gateway_unused";
-
-/// A command's processes have this fact if the run file does not say where they are to be tracked.
-pub const TRACKED_BY_DEFAULT: &str = "tracked_by_default";
 
 /// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
@@ -85,14 +79,14 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
     let beside = match state.opening.scope.aws {
         Some(_) => named(&|it| ran_a_program(it, true))
             .map(|steps| format!("what {steps} made in AWS without the run's tags")),
-        None => named(&|it| state.resources_of(it).any(|it| it.fact(TRACKED_BY_DEFAULT).is_some()))
+        None => named(&|it| state.resources_of(it).any(|it| fact::TRACKED_BY_DEFAULT.of(it)))
             .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`")),
     };
     let went_around = |step: &Step| {
         let mut attempts = state
             .resources_of(step)
             .filter(|it| step.dismantled_since.is_none_or(|since| it.recorded < since));
-        attempts.any(|it| it.fact(GATEWAY_UNUSED).is_some())
+        attempts.any(|it| fact::GATEWAY_UNUSED.of(it))
     };
     let unused = named(&went_around).map(|steps| {
         format!("what {steps} made with other credentials, since no request came to the gateway")

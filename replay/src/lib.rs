@@ -34,9 +34,9 @@ mod trust;
 pub use advice::{pattern_of, shell_word};
 pub use archive::Archive;
 pub use audit::reconcile::read_log;
-pub use cleanups::{COMMAND_FAILURE, Cleanup};
+pub use cleanups::Cleanup;
 pub use commands::{Connections, Needs, Offline, ReadCommand, ReadOptions};
-pub use coverage::{GATEWAY_UNUSED, TRACKED_BY_DEFAULT, is_custom_resource};
+pub use coverage::is_custom_resource;
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
@@ -45,13 +45,10 @@ pub use pending::PendingChange;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
-    ACTING_STEP, Act, Approval, AttemptRecord, BY_TOOL, Claim, Discard, Extension, FORMER_MEMBER,
-    Finish, Gap, Gate, Impossible, Preparation, Problem, Request, Resource, Retry, Review,
-    RevisionRecord, SHARED, SignOff, Stamp, Standing, State, Step, Teardown, Waiver, Writer,
-    checkout_of, commit_of,
+    Act, Approval, AttemptRecord, Claim, Discard, Extension, Finish, Gap, Gate, Impossible,
+    Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SignOff, Stamp,
+    Standing, State, Step, Teardown, Waiver, Writer, checkout_of, commit_of,
 };
-pub use status::{
-    CAN_ABANDON, MASK_START, MONTHLY_PRICE, NEEDS_SECRET, Outputs, ResourceStatus, Status,
-};
+pub use status::{Outputs, ResourceStatus, Status};
 pub use text::{json as write_json, printable, table};
 pub use trust::{read_key, require_fit_for_sign_off, write_bundle};

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use quittance_ledger::{
     Answer, Event, Evidence, Origin, Proof, ResourceId, Revision, Scan, Signature, StepId, Time,
+    fact,
 };
 
+use crate::State;
 use crate::coverage::blind_spots;
 use crate::text::{or_empty, with_key};
-use crate::{BY_TOOL, State};
 
 /// Says what `event` records. `state` is the state just before it.
 pub fn narrate(event: &Event, state: &State) -> String {
@@ -45,12 +46,12 @@ pub fn narrate(event: &Event, state: &State) -> String {
         }
         Event::Claimed { address, .. } => format!("claimed {address} in {}", address.place),
         Event::Intended { resource, operation, evidence, .. } => {
-            let asker = if evidence.contains_key(BY_TOOL) { ", for a tracked command" } else { "" };
+            let asker = if fact::BY_TOOL.of(evidence) { ", for a tracked command" } else { "" };
             format!("about to {operation} {}{asker}", it(resource))
         }
         Event::Answered { resource, operation, answer, evidence } => {
             let answer = match answer {
-                Answer::Accepted => match evidence.get("warning") {
+                Answer::Accepted => match fact::WARNING.of(evidence) {
                     Some(warning) => format!("accepted, with a warning: {warning}"),
                     None => "accepted".to_owned(),
                 },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{Evidence, Head, Outcome, RunState, Time, Verdict, kind};
+use quittance_ledger::{Evidence, Head, Outcome, RunState, Time, Verdict, fact, kind};
 use serde::Serialize;
 
 use crate::coverage::{limits_of_the_verdict, taken_on_trust, untracked};
@@ -11,17 +11,6 @@ use crate::narrate::scan_line;
 use crate::pending::PendingChange;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Cleanup, History, Resource, Standing, State, advice};
-
-/// A reason has these words if a writer could not go on without one of the run's secrets.
-pub const NEEDS_SECRET: &str = "that needs the secret";
-
-/// Every mask that stands for a secret starts with this.
-pub const MASK_START: &str = "<secret";
-
-/// A stack has this fact if only abandoning some members will let it be deleted.
-pub const CAN_ABANDON: &str = "can_abandon";
-/// A volume that survives has this fact, which is an amount and a currency or says why it is not.
-pub const MONTHLY_PRICE: &str = "monthly_price";
 
 /// This holds steps' outputs, each under its step's id.
 pub type Outputs = BTreeMap<String, Evidence>;
@@ -131,7 +120,7 @@ impl ResourceStatus {
 }
 
 pub(crate) fn monthly_price(resource: &Resource) -> Option<&str> {
-    resource.fact(MONTHLY_PRICE).filter(|_| resource.standing != Standing::Absent)
+    fact::MONTHLY_PRICE.of(resource).filter(|_| resource.standing != Standing::Absent)
 }
 
 impl Status {

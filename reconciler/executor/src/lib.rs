@@ -273,7 +273,7 @@ impl Executor<'_> {
                         Answer::Refused(fault.to_string())
                     }
                 };
-                let evidence = evidence(fault.request_id.map(|id| ("request_id", id)));
+                let evidence = evidence(fault.request_id.map(|id| fact::REQUEST_ID.is(id)));
                 return self.recorder.append(Event::Answered {
                     resource,
                     operation,

@@ -93,5 +93,5 @@ pub(crate) fn before_executing<T>(
         return Err(Halt::Approval);
     }
     let (step, arn) = (preparation.change_set.step, preparation.change_set.arn.clone());
-    p.record(Event::Proposed(Proposal::new(step, Some(arn), work.details()).into()))
+    p.record(Event::Proposed(Proposal::new(step, Some(arn), StepRules::details(work)).into()))
 }

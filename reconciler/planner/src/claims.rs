@@ -202,7 +202,7 @@ fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> P
 
 pub(crate) fn name_taken(p: &Planner, claim: &Resource) -> Halt {
     let address = &claim.address;
-    let last = p.state.at(address).find(|it| ownership::was_owned(it));
+    let last = p.state.at(address).find(|it| it.was_owned());
     if let Some(reason) =
         last.filter(|it| it.standing.is_exception()).and_then(|it| it.reason.as_ref())
     {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Outcome, Place, Time};
-use quittance_replay::{Cleanup, GATEWAY_UNUSED, Resource, Standing, State, Step};
+use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact};
+use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
 use crate::kinds::{open_claim, processes, unseen};
 use crate::progress::{all, at_rest};
@@ -55,7 +55,8 @@ fn has_passed(state: &State, step: &Step) -> bool {
 pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
     // A step that only got a new id has left its cleanup to its successor.
     let inherits = |other: &Step| {
-        written(state, other).is_some() && written(state, other) == written(state, step)
+        written_cleanup(state, other).is_some()
+            && written_cleanup(state, other) == written_cleanup(state, step)
     };
     let was_renamed = || step.dropped && state.current_steps().any(inherits);
     is_outstanding(state, step)
@@ -70,7 +71,7 @@ fn was_watched(state: &State, step: &Step) -> bool {
     let came_to_the_gateway = |it: &Resource| {
         step.dismantled_since.is_none_or(|since| it.recorded < since)
             && command::has_ended(it)
-            && it.fact(GATEWAY_UNUSED).is_none()
+            && !fact::GATEWAY_UNUSED.of(it)
     };
     let has_written =
         state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
@@ -81,7 +82,7 @@ fn was_watched(state: &State, step: &Step) -> bool {
 }
 
 /// Returns the digest of the step's cleanup, as the run file had it when the step last ran.
-pub fn written<'a>(state: &'a State, step: &'a Step) -> Option<&'a str> {
+pub fn written_cleanup<'a>(state: &'a State, step: &'a Step) -> Option<&'a str> {
     processes::of(state, step).filter_map(|it| CLEANUP.of(it)).last()
 }
 

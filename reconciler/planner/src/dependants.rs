@@ -125,7 +125,7 @@ fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
 }
 
 fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a Resource> {
-    state.resources.iter().filter(move |it| it.address.place == *place && ownership::was_owned(it))
+    state.resources.iter().filter(move |it| it.address.place == *place && it.was_owned())
 }
 
 pub(crate) fn search<'a>(

@@ -8,7 +8,7 @@ use quittance_replay::{Resource, Standing, Step};
 use crate::data::{self, Obstacle};
 use crate::kinds::{Blocker, Meaning};
 use crate::observe::Freshness;
-use crate::ownership::{self, found, marked_for_another, report, was_owned};
+use crate::ownership::{self, found, marked_for_another, report};
 use crate::progress::all;
 use crate::removal::remove;
 use crate::teardown::remove_early;
@@ -108,7 +108,7 @@ fn record_namesake(
     }
     let of_a_later_one = |it: &Resource, created: Time| {
         it.id > parent.id
-            && was_owned(it)
+            && it.was_owned()
             && it.created.is_none_or(|born| created.no_earlier_than(born))
     };
     let why = match sighting.created.zip(parent.created) {

@@ -9,7 +9,7 @@ use crate::exclusive::{self, is_ignored};
 use crate::kinds::churn::Listed;
 use crate::kinds::{aliases, indexed};
 use crate::observe::Freshness;
-use crate::ownership::{self, owned, was_owned};
+use crate::ownership::{self, owned};
 use crate::progress::{all, at_rest};
 use crate::scans::survey_of;
 use crate::world::{Inventory, Phase, Sighting, name_token};
@@ -64,7 +64,7 @@ fn stack_of(sighting: &Sighting) -> Option<&str> {
 fn goes_with_its_owner(p: &Planner, sighting: &Sighting) -> bool {
     let named = sighting.owners.iter().map(String::as_str).chain(stack_of(sighting));
     let marking = p.index().by_nonce.get(sighting.marks.claim.as_str()).copied();
-    let marking = marking.filter(|it| p.rules(it).has_members() && was_owned(it));
+    let marking = marking.filter(|it| p.rules(it).has_members() && it.was_owned());
     let marking = marking.filter(|_| !p.kinds.of(&sighting.address).has_members());
     named.filter_map(|it| owned(p, it)).chain(marking).any(|it| it.standing != Standing::Absent)
 }

@@ -1,7 +1,8 @@
 //! How a secret is masked in a recorded name, and what a process that lacks the secret cannot do.
 
 use quittance_ledger::Place;
-use quittance_replay::{MASK_START as START, NEEDS_SECRET, Resource, Standing};
+use quittance_ledger::fact::MASK_START as START;
+use quittance_replay::{Resource, Standing};
 
 use crate::world::{Fault, Sighting};
 use crate::{Halt, Planner, Progress, fact};
@@ -51,7 +52,7 @@ pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
         .chain(keep.filter(|_| fact::LOGICAL_ID.of(resource).is_some()))
         .try_for_each(|text| require_secrets_for(text))?;
     let decisive = DECISIVE.iter().chain(p.rules(resource).decisive_facts());
-    match decisive.filter_map(|name| resource.fact(name)).any(is_masked) {
+    match decisive.filter_map(|name| fact::Text(name).of(resource)).any(is_masked) {
         true => Err(lacking("that is masked in its facts")),
         false => Ok(()),
     }
@@ -85,6 +86,6 @@ pub(crate) fn may_be_masked(p: &Planner, sighting: &Sighting) -> bool {
 
 fn lacking(secret: &str) -> Halt {
     Halt::Unreadable(Fault::invalid(format!(
-        "{NEEDS_SECRET} {secret}; set it to the value that it had when the run started"
+        "that needs the secret {secret}; set it to the value that it had when the run started"
     )))
 }

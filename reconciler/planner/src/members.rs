@@ -137,10 +137,7 @@ fn is_strangers(p: &Planner, stack: &Resource, sighting: &Sighting) -> bool {
         return true;
     }
     // Reporting a thing does not make it the stack's.
-    if p.state
-        .known(&sighting.address, &sighting.identity)
-        .is_some_and(|it| !ownership::is_sighted(it))
-    {
+    if p.state.known(&sighting.address, &sighting.identity).is_some_and(|it| !it.is_sighted()) {
         return false;
     }
     if !is_identified(sighting) {

@@ -31,7 +31,7 @@ impl<'a> Index<'a> {
             if has_secrets && resource.names().any(masks::is_masked) {
                 index.masked.push(resource);
             }
-            if let Some(identity) = resource.identity.as_deref().filter(|_| was_owned(resource)) {
+            if let Some(identity) = resource.identity.as_deref().filter(|_| resource.was_owned()) {
                 index.by_identity.insert(identity, resource);
             }
             let holds = || resource.spared || data::is_holder(kinds, &resource.address, resource);
@@ -41,7 +41,7 @@ impl<'a> Index<'a> {
             {
                 index.holders.push(resource);
             }
-            if resource.standing.is_exception() && was_owned(resource) {
+            if resource.standing.is_exception() && resource.was_owned() {
                 index.exceptions.push(resource);
             }
             if let Some(claim) = &resource.claim {
@@ -55,16 +55,6 @@ impl<'a> Index<'a> {
         }
         index
     }
-}
-
-/// Says whether the resource is only reported, and was never the run's.
-pub(crate) fn is_sighted(resource: &Resource) -> bool {
-    matches!(resource.origin, Some(Origin::Sighted { .. }))
-}
-
-/// Says whether the run owns the resource, or did until it went.
-pub(crate) fn was_owned(resource: &Resource) -> bool {
-    resource.identity.is_some() && !is_sighted(resource) && resource.standing != Standing::Released
 }
 
 /// Returns the resource with this identity, if the run owns it or once did.

@@ -3,7 +3,6 @@
 use quittance_ledger::{Event, Place, RunState, Scan};
 
 use crate::observe::Freshness;
-use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::world::Inventory;
 use crate::{
@@ -28,7 +27,7 @@ fn scan_everywhere(p: &mut Planner) -> Progress {
     let places = state.places().into_iter();
     let surveyed = all(places.map(|place| scan(p, place).map(|scan| scans.push(scan))));
     let checked = all(p.kinds.registered().map(|(_, rules)| rules.final_check(p)));
-    let sighted = state.resources.iter().filter(|resource| is_sighted(resource));
+    let sighted = state.resources.iter().filter(|resource| resource.is_sighted());
     let sighted = all(sighted.map(|resource| at_rest(removal::remove(p, resource, deadline))));
     all([surveyed, checked, sighted])?;
     for scan in &mut scans {

@@ -4,7 +4,7 @@ use quittance_ledger::{Address, Event, Place, Proof, Tie, Time};
 use quittance_replay::{Resource, Standing};
 
 use crate::observe::Freshness;
-use crate::ownership::{is_ours, is_sighted, was_owned};
+use crate::ownership::is_ours;
 use crate::progress::all;
 use crate::removal::{except, remove};
 use crate::world::{Class, Fault, Phase, Sighting};
@@ -47,7 +47,7 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
     }
     // A name holds one thing at a time, so the run's next one there has shown that this had gone.
     let is_successor = |it: &Resource| {
-        was_owned(it) && Some(it.recorded) > resource.settled && members::is_identified(it)
+        it.was_owned() && Some(it.recorded) > resource.settled && members::is_identified(it)
     };
     if resource.identity.is_some() && p.state.at(&resource.address).any(is_successor) {
         return Ok(());
@@ -91,7 +91,7 @@ pub(crate) fn record_remains<'a>(
     from: Time,
 ) -> Progress {
     let went_with_its_place = resource.absence.is_none_or(|(proof, _)| proof == Proof::Container);
-    if went_with_its_place || resource.identity.is_none() || is_sighted(resource) {
+    if went_with_its_place || resource.identity.is_none() || resource.is_sighted() {
         return Ok(());
     }
     snapshots::report_all(p, resource)?;

@@ -7,7 +7,6 @@ use quittance_replay::{Resource, State};
 
 use crate::kinds::Reach;
 use crate::observe::Freshness;
-use crate::ownership::is_sighted;
 use crate::progress::all;
 use crate::world::{Class, Extent, Fault, Horizon, Inventory, Select, Survey};
 use crate::{Halt, Planner, Progress, claims, fact, findings, masks, recheck};
@@ -102,7 +101,7 @@ fn indexed_from(p: &Planner, place: &Place) -> Time {
 /// Lists what a scan could not list. An API group that the run itself registered goes with the run.
 pub(crate) fn unlisted(state: &State, inventory: &Inventory) -> Vec<String> {
     inventory
-        .unlisted(|address| state.at(address).any(|it| it.identity.is_some() && !is_sighted(it)))
+        .unlisted(|address| state.at(address).any(|it| it.identity.is_some() && !it.is_sighted()))
 }
 
 pub(crate) fn survey<'a>(

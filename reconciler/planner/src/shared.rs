@@ -5,21 +5,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Answer, Origin, StepId, evidence};
+use quittance_ledger::{Address, Answer, Origin, StepId, evidence, fact};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::fact::Text;
 use crate::kinds::object;
 use crate::observe::Freshness;
 use crate::requests::{not_refused, send};
 use crate::steps::kubernetes::ObjectWork;
 use crate::world::{Cause, Marks, Phase, Query, ReadAddress, Request, Sighting};
 use crate::{Halt, Planner, Progress, claims, ownership, removal};
-
-/// The record is of this [`Write`].
-const SHARED: Text = Text(quittance_replay::SHARED);
 
 /// A step can do one of these to a shared object.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +91,7 @@ pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
 }
 
 pub(crate) fn is_record(resource: &Resource) -> bool {
-    SHARED.of(resource).is_some()
+    fact::SHARED.of(resource).is_some()
 }
 
 /// Says whether the run has written to a shared object at `address`, or may have.
@@ -120,18 +116,18 @@ pub(crate) fn record<'a>(
     let word = write.to_string();
     let usable = |it: &&Resource| {
         let listed = it.standing == Standing::Excepted && write == Write::Change;
-        (it.step, SHARED.of(it)) == (Some(step.id), Some(&word))
+        (it.step, fact::SHARED.of(it)) == (Some(step.id), Some(&word))
             && (it.standing == Standing::Claimed || listed)
     };
     match p.state.at(address).find(usable) {
         Some(record) => p.idle(record).map(|()| record),
-        None => claims::add(p, step, address, &evidence([SHARED.is(word)]), Vec::new()),
+        None => claims::add(p, step, address, &evidence([fact::SHARED.is(word)]), Vec::new()),
     }
 }
 
 /// Lists the write as an exception if it took effect or may have, and otherwise releases it.
 pub(crate) fn settle(p: &mut Planner, record: &Resource) -> Progress {
-    let (request, write) = (record.request.as_ref(), SHARED.of(record).unwrap_or_default());
+    let (request, write) = (record.request.as_ref(), fact::SHARED.of(record).unwrap_or_default());
     let lost = request.is_some_and(|it| matches!(it.answer, None | Some(Answer::Lost(_))));
     let certainty = match request.is_some_and(|it| it.accepted > 0) {
         true => "",

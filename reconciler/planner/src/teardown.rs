@@ -1,24 +1,25 @@
 //! The step graph going backwards: a barrier between steps, and an order within each.
 
-use quittance_ledger::{Event, Outcome, StepId, Time, evidence};
-use quittance_replay::{Finish, Resource, Standing, Step};
+use quittance_ledger::{Event, Outcome, StepId, Time, evidence, fact};
+use quittance_replay::{Resource, Standing, Step};
 
 use crate::derivation::{Deletion, remove_first};
-use crate::fact::Flag;
 use crate::kinds::processes;
-use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::removal::{not_given_up, remove};
 use crate::{Halt, Planner, Progress, Stop, attempts, cleanup, proof, pruning, references};
-
-/// This tells a later writer that the run is to go no further.
-const GIVEN_UP: Flag = Flag(Finish::GIVEN_UP);
 
 /// Aborts the running steps, and starts the teardown of the steps in `only`, or of the whole run.
 pub(crate) fn start<T>(p: &mut Planner, only: Option<Vec<StepId>>) -> Progress<T> {
     let running = p.state.steps.iter().filter(|step| step.is_running());
     all(running.map(|step| {
-        attempts::finish(p, step, Outcome::Aborted, "it was given up", evidence([GIVEN_UP.set()]))
+        attempts::finish(
+            p,
+            step,
+            Outcome::Aborted,
+            "it was given up",
+            evidence([fact::GIVEN_UP.set()]),
+        )
     }))?;
     p.record(Event::TeardownStarted { only })
 }
@@ -90,7 +91,7 @@ fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
 /// Lists what is to go of the step's resources, without those that follow a parent and those that
 /// are only reported.
 fn own_resources<'a>(p: &Planner<'a>, step: &'a Step) -> Vec<&'a Resource> {
-    let roots = p.state.resources_of(step).filter(|it| it.parent().is_none() && !is_sighted(it));
+    let roots = p.state.resources_of(step).filter(|it| it.parent().is_none() && !it.is_sighted());
     roots.filter(|it| !p.may_delete() || pruning::is_going(p.state, it)).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Runs that this run's commands started.
 
-use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, kind, salvage_id};
+use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, fact, kind, salvage_id};
 use quittance_planner::data::is_holder;
 use quittance_planner::kinds::Kinds;
 use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
@@ -57,7 +57,8 @@ impl Drivers {
             "closed clean, with {} exceptions, at event {head}{caveat}{untracked}",
             state.exceptions().count()
         );
-        let evidence = evidence([("head", head), ("verdict", "clean".into()), ("note", note)]);
+        let evidence =
+            evidence([("head", head), ("verdict", "clean".into()), (fact::NOTE.0, note)]);
         Ok(Presence::Absent(Absence { evidence, ..Absence::by(Proof::Read) }))
     }
 

@@ -1,6 +1,6 @@
 //! Who is writing, where, and from which source.
 
-use quittance_ledger::{Actor, Delegation, Evidence, Purpose, evidence};
+use quittance_ledger::{Actor, Delegation, Evidence, Purpose, evidence, fact};
 
 use super::{Quittance, checkout};
 use crate::drivers::processes::host_name;
@@ -32,8 +32,8 @@ impl Quittance {
             .find_map(variable),
         };
         let details = [
-            ("user", login_name()),
-            ("ci_job", ci_job),
+            (fact::USER.0, login_name()),
+            (fact::CI_JOB.0, ci_job),
             (Delegation::DETAIL, self.delegation.as_ref().map(|it| it.chain.clone())),
             ("version", Some(env!("CARGO_PKG_VERSION").into())),
         ];

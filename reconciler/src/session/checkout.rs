@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use quittance_ledger::{Actor, Evidence, Purpose, digest, evidence};
+use quittance_ledger::{Actor, Evidence, Purpose, digest, evidence, fact};
 use quittance_planner::steps::command::SCRIPT;
 use quittance_replay::{State, checkout_of};
 
@@ -27,7 +27,7 @@ impl Quittance {
         let then = state.writers.iter().rfind(|it| it.used_the_files).map(|it| &it.actor);
         // A step that is under way may itself be changing files that git tracks.
         let version = |actor: &Actor| {
-            let commit = actor.details.get("commit")?.clone();
+            let commit = fact::COMMIT.of(actor)?.to_owned();
             Some((commit, state.outcome().map(|_| checkout_of(actor))))
         };
         let checkout = match then.and_then(version).zip(version(&now)) {
@@ -64,10 +64,10 @@ pub(super) fn describe(files: &Blueprint) -> Evidence {
     let named = Vec::from_iter(named.take(MAX_NAMED));
     let has_changes = !status.is_empty() || !unwatched.is_empty();
     let details = [
-        ("commit", git(&top, &["rev-parse", "HEAD"])),
-        ("dirty", Some((has_changes || !named.is_empty()).to_string())),
-        ("changes", has_changes.then(|| digest_changes(&top, &unwatched))),
-        ("untracked_inputs", (!named.is_empty()).then(|| named.join(", "))),
+        (fact::COMMIT.0, git(&top, &["rev-parse", "HEAD"])),
+        (fact::DIRTY.name, Some((has_changes || !named.is_empty()).to_string())),
+        (fact::CHANGES.0, has_changes.then(|| digest_changes(&top, &unwatched))),
+        (fact::UNTRACKED_INPUTS.0, (!named.is_empty()).then(|| named.join(", "))),
     ];
     evidence(details.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }

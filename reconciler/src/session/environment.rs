@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, is_run_id};
+use quittance_ledger::{Event, Opening, Purpose, RunState, StepKind, fact, is_run_id};
 use quittance_planner::Goal;
 use quittance_replay::{State, Status, commit_of};
 
@@ -176,7 +176,7 @@ impl Quittance {
         let actor = self.actor(Purpose::Run, Default::default(), Some(blueprint));
         // What only a command reads is not pinned, so only a clean checkout vouches for it.
         let comparable = awaits_a_person
-            || actor.details.get("dirty").is_some_and(|dirty| dirty == "false")
+            || fact::DIRTY.of(&actor) == Some(false)
             || !state
                 .current_steps()
                 .any(|it| it.spec.kind == StepKind::Command && it.passed() && !it.spec.once);

@@ -156,7 +156,7 @@ async fn identify(drivers: &Drivers, waived: &[Place]) -> (Evidence, Vec<(Place,
         (Place::Cluster(name.clone()), format!("cluster_user/{name}"), cluster.user().await)
     }));
     let callers = join_all(drivers.aws.iter().zip(region).map(|(aws, region)| async move {
-        (region, "caller_arn".into(), aws.caller().await.map(|it| Some(it.arn.clone())))
+        (region, fact::CALLER_ARN.0.into(), aws.caller().await.map(|it| Some(it.arn.clone())))
     }));
     let (callers, users) = futures::join!(callers, users);
     for (place, name, identity) in callers.into_iter().chain(users) {

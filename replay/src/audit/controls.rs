@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use quittance_ledger::{Outcome, PublicKey, RunState, Time};
+use quittance_ledger::{Outcome, PublicKey, RunState, Time, fact};
 use serde::{Deserialize, Serialize};
 
 use super::approvals;
@@ -273,7 +273,7 @@ fn committed(state: &State) -> Vec<String> {
         let revision = state.revisions.get(state.revision_at(writer.last) as usize - 1);
         let recorded =
             revision.map(|it| it.commit.clone()).or(state.first_actor.as_ref().map(commit_of));
-        let why = match writer.actor.details.get("untracked_inputs") {
+        let why = match fact::UNTRACKED_INPUTS.of(&writer.actor) {
             Some(files) => format!("read files that git does not track: {files}"),
             None if commit.is_empty() => "recorded no commit".into(),
             None if commit.ends_with("+dirty") => "had changes that were not committed".into(),

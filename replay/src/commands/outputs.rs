@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{Write, stderr};
 
 use clap::{Args, ValueEnum};
-use quittance_ledger::digest;
+use quittance_ledger::{digest, fact};
 
 use crate::status::outputs;
 use crate::text::{json, printable};
-use crate::{Archive, Error, MASK_START};
+use crate::{Archive, Error};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
@@ -72,7 +72,7 @@ fn note(text: &str) {
 
 fn one<'a>(named: &BTreeMap<String, &'a str>, name: &str, run: &str) -> Result<&'a str, Error> {
     match named.get(name) {
-        Some(value) if value.contains(MASK_START) => {
+        Some(value) if value.contains(fact::MASK_START) => {
             Err(Error::Input(format!("the output {name} holds a secret, which is not recorded")))
         }
         Some(value) => Ok(value),
@@ -89,7 +89,7 @@ fn one<'a>(named: &BTreeMap<String, &'a str>, name: &str, run: &str) -> Result<&
 fn variables<'a>(named: &BTreeMap<String, &'a str>) -> Result<Vec<(String, &'a str)>, Error> {
     let (mut taken, mut variables) = (BTreeMap::new(), Vec::new());
     for (name, value) in named {
-        if value.contains(MASK_START) {
+        if value.contains(fact::MASK_START) {
             note(&format!("the output {name} holds a secret, and is left out"));
             continue;
         }

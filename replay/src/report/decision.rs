@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use quittance_ledger::{Outcome, RunState, Verdict, kind};
+use quittance_ledger::{Outcome, RunState, Verdict, fact, kind};
 use serde::Serialize;
 
 use super::failures::failed_steps;
@@ -129,9 +129,9 @@ fn concerns(state: &State, times: &Times) -> Vec<Concern> {
         None => {}
     }
     let dirty = state.writers.iter().rfind(|it| it.used_the_files).map(|it| &it.actor.details);
-    if let Some(details) = dirty.filter(|it| it.get("dirty").is_some_and(|flag| flag == "true")) {
+    if let Some(details) = dirty.filter(|it| fact::DIRTY.of(it) == Some(true)) {
         let untracked =
-            details.get("untracked_inputs").map(|files| format!("git does not track {files}"));
+            fact::UNTRACKED_INPUTS.of(details).map(|files| format!("git does not track {files}"));
         add("uncommitted", "The files differ from the commit.".into(), untracked);
     }
     for unseen in coverage::unwatched_steps(state) {

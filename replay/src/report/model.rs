@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time};
+use quittance_ledger::{Event, Evidence, Origin, Record, ResourceId, RunState, StepId, Time, fact};
 use serde_json::{Value, json};
 
 use super::decision::decide;
@@ -100,7 +100,7 @@ impl Gathered {
         });
         let scope = &state.opening.scope;
         let deployers = state.writers.iter().rev().filter(|it| it.used_the_files);
-        let ci_job = { deployers }.find_map(|it| it.actor.details.get("ci_job"));
+        let ci_job = { deployers }.find_map(|it| fact::CI_JOB.of(&it.actor));
         json!({
             "run": summary.run,
             "name": summary.name,

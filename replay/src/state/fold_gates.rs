@@ -1,12 +1,11 @@
 //! Which step changed what, and whose approval that has put a resource under.
 
-use quittance_ledger::{Evidence, Operation, Place, PublicKey, ResourceId, Rules, StepId, kind};
+use quittance_ledger::{
+    Evidence, Operation, Place, PublicKey, ResourceId, Rules, StepId, fact, kind,
+};
 
 use super::fold::{Checked, require};
 use super::{Resource, Review, Stamp, State, Step};
-
-/// The key under which an intent names the step that asks, if that may not be the resource's own.
-pub const ACTING_STEP: &str = "step";
 
 /// A request by which a step changed a resource. Teardown and pruning are no step's act.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +40,7 @@ impl State {
         if self.teardown.is_some() || !is_in_a_cloud || operation == Operation::Prepare {
             return;
         }
-        let named = evidence.get(ACTING_STEP).and_then(|name| self.step_named(name));
+        let named = fact::ACTING_STEP.of(evidence).and_then(|name| self.step_named(name));
         let executed = resource.preparations.last().filter(|_| operation == Operation::Execute);
         let likely = executed.map(|it| it.change_set.step).or(resource.step);
         let candidates = named.into_iter().chain(likely.map(|id| self.step(id))).chain(&self.steps);

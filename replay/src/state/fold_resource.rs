@@ -2,13 +2,13 @@
 
 use quittance_ledger::{
     Address, Answer, ChangeSet, Event, Evidence, Operation, Origin, Place, Purpose, ResourceId,
-    Statement, StepId, Tie, Time, kind,
+    Statement, StepId, Tie, Time, fact, kind,
 };
 
 use super::fold::{Checked, require};
 use super::{
-    BY_TOOL, Claim, Impossible, Preparation, Problem, Request, Resource, SHARED, Stamp, Standing,
-    State, Step, Waiver,
+    Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State, Step,
+    Waiver,
 };
 
 impl State {
@@ -40,7 +40,7 @@ impl State {
             Event::Intended { resource, operation, deadline, evidence } => {
                 self.admit_intent(resource, operation, &evidence, stamp)?;
                 self.note_act(resource, operation, &evidence, stamp);
-                self.intend(resource, operation, evidence.contains_key(BY_TOOL), deadline, stamp)?;
+                self.intend(resource, operation, fact::BY_TOOL.of(&evidence), deadline, stamp)?;
             }
             Event::Answered { resource, operation, answer, evidence } => {
                 let had_no_effect = matches!(answer, Answer::Refused(_) | Answer::Deferred(_));
@@ -112,7 +112,7 @@ impl State {
                 let was_there = !matches!(absent.standing, Standing::Absent | Standing::Released);
                 require(was_there, "a resource is proven absent twice")?;
                 absent.absence = Some((proof, ended));
-                self.settle(resource, Standing::Absent, evidence.remove("note"), stamp)
+                self.settle(resource, Standing::Absent, evidence.remove(fact::NOTE.0), stamp)
             }
             Event::Excepted { resource, reason } => {
                 self.require_unsettled(resource)?;
@@ -245,8 +245,9 @@ impl State {
         };
         require(allowed, "something is changed that the run has not claimed")?;
         if operation == Operation::Execute {
-            let arn = evidence.get("change_set");
-            let index = resource.preparations.iter().position(|it| Some(&it.change_set.arn) == arn);
+            let arn = fact::CHANGE_SET.of(&evidence);
+            let index =
+                resource.preparations.iter().position(|it| Some(&*it.change_set.arn) == arn);
             let index =
                 index.ok_or(Impossible("a change set is executed that was not prepared"))?;
             let approved = !self.awaits_approval(&resource.preparations[index]);
@@ -379,7 +380,7 @@ impl Resource {
         stamp: Stamp,
     ) -> Checked {
         require(self.claim.is_some() && self.identity.is_none(), "a claim binds twice")?;
-        require(self.fact(SHARED).is_none(), "a shared object becomes the run's")?;
+        require(fact::SHARED.of(self).is_none(), "a shared object becomes the run's")?;
         let asked_for = self.request.is_some() || self.is(kind::PROCESSES);
         require(asked_for, "something is adopted that the run never asked for")?;
         (self.identity, self.created) = (Some(identity), created);

@@ -1,15 +1,12 @@
 //! The transitions for other people's tools: options, cleanups, and objects that are shared.
 
 use quittance_ledger::stored::{ExclusiveCluster, StepOptions};
-use quittance_ledger::{Address, Cluster, Place, ResourceId, StepDefinition, StepId, Time, kind};
+use quittance_ledger::{
+    Address, Cluster, Place, ResourceId, StepDefinition, StepId, Time, fact, kind,
+};
 
 use super::fold::{Checked, require};
 use super::{Resource, Stamp, Standing, State, Step};
-
-/// An intent has this key if a tracked command asked for the request.
-pub const BY_TOOL: &str = "by_tool";
-/// A claim has this fact if it records a write to a shared object. Such a claim is never bound.
-pub const SHARED: &str = "shared";
 
 impl State {
     pub(super) fn configure_step(&mut self, options: StepOptions) -> Checked {
@@ -80,7 +77,7 @@ impl State {
 
     /// Tells whether the resource records writes to an object that its step may share.
     pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
-        resource.fact(SHARED).is_some()
+        fact::SHARED.of(resource).is_some()
             && matches!(resource.standing, Standing::Claimed | Standing::Excepted)
             && resource.step.is_some_and(|step| !self.step(step).spec.shared.is_empty())
     }

@@ -31,9 +31,7 @@ use quittance_ledger::{
 pub use decisions::{Review, SignOff, Waiver};
 pub use fold::Impossible;
 pub use fold_data::Discard;
-pub use fold_gates::{ACTING_STEP, Act, Gate};
-pub use fold_tools::{BY_TOOL, SHARED};
-pub use policy::FORMER_MEMBER;
+pub use fold_gates::{Act, Gate};
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use revision::{Extension, Retry, RevisionRecord};
 pub(crate) use step::has_change_sets;

@@ -3,12 +3,9 @@
 //! A revision can change a step's `keep` and `purge`. Until it has been applied to a stack, only
 //! the more careful of the old and the new counts there.
 
-use quittance_ledger::{Rules, StepDefinition, StepId};
+use quittance_ledger::{Rules, StepDefinition, StepId, fact};
 
 use super::{Preparation, Resource, State};
-
-/// A member has this fact if an update of its stack has left it behind.
-pub const FORMER_MEMBER: &str = "former";
 
 impl State {
     /// Tells whether the resource may be emptied, and deleted although its stack retained it.
@@ -41,7 +38,7 @@ impl State {
         steps.dedup();
         let born = self.lineage(resource).last().unwrap_or(resource).recorded;
         // Whoever takes a member out of the template takes it out of `keep` too, and means no harm.
-        let has_left = self.lineage(resource).any(|it| it.fact(FORMER_MEMBER).is_some());
+        let has_left = self.lineage(resource).any(|it| fact::FORMER.of(it));
         steps.into_iter().flat_map(move |id| {
             let applied = self.updates_by(resource, id).filter(|it| it.outputs.is_some()).last();
             let since = applied.filter(|_| !has_left).map_or(born, |it| it.prepared);

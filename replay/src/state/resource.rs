@@ -4,7 +4,7 @@ use std::fmt;
 
 use quittance_ledger::{
     Address, Answer, ChangeSet, Evidence, Operation, Origin, Place, Proof, PublicKey, ResourceId,
-    StepId, Tie, Time,
+    StepId, Tie, Time, fact,
 };
 use serde::Serialize;
 
@@ -200,12 +200,13 @@ impl fmt::Display for Approval {
     }
 }
 
-impl Resource {
-    /// Returns the latest value of the fact called `name`.
-    pub fn fact(&self, name: &str) -> Option<&str> {
-        self.facts.get(name).map(String::as_str)
+impl fact::HasFacts for Resource {
+    fn facts(&self) -> &Evidence {
+        &self.facts
     }
+}
 
+impl Resource {
     /// Tells whether the resource is of this kind, such as
     /// [`kind::STACK`](quittance_ledger::kind::STACK).
     pub fn is(&self, kind: &str) -> bool {
@@ -221,8 +222,13 @@ impl Resource {
     }
 
     /// Tells whether the resource is only reported, and was never the run's.
-    pub(super) fn is_sighted(&self) -> bool {
+    pub fn is_sighted(&self) -> bool {
         matches!(self.origin, Some(Origin::Sighted { .. }))
+    }
+
+    /// Tells whether the run owns the resource, or did until it went.
+    pub fn was_owned(&self) -> bool {
+        self.identity.is_some() && !self.is_sighted() && self.standing != Standing::Released
     }
 
     /// Tells whether the run made this Kubernetes object, and a waiver now keeps it. Steps may
@@ -245,6 +251,6 @@ impl Resource {
     /// Yields the ways in which a person may refer to it: by name, identity or ARN.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let names = [self.address.name.as_str(), self.address.local_name()];
-        names.into_iter().chain(self.identity.as_deref()).chain(self.fact("arn"))
+        names.into_iter().chain(self.identity.as_deref()).chain(fact::ARN.of(self))
     }
 }

@@ -2,7 +2,7 @@
 
 use quittance_ledger::stored::{StepOptions, StepSpec};
 use quittance_ledger::{
-    Evidence, Outcome, ResourceId, Rules, StepDefinition, StepId, StepKind, Time, When,
+    Evidence, Outcome, ResourceId, Rules, StepDefinition, StepId, StepKind, Time, When, fact,
 };
 
 use super::Stamp;
@@ -89,9 +89,7 @@ pub struct Finish {
 }
 
 impl Finish {
-    /// An aborted attempt has this key among its outputs if the run was given up.
-    pub const GIVEN_UP: &str = "given_up";
-    /// Journals from before that key existed have only this reason to say that the run was given
+    /// Journals from before [`fact::GIVEN_UP`] have only this reason to say that the run was given
     /// up.
     const GIVEN_UP_REASON: &str = "it was given up";
 
@@ -103,7 +101,7 @@ impl Finish {
         stamp: Stamp,
     ) -> Self {
         let given_up = outcome == Outcome::Aborted
-            && (outputs.remove(Self::GIVEN_UP).is_some() || reason == Self::GIVEN_UP_REASON);
+            && (outputs.remove(fact::GIVEN_UP.0).is_some() || reason == Self::GIVEN_UP_REASON);
         Self { outcome, reason, stamp, given_up }
     }
 }

@@ -1,6 +1,6 @@
 //! Computes a run's outcome and verdict. A journal that states others does not verify.
 
-use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict, When};
+use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict, When, fact};
 
 use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Teardown};
 
@@ -132,13 +132,12 @@ impl State {
 
 /// Returns the git commit that a writer saw, with `+dirty` if files had changed.
 pub fn commit_of(actor: &Actor) -> String {
-    let detail = |key| actor.details.get(key);
-    let dirty = if detail("dirty").is_some_and(|flag| flag == "true") { "+dirty" } else { "" };
-    detail("commit").map(|commit| format!("{commit}{dirty}")).unwrap_or_default()
+    let dirty = if fact::DIRTY.of(actor) == Some(true) { "+dirty" } else { "" };
+    fact::COMMIT.of(actor).map(|commit| format!("{commit}{dirty}")).unwrap_or_default()
 }
 
 /// Names a writer's commit, with the digest of any changes to it.
 pub fn checkout_of(actor: &Actor) -> String {
-    let changes = actor.details.get("changes").map(|digest| format!(" {digest}"));
+    let changes = fact::CHANGES.of(actor).map(|digest| format!(" {digest}"));
     commit_of(actor) + &changes.unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use quittance_ledger::{digest, kind};
+use quittance_ledger::{digest, fact, kind};
 
 use crate::{Resource, State};
 
@@ -22,11 +22,11 @@ pub fn root_for(journal: &Path) -> PathBuf {
 
 /// Returns the name and the digest of the log of a command's processes.
 pub fn of(processes: &Resource) -> Option<(&str, &str)> {
-    let name = processes.fact("log").filter(|_| processes.is(kind::PROCESSES))?;
+    let name = fact::LOG.of(processes).filter(|_| processes.is(kind::PROCESSES))?;
     // A journal is not trusted to name a path outside `logs`.
     let file = name.strip_prefix("logs/")?;
     let is_plain = Path::new(file).file_name().is_some_and(|it| it == file);
-    Some((name, processes.fact("log_sha256").filter(|_| is_plain)?))
+    Some((name, fact::LOG_DIGEST.of(processes).filter(|_| is_plain)?))
 }
 
 /// Returns the digest of each log by its name.

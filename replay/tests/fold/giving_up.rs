@@ -1,7 +1,6 @@
 //! How a finished attempt says that the whole run was given up.
 
-use quittance_ledger::{Event, Evidence, Outcome, StepId, evidence};
-use quittance_replay::Finish;
+use quittance_ledger::{Event, Evidence, Outcome, StepId, evidence, fact};
 
 use crate::story::Story;
 
@@ -18,7 +17,7 @@ fn fold(outcome: Outcome, reason: &str, outputs: Evidence) -> (bool, Evidence) {
 
 #[test]
 fn the_key_marks_an_aborted_attempt_as_given_up_and_is_no_output() {
-    assert_eq!(Finish::GIVEN_UP, KEY);
+    assert_eq!(fact::GIVEN_UP.0, KEY);
     for reason in ["", "someone ran teardown", OLD_REASON] {
         let outputs = evidence([(KEY, "true"), ("url", "here")]);
         assert_eq!(fold(Outcome::Aborted, reason, outputs), (true, evidence([("url", "here")])));

@@ -1,8 +1,9 @@
 //! Conditions, revisions, pruning, retries and extensions.
 
-use quittance_ledger::stored::{RevisedStep, StepOptions, StepSpec};
-use quittance_ledger::{StepDefinition, 
-    Event, Opening, Operation, Outcome, Purpose, ResourceId, Revision, StepId, Tie, When,
+use quittance_ledger::stored::{StepOptions, StepSpec};
+use quittance_ledger::{
+    Event, Opening, Operation, Outcome, Purpose, ResourceId, Revision, StepDefinition, StepId, Tie,
+    When,
 };
 
 use crate::events::*;

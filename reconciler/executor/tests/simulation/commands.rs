@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use quittance_executor::cloud::{Marks, Receipt, Request, Target, ToolRequest, Verb};
-use quittance_ledger::{Address, evidence, kind};
+use quittance_ledger::{Address, evidence, fact, kind};
 use quittance_planner::kinds::{job, volume_claim};
-use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, FAILURE};
+use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
@@ -91,7 +91,7 @@ impl Model {
             () = work => None,
         };
         self.kill(target.id());
-        let failure = self.world.get().chance(20).then(|| FAILURE.is("it failed"));
+        let failure = self.world.get().chance(20).then(|| fact::FAILURE.is("it failed"));
         let ending = cut_short.or(failure).unwrap_or(("exit_code".into(), "0".into()));
         Receipt { evidence: evidence([ending]), made: None }
     }

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Address, Event, Operation, PlaceWaiver, RunState, evidence, kind};
+use quittance_ledger::{Address, Event, Operation, PlaceWaiver, RunState, evidence, fact, kind};
 use quittance_planner::kinds::stack::MAY_ABANDON;
 use quittance_planner::{Goal, resumption};
-use quittance_replay::{MASK_START, Resource, State, Status};
+use quittance_replay::{Resource, State, Status};
 use tokio::time::sleep;
 
 use crate::world::stacks::CUSTOM;
@@ -148,7 +148,7 @@ impl Simulation {
 
     /// The person knows the secret, and can read a name that has its mask.
     fn unmasked(&self, text: &str) -> String {
-        let mut parts = text.split(MASK_START);
+        let mut parts = text.split(fact::MASK_START);
         let (start, secret) =
             (parts.next().unwrap().into(), self.scenario.secret.unwrap_or_default());
         parts.fold(start, |text, part| format!("{text}{secret}{}", part.split_once('>').unwrap().1))

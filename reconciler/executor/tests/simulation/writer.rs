@@ -8,6 +8,7 @@ use quittance_executor::secrets::Secrets;
 use quittance_executor::{Error, Masking, Observer, Recorder, drive};
 use quittance_ledger::{
     Actor, Chain, Event, Header, Origin, Purpose, Rules, RunState, Series, Storage, Time, digest,
+    fact,
 };
 use quittance_planner::Goal;
 use quittance_replay::{Run, State, narrate, replay};
@@ -62,7 +63,7 @@ impl Observer for Narrator {
             Event::Found { origin: Origin::Marked { .. }, .. } => "Marked".into(),
             Event::Found { .. } => "Sighted".into(),
             Event::Intended { operation, evidence, .. } => {
-                let extras = ["abandon", quittance_replay::BY_TOOL].into_iter();
+                let extras = ["abandon", fact::BY_TOOL.0].into_iter();
                 let extra = extras.filter(|it| evidence.contains_key(*it));
                 extra.fold(format!("{operation:?}"), |sort, it| format!("{sort} {it}"))
             }

@@ -8,7 +8,7 @@ use super::contents;
 use crate::fact::HasFacts;
 use crate::kinds::object::Role;
 use crate::kinds::{Meaning, stack, stateful_set};
-use crate::ownership::{self, is_sighted};
+use crate::ownership::{self};
 use crate::world::{Phase, Relation, Relative, Sighting};
 use crate::{Halt, Planner, Progress, dependants, fact, keep, members};
 
@@ -145,7 +145,7 @@ pub(crate) fn members_along<'a>(
                 || !members::is_identified(*it)
                 || it.identity.as_ref() == Some(&sighting.identity)
         };
-        let record = { records }.find(is_it).filter(|it| !is_sighted(it));
+        let record = { records }.find(is_it).filter(|it| !it.is_sighted());
         if record.is_some_and(|it| it.standing == Standing::Absent) {
             continue;
         }

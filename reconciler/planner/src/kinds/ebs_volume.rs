@@ -1,10 +1,9 @@
 //! An EBS volume.
 
-use quittance_ledger::{ResourceId, Tie};
-use quittance_replay::{MONTHLY_PRICE, Resource, Standing, State};
+use quittance_ledger::{ResourceId, Tie, fact};
+use quittance_replay::{Resource, Standing, State};
 
 use super::Kind;
-use crate::fact::Text;
 use crate::observe::Freshness;
 use crate::progress::all;
 use crate::world::{Cause, Query, Sighting, Target};
@@ -76,5 +75,5 @@ fn note_price(p: &mut Planner, volume: &Resource) -> Progress {
         Ok(price) => price.clone(),
         Err(why) => format!("unknown ({why})"),
     };
-    p.note(volume, [Text(MONTHLY_PRICE).is(price)])
+    p.note(volume, [fact::MONTHLY_PRICE.is(price)])
 }

@@ -65,7 +65,7 @@ impl ObjectKind for Service {
 fn took_a_service(resource: &Resource) -> bool {
     (resource.is(KIND) || resource.is(NAMESPACE))
         && resource.standing == Standing::Absent
-        && ownership::was_owned(resource)
+        && resource.was_owned()
 }
 
 /// Returns the run's resource with which the Service at `address` went.

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use quittance_ledger::{
-    Address, Answer, Evidence, Operation, Origin, Outcome, ResourceId, Tie, Time, kind,
+    Address, Answer, Evidence, Operation, Origin, Outcome, ResourceId, Tie, Time, fact, kind,
 };
-use quittance_replay::{CAN_ABANDON, Preparation, Resource, State, Step};
+use quittance_replay::{Preparation, Resource, State, Step};
 
 use super::{Kind, Meaning, Rank};
 use crate::fact::{Flag, List, Text};
@@ -212,7 +212,7 @@ impl Kind for Stack {
                 // No `purge` helps against a handler that fails, so the status offers another way.
                 if undeleted(it).iter().any(|(_, kind)| quittance_replay::is_custom_resource(kind))
                 {
-                    p.note(stack, [Flag(CAN_ABANDON).set()])?;
+                    p.note(stack, [fact::CAN_ABANDON.set()])?;
                 }
                 self.leave_to_stranger(p, stack, it)
             }
@@ -257,7 +257,7 @@ impl Kind for Stack {
         stack: &Resource,
         _: &Sighting,
     ) -> Progress<String> {
-        let remedy = match p.state.purges(stack) || Flag(CAN_ABANDON).of(stack) {
+        let remedy = match p.state.purges(stack) || fact::CAN_ABANDON.of(stack) {
             // That teardown would take the whole environment down.
             _ if p.state.is_pruning() => "delete the stack yourself, or `waive` it".into(),
             true => {

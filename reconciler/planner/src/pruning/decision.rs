@@ -10,7 +10,6 @@ use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, 
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
 use crate::kinds::{Kinds, processes};
-use crate::ownership::is_sighted;
 use crate::steps::StepRules;
 use crate::steps::command::{READ_FROM, WRITTEN};
 use crate::{fact, shared};
@@ -184,7 +183,7 @@ impl<'a> Users<'a> {
 fn is_a_thing(state: &State, resource: &Resource) -> bool {
     matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
         && resource.standing != Standing::Released
-        && !is_sighted(resource)
+        && !resource.is_sighted()
         && !shared::is_record(resource)
         && !state.lineage(resource).any(|it| it.dropped)
         && resource.step.is_some_and(|step| !state.step(step).pruned)

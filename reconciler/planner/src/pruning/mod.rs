@@ -10,7 +10,6 @@ pub(crate) use self::decision::left_by_dropped_commands;
 pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
 use crate::kinds::open_claim;
 use crate::observe::Freshness;
-use crate::ownership::is_sighted;
 use crate::progress::{all, at_rest};
 use crate::world::{Inventory, Sighting};
 use crate::{Halt, Planner, Progress, approval, claims, comeback, findings, removal, scans, steps};
@@ -79,7 +78,7 @@ pub(crate) fn conclude(p: &mut Planner) -> Progress {
     seek_marks(p)?;
     // A search may since have found a dependant of what an earlier pruning finished with.
     let roots = state.unpruned().filter_map(|it| state.lineage(it).last());
-    let left = roots.filter(|it| is_sighted(it) || !is_going(state, it));
+    let left = roots.filter(|it| it.is_sighted() || !is_going(state, it));
     all(left.map(|resource| at_rest(removal::remove(p, resource, deadline))))?;
     match state.unpruned().next().is_none() && p.doubts.is_empty() {
         true => p.record(Event::Pruned { revision: state.revision() }),

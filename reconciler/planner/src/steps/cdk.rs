@@ -32,7 +32,7 @@ impl StepRules for CdkWork {
         if let Some(command) = &self.publish {
             all(self.assets.iter().map(|asset| except_asset(p, step, asset)))?;
             let marks = Marks::new(&p.state.opening.uid, "");
-            if let Some(why) = command::FAILURE.of(command::run(p, step, command, marks)?) {
+            if let Some(why) = fact::FAILURE.of(command::run(p, step, command, marks)?) {
                 return Err(Halt::Failed(format!("publishing assets: {why}")));
             }
         }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome};
+use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome, fact};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::StepRules;
@@ -25,8 +25,6 @@ use crate::{
 pub const OUTPUT: Family = Family("output.");
 /// By path, these are the digests of what the command produced.
 pub const PRODUCED: Family = Family("produced.");
-/// For this reason the command did not succeed.
-pub const FAILURE: Text = Text(quittance_replay::COMMAND_FAILURE);
 /// The digest of the command as the run file has it, which shows that a step only has a new id.
 pub(crate) const WRITTEN: Text = Text("command");
 /// The same digest of its cleanup.
@@ -34,7 +32,6 @@ pub(crate) const CLEANUP: Text = Text("cleanup");
 /// The command or its cleanup names a program whose work the gateway does not see.
 pub(crate) const USES_AWS: Flag = Flag("uses_aws");
 const AWS_TOOLS: &str = "aws cdk eksctl pulumi sam serverless terraform terragrunt tofu";
-const BY_DEFAULT: Flag = Flag(quittance_replay::TRACKED_BY_DEFAULT);
 /// By path, the digests of the scripts that the command names.
 pub const SCRIPT: Family = Family("script.");
 /// The servers that the command added to its kubeconfig, and so could reach untracked.
@@ -130,7 +127,7 @@ impl StepRules for Arc<CommandWork> {
                 .map(|it| it.sent.at);
             at_rest(data::contents::note_work_of(p, claim, started, ended))?;
         }
-        if let Some(failure) = FAILURE.of(ran) {
+        if let Some(failure) = fact::FAILURE.of(ran) {
             return Err(Halt::Failed(failure.into()));
         }
         attempts::pin_inputs(p, step, &PRODUCED.all(ran))?;
@@ -177,7 +174,7 @@ pub(super) fn run<'a>(
         let mut facts = Evidence::from_iter(is_revisable.then(|| WRITTEN.is(&command.written)));
         facts.extend(command.cleanup.as_ref().map(|cleanup| CLEANUP.is(&cleanup.written)));
         facts.extend(names_an_aws_tool(command).then(|| USES_AWS.set()));
-        facts.extend(command.is_tracked_by_default.then(|| BY_DEFAULT.set()));
+        facts.extend(command.is_tracked_by_default.then(|| fact::TRACKED_BY_DEFAULT.set()));
         facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
@@ -211,11 +208,8 @@ fn names_an_aws_tool(command: &CommandWork) -> bool {
     words.any(|word| AWS_TOOLS.split(' ').any(|tool| tool == word))
 }
 
-/// Says whether the processes have any fact that their claim did not bring.
 pub(crate) fn has_ended(processes: &Resource) -> bool {
-    processes.facts.keys().any(|name| {
-        ![WRITTEN.0, CLEANUP.0, USES_AWS.0, BY_DEFAULT.0].contains(&&**name) && !SCRIPT.has(name)
-    })
+    fact::EXIT_CODE.of(processes).is_some()
 }
 
 /// The processes are known by their claim's nonce, so they are owned before the first one starts.

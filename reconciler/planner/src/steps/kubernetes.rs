@@ -7,10 +7,11 @@ use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId, StepKin
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
+use super::step_attempt::StepAttempt;
 use super::{StepRules, drift, slots};
 use crate::approval::{Details, detail};
 use crate::claims::{self, still_there};
-use crate::fact::{Parsed, StepAttempt};
+use crate::fact::Parsed;
 use crate::kinds::object::Role;
 use crate::observe::Freshness;
 use crate::progress::all;

@@ -11,6 +11,7 @@ pub mod queue;
 pub mod slots;
 pub mod stack;
 mod stack_update;
+mod step_attempt;
 
 use std::sync::Arc;
 

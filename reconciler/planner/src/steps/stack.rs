@@ -8,9 +8,10 @@ use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
 use serde_json::json;
 
 pub use super::change_set::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use super::step_attempt::StepAttempt;
 use super::{Creation, StepRules, stack_update};
 use crate::approval::{self, Details, HIDDEN, detail, each};
-use crate::fact::{Flag, List, Parsed, Policy, StepAttempt, Text};
+use crate::fact::{Flag, List, Parsed, Policy, Text};
 use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
 use crate::observe::Freshness;
 use crate::ownership::is_ours;
@@ -19,8 +20,6 @@ use crate::requests::{not_refused, send, sent_since, target};
 use crate::world::{Phase, Request, Sighting};
 use crate::{Halt, Planner, Progress, claims, fact, keep, members, recheck, reuse};
 
-/// The answer to a `Prepare` has the new change set's ARN under this key.
-pub const CHANGE_SET_ARN: Text = Text("change_set");
 /// The run has given the stack notification ARNs, so an update without any takes them off.
 pub const NOTIFIES: Flag = Flag("notifies");
 /// It is this attempt's turn to change the stack.
@@ -190,7 +189,7 @@ impl<'a> Deployment<'a> {
             self.make_usable(p)?;
         }
         let sent = sent_since(stack, Operation::Prepare, step.started.seq).filter(|_| our_turn);
-        let id = sent.and_then(|it| CHANGE_SET_ARN.of(&it.evidence)).unwrap_or(&name);
+        let id = sent.and_then(|it| fact::CHANGE_SET.of(&it.evidence)).unwrap_or(&name);
         let creates = stack.standing == Standing::Claimed
             || stack.claim.is_some() && stack.preparations.iter().all(|it| it.executed.is_none());
         match self.preparing(p, sent, id)? {

@@ -25,7 +25,7 @@ pub(super) fn refuse_losses<'a>(
     view: &ChangeSetView,
 ) -> Progress {
     let (mut holders, mut flags) = (Vec::new(), Vec::new());
-    for (Along { sighting, record, .. }, change) in losses(p, stack, "", view)? {
+    for (Along { sighting, record, .. }, change) in find_losses(p, stack, "", view)? {
         let (address, verb) = (&sighting.address, verb(change));
         let is_waived = record.is_some_and(|it| it.standing == Standing::Waived);
         let action = view.policy_actions.get(&change.logical_id).map_or("", String::as_str);
@@ -63,7 +63,7 @@ fn verb(change: &Change) -> &'static str {
 }
 
 /// Lists the holders and the promised members that the changes below `path` would take from `stack`.
-fn losses<'a, 'v>(
+fn find_losses<'a, 'v>(
     p: &mut Planner<'a>,
     stack: &'a Resource,
     path: &str,
@@ -88,7 +88,7 @@ fn losses<'a, 'v>(
         } else if let Some(nested) =
             members::nested(p, stack).find(|it| fact::LOGICAL_ID.of(*it) == Some(id))
         {
-            losses.extend(self::losses(p, nested, &format!("{}/", change.logical_id), view)?);
+            losses.extend(find_losses(p, nested, &format!("{}/", change.logical_id), view)?);
         }
     }
     Ok(losses)

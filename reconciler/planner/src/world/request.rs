@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, Operation, digest, evidence};
-use quittance_replay::{ACTING_STEP, BY_TOOL};
+use quittance_ledger::{Evidence, Operation, digest, evidence, fact};
 use serde_json::Value;
 
 use super::{Marks, Relay, Sighting};
@@ -121,7 +120,7 @@ impl Request {
         match self {
             Self::Prepare { name, .. } => evidence([("change_set_name", name)]),
             Self::Execute { change_set, token } => {
-                evidence([("change_set", change_set), ("token", token)])
+                evidence([(fact::CHANGE_SET.0, change_set), ("token", token)])
             }
             Self::Delete { token, abandon } => {
                 let abandon = (!abandon.is_empty()).then(|| ("abandon", abandon.join(" ")));
@@ -129,9 +128,11 @@ impl Request {
             }
             Self::SetPolicy { policy, .. } => evidence([("stack_policy", digest(policy))]),
             Self::ContinueRollback { token } => evidence([("token", token)]),
-            Self::Http { call, .. } => evidence([("http_method", &call.method)]),
-            Self::Update { step, .. } => evidence([(ACTING_STEP, step)]),
-            Self::Relay(relay) => evidence([(BY_TOOL, "true"), (ACTING_STEP, &relay.step)]),
+            Self::Http { call, .. } => evidence([fact::HTTP_METHOD.is(&call.method)]),
+            Self::Update { step, .. } => evidence([fact::ACTING_STEP.is(step)]),
+            Self::Relay(relay) => {
+                evidence([fact::BY_TOOL.set(), fact::ACTING_STEP.is(&relay.step)])
+            }
             _ => Evidence::new(),
         }
     }
@@ -166,6 +167,6 @@ pub struct Receipt {
 impl Receipt {
     /// Makes a receipt that holds the id by which the server's logs know the request.
     pub fn with_request_id(id: Option<&str>) -> Self {
-        Self { evidence: evidence(id.map(|id| ("request_id", id))), made: None }
+        Self { evidence: evidence(id.map(|id| fact::REQUEST_ID.is(id))), made: None }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Proof, Time};
+use quittance_ledger::{Address, Evidence, Proof, Time, fact};
 
 use super::Cause;
 use crate::fact::{HasFacts, Pair};
@@ -152,7 +152,7 @@ impl Absence {
 
     /// Makes an absence with a note, which the status shows.
     pub fn noting(proof: Proof, note: String) -> Self {
-        Self { evidence: Evidence::from([("note".into(), note)]), ..Self::by(proof) }
+        Self { evidence: Evidence::from([fact::NOTE.is(note)]), ..Self::by(proof) }
     }
 }
 

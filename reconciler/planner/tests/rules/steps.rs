@@ -10,7 +10,7 @@ use quittance_planner::kinds::queue_record::Stage;
 use quittance_planner::kinds::stack::Detail;
 use quittance_planner::steps::cdk::CdkWork;
 use quittance_planner::steps::check::{Assessment, CheckWork, ReadBack, Source};
-use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT};
+use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, OUTPUT};
 use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
 use quittance_planner::steps::queue::QueueWork;
 use quittance_planner::steps::stack::{
@@ -160,7 +160,7 @@ fn a_command_passes_once_its_processes_are_gone_and_what_it_marked_is_bound() {
 
 #[test]
 fn a_command_that_timed_out_fails_and_one_that_was_interrupted_runs_again() {
-    let cut_short = |by| [CUT_SHORT.is(by), FAILURE.is("too slow")];
+    let cut_short = |by| [CUT_SHORT.is(by), fact::FAILURE.is("too slow")];
     ended(&mut running_command(), cut_short(CutShort::Timeout))
         .expect(&["absent s#1", "failed too slow"]);
 

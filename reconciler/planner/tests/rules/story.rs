@@ -215,7 +215,7 @@ impl Story {
 
     /// The gateway passes on a tool's request for the resource, and it is accepted.
     pub fn relayed(&mut self, resource: ResourceId, operation: Operation) -> &mut Self {
-        let (deadline, by_tool) = (self.now, evidence([(quittance_replay::BY_TOOL, "true")]));
+        let (deadline, by_tool) = (self.now, evidence([fact::BY_TOOL.set()]));
         self.append(Event::Intended { resource, operation, deadline, evidence: by_tool });
         let (answer, evidence) = (Answer::Accepted, Evidence::new());
         self.append(Event::Answered { resource, operation, answer, evidence });

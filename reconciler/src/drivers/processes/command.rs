@@ -9,10 +9,8 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use quittance_ledger::{Evidence, Home, Parent, evidence};
-use quittance_planner::steps::command::{
-    CUT_SHORT, CommandWork, CutShort, FAILURE, OUTPUT, PRODUCED,
-};
+use quittance_ledger::{Evidence, Home, Parent, evidence, fact};
+use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, OUTPUT, PRODUCED};
 use sysinfo::ProcessesToUpdate;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -99,13 +97,13 @@ impl Drivers {
         let (status, cut_short) = ended.map_err(cannot)?;
         let mut ran = evidence([
             ("duration_ms", began.elapsed().as_millis().to_string()),
-            ("log", format!("logs/{log_name}.log")),
+            (fact::LOG.0, format!("logs/{log_name}.log")),
         ]);
         ran.insert(
-            "exit_code".into(),
+            fact::EXIT_CODE.0.into(),
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
-        ran.extend(digest_path(&log_path).ok().map(|digest| ("log_sha256".into(), digest)));
+        ran.extend(digest_path(&log_path).ok().map(|digest| fact::LOG_DIGEST.is(digest)));
         ran.extend(facts);
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
@@ -120,7 +118,7 @@ impl Drivers {
             _ => unsaved.map_or_else(|| results(work, &scratch), Err),
         };
         let failure = |why| {
-            evidence([FAILURE.is(format!(
+            evidence([fact::FAILURE.is(format!(
                 "{}: {why}; its output is in logs/{log_name}.log in the ledger folder",
                 work.argv[0]
             ))])

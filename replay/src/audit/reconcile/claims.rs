@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use quittance_ledger::{
-    Address, Answer, Event, Home, Operation, Place, Record, ResourceId, StepKind, Time, kind,
+    Address, Answer, Event, Home, Operation, Place, Record, ResourceId, StepKind, Time, fact, kind,
 };
 
 use super::{Source, principal};
@@ -75,7 +75,7 @@ impl Gathering {
         match &record.entry.event {
             Event::Intended { resource, operation, deadline, evidence } => {
                 let (operation, deadline) = (*operation, *deadline);
-                let through_an_api = evidence.contains_key("http_method");
+                let through_an_api = fact::HTTP_METHOD.of(evidence).is_some();
                 self.latest.insert(*resource, self.sent.len());
                 self.sent.push((
                     *resource,
@@ -92,9 +92,11 @@ impl Gathering {
             }
             Event::Answered { resource, answer, evidence, .. } => {
                 if let Some((_, sent)) = self.latest.get(resource).map(|it| &mut self.sent[*it]) {
-                    (sent.answer, sent.id) =
-                        (Some((answer.clone(), at)), evidence.get("request_id").cloned());
-                    sent.through_cloud_control = evidence.contains_key("deletion_request");
+                    (sent.answer, sent.id) = (
+                        Some((answer.clone(), at)),
+                        fact::REQUEST_ID.of(evidence).map(String::from),
+                    );
+                    sent.through_cloud_control = fact::DELETION_REQUEST.of(evidence).is_some();
                 }
             }
             _ => {}
@@ -123,7 +125,9 @@ impl Gathering {
         }
         let details = state.writers.iter().flat_map(|writer| &writer.actor.details);
         let identities = details.filter_map(|(name, value)| match name.as_str() {
-            "caller_arn" => Some((Source::CloudTrail, principal(value).into())),
+            name if name == fact::CALLER_ARN.0 => {
+                Some((Source::CloudTrail, principal(value).into()))
+            }
             _ => name
                 .starts_with("cluster_user/")
                 .then(|| (Source::Kubernetes, principal(value).into())),

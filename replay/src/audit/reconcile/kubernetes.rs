@@ -3,12 +3,12 @@
 use std::io::BufRead;
 use std::path::Path;
 
-use quittance_ledger::Operation;
+use quittance_ledger::{Operation, fact};
 use serde::Deserialize;
 
 use super::claims::Request;
 use super::{Logged, files};
-use crate::{Error, MASK_START};
+use crate::Error;
 
 const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
 /// A write to these groups or subresources stores nothing.
@@ -133,7 +133,7 @@ impl Logged for AuditEvent {
     /// A client can choose its own `Audit-ID`, so the id alone does not show that this is the one.
     fn could_be(&self, request: &Request) -> bool {
         let is_named = self.object_ref.name.is_empty()
-            || request.address.name.contains(MASK_START)
+            || request.address.name.contains(fact::MASK_START)
             || self.names().contains(&request.address.name);
         WRITES.contains(&&*self.verb) && is_named && self.is_verb_for(request.sent.operation)
     }

@@ -5,10 +5,10 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::RequestId;
 use aws_sdk_cloudformation::operation::describe_change_set::DescribeChangeSetOutput;
 use aws_sdk_cloudformation::types::{Capability, ChangeSetType, Parameter, ResourceChange, Tag};
-use quittance_ledger::{Change, Evidence, evidence, kind};
+use quittance_ledger::{Change, Evidence, evidence, fact, kind};
 use quittance_planner::kinds::stack::{CHANGE_SET_START, NamedChangeSet};
 use quittance_planner::steps::stack::{
-    CHANGE_SET_ARN, ChangeSetPhase, ChangeSetView, NOTIFIES, StackWork, Template,
+    ChangeSetPhase, ChangeSetView, NOTIFIES, StackWork, Template,
 };
 
 use super::stack::{NO_SUCH_STACK, Stacks};
@@ -73,8 +73,8 @@ impl Region<'_> {
         };
         let prepared = request.send().await.or_fault()?;
         let ids = [
-            ("request_id", prepared.request_id()),
-            (CHANGE_SET_ARN.0, prepared.id()),
+            (fact::REQUEST_ID.0, prepared.request_id()),
+            (fact::CHANGE_SET.0, prepared.id()),
             ("stack", prepared.stack_id()),
         ];
         Ok(Receipt {

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use quittance_ledger::{Address, Evidence, evidence};
-use quittance_planner::fact::Flag;
+use quittance_ledger::{Address, Evidence, evidence, fact};
 use quittance_planner::kinds::helm_release;
 use quittance_planner::steps::command::READ_FROM;
-use quittance_replay::GATEWAY_UNUSED;
 
 use super::route::Route;
 use crate::cloud::Fault;
@@ -77,7 +75,7 @@ impl Usage {
     pub fn facts(&self) -> Evidence {
         let steps = self.read_from.lock().unwrap_or_else(PoisonError::into_inner);
         let read = (!steps.is_empty()).then(|| READ_FROM.is(steps.iter().map(String::as_str)));
-        let unused = (!self.used.load(Ordering::Relaxed)).then(|| Flag(GATEWAY_UNUSED).set());
+        let unused = (!self.used.load(Ordering::Relaxed)).then(|| fact::GATEWAY_UNUSED.set());
         evidence(read.into_iter().chain(unused))
     }
 }
