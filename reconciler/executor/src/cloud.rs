@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::join_all;
 use quittance_ledger::Address;
-pub use quittance_planner::fact;
+pub use quittance_ledger::fact;
 pub use quittance_planner::world::*;
 
 use crate::{Durable, Router};

@@ -9,10 +9,11 @@ use quittance_ledger::{
 };
 use quittance_replay::{Stamp, State, Step};
 
+use crate::context::{Halt, Observations, Planner, Progress, Queries};
 use crate::kinds::Kinds;
-use crate::steps::external;
+use crate::steps::{attempts, external};
 use crate::world::{Refusal, Request, Target, ToolRequest};
-use crate::{Halt, Observations, Planner, Progress, Queries, attempts, proof, teardown, tracking};
+use crate::{proof, teardown, tracking};
 
 /// A writer attaches to a run in order to achieve this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

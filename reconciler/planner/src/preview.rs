@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Address, Place, ResourceId, StepDefinition, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use crate::data::{self, Obstacle, Scope};
-use crate::fact::Policy;
+use crate::context::{Freshness, Planner, Progress, all, at_rest};
+use crate::data::{self, Obstacle, Scope, taken_along};
+use crate::keeping::keep;
 use crate::kinds::Kinds;
-use crate::observe::Freshness;
-use crate::progress::{all, at_rest};
+use crate::ownership::{self, members};
+use crate::plan::{Plan, Situation};
 use crate::steps::stack::StackWork;
+use crate::teardown::removal;
 use crate::world::{Phase, ReadPresence};
-use crate::{Plan, Planner, Progress, Situation, fact, keep, members, ownership, removal};
 
 /// A run, or its teardown, would do this to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,7 +155,7 @@ fn ask_the_guard<'a>(
     else {
         return Ok(());
     };
-    let along = data::taken_along(p, resource, sighting, Scope::of(p.state))?;
+    let along = taken_along(p, resource, sighting, Scope::of(p.state))?;
     let obstacle = data::obstacle(p, resource, sighting, &along)?;
     let unrecorded =
         along.iter().filter(|it| it.is_contained && it.record.is_none()).map(|it| it.sighting);

@@ -1,7 +1,7 @@
 //! The resources that can have a secret in plain view, as the documents that its places refer to.
 
+use quittance_ledger::fact::{Pair, SECRET_PLACES};
 use quittance_ledger::{Place, kind};
-use quittance_planner::fact::{Pair, SECRET_PLACES};
 use quittance_planner::kinds::stack::Detail;
 use quittance_replay::Resource;
 use serde_json::{Value, json};

@@ -16,15 +16,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use quittance_ledger::{Address, Delegation, Opening, Place};
+use quittance_replay::Outputs;
 use tokio::sync::{Mutex, mpsc, watch};
 
 use self::aws::Aws;
 use self::kube::{Cluster, Clusters};
 pub(crate) use self::preparation::Cleanups;
 use self::processes::CHILD_KEY;
-use crate::cloud::{
-    Cause, Cloud, Fault, Intent, Outputs, Receipt, Refusal, Request, ToolRequest, fact,
-};
+use crate::cloud::{Cause, Cloud, Fault, Intent, Receipt, Refusal, Request, ToolRequest, fact};
 use crate::executor::Router;
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Address, AwsScope, Evidence};
-use quittance_planner::masks::is_masked;
+use quittance_planner::context::masks::is_masked;
 use quittance_planner::steps::Attempt;
 use serde_json::Value;
 

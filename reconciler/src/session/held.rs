@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use quittance_ledger::{Event, Outcome, Purpose, RunState, StepId, Time, When};
-use quittance_planner::Goal;
+use quittance_planner::{Goal, resumption};
 use quittance_replay::{State, Status, Step};
 
+use super::Quittance;
 use super::writer::{after, status};
-use super::{Quittance, resumption};
 use crate::Error;
 use crate::runfile::Blueprint;
 use crate::store::RunLock;

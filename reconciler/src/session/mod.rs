@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quittance_ledger::{Delegation, Evidence, Purpose, RunState, SigningKey};
-use quittance_planner::{Goal, resumption};
+use quittance_planner::Goal;
 use quittance_replay::{Archive, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use quittance_ledger::{
     Chain, Event, Header, Opening, Parent, Purpose, Rules, RunState, Series, is_run_id, random_id,
 };
-use quittance_planner::Goal;
+use quittance_planner::{Goal, resumption};
 use quittance_replay::{State, Status};
 
 use super::preflight::{Preflight, preflight};
 use super::reload::same_inputs;
 use super::writer::{secrets_of, status, unmasked};
-use super::{Quittance, RunOptions, resumption};
+use super::{Quittance, RunOptions};
 use crate::Error;
 use crate::executor::{Masking, drive};
 use crate::runfile::Blueprint;

@@ -8,9 +8,10 @@ use quittance_ledger::{
     random_id,
 };
 use quittance_planner::kinds::object::Role;
+use quittance_planner::proof::{finished_scan, unfinished_scan};
+use quittance_planner::scans::exclusive::baseline_key;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::kubernetes::KubernetesWork;
-use quittance_planner::{baseline_key, finished_scan, unfinished_scan};
 use quittance_replay::State;
 
 use super::Quittance;

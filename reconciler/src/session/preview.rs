@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use quittance_ledger::{Address, Opening, Place, StepDefinition};
+use quittance_planner::keeping::shared;
 use quittance_planner::kinds::Kinds;
 use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::preview::{self, Action, DeclaredMember};
-use quittance_planner::shared;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::stack::{StackWork, Template};
 use serde::{Serialize, Serializer};

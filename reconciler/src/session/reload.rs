@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quittance_ledger::{Evidence, Opening};
-use quittance_planner::written_cleanup;
+use quittance_planner::teardown::cleanup::written_cleanup;
 use quittance_replay::{State, Step};
 
 use crate::drivers::Cleanups;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use quittance_ledger::{Address, ResourceId, When};
 use quittance_planner::data::IsEmpty;
+use quittance_planner::keeping::shared;
 use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::kinds::{Kinds, stack, stateful_set};
 use quittance_planner::preview::{self, Action};
-use quittance_planner::pruning::{self, Decision, Wanted};
+use quittance_planner::pruning::{Decision, Wanted, decide, declares, sits_out};
 use quittance_planner::steps::drift::{self, ListAutoscalers};
 use quittance_planner::steps::kubernetes::{ObjectWork, TryChange, Way};
 use quittance_planner::steps::stack::StackWork;
-use quittance_planner::steps::{Attempt, Work};
-use quittance_planner::{reuse, shared};
+use quittance_planner::steps::{Attempt, Work, reuse};
 use quittance_replay::{Resource, Standing, State, Step, pattern_of, shell_word};
 
 use super::environment::options_for;
@@ -110,7 +110,7 @@ impl Rehearsal<'_> {
                 Some(why) => self.note(step, why),
                 None => works.push((step, self.work(step).await?)),
             }
-            if pruning::sits_out(state, step) && pruning::declares(step) {
+            if sits_out(state, step) && declares(step) {
                 let work = self.drivers.work(&next_attempt(state, step)).await;
                 sitting_out.extend(work.map(|work| (step.id, work)));
             }
@@ -119,7 +119,7 @@ impl Rehearsal<'_> {
         let (mut actions, mut wanted) = (Actions::new(), Wanted::default());
         works.iter().for_each(|(step, work)| wanted.add(step.id, work.rules()));
         sitting_out.iter().for_each(|(step, work)| wanted.add(*step, work.rules()));
-        self.decisions.extend(pruning::decide(state, &self.kinds, &wanted));
+        self.decisions.extend(decide(state, &self.kinds, &wanted));
         for (step, work) in &works {
             actions.insert(step.id.0 as usize, self.changes(step, work, &present).await?);
         }
@@ -395,9 +395,7 @@ fn why_it_would_not_run(state: &State, step: &Step) -> Option<&'static str> {
         _ if step.dropped => "it is dropped",
         When::Failure => "it only runs after a failure",
         _ if step.can_be_carried() => "it is `once`, and would not run again",
-        _ if pruning::sits_out(state, step) => {
-            "it is `once` and cannot run again, so it would fail"
-        }
+        _ if sits_out(state, step) => "it is `once` and cannot run again, so it would fail",
         _ => return None,
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::{join_all, try_join_all};
 use quittance_ledger::StepKind;
-use quittance_planner::fact::SECRET_PLACES;
+use quittance_ledger::fact::SECRET_PLACES;
 use quittance_planner::kinds::helm_release::release_of;
 use quittance_planner::steps::Attempt;
 use quittance_replay::{Standing, State, Step};

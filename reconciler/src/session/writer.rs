@@ -8,10 +8,11 @@ use quittance_ledger::{
     Actor, Entry, Event, Head, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
     StepKind, Time, digest, kind, random_id,
 };
+use quittance_planner::Goal;
+use quittance_planner::context::masks::masked_secret;
 use quittance_planner::kinds::queue_api;
-use quittance_planner::masks::masked_secret;
+use quittance_planner::proof::unfinished_scan;
 use quittance_planner::steps::Attempt;
-use quittance_planner::{Goal, unfinished_scan};
 use quittance_replay::{Impossible, State, Status, Step, Writer, shell_word};
 
 use super::Quittance;

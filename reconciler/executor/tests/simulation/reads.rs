@@ -8,14 +8,14 @@ use quittance_executor::cloud::*;
 use quittance_ledger::{Evidence, Place, Proof, Time, kind};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
+use quittance_planner::keeping::shared::Compare;
 use quittance_planner::kinds::service::ListCallers;
 use quittance_planner::kinds::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
-use quittance_planner::kinds::volume_claim::{ListMounts, Volume};
-use quittance_planner::kinds::{job, lambda_function, queue_record, stateful_set, volume_claim};
-use quittance_planner::shared::Compare;
+use quittance_planner::kinds::volume_claim::{self, ListMounts, Volume};
+use quittance_planner::kinds::{job, lambda_function, queue_record, stateful_set};
 use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
-use quittance_planner::steps::stack::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 use quittance_planner::steps::{Attempt, Work};
+use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 
 use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};

@@ -1,16 +1,17 @@
 //! What a service deletes together with a resource.
 
 use foldhash::{HashMap, HashSet};
+use quittance_ledger::fact::{self, HasFacts};
 use quittance_ledger::{Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
 use super::contents;
-use crate::fact::HasFacts;
+use crate::context::{Halt, Meaning, Planner, Progress};
+use crate::keeping::keep;
 use crate::kinds::object::Role;
-use crate::kinds::{Meaning, stack, stateful_set};
-use crate::ownership::{self};
+use crate::kinds::{stack, stateful_set, volume_claim};
+use crate::ownership::{self, dependants, members};
 use crate::world::{Phase, Relation, Relative, Sighting};
-use crate::{Halt, Planner, Progress, dependants, fact, keep, members};
 
 /// Something that a deletion would take along.
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ pub(crate) fn taken_along<'a>(
     let is_waived = |it: &&Resource| it.standing == Standing::Waived && it.address.place == *place;
     let matters = scope == Scope::Data || p.index().exceptions.iter().any(is_waived);
     let mut along = Vec::new();
-    if matters || !resource.is(crate::kinds::volume_claim::VOLUME) {
+    if matters || !resource.is(volume_claim::VOLUME) {
         let inside = contents::of(p, resource)?.into_iter().flat_map(|it| &it.sightings);
         along.extend(inside.map(|it| Along::of(p, it, true)));
     }

@@ -3,18 +3,16 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use quittance_ledger::fact::List;
 use quittance_ledger::{Address, Origin, Tie, Time};
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Along, discard_flag, discarding, is_holder};
-use crate::fact::List;
+use crate::context::{Freshness, Planner, Progress, all, masks};
 use crate::kinds::object::NAMESPACE;
 use crate::kinds::{stateful_set, volume_claim};
-use crate::observe::Freshness;
-use crate::ownership::{self, marked_for_another, owned};
-use crate::progress::all;
+use crate::ownership::{self, claims, marked_for_another, owned};
 use crate::world::{Cause, Inventory, Query, Sighting, Survey};
-use crate::{Planner, Progress, claims, masks};
 
 /// The identities of the objects that appeared in the namespace while an untracked command ran.
 const OF_COMMANDS: List = List::words("made_by_commands");

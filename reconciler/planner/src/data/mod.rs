@@ -5,15 +5,18 @@ mod along;
 pub mod contents;
 mod needs;
 
+use quittance_ledger::fact::{self, Flag, HasFacts, Text};
 use quittance_ledger::{Address, Event, Outcome, Place, Tie};
 use quittance_replay::{Resource, Standing, State, pattern_of, shell_word};
 
 pub(crate) use self::along::{Along, Scope, members_along, taken_along};
-use crate::fact::{Flag, HasFacts, Text};
+use crate::context::{Halt, Planner, Progress};
+use crate::keeping::{keep, shared};
 use crate::kinds::object::OF_A_POD;
 use crate::kinds::{Kinds, stack};
+use crate::ownership::{self, dependants, members};
+use crate::teardown::removal;
 use crate::world::{Cause, Query, Sighting, Target};
-use crate::{Halt, Planner, Progress, dependants, fact, keep, members, removal, shared};
 
 /// The pattern of `--discard` under which its deletion began.
 const DISCARDED: Text = Text("discarded");
@@ -224,7 +227,7 @@ fn is_discarded(p: &Planner, resource: &Resource) -> bool {
         is_going && is_discarded(p, other)
     };
     let parent = resource.parent().filter(|_| resource.tie() != Some(Tie::Named));
-    let container = crate::ownership::owned_container(p, &resource.address);
+    let container = ownership::owned_container(p, &resource.address);
     discarding(state, &resource.address, resource).is_some()
         || parent.map(|it| state.resource(it)).iter().chain(&container).any(takes_it_along)
 }

@@ -1,14 +1,14 @@
 //! What a resource that stays cannot do without, and so stays too.
 
-use quittance_ledger::{Place, kind};
+use quittance_ledger::{Place, fact, kind};
 use quittance_replay::{Resource, Standing};
 
 use super::{has_served_nobody, is_discarded, is_holder};
+use crate::context::{Freshness, Planner, Progress};
 use crate::kinds::object::{Live, Role, items, mentions};
 use crate::kinds::{helm_release, stack, stateful_set};
-use crate::observe::Freshness;
+use crate::ownership::{self, members};
 use crate::world::Sighting;
-use crate::{Planner, Progress, fact, members, ownership};
 
 /// Returns what stays by a promise, and is built on the AWS resource `used`. A person who waives a
 /// whole stack takes that one over, and nothing else.

@@ -1,6 +1,6 @@
 //! A change set of ours that landed on a stranger's placeholder. Any other goes with its stack.
 
-use super::Kind;
+use crate::context::Kind;
 
 pub(super) struct ChangeSet;
 

@@ -3,7 +3,7 @@
 use quittance_ledger::Address;
 use quittance_replay::{Resource, Step};
 
-use super::{Kind, Rank};
+use crate::context::{Kind, Rank};
 use crate::world::Request;
 
 pub(super) struct ChildRun;

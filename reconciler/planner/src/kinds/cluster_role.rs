@@ -1,11 +1,11 @@
 //! A ClusterRole. A controller gathers the rules of an aggregated one, and can make it again.
 
 use quittance_ledger::Tie;
+use quittance_ledger::fact::Flag;
 use quittance_replay::Resource;
 
-use super::Meaning;
 use super::object::ObjectKind;
-use crate::fact::Flag;
+use crate::context::Meaning;
 use crate::world::{Relation, Relative};
 
 /// An address names the kind like this.

@@ -1,7 +1,7 @@
 //! Databases and caches, of which CloudFormation can take a snapshot when it deletes them.
 
 use super::log_writer::LogWriter;
-use super::{Kind, Meaning};
+use crate::context::{Kind, Meaning};
 use crate::world::Relative;
 
 pub(super) const KINDS: [&str; 7] = [

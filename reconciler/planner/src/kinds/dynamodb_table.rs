@@ -1,6 +1,6 @@
 //! A DynamoDB table.
 
-use super::Kind;
+use crate::context::Kind;
 use crate::world::Sighting;
 
 /// An address names the kind like this.

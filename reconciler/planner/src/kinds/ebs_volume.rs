@@ -3,11 +3,8 @@
 use quittance_ledger::{ResourceId, Tie, fact};
 use quittance_replay::{Resource, Standing, State};
 
-use super::Kind;
-use crate::observe::Freshness;
-use crate::progress::all;
+use crate::context::{Freshness, Kind, Planner, Progress, all, masks, requests};
 use crate::world::{Cause, Query, Sighting, Target};
-use crate::{Planner, Progress, masks, requests};
 
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::Volume";

@@ -3,7 +3,7 @@
 use quittance_ledger::{Address, ClusterAccess, Place, Tie};
 use quittance_replay::State;
 
-use super::{Kind, Meaning};
+use crate::context::{Kind, Meaning};
 use crate::world::{Relation, Relative};
 
 /// An address names the kind like this.

@@ -4,9 +4,9 @@ use quittance_ledger::{Address, ResourceId};
 use quittance_replay::Resource;
 
 use super::object::ObjectKind;
+use crate::context::{Halt, Planner, Progress};
 use crate::ownership;
 use crate::world::{Cause, Query, Sighting};
-use crate::{Halt, Planner, Progress};
 
 /// Helm's storage drivers use these kinds.
 pub(super) const KINDS: [&str; 2] = ["Secret", "ConfigMap"];

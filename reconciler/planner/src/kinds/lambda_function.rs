@@ -2,7 +2,7 @@
 
 use quittance_ledger::Tie;
 
-use super::{Kind, Meaning};
+use crate::context::{Kind, Meaning};
 use crate::world::{Relation, Relative};
 
 /// An address names the kind like this.

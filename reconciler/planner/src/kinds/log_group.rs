@@ -1,6 +1,6 @@
 //! A CloudWatch log group.
 
-use super::Kind;
+use crate::context::Kind;
 
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::Logs::LogGroup";

@@ -2,7 +2,7 @@
 
 use quittance_ledger::Tie;
 
-use super::{Kind, Meaning};
+use crate::context::{Kind, Meaning};
 use crate::world::{Relation, Relative};
 
 /// `{}` stands for the physical id. A name that ends in a slash stands for all that start with it.

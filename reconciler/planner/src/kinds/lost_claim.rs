@@ -1,10 +1,9 @@
 //! Something that a lost event may have claimed. No read can find it, so only a waiver settles it.
 
-use quittance_ledger::Time;
+use quittance_ledger::{Time, fact};
 use quittance_replay::Resource;
 
-use super::Kind;
-use crate::{Halt, Planner, Progress, fact};
+use crate::context::{Halt, Kind, Planner, Progress};
 
 pub(super) struct LostClaim;
 

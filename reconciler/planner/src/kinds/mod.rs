@@ -3,37 +3,32 @@
 //! A kind without a file here has the trait's defaults: it is deleted once it is shown to be the
 //! run's, and none of its relatives becomes the run's.
 
-pub mod aliases;
-pub mod change_set;
-pub mod child_run;
-pub mod churn;
+mod change_set;
+mod child_run;
 pub mod cluster_role;
-pub mod database;
+mod database;
 pub mod dynamodb_table;
 pub mod ebs_volume;
 pub mod eks_cluster;
 pub mod helm_release;
-mod holders;
-pub mod indexed;
 pub mod job;
 pub mod lambda_function;
 pub mod log_group;
 pub mod log_writer;
-pub mod lost_claim;
+mod lost_claim;
 pub mod network_interface;
 pub mod object;
-pub mod open_claim;
+pub(crate) mod open_claim;
 pub mod processes;
 pub mod protected_stack;
 pub mod queue_api;
 pub mod queue_record;
-mod rules;
-pub mod scheduled_deletion;
+mod scheduled_deletion;
 pub mod security_group;
 pub mod service;
 pub mod stack;
 pub mod stateful_set;
-pub mod unseen;
+pub(crate) mod unseen;
 pub mod volume_claim;
 pub mod vpc;
 
@@ -42,7 +37,7 @@ use std::collections::BTreeMap;
 use quittance_ledger::{Address, Place, kind};
 use quittance_replay::State;
 
-pub use rules::{Blocker, Kind, Meaning, Rank, Reach};
+use crate::context::Kind;
 
 /// This holds the rules of every kind, by its name in an address.
 pub struct Kinds(BTreeMap<String, Box<dyn Kind>>);

@@ -1,6 +1,6 @@
 //! An EC2 network interface.
 
-use super::Kind;
+use crate::context::Kind;
 use crate::world::Sighting;
 
 /// An address names the kind like this.

@@ -2,21 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use quittance_ledger::fact::{Flag, Text};
 use quittance_ledger::{Address, StepKind, Tie};
 use quittance_replay::{Resource, State, Step};
 use serde_json::Value;
 
-use super::rules::PUT_THE_RUN_ID_IN;
-use super::{Kind, Meaning, Rank, holders};
-use crate::fact::{Flag, Text};
-use crate::world::{Relation, Relative, Request, Sighting};
-use crate::{Planner, Progress, shared};
+use super::stateful_set;
+use crate::context::{Kind, Meaning, PUT_THE_RUN_ID_IN, Planner, Progress, Rank};
+use crate::keeping::shared;
+use crate::world::{Relation, Relative, Request, Sighting, holders};
 
 /// An address names the kind that holds other objects like this.
 pub const NAMESPACE: &str = "Namespace";
 /// A custom resource has this name in its API's paths. No built-in kind has the fact.
 pub const PLURAL: Text = Text("plural");
-
 /// A pod controls it, so it is scratch space or a report about that pod, whatever its kind.
 pub const OF_A_POD: Flag = Flag("of_a_pod");
 
@@ -180,7 +179,7 @@ impl<T: ObjectKind> Kind for T {
             Role::Namespace => Some("all that is in it would go too"),
             Role::Definition => Some("every object of its kind would go too"),
             // The claims would stay as they are, so the new object would not be what its manifest says.
-            _ => super::stateful_set::CLAIM_TEMPLATES
+            _ => stateful_set::CLAIM_TEMPLATES
                 .of(object)
                 .next()
                 .map(|_| "its volume claims hold data"),

@@ -1,12 +1,14 @@
 //! A mark that one attempt hands to someone else, who may put it on anything.
 
+use quittance_ledger::fact::Flag;
 use quittance_ledger::{Address, Evidence, Place, Time, kind};
 use quittance_replay::{Resource, Stamp, State, Step};
 
-use super::{Kind, Rank, Reach, processes};
-use crate::fact::Flag;
-use crate::observe::Freshness;
-use crate::{Halt, Planner, Progress, claims, cleanup, scans};
+use super::processes;
+use crate::context::{Freshness, Halt, Kind, Planner, Progress, Rank, Reach};
+use crate::ownership::claims;
+use crate::scans;
+use crate::teardown::cleanup;
 
 /// The holder ended by itself, so none of its requests is still on its way.
 pub(crate) const HOLDER_ENDED: Flag = Flag("holder_ended");

@@ -3,9 +3,10 @@
 use quittance_ledger::{Address, Place, StepKind, Time, kind};
 use quittance_replay::{Resource, State, Step};
 
-use super::{Kind, Rank, open_claim};
+use super::open_claim;
+use crate::context::{Halt, Kind, Planner, Progress, Rank};
+use crate::teardown::removal;
 use crate::world::{Request, Sighting};
-use crate::{Halt, Planner, Progress, removal};
 
 /// The driver adds this to the sighting if the processes ran on another machine than this one.
 pub struct OnAnotherHost {

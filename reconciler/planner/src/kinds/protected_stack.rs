@@ -5,11 +5,10 @@
 use quittance_ledger::{Address, Evidence, Proof, Time, kind};
 use quittance_replay::{Resource, Standing};
 
-use super::Kind;
-use crate::observe::Freshness;
-use crate::progress::{all, at_rest};
+use crate::context::{Freshness, Halt, Kind, Planner, Progress, all, at_rest, masks};
+use crate::ownership;
+use crate::teardown::{recheck, removal};
 use crate::world::{Absence, Cause, Query, Sighting};
-use crate::{Halt, Planner, Progress, masks, ownership, recheck, removal};
 
 /// Asks for a digest of each part of the stack at this address. A missing stack has no parts.
 #[derive(Debug)]

@@ -5,21 +5,21 @@
 
 use std::sync::Arc;
 
+use quittance_ledger::fact::Flag;
 use quittance_ledger::{Operation, Time};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::open_claim;
-use crate::fact::Flag;
-use crate::requests::{not_refused, send};
+use crate::context::requests::{not_refused, send};
+use crate::context::{Halt, Planner, Progress};
+use crate::ownership::claims;
 use crate::steps::{self, Work};
 use crate::world::{HttpCall, Request, Sighting};
-use crate::{Halt, Planner, Progress, claims};
 
 /// The record is submitted through the API.
 pub const SUBMITS: Flag = Flag("api_submits");
 /// The run file has a request that cancels the record.
 pub const CANCELS: Flag = Flag("api_cancels");
-
 const CANNOT_TELL: &str =
     "a record without the run's marks has its key, and the reply to the submission was lost";
 

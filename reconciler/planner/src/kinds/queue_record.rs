@@ -1,15 +1,16 @@
 //! A record in a job queue. It only goes once it is known what work came of it, and that is gone.
 
+use quittance_ledger::fact::{Parsed, Text};
 use quittance_ledger::{Address, Operation, Origin, Place, Tie, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
-use super::{Kind, Rank, Reach, job, queue_api};
-use crate::fact::{Parsed, Text};
-use crate::observe::Freshness;
-use crate::progress::all;
-use crate::requests::{not_refused, send, sent_since};
+use super::{job, queue_api};
+use crate::context::requests::{not_refused, send, sent_since};
+use crate::context::{Freshness, Halt, Kind, Planner, Progress, Rank, Reach, all};
+use crate::ownership::{self, claims};
+use crate::scans;
+use crate::teardown::removal;
 use crate::world::{Request, Sighting};
-use crate::{Halt, Planner, Progress, claims, ownership, removal, scans};
 
 /// This holds the record's table, key and attribute names, as JSON.
 pub const SHAPE: Text = Text("shape");

@@ -1,6 +1,6 @@
 //! Keys and secrets, whose deletion is only scheduled, and can be cancelled until its date.
 
-use super::Kind;
+use crate::context::Kind;
 
 pub(super) const KINDS: [&str; 2] = ["AWS::KMS::Key", "AWS::SecretsManager::Secret"];
 

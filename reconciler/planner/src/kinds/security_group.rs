@@ -1,7 +1,7 @@
 //! A security group, which cannot be deleted while an interface is in it.
 
-use super::network_interface::Detail as Interface;
-use super::{Kind, Meaning};
+use super::network_interface::Detail;
+use crate::context::{Kind, Meaning};
 use crate::world::Relative;
 
 /// An address names the kind like this.
@@ -12,8 +12,8 @@ pub(super) struct SecurityGroup;
 impl Kind for SecurityGroup {
     fn meaning(&self, relative: &Relative) -> Meaning {
         match relative.sighting.detail() {
-            Some(Interface { managed: true, .. }) => Meaning::Wait,
-            Some(Interface { attached: true, .. }) => Meaning::Ignore,
+            Some(Detail { managed: true, .. }) => Meaning::Wait,
+            Some(Detail { attached: true, .. }) => Meaning::Ignore,
             // Being in our group does not make an interface ours, as being in our VPC does.
             _ => Meaning::by_default(relative.relation),
         }

@@ -3,11 +3,11 @@
 use quittance_ledger::{Address, Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use super::Meaning;
 use super::object::{NAMESPACE, ObjectKind, namespace_of};
-use crate::progress::{all, at_rest};
+use crate::context::{Halt, Meaning, Planner, Progress, all, at_rest};
+use crate::ownership;
+use crate::teardown::recheck;
 use crate::world::{Cause, Class, Query, Relation, Relative, Sighting};
-use crate::{Halt, Planner, Progress, ownership, recheck};
 
 /// An address names the kind like this.
 pub const KIND: &str = "Service";

@@ -6,16 +6,15 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use quittance_ledger::fact::{self, Flag, List, Text};
 use quittance_ledger::{
-    Address, Answer, Evidence, Operation, Origin, Outcome, ResourceId, Tie, Time, fact, kind,
+    Address, Answer, Evidence, Operation, Origin, Outcome, ResourceId, Tie, Time, kind,
 };
 use quittance_replay::{Preparation, Resource, State, Step};
 
-use super::{Kind, Meaning, Rank};
-use crate::fact::{Flag, List, Text};
-use crate::observe::Freshness;
+use crate::context::{Freshness, Halt, Kind, Meaning, Planner, Progress, Rank, requests};
+use crate::ownership::{self, claims};
 use crate::world::{Cause, Marks, Phase, Query, Relation, Relative, Request, Sighting, Target};
-use crate::{Halt, Planner, Progress, claims, ownership, requests};
 
 /// The stack's software writes parameters below these paths.
 pub const SSM_PATHS: List = List::lines("ssm_paths");
@@ -33,7 +32,6 @@ pub const DELETION_ROLE: Text = Text("deletion_role");
 pub const MAY_ABANDON: Flag = Flag("may_abandon");
 /// The members with these logical ids were abandoned.
 pub const ABANDONED: List = List::words("abandoned");
-
 /// The stack imports these outputs of the one that it is a relative of.
 pub const IMPORTS: List = List::words("imports");
 /// The name of every change set of ours starts with this.

@@ -1,14 +1,13 @@
 //! A StatefulSet. Its volume claims are named after it, have no owner reference, and outlive it.
 
+use quittance_ledger::fact::List;
 use quittance_ledger::{Address, Tie};
 use quittance_replay::Resource;
 
-use super::Meaning;
 use super::object::{Live, ObjectKind};
 use super::volume_claim::{self, HasVolumes};
-use crate::fact::List;
+use crate::context::{Meaning, Planner, Progress};
 use crate::world::{Relation, Relative, Sighting};
-use crate::{Planner, Progress};
 
 /// An address names the kind like this.
 pub const KIND: &str = "StatefulSet.apps";
@@ -16,7 +15,6 @@ pub const KIND: &str = "StatefulSet.apps";
 pub const CLAIM_TEMPLATES: List = List::words("claim_templates");
 /// Its controller puts these labels, as `key=value`, on each claim that it makes.
 pub const CLAIM_LABELS: List = List::words("claim_labels");
-
 /// Its pods read the Secrets of these names.
 pub const SECRETS: List = List::words("secrets");
 

@@ -1,13 +1,14 @@
 //! What a command may have left where no read can find it. Each keeps the verdict `unproven`.
 
-use quittance_ledger::{Address, Place, Proof, Time, kind};
+use quittance_ledger::{Address, Place, Proof, Time, fact, kind};
 use quittance_replay::{Resource, Standing, State, Step, shell_word};
 
-use super::{Kind, processes};
-use crate::progress::all;
+use super::processes;
+use crate::context::{Halt, Kind, Planner, Progress, all};
+use crate::ownership;
 use crate::steps::command::WENT_AROUND;
+use crate::teardown::{cleanup, removal};
 use crate::world::{Absence, Sighting};
-use crate::{Halt, Planner, Progress, cleanup, fact, ownership, removal};
 
 fn address(name: String) -> Address {
     Address::new(kind::UNSEEN, &Place::Ledger, name)

@@ -4,10 +4,10 @@
 use quittance_ledger::{Address, ResourceId, Tie};
 use quittance_replay::Resource;
 
-use super::Meaning;
 use super::object::ObjectKind;
+use crate::context::{Halt, Meaning, Planner, Progress};
+use crate::ownership;
 use crate::world::{Cause, Query, Relative, Sighting};
-use crate::{Halt, Planner, Progress, ownership};
 
 /// An address names the kind like this.
 pub const KIND: &str = "PersistentVolumeClaim";

@@ -2,8 +2,8 @@
 
 use quittance_ledger::Tie;
 
-use super::network_interface::Detail as Interface;
-use super::{Kind, Meaning};
+use super::network_interface::Detail;
+use crate::context::{Kind, Meaning};
 use crate::world::Relative;
 
 /// An address names the kind like this.
@@ -14,11 +14,11 @@ pub(super) struct Vpc;
 impl Kind for Vpc {
     fn meaning(&self, relative: &Relative) -> Meaning {
         match relative.sighting.detail() {
-            Some(Interface { managed: true, .. }) => Meaning::Wait,
+            Some(Detail { managed: true, .. }) => Meaning::Wait,
             // It goes the way of its instance, which is a relative too.
-            Some(Interface { attached: true, .. }) => Meaning::Ignore,
+            Some(Detail { attached: true, .. }) => Meaning::Ignore,
             // Network plugins leak these, and they hold nothing.
-            Some(Interface { .. }) => Meaning::Own(Tie::Inside),
+            Some(Detail { .. }) => Meaning::Own(Tie::Inside),
             None => Meaning::by_default(relative.relation),
         }
     }

@@ -8,11 +8,14 @@ use quittance_replay::{Resource, State};
 
 pub(crate) use self::decision::left_by_dropped_commands;
 pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
 use crate::kinds::open_claim;
-use crate::observe::Freshness;
-use crate::progress::{all, at_rest};
+use crate::ownership::claims;
+use crate::proof::comeback;
+use crate::scans::{self, findings};
+use crate::steps::{self, approval};
+use crate::teardown::removal;
 use crate::world::{Inventory, Sighting};
-use crate::{Halt, Planner, Progress, approval, claims, comeback, findings, removal, scans, steps};
 
 /// Records what goes and what moves. From then on, the pruning needs no run file.
 pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {

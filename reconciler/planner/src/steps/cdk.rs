@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Origin};
+use quittance_ledger::{Address, Evidence, Origin, fact};
 use quittance_replay::Step;
 
-use super::StepRules;
+use super::approval::Details;
 use super::command::{self, CommandWork};
 use super::stack::{self, StackWork};
-use crate::approval::Details;
-use crate::progress::all;
+use super::{StepRules, attempts};
+use crate::context::{Halt, Planner, Progress, all};
+use crate::keeping::keep;
+use crate::ownership;
+use crate::teardown::removal;
 use crate::world::{Marks, Sighting};
-use crate::{Halt, Planner, Progress, attempts, fact, keep, ownership, removal};
 
 /// A `cdk` step is to do this.
 #[derive(Debug, Default)]

@@ -7,11 +7,10 @@ use quittance_ledger::{Event, Evidence, Outcome, Place, StepId};
 use quittance_replay::Step;
 use serde_json::Value;
 
-use super::StepRules;
-use crate::approval::{Details, detail, each, headers};
-use crate::observe::Freshness;
+use super::approval::{Details, detail, each, headers};
+use super::{StepRules, attempts};
+use crate::context::{Freshness, Planner, Progress};
 use crate::world::{Cause, Query};
-use crate::{Planner, Progress, attempts};
 
 /// A `check` step is to do this.
 #[derive(Debug)]

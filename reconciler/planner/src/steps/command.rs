@@ -7,19 +7,20 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome, fact};
+use quittance_ledger::fact::{self, Family, Flag, List, Parsed, Text};
+use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome};
 use quittance_replay::{Resource, Standing, Step};
 
-use super::StepRules;
-use crate::approval::{Details, SCRIPT_DETAIL, detail, each};
-use crate::fact::{Family, Flag, List, Parsed, Text};
+use super::approval::{Details, SCRIPT_DETAIL, detail, each};
+use super::{StepRules, attempts};
+use crate::context::{Freshness, Halt, Planner, Progress, at_rest, requests};
+use crate::data::contents;
 use crate::kinds::{open_claim, processes};
-use crate::observe::Freshness;
-use crate::progress::at_rest;
+use crate::ownership::claims;
+use crate::pruning::left_by_dropped_commands;
+use crate::teardown::removal;
 use crate::world::{Marks, Request, Sighting};
-use crate::{
-    Halt, Planner, Progress, attempts, claims, data, pruning, removal, requests, scans, tracking,
-};
+use crate::{scans, tracking};
 
 /// By name, these are the outputs that the command wrote.
 pub const OUTPUT: Family = Family("output.");
@@ -125,7 +126,7 @@ impl StepRules for Arc<CommandWork> {
                 .as_ref()
                 .filter(|it| it.operation == Operation::Run)
                 .map(|it| it.sent.at);
-            at_rest(data::contents::note_work_of(p, claim, started, ended))?;
+            at_rest(contents::note_work_of(p, claim, started, ended))?;
         }
         if let Some(failure) = fact::FAILURE.of(ran) {
             return Err(Halt::Failed(failure.into()));
@@ -178,7 +179,7 @@ pub(super) fn run<'a>(
         facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);
-        let watched = pruning::left_by_dropped_commands(p.state, step);
+        let watched = left_by_dropped_commands(p.state, step);
         let command = Arc::new(CommandWork {
             watched,
             handed_out: open_claim::nonces(p.state, step),

@@ -10,11 +10,11 @@ use quittance_replay::{Resource, State, Step};
 use serde_json::Value;
 
 use super::kubernetes::{MANIFEST_DIGEST, ObjectWork};
+use crate::context::{Freshness, Planner, Progress};
 use crate::kinds::object::{Live, Role, items};
 use crate::kinds::stateful_set;
-use crate::observe::Freshness;
 use crate::world::{Cause, Query, Sighting};
-use crate::{Planner, Progress, data, ownership, pruning};
+use crate::{data, ownership, pruning};
 
 /// The field manager under which Quittance writes.
 pub const MANAGER: &str = "quittance";

@@ -5,10 +5,12 @@
 use quittance_ledger::{Evidence, Outcome};
 use quittance_replay::Step;
 
+use super::attempts;
+use crate::context::{Freshness, Halt, Planner, Progress, at_rest};
+use crate::data::contents;
 use crate::kinds::open_claim;
-use crate::observe::Freshness;
-use crate::progress::at_rest;
-use crate::{Halt, Planner, Progress, Stop, attempts, data, proof, scans};
+use crate::plan::Stop;
+use crate::{proof, scans};
 
 pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress<Stop> {
     let attached = p.state.attached;
@@ -32,7 +34,7 @@ pub(crate) fn finish(p: &mut Planner, step: &Step, outcome: Outcome) -> Progress
     let progress = open_claim::claim(p, step).and_then(|claim| {
         p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
         at_rest(scans::sweep(p, Freshness::after(p.state.attached)))?;
-        at_rest(data::contents::note_work_of(p, claim, None, p.state.attached))?;
+        at_rest(contents::note_work_of(p, claim, None, p.state.attached))?;
         let reason = if outcome == Outcome::Passed { "" } else { "the engine said so" };
         attempts::finish(p, step, outcome, reason, Evidence::new())
     });

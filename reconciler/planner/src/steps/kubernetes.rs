@@ -3,21 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use quittance_ledger::fact::{self, Parsed};
 use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId, StepKind};
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
+use super::approval::{Details, detail};
 use super::step_attempt::StepAttempt;
-use super::{StepRules, drift, slots};
-use crate::approval::{Details, detail};
-use crate::claims::{self, still_there};
-use crate::fact::Parsed;
+use super::{StepRules, drift, reuse, slots};
+use crate::context::requests::{not_refused, send, sent_since, target};
+use crate::context::{Freshness, Halt, Planner, Progress, all};
+use crate::keeping::shared;
 use crate::kinds::object::Role;
-use crate::observe::Freshness;
-use crate::progress::all;
-use crate::requests::{not_refused, send, sent_since, target};
+use crate::ownership::claims::{self, still_there};
 use crate::world::{Cause, Marks, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
-use crate::{Halt, Planner, Progress, fact, reuse, shared};
 
 /// A custom resource's controller gets this long to say that the resource is not ready.
 const FIRST_WORD: Duration = Duration::from_secs(5);
@@ -26,6 +25,7 @@ const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
 /// An environment's objects have the digest of their manifest under this annotation. It is not in
 /// the ledger, where it would let a reader try guesses at the secrets in a manifest.
 pub const MANIFEST_DIGEST: &str = "quittance/manifest";
+
 static NO_FACTS: Evidence = Evidence::new();
 
 /// A `kubernetes` step is to do this.

@@ -1,13 +1,16 @@
 //! How each kind of step advances, given its work.
 
+pub(crate) mod approval;
+pub(crate) mod attempts;
 pub mod cdk;
-mod change_set;
 pub mod check;
 pub mod command;
 pub mod drift;
 pub(crate) mod external;
+mod fence;
 pub mod kubernetes;
 pub mod queue;
+pub mod reuse;
 pub mod slots;
 pub mod stack;
 mod stack_update;
@@ -16,14 +19,14 @@ mod step_attempt;
 use std::sync::Arc;
 
 use quittance_ledger::{Address, Evidence, Rules, StepId};
-use quittance_replay::{Resource, Stamp, State, Step};
+use quittance_replay::{Outputs, Resource, Stamp, State, Step};
 use serde_json::Value;
 
-use crate::approval::Details;
+use self::approval::Details;
+use crate::context::{Freshness, Planner, Progress};
 use crate::kinds::open_claim;
-use crate::observe::Freshness;
-use crate::world::{Cause, Marks, Outputs, Query};
-use crate::{Planner, Progress, claims};
+use crate::ownership::claims;
+use crate::world::{Cause, Marks, Query};
 
 /// The work of each kind of step implements this.
 pub trait StepRules {

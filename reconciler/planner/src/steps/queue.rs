@@ -5,13 +5,14 @@ use std::sync::Arc;
 use quittance_ledger::{Address, Evidence, evidence};
 use quittance_replay::{Resource, Standing, Step};
 
-use super::{Creation, StepRules};
-use crate::approval::{Details, detail, headers};
+use super::approval::{Details, detail, headers};
+use super::{Creation, StepRules, reuse};
+use crate::context::{Freshness, Halt, Planner, Progress};
+use crate::keeping::keep;
 use crate::kinds::queue_api;
 use crate::kinds::queue_record::{self, Stage};
-use crate::observe::Freshness;
+use crate::ownership::claims;
 use crate::world::HttpCall;
-use crate::{Halt, Planner, Progress, claims, keep, reuse};
 
 /// A `queue` step is to do this.
 #[derive(Debug)]

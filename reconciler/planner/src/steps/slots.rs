@@ -3,15 +3,16 @@
 
 use std::collections::BTreeSet;
 
+use quittance_ledger::fact;
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
 use super::kubernetes::ObjectWork;
+use super::reuse;
+use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::kinds::object::{Live, items};
 use crate::kinds::service;
-use crate::observe::Freshness;
-use crate::progress::all;
-use crate::{Halt, Planner, Progress, fact, ownership, pruning, reuse};
+use crate::{ownership, pruning};
 
 /// Lists the slots that an object of `kind` has, or that its manifest asks for.
 pub fn of(kind: &str, object: &Value) -> BTreeSet<String> {

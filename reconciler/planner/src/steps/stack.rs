@@ -3,22 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quittance_ledger::fact::{self, Flag, List, Parsed, Policy, Text};
 use quittance_ledger::{Address, Answer, Change, ChangeSet, Event, Evidence, Operation, digest};
 use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
 use serde_json::json;
 
-pub use super::change_set::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use super::approval::{self, Details, HIDDEN, detail, each};
 use super::step_attempt::StepAttempt;
-use super::{Creation, StepRules, stack_update};
-use crate::approval::{self, Details, HIDDEN, detail, each};
-use crate::fact::{Flag, List, Parsed, Policy, Text};
+use super::{Creation, StepRules, reuse, stack_update};
+use crate::context::requests::{not_refused, send, sent_since, target};
+use crate::context::{Freshness, Halt, Planner, Progress, all};
+use crate::keeping::keep;
 use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
-use crate::observe::Freshness;
-use crate::ownership::is_ours;
-use crate::progress::all;
-use crate::requests::{not_refused, send, sent_since, target};
-use crate::world::{Phase, Request, Sighting};
-use crate::{Halt, Planner, Progress, claims, fact, keep, members, recheck, reuse};
+use crate::ownership::{claims, is_ours, members};
+use crate::teardown::recheck;
+use crate::world::{ChangeSetPhase, ChangeSetView, Phase, ReadChangeSet, Request, Sighting};
 
 /// The run has given the stack notification ARNs, so an update without any takes them off.
 pub const NOTIFIES: Flag = Flag("notifies");

@@ -1,16 +1,19 @@
 //! What must hold before a stack is updated, and the settings that no change set carries.
 
+use quittance_ledger::fact::{self, Text};
 use quittance_ledger::{Answer, Change, Operation, digest};
 use quittance_replay::{Preparation, Resource, Standing, Step};
 
-use super::stack::{ChangeSetView, StackWork};
-use crate::data::{self, Along, Scope};
-use crate::fact::Text;
+use super::reuse;
+use super::stack::StackWork;
+use crate::context::requests::{not_refused, send, sent_since};
+use crate::context::{Halt, Planner, Progress, all};
+use crate::data::{self, Along, Scope, members_along};
+use crate::keeping::keep;
 use crate::kinds::stack::{self, IMPORTS};
-use crate::progress::all;
-use crate::requests::{not_refused, send, sent_since};
-use crate::world::{Relation, Request, Sighting};
-use crate::{Halt, Planner, Progress, fact, keep, members, ownership, pruning, reuse};
+use crate::ownership::{self, members};
+use crate::pruning;
+use crate::world::{ChangeSetView, Relation, Request, Sighting};
 
 /// The digest of the policy that the run last set on the stack, and the attempt that set it.
 const POLICY: Text = Text("stack_policy");
@@ -83,7 +86,7 @@ fn find_losses<'a, 'v>(
         let is_lost =
             change.action == "Remove" || matches!(&*change.replacement, "True" | "Conditional");
         if is_lost || view.unexplained.contains(&change.logical_id) {
-            let along = data::members_along(p, stack, Scope::Data, &goes)?;
+            let along = members_along(p, stack, Scope::Data, &goes)?;
             losses.extend(along.into_iter().map(|member| (member, change)));
         } else if let Some(nested) =
             members::nested(p, stack).find(|it| fact::LOGICAL_ID.of(*it) == Some(id))

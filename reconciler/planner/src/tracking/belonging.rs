@@ -4,10 +4,11 @@ use quittance_ledger::{Origin, Tie};
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::{Case, deletion};
-use crate::observe::Freshness;
-use crate::progress::all;
+use crate::context::{Freshness, Halt, Planner, Progress, all};
+use crate::ownership::{self, dependants, derivation};
+use crate::scans::findings;
+use crate::teardown::recheck;
 use crate::world::{ReadAddress, Sighting, Verb};
-use crate::{Halt, Planner, Progress, dependants, derivation, findings, ownership, recheck};
 
 /// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
 pub(super) fn owned_record<'a>(

@@ -4,14 +4,14 @@ use quittance_ledger::{Operation, Tie};
 use quittance_replay::{Resource, Standing};
 
 use super::Case;
-use crate::data::{self, Scope};
-use crate::kinds::Meaning;
+use crate::context::requests::quiet_from;
+use crate::context::{Freshness, Halt, Meaning, Planner, Progress, all};
+use crate::data::{Scope, contents, taken_along};
+use crate::keeping::{keep, shared};
 use crate::kinds::object::may_have_lasting_dependants;
-use crate::observe::Freshness;
-use crate::progress::all;
-use crate::requests::quiet_from;
+use crate::ownership::{self, dependants, derivation};
+use crate::teardown::removal;
 use crate::world::Sighting;
-use crate::{Halt, Planner, Progress, dependants, derivation, keep, ownership, removal, shared};
 
 /// Applies the guards that our own deletions have, and records the object's dependants while they
 /// still name it. The tool may ask for them to be orphaned.
@@ -55,9 +55,9 @@ fn guard<'a>(
     let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
     traced?;
     // What a tool deletes of the run's own data is its user's decision, but a promise is not.
-    let along = data::taken_along(p, object, sighting, Scope::Promises)?;
-    if let Some(why) = keep::broken_promise(p, object, &along)
-        .or_else(|| data::contents::of_another_run(p, &along))
+    let along = taken_along(p, object, sighting, Scope::Promises)?;
+    if let Some(why) =
+        keep::broken_promise(p, object, &along).or_else(|| contents::of_another_run(p, &along))
     {
         return Err(Halt::Failed(why));
     }

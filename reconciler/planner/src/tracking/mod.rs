@@ -1,6 +1,6 @@
 //! The requests of tracked commands. Each is passed on under an intent, or turned down.
 
-mod belonging;
+pub(crate) mod belonging;
 mod deletion;
 
 use std::sync::Arc;
@@ -9,14 +9,13 @@ use foldhash::HashSet;
 use quittance_ledger::{Address, Event, Evidence, Operation, Place};
 use quittance_replay::{Resource, Stamp, Standing, Step};
 
-pub(crate) use self::belonging::derive_from_objects;
+use crate::context::requests::{order, quiet_from};
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
+use crate::keeping::shared::{self, Write};
 use crate::kinds::unseen;
-use crate::observe::Freshness;
-use crate::progress::{all, at_rest};
-use crate::requests::{order, quiet_from};
-use crate::shared::{self, Write};
+use crate::ownership::{self, claims};
+use crate::teardown::removal;
 use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
-use crate::{Halt, Planner, Progress, claims, ownership, removal};
 
 /// This is one request while it is being decided.
 struct Case<'a> {

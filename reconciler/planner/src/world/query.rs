@@ -2,11 +2,10 @@
 
 use std::hash::Hash;
 
-use quittance_ledger::{Address, ClusterPin, Evidence, Place, ResourceId, StepId, Time};
-pub use quittance_replay::Outputs;
+use quittance_ledger::{Address, ClusterPin, Evidence, Place, ResourceId, StepId, Time, fact};
+use quittance_replay::Outputs;
 
 use super::{Cause, Presence, Relative, Target};
-use crate::fact;
 
 /// A query reads the world and changes nothing. Its type names its answer.
 pub trait Query: Send + Sync + 'static {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Evidence, Operation, digest, evidence, fact};
+use quittance_ledger::fact::{self, Pair};
+use quittance_ledger::{Evidence, Operation, digest, evidence};
 use serde_json::Value;
 
 use super::{Marks, Relay, Sighting};
-use crate::fact::Pair;
 use crate::steps::command::CommandWork;
 use crate::steps::stack::StackWork;
 

@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Proof, Time, fact};
+use quittance_ledger::fact::{self, HasFacts, Pair};
+use quittance_ledger::{Address, Evidence, Proof, Time};
 
 use super::Cause;
-use crate::fact::{HasFacts, Pair};
 
 /// Marks say which run and which of its claims made a resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

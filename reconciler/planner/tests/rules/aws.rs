@@ -1,14 +1,15 @@
 //! The rules of the AWS types other than stacks and queue records.
 
+use quittance_ledger::fact;
 use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{ClusterAccess, Origin, ResourceId, Tie};
-use quittance_planner::kinds::aliases::is_alias;
+use quittance_planner::Goal;
 use quittance_planner::kinds::{
     dynamodb_table, ebs_volume, eks_cluster, lambda_function, network_interface, security_group,
     vpc,
 };
+use quittance_planner::ownership::aliases::is_alias;
 use quittance_planner::world::*;
-use quittance_planner::{Goal, fact};
 
 use crate::story::*;
 

@@ -1,8 +1,8 @@
 //! When a resource's life ended, and what that makes of things that came later.
 
+use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Answer, Event, Operation, Origin, Tie, kind};
 use quittance_planner::Goal;
-use quittance_planner::fact::{self, Policy};
 use quittance_planner::kinds::{lambda_function, log_group, stateful_set};
 use quittance_planner::world::*;
 

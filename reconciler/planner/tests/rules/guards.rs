@@ -1,9 +1,10 @@
 //! What holds for every kind, including one that has no rules of its own.
 
+use quittance_ledger::fact;
 use quittance_ledger::{Answer, Operation, Tie, kind};
-use quittance_planner::kinds::{Kind, Meaning};
+use quittance_planner::Goal;
+use quittance_planner::context::{Kind, Meaning};
 use quittance_planner::world::*;
-use quittance_planner::{Goal, fact};
 
 use crate::story::*;
 

@@ -1,13 +1,13 @@
 //! What becomes of a stack's members.
 
+use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{Origin, ResourceId, Tie};
-use quittance_planner::fact::{self, Policy};
-use quittance_planner::kinds::indexed::is_arn_of;
-use quittance_planner::snapshots::ListSnapshots;
+use quittance_planner::evidence::indexed::is_arn_of;
+use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::steps::Work;
-use quittance_planner::steps::stack::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 use quittance_planner::world::*;
+use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 
 use crate::stack::built;
 use crate::steps::stack_work;

@@ -1,9 +1,10 @@
 //! Teardowns of several steps, partial ones, and deletions that take their time.
 
 use quittance_ledger::StepKind::Stack;
+use quittance_ledger::fact;
 use quittance_ledger::{Answer, Event, Operation, Origin, Outcome, Tie, kind};
+use quittance_planner::Goal;
 use quittance_planner::world::*;
-use quittance_planner::{Goal, fact};
 
 use crate::story::*;
 

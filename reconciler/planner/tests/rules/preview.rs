@@ -1,7 +1,7 @@
 //! `plan` and `teardown --dry-run` say what the loop then does.
 
+use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::stored::StepSpec;
-use quittance_planner::fact::{self, Policy};
 use quittance_planner::kinds::stack::Detail;
 use quittance_planner::preview::{Action, DeclaredMember, declared_fate};
 

@@ -1,14 +1,16 @@
 //! What a revision that has passed drops, keeps, or hands to another step.
 
 use quittance_ledger::StepKind::{Command, Kubernetes, Stack};
+use quittance_ledger::fact;
 use quittance_ledger::*;
+use quittance_planner::Goal;
 use quittance_planner::kinds::eks_cluster;
 use quittance_planner::kinds::stack::SSM_PATHS;
+use quittance_planner::plan;
 use quittance_planner::pruning::{Decision, Wanted, decide, declares, sits_out};
 use quittance_planner::steps::Work;
 use quittance_planner::steps::command::CommandWork;
 use quittance_planner::world::*;
-use quittance_planner::{fact, plan};
 
 use crate::members::bucket;
 use crate::stack::built;
@@ -191,7 +193,7 @@ fn a_pruning_ends_although_a_dependant_turns_up_under_what_an_earlier_one_left()
         Actor { purpose: Purpose::Waive, host: "here".into(), key: None, details: Evidence::new() };
     story.append(Event::Attached(actor.into()));
     story.append(Event::Waived { resource, reason, name, ticket, signature: None });
-    story.attach(quittance_planner::Goal::Run);
+    story.attach(Goal::Run);
     revise(&mut story, &[0], |_| {}).start(0).work(applying(&[])).finish(Outcome::Passed);
     story.expect(&["Dropped", "PruningStarted", "Pruned"]);
     story.found(Origin::Derived { parent: resource, tie: Tie::Dependant }, thing("Pod", "ns/p"));

@@ -1,10 +1,11 @@
 //! The rules of what a run itself brings about: open claims, processes, child runs and the like.
 
+use quittance_ledger::fact;
 use quittance_ledger::{Event, Origin, Outcome, StepKind, evidence, kind};
+use quittance_planner::Goal;
 use quittance_planner::kinds::processes::OnAnotherHost;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
 use quittance_planner::world::*;
-use quittance_planner::{Goal, fact};
 
 use crate::story::*;
 

@@ -1,10 +1,10 @@
 //! What a scan makes of the things that it lists.
 
+use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Event, Evidence, Place, StepKind, Time, evidence, kind};
-use quittance_planner::fact::Policy;
-use quittance_planner::snapshots::ListSnapshots;
+use quittance_planner::Goal;
+use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::world::*;
-use quittance_planner::{Goal, fact};
 
 use crate::members::{member, stack_with};
 use crate::story::*;

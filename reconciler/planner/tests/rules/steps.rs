@@ -13,11 +13,10 @@ use quittance_planner::steps::check::{Assessment, CheckWork, ReadBack, Source};
 use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, OUTPUT};
 use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
 use quittance_planner::steps::queue::QueueWork;
-use quittance_planner::steps::stack::{
-    ChangeSetPhase, ChangeSetView, ReadChangeSet, StackWork, Template,
-};
+use quittance_planner::steps::stack::{StackWork, Template};
 use quittance_planner::steps::{Creation, Work};
 use quittance_planner::world::*;
+use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 
 use crate::queue_record::{JOB, record};
 use crate::stack::{OURS, built, placeholder};

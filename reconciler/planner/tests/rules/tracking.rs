@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use quittance_ledger::fact;
 use quittance_ledger::stored::StepOptions;
 use quittance_ledger::{Answer, Event, Operation, ResourceId, StepKind, kind};
-use quittance_planner::fact;
 use quittance_planner::kinds::{stateful_set, volume_claim};
 use quittance_planner::world::*;
 

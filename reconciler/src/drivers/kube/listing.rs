@@ -8,6 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::Selector;
 use kube::core::params::ListParams;
 use quittance_ledger::{Evidence, Proof};
+use quittance_planner::context::masks;
 use quittance_planner::kinds::object::{PLURAL, Role};
 use serde_json::Value;
 
@@ -128,7 +129,7 @@ impl Cluster {
         targets: &[Target],
     ) -> Result<Vec<Presence>, Fault> {
         targets.iter().try_for_each(|target| self.confine(target.address.namespace()))?;
-        if targets.iter().any(|target| quittance_planner::masks::is_masked(&target.address.name)) {
+        if targets.iter().any(|target| masks::is_masked(&target.address.name)) {
             return Err(Fault::invalid(
                 "an object of its kind has a secret in its name, which was not recorded",
             ));

@@ -30,11 +30,12 @@ mod writes;
 use std::sync::Arc;
 use std::time::Duration;
 
+use quittance_ledger::fact::Text;
 use quittance_ledger::{Address, Place, Time};
-use quittance_planner::fact::Text;
+use quittance_planner::kinds::cluster_role;
 use quittance_planner::kinds::object::{Live, OF_A_POD, PLURAL, items};
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
-use quittance_planner::kinds::{churn, cluster_role, stateful_set};
+use quittance_planner::kinds::stateful_set::{self, CLAIM_TEMPLATES};
+use quittance_planner::scans::churn;
 use quittance_planner::steps::drift::MANAGER;
 use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
 use serde_json::Value;

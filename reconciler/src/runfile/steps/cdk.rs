@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use quittance_ledger::fact;
 use quittance_ledger::{Address, Evidence, Place, StepDefinition, StepKind, kind};
-use quittance_planner::fact;
 use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_OPTIONS};
 use quittance_planner::steps::Work;
 use quittance_planner::steps::cdk::CdkWork;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use quittance_ledger::{Address, Place, Rules, StepDefinition, StepKind, digest};
-use quittance_planner::shared;
+use quittance_planner::keeping::shared;
 use quittance_planner::steps::Work;
 use quittance_planner::steps::kubernetes::{KubernetesWork, MANIFEST_DIGEST, ObjectWork, Turn};
 use schemars::JsonSchema;

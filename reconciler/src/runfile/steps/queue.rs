@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quittance_ledger::fact;
 use quittance_ledger::{Address, Place, StepDefinition, StepKind, evidence, kind};
-use quittance_planner::fact;
 use quittance_planner::kinds::queue_api;
 use quittance_planner::kinds::queue_record::SHAPE;
 use quittance_planner::steps::queue::QueueWork;

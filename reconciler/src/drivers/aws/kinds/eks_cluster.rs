@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use aws_sdk_eks::Client;
 use aws_sdk_eks::operation::RequestId;
 use aws_sdk_eks::types::{Cluster, ClusterStatus};
-use quittance_planner::fact::Text;
+use quittance_ledger::fact::Text;
 use quittance_planner::kinds::eks_cluster::KIND;
 
 use super::ec2::Ec2;

@@ -5,7 +5,7 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
 use aws_sdk_s3::operation::RequestId;
 use aws_sdk_s3::primitives::ByteStream;
-use quittance_planner::fact::Text;
+use quittance_ledger::fact::Text;
 use serde_json::Value;
 
 use super::{Driver, unsupported};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_sdk_cloudformation::types::StackEvent;
 use futures::future::join_all;
 use quittance_ledger::Proof;
-use quittance_planner::kinds::indexed::is_arn_of;
+use quittance_planner::evidence::indexed::is_arn_of;
 
 use super::arn_types::type_of;
 use super::indexes::Candidate;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
+use quittance_ledger::fact::{Millis, Policy};
 use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::fact::{Millis, Policy};
 use quittance_planner::kinds::log_writer;
 use quittance_planner::kinds::stack::{IMPORTS, SSM_PATHS};
 

@@ -3,8 +3,8 @@
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackStatus};
 use quittance_ledger::{Address, Time, kind};
-use quittance_planner::kinds::aliases::is_alias;
-use quittance_planner::kinds::indexed::is_arn_of;
+use quittance_planner::evidence::indexed::is_arn_of;
+use quittance_planner::ownership::aliases::is_alias;
 
 use super::roster::Whereabouts;
 use super::{last_changed, marks_of, status};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use quittance_ledger::fact::Policy;
 use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::fact::Policy;
 use quittance_planner::steps::stack::Declared;
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,0 +1,91 @@
+//! How a secret is masked in a recorded name, and what a process that lacks the secret cannot do.
+
+use quittance_ledger::Place;
+use quittance_ledger::fact::{self, MASK_START as START};
+use quittance_replay::{Resource, Standing};
+
+use super::{Halt, Planner, Progress};
+use crate::world::{Fault, Sighting};
+
+/// These facts are only shown. Every other one may be needed to address or judge a resource.
+const SHOWN: [&str; 3] = [fact::WHY.0, fact::DETAIL.0, fact::EXCEPTION.0];
+/// The first rules masked these with no check, and nothing can be decided without them.
+const DECISIVE: [&str; 2] = [fact::LOGICAL_ID.0, fact::STACK.0];
+
+/// Returns the mask for a secret in a name. `check` tells a later process whether its own value of
+/// the secret is still the same.
+pub fn checked_mask(name: &str, check: &str) -> String {
+    format!("{START}:{name}#{check}>")
+}
+
+/// Says whether `text` holds a mask of any sort.
+pub fn is_masked(text: &str) -> bool {
+    text.contains(START)
+}
+
+/// Returns the name of the first secret that `text` has a [`checked_mask`] for.
+pub fn masked_secret(text: &str) -> Option<&str> {
+    let mut masks = text.split(START).skip(1).filter_map(|rest| rest.strip_prefix(':'));
+    masks.find_map(|rest| Some(rest.split_once('>')?.0.split_once('#')?.0))
+}
+
+/// Says whether `masked` could be `text` with some parts masked.
+fn could_be(masked: &str, text: &str) -> bool {
+    let mut parts = masked.split(START);
+    let start = parts.next().unwrap_or_default().to_owned();
+    let pattern = parts.fold(start, |pattern, part| {
+        format!("{pattern}*{}", part.split_once('>').map_or("", |(_, rest)| rest))
+    });
+    wildmatch::WildMatch::new(&pattern).matches(text)
+}
+
+/// Fails if the resource cannot be told from others, or it cannot be told whether it is kept.
+pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
+    if p.state.opening.secrets.is_empty() || p.rules(resource).is_found_by_nonce() {
+        return Ok(());
+    }
+    let facts = resource.facts.iter().filter(|(name, _)| !SHOWN.contains(&name.as_str()));
+    let keep = p.state.keepers(resource).flat_map(|step| &step.keep);
+    (facts.map(|(_, value)| value))
+        .chain([&resource.address.name])
+        .chain(&resource.identity)
+        .chain(keep.filter(|_| fact::LOGICAL_ID.of(resource).is_some()))
+        .try_for_each(|text| require_secrets_for(text))?;
+    let decisive = DECISIVE.iter().chain(p.rules(resource).decisive_facts());
+    match decisive.filter_map(|name| fact::Text(name).of(resource)).any(is_masked) {
+        true => Err(lacking("that is masked in its facts")),
+        false => Ok(()),
+    }
+}
+
+/// A scan would take the run's own masked resources for news, and record their true names.
+pub(crate) fn require_secrets_in(p: &Planner, place: &Place) -> Progress {
+    if p.state.opening.secrets.is_empty() {
+        return Ok(());
+    }
+    let there = p.index().masked.iter().filter(|it| it.address.place == *place);
+    let there = there.filter(|it| it.standing != Standing::Waived);
+    let baseline = p.state.baseline.iter().filter(|_| matches!(place, Place::Region(_)));
+    let mut texts = there.flat_map(|it| it.names()).chain(baseline.map(String::as_str));
+    texts.try_for_each(require_secrets_for)
+}
+
+pub(crate) fn require_secrets_for(name: &str) -> Progress {
+    masked_secret(name).map_or(Ok(()), |secret| Err(lacking(secret)))
+}
+
+/// Says whether `sighting` may be on record under a name that this process cannot unmask.
+pub(crate) fn may_be_masked(p: &Planner, sighting: &Sighting) -> bool {
+    !p.state.opening.secrets.is_empty()
+        && p.index().masked.iter().any(|it| {
+            it.address.place == sighting.address.place
+                && it.is(&sighting.address.kind)
+                && could_be(&it.address.name, &sighting.address.name)
+        })
+}
+
+fn lacking(secret: &str) -> Halt {
+    Halt::Unreadable(Fault::invalid(format!(
+        "that needs the secret {secret}; set it to the value that it had when the run started"
+    )))
+}

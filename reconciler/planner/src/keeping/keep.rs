@@ -1,0 +1,120 @@
+//! What the run file or a waiver lets stay. The loop, `plan` and `teardown --dry-run` all ask here.
+
+use std::sync::Arc;
+
+use quittance_ledger::Place;
+use quittance_ledger::fact::{self, Policy};
+use quittance_replay::{Resource, Standing, State, Step};
+
+use super::shared;
+use crate::context::{Halt, Planner, Progress};
+use crate::data::{self, Along};
+use crate::ownership::members;
+use crate::steps::stack::StackWork;
+
+/// Returns the run-file key that spares the resource, if one does.
+pub(crate) fn kept_by(p: &Planner, resource: &Resource) -> Option<&'static str> {
+    is_kept(p.state, resource).then_some("keep").or(p.rules(resource).kept_by(p.state, resource))
+}
+
+/// Says by which promise the resource stays, in words that follow "which".
+pub(crate) fn promise_of(p: &Planner, resource: &Resource) -> Option<String> {
+    match resource.standing {
+        Standing::Waived => Some("is waived".into()),
+        Standing::Owned | Standing::Excepted => kept_by(p, resource)
+            .map(|key| format!("is kept by `{key}`"))
+            .or_else(|| hosts_a_waived_holder(p, resource)),
+        _ => None,
+    }
+}
+
+/// A cluster takes all of its objects along.
+fn hosts_a_waived_holder(p: &Planner, host: &Resource) -> Option<String> {
+    let state = p.state;
+    let hosted = p.index().exceptions.iter().find(|object| {
+        let place = &object.address.place;
+        matches!(host.address.place, Place::Region(_))
+            && object.is_waived_object()
+            && !state.waived_places.contains(place)
+            && data::is_holder(p.kinds, &object.address, **object)
+            && p.kinds.host_of(state, place).as_ref() == Some(&host.address)
+    })?;
+    Some(format!("has the waived {}", hosted.address))
+}
+
+/// Says which promise would be broken by deleting `resource`, with which `along` would go.
+pub(crate) fn broken_promise(p: &Planner, resource: &Resource, along: &[Along]) -> Option<String> {
+    let promised = |&Along { sighting, record, is_contained }: &Along| {
+        let address = &sighting.address;
+        // With a policy of `Snapshot`, what `keep` keeps is the snapshot.
+        let leaves_a_snapshot = fact::DELETION_POLICY.of(sighting) == Some(Policy::Snapshot);
+        let record = record.filter(|it| it.standing == Standing::Waived || !leaves_a_snapshot);
+        let is_shared = is_contained
+            && p.kinds.of(address).container(address).as_ref() == Some(&resource.address)
+            && shared::is_shared_in_place(p, address, record);
+        let promise =
+            record.and_then(|it| promise_of(p, it)).or(is_shared.then(|| "is shared".into()))?;
+        Some(format!("{address}, which {promise}, would go with it"))
+    };
+    let hosted = hosts_a_waived_holder(p, resource).map(|what| format!("it {what}"));
+    hosted.or_else(|| along.iter().find_map(promised))
+}
+
+/// Says whether a `keep` names the member, or the nested stack that it stays with.
+pub(crate) fn is_kept(state: &State, resource: &Resource) -> bool {
+    let stack = resource.parent().map(|parent| state.resource(parent));
+    let mut keep = state.keepers(resource).flat_map(|step| &step.keep);
+    fact::LOGICAL_ID.of(resource).is_some()
+        && (keep.any(|entry| names(state, entry, resource))
+            || stack.is_some_and(|stack| members::is_retained(stack) && is_kept(state, stack)))
+}
+
+fn names(state: &State, entry: &str, member: &Resource) -> bool {
+    let stack = member.parent().map(|parent| state.resource(parent));
+    let mut stack_names = Vec::from_iter(stack.into_iter().flat_map(|it| fact::ARTIFACT.of(it)));
+    if stack_names.is_empty() {
+        stack_names.extend(stack.and_then(|it| fact::LOGICAL_ID.of(it)));
+    }
+    fact::LOGICAL_ID.of(member).is_some_and(|id| names_member(entry, id, &stack_names))
+}
+
+/// Lists the members of the stack's template that an entry of a `keep` means, with their policies.
+pub fn declared_members<'a>(
+    entry: &'a str,
+    stack: &'a StackWork,
+) -> impl Iterator<Item = (&'a String, &'a Policy)> {
+    let stack_names = Vec::from_iter(fact::ARTIFACT.of(&stack.facts));
+    stack.declared.members.iter().filter(move |(id, _)| names_member(entry, id, &stack_names))
+}
+
+/// Says whether an entry of a `keep` means something that one of the run's stacks has or has had.
+pub fn names_a_record(state: &State, entry: &str) -> bool {
+    state.resources.iter().any(|resource| names(state, entry, resource))
+}
+
+/// Fails if an entry of the step's `keep` means nothing, which a macro or a nested stack can hide
+/// until `stacks` are deployed.
+pub(crate) fn require_members(p: &Planner, step: &Step, stacks: &[Arc<StackWork>]) -> Progress {
+    let could_hide =
+        stacks.iter().any(|stack| stack.declared.has_more) || !step.pinned_inputs.is_empty();
+    let is_void = |entry: &&String| {
+        stacks.iter().all(|stack| declared_members(entry, stack).next().is_none())
+            && !names_a_record(p.state, entry)
+    };
+    match step.spec.keep.iter().filter(|_| could_hide).find(is_void) {
+        Some(entry) => Err(Halt::Failed(format!(
+            "`keep` names {entry}, and no stack has such a member; correct it"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Says whether one entry of a `keep` means this member of a stack that has these names.
+pub(crate) fn names_member(entry: &str, logical_id: &str, stack_names: &[&str]) -> bool {
+    // A CDK stack's own name may have slashes, and a path to a nested stack ends in its id.
+    let is_stack = |path: &str| {
+        stack_names.iter().any(|it| *it == path || path.rsplit('/').next() == Some(it))
+    };
+    entry == logical_id
+        || entry.rsplit_once('/').is_some_and(|(path, id)| id == logical_id && is_stack(path))
+}

@@ -1,0 +1,145 @@
+//! What names the run's resources as its owners. One search of a cluster serves all of them.
+
+use quittance_ledger::{Origin, Place, Scan, Tie};
+use quittance_replay::{Resource, Stamp, State};
+
+use super::{claims, has_foreign_owner, marked_for_another, owned};
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, masks};
+use crate::keeping::shared;
+use crate::world::{Inventory, Search, Sighting};
+use crate::{ownership, scans};
+
+/// Records dependants while they can still be traced. A search that fails blocks nothing, since
+/// the one in the final scan decides the verdict.
+pub(super) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
+    trace_since(p, owner, traced_since(p, owner))
+}
+
+/// Returns the moment after which a search must have left, to count for the deletion of `owner`.
+pub(crate) fn traced_since(p: &Planner, owner: &Resource) -> Stamp {
+    let step = owner.step.map(|step| p.state.step(step));
+    let finished = step.and_then(|step| step.last_finish()).map(|it| it.stamp);
+    let cleaned_up = step.and_then(|step| p.state.resource(step.cleanup?).settled);
+    // A search only asks about the owners whose identities are known by then.
+    p.phase_began().max(owner.bound).max(finished.max(cleaned_up).unwrap_or_default())
+}
+
+/// Does as [`trace`], by a search that left after `since`.
+pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: Stamp) -> Progress {
+    let in_the_way =
+        record_place(p, &owner.address.place, p.recent(since))?.into_iter().find(|dependant| {
+            let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
+            owners.any(|it| p.state.lineage(it).any(|it| it.id == owner.id))
+        });
+    match in_the_way {
+        Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
+            let address = &dependant.address;
+            let is_shared = shared::was_written(p.state, address);
+            let whose = if is_shared { "shared" } else { "marked for another run" };
+            Err(Halt::Failed(format!(
+                "the cluster would delete {address} with it, which is {whose}"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Records all dependants in `place`, and returns those that are not the run's to take along.
+pub(crate) fn record_place<'a>(
+    p: &mut Planner<'a>,
+    place: &Place,
+    fresh: Freshness,
+) -> Progress<Vec<&'a Sighting>> {
+    if !matches!(place, Place::Cluster(_)) {
+        return Ok(Vec::new());
+    }
+    let inventory = match search(p, place, fresh) {
+        Ok(inventory) => inventory,
+        Err(halt) => return at_rest(Err(halt)).map(|()| Vec::new()),
+    };
+    if !p.traced.contains_key(place) {
+        let recorded = record_all(p, inventory);
+        let foreign = inventory.sightings.iter().filter(|it| is_anothers(p, it));
+        let traced = recorded.map(|()| foreign.collect());
+        p.traced.insert(place.clone(), traced);
+    }
+    p.traced[place].clone()
+}
+
+/// Adds a last search to the scan of its place.
+pub(crate) fn add_to_scan(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> Progress {
+    let (state, place) = (p.state, &scan.place.clone());
+    let (Place::Cluster(name), Some(_)) = (place, owners_in(state, place).next()) else {
+        return Ok(());
+    };
+    let inventory = search(p, place, fresh)?;
+    record_all(p, inventory)?;
+    // While a claim is open, what has its mark may yet be bound.
+    let mut awaited =
+        owners_in(state, place).chain(state.resources.iter().filter(|it| claims::is_open(it)));
+    if state.is_torn_down() && awaited.all(|it| it.standing.is_settled()) {
+        // The search has seen more kinds than the run claimed, and a mark on any is residue.
+        let marked = inventory.sightings.iter().filter(|it| it.marks.run == state.opening.uid);
+        let why = "it carries the run's mark, but no claim explains it: a copy";
+        all(marked.map(|copy| ownership::report(p, None, copy, why)))?;
+    }
+    scan.covered += &format!("; dependants among {}", inventory.covered);
+    let unlisted = scans::unlisted(state, inventory);
+    // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
+    // role must be able to finish, so the verdict only names what it could not see.
+    let operated = owners_in(state, place).any(|it| p.rules(it).has_operator(it));
+    if operated && state.opening.scope.clusters[name].kinds.is_empty() {
+        let failure = Inventory::failure(&unlisted);
+        let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
+        scan.failure = scan.failure.take().or(failure);
+    } else {
+        let more = Vec::from_iter(unlisted.into_iter().filter(|it| !scan.blind_spots.contains(it)));
+        scan.blind_spots.extend(more);
+    }
+    Ok(())
+}
+
+/// Records `dependant` of `owner`, unless someone else has a share in it.
+pub(crate) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
+    if has_foreign_owner(p, dependant) || is_anothers(p, dependant) {
+        return Ok(());
+    }
+    // A controller copies labels from its template, so the marks alone do not make it another's.
+    let marked = marked_for_another(p, dependant).is_some();
+    let tie = if marked { Tie::Follower } else { Tie::Dependant };
+    ownership::found(p, Origin::Derived { parent: owner.id, tie }, dependant)
+}
+
+/// Says whether `dependant` has only owners of ours, although it is shared or another run's.
+fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
+    let another_runs = !dependant.controlled && marked_for_another(p, dependant).is_some();
+    (another_runs || shared::was_written(p.state, &dependant.address))
+        && !has_foreign_owner(p, dependant)
+}
+
+fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
+    all(inventory.sightings.iter().map(|sighting| {
+        let owner = sighting.owners.first().and_then(|identity| owned(p, identity));
+        owner.map_or(Ok(()), |owner| record(p, owner, sighting))
+    }))
+}
+
+fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a Resource> {
+    state.resources.iter().filter(move |it| it.address.place == *place && it.was_owned())
+}
+
+pub(crate) fn search<'a>(
+    p: &mut Planner<'a>,
+    place: &Place,
+    fresh: Freshness,
+) -> Progress<&'a Inventory> {
+    masks::require_secrets_in(p, place)?;
+    p.observe(place.clone(), fresh, |p| {
+        let namespace = |owner: &Resource| owner.address.namespace().map(String::from);
+        Search {
+            place: place.clone(),
+            owners: owners_in(p.state, place).filter_map(|owner| owner.identity.clone()).collect(),
+            namespaces: owners_in(p.state, place).map(namespace).collect(),
+        }
+    })
+}

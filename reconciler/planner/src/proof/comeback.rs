@@ -1,0 +1,117 @@
+//! What comes back just after it was deleted: a last read of each name that the run cleared.
+
+use std::time::Duration;
+
+use quittance_ledger::{Answer, Operation, Place, Proof, Tie, Time, fact};
+use quittance_replay::{Resource, Standing};
+
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
+use crate::ownership::derivation::CLOCK_SLACK;
+use crate::ownership::{self, members};
+use crate::teardown::recheck::{record_remains, tolerate};
+use crate::world::Phase;
+
+/// This is long enough for a controller that watches, and short enough for every run to pay.
+const MOMENT: Duration = Duration::from_secs(1);
+
+/// Waits once, for all steps together, and then reads.
+pub(crate) fn await_among(p: &mut Planner, counts: impl Fn(&Resource) -> bool) -> Progress {
+    let state = p.state;
+    let absent = state.resources.iter().filter(|it| {
+        it.standing == Standing::Absent
+            && !state.waived_places.contains(&it.address.place)
+            && counts(it)
+    });
+    let late: Vec<_> = absent.clone().filter(|it| fact::LATE_RELATIVES.of(it)).collect();
+    let cleared: Vec<_> = absent.filter(|it| could_come_back(p, it)).collect();
+    let Some(quiet) = late.iter().chain(&cleared).map(|it| quiet_after(p, it)).max() else {
+        return Ok(());
+    };
+    if p.pause_until(quiet).is_err() {
+        let waiting = Halt::waiting("`settle` to pass, in case something comes back");
+        return p.report("run", Err(waiting));
+    }
+    // What derives from a resource is the run's to delete, so that is sought first.
+    all(late.into_iter().map(|resource| {
+        let read = record_remains(p, resource, quiet);
+        at_rest(tolerate(p, &resource.address, read))
+    }))?;
+    all(cleared.into_iter().map(|resource| {
+        let read = report_comeback(p, resource, quiet);
+        at_rest(tolerate(p, &resource.address, read))
+    }))
+}
+
+fn quiet_after(p: &Planner, resource: &Resource) -> Time {
+    let settle = p.policy().settle;
+    let expected = fact::LATE_RELATIVES.of(resource)
+        || fact::CONTESTED.of(resource)
+        || is_remade_member(p, resource);
+    let settled = resource.settled.unwrap_or_default().at.max(p.state.clock_changed);
+    settled + if expected { settle } else { settle.min(MOMENT) }
+}
+
+fn could_come_back(p: &Planner, resource: &Resource) -> bool {
+    let container_is_gone = || {
+        let container = p.rules(resource).container(&resource.address);
+        container.is_some_and(|it| {
+            p.state.at(&it).next().is_some_and(|it| it.standing == Standing::Absent)
+        })
+    };
+    let replaced = resource.absence.is_some_and(|(proof, _)| proof == Proof::Replaced);
+    let member = is_remade_member(p, resource) || replaced && went_with_its_stack(p, resource);
+    (member || is_cleared_name(p, resource))
+        && resource.absence.is_some_and(|(proof, _)| proof != Proof::Container)
+        && !container_is_gone()
+}
+
+fn is_remade_member(p: &Planner, resource: &Resource) -> bool {
+    p.rules(resource).is_made_on_demand() && went_with_its_stack(p, resource)
+}
+
+/// Says whether the run deleted the stack that deleted this member.
+fn went_with_its_stack(p: &Planner, member: &Resource) -> bool {
+    let stack_of = |it: &&Resource| {
+        let goes_along = it.tie() == Some(Tie::Member) && !members::is_retained(*it);
+        Some(p.state.resource(it.parent().filter(|_| goes_along)?))
+    };
+    fact::UNIDENTIFIED.of(member).is_none()
+        && p.rules(member).is_read_by_name()
+        && std::iter::successors(Some(member), stack_of).skip(1).any(was_deleted)
+}
+
+fn was_deleted(resource: &Resource) -> bool {
+    resource.request.as_ref().is_some_and(|request| {
+        let unanswered = matches!(request.answer, None | Some(Answer::Lost(_)));
+        request.operation == Operation::Delete && (request.accepted > 0 || unanswered)
+    })
+}
+
+fn report_comeback(p: &mut Planner, resource: &Resource, from: Time) -> Progress {
+    let settled = resource.settled.unwrap_or_default();
+    let presence = p.presence(resource, Freshness::after(settled).asked_from(from))?;
+    let Some(namesake) = presence.sighting().filter(|it| it.phase != Phase::Ended) else {
+        return Ok(());
+    };
+    let ended = resource.absence.map(|(_, ended)| ended).unwrap_or_default();
+    // A deletion that was timed by another machine's clock cannot be dated.
+    let sent =
+        p.state.lineage(resource).find_map(|it| it.request.as_ref()).map_or(settled, |it| it.sent);
+    let just_after = match namesake.created {
+        _ if p.state.clock_changes.iter().any(|seq| (sent.seq..settled.seq).contains(seq)) => true,
+        Some(created) => created <= ended + p.policy().settle + CLOCK_SLACK,
+        None => settled > p.state.attached,
+    };
+    if !just_after || ownership::marked_for_another(p, namesake).is_some() {
+        return Ok(());
+    }
+    let why = "it came back just after it was deleted, so something makes it again";
+    ownership::report(p, Some(resource), namesake, why)
+}
+
+/// Says whether the run itself deleted something that is read by a name which can be used again.
+pub(crate) fn is_cleared_name(p: &Planner, resource: &Resource) -> bool {
+    was_deleted(resource)
+        && matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
+        && p.rules(resource).is_read_by_name()
+}

@@ -1,0 +1,103 @@
+//! Proving that nothing of an earlier attempt can still do work, or be in a later one's way.
+
+use quittance_ledger::{Operation, Outcome, Time};
+use quittance_replay::{Resource, Standing, State, Step};
+
+use super::attempts;
+use super::command::CUT_SHORT;
+use crate::context::{Planner, Progress};
+use crate::keeping::keep;
+use crate::kinds::processes;
+use crate::ownership::claims;
+use crate::pruning::sits_out;
+use crate::teardown;
+
+/// Clears what interrupted attempts have left, before the first step of a revision starts. New
+/// files can give any of it to another step, so a step's own turn would be too late.
+pub(super) fn before_revision(p: &mut Planner) -> Progress {
+    let state = p.state;
+    let has_begun = |step: &Step| {
+        step.history.last().is_some_and(|it| it.revision == state.revision())
+            || step.finish.is_some()
+    };
+    if state.revision() == 1 || state.steps.iter().any(has_begun) {
+        return Ok(());
+    }
+    let mut steps = Vec::from_iter(state.steps.iter().filter(|step| !step.pruned));
+    steps.sort_by_key(|step| std::cmp::Reverse(step.started));
+    steps.into_iter().try_for_each(|step| {
+        let in_the_way = leftovers(p, step).filter(|it| match step.dropped {
+            // A stack is in nobody's way, since a step that wants its name takes it over.
+            true => {
+                keep::kept_by(p, it).is_none()
+                    && !(it.standing == Standing::Owned && p.rules(it).has_members())
+            }
+            // No attempt follows here, so only what the ledger cannot account for is in the way.
+            false if sits_out(state, step) => {
+                it.standing == Standing::Claimed && !claims::is_open(it)
+                    || processes::of(state, step).any(|other| other.id == it.id)
+            }
+            false => true,
+        });
+        let fenced = remove(p, step, in_the_way.collect());
+        attempts::judge_fence(p, step, fenced)
+    })
+}
+
+/// Clears what the step's last attempt has left.
+pub(super) fn before_attempt<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
+    // What `before_revision` has settled may have a successor by now, with namesakes of its own.
+    let is_cleared = step.history.last().is_some_and(|it| it.revision < p.state.revision());
+    let in_the_way = leftovers(p, step).filter(|it| !is_cleared || !it.standing.is_settled());
+    remove(p, step, in_the_way.collect())
+}
+
+fn remove<'a>(p: &mut Planner<'a>, step: &Step, resources: Vec<&'a Resource>) -> Progress {
+    let Some(finish) = step.last_finish().filter(|_| !resources.is_empty()) else { return Ok(()) };
+    // In a revision, the step's turn may come long after its last attempt.
+    let others = p.state.steps.iter().filter(|_| step.finish.is_none());
+    let ends = others.filter_map(Step::last_finish).chain([finish]).map(|it| it.stamp.at);
+    let deadline = ends.fold(p.state.attached.at, Time::max) + step.spec.timeout;
+    teardown::remove_in_order(p, resources, deadline)
+}
+
+fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
+    let established = established_through(p.state, step);
+    let ended = step.last_finish().map(|finish| finish.stamp);
+    let must_go = move |it: &&Resource| {
+        let (rules, unbound) = (p.rules(it), it.standing == Standing::Claimed);
+        let is_taken_over = it.request.as_ref().is_some_and(|request| {
+            request.operation == Operation::Update && Some(request.sent) > ended
+        });
+        match it.attempt > established {
+            true => unbound || rules.goes_before_a_retry(step, it) && !is_taken_over,
+            // What an earlier revision deployed may go on using its open claim's mark.
+            false if unbound => !claims::is_open(it),
+            false => {
+                rules.is_of_no_use_later()
+                    && it.settled.is_none_or(|settled| settled > p.state.attached)
+                    && rules.goes_before_a_retry(step, it)
+            }
+        }
+    };
+    p.state.resources_of(step).filter(|it| it.parent().is_none()).filter(must_go)
+}
+
+/// Returns the latest attempt whose work the next one builds on. Later ones are cleared away.
+///
+/// An attempt that failed by itself in an earlier revision counts, since the environment has lived
+/// with its work, and a tool knows how to go on from its own failure. A cut-off one does not.
+fn established_through(state: &State, step: &Step) -> u32 {
+    let cut_short = |number| {
+        processes::of(state, step).any(|it| it.attempt == number && CUT_SHORT.of(it).is_some())
+    };
+    let mut attempts = (1..=step.attempt).rev().zip(step.history.iter().rev());
+    let established = attempts.find(|(number, attempt)| match attempt.outcome() {
+        Some(Outcome::Passed) => true,
+        _ if attempt.revision == state.revision() => false,
+        outcome => {
+            *number < step.attempt || outcome == Some(Outcome::Failed) && !cut_short(*number)
+        }
+    });
+    established.map_or(0, |(number, _)| number)
+}

@@ -1,0 +1,328 @@
+//! Bringing one resource, and all that derives from it, to where nothing more is owed.
+
+use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
+use quittance_replay::{Request as Sent, Resource, Standing};
+
+use super::recheck;
+use crate::context::requests::{not_refused, quiet_from, send, sent_since};
+use crate::context::{Halt, Planner, Progress, all};
+use crate::data;
+use crate::keeping::keep;
+use crate::ownership::derivation::{Deletion, make_way};
+use crate::ownership::{self, claims, members};
+use crate::proof::comeback;
+use crate::world::{Absence, Contents, Phase, Presence, Request, Sighting};
+
+const MAX_ACCEPTED_DELETES: u32 = 3;
+
+/// Ends in `Ok` once the resource is settled or spared, or in `Stuck` with the reason on record. At
+/// `deadline`, waiting turns into giving up.
+pub(crate) fn remove<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
+    if let Some(known) = p.removals.get(&resource.id) {
+        return known.clone();
+    }
+    let circular = format!("{} and what uses it wait for each other", resource.address);
+    p.removals.insert(resource.id, Err(Halt::Stuck { what: circular, remains: true }));
+    let progress = p.idle(resource).and_then(|()| match resource.standing.is_settled() {
+        true => recheck::follow_up(p, resource, deadline),
+        false => settle(p, resource, deadline),
+    });
+    p.removals.insert(resource.id, progress.clone());
+    progress
+}
+
+/// Halts if this writer has given up on the resource since its teardown started.
+pub(super) fn not_given_up(p: &Planner, resource: &Resource) -> Progress {
+    let Some(problem) =
+        p.state.current_problem(resource).filter(|it| it.seq > p.teardown_began().seq)
+    else {
+        return Ok(());
+    };
+    let reason = resource.reason.as_deref().unwrap_or_default();
+    Err(Halt::Stuck { what: format!("{}: {reason}", resource.address), remains: problem.remains })
+}
+
+/// Lets the kind's rules settle the resource, and records why if they cannot.
+fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
+    not_given_up(p, resource)?;
+    if p.may_delete() && data::is_passed_over(p, resource) {
+        return Ok(());
+    }
+    let (remains, reason) = match p.rules(resource).settle(p, resource, deadline) {
+        Err(Halt::Unreadable(fault)) if recheck::place_is_gone(p, &resource.address.place)? => {
+            let mut absence = Absence::by(Proof::Container);
+            absence.evidence.insert("last_read".into(), fault.cause.code);
+            return absent(p, resource, &absence, p.now);
+        }
+        Err(Halt::Unreadable(fault)) => (false, format!("it cannot be read: {fault}")),
+        Err(Halt::Failed(reason)) => (true, reason),
+        Err(Halt::Stuck { what, remains }) => (remains, what),
+        Err(Halt::Waiting(what)) if p.pause_until(deadline).is_ok() => {
+            (resource.identity.is_some(), format!("time ran out waiting for {what}"))
+        }
+        Err(Halt::Waiting(what)) => return Err(Halt::Waiting(naming(resource, what))),
+        other => return other,
+    };
+    p.record_on(resource, Event::Unresolved { resource: resource.id, remains, reason })
+}
+
+/// Makes `text` name the resource once.
+fn naming(resource: &Resource, text: String) -> String {
+    let address = &resource.address;
+    if text.contains(&address.name) { text } else { format!("{address}: {text}") }
+}
+
+/// Settles a resource by reading its address, which is how nearly every kind is settled.
+pub(crate) fn settle_by_reading<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    deadline: Time,
+) -> Progress {
+    if resource.standing == Standing::Claimed {
+        return claims::resolve(p, resource);
+    }
+    if let Some(reason) = fact::EXCEPTION.of(resource) {
+        return except(p, resource, reason);
+    }
+    // While ours is there, a late copy of its creation fails harmlessly.
+    let quiet = quiet_from(p, resource);
+    p.pause_until(quiet)?;
+    let parent_gone = resource.parent().and_then(|parent| p.state.resource(parent).settled);
+    let fresh = p.current(resource).asked_from(quiet.max(parent_gone.unwrap_or_default().at));
+    let (rules, presence) = (p.rules(resource), p.presence(resource, fresh)?);
+    let same = ownership::same(resource, presence);
+    rules.before_settling(p, resource, same, deadline)?;
+    let Some(sighting) = same else { return gone(p, resource, presence) };
+    members::note_resolution(p, resource, sighting)?;
+    if let Some(reason) = rules.exception(p, resource, sighting) {
+        return except(p, resource, &reason);
+    }
+    if resource.standing == Standing::Residue {
+        return leave_residue(p, resource, sighting);
+    }
+    match why_it_stays(p, resource, sighting)? {
+        Some(why) => {
+            // Data that is retained or protected is spared like any other, which is no failure.
+            let is_guarded = members::is_retained(resource) || rules.protection(sighting).is_some();
+            if is_guarded && p.may_delete() && !p.state.is_torn_down() {
+                data::guard(p, resource, sighting)?;
+            }
+            Err(Halt::Failed(with_detail(&why, sighting)))
+        }
+        None => delete(p, resource, sighting, deadline),
+    }
+}
+
+/// Returns the reasons for staying that every kind has: its service's schedule, and the run file.
+pub(crate) fn common_exception(
+    p: &Planner,
+    resource: &Resource,
+    sighting: &Sighting,
+) -> Option<String> {
+    if sighting.phase == Phase::DeletionScheduled {
+        return Some(sighting.note.to_string());
+    }
+    keep::kept_by(p, resource).map(|key| with_detail(&format!("kept by `{key}`"), sighting))
+}
+
+fn leave_residue(p: &mut Planner, resource: &Resource, sighting: &Sighting) -> Progress {
+    if p.rules(resource).has_members() && p.state.lost_events {
+        members::report_retained(p, resource)?;
+    }
+    let remains = sighting.phase != Phase::Unconfirmed || fact::LOGICAL_ID.of(resource).is_some();
+    let mut what = with_detail(fact::WHY.of(resource).unwrap_or_default(), sighting);
+    if !remains {
+        what += "; only the tagging index lists it, which keeps the dead for hours, so `prove` again later, or check it yourself and `waive` it";
+    } else if fact::INDEXED.of(resource) {
+        what += "; delete it yourself";
+    }
+    Err(Halt::Stuck { what, remains })
+}
+
+/// Says why something of the run's that is there must be left there.
+fn why_it_stays(
+    p: &mut Planner,
+    resource: &Resource,
+    sighting: &Sighting,
+) -> Progress<Option<String>> {
+    if !p.may_delete() {
+        return Ok(Some("it is still there".into()));
+    }
+    if sighting.phase == Phase::Deleting {
+        return Ok(None);
+    }
+    match (refusal(p, resource, sighting), resource.tie()) {
+        (Some(why), _) => Ok(Some(why)),
+        (_, Some(Tie::Follower)) => p.watch(resource, "its own service to remove it".into()),
+        (_, Some(Tie::Member))
+            if !members::may_purge(p.state, resource) || fact::REPORTED_DELETED.of(sighting) =>
+        {
+            members::why_left(p, resource, sighting).map(Some)
+        }
+        (_, Some(Tie::Named)) if !p.state.purges(resource) => {
+            let parent = resource.parent().map(|it| p.state.resource(it));
+            Ok(parent.filter(|it| p.rules(it).namesakes_need_purge()).map(|it| {
+                format!(
+                    "its service made it for {}; delete it yourself; in a new run, `purge: true` on the step deletes it",
+                    it.address
+                )
+            }))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Says what forbids the deletion of `sighting`. The guards for every kind come before its own.
+pub(crate) fn refusal(p: &Planner, resource: &Resource, sighting: &Sighting) -> Option<String> {
+    let goes_by_itself = resource.tie() == Some(Tie::Follower);
+    if let Some(other) = ownership::marked_for_another(p, sighting).filter(|_| !goes_by_itself) {
+        return Some(format!("it is marked for {other}"));
+    }
+    if sighting.phase == Phase::Unconfirmed {
+        return Some("this build has no reader for its type".into());
+    }
+    if sighting.identity_in_doubt {
+        return Some(
+            "neither a creation time nor a mark shows that it is still the same one".into(),
+        );
+    }
+    let shared =
+        resource.tie() == Some(Tie::Dependant) && ownership::has_foreign_owner(p, sighting);
+    let shared = shared.then(|| "it now has an owner that is not this run's".into());
+    p.rules(resource).protection(sighting).or(shared)
+}
+
+fn delete<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    sighting: &Sighting,
+    deadline: Time,
+) -> Progress {
+    let rules = p.rules(resource);
+    if sighting.phase == Phase::Deleting || rules.is_too_busy(sighting) {
+        rules.cut_short(p, resource, sighting)?;
+        return await_change(p, resource, sighting, deadline);
+    }
+    if resource.recorded.at > deadline {
+        return Err(Halt::Failed("something still creates these after `teardown_timeout`".into()));
+    }
+    data::guard(p, resource, sighting)?;
+    let deletion = Deletion { root: resource, deadline };
+    make_way(p, resource, deletion, p.current(resource))?;
+    if rules.has_members() {
+        members::clear(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
+    } else if sighting.contents != Contents::Nothing {
+        return empty(p, resource, deadline);
+    }
+    judge_last_deletion(p, resource, sighting)?;
+    if sighting.appliers > usize::from(fact::APPLIED_BY_TOOL.of(resource))
+        && resource.claim.is_some()
+    {
+        p.note(resource, [fact::CONTESTED.set()])?;
+    }
+    let request = rules.deletion(p, resource, sighting)?;
+    send(p, resource, request)
+}
+
+/// A controller that is going makes no new dependants, and an old one may be what it waits for.
+fn await_change<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    sighting: &Sighting,
+    deadline: Time,
+) -> Progress {
+    let dependants = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Dependant));
+    let watched = p.watch(resource, sighting.note.to_string());
+    match all(dependants.map(|child| remove(p, child, deadline))) {
+        Err(Halt::Pending) if p.now >= deadline => Err(Halt::Pending),
+        removed => all([removed, watched]),
+    }
+}
+
+/// Halts unless it is right to send a deletion, given what came of this phase's last one.
+fn judge_last_deletion(p: &mut Planner, resource: &Resource, sighting: &Sighting) -> Progress {
+    let since = p.phase_began().seq;
+    let Some(sent) = sent_since(resource, Operation::Delete, since) else { return Ok(()) };
+    not_refused(resource, since)?;
+    let exhausted = sent.accepted >= MAX_ACCEPTED_DELETES;
+    match sighting.phase {
+        Phase::DeleteFailed if exhausted => {
+            let why = p.rules(resource).why_deletion_failed(p, resource, sighting)?;
+            Err(Halt::Failed(format!("its deletion failed: {why}")))
+        }
+        // What is in its way may be going at the same time.
+        Phase::DeleteFailed if fact::RESOLVED.of(resource).is_some() => {
+            p.pause_until(resource.touched.at + p.backoff(u32::MAX))
+        }
+        Phase::DeleteFailed => Ok(()),
+        _ if sent.answer == Some(Answer::Accepted) && (exhausted || p.now < sent.deadline) => {
+            p.watch(resource, "its deletion to show".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Removes one batch of what the resource holds.
+pub(crate) fn empty(p: &mut Planner, resource: &Resource, deadline: Time) -> Progress {
+    not_refused(resource, p.state.attached.seq)?;
+    if p.now >= deadline {
+        let address = &resource.address;
+        return Err(Halt::Failed(format!("{address} is still not empty after `teardown_timeout`")));
+    }
+    send(p, resource, Request::Empty)
+}
+
+/// Records the absence, with the time at which the resource's life is taken to have ended.
+pub(crate) fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
+    let absence = match presence {
+        Presence::Absent(absence) => absence.clone(),
+        Presence::Present(_) if fact::UNREAD.of(resource) => {
+            Absence::noting(Proof::Replaced, "it can be read now, so its marks decide".into())
+        }
+        Presence::Present(other) => Absence::replaced_by(&other.identity),
+    };
+    let deletion = |it: &&Sent| it.operation == Operation::Delete;
+    let deleted = resource.request.as_ref().filter(deletion);
+    let stack =
+        resource.parent().filter(|_| resource.tie() == Some(Tie::Member) && deleted.is_none());
+    let stack = stack.map(|it| p.state.resource(it));
+    let with_stack = stack.and_then(|it| it.absence).map(|(_, ended)| ended);
+    // A stack's deletion that fails has still taken some of its members.
+    let deleted = deleted.or(stack.and_then(|it| it.request.as_ref()).filter(deletion));
+    // An absence that is seen late does not date the end: a stranger may have used the name since.
+    let ours = match deleted {
+        Some(request) if request.sent > p.state.attached && !request.by_tool => p.now,
+        Some(request) => request.deadline.min(p.now),
+        None => resource.touched.at,
+    };
+    let compared_with_others = fact::LATE_RELATIVES.of(resource)
+        || p.rules(resource).has_namesakes(resource)
+        || comeback::is_cleared_name(p, resource);
+    let ended = match absence.ended.or(with_stack) {
+        Some(ended) => ended,
+        None if compared_with_others => {
+            // Our time may be that of another machine's clock.
+            p.server_time(&resource.address.place, ours)?.max(resource.created.unwrap_or_default())
+        }
+        None => ours,
+    };
+    absent(p, resource, &absence, ended)
+}
+
+pub(crate) fn absent(
+    p: &mut Planner,
+    resource: &Resource,
+    absence: &Absence,
+    ended: Time,
+) -> Progress {
+    let (proof, evidence) = (absence.proof, absence.evidence.clone());
+    p.record_on(resource, Event::Absent { resource: resource.id, proof, ended, evidence })
+}
+
+pub(crate) fn except(p: &mut Planner, resource: &Resource, reason: &str) -> Progress {
+    p.record_on(resource, Event::Excepted { resource: resource.id, reason: reason.into() })
+}
+
+fn with_detail(why: &str, sighting: &Sighting) -> String {
+    fact::DETAIL.of(sighting).map_or(why.into(), |detail| format!("{why} ({detail})"))
+}
