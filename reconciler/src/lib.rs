@@ -15,9 +15,13 @@
 #![deny(missing_docs)]
 
 mod assertion;
+mod aws;
 mod cli;
 mod credentials;
 mod drivers;
+mod gateway;
+mod kube;
+mod process;
 mod runfile;
 mod session;
 mod ssh_agent;
@@ -34,8 +38,8 @@ pub use store::RebuiltRegister;
 /// This serves the workspace's own binary and tests, and is not part of the public interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::aws::readable_kinds;
     pub use crate::cli::main;
-    pub use crate::drivers::aws::readable_kinds;
-    pub use crate::drivers::kube::gateway::check_gateway_request;
+    pub use crate::gateway::check_gateway_request;
     pub use crate::runfile::{Reference, Unfilled, interpolate, read_as_kubectl};
 }

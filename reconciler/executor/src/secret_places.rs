@@ -3,6 +3,8 @@
 
 use serde_json::{Value, json};
 
+use crate::cloud::Target;
+use crate::cloud::fact::{Pair, SECRET_PLACES};
 use crate::secrets::Secrets;
 
 /// An event has a limit, and a manifest can repeat a secret without end.
@@ -51,4 +53,12 @@ pub fn recover(document: &Value, places: &str, name: &str, secrets: &Secrets) {
     for (number, value) in (1..).zip(values.flatten()) {
         secrets.learn_from_object(&format!("{name}/earlier-{number}"), value.as_bytes());
     }
+}
+
+/// Returns the fact that says where `document` has secrets, unless there is nothing new to say. All
+/// values of a Kubernetes Secret are read back, so it needs none.
+pub fn places_fact(document: &Value, target: &Target, secrets: &Secrets) -> Option<Pair> {
+    let places =
+        (target.address.kind != "Secret").then(|| locate(document, secrets))?.unwrap_or_default();
+    (places != SECRET_PLACES.of(target).unwrap_or_default()).then(|| SECRET_PLACES.is(places))
 }

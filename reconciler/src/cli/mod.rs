@@ -120,7 +120,7 @@ async fn execute(
             out.print(|stream| Ok(stream.write_all(&script)?))
         }
         Command::EksToken { cluster, region } => out.json(
-            &crate::drivers::kube::eks_credential(&cluster, &region)
+            &crate::kube::eks_credential(&cluster, &region)
                 .await
                 .map_err(|fault| Error::Input(fault.to_string()))?,
         ),

@@ -1,6 +1,6 @@
 //! The resources that can have a secret in plain view, as the documents that its places refer to.
 
-use quittance_ledger::fact::{Pair, SECRET_PLACES};
+use quittance_ledger::fact::Pair;
 use quittance_ledger::{Place, kind};
 use quittance_planner::kinds::stack::Detail;
 use quittance_replay::Resource;
@@ -8,16 +8,7 @@ use serde_json::{Value, json};
 
 use super::Drivers;
 use crate::cloud::{Answers, Fault, Intent, ReadPresence, Request, Target};
-use crate::executor::secret_places::locate;
-use crate::secrets::Secrets;
-
-/// Returns the fact that says where `document` has secrets, unless there is nothing new to say. All
-/// values of a Kubernetes Secret are read back, so it needs none.
-pub(super) fn places_fact(document: &Value, target: &Target, secrets: &Secrets) -> Option<Pair> {
-    let places =
-        (target.address.kind != "Secret").then(|| locate(document, secrets))?.unwrap_or_default();
-    (places != SECRET_PLACES.of(target).unwrap_or_default()).then(|| SECRET_PLACES.is(places))
-}
+use crate::executor::secret_places::places_fact;
 
 impl Drivers {
     /// Says where one of our own requests puts secrets.

@@ -5,7 +5,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::Drivers;
-use super::aws::signing::Unsigned;
+use crate::aws::signing::Unsigned;
 use crate::cloud::{Class, Fault, HttpCall, Marks, Receipt};
 
 const MAX_BODY_BYTES: usize = 16 << 20;

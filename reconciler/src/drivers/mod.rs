@@ -1,13 +1,11 @@
 //! The real world behind [`Cloud`]. This file only routes.
 
-pub(crate) mod aws;
 mod children;
+mod command;
 mod documents;
 mod http;
-pub(crate) mod kube;
 
 mod preparation;
-pub(crate) mod processes;
 mod queries;
 mod readback;
 mod run_names;
@@ -19,12 +17,12 @@ use quittance_ledger::{Address, Delegation, Opening, Place};
 use quittance_replay::Outputs;
 use tokio::sync::{Mutex, mpsc, watch};
 
-use self::aws::Aws;
-use self::kube::{Cluster, Clusters};
 pub(crate) use self::preparation::Cleanups;
-use self::processes::CHILD_KEY;
+use crate::aws::Aws;
 use crate::cloud::{Cause, Cloud, Fault, Intent, Receipt, Refusal, Request, ToolRequest, fact};
 use crate::executor::Router;
+use crate::kube::{Cluster, Clusters};
+use crate::process::{self, CHILD_KEY};
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;
 use crate::{Quittance, credentials};
@@ -116,7 +114,7 @@ impl Drivers {
         }
     }
 
-    pub async fn region(&self, place: &Place) -> Result<aws::Region<'_>, Fault> {
+    pub async fn region(&self, place: &Place) -> Result<crate::aws::Region<'_>, Fault> {
         self.aws()?.region(&place.to_string()).await
     }
 
@@ -155,7 +153,7 @@ impl Drivers {
                 self.run_command(&intent.target, command, marks, log_name).await
             }
             (Place::Host(_), _) => {
-                processes::stop(&intent.target, self.opening.policy.request_timeout / 3).await
+                process::stop(&intent.target, self.opening.policy.request_timeout / 3).await
             }
             (Place::Ledger, _) => self.tear_down_child(&intent.target).await,
         }
@@ -209,6 +207,6 @@ impl Cloud for Drivers {
     }
 
     fn refuse(&self, request: &ToolRequest, refusal: Refusal) {
-        kube::gateway::refuse(request, refusal);
+        crate::gateway::refuse(request, refusal);
     }
 }

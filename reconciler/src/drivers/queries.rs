@@ -21,13 +21,14 @@ use quittance_planner::steps::kubernetes::{TryChange, Way};
 use quittance_planner::steps::{Attempt, Work};
 use quittance_planner::world::{ChangeSetView, ReadChangeSet};
 
-use super::{Drivers, processes};
+use super::Drivers;
 use crate::cloud::{
     Answers, Cause, Class, Contact, Diagnose, Fault, Inventory, ListRelatives, MakeContact,
     PinCluster, Presence, ReadAddress, ReadClock, ReadPresence, Relative, Search, Sighting, Survey,
     Target,
 };
 use crate::executor::Router;
+use crate::process;
 
 pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadPresence>(drivers);
@@ -81,7 +82,7 @@ impl Answers<ReadPresence> for Drivers {
                 shared(targets.len(), read.await).into_iter().map(|it| it?).collect()
             }
             Place::Host(host) => {
-                join_all(targets.iter().map(|it| processes::presence(host, it))).await
+                join_all(targets.iter().map(|it| process::presence(host, it))).await
             }
             Place::Ledger => join_all(targets.iter().map(|it| self.child_presence(it))).await,
         }

@@ -6,18 +6,18 @@ mod idle_settings;
 mod interpolate;
 mod kubectl;
 mod limits;
-
 mod order;
 mod packaging;
 mod parameters;
 mod render;
+mod role_options;
 mod schema;
 mod scope;
 mod scripts;
 mod secrets;
 mod spec;
-
 mod steps;
+mod template;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -39,11 +39,13 @@ pub(crate) use limits::can_be_recorded;
 pub(crate) use order::names_under;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
+pub(crate) use role_options::{PolicyArn, RoleOptions, SessionTag};
 use schema::RunFile;
 pub(crate) use schema::or_empty;
 pub(crate) use scope::{IMPLICIT_CLUSTER, parse_duration};
 pub(crate) use spec::check_pattern;
 pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
+pub(crate) use template::Declarations;
 
 /// A blueprint is a run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {

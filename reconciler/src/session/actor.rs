@@ -3,7 +3,7 @@
 use quittance_ledger::{Actor, Delegation, Evidence, Purpose, evidence, fact};
 
 use super::{Quittance, checkout};
-use crate::drivers::processes::host_name;
+use crate::process::host_name;
 use crate::runfile::Blueprint;
 
 impl Quittance {

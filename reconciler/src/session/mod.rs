@@ -35,8 +35,8 @@ use quittance_replay::{Archive, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 
 use crate::Error;
-use crate::drivers::processes::CHILD_KEY;
 use crate::executor::Observer;
+use crate::process::CHILD_KEY;
 use crate::store::Store;
 pub(crate) use actor::login_name;
 pub use attestations::Signer;

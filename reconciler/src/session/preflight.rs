@@ -193,7 +193,7 @@ pub(super) async fn try_steps(
         let first_command = !steps[..index].iter().any(|it| it.kind == StepKind::Command);
         if let Some(command) = work.rules().program()
             && first_command
-            && !crate::drivers::processes::can_start(command)
+            && !crate::process::can_start(command)
         {
             return Err(refusal(
                 drivers,

@@ -19,7 +19,7 @@ use super::{Quittance, RunOptions};
 use crate::Error;
 use crate::cloud::{Presence, ReadPresence, Sighting, Target, ask, batches};
 use crate::drivers::Drivers;
-use crate::drivers::aws::kinds::stack::Declarations;
+use crate::runfile::Declarations;
 use crate::runfile::UNKNOWN;
 
 const CLUSTER_TOOLS: [&str; 7] =

@@ -8,7 +8,7 @@ use quittance_replay::{Resource, Standing, State, Status};
 use super::Quittance;
 use super::writer::{secrets_of, status, unmasked};
 use crate::Error;
-use crate::drivers::aws::Arn;
+use crate::aws::Arn;
 use crate::runfile::suggest;
 
 /// This says what may be done to get stuck stacks deleted. A stack is given by its name or its ARN.

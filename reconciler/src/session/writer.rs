@@ -22,8 +22,8 @@ use super::secrets::{has_secret_manifests, relearn_secrets};
 use super::tampering::{require_as_in_file, require_signatures};
 use crate::Error;
 use crate::drivers::Drivers;
-use crate::drivers::processes::host_name;
 use crate::executor::{Log, Masking, Recorder, drive};
+use crate::process::host_name;
 use crate::secrets::Secrets;
 use crate::store::RunLock;
 

@@ -23,6 +23,8 @@ use crate::world::{ChangeSetPhase, ChangeSetView, Phase, ReadChangeSet, Request,
 pub const NOTIFIES: Flag = Flag("notifies");
 /// It is this attempt's turn to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
+/// The kind of the object that a large template is uploaded as.
+pub const STAGED_TEMPLATE: &str = "AWS::S3::Object";
 const SETTINGS: Text = Text("settings");
 /// An update adds to these lists, and replaces every other setting.
 const CUMULATIVE: [List; 3] = [stack::SSM_PATHS, fact::USES, fact::ARTIFACT];

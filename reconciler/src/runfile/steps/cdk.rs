@@ -21,9 +21,9 @@ use wildmatch::WildMatch;
 
 use super::stack::{CAPABILITIES, DEFAULT_TIMEOUT, Outline, StackOptions, with_stack_options};
 use super::{Step, StepKeys, check_output_form};
-use crate::drivers::aws::deploy_role::RoleOptions;
-use crate::drivers::aws::kinds::stack::Declarations;
 use crate::runfile::Blueprint;
+use crate::runfile::Declarations;
+use crate::runfile::RoleOptions;
 use crate::runfile::files::{Document, digest_path, suggest};
 use crate::runfile::parameters::Parameters;
 use crate::runfile::render::{Rendered, Renderer, UNKNOWN, Use};

@@ -15,14 +15,14 @@ use serde::de::IgnoredAny;
 
 use super::{Step, StepKeys, check_output_form};
 use crate::cloud::{Marks, fact};
-use crate::drivers::aws::kinds::stack::Declarations;
-use crate::drivers::aws::kinds::staged_template;
 use crate::runfile::Blueprint;
+use crate::runfile::Declarations;
 use crate::runfile::files::{Dialect, Document, suggest, tidy};
 use crate::runfile::packaging::refuse_local_paths;
 use crate::runfile::parameters::{Given, Parameters};
 use crate::runfile::render::{Rendered, Renderer, Use};
 use crate::runfile::schema::{Text, Texts, or_empty};
+use quittance_planner::steps::stack::STAGED_TEMPLATE;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 pub const MAX_INLINE_BYTES: usize = 51_200;
@@ -373,7 +373,7 @@ impl Renderer<'_> {
                     digest(&text)
                 );
                 Template::Staged(Creation {
-                    address: Address::new(staged_template::KIND, &work.address.place, name),
+                    address: Address::new(STAGED_TEMPLATE, &work.address.place, name),
                     body: Arc::new(text.into()),
                     facts: evidence([fact::USES.is([bucket.as_str()])]),
                 })

@@ -11,8 +11,8 @@ use quittance_ledger::AwsScope;
 
 use super::{CALL_TIMEOUT, OPEN_INDEX, Table};
 use crate::Error;
+use crate::aws::{Arn, Aws, OrFault};
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::{Arn, Aws, OrFault};
 
 const MAX_WAIT_SECONDS: u32 = 300;
 

@@ -8,8 +8,8 @@ use tokio::runtime::Handle;
 
 use super::{Item, Table, bytes_in, chain_item, number_in};
 use crate::Error;
+use crate::aws::OrFault;
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::OrFault;
 
 pub(crate) struct TableStorage {
     table: Table,

@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep};
 
 use super::{Item, Table, key, number, number_in, text_in};
 use crate::Error;
+use crate::aws::OrFault;
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::OrFault;
-use crate::drivers::processes::host_name;
+use crate::process::host_name;
 
 const BEATS_PER_LEASE: u32 = 4;
 /// The `Date` header counts whole seconds.

@@ -27,8 +27,8 @@ use quittance_ledger::Home;
 use tokio::time::Instant;
 
 use crate::Error;
+use crate::aws::{Arn, OrFault, ServerClock, load_config};
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::{Arn, OrFault, ServerClock, load_config};
 pub(crate) use create::create;
 pub(crate) use lease::Lease;
 

@@ -9,7 +9,7 @@ use quittance_ledger::{MAX_BODY_BYTES, Register, Registered, Registration, RunSt
 use super::register::{END, MOST_COPIED_STOPS, REGISTER};
 use super::{OPEN_INDEX, Table, chain_item, key, number, number_in};
 use crate::Error;
-use crate::drivers::aws::OrFault;
+use crate::aws::OrFault;
 use crate::store::Store;
 use crate::store::rebuild::{Draft, RebuiltRegister, damage_of};
 

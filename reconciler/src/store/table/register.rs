@@ -12,8 +12,8 @@ use quittance_replay::REBUILD_ADVICE;
 
 use super::{Item, OPEN_INDEX, Table, bytes_in, chain_item, key, number, number_in, text_in};
 use crate::Error;
+use crate::aws::{IntoFault, OrFault};
 use crate::cloud::{Class, Fault};
-use crate::drivers::aws::{IntoFault, OrFault};
 
 pub(super) const REGISTER: &str = "register";
 /// A run's copy of its entries is one item, which has a limit. The last head vouches for the rest.

@@ -1,0 +1,279 @@
+//! AWS: the pinned account, its clients, and the way to the driver of each type.
+
+mod cloud_control;
+mod deploy_role;
+mod fault;
+pub(crate) mod kinds;
+mod many;
+mod pacing;
+mod plain_client;
+mod reader;
+mod server_clock;
+pub(crate) mod signing;
+mod survey;
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use quittance_ledger::{Address, AwsScope, Place, Time};
+use tokio::sync::OnceCell;
+
+use crate::cloud::{
+    Class, Fault, Intent, Phase, Presence, Receipt, Relative, Sighting, Target, fact,
+};
+pub(crate) use fault::{IntoFault, OrFault};
+use kinds::{Registry, log_group};
+use many::gather;
+pub(crate) use server_clock::ServerClock;
+
+const READ_ATTEMPTS: u32 = 8;
+
+/// Clients are cached by their type, their region and what they are used for. A type that serves
+/// several services adds the service's name.
+type Clients = HashMap<(TypeId, &'static str, String, Access), Box<dyn Any + Send>>;
+
+pub(crate) struct Aws {
+    config: SdkConfig,
+    scope: AwsScope,
+    caller: OnceCell<Caller>,
+    clients: Mutex<Clients>,
+    timeout: Duration,
+    schemas: cloud_control::Schemas,
+    sessions: deploy_role::Sessions,
+    presences: pacing::Queue,
+    relatives: pacing::Queue,
+    pub registry: Registry,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    pub arn: String,
+    pub account: String,
+    pub partition: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Access {
+    Read,
+    /// The SDK's retries are off, since each write that is sent needs its own intent.
+    Write,
+}
+
+/// Lists the types that have a reader, for the test that compares them with the manual.
+pub fn readable_kinds() -> Vec<String> {
+    Registry::built_in().readers().map(|reader| reader.kind().into()).collect()
+}
+
+/// Loads the standard AWS configuration, and puts a time limit on every call.
+pub(crate) async fn load_config(timeout: Duration) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder()
+        .operation_attempt_timeout(timeout)
+        .operation_timeout(timeout * 2)
+        .build();
+    let retries = RetryConfig::standard()
+        .with_max_attempts(READ_ATTEMPTS)
+        .with_initial_backoff(timeout.min(Duration::from_secs(30)) / 100);
+    aws_config::defaults(BehaviorVersion::latest())
+        .timeout_config(timeouts)
+        .retry_config(retries)
+        .load()
+        .await
+}
+
+impl Aws {
+    pub async fn new(scope: &AwsScope, timeout: Duration) -> Self {
+        Self {
+            config: pacing::paced(load_config(timeout).await, timeout),
+            scope: scope.clone(),
+            caller: OnceCell::new(),
+            clients: Mutex::default(),
+            timeout,
+            schemas: Default::default(),
+            sessions: Default::default(),
+            presences: Default::default(),
+            relatives: Default::default(),
+            registry: Registry::built_in(),
+        }
+    }
+
+    /// Returns the first pinned region, or else the configured one.
+    pub fn default_region(&self) -> Option<String> {
+        self.scope.regions.first().cloned().or(self.config.region().map(ToString::to_string))
+    }
+
+    /// Returns who the credentials belong to, and fails if that is not the pinned account.
+    pub async fn caller(&self) -> Result<&Caller, Fault> {
+        let identify = || async {
+            let mut identity =
+                Err(Fault::invalid("no AWS region is set; list one under `aws.regions`"));
+            // Any region can say who we are, so one that is out of reach does not stop the others.
+            let others = self.scope.regions.iter().skip(1).cloned();
+            for region in self.default_region().into_iter().chain(others) {
+                let sts = self.client(&region, Access::Read, "", aws_sdk_sts::Client::new);
+                identity = sts.get_caller_identity().send().await.or_fault();
+                if identity.is_ok() {
+                    break;
+                }
+            }
+            let identity = identity?;
+            let (arn, account) =
+                identity.arn.zip(identity.account).ok_or_else(|| Fault::incomplete("caller"))?;
+            let partition = arn.split(':').nth(1).unwrap_or_default().to_owned();
+            let pinned = &self.scope;
+            if !pinned.account.is_empty()
+                && (pinned.account != account || ![&partition, ""].contains(&&*pinned.partition))
+            {
+                let mismatch = format!(
+                    "the credentials are for the account {account}, and the run is pinned to {}",
+                    pinned.account
+                );
+                return Err(Fault::new(Class::OutOfScope, mismatch, ""));
+            }
+            Ok(Caller { arn, account, partition })
+        };
+        self.caller.get_or_try_init(identify).await
+    }
+
+    /// Gives access to a region.
+    /// Every read and change goes through this, so the account's pin is always checked first.
+    pub async fn region(&self, name: &str) -> Result<Region<'_>, Fault> {
+        Ok(Region { aws: self, caller: self.caller().await?, name: name.into() })
+    }
+
+    fn client<C: Clone + Send + 'static>(
+        &self,
+        region: &str,
+        access: Access,
+        service: &'static str,
+        new: impl FnOnce(&SdkConfig) -> C,
+    ) -> C {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (TypeId::of::<C>(), service, region.to_owned(), access);
+        if let Some(client) = clients.get(&key).and_then(|client| client.downcast_ref::<C>()) {
+            return client.clone();
+        }
+        let client = new(&self.config_for(region, access));
+        clients.insert(key, Box::new(client.clone()));
+        client
+    }
+
+    fn config_for(&self, region: &str, access: Access) -> SdkConfig {
+        let config = self.config.to_builder().region(aws_config::Region::new(region.to_owned()));
+        match access {
+            Access::Read => config.build(),
+            Access::Write => config.retry_config(RetryConfig::disabled()).build(),
+        }
+    }
+}
+
+/// Drivers reach one region of the pinned account through this.
+pub(crate) struct Region<'a> {
+    aws: &'a Aws,
+    caller: &'a Caller,
+    name: String,
+}
+
+impl Region<'_> {
+    fn reads<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
+        self.aws.client(&self.name, Access::Read, "", new)
+    }
+
+    /// Returns the partition's main region.
+    fn home(&self) -> Option<&'static str> {
+        match self.caller.partition.as_str() {
+            "aws" => Some("us-east-1"),
+            "aws-cn" => Some("cn-north-1"),
+            "aws-us-gov" => Some("us-gov-west-1"),
+            _ => None,
+        }
+    }
+
+    fn writes<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
+        self.aws.client(&self.name, Access::Write, "", new)
+    }
+
+    fn address(&self, kind: &str, name: &str) -> Address {
+        Address::new(kind, &Place::Region(self.name.clone()), name)
+    }
+
+    fn arn(&self, service: &str, resource: &str) -> String {
+        format!(
+            "arn:{}:{service}:{}:{}:{resource}",
+            self.caller.partition, self.name, self.caller.account
+        )
+    }
+
+    /// Reads whether each target exists. The outer fault is that of a call which they share.
+    /// There are several only if they are unidentified members of one stack.
+    pub async fn presence(
+        &self,
+        targets: &[Target],
+    ) -> Result<Vec<Result<Presence, Fault>>, Fault> {
+        let target = &targets[0];
+        let read = async {
+            match fact::UNIDENTIFIED.of(target) {
+                Some(_) => self.unidentified_presence(targets).await,
+                None => Ok(vec![self.presence_of(target).await]),
+            }
+        };
+        self.aws.presences.admit(&target.address, read).await
+    }
+
+    async fn presence_of(&self, target: &Target) -> Result<Presence, Fault> {
+        match self.aws.registry.driver(&target.address.kind) {
+            Some(driver) => driver.presence(self, target).await,
+            None if Arn::parse(&target.address.name).is_some() => {
+                self.indexed_presence(target).await
+            }
+            None => {
+                let sighting = Sighting::new(target.address.clone(), target.id(), None);
+                Ok(Presence::read(Some(Sighting { phase: Phase::Unconfirmed, ..sighting })))
+            }
+        }
+    }
+
+    pub async fn relatives(&self, target: &Target) -> Result<Vec<Relative>, Fault> {
+        let read = async {
+            match self.aws.registry.driver(&target.address.kind) {
+                Some(driver) => driver.relatives(self, target).await,
+                None => log_group::made_for(self, target).await,
+            }
+        };
+        self.aws.relatives.admit(&target.address, read).await
+    }
+
+    pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
+        match self.aws.registry.driver(&target.address.kind) {
+            Some(driver) => pacing::as_change(driver.send(self, target, request)).await,
+            None => pacing::as_change(self.send_to_cloud_control(target, request)).await,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arn<'a> {
+    pub service: &'a str,
+    pub region: &'a str,
+    pub account: &'a str,
+    pub resource: &'a str,
+}
+
+impl<'a> Arn<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
+            ["arn", _, service, region, account, resource] => {
+                Some(Self { service, region, account, resource })
+            }
+            _ => None,
+        }
+    }
+}
+
+fn time(stamp: Option<&aws_smithy_types::DateTime>) -> Option<Time> {
+    stamp.and_then(|stamp| stamp.to_millis().ok()).map(Time)
+}
