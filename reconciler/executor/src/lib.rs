@@ -20,8 +20,8 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashSet;
 use quittance_ledger::{Answer, Event, Evidence, ResourceId, Time, evidence};
-use quittance_planner::kinds::Kinds;
-use quittance_planner::steps::command::{OUTPUT, PRODUCED};
+use quittance_planner::context::Kinds;
+use quittance_planner::world::processes::{OUTPUT, PRODUCED};
 use quittance_planner::{Append, Goal, Observations, Order, Plan, Queries, Situation, Stop, plan};
 use quittance_replay::Stamp;
 use tokio::sync::watch;

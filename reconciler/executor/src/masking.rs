@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use quittance_ledger::{Answer, Event, Evidence, Opening, Outcome, Revision, digest};
-use quittance_planner::context::masks::checked_mask;
-use quittance_planner::steps::command::{OUTPUT, PRODUCED};
+use quittance_planner::world::masks::checked_mask;
+use quittance_planner::world::processes::{OUTPUT, PRODUCED};
 use quittance_replay::State;
 
 use crate::secrets::Secrets;

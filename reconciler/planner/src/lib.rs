@@ -10,7 +10,7 @@ pub mod evidence;
 pub mod keeping;
 pub mod kinds;
 pub mod ownership;
-pub mod plan;
+mod plan;
 pub mod preview;
 pub mod proof;
 pub mod pruning;
@@ -20,5 +20,5 @@ pub mod teardown;
 mod tracking;
 pub mod world;
 
-pub use context::{Observations, Queries};
-pub use plan::{Append, Goal, Order, Plan, Situation, Stop, plan, resumption};
+pub use context::{Append, Goal, Observations, Order, Plan, Queries, Situation, Stop};
+pub use plan::{plan, resumption};

@@ -7,15 +7,14 @@ use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Address, Place, ResourceId, StepDefinition, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use crate::context::{Freshness, Planner, Progress, all, at_rest};
+use crate::context::{
+    Freshness, Kinds, Plan, Planner, Progress, Situation, all, at_rest, is_holder,
+};
 use crate::data::{self, Obstacle, Scope, taken_along};
 use crate::keeping::keep;
-use crate::kinds::Kinds;
-use crate::ownership::{self, members};
-use crate::plan::{Plan, Situation};
-use crate::steps::stack::StackWork;
+use crate::ownership;
 use crate::teardown::removal;
-use crate::world::{Phase, ReadPresence};
+use crate::world::{Phase, ReadPresence, StackWork, members};
 
 /// A run, or its teardown, would do this to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +103,7 @@ pub fn lost_members<'a>(
         .filter(|it| it.standing == Standing::Owned && !fact::FORMER.of(*it));
     let lost = owned.filter(|it| fact::LOGICAL_ID.of(it).is_some_and(&lacks));
     let is_discarded = |it: &Resource| data::discarding(state, &it.address, it).is_some();
-    let fate = |member: &Resource| match data::is_holder(kinds, &member.address, member) {
+    let fate = |member: &Resource| match is_holder(kinds, &member.address, member) {
         _ if members::is_retained(member) => Action::Retain,
         true if !is_discarded(member) && !is_discarded(stack) => Action::Blocked,
         _ => Action::Delete,
@@ -160,7 +159,7 @@ fn ask_the_guard<'a>(
     let unrecorded =
         along.iter().filter(|it| it.is_contained && it.record.is_none()).map(|it| it.sighting);
     let holders =
-        unrecorded.filter(|it| obstacle.is_none() && data::is_holder(p.kinds, &it.address, *it));
+        unrecorded.filter(|it| obstacle.is_none() && is_holder(p.kinds, &it.address, *it));
     forecast.contents.extend(holders.map(|holder| (resource.id, holder.address.clone())));
     forecast.obstacles.extend(obstacle.map(|obstacle| (resource.id, obstacle)));
     Ok(())

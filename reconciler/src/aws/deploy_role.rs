@@ -8,7 +8,7 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_sts::types::{PolicyDescriptorType, Tag};
 use quittance_ledger::Evidence;
-use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_IS_OPTIONAL, ROLE_OPTIONS};
+use quittance_planner::world::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_IS_OPTIONAL, ROLE_OPTIONS};
 use tokio::sync::Mutex;
 
 use super::{Access, Arn, OrFault, Region};

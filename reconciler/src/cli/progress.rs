@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use quittance_ledger::{Answer, Event, Operation, ResourceId};
-use quittance_planner::plan::stays_up;
+use quittance_planner::context::stays_up;
 use quittance_replay::{State, narrate, printable};
 
 use super::screen::Screen;

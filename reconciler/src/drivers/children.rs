@@ -1,9 +1,8 @@
 //! Runs that this run's commands started.
 
 use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, fact, kind, salvage_id};
-use quittance_planner::data::is_holder;
-use quittance_planner::kinds::Kinds;
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
+use quittance_planner::context::{Kinds, is_holder};
+use quittance_planner::world::volumes::CLAIM_TEMPLATES;
 use quittance_replay::Status;
 
 use super::Drivers;

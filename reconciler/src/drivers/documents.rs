@@ -2,7 +2,7 @@
 
 use quittance_ledger::fact::Pair;
 use quittance_ledger::{Place, kind};
-use quittance_planner::kinds::stack::Detail;
+use quittance_planner::world::stack::Detail;
 use quittance_replay::Resource;
 use serde_json::{Value, json};
 

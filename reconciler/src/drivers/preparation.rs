@@ -1,9 +1,7 @@
 //! Turns a step into work, with the parts that only the cloud can supply.
 
 use quittance_ledger::{ClusterAccess, Place};
-use quittance_planner::steps::cdk::CdkWork;
-use quittance_planner::steps::kubernetes::KubernetesWork;
-use quittance_planner::steps::{Attempt, Work};
+use quittance_planner::world::{Attempt, CdkWork, KubernetesWork, Work};
 use quittance_replay::Step;
 
 use super::Drivers;

@@ -7,19 +7,18 @@ use futures::future::join_all;
 use quittance_ledger::{ClusterPin, Evidence, Place, Time};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
-use quittance_planner::keeping::shared::Compare;
 use quittance_planner::kinds::ebs_volume::ReadPrice;
 use quittance_planner::kinds::helm_release::ListReleased;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
 use quittance_planner::kinds::service::{Caller, ListCallers};
-use quittance_planner::kinds::stack::FindRootCause;
-use quittance_planner::kinds::volume_claim::ListMounts;
 use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
 use quittance_planner::steps::drift::ListAutoscalers;
 use quittance_planner::steps::kubernetes::{TryChange, Way};
-use quittance_planner::steps::{Attempt, Work};
-use quittance_planner::world::{ChangeSetView, ReadChangeSet};
+use quittance_planner::steps::shared_objects::Compare;
+use quittance_planner::world::stack::FindRootCause;
+use quittance_planner::world::volumes::ListMounts;
+use quittance_planner::world::{Attempt, ChangeSetView, ReadChangeSet, Work};
 
 use super::Drivers;
 use crate::cloud::{

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use quittance_ledger::{Evidence, Place};
-use quittance_planner::steps::check::{Assessment, CheckWork, Source};
+use quittance_planner::steps::check::Assessment;
+use quittance_planner::world::{CheckWork, Source};
 use serde_json::Value;
 
 use super::Drivers;

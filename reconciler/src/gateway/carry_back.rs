@@ -1,7 +1,7 @@
 //! What a command has changed in the kubeconfig that it was lent. Later steps count on a login or on
 //! a switch of context, so those go on into the user's own file, where the command meant them to go.
 
-use quittance_planner::kinds::object::items;
+use quittance_planner::world::object::items;
 use serde_json::{Value, json};
 
 use super::TOKEN_PREFIX;

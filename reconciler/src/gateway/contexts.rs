@@ -8,7 +8,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::Kubeconfig;
 use quittance_ledger::ClusterAccess;
-use quittance_planner::steps::command::CommandWork;
+use quittance_planner::world::CommandWork;
 use serde_json::{Value, json};
 
 use super::{KUBECONFIG_FILE, Shared};

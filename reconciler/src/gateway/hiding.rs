@@ -10,7 +10,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
 use kube::client::Body;
-use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
+use quittance_planner::world::object::MANIFEST_DIGEST;
 use serde_json::Value;
 
 use super::Shared;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quittance_ledger::{Address, Place};
-use quittance_planner::kinds::object::items;
+use quittance_planner::world::object::items;
 use serde_json::Value;
 
 use super::Shared;

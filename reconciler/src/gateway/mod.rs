@@ -26,7 +26,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use quittance_ledger::{Address, Evidence, digest, random_id};
-use quittance_planner::steps::command::{CommandWork, WENT_AROUND};
+use quittance_planner::world::CommandWork;
+use quittance_planner::world::processes::WENT_AROUND;
 use serde_json::Value;
 use tokio::sync::{Mutex, Semaphore, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};

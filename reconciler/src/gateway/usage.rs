@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use quittance_ledger::{Address, Evidence, evidence, fact};
-use quittance_planner::kinds::helm_release;
-use quittance_planner::steps::command::READ_FROM;
+use quittance_planner::world::object;
+use quittance_planner::world::processes::READ_FROM;
 
 use super::route::Route;
 use crate::cloud::Fault;
@@ -58,7 +58,7 @@ impl Usage {
             selector.split(',').find_map(|it| it.strip_prefix(label)?.strip_prefix('='))
         };
         let is_listed = |record: &Address| {
-            let release = helm_release::release_of(record);
+            let release = object::helm_release_of(record);
             required("owner") == Some("helm")
                 && release.is_some_and(|release| required("name").is_none_or(|it| it == release))
                 && route.namespace.as_deref().is_none_or(|it| Some(it) == record.namespace())

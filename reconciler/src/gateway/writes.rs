@@ -6,7 +6,7 @@ use http::header::AUTHORIZATION;
 use http::{Method, Request, StatusCode};
 use kube::core::params::{DeleteParams, ListParams};
 use quittance_ledger::random_id;
-use quittance_planner::kinds::object::NAMESPACE;
+use quittance_planner::world::object::NAMESPACE;
 use serde_json::Value;
 use tokio::sync::oneshot;
 

@@ -3,7 +3,7 @@
 use kube::core::params::{Patch, PatchParams};
 use quittance_ledger::Address;
 use quittance_planner::steps::drift::contains;
-use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
+use quittance_planner::world::object::MANIFEST_DIGEST;
 use serde_json::Value;
 
 use super::writes::{patch, served};

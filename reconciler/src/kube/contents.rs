@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use kube::core::params::ListParams;
 use quittance_ledger::Address;
-use quittance_planner::kinds::{stateful_set, volume_claim};
+use quittance_planner::world::volumes;
 use serde_json::Value;
 
 use super::connection::Connection;
@@ -16,7 +16,7 @@ impl Cluster {
     pub async fn contents(&self, container: &Address) -> Result<Inventory, Fault> {
         let connection = self.connect().await?;
         match container.kind.as_str() {
-            volume_claim::VOLUME => {
+            volumes::VOLUME => {
                 let sightings = Vec::from_iter(self.bound_claim(&connection, container).await?);
                 Ok(Inventory { sightings, ..Inventory::default() })
             }
@@ -38,9 +38,9 @@ impl Cluster {
                     .map(|it| text(&it["uid"]).into())
                     .collect();
                 let sighting = Sighting { owners, ..self.sight(api, &object) };
-                Some((sighting, (api.kind == volume_claim::KIND).then_some(object)))
+                Some((sighting, (api.kind == volumes::VOLUME_CLAIM).then_some(object)))
             };
-            let whole = api.kind == stateful_set::KIND;
+            let whole = api.kind == volumes::STATEFUL_SET;
             connection
                 .list_if_served(api, Some(namespace), &ListParams::default(), whole, keep)
                 .await
@@ -61,7 +61,7 @@ impl Cluster {
             }
         }
         let sets =
-            objects.iter().map(|(it, _)| it).filter(|it| it.address.kind == stateful_set::KIND);
+            objects.iter().map(|(it, _)| it).filter(|it| it.address.kind == volumes::STATEFUL_SET);
         let sets = Vec::from_iter(sets.map(|set| Target {
             identity: Some(set.identity.clone()),
             facts: set.facts.clone(),
@@ -84,13 +84,13 @@ impl Cluster {
     ) -> Result<Option<Sighting>, Fault> {
         let api =
             async |kind| connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind));
-        let read = api(volume_claim::VOLUME).await?.get_at(volume)?;
+        let read = api(volumes::VOLUME).await?.get_at(volume)?;
         let volume = connection.transport.find(&read).await?.unwrap_or_default();
         let claim = &volume["spec"]["claimRef"];
         let Some(name) = claim["name"].as_str() else { return Ok(None) };
         self.read_one(
             connection,
-            &api(volume_claim::KIND).await?,
+            &api(volumes::VOLUME_CLAIM).await?,
             claim["namespace"].as_str(),
             name,
         )

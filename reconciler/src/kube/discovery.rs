@@ -10,9 +10,9 @@ use kube::core::discovery::verbs;
 use kube::core::params::GetParams;
 use kube::core::{ApiResource, DynamicObject, GroupVersion, Request, Resource};
 use quittance_ledger::Address;
-use quittance_planner::kinds::object::Role;
 use quittance_planner::kinds::{cluster_role, service};
-use quittance_planner::steps::kubernetes::ObjectWork;
+use quittance_planner::world::ObjectWork;
+use quittance_planner::world::object::Role;
 use serde_json::Value;
 use tokio::sync::Mutex;
 

@@ -8,8 +8,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::Selector;
 use kube::core::params::ListParams;
 use quittance_ledger::{Evidence, Proof};
-use quittance_planner::context::masks;
-use quittance_planner::kinds::object::{PLURAL, Role};
+use quittance_planner::world::masks;
+use quittance_planner::world::object::{PLURAL, Role};
 use serde_json::Value;
 
 use super::connection::Connection;

@@ -32,11 +32,10 @@ use std::time::Duration;
 use quittance_ledger::fact::Text;
 use quittance_ledger::{Address, Place, Time};
 use quittance_planner::kinds::cluster_role;
-use quittance_planner::kinds::object::{Live, OF_A_POD, PLURAL, items};
-use quittance_planner::kinds::stateful_set::{self, CLAIM_TEMPLATES};
 use quittance_planner::scans::churn;
 use quittance_planner::steps::drift::MANAGER;
-use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
+use quittance_planner::world::object::{Live, MANIFEST_DIGEST, OF_A_POD, PLURAL, items};
+use quittance_planner::world::volumes::{CLAIM_LABELS, CLAIM_TEMPLATES, SECRETS, STATEFUL_SET};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -115,7 +114,7 @@ impl Cluster {
                 let (kind, group) = (text(&spec["names"]["kind"]), text(&spec["group"]));
                 sighting.with([DEFINES.is(format!("{kind}.{group}"))])
             }
-            stateful_set::KIND => {
+            STATEFUL_SET => {
                 let templates = items(&spec["volumeClaimTemplates"]);
                 let secrets = crate::runfile::names_under(&spec["template"], &["secret"]);
                 let selector = spec["selector"]["matchLabels"].as_object().into_iter().flatten();
@@ -123,8 +122,8 @@ impl Cluster {
                     Vec::from_iter(selector.map(|(key, it)| format!("{key}={}", text(it))));
                 sighting
                     .with([CLAIM_TEMPLATES.is(templates.map(|it| text(&it["metadata"]["name"])))])
-                    .with([stateful_set::CLAIM_LABELS.is(labels.iter().map(String::as_str))])
-                    .with((!secrets.is_empty()).then(|| stateful_set::SECRETS.is(secrets)))
+                    .with([CLAIM_LABELS.is(labels.iter().map(String::as_str))])
+                    .with((!secrets.is_empty()).then(|| SECRETS.is(secrets)))
             }
             cluster_role::KIND if object["aggregationRule"].is_object() => {
                 sighting.with([cluster_role::AGGREGATED.set(), fact::LATE_RELATIVES.set()])

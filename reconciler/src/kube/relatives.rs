@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use futures::future::{join_all, try_join_all};
 use kube::core::params::ListParams;
-use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::{cluster_role, service, stateful_set, volume_claim};
+use quittance_planner::kinds::{cluster_role, service};
+use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::volumes;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -179,7 +180,7 @@ impl Cluster {
             (cluster_role::KIND, _) if cluster_role::AGGREGATED.of(target) => {
                 return self.recreated_role(connection, target).await;
             }
-            (volume_claim::KIND, _) => {
+            (volumes::VOLUME_CLAIM, _) => {
                 let volumes = self.volumes(connection, |claim| claim["uid"] == target.id()).await?;
                 return Ok(Relation::ProvisionedFor.of(volumes));
             }
@@ -191,9 +192,9 @@ impl Cluster {
             (service::KIND, _) => Vec::from_iter(
                 self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,
             ),
-            (stateful_set::KIND, _) if CLAIM_TEMPLATES.of(target).next().is_some() => {
+            (volumes::STATEFUL_SET, _) if CLAIM_TEMPLATES.of(target).next().is_some() => {
                 let claims =
-                    self.claims_of(connection, &all(volume_claim::KIND).await?, target).await?;
+                    self.claims_of(connection, &all(volumes::VOLUME_CLAIM).await?, target).await?;
                 lost = self.volumes_of_lost_claims(connection, target, &claims).await?;
                 claims
             }

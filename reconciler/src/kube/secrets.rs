@@ -2,7 +2,7 @@
 
 use kube::core::params::ListParams;
 use quittance_ledger::Address;
-use quittance_planner::kinds::helm_release::release_of;
+use quittance_planner::world::object::helm_release_of;
 use serde_json::Value;
 
 use super::{Cluster, items, text};
@@ -15,7 +15,7 @@ const MAX_VALUE_BYTES: usize = 64 << 10;
 impl Cluster {
     /// Helm's records are left out. They are compressed, and hold the chart's own Secrets.
     pub(crate) fn learn_secret(&self, name: &str, secret: &Value, secrets: &Secrets) {
-        if release_of(&self.address("Secret", None, name)).is_some() {
+        if helm_release_of(&self.address("Secret", None, name)).is_some() {
             return;
         }
         for (key, value) in values_in(secret).filter(|(_, it)| it.len() <= MAX_VALUE_BYTES) {

@@ -2,11 +2,12 @@
 
 use kube::core::params::{ListParams, Patch, PatchParams, PostParams};
 use quittance_ledger::Address;
-use quittance_planner::kinds::object::Role;
-use quittance_planner::kinds::{job, service, volume_claim};
+use quittance_planner::kinds::{job, service};
 use quittance_planner::steps::drift::AUTOSCALER;
 use quittance_planner::steps::kubernetes::{TryChange, Way};
 use quittance_planner::steps::slots;
+use quittance_planner::world::object::Role;
+use quittance_planner::world::volumes;
 use serde_json::Value;
 
 use super::connection::Connection;
@@ -95,7 +96,7 @@ impl Update<'_> {
         let kind = self.api.kind.as_str();
         // What the server fills in for these either cannot change, or does not depend on the rest.
         let is_settled = job::KINDS.contains(&kind)
-            || [volume_claim::KIND, volume_claim::VOLUME].contains(&kind)
+            || [volumes::VOLUME_CLAIM, volumes::VOLUME].contains(&kind)
             || matches!(Role::of(kind), Role::Namespace | Role::Definition | Role::Custom);
         if is_settled || field_owners::stale_defaults(live, &Value::Null).is_none() {
             return Ok(None);

@@ -1,8 +1,7 @@
 //! A StatefulSet's volume claims, and the volumes that were provisioned for claims.
 
 use kube::core::params::ListParams;
-use quittance_planner::kinds::stateful_set::{CLAIM_LABELS, CLAIM_TEMPLATES};
-use quittance_planner::kinds::volume_claim::{VOLUME, Volume};
+use quittance_planner::world::volumes::{CLAIM_LABELS, CLAIM_TEMPLATES, VOLUME, Volume};
 use serde_json::Value;
 
 use super::connection::Connection;

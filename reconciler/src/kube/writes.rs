@@ -5,8 +5,7 @@ use std::sync::Arc;
 use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
 use quittance_ledger::{Evidence, evidence};
 use quittance_planner::kinds::job;
-use quittance_planner::kinds::object::Role;
-use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
+use quittance_planner::world::object::{MANIFEST_DIGEST, Role};
 use serde_json::Value;
 
 use super::connection::Connection;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
 use quittance_ledger::evidence;
-use quittance_planner::kinds::processes::OnAnotherHost;
-use quittance_planner::steps::command::CommandWork;
+use quittance_planner::world::CommandWork;
+use quittance_planner::world::processes::OnAnotherHost;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::cloud::{Class, Fault, Presence, Receipt, Sighting, Target};

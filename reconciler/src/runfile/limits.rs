@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Sub};
 
 use quittance_ledger::{Chain, Entry, Event, Head, MAX_BODY_BYTES, Opening, Time};
-use quittance_planner::steps::Work;
+use quittance_planner::world::Work;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 pub const MAX_FILE_VALUES: usize = 500_000;

@@ -24,8 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use quittance_ledger::{AwsScope, Event, Evidence, Opening, Rules, StepDefinition, Time};
-use quittance_planner::steps::command::CommandWork;
-use quittance_planner::steps::{Attempt, Work};
+use quittance_planner::world::{Attempt, CommandWork, Work};
 
 use crate::cloud::Marks;
 use crate::secrets::Secrets;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use quittance_planner::kinds::object::{Role, items, mentions};
-use quittance_planner::steps::kubernetes::ObjectWork;
+use quittance_planner::world::ObjectWork;
+use quittance_planner::world::object::{Role, items, mentions};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use quittance_ledger::{Address, AwsScope, Evidence};
-use quittance_planner::context::masks::is_masked;
-use quittance_planner::steps::Attempt;
+use quittance_planner::world::Attempt;
+use quittance_planner::world::masks::is_masked;
 use serde_json::Value;
 
 use super::Blueprint;

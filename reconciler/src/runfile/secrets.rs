@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use quittance_ledger::StepKind;
-use quittance_planner::steps::stack::StackWork;
+use quittance_planner::world::StackWork;
 
 use super::Blueprint;
 use super::files::Mistake;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use quittance_ledger::fact::Policy;
 use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::steps::stack::Declared;
+use quittance_planner::world::Declared;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! What the events beyond a journal's damage point to. It is reported, and never deleted.
 
 use quittance_ledger::{Address, Entry, Event, Evidence, Origin, Place, StepKind, evidence, kind};
-use quittance_planner::kinds::stack::SSM_PATHS;
+use quittance_planner::world::stack::SSM_PATHS;
 use quittance_replay::{SoundPart, State, Step};
 
 use crate::Error;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use quittance_ledger::{Actor, Evidence, Purpose, digest, evidence, fact};
-use quittance_planner::steps::command::SCRIPT;
+use quittance_planner::world::processes::SCRIPT;
 use quittance_replay::{State, checkout_of};
 
 use super::Quittance;

@@ -4,8 +4,8 @@ use quittance_ledger::Event;
 use quittance_planner::data::contents::ListContents;
 use quittance_planner::data::is_named;
 use quittance_planner::keeping::shared;
-use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::stateful_set::claims_of;
+use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::volumes::claims_of;
 use quittance_replay::{Resource, Standing, State, pattern_of};
 
 use super::Quittance;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use quittance_ledger::{Address, ResourceId, Time};
+use quittance_planner::context::Kinds;
 use quittance_planner::data::Obstacle;
-use quittance_planner::kinds::Kinds;
-use quittance_planner::kinds::stateful_set::CLAIM_TEMPLATES;
 use quittance_planner::preview::{self, Action, Forecast};
+use quittance_planner::world::volumes::CLAIM_TEMPLATES;
 use quittance_planner::{Goal, Observations, Situation};
 use quittance_replay::{Standing, State};
 

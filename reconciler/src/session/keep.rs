@@ -2,7 +2,7 @@
 
 use quittance_ledger::fact::Policy;
 use quittance_planner::keeping::keep::{declared_members, names_a_record};
-use quittance_planner::steps::Work;
+use quittance_planner::world::Work;
 use quittance_replay::State;
 
 use super::preview::order;

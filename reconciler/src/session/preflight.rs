@@ -7,11 +7,10 @@ use quittance_ledger::{
     Address, ClusterAccess, ClusterPin, Event, Evidence, Opening, Place, Scan, StepKind, kind,
     random_id,
 };
-use quittance_planner::kinds::object::Role;
 use quittance_planner::proof::{finished_scan, unfinished_scan};
 use quittance_planner::scans::exclusive::baseline_key;
-use quittance_planner::steps::Work;
-use quittance_planner::steps::kubernetes::KubernetesWork;
+use quittance_planner::world::object::Role;
+use quittance_planner::world::{KubernetesWork, Work};
 use quittance_replay::State;
 
 use super::Quittance;

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use quittance_ledger::{Address, Opening, Place, StepDefinition};
+use quittance_planner::context::Kinds;
 use quittance_planner::keeping::shared;
-use quittance_planner::kinds::Kinds;
-use quittance_planner::kinds::object::namespace_of;
 use quittance_planner::preview::{self, Action, DeclaredMember};
-use quittance_planner::steps::Work;
-use quittance_planner::steps::stack::{StackWork, Template};
+use quittance_planner::world::object::namespace_of;
+use quittance_planner::world::{StackWork, Template, Work};
 use serde::{Serialize, Serializer};
 
 use super::keep::require_keepable;

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quittance_ledger::{Address, ResourceId, When};
+use quittance_planner::context::Kinds;
 use quittance_planner::data::IsEmpty;
 use quittance_planner::keeping::shared;
-use quittance_planner::kinds::object::namespace_of;
-use quittance_planner::kinds::{Kinds, stack, stateful_set};
 use quittance_planner::preview::{self, Action};
 use quittance_planner::pruning::{Decision, Wanted, decide, declares, sits_out};
 use quittance_planner::steps::drift::{self, ListAutoscalers};
-use quittance_planner::steps::kubernetes::{ObjectWork, TryChange, Way};
-use quittance_planner::steps::stack::StackWork;
-use quittance_planner::steps::{Attempt, Work, reuse};
+use quittance_planner::steps::kubernetes::{TryChange, Way};
+use quittance_planner::steps::{reuse, shared_objects};
+use quittance_planner::world::object::namespace_of;
+use quittance_planner::world::{Attempt, ObjectWork, StackWork, Work, stack, volumes};
 use quittance_replay::{Resource, Standing, State, Step, pattern_of, shell_word};
 
 use super::environment::options_for;
@@ -260,11 +260,14 @@ impl Rehearsal<'_> {
         step: &Step,
         ObjectWork { address, body, .. }: &ObjectWork,
     ) -> Result<Action, Error> {
-        let fields = ask(&**self.drivers, vec![shared::Compare(address.clone(), body.clone())])
-            .await
-            .remove(0);
-        let staleness =
-            shared::staleness(address, &fields.map_err(|fault| cannot_try(address, fault))?);
+        let fields =
+            ask(&**self.drivers, vec![shared_objects::Compare(address.clone(), body.clone())])
+                .await
+                .remove(0);
+        let staleness = shared_objects::staleness(
+            address,
+            &fields.map_err(|fault| cannot_try(address, fault))?,
+        );
         staleness.iter().for_each(|why| self.note(step, why));
         Ok(staleness.map_or(Action::Share, |_| Action::Blocked))
     }
@@ -372,8 +375,7 @@ impl Rehearsal<'_> {
 fn is_a_claim_of_ours(state: &State, claim: &Sighting) -> bool {
     let ordinal = claim.address.name.rsplit('-').next().unwrap_or_default();
     state.resources.iter().any(|set| {
-        set.created <= claim.created
-            && stateful_set::claims_of(set, ordinal).contains(&claim.address)
+        set.created <= claim.created && volumes::claims_of(set, ordinal).contains(&claim.address)
     })
 }
 

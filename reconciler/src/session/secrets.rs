@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use futures::future::{join_all, try_join_all};
 use quittance_ledger::StepKind;
 use quittance_ledger::fact::SECRET_PLACES;
-use quittance_planner::kinds::helm_release::release_of;
-use quittance_planner::steps::Attempt;
+use quittance_planner::world::Attempt;
+use quittance_planner::world::object::helm_release_of;
 use quittance_replay::{Standing, State, Step};
 use serde_json::json;
 
@@ -42,7 +42,7 @@ pub(super) fn has_secret_manifests(state: &State, step: &Step) -> bool {
 async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
     let tracks = state.steps.iter().any(|step| step.spec.track && step.attempt > 0);
     let secrets = state.resources.iter().filter(|it| {
-        it.is("Secret") && !it.standing.is_settled() && release_of(&it.address).is_none()
+        it.is("Secret") && !it.standing.is_settled() && helm_release_of(&it.address).is_none()
     });
     let secrets = secrets.filter(|_| tracks || state.revision() > 1);
     let namespaces: BTreeSet<_> =

@@ -2,7 +2,7 @@
 
 use quittance_ledger::{Event, Purpose, evidence, kind};
 use quittance_planner::Goal;
-use quittance_planner::kinds::stack::{DELETION_ROLE, MAY_ABANDON};
+use quittance_planner::world::stack::{DELETION_ROLE, MAY_ABANDON};
 use quittance_replay::{Resource, Standing, State, Status};
 
 use super::Quittance;

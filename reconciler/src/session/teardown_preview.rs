@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use quittance_ledger::{Address, Entry, Event, Head, Purpose, Time, random_id};
 use quittance_planner::Goal;
-use quittance_planner::kinds::Kinds;
+use quittance_planner::context::Kinds;
 use quittance_planner::preview::Action;
 use quittance_planner::teardown::cleanup::cleanup_is_due;
 use quittance_replay::{Resource, Standing, Teardown};

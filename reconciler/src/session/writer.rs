@@ -9,10 +9,10 @@ use quittance_ledger::{
     StepKind, Time, digest, kind, random_id,
 };
 use quittance_planner::Goal;
-use quittance_planner::context::masks::masked_secret;
 use quittance_planner::kinds::queue_api;
 use quittance_planner::proof::unfinished_scan;
-use quittance_planner::steps::Attempt;
+use quittance_planner::world::Attempt;
+use quittance_planner::world::masks::masked_secret;
 use quittance_replay::{Impossible, State, Status, Step, Writer, shell_word};
 
 use super::Quittance;

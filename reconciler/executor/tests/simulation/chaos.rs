@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::{Event, Outcome, RunState, StepId};
-use quittance_planner::kinds::stateful_set;
+use quittance_planner::world::volumes;
 use quittance_planner::{Goal, resumption};
 use quittance_replay::{Resource, Standing, State, pattern_of};
 use tokio::time::{Instant, sleep};
@@ -53,7 +53,7 @@ impl Simulation {
     async fn add_older_strangers(&self) {
         for address in self.files().iter().flat_map(Step::names).chain([strangers_object()]) {
             let older = match &*address.kind {
-                stateful_set::KIND => World::claim_of(&address),
+                volumes::STATEFUL_SET => World::claim_of(&address),
                 quittance_ledger::kind::STACK => {
                     log_group_of(&member_address(&address, "Function"))
                 }

@@ -9,12 +9,11 @@ use quittance_executor::cloud::*;
 use quittance_ledger::{Address, Operation, kind};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
-use quittance_planner::keeping::shared::Compare;
 use quittance_planner::kinds::service::ListCallers;
-use quittance_planner::kinds::stack::FindRootCause;
-use quittance_planner::kinds::volume_claim::ListMounts;
-use quittance_planner::steps::Attempt;
-use quittance_planner::world::ReadChangeSet;
+use quittance_planner::steps::shared_objects::Compare;
+use quittance_planner::world::stack::FindRootCause;
+use quittance_planner::world::volumes::ListMounts;
+use quittance_planner::world::{Attempt, ReadChangeSet};
 use tokio::time::sleep;
 
 use crate::commands::{Gateway, reply};

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use quittance_executor::cloud::{Marks, Receipt, Request, Target, ToolRequest, Verb};
 use quittance_ledger::{Address, evidence, fact, kind};
-use quittance_planner::kinds::{job, volume_claim};
-use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort};
+use quittance_planner::kinds::job;
+use quittance_planner::world::processes::{CUT_SHORT, CutShort};
+use quittance_planner::world::{CommandWork, volumes};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
@@ -52,7 +53,7 @@ pub fn reply(request: &ToolRequest, granted: bool) {
 
 /// A tracked command works on these, which its second word names.
 pub fn tracked_objects(command: &CommandWork) -> [Address; 3] {
-    ["ConfigMap", job::KIND, volume_claim::KIND]
+    ["ConfigMap", job::KIND, volumes::VOLUME_CLAIM]
         .map(|kind| Address::new(kind, &cluster(), &command.argv[1]))
 }
 

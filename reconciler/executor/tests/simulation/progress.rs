@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use quittance_ledger::{Address, Event, Operation, PlaceWaiver, RunState, evidence, fact, kind};
-use quittance_planner::kinds::stack::MAY_ABANDON;
+use quittance_planner::world::stack::MAY_ABANDON;
 use quittance_planner::{Goal, resumption};
 use quittance_replay::{Resource, State, Status};
 use tokio::time::sleep;

@@ -8,14 +8,13 @@ use quittance_executor::cloud::*;
 use quittance_ledger::{Evidence, Place, Proof, Time, kind};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
-use quittance_planner::keeping::shared::Compare;
 use quittance_planner::kinds::service::ListCallers;
-use quittance_planner::kinds::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
-use quittance_planner::kinds::volume_claim::{self, ListMounts, Volume};
-use quittance_planner::kinds::{job, lambda_function, queue_record, stateful_set};
-use quittance_planner::steps::kubernetes::MANIFEST_DIGEST;
-use quittance_planner::steps::{Attempt, Work};
-use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use quittance_planner::kinds::{job, lambda_function, queue_record};
+use quittance_planner::steps::shared_objects::Compare;
+use quittance_planner::world::object::MANIFEST_DIGEST;
+use quittance_planner::world::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
+use quittance_planner::world::volumes::{self, ListMounts, Volume};
+use quittance_planner::world::{Attempt, ChangeSetPhase, ChangeSetView, ReadChangeSet, Work};
 
 use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};
@@ -64,7 +63,7 @@ impl Known for Diagnose {
 impl Known for ListMounts {
     fn answer(&self, _: &Model, world: &mut World) -> Vec<Sighting> {
         let mounts = |it: &&Thing| {
-            it.address.kind == stateful_set::KIND && World::claim_of(&it.address) == self.0
+            it.address.kind == volumes::STATEFUL_SET && World::claim_of(&it.address) == self.0
         };
         world.living().filter(mounts).map(|it| sight(world, it)).collect()
     }
@@ -140,7 +139,7 @@ impl Known for ListRelatives {
         };
         let named = match &*address.kind {
             lambda_function::KIND => Some(log_group_of(address)),
-            stateful_set::KIND => Some(World::claim_of(address)),
+            volumes::STATEFUL_SET => Some(World::claim_of(address)),
             _ => None,
         };
         let made_for_it =
@@ -153,7 +152,9 @@ impl Known for ListRelatives {
             all(Relation::ProvisionedFor, &|it| made_for_it(it, "PersistentVolume")),
             all(Relation::ProvisionedIn, &|it| {
                 let claim = it.cause.as_ref().and_then(|it| world.known(it));
-                claim.is_some_and(|it| made_for_it(it, volume_claim::KIND) && !world.is_living(it))
+                claim.is_some_and(|it| {
+                    made_for_it(it, volumes::VOLUME_CLAIM) && !world.is_living(it)
+                })
             }),
             all(Relation::NamedAfter, &|it| Some(&it.address) == named.as_ref()),
             all(Relation::SameName, &|it| it.address == *address && it.id != *id),
@@ -307,7 +308,7 @@ pub fn sight(world: &World, thing: &Thing) -> Sighting {
             let ending = if thing.failed { Err(Cause::default()) } else { Ok(()) };
             Sighting { ending: Some(ending), ..sighting }
         }
-        (stateful_set::KIND, _) => sighting.with([stateful_set::CLAIM_TEMPLATES.is(["data"])]),
+        (volumes::STATEFUL_SET, _) => sighting.with([volumes::CLAIM_TEMPLATES.is(["data"])]),
         ("PersistentVolume", _) => {
             sighting.with_detail(Volume { goes_with_its_claim: !thing.needs_a_person })
         }

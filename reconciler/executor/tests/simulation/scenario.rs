@@ -8,13 +8,12 @@ use quittance_ledger::{
     Address, AwsScope, Cluster, ClusterAccess, ClusterPin, Event, Opening, Policy, Revision, Scope,
     StepDefinition, StepId, StepKind, kind,
 };
-use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::{job, stateful_set, volume_claim};
-use quittance_planner::steps::command::CommandWork;
-use quittance_planner::steps::kubernetes::{KubernetesWork, MANIFEST_DIGEST, ObjectWork, Turn};
-use quittance_planner::steps::queue::QueueWork;
-use quittance_planner::steps::stack::{StackWork, Template};
-use quittance_planner::steps::{Creation, Work};
+use quittance_planner::kinds::job;
+use quittance_planner::world::object::{MANIFEST_DIGEST, NAMESPACE};
+use quittance_planner::world::{
+    CommandWork, Creation, KubernetesWork, ObjectWork, QueueWork, StackWork, Template, Turn, Work,
+    volumes,
+};
 use quittance_replay::State;
 use serde_json::json;
 
@@ -187,7 +186,7 @@ impl Scenario {
     fn objects(&self, rng: &mut Rng, name: &str, updated: Option<Address>, roams: bool) -> Work {
         let own = |kind| Address::new(kind, &cluster(), format!("ns/{name}"));
         let mut addresses = vec![updated.unwrap_or_else(|| own("ConfigMap"))];
-        let claim = |name: String| Address::new(volume_claim::KIND, &cluster(), name);
+        let claim = |name: String| Address::new(volumes::VOLUME_CLAIM, &cluster(), name);
         addresses.extend(Some(shared_object()).filter(|_| rng.bool()));
         addresses.extend(roams.then(|| claim("ns/roaming".into())));
         if rng.u8(..3) == 0 {
@@ -196,12 +195,13 @@ impl Scenario {
                 claim(format!("{name}/files")),
             ]);
         }
-        addresses
-            .extend([own(job::KIND), own(stateful_set::KIND)].into_iter().filter(|_| rng.bool()));
+        addresses.extend(
+            [own(job::KIND), own(volumes::STATEFUL_SET)].into_iter().filter(|_| rng.bool()),
+        );
         let objects = addresses.into_iter().map(|address| {
             let digest = self.is_environment.then(|| rng.u8(..2).to_string());
             let body = Arc::new(json!({"metadata": {"annotations": {MANIFEST_DIGEST: digest}}}));
-            let is_workload = [job::KIND, stateful_set::KIND].contains(&&*address.kind);
+            let is_workload = [job::KIND, volumes::STATEFUL_SET].contains(&&*address.kind);
             let is_late = is_workload || address.namespace() == Some(name);
             let turn = Turn { wave: usize::from(is_late), ..Turn::default() };
             ObjectWork { address, body, source: String::new(), turn }

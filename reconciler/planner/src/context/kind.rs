@@ -1,11 +1,22 @@
 //! The questions that the planner asks of a kind. Each has a default that suits most kinds.
 
-use quittance_ledger::{Address, Place, Tie, Time};
+use std::collections::BTreeMap;
+
+use quittance_ledger::fact::HasFacts;
+use quittance_ledger::{Address, Place, Tie, Time, kind};
 use quittance_replay::{Resource, Stamp, State, Step};
 
 use super::{Planner, Progress};
+use crate::kinds::object::AnyObject;
+use crate::kinds::{
+    change_set, child_run, cluster_role, database, dynamodb_table, ebs_volume, eks_cluster,
+    helm_release, job, lambda_function, log_group, log_writer, lost_claim, network_interface,
+    open_claim, processes, protected_stack, queue_record, scheduled_deletion, security_group,
+    service, stack, stateful_set, unseen, volume_claim, vpc,
+};
 use crate::teardown::removal;
-use crate::world::{Relation, Relative, Request, Sighting, holders};
+use crate::world::object::{self, OF_A_POD};
+use crate::world::{Relation, Relative, Request, Sighting, holders, volumes};
 
 /// These are the rules of one kind of resource. The guards that every kind has come before them,
 /// so no rule can get something deleted that is marked for another run or stack.
@@ -352,4 +363,86 @@ pub enum Reach {
     Kind(&'static str),
     /// It can be on resources of any kind.
     Anything,
+}
+
+/// This holds the rules of every kind, by its name in an address.
+pub struct Kinds(BTreeMap<String, Box<dyn Kind>>);
+
+impl Kinds {
+    /// Registers the kinds that Quittance comes with.
+    pub fn built_in() -> Self {
+        let mut kinds = Self(BTreeMap::new());
+        kinds.register(kind::CHILD_RUN, child_run::ChildRun);
+        kinds.register(kind::LOST_CLAIM, lost_claim::LostClaim);
+        kinds.register(kind::OPEN_CLAIM, open_claim::OpenClaim);
+        kinds.register(kind::PROCESSES, processes::Processes);
+        kinds.register(kind::PROTECTED_STACK, protected_stack::ProtectedStack);
+
+        kinds.register(kind::UNSEEN, unseen::Unseen);
+        kinds.register(kind::STACK, stack::Stack);
+        kinds.register(kind::CHANGE_SET, change_set::ChangeSet);
+        kinds.register(kind::QUEUE_RECORD, queue_record::QueueRecord);
+        kinds.register(dynamodb_table::KIND, dynamodb_table::Table);
+        kinds.register(ebs_volume::KIND, ebs_volume::Volume);
+        kinds.register(eks_cluster::KIND, eks_cluster::Cluster);
+        kinds.register(lambda_function::KIND, lambda_function::Function);
+        kinds.register(network_interface::KIND, network_interface::Interface);
+        kinds.register(security_group::KIND, security_group::SecurityGroup);
+        kinds.register(vpc::KIND, vpc::Vpc);
+        kinds.register(log_group::KIND, log_group::Group);
+        for (kind, _) in log_writer::GROUPS {
+            kinds.register(kind, log_writer::LogWriter);
+        }
+        for kind in database::KINDS {
+            kinds.register(kind, database::Database);
+        }
+        for kind in scheduled_deletion::KINDS {
+            kinds.register(kind, scheduled_deletion::ScheduledDeletion);
+        }
+
+        kinds.register(cluster_role::KIND, cluster_role::ClusterRole);
+        kinds.register(service::KIND, service::Service);
+        kinds.register(volumes::STATEFUL_SET, stateful_set::StatefulSet);
+        for kind in [volumes::VOLUME_CLAIM, object::NAMESPACE] {
+            kinds.register(kind, volume_claim::HasVolumes);
+        }
+        for kind in helm_release::KINDS {
+            kinds.register(kind, helm_release::MaybeRecord);
+        }
+        for kind in job::KINDS {
+            kinds.register(kind, job::Job);
+        }
+        kinds
+    }
+
+    /// Gives `kind` these rules, in place of any that it had.
+    pub fn register(&mut self, kind: &str, rules: impl Kind + 'static) {
+        self.0.insert(kind.into(), Box::new(rules));
+    }
+
+    /// Returns the rules for what is at `address`.
+    pub fn of(&self, address: &Address) -> &dyn Kind {
+        match (self.0.get(&address.kind), &address.place) {
+            (Some(rules), _) => &**rules,
+            (None, Place::Cluster(_)) => &AnyObject,
+            (None, _) => &NoRulesOfItsOwn,
+        }
+    }
+
+    /// Returns the address of the resource that `place` is, if a kind's rules know of one.
+    pub(crate) fn host_of(&self, state: &State, place: &Place) -> Option<Address> {
+        self.0.values().find_map(|rules| rules.host_of(state, place))
+    }
+
+    /// Lists the registered kinds by name.
+    pub fn registered(&self) -> impl Iterator<Item = (&str, &dyn Kind)> {
+        self.0.iter().map(|(kind, rules)| (kind.as_str(), &**rules))
+    }
+}
+
+pub(crate) struct NoRulesOfItsOwn;
+
+/// Says whether what is at `address` holds data itself.
+pub fn is_holder(kinds: &Kinds, address: &Address, facts: &impl HasFacts) -> bool {
+    kinds.of(address).holds_data(address) && !OF_A_POD.of(facts)
 }

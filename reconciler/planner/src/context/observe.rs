@@ -5,7 +5,7 @@ use std::time::Duration;
 use quittance_ledger::{Address, Place, Time};
 use quittance_replay::{Resource, Stamp};
 
-use super::{Failures, Halt, Observation, Planner, Progress, masks, requests};
+use super::{Failures, Halt, Observation, Planner, Progress, requests, secrets};
 use crate::world::{
     Class, ListRelatives, Presence, Query, ReadAddress, ReadClock, ReadPresence, Relative,
 };
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
         resource: &Resource,
         fresh: Freshness,
     ) -> Progress<&'a Presence> {
-        masks::require_secrets_of(self, resource)?;
+        secrets::require_secrets_of(self, resource)?;
         self.observe(resource.id, fresh, |p| ReadPresence(requests::target(p, resource)))
     }
 
@@ -161,7 +161,7 @@ impl<'a> Planner<'a> {
         resource: &Resource,
         fresh: Freshness,
     ) -> Progress<&'a Vec<Relative>> {
-        masks::require_secrets_of(self, resource)?;
+        secrets::require_secrets_of(self, resource)?;
         self.observe(resource.id, fresh, |p| ListRelatives(requests::target(p, resource)))
     }
 

@@ -8,10 +8,8 @@ use quittance_ledger::fact::Pair;
 use quittance_ledger::{Address, Event, Place, Policy, ResourceId, Time, evidence};
 use quittance_replay::{Resource, Stamp, State};
 
-use super::{Halt, Kind, Observations, Progress};
-use crate::kinds::Kinds;
-use crate::ownership::Index;
-use crate::plan::{Append, Goal, Plan, Situation};
+use super::records::Index;
+use super::{Append, Goal, Halt, Kind, Kinds, Observations, Plan, Progress, Situation};
 use crate::world::Sighting;
 
 /// A planner lives for one plan.

@@ -1,12 +1,11 @@
 //! Sending a request, and reading from the journal what came of the last one.
 
-use quittance_ledger::{Answer, Operation, Rules, Time};
+use quittance_ledger::{Answer, Operation, Origin, Rules, Time};
 use quittance_replay::{Request as Sent, Resource};
 
-use super::{Halt, Planner, Progress};
-use crate::kinds::stack::{DEPLOY_ROLE, ROLE_IS_OPTIONAL};
-use crate::plan::Order;
-use crate::world::{Request, Target};
+use super::{Halt, Order, Planner, Progress};
+use crate::world::stack::{DEPLOY_ROLE, ROLE_IS_OPTIONAL};
+use crate::world::{Marks, Request, Target};
 
 const MAX_SENDS: u32 = 15;
 
@@ -86,4 +85,16 @@ pub(crate) fn quiet_from(p: &Planner, resource: &Resource) -> Time {
         0 => Time::default(),
         _ => resource.deadline + p.policy().settle,
     }
+}
+
+/// Returns the marks of the claim that the resource goes back to.
+pub(crate) fn marks(p: &Planner, resource: &Resource) -> Marks {
+    let claim = match (&resource.claim, resource.origin) {
+        (Some(claim), _) => claim.nonce.as_str(),
+        (_, Some(Origin::Marked { claim: source } | Origin::Derived { parent: source, .. })) => {
+            return marks(p, p.state.resource(source));
+        }
+        _ => "",
+    };
+    Marks::new(&p.state.opening.uid, claim)
 }

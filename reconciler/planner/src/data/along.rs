@@ -5,13 +5,11 @@ use quittance_ledger::fact::{self, HasFacts};
 use quittance_ledger::{Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use super::contents;
+use super::{contents, promises};
 use crate::context::{Halt, Meaning, Planner, Progress};
-use crate::keeping::keep;
-use crate::kinds::object::Role;
-use crate::kinds::{stack, stateful_set, volume_claim};
-use crate::ownership::{self, dependants, members};
-use crate::world::{Phase, Relation, Relative, Sighting};
+use crate::ownership::{self, dependants};
+use crate::world::object::Role;
+use crate::world::{Phase, Relation, Relative, Sighting, members, stack, volumes};
 
 /// Something that a deletion would take along.
 #[derive(Clone, Copy)]
@@ -71,7 +69,7 @@ pub(crate) fn taken_along<'a>(
     let is_waived = |it: &&Resource| it.standing == Standing::Waived && it.address.place == *place;
     let matters = scope == Scope::Data || p.index().exceptions.iter().any(is_waived);
     let mut along = Vec::new();
-    if matters || !resource.is(volume_claim::VOLUME) {
+    if matters || !resource.is(volumes::VOLUME) {
         let inside = contents::of(p, resource)?.into_iter().flat_map(|it| &it.sightings);
         along.extend(inside.map(|it| Along::of(p, it, true)));
     }
@@ -79,8 +77,8 @@ pub(crate) fn taken_along<'a>(
         let rules = p.rules(resource);
         for relative in p.relatives(resource, p.current(resource))? {
             let is_an_instance = relative.relation == Relation::User;
-            let is_its_claim = relative.relation == Relation::NamedAfter
-                && stateful_set::deletes_its_claims(sighting);
+            let is_its_claim =
+                relative.relation == Relation::NamedAfter && volumes::deletes_its_claims(sighting);
             if is_an_instance
                 || is_its_claim
                 || rules.meaning(relative) == Meaning::Own(Tie::Follower)
@@ -155,7 +153,7 @@ pub(crate) fn members_along<'a>(
             along.extend(members_along(p, nested, scope, &|it| !members::is_retained(it))?);
         }
         let matters = scope == Scope::Data && rules.holds_data(&sighting.address)
-            || record.is_some_and(|it| keep::promise_of(p, it).is_some());
+            || record.is_some_and(|it| promises::promise_of(p, it).is_some());
         if matters && is_there(p, record, sighting)? {
             along.push(Along { sighting, record, is_contained: false });
         }

@@ -7,12 +7,12 @@ use quittance_ledger::fact::List;
 use quittance_ledger::{Address, Origin, Tie, Time};
 use quittance_replay::{Resource, Stamp, Standing};
 
-use super::{Along, discard_flag, discarding, is_holder};
-use crate::context::{Freshness, Planner, Progress, all, masks};
-use crate::kinds::object::NAMESPACE;
-use crate::kinds::{stateful_set, volume_claim};
-use crate::ownership::{self, claims, marked_for_another, owned};
-use crate::world::{Cause, Inventory, Query, Sighting, Survey};
+use super::{Along, discard_flag, discarding};
+use crate::context::records::{self, owned};
+use crate::context::{Freshness, Planner, Progress, all, is_holder, secrets};
+use crate::ownership::{self, claims, marked_for_another};
+use crate::world::object::NAMESPACE;
+use crate::world::{Cause, Inventory, Query, Sighting, Survey, volumes};
 
 /// The identities of the objects that appeared in the namespace while an untracked command ran.
 const OF_COMMANDS: List = List::words("made_by_commands");
@@ -33,7 +33,7 @@ impl Query for ListContents {
 
 /// Returns what is in `resource`, if it is a container.
 pub(super) fn of<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Option<&'a Inventory>> {
-    if !resource.is(NAMESPACE) && !resource.is(volume_claim::VOLUME) {
+    if !resource.is(NAMESPACE) && !resource.is(volumes::VOLUME) {
         return Ok(None);
     }
     let step = resource.step.and_then(|step| p.state.step(step).last_finish());
@@ -51,7 +51,7 @@ pub(super) fn of<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Optio
 }
 
 fn list<'a>(p: &mut Planner<'a>, container: &Address, fresh: Freshness) -> Progress<&'a Inventory> {
-    masks::require_secrets_for(&container.name)?;
+    secrets::require_secrets_for(&container.name)?;
     p.observe(container.clone(), fresh, |_| ListContents(container.clone()))
 }
 
@@ -97,19 +97,19 @@ pub(crate) fn of_another_run(p: &Planner, along: &[Along]) -> Option<String> {
 /// Says what `container` would take along that is another run's, or holds someone else's data.
 pub(super) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Option<String> {
     // A volume's claim has its own finalizer, and its own maker answers for it.
-    if container.is(volume_claim::VOLUME) {
+    if container.is(volumes::VOLUME) {
         return None;
     }
     of_another_run(p, along).or_else(|| {
         let owners = Owners::among(along.iter().map(|it| it.sighting));
         let is_strangers = |holder: &&Sighting| {
-            let namespace = ownership::owned_container(p, &holder.address);
+            let namespace = records::owned_container(p, &holder.address);
             let is_ours = |identity: &str| {
                 owned(p, identity).is_some()
                     || namespace.is_some_and(|it| OF_COMMANDS.of(it).any(|it| it == identity))
             };
             // A controller's own custom resource goes the way of its owner.
-            let stands_alone = holder.address.kind == volume_claim::KIND || !holder.controlled;
+            let stands_alone = holder.address.kind == volumes::VOLUME_CLAIM || !holder.controlled;
             stands_alone
                 && !owners.ancestry(holder).into_iter().any(is_ours)
                 && holder.marks.run != p.state.opening.uid
@@ -127,7 +127,7 @@ fn contained_holders<'a>(p: &Planner, along: &[Along<'a>]) -> impl Iterator<Item
     let contained = along.iter().filter(|it| it.is_contained).map(|it| it.sighting);
     // An instance outside the run's namespaces blocks its definition whatever it holds.
     contained.filter(|it| {
-        is_holder(p.kinds, &it.address, *it) && ownership::owned_container(p, &it.address).is_some()
+        is_holder(p.kinds, &it.address, *it) && records::owned_container(p, &it.address).is_some()
     })
 }
 
@@ -157,7 +157,7 @@ pub(crate) fn note_work_of(
         let objects = &list(p, &namespace.address, Freshness::after(ended))?.sightings;
         let made = objects.iter().filter(|object| {
             let Sighting { address, identity, created, .. } = object;
-            (address.kind == stateful_set::KIND || is_holder(p.kinds, address, *object))
+            (address.kind == volumes::STATEFUL_SET || is_holder(p.kinds, address, *object))
                 && created.zip(opened).is_some_and(|(made, opened)| made.no_earlier_than(opened))
                 && owned(p, identity).is_none()
         });

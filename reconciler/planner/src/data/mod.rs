@@ -4,19 +4,17 @@
 mod along;
 pub mod contents;
 mod needs;
+pub(crate) mod promises;
 
 use quittance_ledger::fact::{self, Flag, HasFacts, Text};
 use quittance_ledger::{Address, Event, Outcome, Place, Tie};
 use quittance_replay::{Resource, Standing, State, pattern_of, shell_word};
 
 pub(crate) use self::along::{Along, Scope, members_along, taken_along};
-use crate::context::{Halt, Planner, Progress};
-use crate::keeping::{keep, shared};
-use crate::kinds::object::OF_A_POD;
-use crate::kinds::{Kinds, stack};
-use crate::ownership::{self, dependants, members};
-use crate::teardown::removal;
-use crate::world::{Cause, Query, Sighting, Target};
+use crate::context::{Halt, Planner, Progress, is_holder, records};
+use crate::keeping::shared;
+use crate::ownership::{dependants, settling, stacks};
+use crate::world::{Cause, Query, Sighting, Target, members, stack};
 
 /// The pattern of `--discard` under which its deletion began.
 const DISCARDED: Text = Text("discarded");
@@ -55,7 +53,7 @@ pub(crate) fn guard<'a>(
 ) -> Progress {
     let is_early = !is_at_its_end(p.state, resource);
     if p.rules(resource).has_members() {
-        members::record_all(p, resource, p.current(resource))?;
+        stacks::record_members(p, resource, p.current(resource))?;
         let is_unbuilt = is_early && stack::is_unbuilt(resource, sighting);
         p.note(resource, is_unbuilt.then(|| NEVER_BUILT.set()))?;
     } else if is_early {
@@ -79,7 +77,7 @@ pub(crate) fn obstacle<'a>(
     sighting: &Sighting,
     along: &[Along<'a>],
 ) -> Progress<Option<Obstacle>> {
-    if let Some(why) = keep::broken_promise(p, resource, along) {
+    if let Some(why) = promises::broken_promise(p, resource, along) {
         return Ok(Some(Obstacle::Promise(why)));
     }
     if let Some(user) = needs::kept_user(p, resource)? {
@@ -152,7 +150,7 @@ pub(crate) fn leave(p: &mut Planner, resource: &Resource, obstacle: Obstacle) ->
         Obstacle::Promise(why) | Obstacle::Foreign(why) if is_replaced => Err(Halt::Failed(why)),
         Obstacle::Foreign(why) if is_at_its_end(p.state, resource) => Err(Halt::Failed(why)),
         Obstacle::Promise(why) | Obstacle::Data(why) if is_torn_down => {
-            removal::except(p, resource, &why)
+            settling::except(p, resource, &why)
         }
         Obstacle::Promise(reason) | Obstacle::Foreign(reason) | Obstacle::Data(reason) => {
             p.record_on(resource, Event::Spared { resource: resource.id, reason })
@@ -172,11 +170,6 @@ pub(crate) fn is_at_its_end(state: &State, resource: &Resource) -> bool {
     let is_taken_down = step.is_some_and(|it| it.dismantled && !(it.dropped && state.is_pruning()));
     state.is_torn_down()
         || is_taken_down && !state.lineage(resource).any(|it| it.dropped || it.spared)
-}
-
-/// Says whether what is at `address` holds data itself.
-pub fn is_holder(kinds: &Kinds, address: &Address, facts: &impl HasFacts) -> bool {
-    kinds.of(address).holds_data(address) && !OF_A_POD.of(facts)
 }
 
 /// Says whether deleting `sighting` would destroy data that nobody has let go.
@@ -227,7 +220,7 @@ fn is_discarded(p: &Planner, resource: &Resource) -> bool {
         is_going && is_discarded(p, other)
     };
     let parent = resource.parent().filter(|_| resource.tie() != Some(Tie::Named));
-    let container = ownership::owned_container(p, &resource.address);
+    let container = records::owned_container(p, &resource.address);
     discarding(state, &resource.address, resource).is_some()
         || parent.map(|it| state.resource(it)).iter().chain(&container).any(takes_it_along)
 }

@@ -3,12 +3,11 @@
 use quittance_ledger::{Place, fact, kind};
 use quittance_replay::{Resource, Standing};
 
-use super::{has_served_nobody, is_discarded, is_holder};
-use crate::context::{Freshness, Planner, Progress};
-use crate::kinds::object::{Live, Role, items, mentions};
-use crate::kinds::{helm_release, stack, stateful_set};
-use crate::ownership::{self, members};
-use crate::world::Sighting;
+use super::{has_served_nobody, is_discarded};
+use crate::context::{Freshness, Planner, Progress, is_holder};
+use crate::ownership;
+use crate::world::object::{self, Live, Role, items, mentions};
+use crate::world::{Sighting, members, stack, volumes};
 
 /// Returns what stays by a promise, and is built on the AWS resource `used`. A person who waives a
 /// whole stack takes that one over, and nothing else.
@@ -85,14 +84,14 @@ fn user_in_aws<'a>(
 fn is_secret_of(p: &Planner, secret: &Resource, holder: &Resource) -> bool {
     let state = p.state;
     let is_a_candidate = secret.is("Secret")
-        && helm_release::release_of(&secret.address).is_none()
+        && object::helm_release_of(&secret.address).is_none()
         && secret.address.namespace() == holder.address.namespace()
         && is_holder(p.kinds, &holder.address, holder);
     if !is_a_candidate || is_discarded(p, holder) || has_served_nobody(state, holder) {
         return false;
     }
     let is_made_with_it = (secret.step, secret.attempt) == (holder.step, holder.attempt);
-    let mut read = state.lineage(holder).flat_map(|it| stateful_set::SECRETS.of(it));
+    let mut read = state.lineage(holder).flat_map(|it| volumes::SECRETS.of(it));
     match state.is_to_go(secret) {
         true => {
             (state.is_to_go(holder) || holder.standing == Standing::Waived)

@@ -1,7 +1,6 @@
 //! Something of any type that is only known by the ARN under which an index of tags lists it.
 
 use quittance_ledger::{Address, fact};
-use quittance_replay::{Resource, State};
 
 use crate::world::Sighting;
 
@@ -9,24 +8,6 @@ use crate::world::Sighting;
 pub(crate) fn service_kind(listed: &Sighting) -> Option<String> {
     let service = listed.identity.split(':').nth(2).filter(|_| fact::INDEXED.of(listed))?;
     Some(format!("AWS::{service}"))
-}
-
-/// Returns the record of what an index has listed, if there is one under another name or type.
-pub(crate) fn record_of<'a>(state: &'a State, listed: &Sighting) -> Option<&'a Resource> {
-    if !fact::INDEXED.of(listed) {
-        return None;
-    }
-    let mut here =
-        state.resources.iter().rev().filter(|it| it.address.place == listed.address.place);
-    here.find(|it| match fact::UNIDENTIFIED.of(it) {
-        None => it.identity.as_ref() == Some(&listed.identity),
-        Some(_) => match fact::PHYSICAL_ID.of(listed) {
-            Some(id) => {
-                it.address.name == id && fact::STACK.of(it) == fact::TAGGED_STACK.of(listed)
-            }
-            None => is_arn_of(&listed.address, &it.address),
-        },
-    })
 }
 
 /// Says whether the ARN at `listed` is that of `member`. The type must agree as well as the id,

@@ -1,38 +1,11 @@
-//! Objects that are not one run's alone. A write to one is on record, and ends as an exception.
-//!
-//! Such a record is a claim that is never bound, so the fold itself forbids the object's deletion.
+//! Which objects are not one run's alone.
 
-use std::fmt;
-use std::sync::Arc;
-
-use quittance_ledger::{Address, Answer, Origin, StepId, evidence, fact};
+use quittance_ledger::{Address, Origin, fact};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
-use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::context::requests::{not_refused, send};
-use crate::context::{Freshness, Halt, Planner, Progress};
-use crate::kinds::object;
-use crate::ownership::{self, claims};
-use crate::steps::kubernetes::ObjectWork;
-use crate::teardown::removal;
-use crate::world::{Cause, Marks, Phase, Query, ReadAddress, Request, Sighting};
-
-/// A step can do one of these to a shared object.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Write {
-    Creation,
-    Change,
-}
-
-impl fmt::Display for Write {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Creation => "created",
-            Self::Change => "changed",
-        })
-    }
-}
+use crate::context::{Planner, records};
+use crate::world::object;
 
 /// Says whether a pattern, `KIND` or `KIND/name`, names the object. The kind may have its group,
 /// the name may have its namespace, and `*` matches anything.
@@ -58,11 +31,11 @@ pub fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bo
 pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
     let patterns = &step.spec.shared;
     !patterns.is_empty()
-        && is_listed(patterns, address, ownership::owned_container(p, address).is_some())
+        && is_listed(patterns, address, records::owned_container(p, address).is_some())
 }
 
 /// Says whether an object in one of the run's namespaces is shared, and so keeps that namespace.
-pub(super) fn is_shared_in_place(
+pub(crate) fn is_shared_in_place(
     p: &Planner,
     address: &Address,
     record: Option<&Resource>,
@@ -104,124 +77,4 @@ pub(crate) fn was_written(state: &State, address: &Address) -> bool {
 pub(crate) fn last_write(state: &State) -> Stamp {
     let records = state.resources.iter().filter(|it| is_record(it));
     records.map(|it| it.touched).max().unwrap_or_default()
-}
-
-/// Returns the record under which the step makes this write, and claims one if there is none. All
-/// of a step's changes to one object have the same record.
-pub(crate) fn record<'a>(
-    p: &mut Planner<'a>,
-    step: &Step,
-    address: &Address,
-    write: Write,
-) -> Progress<&'a Resource> {
-    let word = write.to_string();
-    let usable = |it: &&Resource| {
-        let listed = it.standing == Standing::Excepted && write == Write::Change;
-        (it.step, fact::SHARED.of(it)) == (Some(step.id), Some(&word))
-            && (it.standing == Standing::Claimed || listed)
-    };
-    match p.state.at(address).find(usable) {
-        Some(record) => p.idle(record).map(|()| record),
-        None => claims::add(p, step, address, &evidence([fact::SHARED.is(word)]), Vec::new()),
-    }
-}
-
-/// Lists the write as an exception if it took effect or may have, and otherwise releases it.
-pub(crate) fn settle(p: &mut Planner, record: &Resource) -> Progress {
-    let (request, write) = (record.request.as_ref(), fact::SHARED.of(record).unwrap_or_default());
-    let lost = request.is_some_and(|it| matches!(it.answer, None | Some(Answer::Lost(_))));
-    let certainty = match request.is_some_and(|it| it.accepted > 0) {
-        true => "",
-        false if lost || record.unanswered > 0 => "may have ",
-        false => return claims::release(p, record, "nothing was written"),
-    };
-    let reason = format!("shared: this run {certainty}{write} it, and never deletes it");
-    removal::except(p, record, &reason)
-}
-
-/// Settles each record at `address` for which a request has been sent.
-pub(crate) fn settle_at(p: &mut Planner, address: &Address) -> Progress {
-    let sent = |it: &&Resource| it.standing == Standing::Claimed && it.request.is_some();
-    let mut records = p.state.at(address).filter(|it| is_record(it)).filter(sent);
-    records.try_for_each(|record| p.idle(record).and_then(|()| settle(p, record)))
-}
-
-/// Returns a shared object of a `kubernetes` step as it is, and creates it first if it is missing.
-pub(crate) fn provide<'a>(
-    p: &mut Planner<'a>,
-    step: &Step,
-    object: &ObjectWork,
-) -> Progress<&'a Sighting> {
-    let (state, address) = (p.state, &object.address);
-    let latest = state.at(address).find(|it| is_record(it) && it.recorded > step.started);
-    latest.iter().try_for_each(|record| p.idle(record))?;
-    let changed = latest.map_or(step.started, |record| record.touched);
-    match p.presence_at(address, Freshness::after(changed))?.sighting() {
-        Some(going) if going.phase == Phase::Deleting => {
-            await_change(p, step, address, format!("{address} to go, so that it can be made again"))
-        }
-        Some(sighting) => {
-            settle_at(p, address)?;
-            let is_ours =
-                latest.and_then(|it| it.request.as_ref()).is_some_and(|it| it.accepted > 0);
-            if !is_ours {
-                require_as_in_manifest(p, step, object)?;
-            }
-            Ok(sighting)
-        }
-        None if latest.and_then(|it| it.request.as_ref()).is_some_and(|it| it.accepted > 0) => {
-            Err(Halt::Failed(format!("{address} was deleted while the step ran")))
-        }
-        None => {
-            let record = record(p, step, address, Write::Creation)?;
-            not_refused(record, step.started.seq)?;
-            send(p, record, Request::Create { body: object.body.clone(), marks: Marks::default() })
-        }
-    }
-}
-
-/// Asks in which fields the object at the address differs from what this manifest states.
-#[derive(Debug)]
-pub struct Compare(pub Address, pub Arc<Value>);
-
-impl Query for Compare {
-    type Subject = (Address, StepId);
-    type Answer = Vec<String>;
-
-    fn messages(_: &mut Vec<String>) -> Vec<&mut Cause> {
-        Vec::new()
-    }
-}
-
-/// Others rely on a shared object, so it is not changed, and the release is not tested on a stale one.
-fn require_as_in_manifest(p: &mut Planner, step: &Step, object: &ObjectWork) -> Progress {
-    let (address, fresh) = (&object.address, Freshness::after(step.started));
-    let query = |_: &Planner| Compare(address.clone(), object.body.clone());
-    staleness(address, p.observe((address.clone(), step.id), fresh, query)?)
-        .map_or(Ok(()), |why| Err(Halt::Failed(why)))
-}
-
-/// Words the failure for a shared object that differs from its manifest in these fields, if any.
-pub fn staleness(address: &Address, fields: &[String]) -> Option<String> {
-    const MOST_NAMED: usize = 5;
-    (!fields.is_empty()).then(|| format!(
-        "{address} is shared, and differs from its manifest in {}; a `kubernetes` step never changes a shared object, so update it yourself or in a tracked command",
-        fields[..fields.len().min(MOST_NAMED)].join(", ")
-    ))
-}
-
-/// Waits until a shared object is ready.
-pub(crate) fn ready(p: &mut Planner, step: &Step, object: &Sighting) -> Progress {
-    let Sighting { address, note, .. } = object;
-    match (&object.ending, object.phase) {
-        (Some(Ok(())), _) | (None, Phase::Ready) => Ok(()),
-        (Some(Err(why)), _) => Err(Halt::Failed(format!("{address} failed: {why}"))),
-        (None, Phase::Failed) => Err(Halt::Failed(format!("{address} failed: {note}"))),
-        _ => await_change(p, step, address, format!("{address}: {note}")),
-    }
-}
-
-fn await_change<T>(p: &mut Planner, step: &Step, address: &Address, reason: String) -> Progress<T> {
-    let began = step.started.at.max(p.state.attached.at);
-    p.poll(address.clone(), began, |_| ReadAddress(address.clone()), reason)
 }

@@ -2,7 +2,7 @@
 
 use crate::context::Kind;
 
-pub(super) struct ChangeSet;
+pub(crate) struct ChangeSet;
 
 impl Kind for ChangeSet {
     /// It is read by its ARN, which is never used again.

@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Step};
 use crate::context::{Kind, Rank};
 use crate::world::Request;
 
-pub(super) struct ChildRun;
+pub(crate) struct ChildRun;
 
 impl Kind for ChildRun {
     fn rank(&self, _: &Resource) -> Rank {

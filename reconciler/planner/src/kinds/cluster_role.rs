@@ -13,7 +13,7 @@ pub const KIND: &str = "ClusterRole.rbac.authorization.k8s.io";
 /// A controller gathers the role's rules from other roles.
 pub const AGGREGATED: Flag = Flag("aggregated");
 
-pub(super) struct ClusterRole;
+pub(crate) struct ClusterRole;
 
 impl ObjectKind for ClusterRole {
     /// Deleting a part first would prompt the controller to apply the whole again.

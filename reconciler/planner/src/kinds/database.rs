@@ -4,7 +4,7 @@ use super::log_writer::LogWriter;
 use crate::context::{Kind, Meaning};
 use crate::world::Relative;
 
-pub(super) const KINDS: [&str; 7] = [
+pub(crate) const KINDS: [&str; 7] = [
     "AWS::DocDB::DBCluster",
     "AWS::ElastiCache::CacheCluster",
     "AWS::ElastiCache::ReplicationGroup",
@@ -14,7 +14,7 @@ pub(super) const KINDS: [&str; 7] = [
     "AWS::Redshift::Cluster",
 ];
 
-pub(super) struct Database;
+pub(crate) struct Database;
 
 impl Kind for Database {
     fn meaning(&self, relative: &Relative) -> Meaning {

@@ -12,7 +12,7 @@ pub struct Detail {
     pub deletion_protection: bool,
 }
 
-pub(super) struct Table;
+pub(crate) struct Table;
 
 impl Kind for Table {
     fn protection(&self, sighting: &Sighting) -> Option<String> {

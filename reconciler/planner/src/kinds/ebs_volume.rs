@@ -3,7 +3,7 @@
 use quittance_ledger::{ResourceId, Tie, fact};
 use quittance_replay::{Resource, Standing, State};
 
-use crate::context::{Freshness, Kind, Planner, Progress, all, masks, requests};
+use crate::context::{Freshness, Kind, Planner, Progress, all, requests, secrets};
 use crate::world::{Cause, Query, Sighting, Target};
 
 /// An address names the kind like this.
@@ -33,7 +33,7 @@ impl Query for ReadPrice {
     }
 }
 
-pub(super) struct Volume;
+pub(crate) struct Volume;
 
 impl Kind for Volume {
     fn can_be_snapshotted(&self) -> bool {
@@ -64,7 +64,7 @@ impl Kind for Volume {
 }
 
 fn note_price(p: &mut Planner, volume: &Resource) -> Progress {
-    if masks::require_secrets_of(p, volume).is_err() {
+    if secrets::require_secrets_of(p, volume).is_err() {
         return Ok(());
     }
     let query = |p: &Planner| ReadPrice(requests::target(p, volume));

@@ -9,7 +9,7 @@ use crate::world::{Relation, Relative};
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::EKS::Cluster";
 
-pub(super) struct Cluster;
+pub(crate) struct Cluster;
 
 impl Kind for Cluster {
     fn meaning(&self, relative: &Relative) -> Meaning {

@@ -4,12 +4,13 @@ use quittance_ledger::{Address, ResourceId};
 use quittance_replay::Resource;
 
 use super::object::ObjectKind;
-use crate::context::{Halt, Planner, Progress};
+use crate::context::{Halt, Planner, Progress, records};
 use crate::ownership;
+use crate::world::object::helm_release_of;
 use crate::world::{Cause, Query, Sighting};
 
 /// Helm's storage drivers use these kinds.
-pub(super) const KINDS: [&str; 2] = ["Secret", "ConfigMap"];
+pub(crate) const KINDS: [&str; 2] = ["Secret", "ConfigMap"];
 
 /// Asks for the objects, of any kind, that say that they belong to a release.
 #[derive(Debug)]
@@ -29,18 +30,14 @@ impl Query for ListReleased {
     }
 }
 
-/// Returns the name of the release, if the Secret or ConfigMap at `address` is a record of one.
-pub fn release_of(address: &Address) -> Option<&str> {
-    Some(address.local_name().strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?.0)
-}
-
-pub(super) struct MaybeRecord;
+pub(crate) struct MaybeRecord;
 
 impl ObjectKind for MaybeRecord {
     /// `helm install --labels` marks the record alone, and without that Helm can no longer remove
     /// the rest. A record with a claim of its own came through the gateway, as did its objects.
     fn before_deletion(&self, p: &mut Planner, record: &Resource, _: &Sighting) -> Progress {
-        let Some(release) = release_of(&record.address).filter(|_| record.claim.is_none()) else {
+        let Some(release) = helm_release_of(&record.address).filter(|_| record.claim.is_none())
+        else {
             return Ok(());
         };
         let query =
@@ -49,7 +46,7 @@ impl ObjectKind for MaybeRecord {
         for object in p.observe(record.id, p.current(record), query)? {
             // What a controller made has copied the annotations, and goes with its owner.
             let goes_anyway = object.controlled
-                || ownership::owned(p, &object.identity).is_some()
+                || records::owned(p, &object.identity).is_some()
                 || ownership::is_in_our_container(p, &object.address)?;
             left.extend((!goes_anyway).then_some(&object.address));
         }

@@ -7,7 +7,7 @@ pub const KIND: &str = "Job.batch";
 /// These kinds run to an end, after which the cluster may clean them away.
 pub const KINDS: [&str; 2] = [KIND, "Pod"];
 
-pub(super) struct Job;
+pub(crate) struct Job;
 
 impl ObjectKind for Job {
     fn runs_to_an_end(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::world::{Relation, Relative};
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::Lambda::Function";
 
-pub(super) struct Function;
+pub(crate) struct Function;
 
 impl Kind for Function {
     fn meaning(&self, relative: &Relative) -> Meaning {

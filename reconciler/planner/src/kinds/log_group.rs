@@ -5,7 +5,7 @@ use crate::context::Kind;
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::Logs::LogGroup";
 
-pub(super) struct Group;
+pub(crate) struct Group;
 
 impl Kind for Group {
     /// One late log line is enough.

@@ -6,7 +6,7 @@ use crate::context::{Kind, Meaning};
 use crate::world::{Relation, Relative};
 
 /// `{}` stands for the physical id. A name that ends in a slash stands for all that start with it.
-pub(super) const GROUPS: [(&str, &str); 8] = [
+pub(crate) const GROUPS: [(&str, &str); 8] = [
     ("AWS::ApiGateway::RestApi", "API-Gateway-Execution-Logs_{}/"),
     ("AWS::AppSync::GraphQLApi", "/aws/appsync/apis/{}"),
     ("AWS::CodeBuild::Project", "/aws/codebuild/{}"),
@@ -23,7 +23,7 @@ pub fn group_of(kind: &str, physical_id: &str) -> Option<String> {
     Some(pattern.replace("{}", physical_id.rsplit('/').next()?))
 }
 
-pub(super) struct LogWriter;
+pub(crate) struct LogWriter;
 
 impl Kind for LogWriter {
     fn meaning(&self, relative: &Relative) -> Meaning {

@@ -5,7 +5,7 @@ use quittance_replay::Resource;
 
 use crate::context::{Halt, Kind, Planner, Progress};
 
-pub(super) struct LostClaim;
+pub(crate) struct LostClaim;
 
 impl Kind for LostClaim {
     fn is_read_again(&self) -> bool {

@@ -14,7 +14,7 @@ pub struct Detail {
     pub attached: bool,
 }
 
-pub(super) struct Interface;
+pub(crate) struct Interface;
 
 impl Kind for Interface {
     fn protection(&self, sighting: &Sighting) -> Option<String> {

@@ -1,40 +1,16 @@
-//! A mark that one attempt hands to someone else, who may put it on anything.
+//! An open claim, which is released once all that carries its mark is accounted for.
 
-use quittance_ledger::fact::Flag;
-use quittance_ledger::{Address, Evidence, Place, Time, kind};
+use quittance_ledger::{Place, Time};
 use quittance_replay::{Resource, Stamp, State, Step};
 
-use super::processes;
 use crate::context::{Freshness, Halt, Kind, Planner, Progress, Rank, Reach};
 use crate::ownership::claims;
+use crate::ownership::open_claims::HOLDER_ENDED;
 use crate::scans;
 use crate::teardown::cleanup;
+use crate::world::processes;
 
-/// The holder ended by itself, so none of its requests is still on its way.
-pub(crate) const HOLDER_ENDED: Flag = Flag("holder_ended");
-
-/// Returns the open claim of the step's latest attempt, and makes it if there is none.
-pub(crate) fn claim<'a>(p: &mut Planner<'a>, step: &Step) -> Progress<&'a Resource> {
-    let address = Address::new(kind::OPEN_CLAIM, &Place::Ledger, attempt_name(step));
-    claims::claim_openly(p, step, &address, Evidence::new())
-}
-
-/// Returns the open claim of the last attempt that got as far as making one.
-pub(crate) fn latest<'a>(state: &'a State, step: &'a Step) -> Option<&'a Resource> {
-    state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM)).last()
-}
-
-/// Lists the nonces that the step's attempts were given.
-pub(crate) fn nonces(state: &State, step: &Step) -> Vec<String> {
-    let claims = state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM));
-    claims.filter_map(|it| Some(it.claim.as_ref()?.nonce.clone())).collect()
-}
-
-pub(super) fn attempt_name(step: &Step) -> String {
-    format!("{}#{}", step.spec.id, step.attempt)
-}
-
-pub(super) struct OpenClaim;
+pub(crate) struct OpenClaim;
 
 impl Kind for OpenClaim {
     fn reach_of_mark(&self, _: &Resource, _: &Place) -> Reach {

@@ -1,44 +1,19 @@
 //! The local processes of one attempt of a command.
 
-use quittance_ledger::{Address, Place, StepKind, Time, kind};
-use quittance_replay::{Resource, State, Step};
+use quittance_ledger::{StepKind, Time};
+use quittance_replay::{Resource, Step};
 
-use super::open_claim;
 use crate::context::{Halt, Kind, Planner, Progress, Rank};
 use crate::teardown::removal;
+use crate::world::processes::OnAnotherHost;
 use crate::world::{Request, Sighting};
-
-/// The driver adds this to the sighting if the processes ran on another machine than this one.
-pub struct OnAnotherHost {
-    /// They ran on the machine of this name.
-    pub host: String,
-}
-
-/// Returns the address of the processes of the step's latest attempt, on the writer's machine.
-pub(crate) fn address(state: &State, step: &Step) -> Address {
-    Address::new(kind::PROCESSES, &here(state), open_claim::attempt_name(step))
-}
-
-/// Says whether the processes ran on the writer's machine.
-pub(crate) fn are_here(state: &State, processes: &Resource) -> bool {
-    processes.address.place == here(state)
-}
-
-fn here(state: &State) -> Place {
-    Place::Host(state.actor.as_ref().map(|actor| actor.host.clone()).unwrap_or_default())
-}
-
-/// Lists the processes of all of the step's attempts.
-pub(crate) fn of<'a>(state: &'a State, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
-    state.resources_of(step).filter(|it| it.is(kind::PROCESSES))
-}
 
 fn out_of_sight(sighting: &Sighting) -> Option<String> {
     let OnAnotherHost { host } = sighting.detail()?;
     Some(format!("they ran on {host}, which cannot be seen from here; they end with that machine"))
 }
 
-pub(super) struct Processes;
+pub(crate) struct Processes;
 
 impl Kind for Processes {
     fn is_read_again(&self) -> bool {

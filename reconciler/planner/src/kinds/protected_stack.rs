@@ -5,9 +5,8 @@
 use quittance_ledger::{Address, Evidence, Proof, Time, kind};
 use quittance_replay::{Resource, Standing};
 
-use crate::context::{Freshness, Halt, Kind, Planner, Progress, all, at_rest, masks};
-use crate::ownership;
-use crate::teardown::{recheck, removal};
+use crate::context::{Freshness, Halt, Kind, Planner, Progress, all, at_rest, secrets};
+use crate::ownership::{self, settling};
 use crate::world::{Absence, Cause, Query, Sighting};
 
 /// Asks for a digest of each part of the stack at this address. A missing stack has no parts.
@@ -23,7 +22,7 @@ impl Query for ReadFingerprint {
     }
 }
 
-pub(super) struct ProtectedStack;
+pub(crate) struct ProtectedStack;
 
 impl Kind for ProtectedStack {
     fn is_read_again(&self) -> bool {
@@ -36,7 +35,7 @@ impl Kind for ProtectedStack {
             parts if change.identity.as_ref() == Some(&parts) => {
                 Err(Halt::Failed(format!("it is under `protect`, and these have changed: {parts}")))
             }
-            _ => removal::absent(p, change, &Absence::by(Proof::Read), p.now),
+            _ => settling::absent(p, change, &Absence::by(Proof::Read), p.now),
         }
     }
 
@@ -45,7 +44,7 @@ impl Kind for ProtectedStack {
         let stacks = state.protected.keys().filter(|it| !state.waived_places.contains(&it.place));
         all(stacks.map(|stack| {
             let compared = compare(p, stack);
-            at_rest(recheck::tolerate(p, stack, compared))
+            at_rest(settling::tolerate(p, stack, compared))
         }))
     }
 }
@@ -55,13 +54,13 @@ fn compare(p: &mut Planner, stack: &Address) -> Progress {
     let address = Address { kind: kind::PROTECTED_STACK.into(), ..stack.clone() };
     match p.state.known(&address, &parts) {
         _ if parts.is_empty() => Ok(()),
-        Some(known) if known.standing == Standing::Absent => recheck::reappeared(p, known),
+        Some(known) if known.standing == Standing::Absent => settling::reappeared(p, known),
         _ => ownership::report(p, None, &Sighting::new(address, parts, None), ""),
     }
 }
 
 fn changed_parts(p: &mut Planner, stack: &Address) -> Progress<String> {
-    masks::require_secrets_for(&stack.name)?;
+    secrets::require_secrets_for(&stack.name)?;
     let fresh = Freshness::after(p.state.changed);
     let now = p.observe(stack.clone(), fresh, |_| ReadFingerprint(stack.clone()))?;
     let then = p.state.protected.get(stack).into_iter().flatten();

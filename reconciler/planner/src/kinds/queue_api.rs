@@ -9,12 +9,10 @@ use quittance_ledger::fact::Flag;
 use quittance_ledger::{Operation, Time};
 use quittance_replay::{Resource, Standing, Step};
 
-use super::open_claim;
-use crate::context::requests::{not_refused, send};
-use crate::context::{Halt, Planner, Progress};
-use crate::ownership::claims;
-use crate::steps::{self, Work};
-use crate::world::{HttpCall, Request, Sighting};
+use crate::context::requests::{self, not_refused, send};
+use crate::context::{Halt, Planner, Progress, attempt};
+use crate::ownership::{claims, open_claims};
+use crate::world::{HttpCall, Request, Sighting, Work};
 
 /// The record is submitted through the API.
 pub const SUBMITS: Flag = Flag("api_submits");
@@ -83,7 +81,7 @@ pub(super) fn cancellation(p: &mut Planner, record: &Resource) -> Progress<Optio
     let Some(step) = record.step.map(|it| p.state.step(it)).filter(|_| CANCELS.of(record)) else {
         return Ok(None);
     };
-    let work = match steps::work(p, step, open_claim::latest(p.state, step), p.phase_began()) {
+    let work = match attempt::work(p, step, open_claims::latest(p.state, step), p.phase_began()) {
         Err(Halt::Unreadable(_)) => return Ok(None),
         work => work?,
     };
@@ -96,5 +94,5 @@ pub(super) fn cancellation(p: &mut Planner, record: &Resource) -> Progress<Optio
 }
 
 fn request(p: &Planner, record: &Resource, call: &Arc<HttpCall>, operation: Operation) -> Request {
-    Request::Http { call: call.clone(), operation, marks: claims::marks(p, record) }
+    Request::Http { call: call.clone(), operation, marks: requests::marks(p, record) }
 }

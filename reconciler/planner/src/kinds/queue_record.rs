@@ -51,7 +51,7 @@ pub enum Stage {
     Cancelled,
 }
 
-pub(super) struct QueueRecord;
+pub(crate) struct QueueRecord;
 
 impl Kind for QueueRecord {
     /// The key was free just before the API accepted the submission.

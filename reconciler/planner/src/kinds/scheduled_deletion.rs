@@ -2,9 +2,9 @@
 
 use crate::context::Kind;
 
-pub(super) const KINDS: [&str; 2] = ["AWS::KMS::Key", "AWS::SecretsManager::Secret"];
+pub(crate) const KINDS: [&str; 2] = ["AWS::KMS::Key", "AWS::SecretsManager::Secret"];
 
-pub(super) struct ScheduledDeletion;
+pub(crate) struct ScheduledDeletion;
 
 impl Kind for ScheduledDeletion {
     fn can_be_restored(&self) -> bool {

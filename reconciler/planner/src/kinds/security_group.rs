@@ -7,7 +7,7 @@ use crate::world::Relative;
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::SecurityGroup";
 
-pub(super) struct SecurityGroup;
+pub(crate) struct SecurityGroup;
 
 impl Kind for SecurityGroup {
     fn meaning(&self, relative: &Relative) -> Meaning {

@@ -3,10 +3,10 @@
 use quittance_ledger::{Address, Place, Tie};
 use quittance_replay::{Resource, Standing, State};
 
-use super::object::{NAMESPACE, ObjectKind, namespace_of};
+use super::object::ObjectKind;
 use crate::context::{Halt, Meaning, Planner, Progress, all, at_rest};
-use crate::ownership;
-use crate::teardown::recheck;
+use crate::ownership::{self, settling};
+use crate::world::object::{NAMESPACE, namespace_of};
 use crate::world::{Cause, Class, Query, Relation, Relative, Sighting};
 
 /// An address names the kind like this.
@@ -34,7 +34,7 @@ impl Query for ListCallers {
     }
 }
 
-pub(super) struct Service;
+pub(crate) struct Service;
 
 impl ObjectKind for Service {
     fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
@@ -56,7 +56,7 @@ impl ObjectKind for Service {
                 return Ok(());
             };
             let reported = report_callers(p, &place);
-            at_rest(recheck::tolerate(p, &gone.address, reported))
+            at_rest(settling::tolerate(p, &gone.address, reported))
         }))
     }
 }

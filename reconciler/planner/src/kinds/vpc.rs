@@ -9,7 +9,7 @@ use crate::world::Relative;
 /// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::VPC";
 
-pub(super) struct Vpc;
+pub(crate) struct Vpc;
 
 impl Kind for Vpc {
     fn meaning(&self, relative: &Relative) -> Meaning {

@@ -1,9 +1,11 @@
-//! Types that CloudFormation knows by another name than their own service does.
+//! Finding the record of something that a scan lists under another type or name.
 
 use quittance_ledger::{Address, fact};
 use quittance_replay::{Resource, Standing, State};
 
+use crate::evidence::indexed::is_arn_of;
 use crate::kinds::dynamodb_table;
+use crate::world::Sighting;
 
 /// Pairs a member's type with the type under which a scan lists the same thing.
 const ALIASES: [(&str, &str); 3] = [
@@ -22,7 +24,7 @@ pub fn is_alias(member: &Address, listed: &Address) -> bool {
 }
 
 /// Returns the living member that a scan has listed under its other type.
-pub(crate) fn member_listed_as<'a>(state: &'a State, listed: &Address) -> Option<&'a Resource> {
+pub(super) fn member_listed_as<'a>(state: &'a State, listed: &Address) -> Option<&'a Resource> {
     if ALIASES.iter().all(|(_, scanned)| *scanned != listed.kind) {
         return None;
     }
@@ -30,5 +32,23 @@ pub(crate) fn member_listed_as<'a>(state: &'a State, listed: &Address) -> Option
         member.standing != Standing::Absent
             && fact::LOGICAL_ID.of(member).is_some()
             && is_alias(&member.address, listed)
+    })
+}
+
+/// Returns the record of what an index has listed, if there is one under another name or type.
+pub(super) fn record_of_indexed<'a>(state: &'a State, listed: &Sighting) -> Option<&'a Resource> {
+    if !fact::INDEXED.of(listed) {
+        return None;
+    }
+    let mut here =
+        state.resources.iter().rev().filter(|it| it.address.place == listed.address.place);
+    here.find(|it| match fact::UNIDENTIFIED.of(it) {
+        None => it.identity.as_ref() == Some(&listed.identity),
+        Some(_) => match fact::PHYSICAL_ID.of(listed) {
+            Some(id) => {
+                it.address.name == id && fact::STACK.of(it) == fact::TAGGED_STACK.of(listed)
+            }
+            None => is_arn_of(&listed.address, &it.address),
+        },
     })
 }

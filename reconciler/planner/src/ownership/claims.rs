@@ -6,31 +6,17 @@ use quittance_ledger::{Address, Answer, Event, Evidence, Origin, Place, Tie, Tim
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
-use crate::context::requests::{not_refused, quiet_from, send};
-use crate::context::{Freshness, Halt, Planner, Progress, all};
+use super::{binding, derivation, shared_writes};
+use crate::context::requests::{marks, not_refused, quiet_from, send};
+use crate::context::{Append, Freshness, Halt, Planner, Progress, all, records};
 use crate::keeping::shared;
 use crate::ownership;
-use crate::plan::Append;
-use crate::scans::findings;
-use crate::tracking::belonging;
-use crate::world::{MakeContact, Marks, Request, Sighting};
+use crate::world::{MakeContact, Request, Sighting};
 
 /// What the claim creates gets no marks, so only the server's reply can bind it.
 pub(crate) const UNMARKED: fact::Flag = fact::Flag("unmarked");
 /// The names that were there before an open claim must fit in its event.
 const MAX_NAME_BYTES: usize = quittance_ledger::MAX_BODY_BYTES * 3 / 4;
-
-/// Returns the marks of the claim that the resource goes back to.
-pub(crate) fn marks(p: &Planner, resource: &Resource) -> Marks {
-    let claim = match (&resource.claim, resource.origin) {
-        (Some(claim), _) => claim.nonce.as_str(),
-        (_, Some(Origin::Marked { claim: source } | Origin::Derived { parent: source, .. })) => {
-            return marks(p, p.state.resource(source));
-        }
-        _ => "",
-    };
-    Marks::new(&p.state.opening.uid, claim)
-}
 
 /// Returns the run's resource at `address`, and claims it for `step` if there is none.
 pub(crate) fn claim<'a>(
@@ -181,8 +167,8 @@ fn take_in_own(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
     if !matches!(sighting.address.place, Place::Cluster(_)) {
         return Ok(());
     }
-    match findings::account_for(p, sighting)? {
-        None => belonging::derive_from_objects(p, sighting, step.started),
+    match binding::account_for(p, sighting)? {
+        None => derivation::derive_from_objects(p, sighting, step.started),
         Some(_) => Ok(()),
     }
 }
@@ -193,7 +179,7 @@ fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> P
     if !p.rules(claim).is_provided(address) || !ownership::is_in_our_container(p, address)? {
         return Ok(());
     }
-    match ownership::owned_container(p, address).filter(|_| !sighting.marks.show_a_run()) {
+    match records::owned_container(p, address).filter(|_| !sighting.marks.show_a_run()) {
         Some(container) => ownership::found(
             p,
             Origin::Derived { parent: container.id, tie: Tie::Follower },
@@ -221,7 +207,7 @@ pub(crate) fn name_taken(p: &Planner, claim: &Resource) -> Halt {
 pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress {
     let Some(request) = &claim.request else { return release(p, claim, "nothing was sent") };
     if shared::is_record(claim) {
-        return shared::settle(p, claim);
+        return shared_writes::settle(p, claim);
     }
     let (rules, quiet) = (p.rules(claim), quiet_from(p, claim));
     let other = sight_claimed(p, claim, quiet)?;
@@ -272,4 +258,13 @@ pub(crate) fn still_there<'a>(
     ownership::same(resource, p.presence(resource, fresh)?).ok_or_else(|| {
         Halt::Failed(format!("{} was deleted or replaced while the step ran", resource.address))
     })
+}
+
+/// The processes are known by their claim's nonce, so they are owned before the first one starts.
+pub(crate) fn start_command<T>(p: &mut Planner, processes: &Resource, run: Request) -> Progress<T> {
+    if processes.standing == Standing::Claimed {
+        let nonce = marks(p, processes).claim;
+        return bind(p, processes, &Sighting::new(processes.address.clone(), nonce, None));
+    }
+    send(p, processes, run)
 }

@@ -1,17 +1,18 @@
 //! What names the run's resources as its owners. One search of a cluster serves all of them.
 
-use quittance_ledger::{Origin, Place, Scan, Tie};
+use quittance_ledger::{Origin, Place, Tie};
 use quittance_replay::{Resource, Stamp, State};
 
-use super::{claims, has_foreign_owner, marked_for_another, owned};
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, masks};
+use super::{has_foreign_owner, marked_for_another};
+use crate::context::records::owned;
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, secrets};
 use crate::keeping::shared;
+use crate::ownership;
 use crate::world::{Inventory, Search, Sighting};
-use crate::{ownership, scans};
 
 /// Records dependants while they can still be traced. A search that fails blocks nothing, since
 /// the one in the final scan decides the verdict.
-pub(super) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
+pub(crate) fn trace<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress {
     trace_since(p, owner, traced_since(p, owner))
 }
 
@@ -66,41 +67,8 @@ pub(crate) fn record_place<'a>(
     p.traced[place].clone()
 }
 
-/// Adds a last search to the scan of its place.
-pub(crate) fn add_to_scan(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> Progress {
-    let (state, place) = (p.state, &scan.place.clone());
-    let (Place::Cluster(name), Some(_)) = (place, owners_in(state, place).next()) else {
-        return Ok(());
-    };
-    let inventory = search(p, place, fresh)?;
-    record_all(p, inventory)?;
-    // While a claim is open, what has its mark may yet be bound.
-    let mut awaited =
-        owners_in(state, place).chain(state.resources.iter().filter(|it| claims::is_open(it)));
-    if state.is_torn_down() && awaited.all(|it| it.standing.is_settled()) {
-        // The search has seen more kinds than the run claimed, and a mark on any is residue.
-        let marked = inventory.sightings.iter().filter(|it| it.marks.run == state.opening.uid);
-        let why = "it carries the run's mark, but no claim explains it: a copy";
-        all(marked.map(|copy| ownership::report(p, None, copy, why)))?;
-    }
-    scan.covered += &format!("; dependants among {}", inventory.covered);
-    let unlisted = scans::unlisted(state, inventory);
-    // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
-    // role must be able to finish, so the verdict only names what it could not see.
-    let operated = owners_in(state, place).any(|it| p.rules(it).has_operator(it));
-    if operated && state.opening.scope.clusters[name].kinds.is_empty() {
-        let failure = Inventory::failure(&unlisted);
-        let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
-        scan.failure = scan.failure.take().or(failure);
-    } else {
-        let more = Vec::from_iter(unlisted.into_iter().filter(|it| !scan.blind_spots.contains(it)));
-        scan.blind_spots.extend(more);
-    }
-    Ok(())
-}
-
 /// Records `dependant` of `owner`, unless someone else has a share in it.
-pub(crate) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
+pub(super) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
     if has_foreign_owner(p, dependant) || is_anothers(p, dependant) {
         return Ok(());
     }
@@ -117,14 +85,17 @@ fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
         && !has_foreign_owner(p, dependant)
 }
 
-fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
+pub(crate) fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {
     all(inventory.sightings.iter().map(|sighting| {
         let owner = sighting.owners.first().and_then(|identity| owned(p, identity));
         owner.map_or(Ok(()), |owner| record(p, owner, sighting))
     }))
 }
 
-fn owners_in<'a>(state: &'a State, place: &'a Place) -> impl Iterator<Item = &'a Resource> {
+pub(crate) fn owners_in<'a>(
+    state: &'a State,
+    place: &'a Place,
+) -> impl Iterator<Item = &'a Resource> {
     state.resources.iter().filter(move |it| it.address.place == *place && it.was_owned())
 }
 
@@ -133,7 +104,7 @@ pub(crate) fn search<'a>(
     place: &Place,
     fresh: Freshness,
 ) -> Progress<&'a Inventory> {
-    masks::require_secrets_in(p, place)?;
+    secrets::require_secrets_in(p, place)?;
     p.observe(place.clone(), fresh, |p| {
         let namespace = |owner: &Resource| owner.address.namespace().map(String::from);
         Search {

@@ -1,17 +1,17 @@
-//! Recording what an owned resource holds or has caused, and clearing what is in its way.
+//! Recording what an owned resource holds or has caused.
 
 use std::time::Duration;
 
-use quittance_ledger::{Operation, Origin, Place, Tie, Time, fact};
-use quittance_replay::{Resource, Standing, Step};
+use quittance_ledger::{Operation, Origin, Place, Proof, Tie, Time, fact};
+use quittance_replay::{Resource, Stamp, Standing, Step};
 
-use super::{claims, dependants, found, marked_for_another, members, report};
-use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all};
-use crate::data::{self, Obstacle};
-use crate::teardown::removal::remove;
-use crate::teardown::remove_early;
+use super::settling::{self, overlook_refusal};
+use super::{claims, dependants, found, marked_for_another, report, snapshots, stacks};
+use crate::context::{
+    Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records, stays_up,
+};
+use crate::ownership;
 use crate::world::{Relation, Relative, Sighting};
-use crate::{ownership, plan};
 
 /// Some servers count whole seconds, or stamp a resource a moment after they report it.
 pub(crate) const CLOCK_SLACK: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ pub(crate) fn record_relatives<'a>(
         let (sighting, derived) =
             (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
         match rules.meaning(relative) {
-            Meaning::Own(Tie::Member) => members::record(p, parent, sighting),
+            Meaning::Own(Tie::Member) => stacks::record_member(p, parent, sighting),
             Meaning::Own(Tie::Named) => record_namesake(p, parent, sighting, has_successor),
             Meaning::Own(Tie::Dependant) => dependants::record(p, parent, sighting),
             Meaning::Own(Tie::Follower) => found(p, derived(Tie::Follower), sighting),
@@ -70,7 +70,7 @@ pub(crate) fn record_relatives<'a>(
 /// A crash can leave something of the run's off the record, and its stack or claim then shows it.
 fn is_the_runs(p: &Planner, sighting: &Sighting) -> bool {
     let mut identities = fact::TAGGED_STACK.of(sighting).into_iter().chain([&*sighting.identity]);
-    identities.any(|it| ownership::owned(p, it).is_some())
+    identities.any(|it| records::owned(p, it).is_some())
         || p.state
             .at(&sighting.address)
             .any(|it| ownership::is_ours(p, it, sighting) && it.identity.is_none())
@@ -130,7 +130,7 @@ fn record_namesake(
 }
 
 /// Records `sighting` if it is named after `parent`, which is still there, and is no older.
-pub(crate) fn record_living_namesake(
+fn record_living_namesake(
     p: &mut Planner,
     parent: &Resource,
     sighting: &Sighting,
@@ -153,118 +153,12 @@ pub(crate) fn record_living_namesake(
     }
 }
 
-/// This is the deletion that way is being made for.
-#[derive(Clone, Copy)]
-pub(crate) struct Deletion<'a> {
-    /// The request goes to this resource, which takes its members along.
-    pub root: &'a Resource,
-    pub deadline: Time,
-}
-
-/// Brings about all that must hold just before `resource` is deleted, by itself or with its stack.
-pub(crate) fn make_way<'a>(
-    p: &mut Planner<'a>,
-    resource: &'a Resource,
-    deletion: Deletion<'a>,
-    fresh: Freshness,
-) -> Progress {
-    let root = deletion.root;
-    let traced = dependants::trace(p, resource);
-    let (rules, relatives) = (p.rules(resource), record_relatives(p, resource, fresh)?);
-    traced?;
-    all(relatives.iter().map(|relative| {
-        let sighting = &relative.sighting;
-        match rules.meaning(relative) {
-            Meaning::Own(Tie::Member) => members::spare_stranger(p, resource, sighting),
-            Meaning::Own(Tie::Inside) => clear_blocker(p, deletion, sighting, Blocker::Occupant),
-            Meaning::Block(blocker) => clear_blocker(p, deletion, sighting, blocker),
-            Meaning::Wait => {
-                let Sighting { address, note, .. } = sighting;
-                let reason = format!("{address} to be removed by its service ({note})");
-                p.watch_relatives(resource, root.touched.at, reason)
-            }
-            _ => Ok(()),
-        }
-    }))?;
-    let inside = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Inside));
-    all(inside.map(|child| remove_first(p, child, deletion)))?;
-
-    let going = std::iter::once(resource).chain(members::of(p.state, resource));
-    let users = going.flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
-    let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
-    all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
-    all(members::nested(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
-}
-
-/// Removes `user`, which must go before the deletion can. If it is spared, so is what it uses.
-pub(crate) fn remove_first<'a>(
-    p: &mut Planner<'a>,
-    user: &'a Resource,
-    deletion: Deletion<'a>,
-) -> Progress {
-    remove(p, user, deletion.deadline)?;
-    match user.standing {
-        Standing::Owned => data::leave(
-            p,
-            deletion.root,
-            Obstacle::Data(format!("{} stays, and needs it", user.address)),
-        ),
-        _ => Ok(()),
-    }
-}
-
-/// Returns the blocker's record if it is ours. Fails if it is a stranger's, unless it lies in a
-/// container of ours.
-pub(crate) fn spare_blocker<'a>(
-    p: &mut Planner<'a>,
-    sighting: &Sighting,
-    blocker: Blocker,
-) -> Progress<Option<&'a Resource>> {
-    let (ours, address) = (ownership::owned(p, &sighting.identity), &sighting.address);
-    if ours.is_some() || ownership::is_in_our_container(p, address)? {
-        return Ok(ours);
-    }
-    let relation = match blocker {
-        Blocker::User => "depends on it",
-        Blocker::Occupant => "is inside it",
-    };
-    Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")))
-}
-
-/// Removes a blocker first if it is ours, and stops at once if it is not.
-fn clear_blocker<'a>(
-    p: &mut Planner<'a>,
-    deletion: Deletion<'a>,
-    sighting: &Sighting,
-    blocker: Blocker,
-) -> Progress {
-    let Some(ours) = spare_blocker(p, sighting, blocker)? else { return Ok(()) };
-    let its_root = members::root_of(p.state, ours);
-    match ours.tie() {
-        Some(Tie::Member) if its_root.id == deletion.root.id => {
-            members::clear_retained(p, ours, deletion.deadline)
-        }
-        _ if ours.standing.is_exception() => {
-            let why = format!("{} stays, and needs it", ours.address);
-            // A stack whose deletion has begun cannot be kept whole any more.
-            match deletion.root.request.as_ref().is_some_and(|it| it.operation == Operation::Delete)
-            {
-                true => Err(Halt::Failed(why)),
-                false => data::leave(p, deletion.root, Obstacle::Promise(why)),
-            }
-        }
-        Some(Tie::Inside) => remove_first(p, ours, deletion),
-        _ => remove_early(p, its_root, deletion),
-    }
-}
-
 /// In a run that stays up, a person may want to see or waive what is named after the step's
 /// objects long before those go.
 pub(crate) fn record_living_namesakes<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let state = p.state;
-    let owned = state
-        .resources_of(step)
-        .filter(|it| it.standing == Standing::Owned && plan::stays_up(state));
+    let owned =
+        state.resources_of(step).filter(|it| it.standing == Standing::Owned && stays_up(state));
     let parents = Vec::from_iter(owned.filter(|it| {
         matches!(it.address.place, Place::Cluster(_)) && p.rules(it).has_namesakes(it)
     }));
@@ -274,5 +168,48 @@ pub(crate) fn record_living_namesakes<'a>(p: &mut Planner<'a>, step: &'a Step) -
         );
         let relatives = p.relatives(parent, fresh)?;
         all(relatives.iter().map(|it| record_living_namesake(p, parent, &it.sighting, fresh)))
+    }))
+}
+
+/// Records what an absent resource has left behind, by a query that left no earlier than `from`.
+pub(crate) fn record_remains<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    from: Time,
+) -> Progress {
+    let went_with_its_place = resource.absence.is_none_or(|(proof, _)| proof == Proof::Container);
+    if went_with_its_place || resource.identity.is_none() || resource.is_sighted() {
+        return Ok(());
+    }
+    snapshots::report_all(p, resource)?;
+    let fresh = Freshness::after(resource.settled.unwrap_or_default()).asked_from(from);
+    match record_relatives(p, resource, fresh) {
+        Err(Halt::Unreadable(fault)) if p.rules(resource).namesakes_need_purge() => {
+            overlook_refusal(p, resource, "log groups", fault)
+        }
+        recorded => recorded.map(drop),
+    }
+}
+
+/// Records `sighting` if an object of the run's owns it or has made it, by reads from after `since`.
+pub(crate) fn derive_from_objects(p: &mut Planner, sighting: &Sighting, since: Stamp) -> Progress {
+    let address = &sighting.address;
+    let fresh = |after: Stamp| Freshness::after(after.max(since)).asked_from(since.at);
+    if !sighting.owners.is_empty() {
+        return dependants::record_place(p, &address.place, fresh(since)).map(drop);
+    }
+    let (state, kinds) = (p.state, p.kinds);
+    let neighbours = state.resources.iter().filter(|it| {
+        (&it.address.place, it.address.namespace()) == (&address.place, address.namespace())
+            && kinds.of(&it.address).has_namesakes(it)
+            && address.local_name().contains(it.address.local_name())
+    });
+    all(neighbours.map(|neighbour| {
+        let fresh = fresh(neighbour.touched);
+        settling::confirm_deletion(p, neighbour, fresh)?;
+        match neighbour.standing {
+            Standing::Owned => record_living_namesake(p, neighbour, sighting, fresh),
+            _ => record_remains(p, neighbour, since.at),
+        }
     }))
 }

@@ -1,74 +1,23 @@
 //! Telling the run's things from strangers', and putting what is found on record.
 
 pub mod aliases;
+pub(crate) mod binding;
 pub(crate) mod claims;
 pub(crate) mod dependants;
 pub(crate) mod derivation;
-pub(crate) mod members;
+pub(crate) mod open_claims;
+pub(crate) mod settling;
+pub(crate) mod shared_writes;
 pub mod snapshots;
+pub(crate) mod stacks;
+pub(crate) mod unseen;
 
-use foldhash::HashMap;
-use quittance_ledger::{Address, Event, Origin, Place, Time, fact};
-use quittance_replay::{Resource, Standing, State};
+use quittance_ledger::{Address, Event, Origin, Time, fact};
+use quittance_replay::Resource;
 
-use crate::context::{Halt, Planner, Progress, masks};
-use crate::data;
-use crate::kinds::Kinds;
+use crate::context::records::{owned, owned_container};
+use crate::context::{Halt, Planner, Progress, secrets};
 use crate::world::{Presence, Sighting};
-
-/// Few plans need these lookups, so they are built on first use.
-#[derive(Default)]
-pub(crate) struct Index<'a> {
-    /// This holds what the run owns or once owned.
-    pub by_identity: HashMap<&'a str, &'a Resource>,
-    pub by_nonce: HashMap<&'a str, &'a Resource>,
-    /// This holds the unsettled resources under each name that they depend on.
-    pub by_use: HashMap<&'a str, Vec<&'a Resource>>,
-    /// The owned Kubernetes objects that hold data or have been spared.
-    pub holders: Vec<&'a Resource>,
-    /// The run's own resources that a waiver or an exception lets stay.
-    pub exceptions: Vec<&'a Resource>,
-    /// These have a secret in their name or identity that this process lacks.
-    pub masked: Vec<&'a Resource>,
-}
-
-impl<'a> Index<'a> {
-    pub fn of(state: &'a State, kinds: &Kinds) -> Self {
-        let (mut index, has_secrets) = (Self::default(), !state.opening.secrets.is_empty());
-        for resource in &state.resources {
-            if has_secrets && resource.names().any(masks::is_masked) {
-                index.masked.push(resource);
-            }
-            if let Some(identity) = resource.identity.as_deref().filter(|_| resource.was_owned()) {
-                index.by_identity.insert(identity, resource);
-            }
-            let holds = || resource.spared || data::is_holder(kinds, &resource.address, resource);
-            if resource.standing == Standing::Owned
-                && matches!(resource.address.place, Place::Cluster(_))
-                && holds()
-            {
-                index.holders.push(resource);
-            }
-            if resource.standing.is_exception() && resource.was_owned() {
-                index.exceptions.push(resource);
-            }
-            if let Some(claim) = &resource.claim {
-                index.by_nonce.insert(&claim.nonce, resource);
-            }
-            if !resource.standing.is_settled() {
-                for name in fact::USES.of(resource) {
-                    index.by_use.entry(name).or_default().push(resource);
-                }
-            }
-        }
-        index
-    }
-}
-
-/// Returns the resource with this identity, if the run owns it or once did.
-pub(crate) fn owned<'a>(p: &Planner<'a>, identity: &str) -> Option<&'a Resource> {
-    p.index().by_identity.get(identity).copied()
-}
 
 /// Names the run or stack that `sighting` is marked for, unless that is ours. This is the one
 /// guard: whatever the ledger or a kind's rules say, such a thing is never emptied or deleted.
@@ -113,12 +62,6 @@ pub(crate) fn is_ours(p: &Planner, resource: &Resource, sighting: &Sighting) -> 
     }
 }
 
-/// Returns the container of `address`, if the ledger says that the run owns it.
-pub(crate) fn owned_container<'a>(p: &Planner<'a>, address: &Address) -> Option<&'a Resource> {
-    let container = p.kinds.of(address).container(address)?;
-    p.state.at(&container).find(|it| it.standing == Standing::Owned)
-}
-
 /// Says whether `address` lies in a container that a current read shows to be the run's.
 pub(crate) fn is_in_our_container(p: &mut Planner, address: &Address) -> Progress<bool> {
     is_in_our_container_as_of(p, address, Time::default())
@@ -140,7 +83,7 @@ pub(crate) fn found(p: &mut Planner, origin: Origin, sighting: &Sighting) -> Pro
     let Sighting { address, identity, created, facts, .. } = sighting;
     if p.state.known(address, identity).is_some()
         || p.state.waived_places.contains(&address.place)
-        || masks::may_be_masked(p, sighting)
+        || secrets::may_be_masked(p, sighting)
     {
         return Ok(());
     }

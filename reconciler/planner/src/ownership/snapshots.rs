@@ -5,12 +5,11 @@ use quittance_ledger::{Address, Proof, ResourceId};
 use quittance_replay::{Resource, Standing};
 
 use super::derivation::CLOCK_SLACK;
-use super::members;
-use crate::context::{Freshness, Halt, Planner, Progress, all, masks, requests};
+use super::settling;
+use crate::context::{Freshness, Halt, Planner, Progress, all, requests, secrets};
 use crate::keeping::keep::is_kept;
 use crate::ownership;
-use crate::teardown::{recheck, removal};
-use crate::world::{Absence, Cause, Query, Sighting, Target};
+use crate::world::{Absence, Cause, Query, Sighting, Target, members};
 
 /// Asks for the snapshots of the target's name that do not expire by themselves.
 #[derive(Debug)]
@@ -26,20 +25,20 @@ impl Query for ListSnapshots {
 }
 
 /// Reports the snapshots of a member that is gone. If they cannot be read, its policies decide.
-pub(crate) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
+pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
     if fact::LOGICAL_ID.of(member).is_none() {
         return Ok(());
     }
     if !p.rules(member).can_be_snapshotted() {
         return assume(p, member, "no reader covers its snapshots");
     }
-    masks::require_secrets_of(p, member)?;
+    secrets::require_secrets_of(p, member)?;
     let settled = member.settled.unwrap_or_default();
     let query = |p: &Planner| ListSnapshots(requests::target(p, member));
     let snapshots = match p.observe(member.id, Freshness::after(settled), query) {
         Err(Halt::Unreadable(fault)) => {
             assume(p, member, &fault.in_brief())?;
-            return recheck::overlook_refusal(p, member, "snapshots", fault);
+            return settling::overlook_refusal(p, member, "snapshots", fault);
         }
         read => read?,
     };
@@ -56,7 +55,7 @@ pub(crate) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
     let assumed = assumed(member);
     match p.state.known(&assumed.address, &assumed.identity) {
         Some(assumed) if assumed.standing == Standing::Residue => {
-            removal::absent(p, assumed, &Absence::by(Proof::Read), p.now)
+            settling::absent(p, assumed, &Absence::by(Proof::Read), p.now)
         }
         _ => Ok(()),
     }

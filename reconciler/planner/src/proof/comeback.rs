@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Answer, Operation, Place, Proof, Tie, Time, fact};
+use quittance_ledger::{Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Standing};
 
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::ownership::derivation::CLOCK_SLACK;
-use crate::ownership::{self, members};
-use crate::teardown::recheck::{record_remains, tolerate};
-use crate::world::Phase;
+use crate::ownership;
+use crate::ownership::derivation::{CLOCK_SLACK, record_remains};
+use crate::ownership::settling::{is_cleared_name, tolerate, was_deleted};
+use crate::world::{Phase, members};
 
 /// This is long enough for a controller that watches, and short enough for every run to pay.
 const MOMENT: Duration = Duration::from_secs(1);
@@ -80,13 +80,6 @@ fn went_with_its_stack(p: &Planner, member: &Resource) -> bool {
         && std::iter::successors(Some(member), stack_of).skip(1).any(was_deleted)
 }
 
-fn was_deleted(resource: &Resource) -> bool {
-    resource.request.as_ref().is_some_and(|request| {
-        let unanswered = matches!(request.answer, None | Some(Answer::Lost(_)));
-        request.operation == Operation::Delete && (request.accepted > 0 || unanswered)
-    })
-}
-
 fn report_comeback(p: &mut Planner, resource: &Resource, from: Time) -> Progress {
     let settled = resource.settled.unwrap_or_default();
     let presence = p.presence(resource, Freshness::after(settled).asked_from(from))?;
@@ -107,11 +100,4 @@ fn report_comeback(p: &mut Planner, resource: &Resource, from: Time) -> Progress
     }
     let why = "it came back just after it was deleted, so something makes it again";
     ownership::report(p, Some(resource), namesake, why)
-}
-
-/// Says whether the run itself deleted something that is read by a name which can be used again.
-pub(crate) fn is_cleared_name(p: &Planner, resource: &Resource) -> bool {
-    was_deleted(resource)
-        && matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
-        && p.rules(resource).is_read_by_name()
 }

@@ -1,19 +1,19 @@
-//! The end of a run: late arrivals, the final scans, and the stop.
+//! The last look before a verdict: late arrivals, the final scans, and the stop.
 
 pub(crate) mod comeback;
 
 use quittance_ledger::{Event, Place, RunState, Scan};
 
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::ownership::dependants;
-use crate::plan::Stop;
+use crate::context::{Freshness, Halt, Planner, Progress, Stop, all, at_rest};
+use crate::ownership::dependants::{owners_in, record_all, search};
+use crate::ownership::{self, claims, settling};
 use crate::scans::{self, findings};
-use crate::teardown::{self, recheck, removal};
+use crate::teardown::{order, removal};
 use crate::world::Inventory;
 
 pub(crate) fn conclude(p: &mut Planner) -> Progress<Stop> {
     if p.state.scans.is_empty() {
-        teardown::take_down_steps(p)?;
+        order::take_down_steps(p)?;
         comeback::await_among(p, |_| true)?;
         scan_everywhere(p)?;
     }
@@ -53,7 +53,7 @@ pub(crate) fn record(p: &mut Planner, scans: Vec<Scan>) -> Progress {
 fn scan(p: &mut Planner, place: Place) -> Progress<Scan> {
     let fresh = scans::await_index(p, &place)?;
     match go_through(p, &place, fresh) {
-        Err(Halt::Unreadable(_)) if recheck::place_is_gone(p, &place)? => {
+        Err(Halt::Unreadable(_)) if settling::place_is_gone(p, &place)? => {
             let covered = "everything, since the cluster is gone".into();
             Ok(finished_scan(place, &Inventory { covered, ..Inventory::default() }, 0))
         }
@@ -66,7 +66,7 @@ fn go_through(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress<Scan
     let inventory = scans::survey(p, place, fresh)?;
     let mut scan = finished_scan(place.clone(), inventory, findings::take_in(p, inventory)?);
     scan.failure = Inventory::failure(&scans::unlisted(p.state, inventory));
-    dependants::add_to_scan(p, &mut scan, fresh).map(|()| scan)
+    search_for_dependants(p, &mut scan, fresh).map(|()| scan)
 }
 
 /// Stops the run so that it can be resumed, because a query that the steps need keeps failing.
@@ -93,4 +93,37 @@ pub fn finished_scan(place: Place, inventory: &Inventory, found: u64) -> Scan {
     let failure = Inventory::failure(&inventory.unlisted(|_| false)).or(unread);
     let (covered, blind_spots) = (inventory.covered.clone(), inventory.blind_spots.clone());
     Scan { baseline: false, place, covered, blind_spots, found, failure }
+}
+
+/// Adds a last search to the scan of its place.
+fn search_for_dependants(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> Progress {
+    let (state, place) = (p.state, &scan.place.clone());
+    let (Place::Cluster(name), Some(_)) = (place, owners_in(state, place).next()) else {
+        return Ok(());
+    };
+    let inventory = search(p, place, fresh)?;
+    record_all(p, inventory)?;
+    // While a claim is open, what has its mark may yet be bound.
+    let mut awaited =
+        owners_in(state, place).chain(state.resources.iter().filter(|it| claims::is_open(it)));
+    if state.is_torn_down() && awaited.all(|it| it.standing.is_settled()) {
+        // The search has seen more kinds than the run claimed, and a mark on any is residue.
+        let marked = inventory.sightings.iter().filter(|it| it.marks.run == state.opening.uid);
+        let why = "it carries the run's mark, but no claim explains it: a copy";
+        all(marked.map(|copy| ownership::report(p, None, copy, why)))?;
+    }
+    scan.covered += &format!("; dependants among {}", inventory.covered);
+    let unlisted = scans::unlisted(state, inventory);
+    // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
+    // role must be able to finish, so the verdict only names what it could not see.
+    let operated = owners_in(state, place).any(|it| p.rules(it).has_operator(it));
+    if operated && state.opening.scope.clusters[name].kinds.is_empty() {
+        let failure = Inventory::failure(&unlisted);
+        let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
+        scan.failure = scan.failure.take().or(failure);
+    } else {
+        let more = Vec::from_iter(unlisted.into_iter().filter(|it| !scan.blind_spots.contains(it)));
+        scan.blind_spots.extend(more);
+    }
+    Ok(())
 }

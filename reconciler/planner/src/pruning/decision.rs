@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When, fact};
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
+use crate::context::Kinds;
 use crate::keeping::shared;
-use crate::kinds::{Kinds, processes};
 use crate::steps::StepRules;
-use crate::steps::command::{READ_FROM, WRITTEN};
+use crate::world::processes::{self, READ_FROM, WRITTEN};
 
 /// This becomes of a resource that its own step has no more use for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

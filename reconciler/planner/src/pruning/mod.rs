@@ -2,18 +2,19 @@
 
 mod decision;
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 use quittance_ledger::{Event, Place, StepKind};
-use quittance_replay::{Resource, State};
+use quittance_replay::Resource;
 
 pub(crate) use self::decision::left_by_dropped_commands;
 pub use self::decision::{Decision, Wanted, decide, declares, sits_out};
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::kinds::open_claim;
-use crate::ownership::claims;
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, attempt};
+use crate::ownership::{claims, open_claims};
 use crate::proof::comeback;
 use crate::scans::{self, findings};
-use crate::steps::{self, approval};
+use crate::teardown::order::is_going;
 use crate::teardown::removal;
 use crate::world::{Inventory, Sighting};
 
@@ -21,7 +22,7 @@ use crate::world::{Inventory, Sighting};
 pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
     let (state, mut wanted) = (p.state, Wanted::default());
     all(state.current_steps().filter(|step| declares(step)).map(|step| {
-        match steps::work(p, step, open_claim::latest(state, step), step.started) {
+        match attempt::work(p, step, open_claims::latest(state, step), step.started) {
             // Its files may be ones that an earlier revision produced. Its receipts then count.
             Err(Halt::Unreadable(_)) if sits_out(state, step) => {}
             work => wanted.add(step.id, work?.rules()),
@@ -30,7 +31,7 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
     }))?;
     let decisions = decide(state, p.kinds, &wanted);
     let dropped = decisions.iter().filter(|(_, decision)| *decision == Decision::Drop);
-    approval::before_pruning(p, dropped.map(|(id, _)| state.resource(*id)))?;
+    await_approval(p, dropped.map(|(id, _)| state.resource(*id)))?;
     for (resource, decision) in decisions {
         _ = p.record::<()>(match decision {
             Decision::Drop => Event::Dropped { resource },
@@ -52,8 +53,8 @@ pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> 
         .filter(|it| !matches!(it.spec.kind, StepKind::Command | StepKind::Check));
     for step in declaring {
         let work = match step.started > revision.began {
-            true => steps::work(p, step, open_claim::latest(state, step), step.started),
-            false => steps::next_work(p, step, Freshness::after(state.attached)),
+            true => attempt::work(p, step, open_claims::latest(state, step), step.started),
+            false => attempt::next_work(p, step, Freshness::after(state.attached)),
         };
         match work {
             // It needs what an earlier step has yet to give.
@@ -63,15 +64,7 @@ pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> 
         }
     }
     let is_dropped = decide(state, p.kinds, &wanted).contains(&(resource.id, Decision::Drop));
-    approval::before_pruning(p, is_dropped.then_some(resource).into_iter()).map(|()| is_dropped)
-}
-
-/// Says whether a teardown includes the resource, and no earlier pruning has finished with it.
-pub(crate) fn is_going(state: &State, resource: &Resource) -> bool {
-    let step = resource.step.map(|step| state.step(step));
-    state.is_torn_down()
-        || step.is_some_and(|step| step.dismantled && !step.pruned)
-        || state.lineage(resource).any(|it| it.dropped && !it.pruned)
+    await_approval(p, is_dropped.then_some(resource).into_iter()).map(|()| is_dropped)
 }
 
 /// Takes the last look, once the dropped things have gone or are stuck.
@@ -108,4 +101,21 @@ fn seek_in(p: &mut Planner, place: &Place, is_marked: impl Fn(&&Sighting) -> boo
     let inventory = scans::survey(p, place, fresh)?;
     let sightings = inventory.sightings.iter().filter(is_marked).cloned().collect();
     findings::take_in(p, &Inventory { sightings, ..Inventory::default() }).map(drop)
+}
+
+/// Halts until the approvers under whom any of these was deployed have agreed that it goes.
+fn await_approval<'a>(p: &mut Planner, going: impl Iterator<Item = &'a Resource>) -> Progress {
+    let (state, mut unasked, mut progress) = (p.state, BTreeMap::<_, Vec<_>>::new(), Ok(()));
+    for (resource, gate) in going.filter_map(|it| Some((it, state.gate_to_pruning(it)?))) {
+        match state.pruning_review(resource) {
+            Some(_) => progress = Err(Halt::Approval),
+            None => unasked.entry(gate).or_default().push(resource.id),
+        }
+    }
+    // Two steps may be waiting for one resource, so a plan proposes once.
+    match unasked.pop_first() {
+        Some(_) if !p.plan.appends.is_empty() => Err(Halt::Pending),
+        Some((gate, resources)) => p.record(Event::PruningProposed { step: gate.step, resources }),
+        None => progress,
+    }
 }

@@ -5,10 +5,9 @@ use quittance_replay::State;
 use wildmatch::WildMatch;
 
 use super::churn::{self, Listed};
-use crate::context::Planner;
+use crate::context::{Planner, records};
 use crate::evidence::indexed;
 use crate::keeping::shared;
-use crate::ownership;
 use crate::world::Sighting;
 
 /// Names a resource in the baseline of an exclusive place.
@@ -28,7 +27,7 @@ pub(super) fn why_new(p: &Planner, sighting: &Sighting, listed: &Listed) -> Opti
     let expected = state.baseline.contains(&baseline_key(sighting))
         || is_ignored(state, sighting)
         || p.kinds.of(address).is_provided(address)
-        || ownership::owned_container(p, address).is_some()
+        || records::owned_container(p, address).is_some()
         || churn::is_churn(sighting, listed)
         || shared::was_written(state, address);
     (!expected)

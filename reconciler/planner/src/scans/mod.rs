@@ -1,4 +1,4 @@
-//! What each scan covers, and when it is taken.
+//! What each scan covers, when it is taken, and what its findings mean.
 
 pub mod churn;
 pub mod exclusive;
@@ -9,9 +9,8 @@ use std::collections::BTreeSet;
 use quittance_ledger::{Evidence, Place, Time, fact};
 use quittance_replay::{Resource, State};
 
-use crate::context::{Freshness, Halt, Planner, Progress, Reach, all, masks};
-use crate::ownership::claims;
-use crate::teardown::recheck;
+use crate::context::{Freshness, Halt, Planner, Progress, Reach, all, secrets};
+use crate::ownership::{claims, settling};
 use crate::world::{Class, Extent, Fault, Horizon, Inventory, Select, Survey};
 
 /// A scan covers what the run claimed or declared, so that a narrow role can finish it.
@@ -112,7 +111,7 @@ pub(crate) fn survey<'a>(
     place: &Place,
     fresh: Freshness,
 ) -> Progress<&'a Inventory> {
-    masks::require_secrets_in(p, place)?;
+    secrets::require_secrets_in(p, place)?;
     p.observe(place.clone(), fresh, |p| survey_of(p, place))
 }
 
@@ -129,7 +128,7 @@ fn sweep_in(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress {
                 Err(Halt::Unreadable(Fault::new(Class::Unavailable, gaps, "")))
             })
         }
-        Err(Halt::Unreadable(_)) if recheck::place_is_gone(p, place)? => Ok(()),
+        Err(Halt::Unreadable(_)) if settling::place_is_gone(p, place)? => Ok(()),
         Err(halt) => Err(halt),
     }
 }

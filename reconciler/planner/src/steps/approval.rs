@@ -1,15 +1,13 @@
 //! Stopping a step until a person has approved what it is about to do.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quittance_ledger::{Event, Evidence, Proposal, StepKind};
-use quittance_replay::{Preparation, Resource, Step};
+use quittance_replay::{Preparation, Step};
 
 use super::StepRules;
-use super::stack::StackWork;
-use crate::context::{Freshness, Halt, Planner, Progress};
-use crate::steps;
+use crate::context::{Freshness, Halt, Planner, Progress, attempt};
+use crate::world::StackWork;
 
 /// Each of these is a name and a value that an approver is shown.
 pub type Details = Vec<(String, String)>;
@@ -46,7 +44,7 @@ pub(super) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
     let needs = step.spec.needs.iter().map(|need| state.step(*need));
     let ends = needs.clone().filter_map(Step::last_finish).map(|finish| finish.stamp);
     let fresh = Freshness::after(ends.fold(state.attached, Ord::max));
-    let work = steps::next_work(p, step, fresh)?;
+    let work = attempt::next_work(p, step, fresh)?;
     let mut details = Details::from_iter(step.spec.cluster.iter().map(|it| detail("cluster", it)));
     details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
     details.extend(work.rules().details());
@@ -60,26 +58,6 @@ pub(super) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
 /// No input pins these, and git may not have them.
 fn scripts(details: &Details) -> impl Iterator<Item = &(String, String)> {
     details.iter().filter(|(name, _)| name.starts_with(SCRIPT_DETAIL))
-}
-
-/// Halts until the approvers under whom any of these was deployed have agreed that it goes.
-pub(crate) fn before_pruning<'a>(
-    p: &mut Planner,
-    going: impl Iterator<Item = &'a Resource>,
-) -> Progress {
-    let (state, mut unasked, mut progress) = (p.state, BTreeMap::<_, Vec<_>>::new(), Ok(()));
-    for (resource, gate) in going.filter_map(|it| Some((it, state.gate_to_pruning(it)?))) {
-        match state.pruning_review(resource) {
-            Some(_) => progress = Err(Halt::Approval),
-            None => unasked.entry(gate).or_default().push(resource.id),
-        }
-    }
-    // Two steps may be waiting for one resource, so a plan proposes once.
-    match unasked.pop_first() {
-        Some(_) if !p.plan.appends.is_empty() => Err(Halt::Pending),
-        Some((gate, resources)) => p.record(Event::PruningProposed { step: gate.step, resources }),
-        None => progress,
-    }
 }
 
 /// Halts at a change set that has no approval yet.

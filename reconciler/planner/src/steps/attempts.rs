@@ -1,13 +1,13 @@
 //! The step graph going forward: starting, timing and finishing attempts.
 
-use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, Time, When, fact};
+use quittance_ledger::{Address, Event, Evidence, Outcome, Place, RunState, When, fact};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::{approval, fence};
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, requests};
+use crate::context::attempt::{deadline, finish};
+use crate::context::{Freshness, Halt, Planner, Progress, Stop, all, at_rest, requests};
 use crate::ownership::derivation;
-use crate::plan::Stop;
-use crate::world::{Class, Diagnose, Fault, PinCluster};
+use crate::world::{Class, Diagnose, Fault, PinCluster, outputs};
 use crate::{proof, pruning, steps, teardown};
 
 const MAX_DIAGNOSED: usize = 20;
@@ -97,8 +97,7 @@ fn pin_clusters(p: &mut Planner, step: &Step) -> Progress {
         let reachable = cluster.after.iter().all(|maker| state.depends_on(step.id, *maker));
         let used = step.spec.open_claim || step.spec.cluster.as_ref() == Some(name);
         if cluster.pin.is_none() && reachable && used {
-            let query =
-                |_: &Planner| PinCluster { cluster: name.clone(), outputs: steps::outputs(state) };
+            let query = |_: &Planner| PinCluster { cluster: name.clone(), outputs: outputs(state) };
             let pin = p.observe(name.clone(), Freshness::after(step.started), query)?.clone();
             let place = Address::new("", &Place::Cluster(name.clone()), "");
             return match p.added.insert((place, String::new())) {
@@ -116,11 +115,6 @@ pub(super) fn pin_inputs(p: &mut Planner, step: &Step, digests: &Evidence) -> Pr
         return Ok(());
     }
     p.record(Event::InputsPinned { step: step.id, digests: digests.clone() })
-}
-
-/// Returns when the attempt's time is up. A resumed step gets its whole time again.
-pub(super) fn deadline(p: &Planner, step: &Step) -> Time {
-    step.started.at.max(p.state.attached.at) + step.spec.timeout
 }
 
 /// Turns an attempt's progress into its end, if it has come to one.
@@ -163,16 +157,4 @@ fn diagnose(p: &mut Planner, step: &Step) -> Progress<String> {
 
 fn fail<T>(p: &mut Planner, step: &Step, reason: &str) -> Progress<T> {
     finish(p, step, Outcome::Failed, reason, Evidence::new())
-}
-
-/// Ends the attempt, once none of its requests is under way.
-pub(crate) fn finish<T>(
-    p: &mut Planner,
-    step: &Step,
-    outcome: Outcome,
-    reason: &str,
-    outputs: Evidence,
-) -> Progress<T> {
-    p.state.resources_of(step).try_for_each(|resource| p.idle(resource))?;
-    p.record(Event::StepFinished { step: step.id, outcome, reason: reason.into(), outputs })
 }

@@ -6,27 +6,12 @@ use quittance_ledger::{Address, Evidence, Origin, fact};
 use quittance_replay::Step;
 
 use super::approval::Details;
-use super::command::{self, CommandWork};
-use super::stack::{self, StackWork};
-use super::{StepRules, attempts};
-use crate::context::{Halt, Planner, Progress, all};
+use super::{StepRules, attempts, command, stack};
+use crate::context::{Halt, Planner, Progress, all, attempt};
 use crate::keeping::keep;
 use crate::ownership;
 use crate::teardown::removal;
-use crate::world::{Marks, Sighting};
-
-/// A `cdk` step is to do this.
-#[derive(Debug, Default)]
-pub struct CdkWork {
-    /// Each stack comes after those that it depends on.
-    pub stacks: Vec<Arc<StackWork>>,
-    /// This command uploads the assets, if there are any.
-    pub publish: Option<Arc<CommandWork>>,
-    /// The assets end up here, in the bootstrap stack's bucket and repository.
-    pub assets: Vec<Address>,
-    /// These inputs are only known now.
-    pub pins: Evidence,
-}
+use crate::world::{CdkWork, CommandWork, Marks, Sighting, StackWork};
 
 impl StepRules for CdkWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
@@ -69,7 +54,7 @@ impl StepRules for CdkWork {
 /// An asset stays, so it is on record as an exception before it is uploaded.
 fn except_asset(p: &mut Planner, step: &Step, address: &Address) -> Progress {
     if let Some(asset) = p.state.known(address, &address.name) {
-        return removal::remove(p, asset, attempts::deadline(p, step));
+        return removal::remove(p, asset, attempt::deadline(p, step));
     }
     let why = "a published CDK asset, shared by content with other deployments";
     let asset = Sighting::new(address.clone(), &address.name, None).with([fact::EXCEPTION.is(why)]);

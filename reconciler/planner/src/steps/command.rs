@@ -1,116 +1,32 @@
 //! A `command` step: run a program once, prove its processes gone, and bind what it marked.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use quittance_ledger::fact::{self, Family, Flag, List, Parsed, Text};
-use quittance_ledger::{Address, Answer, Evidence, Operation, Outcome};
-use quittance_replay::{Resource, Standing, Step};
+use quittance_ledger::{Answer, Evidence, Operation, Outcome, fact};
+use quittance_replay::{Resource, Step};
 
 use super::approval::{Details, SCRIPT_DETAIL, detail, each};
 use super::{StepRules, attempts};
-use crate::context::{Freshness, Halt, Planner, Progress, at_rest, requests};
+use crate::context::{Freshness, Halt, Planner, Progress, at_rest, attempt, requests};
 use crate::data::contents;
-use crate::kinds::{open_claim, processes};
-use crate::ownership::claims;
+use crate::ownership::claims::{self, start_command};
+use crate::ownership::open_claims;
 use crate::pruning::left_by_dropped_commands;
 use crate::teardown::removal;
-use crate::world::{Marks, Request, Sighting};
+use crate::world::processes::{
+    self, CLEANUP, CUT_SHORT, CutShort, OUTPUT, PRODUCED, SCRIPT, USES_AWS, WRITTEN, has_ended,
+};
+use crate::world::{CommandWork, Marks, Request};
 use crate::{scans, tracking};
 
-/// By name, these are the outputs that the command wrote.
-pub const OUTPUT: Family = Family("output.");
-/// By path, these are the digests of what the command produced.
-pub const PRODUCED: Family = Family("produced.");
-/// The digest of the command as the run file has it, which shows that a step only has a new id.
-pub(crate) const WRITTEN: Text = Text("command");
-/// The same digest of its cleanup.
-pub(crate) const CLEANUP: Text = Text("cleanup");
-/// The command or its cleanup names a program whose work the gateway does not see.
-pub(crate) const USES_AWS: Flag = Flag("uses_aws");
 const AWS_TOOLS: &str = "aws cdk eksctl pulumi sam serverless terraform terragrunt tofu";
-/// By path, the digests of the scripts that the command names.
-pub const SCRIPT: Family = Family("script.");
-/// The servers that the command added to its kubeconfig, and so could reach untracked.
-pub const WENT_AROUND: List = List::words("went_around");
-/// The command read these objects of dropped steps, or an object of each of these steps.
-pub const READ_FROM: List = List::words("read_from");
-/// This stopped the command before its own end.
-pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
-
-/// A command can be stopped by one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CutShort {
-    /// Quittance was interrupted, and passed the signal on.
-    Signal,
-    /// Its time was up.
-    Timeout,
-}
-
-impl fmt::Display for CutShort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Signal => "signal",
-            Self::Timeout => "timeout",
-        })
-    }
-}
-
-impl FromStr for CutShort {
-    type Err = ();
-
-    fn from_str(word: &str) -> Result<Self, ()> {
-        [Self::Signal, Self::Timeout].into_iter().find(|it| it.to_string() == word).ok_or(())
-    }
-}
-
-/// A program is to be run like this.
-#[derive(Clone, Debug, Default)]
-pub struct CommandWork {
-    /// Its output is shown under the id of this step.
-    pub step: String,
-    /// These are the program and its arguments.
-    pub argv: Vec<String>,
-    /// The digest of `run` and `env` before their references were filled in, or empty.
-    pub written: String,
-    /// The digest of each script that it names, by path.
-    pub scripts: Evidence,
-    /// It runs in this folder.
-    pub folder: PathBuf,
-    /// These are added to its environment.
-    pub env: Evidence,
-    /// Its kubeconfig leads to this cluster.
-    pub cluster: Option<String>,
-    /// It must write these paths.
-    pub produces: Vec<String>,
-    /// It is stopped after this long.
-    pub timeout: Duration,
-    /// Its Kubernetes requests go through the gateway.
-    pub track: bool,
-    /// The run file has no `track` for it.
-    pub is_tracked_by_default: bool,
-    /// The run file declares no clusters, so a write makes its cluster part of the scope.
-    pub may_join: bool,
-    /// The nonces that its step was given. It sees marks with these, since it wrote them itself.
-    pub handed_out: Vec<String>,
-    /// A signal that starts a teardown is not passed on to it, since it is part of one.
-    pub is_cleanup: bool,
-    /// The gateway notes a read of any of these objects, under the word that it has here.
-    pub watched: BTreeMap<Address, String>,
-    /// This runs when its step is taken down.
-    pub cleanup: Option<Arc<CommandWork>>,
-}
 
 impl StepRules for Arc<CommandWork> {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
-        let claim = open_claim::claim(p, step)?;
-        let ran = run(p, step, self, claims::marks(p, claim))?;
+        let claim = open_claims::claim(p, step)?;
+        let ran = run(p, step, self, requests::marks(p, claim))?;
         if CUT_SHORT.of(ran).is_none() {
-            p.note(claim, [open_claim::HOLDER_ENDED.set()])?;
+            p.note(claim, [open_claims::HOLDER_ENDED.set()])?;
         }
         if self.track {
             tracking::conclude(p, step)?;
@@ -182,17 +98,17 @@ pub(super) fn run<'a>(
         let watched = left_by_dropped_commands(p.state, step);
         let command = Arc::new(CommandWork {
             watched,
-            handed_out: open_claim::nonces(p.state, step),
+            handed_out: open_claims::nonces(p.state, step),
             ..CommandWork::clone(command)
         });
-        return start(p, processes, Request::Run { command, marks, log_name });
+        return start_command(p, processes, Request::Run { command, marks, log_name });
     };
     p.idle(processes)?;
     let end_is_known = has_ended(processes);
     match processes.request.as_ref().and_then(|request| request.answer.as_ref()) {
         Some(Answer::Refused(cause)) if !end_is_known => Err(Halt::Failed(cause.clone())),
         _ if !end_is_known || CUT_SHORT.of(processes) == Some(CutShort::Signal) => {
-            attempts::finish(p, step, Outcome::Aborted, "it was interrupted", Evidence::new())
+            attempt::finish(p, step, Outcome::Aborted, "it was interrupted", Evidence::new())
         }
         _ => {
             let deadline = processes.touched.at.max(p.state.attached.at) + step.spec.timeout;
@@ -207,17 +123,4 @@ fn names_an_aws_tool(command: &CommandWork) -> bool {
     let mut words =
         arguments.flat_map(|it| it.split(|it: char| it.is_whitespace() || "/;&|(".contains(it)));
     words.any(|word| AWS_TOOLS.split(' ').any(|tool| tool == word))
-}
-
-pub(crate) fn has_ended(processes: &Resource) -> bool {
-    fact::EXIT_CODE.of(processes).is_some()
-}
-
-/// The processes are known by their claim's nonce, so they are owned before the first one starts.
-pub(crate) fn start<T>(p: &mut Planner, processes: &Resource, run: Request) -> Progress<T> {
-    if processes.standing == Standing::Claimed {
-        let nonce = claims::marks(p, processes).claim;
-        return claims::bind(p, processes, &Sighting::new(processes.address.clone(), nonce, None));
-    }
-    requests::send(p, processes, run)
 }

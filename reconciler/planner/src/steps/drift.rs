@@ -9,12 +9,10 @@ use quittance_ledger::{Address, ResourceId};
 use quittance_replay::{Resource, State, Step};
 use serde_json::Value;
 
-use super::kubernetes::{MANIFEST_DIGEST, ObjectWork};
-use crate::context::{Freshness, Planner, Progress};
-use crate::kinds::object::{Live, Role, items};
-use crate::kinds::stateful_set;
-use crate::world::{Cause, Query, Sighting};
-use crate::{data, ownership, pruning};
+use crate::context::{Freshness, Planner, Progress, records};
+use crate::world::object::{Live, MANIFEST_DIGEST, Role, items};
+use crate::world::{Cause, ObjectWork, Query, Sighting, volumes};
+use crate::{data, pruning};
 
 /// The field manager under which Quittance writes.
 pub const MANAGER: &str = "quittance";
@@ -185,9 +183,8 @@ pub fn obstacle_to_scaling(
     // A number that we had set and no longer state goes back to its default.
     let is_ours = !our_fields(live)["f:spec"]["f:replicas"].is_null();
     let then = ordinals(manifest, if is_ours { 1 } else { now.end - now.start });
-    let mut claims = now
-        .filter(|it| !then.contains(it))
-        .flat_map(|it| stateful_set::claims_of(set, &it.to_string()));
+    let mut claims =
+        now.filter(|it| !then.contains(it)).flat_map(|it| volumes::claims_of(set, &it.to_string()));
     claims.find_map(|claim| {
         let advice = match state.at(&claim).any(Resource::is_waived_object) {
             true => "which is waived".into(),
@@ -221,7 +218,7 @@ pub(super) fn to_apply(
     let query = |_: &Planner| ListAutoscalers(object.address.clone());
     let mut has_autoscaler = false;
     for autoscaler in p.observe(resource.id, Freshness::after(step.started), query)? {
-        has_autoscaler |= match ownership::owned(p, &autoscaler.identity) {
+        has_autoscaler |= match records::owned(p, &autoscaler.identity) {
             Some(ours) => !pruning::will_drop(p, ours)?,
             None => true,
         };

@@ -4,13 +4,12 @@ use quittance_ledger::{Operation, Outcome, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::attempts;
-use super::command::CUT_SHORT;
 use crate::context::{Planner, Progress};
 use crate::keeping::keep;
-use crate::kinds::processes;
 use crate::ownership::claims;
 use crate::pruning::sits_out;
-use crate::teardown;
+use crate::teardown::order;
+use crate::world::processes::{self, CUT_SHORT};
 
 /// Clears what interrupted attempts have left, before the first step of a revision starts. New
 /// files can give any of it to another step, so a step's own turn would be too late.
@@ -58,7 +57,7 @@ fn remove<'a>(p: &mut Planner<'a>, step: &Step, resources: Vec<&'a Resource>) ->
     let others = p.state.steps.iter().filter(|_| step.finish.is_none());
     let ends = others.filter_map(Step::last_finish).chain([finish]).map(|it| it.stamp.at);
     let deadline = ends.fold(p.state.attached.at, Time::max) + step.spec.timeout;
-    teardown::remove_in_order(p, resources, deadline)
+    order::remove_in_order(p, resources, deadline)
 }
 
 fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Resource> {

@@ -10,45 +10,23 @@ use serde_json::Value;
 
 use super::approval::{Details, detail};
 use super::step_attempt::StepAttempt;
-use super::{StepRules, drift, reuse, slots};
-use crate::context::requests::{not_refused, send, sent_since, target};
+use super::{StepRules, drift, reuse, shared_objects, slots};
+use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::keeping::shared;
-use crate::kinds::object::Role;
 use crate::ownership::claims::{self, still_there};
-use crate::world::{Cause, Marks, Phase, Presence, Query, ReadPresence, Request, Sighting, Target};
+use crate::world::object::Role;
+use crate::world::{
+    Cause, KubernetesWork, Marks, ObjectWork, Phase, Presence, Query, ReadPresence, Request,
+    Sighting, Target,
+};
 
 /// A custom resource's controller gets this long to say that the resource is not ready.
 const FIRST_WORD: Duration = Duration::from_secs(5);
 /// A Job or a Pod was seen to succeed for this attempt.
 const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
-/// An environment's objects have the digest of their manifest under this annotation. It is not in
-/// the ledger, where it would let a reader try guesses at the secrets in a manifest.
-pub const MANIFEST_DIGEST: &str = "quittance/manifest";
 
 static NO_FACTS: Evidence = Evidence::new();
-
-/// A `kubernetes` step is to do this.
-#[derive(Debug)]
-pub struct KubernetesWork {
-    /// The objects come in the order of their waves.
-    pub objects: Vec<ObjectWork>,
-    /// The step only passes once its workloads are ready.
-    pub wait: bool,
-}
-
-/// A manifest asks for this object.
-#[derive(Debug)]
-pub struct ObjectWork {
-    /// It is to be here.
-    pub address: Address,
-    /// It is to look like this.
-    pub body: Arc<Value>,
-    /// This file and line ask for it.
-    pub source: String,
-    /// It is sent at this point of its step.
-    pub turn: Turn,
-}
 
 /// Asks the server, by dry runs, how an object can come to look like a manifest.
 #[derive(Debug)]
@@ -91,19 +69,6 @@ impl Query for TryChange {
     }
 }
 
-/// This says when an object is sent within its step.
-#[derive(Debug, Default)]
-pub struct Turn {
-    /// The objects of one wave are sent together, once all earlier waves exist.
-    pub wave: usize,
-    /// It tests the others, so they must be ready.
-    pub is_test: bool,
-    /// These Deployments of the step are behind a webhook that names the object's group.
-    pub servers: Vec<String>,
-    /// These are behind a webhook for any group. They are only waited for after a refusal.
-    pub possible_servers: Vec<String>,
-}
-
 impl StepRules for KubernetesWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
         let (mut applied, mut borrowed) = (Vec::new(), Vec::new());
@@ -119,9 +84,9 @@ impl StepRules for KubernetesWork {
                 if !shared::covers(p, step, &object.address) {
                     return apply(p, step, object, wave).map(|resource| fresh.push(resource));
                 }
-                let sighting = shared::provide(p, step, object)?;
+                let sighting = shared_objects::provide(p, step, object)?;
                 match Role::of(&object.address.kind) {
-                    Role::Definition => shared::ready(p, step, sighting)?,
+                    Role::Definition => shared_objects::ready(p, step, sighting)?,
                     role => borrowed.extend((role >= Role::Workload).then_some(sighting)),
                 }
                 Ok(())
@@ -157,7 +122,7 @@ fn all_ready(
         true => ready(p, step, object),
         false => Ok(()),
     }));
-    all([own, all(shared.iter().map(|object| shared::ready(p, step, object)))])
+    all([own, all(shared.iter().map(|object| shared_objects::ready(p, step, object)))])
 }
 
 /// A webhook with no server behind it yet would refuse the object, or be passed over.
@@ -216,7 +181,7 @@ fn apply<'a>(
     slots::make_room(p, step, object, wave)?;
     let maker = resource.step.map(|maker| p.state.step(maker));
     let takes_over = maker.is_some_and(|it| it.dropped || it.spec.kind == StepKind::Kubernetes);
-    let marks = claims::marks(p, resource);
+    let marks = requests::marks(p, resource);
     send(
         p,
         resource,
@@ -267,7 +232,7 @@ fn update_due<'a>(
     let query = |p: &Planner| TryChange {
         target: target(p, resource),
         body: body.clone(),
-        marks: claims::marks(p, resource),
+        marks: requests::marks(p, resource),
     };
     match (p.observe(resource.id, Freshness::after(resource.touched), query)?, obstacle(p)) {
         (Way::Anew(_), None) => reuse::replace(p, step, resource),

@@ -1,33 +1,16 @@
 //! A `queue` step: submit a record, and follow its worker to the end.
 
-use std::sync::Arc;
-
 use quittance_ledger::{Address, Evidence, evidence};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::approval::{Details, detail, headers};
-use super::{Creation, StepRules, reuse};
+use super::{StepRules, reuse};
 use crate::context::{Freshness, Halt, Planner, Progress};
 use crate::keeping::keep;
 use crate::kinds::queue_api;
 use crate::kinds::queue_record::{self, Stage};
 use crate::ownership::claims;
-use crate::world::HttpCall;
-
-/// A `queue` step is to do this.
-#[derive(Debug)]
-pub struct QueueWork {
-    /// This is submitted.
-    pub record: Creation,
-    /// The step only passes once the record has succeeded.
-    pub wait: bool,
-    /// The worker puts the record's marks on its Jobs, so the claim is an open one.
-    pub worker_copies_marks: bool,
-    /// This submits the record, in place of a write to the table.
-    pub submit: Option<Arc<HttpCall>>,
-    /// This cancels it, in place of a write to the table.
-    pub cancel: Option<Arc<HttpCall>>,
-}
+use crate::world::{Creation, QueueWork};
 
 impl StepRules for QueueWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {

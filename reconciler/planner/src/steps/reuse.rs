@@ -3,14 +3,12 @@
 use quittance_ledger::{Address, Answer, Operation, StepKind};
 use quittance_replay::{Resource, Standing, State, Step};
 
-use super::attempts;
 use crate::context::requests::{quiet_from, sent_since};
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
+use crate::context::{Freshness, Halt, Kinds, Planner, Progress, all, at_rest, attempt, is_holder};
 use crate::data;
-use crate::kinds::Kinds;
-use crate::ownership::{self, members};
+use crate::ownership::{self, settling};
 use crate::teardown::removal;
-use crate::world::{Absence, Phase, Presence, Sighting};
+use crate::world::{Absence, Phase, Presence, Sighting, members};
 
 /// Says whether the run has been left alone and taken up again, so that its record may be stale.
 pub(super) fn applies(state: &State) -> bool {
@@ -42,7 +40,7 @@ pub(super) fn look<'a>(
         None => {
             p.pause_until(quiet_from(p, resource))?;
             record_departures(p, members::of(p.state, resource), fresh)?;
-            removal::gone(p, resource, presence).and(Err(Halt::Pending))
+            settling::gone(p, resource, presence).and(Err(Halt::Pending))
         }
     }
 }
@@ -65,7 +63,7 @@ fn record_departure(p: &mut Planner, member: &Resource, fresh: Freshness) -> Pro
     };
     // Its stack held the name until just now, so what is named after it up to here is its own.
     let ended = p.server_time(&member.address.place, p.now)?;
-    removal::absent(p, member, &absence, absence.ended.unwrap_or(ended))
+    settling::absent(p, member, &absence, absence.ended.unwrap_or(ended))
 }
 
 /// Says why the object may not be deleted in order to make it again, as far as its record shows.
@@ -75,7 +73,7 @@ pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, object: &Resource) ->
     let why = match object.standing {
         Standing::Waived => return Some("it is waived".into()),
         _ if data::discarding(state, address, object).is_some() => return None,
-        _ if data::is_holder(kinds, address, object) => "it holds data",
+        _ if is_holder(kinds, address, object) => "it holds data",
         _ if object.parent().is_some() || is_a_commands => "no manifest made it",
         _ => kinds.of(address).why_not_replaced(object)?,
     };
@@ -90,7 +88,7 @@ pub(super) fn replace<'a, T>(p: &mut Planner<'a>, step: &Step, old: &'a Resource
 /// Removes what is in the step's way, and fails if that would have to be spared.
 pub(super) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
     let outer = p.replacing.replace(old.id);
-    let removed = removal::remove(p, old, attempts::deadline(p, step));
+    let removed = removal::remove(p, old, attempt::deadline(p, step));
     p.replacing = outer;
     removed
 }

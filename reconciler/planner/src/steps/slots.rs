@@ -7,11 +7,11 @@ use quittance_ledger::fact;
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
-use super::kubernetes::ObjectWork;
 use super::reuse;
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::kinds::object::{Live, items};
 use crate::kinds::service;
+use crate::world::ObjectWork;
+use crate::world::object::{Live, items};
 use crate::{ownership, pruning};
 
 /// Lists the slots that an object of `kind` has, or that its manifest asks for.

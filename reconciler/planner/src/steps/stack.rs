@@ -1,109 +1,31 @@
 //! A `stack` step: claim, prepare a change set, check and record it, execute that ARN, and wait.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quittance_ledger::fact::{self, Flag, List, Parsed, Policy, Text};
-use quittance_ledger::{Address, Answer, Change, ChangeSet, Event, Evidence, Operation, digest};
+use quittance_ledger::fact::{self, List, Parsed};
+use quittance_ledger::{Address, Answer, Change, ChangeSet, Event, Evidence, Operation};
 use quittance_replay::{Preparation, Request as Sent, Resource, Standing, Step};
-use serde_json::json;
 
 use super::approval::{self, Details, HIDDEN, detail, each};
 use super::step_attempt::StepAttempt;
-use super::{Creation, StepRules, reuse, stack_update};
-use crate::context::requests::{not_refused, send, sent_since, target};
+use super::{StepRules, reuse, stack_update};
+use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::keeping::keep;
-use crate::kinds::stack::{self, Detail, is_bare_placeholder, is_placeholder};
-use crate::ownership::{claims, is_ours, members};
-use crate::teardown::recheck;
-use crate::world::{ChangeSetPhase, ChangeSetView, Phase, ReadChangeSet, Request, Sighting};
+use crate::kinds::stack;
+use crate::ownership::{claims, is_ours, settling, stacks};
+use crate::world::stack::{
+    Detail, NOTIFIES, SSM_PATHS, is_bare_placeholder, is_placeholder, never_came_up,
+};
+use crate::world::{
+    ChangeSetPhase, ChangeSetView, Creation, Phase, ReadChangeSet, Request, Sighting, StackWork,
+    Template, members,
+};
 
-/// The run has given the stack notification ARNs, so an update without any takes them off.
-pub const NOTIFIES: Flag = Flag("notifies");
 /// It is this attempt's turn to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
-/// The kind of the object that a large template is uploaded as.
-pub const STAGED_TEMPLATE: &str = "AWS::S3::Object";
-const SETTINGS: Text = Text("settings");
 /// An update adds to these lists, and replaces every other setting.
-const CUMULATIVE: [List; 3] = [stack::SSM_PATHS, fact::USES, fact::ARTIFACT];
-
-/// A stack is to be deployed like this.
-#[derive(Debug)]
-pub struct StackWork {
-    /// The stack is here.
-    pub address: Address,
-    /// This goes before the names of its outputs.
-    pub output_prefix: String,
-    /// The stacks at these positions in the same step must be deployed first.
-    pub after: Vec<usize>,
-    /// Its template is passed in this way.
-    pub template: Template,
-    /// The template's file has this SHA-256.
-    pub template_digest: String,
-    /// The template gets these.
-    pub parameters: Evidence,
-    /// The template marks the parameters of these names `NoEcho`.
-    pub no_echo: Vec<String>,
-    /// The stack gets these, besides the marks.
-    pub tags: Evidence,
-    /// The template may use these.
-    pub capabilities: Vec<String>,
-    /// CloudFormation acts under the role with this ARN.
-    pub execution_role: Option<String>,
-    /// CloudFormation publishes the stack's events to the topics with these ARNs.
-    pub notification_arns: Vec<String>,
-    /// Someone must approve the change set, and so must see the changes of nested stacks too.
-    pub reviewed: bool,
-    /// The stack policy, as JSON.
-    pub policy: Option<String>,
-    /// What the template declares.
-    pub declared: Declared,
-    /// These are recorded with the stack's claim.
-    pub facts: Evidence,
-}
-
-/// What can be read from a template without CloudFormation.
-#[derive(Debug, Default)]
-pub struct Declared {
-    /// False until a command has produced the template.
-    pub is_read: bool,
-    /// Each member's deletion policy, by its logical id.
-    pub members: BTreeMap<String, Policy>,
-    /// A macro or a nested stack can add further members.
-    pub has_more: bool,
-    /// The outputs that are exported.
-    pub exports: Vec<String>,
-}
-
-impl StackWork {
-    /// Returns the fact by which a dry run can tell that a parameter was left out, or that another
-    /// setting has changed. The parameters' values may be secrets, and are not part of it.
-    pub fn settings(&self) -> (String, String) {
-        let names = Vec::from_iter(self.parameters.keys());
-        let settings = json!([names, self.tags, self.execution_role, self.notification_arns]);
-        SETTINGS.is(digest(settings.to_string()))
-    }
-}
-
-/// A template reaches CloudFormation in one of these ways.
-#[derive(Debug)]
-pub enum Template {
-    /// It is sent with the request.
-    Inline(String),
-    /// It was published with the step's assets, at this `bucket/key`.
-    Published(String),
-    /// It is uploaded first, as a claimed resource.
-    Staged(Creation),
-}
-
-impl Template {
-    /// Returns the address of the object that it is uploaded to, if the run uploads it.
-    pub fn staged(&self) -> Option<&Address> {
-        if let Self::Staged(object) = self { Some(&object.address) } else { None }
-    }
-}
+const CUMULATIVE: [List; 3] = [SSM_PATHS, fact::USES, fact::ARTIFACT];
 
 impl StepRules for Arc<StackWork> {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
@@ -203,7 +125,7 @@ impl<'a> Deployment<'a> {
             Preparing::Due => {
                 self.note_settings(p)?;
                 p.note(stack, [PREPARING.is(StepAttempt::latest(step))])?;
-                let marks = claims::marks(p, stack);
+                let marks = requests::marks(p, stack);
                 send(p, stack, Request::Prepare { stack: work.clone(), name, creates, marks })
             }
         }
@@ -245,7 +167,7 @@ impl<'a> Deployment<'a> {
         let Self { step, stack, work } = self;
         let sighting = reuse::look(p, step, stack)?;
         match sighting.detail::<Detail>().is_some_and(|it| it.creation_failed) {
-            true if stack::never_came_up(stack) => reuse::replace(p, step, stack),
+            true if never_came_up(stack) => reuse::replace(p, step, stack),
             _ if sighting.phase == Phase::DeleteFailed => Err(Halt::Failed(format!(
                 "{} is half deleted, and cannot be updated; delete it yourself, or drop it again",
                 stack.address
@@ -388,7 +310,7 @@ impl<'a> Deployment<'a> {
     ) -> Progress {
         let Self { step, stack, work } = self;
         let (changes, fresh) = (&preparation.change_set.changes, p.recent(preparation.prepared));
-        members::spare_strangers_from_update(p, stack, changes, fresh)?;
+        stack_update::spare_strangers_from_update(p, stack, changes, fresh)?;
         stack_update::refuse_losses(p, stack, view)?;
         stack_update::remove_dropped_importers(p, step, stack, work)?;
         stack_update::set_policy(p, step, stack, work)
@@ -399,7 +321,7 @@ impl<'a> Deployment<'a> {
         let Self { step, stack, .. } = self;
         let settled = p.asked_at::<ReadChangeSet>(&(stack.id, step.id));
         let fresh = Freshness::after(stack.touched).asked_from(settled.at);
-        members::record_all(p, stack, fresh)?;
+        stacks::record_members(p, stack, fresh)?;
         if p.state.revision() > 1 {
             self.record_comings_and_goings(p, fresh)?;
         }
@@ -419,7 +341,7 @@ impl<'a> Deployment<'a> {
                 && it.standing == Standing::Absent
                 && it.settled < Some(step.started)
         });
-        all(back.map(|member| recheck::reappeared(p, member)))?;
+        all(back.map(|member| settling::reappeared(p, member)))?;
         let changes = stack.preparations.last().into_iter().flat_map(|it| &it.change_set.changes);
         let losses = changes.filter(|it| {
             it.action == "Remove" || matches!(&*it.replacement, "True" | "Conditional")

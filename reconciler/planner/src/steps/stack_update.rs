@@ -5,15 +5,16 @@ use quittance_ledger::{Answer, Change, Operation, digest};
 use quittance_replay::{Preparation, Resource, Standing, Step};
 
 use super::reuse;
-use super::stack::StackWork;
 use crate::context::requests::{not_refused, send, sent_since};
-use crate::context::{Halt, Planner, Progress, all};
-use crate::data::{self, Along, Scope, members_along};
-use crate::keeping::keep;
-use crate::kinds::stack::{self, IMPORTS};
-use crate::ownership::{self, members};
+use crate::context::{Freshness, Halt, Planner, Progress, all, records};
+use crate::data::{self, Along, Scope, members_along, promises};
+use crate::kinds::stack;
+use crate::ownership::derivation::record_relatives;
+use crate::ownership::stacks::{is_strangers, nested_stacks};
 use crate::pruning;
-use crate::world::{ChangeSetView, Relation, Request, Sighting};
+use crate::world::members::is_retained;
+use crate::world::stack::IMPORTS;
+use crate::world::{ChangeSetView, Relation, Request, Sighting, StackWork};
 
 /// The digest of the policy that the run last set on the stack, and the attempt that set it.
 const POLICY: Text = Text("stack_policy");
@@ -33,7 +34,9 @@ pub(super) fn refuse_losses<'a>(
         let is_waived = record.is_some_and(|it| it.standing == Standing::Waived);
         let action = view.policy_actions.get(&change.logical_id).map_or("", String::as_str);
         let survives = action.ends_with("Retain") || action.ends_with("Snapshot") && !is_waived;
-        if let Some(promise) = record.and_then(|it| keep::promise_of(p, it)).filter(|_| !survives) {
+        if let Some(promise) =
+            record.and_then(|it| promises::promise_of(p, it)).filter(|_| !survives)
+        {
             return Err(Halt::Failed(format!(
                 "the change set of {} {verb} {address}, which {promise}; undo that change, or have the template retain the old one with `DeletionPolicy` and `UpdateReplacePolicy`",
                 stack.address
@@ -79,8 +82,7 @@ fn find_losses<'a, 'v>(
         };
         let goes = |member: &Sighting| {
             let action = view.policy_actions.get(&change.logical_id);
-            let is_retained =
-                action.map_or(members::is_retained(member), |action| action == "Retain");
+            let is_retained = action.map_or(is_retained(member), |action| action == "Retain");
             fact::LOGICAL_ID.of(member) == Some(id) && (change.action != "Remove" || !is_retained)
         };
         let is_lost =
@@ -89,7 +91,7 @@ fn find_losses<'a, 'v>(
             let along = members_along(p, stack, Scope::Data, &goes)?;
             losses.extend(along.into_iter().map(|member| (member, change)));
         } else if let Some(nested) =
-            members::nested(p, stack).find(|it| fact::LOGICAL_ID.of(*it) == Some(id))
+            nested_stacks(p, stack).find(|it| fact::LOGICAL_ID.of(*it) == Some(id))
         {
             losses.extend(find_losses(p, nested, &format!("{}/", change.logical_id), view)?);
         }
@@ -130,7 +132,7 @@ fn remove_importers<'a>(
     let importers =
         relatives.iter().filter(|it| it.relation == Relation::User).map(|it| &it.sighting);
     all(importers.filter(|it| is_in_the_way(it)).map(|importer| {
-        let Some(importer) = ownership::owned(p, &importer.identity) else { return Ok(()) };
+        let Some(importer) = records::owned(p, &importer.identity) else { return Ok(()) };
         if !pruning::will_drop(p, importer)? {
             return Ok(());
         }
@@ -188,7 +190,7 @@ pub(super) fn continue_rollback<'a, T>(
             )))
         }
         None => {
-            members::spare_strangers_from_update(p, stack, &[], p.current(stack))?;
+            spare_strangers_from_update(p, stack, &[], p.current(stack))?;
             let token = stack::token(p, stack, format_args!("{}-rollback", step.started.seq));
             send(p, stack, Request::ContinueRollback { token })
         }
@@ -219,4 +221,32 @@ pub(super) fn refuse_dropped_role(
         ))),
         None => Ok(()),
     }
+}
+
+/// An update also goes by name, so it would change, tag or delete a stranger's thing. Only letting
+/// go of a retained member leaves it alone.
+pub(super) fn spare_strangers_from_update<'a>(
+    p: &mut Planner<'a>,
+    stack: &'a Resource,
+    changes: &[Change],
+    fresh: Freshness,
+) -> Progress {
+    let members =
+        record_relatives(p, stack, fresh)?.iter().filter(|it| it.relation == Relation::Member);
+    let is_let_go = |member: &Sighting| {
+        let removes = |it: &Change| {
+            it.action == "Remove" && Some(&*it.logical_id) == fact::LOGICAL_ID.of(member)
+        };
+        fact::FORMER.of(member)
+            || fact::MOVED.of(member)
+            || is_retained(member) && changes.iter().any(removes)
+    };
+    let mut held = members.map(|it| &it.sighting).filter(|it| !is_let_go(it));
+    if let Some(stranger) = held.find(|it| is_strangers(p, stack, it)) {
+        return Err(Halt::Failed(format!(
+            "updating {} could change or delete {}, which the stack did not create or is marked for another",
+            stack.address, stranger.address
+        )));
+    }
+    all(nested_stacks(p, stack).map(|nested| spare_strangers_from_update(p, nested, &[], fresh)))
 }

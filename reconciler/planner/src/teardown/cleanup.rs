@@ -6,12 +6,10 @@ use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
 use super::removal::remove;
-use crate::context::{Halt, Planner, Progress, all, at_rest};
-use crate::kinds::{open_claim, processes, unseen};
-use crate::ownership::claims;
-use crate::steps::command::{self, CLEANUP, CUT_SHORT, CommandWork, USES_AWS};
-use crate::steps::{self};
-use crate::world::Request;
+use crate::context::{Halt, Planner, Progress, all, at_rest, attempt, requests};
+use crate::ownership::{claims, open_claims, unseen};
+use crate::world::processes::{self, CLEANUP, CUT_SHORT, USES_AWS};
+use crate::world::{CommandWork, Request};
 
 /// Runs the cleanup if one is due, and proves its processes gone. Returns the deadline for the rest
 /// of the step's teardown, since a slow cleanup must not use that up.
@@ -71,7 +69,7 @@ pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
 fn was_watched(state: &State, step: &Step) -> bool {
     let came_to_the_gateway = |it: &Resource| {
         step.dismantled_since.is_none_or(|since| it.recorded < since)
-            && command::has_ended(it)
+            && processes::has_ended(it)
             && !fact::GATEWAY_UNUSED.of(it)
     };
     let has_written =
@@ -108,22 +106,22 @@ fn claim<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress<Ti
 
 fn start<'a, T>(p: &mut Planner<'a>, step: &'a Step, cleanup: &Resource) -> Progress<T> {
     let state = p.state;
-    let open_claim = open_claim::latest(state, step);
+    let open_claim = open_claims::latest(state, step);
     let command = match program(p, step, open_claim)? {
         Ok(command) => command,
         Err(why) => return claims::release(p, cleanup, &why),
     };
-    let marks = open_claim.map(|it| claims::marks(p, it)).unwrap_or_default();
+    let marks = open_claim.map(|it| requests::marks(p, it)).unwrap_or_default();
     let number = state.resources_of(step).filter(|it| it.address.name == cleanup.address.name);
     let log_name = format!("{}-{}.cleanup-{}", state.opening.run, step.spec.id, number.count());
     let cluster =
         command.cluster.clone().or_else(|| only_cluster(state, step).filter(|_| command.track));
     let command = Arc::new(CommandWork {
         cluster,
-        handed_out: open_claim::nonces(state, step),
+        handed_out: open_claims::nonces(state, step),
         ..CommandWork::clone(&command)
     });
-    command::start(p, cleanup, Request::Run { command, marks, log_name })
+    claims::start_command(p, cleanup, Request::Run { command, marks, log_name })
 }
 
 /// A cleanup works where its step did, whichever context is current by now.
@@ -156,7 +154,7 @@ fn program(
     if let Some(spared) = spared {
         return Ok(Err(format!("{} is waived, and the command knows no waivers", spared.address)));
     }
-    match steps::work(p, step, open_claim, p.phase_began()) {
+    match attempt::work(p, step, open_claim, p.phase_began()) {
         Ok(work) => {
             let command = work.rules().program().and_then(|it| it.cleanup.clone());
             Ok(command.ok_or_else(|| "the run file has none".into()))

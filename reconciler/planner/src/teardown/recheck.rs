@@ -1,13 +1,15 @@
-//! What is still owed once a resource is settled: a second read, and a search for what it left.
+//! What is still owed once a resource is settled: a second read, and the removal of what it left.
 
-use quittance_ledger::{Address, Event, Place, Proof, Tie, Time};
+use quittance_ledger::{Proof, Tie, Time};
 use quittance_replay::{Resource, Standing};
 
-use super::removal::{except, remove};
-use crate::context::{Freshness, Halt, Planner, Progress, all};
+use super::removal::remove;
+use crate::context::{Freshness, Planner, Progress, all};
 use crate::keeping::shared;
-use crate::ownership::{claims, derivation, is_ours, members, snapshots};
-use crate::world::{Class, Fault, Phase, Sighting};
+use crate::ownership::derivation::record_remains;
+use crate::ownership::settling::{except, reappeared, tolerate};
+use crate::ownership::{claims, is_ours};
+use crate::world::{Phase, Sighting, members};
 
 pub(super) fn follow_up<'a>(
     p: &mut Planner<'a>,
@@ -76,73 +78,5 @@ fn recheck_exception(p: &mut Planner, resource: &Resource) -> Progress {
             reappeared(p, resource)
         }
         _ => Ok(()),
-    }
-}
-
-pub(crate) fn reappeared(p: &mut Planner, resource: &Resource) -> Progress {
-    p.record_on(resource, Event::Reappeared { resource: resource.id })
-}
-
-/// Records what an absent resource has left behind, by a query that left no earlier than `from`.
-pub(crate) fn record_remains<'a>(
-    p: &mut Planner<'a>,
-    resource: &'a Resource,
-    from: Time,
-) -> Progress {
-    let went_with_its_place = resource.absence.is_none_or(|(proof, _)| proof == Proof::Container);
-    if went_with_its_place || resource.identity.is_none() || resource.is_sighted() {
-        return Ok(());
-    }
-    snapshots::report_all(p, resource)?;
-    let fresh = Freshness::after(resource.settled.unwrap_or_default()).asked_from(from);
-    match derivation::record_relatives(p, resource, fresh) {
-        Err(Halt::Unreadable(fault)) if p.rules(resource).namesakes_need_purge() => {
-            overlook_refusal(p, resource, "log groups", fault)
-        }
-        recorded => recorded.map(drop),
-    }
-}
-
-/// A refused search for `what` a member may have left is named in the verdict, and does not spoil it.
-pub(crate) fn overlook_refusal(
-    p: &mut Planner,
-    member: &Resource,
-    what: &str,
-    fault: Fault,
-) -> Progress {
-    if !matches!(fault.class, Class::Denied | Class::Invalid) {
-        return Err(Halt::Unreadable(fault));
-    }
-    let Address { kind, place, .. } = &member.address;
-    p.blind_spots
-        .insert((place.clone(), format!("the {what} of each {kind} ({})", fault.in_brief())));
-    Ok(())
-}
-
-/// A failed read of something settled cannot unsettle it, but it does spoil the proof.
-pub(crate) fn tolerate(p: &mut Planner, address: &Address, read: Progress) -> Progress {
-    let Err(Halt::Unreadable(fault)) = read else { return read };
-    if place_is_gone(p, &address.place)? {
-        return Ok(());
-    }
-    let what = format!("{address} cannot be read: {fault}");
-    p.doubts.entry(address.place.clone()).or_insert_with(|| what.clone());
-    Err(Halt::unaccounted(what))
-}
-
-/// Says whether `place` is itself a resource that the run made, and that is now absent.
-pub(crate) fn place_is_gone(p: &mut Planner, place: &Place) -> Progress<bool> {
-    let Some(address) = p.kinds.host_of(p.state, place) else {
-        return Ok(false);
-    };
-    let ours = |it: &&Resource| it.parent().is_some() || it.standing != Standing::Residue;
-    let Some(host) = p.state.at(&address).find(ours) else { return Ok(false) };
-    if host.standing == Standing::Absent {
-        return Ok(true);
-    }
-    match p.presence(host, p.current(host)) {
-        Ok(presence) => Ok(presence.sighting().is_none_or(|it| !is_ours(p, host, it))),
-        Err(Halt::Unreadable(_)) => Ok(false),
-        Err(halt) => Err(halt),
     }
 }

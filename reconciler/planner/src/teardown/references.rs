@@ -7,8 +7,8 @@ use quittance_ledger::ResourceId;
 use quittance_replay::{Resource, Standing};
 
 use crate::context::{Freshness, Planner, Progress, all, at_rest};
-use crate::kinds::object::{Live, mentions};
 use crate::ownership;
+use crate::world::object::{Live, mentions};
 
 /// Gives each custom resource among `resources` a greater depth than all that name it. Those that
 /// name each other get the same.

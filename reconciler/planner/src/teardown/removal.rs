@@ -1,17 +1,18 @@
 //! Bringing one resource, and all that derives from it, to where nothing more is owed.
 
 use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
-use quittance_replay::{Request as Sent, Resource, Standing};
+use quittance_replay::{Resource, Standing};
 
+use super::blockers::{Deletion, make_way};
 use super::recheck;
+use super::stacks::{clear_members, report_retained, why_left};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all};
 use crate::data;
 use crate::keeping::keep;
-use crate::ownership::derivation::{Deletion, make_way};
-use crate::ownership::{self, claims, members};
-use crate::proof::comeback;
-use crate::world::{Absence, Contents, Phase, Presence, Request, Sighting};
+use crate::ownership::settling::{self, absent, except, gone};
+use crate::ownership::{self, claims, stacks};
+use crate::world::{Absence, Contents, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
 
@@ -49,7 +50,7 @@ fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Pr
         return Ok(());
     }
     let (remains, reason) = match p.rules(resource).settle(p, resource, deadline) {
-        Err(Halt::Unreadable(fault)) if recheck::place_is_gone(p, &resource.address.place)? => {
+        Err(Halt::Unreadable(fault)) if settling::place_is_gone(p, &resource.address.place)? => {
             let mut absence = Absence::by(Proof::Container);
             absence.evidence.insert("last_read".into(), fault.cause.code);
             return absent(p, resource, &absence, p.now);
@@ -93,7 +94,7 @@ pub(crate) fn settle_by_reading<'a>(
     let same = ownership::same(resource, presence);
     rules.before_settling(p, resource, same, deadline)?;
     let Some(sighting) = same else { return gone(p, resource, presence) };
-    members::note_resolution(p, resource, sighting)?;
+    stacks::note_resolution(p, resource, sighting)?;
     if let Some(reason) = rules.exception(p, resource, sighting) {
         return except(p, resource, &reason);
     }
@@ -127,7 +128,7 @@ pub(crate) fn common_exception(
 
 fn leave_residue(p: &mut Planner, resource: &Resource, sighting: &Sighting) -> Progress {
     if p.rules(resource).has_members() && p.state.lost_events {
-        members::report_retained(p, resource)?;
+        report_retained(p, resource)?;
     }
     let remains = sighting.phase != Phase::Unconfirmed || fact::LOGICAL_ID.of(resource).is_some();
     let mut what = with_detail(fact::WHY.of(resource).unwrap_or_default(), sighting);
@@ -157,7 +158,7 @@ fn why_it_stays(
         (_, Some(Tie::Member))
             if !members::may_purge(p.state, resource) || fact::REPORTED_DELETED.of(sighting) =>
         {
-            members::why_left(p, resource, sighting).map(Some)
+            why_left(p, resource, sighting).map(Some)
         }
         (_, Some(Tie::Named)) if !p.state.purges(resource) => {
             let parent = resource.parent().map(|it| p.state.resource(it));
@@ -210,7 +211,7 @@ fn delete<'a>(
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
     if rules.has_members() {
-        members::clear(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
+        clear_members(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
     } else if sighting.contents != Contents::Nothing {
         return empty(p, resource, deadline);
     }
@@ -263,64 +264,13 @@ fn judge_last_deletion(p: &mut Planner, resource: &Resource, sighting: &Sighting
 }
 
 /// Removes one batch of what the resource holds.
-pub(crate) fn empty(p: &mut Planner, resource: &Resource, deadline: Time) -> Progress {
+pub(super) fn empty(p: &mut Planner, resource: &Resource, deadline: Time) -> Progress {
     not_refused(resource, p.state.attached.seq)?;
     if p.now >= deadline {
         let address = &resource.address;
         return Err(Halt::Failed(format!("{address} is still not empty after `teardown_timeout`")));
     }
     send(p, resource, Request::Empty)
-}
-
-/// Records the absence, with the time at which the resource's life is taken to have ended.
-pub(crate) fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
-    let absence = match presence {
-        Presence::Absent(absence) => absence.clone(),
-        Presence::Present(_) if fact::UNREAD.of(resource) => {
-            Absence::noting(Proof::Replaced, "it can be read now, so its marks decide".into())
-        }
-        Presence::Present(other) => Absence::replaced_by(&other.identity),
-    };
-    let deletion = |it: &&Sent| it.operation == Operation::Delete;
-    let deleted = resource.request.as_ref().filter(deletion);
-    let stack =
-        resource.parent().filter(|_| resource.tie() == Some(Tie::Member) && deleted.is_none());
-    let stack = stack.map(|it| p.state.resource(it));
-    let with_stack = stack.and_then(|it| it.absence).map(|(_, ended)| ended);
-    // A stack's deletion that fails has still taken some of its members.
-    let deleted = deleted.or(stack.and_then(|it| it.request.as_ref()).filter(deletion));
-    // An absence that is seen late does not date the end: a stranger may have used the name since.
-    let ours = match deleted {
-        Some(request) if request.sent > p.state.attached && !request.by_tool => p.now,
-        Some(request) => request.deadline.min(p.now),
-        None => resource.touched.at,
-    };
-    let compared_with_others = fact::LATE_RELATIVES.of(resource)
-        || p.rules(resource).has_namesakes(resource)
-        || comeback::is_cleared_name(p, resource);
-    let ended = match absence.ended.or(with_stack) {
-        Some(ended) => ended,
-        None if compared_with_others => {
-            // Our time may be that of another machine's clock.
-            p.server_time(&resource.address.place, ours)?.max(resource.created.unwrap_or_default())
-        }
-        None => ours,
-    };
-    absent(p, resource, &absence, ended)
-}
-
-pub(crate) fn absent(
-    p: &mut Planner,
-    resource: &Resource,
-    absence: &Absence,
-    ended: Time,
-) -> Progress {
-    let (proof, evidence) = (absence.proof, absence.evidence.clone());
-    p.record_on(resource, Event::Absent { resource: resource.id, proof, ended, evidence })
-}
-
-pub(crate) fn except(p: &mut Planner, resource: &Resource, reason: &str) -> Progress {
-    p.record_on(resource, Event::Excepted { resource: resource.id, reason: reason.into() })
 }
 
 fn with_detail(why: &str, sighting: &Sighting) -> String {

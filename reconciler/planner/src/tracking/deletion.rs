@@ -1,17 +1,17 @@
 //! What a tool's deletion of one of the run's objects needs before it, and what follows it.
 
-use quittance_ledger::{Operation, Tie};
-use quittance_replay::{Resource, Standing};
+use quittance_ledger::Tie;
+use quittance_replay::Resource;
 
 use super::Case;
 use crate::context::requests::quiet_from;
-use crate::context::{Freshness, Halt, Meaning, Planner, Progress, all};
-use crate::data::{Scope, contents, taken_along};
+use crate::context::{Halt, Meaning, Planner, Progress, all};
+use crate::data::{Scope, contents, promises, taken_along};
 use crate::keeping::{keep, shared};
-use crate::kinds::object::may_have_lasting_dependants;
-use crate::ownership::{self, dependants, derivation};
-use crate::teardown::removal;
+use crate::ownership::{dependants, derivation};
+use crate::teardown::{blockers, removal};
 use crate::world::Sighting;
+use crate::world::object::may_have_lasting_dependants;
 
 /// Applies the guards that our own deletions have, and records the object's dependants while they
 /// still name it. The tool may ask for them to be orphaned.
@@ -57,34 +57,14 @@ fn guard<'a>(
     // What a tool deletes of the run's own data is its user's decision, but a promise is not.
     let along = taken_along(p, object, sighting, Scope::Promises)?;
     if let Some(why) =
-        keep::broken_promise(p, object, &along).or_else(|| contents::of_another_run(p, &along))
+        promises::broken_promise(p, object, &along).or_else(|| contents::of_another_run(p, &along))
     {
         return Err(Halt::Failed(why));
     }
     all(relatives.iter().map(|relative| match p.rules(object).meaning(relative) {
         Meaning::Block(blocker) => {
-            derivation::spare_blocker(p, &relative.sighting, blocker).map(drop)
+            blockers::spare_blocker(p, &relative.sighting, blocker).map(drop)
         }
         _ => Ok(()),
     }))
-}
-
-/// Records the absence of an object that a tool has deleted, or whose owner it has, if a read shows
-/// that it has gone.
-pub(super) fn confirm(p: &mut Planner, object: &Resource, fresh: Freshness) -> Progress {
-    let request = object.request.as_ref();
-    let deleted = request.is_some_and(|it| it.by_tool && it.operation == Operation::Delete);
-    // Each upgrade deletes the last one's hooks, whose pods an environment would list for ever.
-    let owner = object.parent().filter(|_| object.tie() == Some(Tie::Dependant));
-    let orphaned = owner.is_some_and(|it| p.state.resource(it).standing == Standing::Absent);
-    let may_have_gone = deleted || orphaned && p.state.environment.is_some();
-    if !may_have_gone || object.standing != Standing::Owned || p.now < quiet_from(p, object) {
-        return Ok(());
-    }
-    p.idle(object)?;
-    let presence = p.presence(object, fresh)?;
-    match ownership::same(object, presence) {
-        Some(_) => Ok(()),
-        None => removal::gone(p, object, presence),
-    }
 }

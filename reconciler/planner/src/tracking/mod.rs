@@ -1,6 +1,6 @@
 //! The requests of tracked commands. Each is passed on under an intent, or turned down.
 
-pub(crate) mod belonging;
+mod belonging;
 mod deletion;
 
 use std::sync::Arc;
@@ -9,12 +9,11 @@ use foldhash::HashSet;
 use quittance_ledger::{Address, Event, Evidence, Operation, Place};
 use quittance_replay::{Resource, Stamp, Standing, Step};
 
-use crate::context::requests::{order, quiet_from};
+use crate::context::requests::{self, order, quiet_from};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::keeping::shared::{self, Write};
-use crate::kinds::unseen;
-use crate::ownership::{self, claims};
-use crate::teardown::removal;
+use crate::keeping::shared;
+use crate::ownership::shared_writes::{self, Write};
+use crate::ownership::{self, claims, settling, unseen};
 use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
 
 /// This is one request while it is being decided.
@@ -87,7 +86,7 @@ fn serve<'a>(
     }
     let case = Case { request, step: state.step(step), arrived };
     state.at(address).try_for_each(|record| p.idle(record))?;
-    shared::settle_at(p, address)?;
+    shared_writes::settle_at(p, address)?;
     if request.verb == Verb::Unknown {
         return unseen::record_call(p, processes, address).map(|()| Refusal::Unwatched);
     }
@@ -138,7 +137,7 @@ fn look<'a>(p: &mut Planner<'a>, case: &Case) -> Progress<Option<&'a Sighting>> 
             (Standing::Claimed, Some(sighting)) => claims::bind(p, record, sighting)?,
             // While a late copy of its creation may arrive, it is not gone for good.
             (Standing::Owned, None) if p.now >= quiet_from(p, record) => {
-                removal::gone(p, record, presence)?
+                settling::gone(p, record, presence)?
             }
             _ => {}
         }
@@ -149,12 +148,12 @@ fn look<'a>(p: &mut Planner<'a>, case: &Case) -> Progress<Option<&'a Sighting>> 
 fn create<T>(p: &mut Planner, case: &Case) -> Progress<T> {
     let (step, address) = (case.step, &case.request.address);
     if shared::covers(p, step, address) {
-        let record = shared::record(p, step, address, Write::Creation)?;
+        let record = shared_writes::record(p, step, address, Write::Creation)?;
         return case.relay(p, record, Operation::Create, (None, Marks::default()));
     }
     let unbound = |it: &&Resource| it.standing == Standing::Claimed && !shared::is_record(it);
     match p.state.at(address).find(unbound) {
-        Some(claim) => case.relay(p, claim, Operation::Create, (None, claims::marks(p, claim))),
+        Some(claim) => case.relay(p, claim, Operation::Create, (None, requests::marks(p, claim))),
         None => {
             let facts =
                 Evidence::from_iter(case.request.hints.drops_marks.then(|| claims::UNMARKED.set()));
@@ -189,7 +188,7 @@ fn alter(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress<Refusal>
         ))),
         None if may_be_idle => Ok(Refusal::Untried),
         None if shared::covers(p, case.step, address) => {
-            let record = shared::record(p, case.step, address, Write::Change)?;
+            let record = shared_writes::record(p, case.step, address, Write::Change)?;
             case.relay(p, record, Operation::Update, fence)
         }
         None => Err(Halt::Failed(format!(
@@ -209,7 +208,7 @@ pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
     // An attempt that was interrupted never got to confirm its own deletions.
     let confirmed = all(state.resources.iter().map(|it| {
-        at_rest(deletion::confirm(p, it, Freshness::after(it.touched.max(step.started))))
+        at_rest(settling::confirm_deletion(p, it, Freshness::after(it.touched.max(step.started))))
     }));
     all([resolved, confirmed])
 }

@@ -1,7 +1,7 @@
 //! The kinds that hold data which no deployment could make again.
 
-use crate::kinds::object::Role;
-use crate::kinds::volume_claim;
+use super::object::Role;
+use super::volumes;
 
 /// By service, the types that hold data.
 const AWS: [(&str, &str); 62] = [
@@ -128,7 +128,7 @@ pub(crate) fn in_aws(kind: &str) -> bool {
 /// Only its operator knows what a custom resource stands for, so an unknown one holds data.
 pub(crate) fn in_kubernetes(kind: &str) -> bool {
     let is_in = |group: &&str| kind.strip_suffix(group).is_some_and(|rest| rest.ends_with('.'));
-    [volume_claim::KIND, volume_claim::VOLUME].contains(&kind)
+    [volumes::VOLUME_CLAIM, volumes::VOLUME].contains(&kind)
         || Role::of(kind) == Role::Custom
             && !CONFIGURING_GROUPS.iter().any(is_in)
             && !CONFIGURING_KINDS.contains(&kind)

@@ -3,11 +3,18 @@
 mod change_set;
 mod fault;
 pub(crate) mod holders;
+pub mod masks;
+pub(crate) mod members;
+pub mod object;
+pub mod processes;
 mod query;
 mod request;
 mod sighting;
+pub mod stack;
 mod survey;
 mod tool;
+pub mod volumes;
+mod work;
 
 pub use self::change_set::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
 pub use self::fault::{Cause, Class, Fault, Symptom};
@@ -23,3 +30,8 @@ pub use self::survey::{
     Extent, Horizon, Inventory, Search, Select, Survey, Unavailable, name_token,
 };
 pub use self::tool::{Hints, Refusal, Relay, ToolRequest, Verb};
+pub(crate) use self::work::outputs;
+pub use self::work::{
+    Attempt, CdkWork, CheckWork, CommandWork, Creation, Declared, KubernetesWork, ObjectWork,
+    QueueWork, STAGED_TEMPLATE, Source, StackWork, Template, Turn, Work,
+};

@@ -6,9 +6,7 @@ use quittance_ledger::fact::{self, Pair};
 use quittance_ledger::{Evidence, Operation, digest, evidence};
 use serde_json::Value;
 
-use super::{Marks, Relay, Sighting};
-use crate::steps::command::CommandWork;
-use crate::steps::stack::StackWork;
+use super::{CommandWork, Marks, Relay, Sighting, StackWork};
 
 /// A request changes one resource.
 #[derive(Clone, Debug)]

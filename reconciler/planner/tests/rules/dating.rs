@@ -3,7 +3,8 @@
 use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Answer, Event, Operation, Origin, Tie, kind};
 use quittance_planner::Goal;
-use quittance_planner::kinds::{lambda_function, log_group, stateful_set};
+use quittance_planner::kinds::{lambda_function, log_group};
+use quittance_planner::world::volumes;
 use quittance_planner::world::*;
 
 use crate::members::{member, stack_with};
@@ -23,7 +24,7 @@ fn an_end_is_only_dated_by_its_absence_if_this_writer_saw_the_deletion_through()
         [(false, ["named ns/data", "delete"]), (true, ["sighted ns/data", "waits"])]
     {
         let mut story = Story::new();
-        let id = story.own(thing(stateful_set::KIND, "ns/db"));
+        let id = story.own(thing(volumes::STATEFUL_SET, "ns/db"));
         story.tear_down().deleted(id).wait(100);
         is_resumed.then(|| story.attach(Goal::Teardown));
         story.relate(id, Relation::NamedAfter, created_after(100, thing("Endpoints", "ns/data")));
@@ -53,7 +54,7 @@ fn a_volume_is_only_a_later_sets_if_it_was_made_after_the_run_deleted_its_own() 
         [(0, true, &reported[..]), (3600, false, &reported), (3600, true, &["absent db"])]
     {
         let mut story = Story::new();
-        let id = story.own(thing(stateful_set::KIND, "db"));
+        let id = story.own(thing(volumes::STATEFUL_SET, "db"));
         story.relate(
             id,
             Relation::ProvisionedIn,

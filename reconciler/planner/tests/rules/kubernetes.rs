@@ -2,8 +2,9 @@
 
 use quittance_ledger::{Outcome, StepKind};
 use quittance_planner::data::contents::ListContents;
-use quittance_planner::kinds::object::PLURAL;
-use quittance_planner::kinds::{cluster_role, service, stateful_set, volume_claim};
+use quittance_planner::kinds::{cluster_role, service};
+use quittance_planner::world::object::PLURAL;
+use quittance_planner::world::volumes;
 use quittance_planner::world::*;
 
 use crate::story::*;
@@ -77,7 +78,7 @@ fn what_is_named_after_an_object_is_ours_only_for_the_kinds_that_say_so() {
     let reported = ["absent ns/x", "sighted ns/left", "left ns/left: it outlives", "residue"];
     let cases = [
         (service::KIND, &ours[..]),
-        (stateful_set::KIND, &ours),
+        (volumes::STATEFUL_SET, &ours),
         (cluster_role::KIND, &ours),
         ("ConfigMap", &reported),
     ];
@@ -91,7 +92,7 @@ fn what_is_named_after_an_object_is_ours_only_for_the_kinds_that_say_so() {
 
 #[test]
 fn the_end_of_an_object_with_namesakes_is_dated_by_the_servers_clock() {
-    for kind in [service::KIND, stateful_set::KIND] {
+    for kind in [service::KIND, volumes::STATEFUL_SET] {
         let mut story = Story::new();
         let id = story.own(thing(kind, "ns/x"));
         let an_hour_ahead = story.now + std::time::Duration::from_secs(3600);
@@ -119,9 +120,9 @@ fn a_claims_volume_is_waited_for_or_reported_and_never_deleted() {
     let reported = ["absent ns/data", "sighted pv", "left pv: it outlives", "residue"];
     for (goes_with_its_claim, expected) in [(true, &waited[..]), (false, &reported)] {
         let mut story = Story::new();
-        let claim = story.own(thing(volume_claim::KIND, "ns/data"));
-        let volume = thing("PersistentVolume", "pv")
-            .with_detail(volume_claim::Volume { goes_with_its_claim });
+        let claim = story.own(thing(volumes::VOLUME_CLAIM, "ns/data"));
+        let volume =
+            thing("PersistentVolume", "pv").with_detail(volumes::Volume { goes_with_its_claim });
         story
             .take("ns/data")
             .relate(claim, Relation::ProvisionedFor, volume)

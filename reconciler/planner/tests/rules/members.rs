@@ -5,9 +5,8 @@ use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{Origin, ResourceId, Tie};
 use quittance_planner::evidence::indexed::is_arn_of;
 use quittance_planner::ownership::snapshots::ListSnapshots;
-use quittance_planner::steps::Work;
 use quittance_planner::world::*;
-use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet, Work};
 
 use crate::stack::built;
 use crate::steps::stack_work;

@@ -2,8 +2,8 @@
 
 use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::stored::StepSpec;
-use quittance_planner::kinds::stack::Detail;
 use quittance_planner::preview::{Action, DeclaredMember, declared_fate};
+use quittance_planner::world::stack::Detail;
 
 use crate::members::{bucket, stack_with};
 use crate::stack::built;

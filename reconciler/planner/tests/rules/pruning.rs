@@ -3,14 +3,12 @@
 use quittance_ledger::StepKind::{Command, Kubernetes, Stack};
 use quittance_ledger::fact;
 use quittance_ledger::*;
-use quittance_planner::Goal;
 use quittance_planner::kinds::eks_cluster;
-use quittance_planner::kinds::stack::SSM_PATHS;
-use quittance_planner::plan;
 use quittance_planner::pruning::{Decision, Wanted, decide, declares, sits_out};
-use quittance_planner::steps::Work;
-use quittance_planner::steps::command::CommandWork;
+use quittance_planner::world::stack::SSM_PATHS;
 use quittance_planner::world::*;
+use quittance_planner::world::{CommandWork, Work};
+use quittance_planner::{Goal, plan};
 
 use crate::members::bucket;
 use crate::stack::built;

@@ -3,8 +3,8 @@
 use quittance_ledger::fact;
 use quittance_ledger::{Event, Origin, Outcome, StepKind, evidence, kind};
 use quittance_planner::Goal;
-use quittance_planner::kinds::processes::OnAnotherHost;
 use quittance_planner::kinds::protected_stack::ReadFingerprint;
+use quittance_planner::world::processes::OnAnotherHost;
 use quittance_planner::world::*;
 
 use crate::story::*;

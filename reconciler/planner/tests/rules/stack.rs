@@ -1,7 +1,7 @@
 //! The rules of stacks and of their placeholders.
 
 use quittance_ledger::{Answer, Operation, Origin, Outcome, ResourceId, kind};
-use quittance_planner::kinds::stack::{
+use quittance_planner::world::stack::{
     Detail, FindRootCause, NamedChangeSet, SSM_PATHS, placeholder_marks,
 };
 use quittance_planner::world::*;

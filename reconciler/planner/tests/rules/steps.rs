@@ -7,16 +7,14 @@ use quittance_ledger::stored::StepSpec;
 use quittance_ledger::*;
 use quittance_planner::Goal;
 use quittance_planner::kinds::queue_record::Stage;
-use quittance_planner::kinds::stack::Detail;
-use quittance_planner::steps::cdk::CdkWork;
-use quittance_planner::steps::check::{Assessment, CheckWork, ReadBack, Source};
-use quittance_planner::steps::command::{CUT_SHORT, CommandWork, CutShort, OUTPUT};
-use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork, Turn};
-use quittance_planner::steps::queue::QueueWork;
-use quittance_planner::steps::stack::{StackWork, Template};
-use quittance_planner::steps::{Creation, Work};
+use quittance_planner::steps::check::{Assessment, ReadBack};
+use quittance_planner::world::processes::{CUT_SHORT, CutShort, OUTPUT};
+use quittance_planner::world::stack::Detail;
 use quittance_planner::world::*;
-use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet};
+use quittance_planner::world::{
+    CdkWork, ChangeSetPhase, ChangeSetView, CheckWork, CommandWork, Creation, KubernetesWork,
+    ObjectWork, QueueWork, ReadChangeSet, Source, StackWork, Template, Turn, Work,
+};
 
 use crate::queue_record::{JOB, record};
 use crate::stack::{OURS, built, placeholder};

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use quittance_ledger::stored::StepSpec;
 use quittance_ledger::*;
-use quittance_planner::kinds::Kinds;
+use quittance_planner::context::Kinds;
 use quittance_planner::kinds::ebs_volume::ReadPrice;
 use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::preview::{self, Action};
-use quittance_planner::steps::kubernetes::{KubernetesWork, ObjectWork};
-use quittance_planner::steps::{Attempt, Work};
 use quittance_planner::world::*;
+use quittance_planner::world::{Attempt, KubernetesWork, ObjectWork, Work};
 use quittance_planner::{Append, Goal, Observations, Situation, plan};
 use quittance_replay::{Stamp, State};
 

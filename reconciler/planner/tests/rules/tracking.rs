@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quittance_ledger::fact;
 use quittance_ledger::stored::StepOptions;
 use quittance_ledger::{Answer, Event, Operation, ResourceId, StepKind, kind};
-use quittance_planner::kinds::{stateful_set, volume_claim};
+use quittance_planner::world::volumes;
 use quittance_planner::world::*;
 
 use crate::story::*;
@@ -36,13 +36,13 @@ fn config_map() -> Sighting {
 }
 
 fn claim() -> Sighting {
-    thing(volume_claim::KIND, "ns/data-db-0")
+    thing(volumes::VOLUME_CLAIM, "ns/data-db-0")
 }
 
 /// The tool has made a StatefulSet, and asks to change `claim`.
 fn with_stateful_set(as_environment: bool, claim: Sighting) -> (Story, ResourceId) {
     let mut story = running(as_environment);
-    let set = story.own(thing(stateful_set::KIND, "ns/db"));
+    let set = story.own(thing(volumes::STATEFUL_SET, "ns/db"));
     ask(&mut story, Verb::Change, &claim).relate(set, Relation::NamedAfter, claim);
     (story, set)
 }
@@ -91,7 +91,7 @@ fn the_claim_of_a_set_that_has_gone_is_only_the_tools_if_the_tool_deleted_the_se
 fn nothing_is_deleted_or_counts_as_gone_while_a_copy_of_its_creation_may_arrive() {
     let mut story = running(false);
     let (stateful_set, lost) =
-        (thing(stateful_set::KIND, "ns/db"), Answer::Lost("no reply".into()));
+        (thing(volumes::STATEFUL_SET, "ns/db"), Answer::Lost("no reply".into()));
     let set = story.claim(stateful_set.address.clone(), false);
     story.sent(set, Operation::Create, lost).create(set, stateful_set.clone());
     ask(&mut story, Verb::Delete, &stateful_set).expect(&[]);

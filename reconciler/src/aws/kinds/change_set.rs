@@ -6,9 +6,8 @@ use aws_sdk_cloudformation::operation::RequestId;
 use aws_sdk_cloudformation::operation::describe_change_set::DescribeChangeSetOutput;
 use aws_sdk_cloudformation::types::{Capability, ChangeSetType, Parameter, ResourceChange, Tag};
 use quittance_ledger::{Change, Evidence, evidence, fact, kind};
-use quittance_planner::kinds::stack::{CHANGE_SET_START, NamedChangeSet};
-use quittance_planner::steps::stack::{NOTIFIES, StackWork, Template};
-use quittance_planner::world::{ChangeSetPhase, ChangeSetView};
+use quittance_planner::world::stack::{CHANGE_SET_START, NOTIFIES, NamedChangeSet};
+use quittance_planner::world::{ChangeSetPhase, ChangeSetView, StackWork, Template};
 
 use super::stack::{NO_SUCH_STACK, Stacks};
 use super::{Driver, unsupported};

@@ -75,7 +75,7 @@ impl Registry {
         registry.register(kind::STACK, stack::Stacks);
         registry.register(kind::CHANGE_SET, change_set::ChangeSets);
         registry.register(kind::QUEUE_RECORD, queue_record::Records);
-        registry.register(staged_template::KIND, staged_template::Templates);
+        registry.register(crate::cloud::STAGED_TEMPLATE, staged_template::Templates);
         snapshot::SORTS.into_iter().for_each(|sort| registry.register(sort.kind, sort));
 
         registry.register_reader(s3_bucket::Buckets);

@@ -12,7 +12,6 @@ use super::{Driver, unsupported};
 use crate::aws::{OrFault, Region};
 use crate::cloud::{Class, Fault, Marks, Presence, Receipt, Request, Sighting, Target};
 
-pub const KIND: &str = quittance_planner::steps::stack::STAGED_TEMPLATE;
 const METADATA: [&str; 2] = ["quittance-run", "quittance-claim"];
 const VERSION: Text = Text("version");
 const ETAG: Text = Text("etag");

@@ -8,10 +8,8 @@ use std::time::Duration;
 
 use quittance_ledger::fact;
 use quittance_ledger::{Address, Evidence, Place, StepDefinition, StepKind, kind};
-use quittance_planner::kinds::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_OPTIONS};
-use quittance_planner::steps::Work;
-use quittance_planner::steps::cdk::CdkWork;
-use quittance_planner::steps::stack::{StackWork, Template};
+use quittance_planner::world::stack::{DEPLOY_ROLE, EXTERNAL_ID, ROLE_OPTIONS};
+use quittance_planner::world::{CdkWork, StackWork, Template, Work};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quittance_ledger::{Place, StepDefinition, StepKind};
-use quittance_planner::steps::Work;
-use quittance_planner::steps::check::{CheckWork, Source};
+use quittance_planner::world::{CheckWork, Source, Work};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

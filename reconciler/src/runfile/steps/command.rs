@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use quittance_ledger::{StepDefinition, StepKind};
-use quittance_planner::steps::Work;
-use quittance_planner::steps::command::CommandWork;
+use quittance_planner::world::{CommandWork, Work};
 use schemars::JsonSchema;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};

@@ -10,7 +10,7 @@ mod stack;
 use std::time::Duration;
 
 use quittance_ledger::{Place, StepDefinition, StepKind, When};
-use quittance_planner::steps::Work;
+use quittance_planner::world::Work;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -6,9 +6,8 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use quittance_ledger::{Address, Place, StepDefinition, StepKind, digest, evidence, kind};
-use quittance_planner::kinds::stack::SSM_PATHS;
-use quittance_planner::steps::stack::{Declared, StackWork, Template};
-use quittance_planner::steps::{Creation, Work};
+use quittance_planner::world::stack::SSM_PATHS;
+use quittance_planner::world::{Creation, Declared, STAGED_TEMPLATE, StackWork, Template, Work};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -22,7 +21,6 @@ use crate::runfile::packaging::refuse_local_paths;
 use crate::runfile::parameters::{Given, Parameters};
 use crate::runfile::render::{Rendered, Renderer, Use};
 use crate::runfile::schema::{Text, Texts, or_empty};
-use quittance_planner::steps::stack::STAGED_TEMPLATE;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 pub const MAX_INLINE_BYTES: usize = 51_200;

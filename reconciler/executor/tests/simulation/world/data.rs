@@ -2,8 +2,8 @@
 
 use quittance_executor::cloud::{Request, Target};
 use quittance_ledger::{Address, Operation, kind};
-use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::volume_claim;
+use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::volumes;
 
 use super::stacks::member_address;
 use super::{Thing, World};
@@ -18,7 +18,7 @@ pub struct Consent {
 
 impl Thing {
     pub fn holds_data(&self) -> bool {
-        self.address.kind == volume_claim::KIND || self.has_data || self.has_messages
+        self.address.kind == volumes::VOLUME_CLAIM || self.has_data || self.has_messages
     }
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::Address;
-use quittance_planner::kinds::object::namespace_of;
-use quittance_planner::kinds::{job, stateful_set, volume_claim};
+use quittance_planner::kinds::job;
+use quittance_planner::world::object::namespace_of;
+use quittance_planner::world::volumes;
 use serde_json::Value;
 
 use super::{Thing, World, cluster};
@@ -27,12 +28,12 @@ impl World {
         (object.body, object.failed, object.spared) =
             (body, failed, marks.run.is_empty() && address.kind != job::KIND);
         let object = object.clone();
-        if [job::KIND, stateful_set::KIND].contains(&&*address.kind) {
+        if [job::KIND, volumes::STATEFUL_SET].contains(&&*address.kind) {
             let pod = Address::new("Pod", &cluster(), format!("ns/pod-of-{}", object.id));
             self.add_for(&object, &pod, &Marks::default()).owners = vec![object.id.clone()];
         }
         let claim = Self::claim_of(address);
-        if address.kind == stateful_set::KIND && self.at(&claim).is_none() {
+        if address.kind == volumes::STATEFUL_SET && self.at(&claim).is_none() {
             let claim = self.add_for(&object, &claim, &Marks::default()).clone();
             let volume = Address::new("PersistentVolume", &cluster(), format!("for-{}", claim.id));
             // Its reclaim policy is `Retain`.
@@ -49,7 +50,7 @@ impl World {
 
     pub fn claim_of(stateful_set: &Address) -> Address {
         let name = format!("ns/data-{}-0", stateful_set.local_name());
-        Address::new(volume_claim::KIND, &cluster(), name)
+        Address::new(volumes::VOLUME_CLAIM, &cluster(), name)
     }
 
     pub(super) fn update_object(&mut self, object: &Thing, body: Arc<Value>) {
@@ -82,7 +83,7 @@ impl World {
             self.remove(&id, after);
         }
         let goes = |it: &&Thing| {
-            let is_its_volume = owner.address.kind == volume_claim::KIND
+            let is_its_volume = owner.address.kind == volumes::VOLUME_CLAIM
                 && it.cause.as_ref() == Some(&owner.id)
                 && !it.needs_a_person;
             is_its_volume || it.owners == [owner.id.clone()]

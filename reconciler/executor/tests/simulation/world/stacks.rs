@@ -5,7 +5,7 @@ use std::time::Duration;
 use quittance_executor::cloud::{Fault, Marks};
 use quittance_ledger::{Address, Change, kind};
 use quittance_planner::kinds::{lambda_function, log_group};
-use quittance_planner::steps::stack::{StackWork, Template};
+use quittance_planner::world::{StackWork, Template};
 use tokio::time::Instant;
 
 use super::{Happening, Thing, World, conflict, region};

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::{Address, kind};
-use quittance_planner::kinds::object::NAMESPACE;
-use quittance_planner::kinds::{lambda_function, stateful_set, volume_claim};
+use quittance_planner::kinds::lambda_function;
+use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::volumes;
 
 use super::stacks::{CUSTOM, LOG_GROUP};
 use super::{Happening, Thing, World, cluster, region};
@@ -46,7 +47,7 @@ impl World {
     /// Says whether the product may rightly leave the thing to a person.
     pub fn is_for_a_person(&self, thing: &Thing) -> bool {
         // These are told from a stranger's by their age.
-        let is_dated = [LOG_GROUP, volume_claim::KIND].contains(&&*thing.address.kind)
+        let is_dated = [LOG_GROUP, volumes::VOLUME_CLAIM].contains(&&*thing.address.kind)
             || thing.address.name.contains(&thing.marks.claim) && thing.marks.show_a_run();
         thing.needs_a_person
             || self.is_lookalike(thing)
@@ -58,7 +59,7 @@ impl World {
     pub fn usurp(&mut self, address: &Address) {
         let old = self.at(address).cloned();
         let is_unbound_set =
-            address.kind == stateful_set::KIND && old.as_ref().is_some_and(|it| !it.bound);
+            address.kind == volumes::STATEFUL_SET && old.as_ref().is_some_and(|it| !it.bound);
         if is_unbound_set || self.may_be_copied_late(address) {
             return;
         }
@@ -69,7 +70,7 @@ impl World {
         match &*address.kind {
             kind::STACK if self.rng.bool() => self.add_strangers_placeholder(address, &marks),
             // Its volume claim would pass to a successor, so this stranger makes none.
-            stateful_set::KIND => {}
+            volumes::STATEFUL_SET => {}
             _ => _ = self.add_strangers(address, &marks),
         }
     }
@@ -78,7 +79,7 @@ impl World {
     fn may_be_copied_late(&self, address: &Address) -> bool {
         let is_for_it =
             |it: &Happening| matches!(it, Happening::Arrival(late) if late.0.address == *address);
-        address.kind == stateful_set::KIND && self.agenda.iter().any(|(_, it)| is_for_it(it))
+        address.kind == volumes::STATEFUL_SET && self.agenda.iter().any(|(_, it)| is_for_it(it))
     }
 
     pub fn add_strangers_placeholder(&mut self, address: &Address, marks: &Marks) {
@@ -119,7 +120,7 @@ impl World {
 
     /// As `kubectl delete --cascade=orphan` does.
     fn delete_and_orphan(&mut self) {
-        let is_workload = |it: &Thing| it.address.kind == stateful_set::KIND && it.bound;
+        let is_workload = |it: &Thing| it.address.kind == volumes::STATEFUL_SET && it.bound;
         let Some(workload) =
             self.pick(is_workload).filter(|it| !self.may_be_copied_late(&it.address))
         else {
@@ -148,7 +149,7 @@ impl World {
             && let Some(namespace) = self.pick(|it| it.address.kind == NAMESPACE)
         {
             let name = format!("{}/colleagues-{}", namespace.address.name, self.things.len());
-            let claim = Address::new(volume_claim::KIND, &cluster(), name);
+            let claim = Address::new(volumes::VOLUME_CLAIM, &cluster(), name);
             let claim = self.add_strangers(&claim, &Marks::default());
             // What appears just before an untracked command begins is taken for its work.
             (claim.needs_a_person, claim.created) = (true, claim.created - Duration::from_secs(3));
@@ -207,7 +208,7 @@ impl World {
     pub fn lose_events(&mut self) -> bool {
         self.things.iter_mut().for_each(|thing| thing.bound = false);
         let is_due = self.agenda.iter().any(|(_, it)| matches!(it, Happening::Comeback(_)));
-        let lost_a_set = self.meddled.iter().any(|it| it.kind == stateful_set::KIND);
+        let lost_a_set = self.meddled.iter().any(|it| it.kind == volumes::STATEFUL_SET);
         !is_due && !lost_a_set && !self.living().any(|it| self.is_lookalike(it))
     }
 

@@ -7,7 +7,7 @@ use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use quittance_ledger::fact::{Millis, Policy};
 use quittance_ledger::{Evidence, evidence, kind};
 use quittance_planner::kinds::log_writer;
-use quittance_planner::kinds::stack::{IMPORTS, SSM_PATHS};
+use quittance_planner::world::stack::{IMPORTS, SSM_PATHS};
 
 use super::roster::{Entry, Whereabouts};
 use super::{NO_SUCH_STACK, status};

@@ -13,7 +13,7 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::RequestId;
 use aws_sdk_cloudformation::types::{ResourceStatus, Stack};
 use quittance_ledger::{Evidence, Proof, Time, digest, evidence, kind};
-use quittance_planner::kinds::stack::{DELETION_ROLE, Detail, placeholder_marks};
+use quittance_planner::world::stack::{DELETION_ROLE, Detail, placeholder_marks};
 
 use self::events::describe_event;
 pub(crate) use self::events::event_status;

@@ -2,7 +2,7 @@
 
 use aws_sdk_cloudformation::types::StackEvent;
 use quittance_ledger::{Address, Proof};
-use quittance_planner::context::masks::is_masked;
+use quittance_planner::world::masks::is_masked;
 use quittance_replay::is_custom_resource;
 
 use super::event_status;

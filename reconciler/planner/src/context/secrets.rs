@@ -1,43 +1,16 @@
-//! How a secret is masked in a recorded name, and what a process that lacks the secret cannot do.
+//! What a writer that lacks a secret cannot read or judge.
 
-use quittance_ledger::Place;
-use quittance_ledger::fact::{self, MASK_START as START};
+use quittance_ledger::{Place, fact};
 use quittance_replay::{Resource, Standing};
 
 use super::{Halt, Planner, Progress};
+use crate::world::masks::{could_be, is_masked, masked_secret};
 use crate::world::{Fault, Sighting};
 
 /// These facts are only shown. Every other one may be needed to address or judge a resource.
 const SHOWN: [&str; 3] = [fact::WHY.0, fact::DETAIL.0, fact::EXCEPTION.0];
 /// The first rules masked these with no check, and nothing can be decided without them.
 const DECISIVE: [&str; 2] = [fact::LOGICAL_ID.0, fact::STACK.0];
-
-/// Returns the mask for a secret in a name. `check` tells a later process whether its own value of
-/// the secret is still the same.
-pub fn checked_mask(name: &str, check: &str) -> String {
-    format!("{START}:{name}#{check}>")
-}
-
-/// Says whether `text` holds a mask of any sort.
-pub fn is_masked(text: &str) -> bool {
-    text.contains(START)
-}
-
-/// Returns the name of the first secret that `text` has a [`checked_mask`] for.
-pub fn masked_secret(text: &str) -> Option<&str> {
-    let mut masks = text.split(START).skip(1).filter_map(|rest| rest.strip_prefix(':'));
-    masks.find_map(|rest| Some(rest.split_once('>')?.0.split_once('#')?.0))
-}
-
-/// Says whether `masked` could be `text` with some parts masked.
-fn could_be(masked: &str, text: &str) -> bool {
-    let mut parts = masked.split(START);
-    let start = parts.next().unwrap_or_default().to_owned();
-    let pattern = parts.fold(start, |pattern, part| {
-        format!("{pattern}*{}", part.split_once('>').map_or("", |(_, rest)| rest))
-    });
-    wildmatch::WildMatch::new(&pattern).matches(text)
-}
 
 /// Fails if the resource cannot be told from others, or it cannot be told whether it is kept.
 pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {

@@ -1,0 +1,133 @@
+//! What is in a deletion's way. The run's own goes first, and a stranger's stops the deletion.
+
+use quittance_ledger::{Operation, Tie, Time};
+use quittance_replay::{Resource, Standing, Step};
+
+use super::order::take_down;
+use super::removal::remove;
+use super::stacks;
+use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records};
+use crate::data::{self, Obstacle};
+use crate::ownership::derivation::record_relatives;
+use crate::ownership::stacks::nested_stacks;
+use crate::ownership::{self, dependants};
+use crate::world::{Sighting, members};
+
+/// This is the deletion that way is being made for.
+#[derive(Clone, Copy)]
+pub(crate) struct Deletion<'a> {
+    /// The request goes to this resource, which takes its members along.
+    pub root: &'a Resource,
+    pub deadline: Time,
+}
+
+/// Brings about all that must hold just before `resource` is deleted, by itself or with its stack.
+pub(super) fn make_way<'a>(
+    p: &mut Planner<'a>,
+    resource: &'a Resource,
+    deletion: Deletion<'a>,
+    fresh: Freshness,
+) -> Progress {
+    let root = deletion.root;
+    let traced = dependants::trace(p, resource);
+    let (rules, relatives) = (p.rules(resource), record_relatives(p, resource, fresh)?);
+    traced?;
+    all(relatives.iter().map(|relative| {
+        let sighting = &relative.sighting;
+        match rules.meaning(relative) {
+            Meaning::Own(Tie::Member) => stacks::spare_stranger(p, resource, sighting),
+            Meaning::Own(Tie::Inside) => clear_blocker(p, deletion, sighting, Blocker::Occupant),
+            Meaning::Block(blocker) => clear_blocker(p, deletion, sighting, blocker),
+            Meaning::Wait => {
+                let Sighting { address, note, .. } = sighting;
+                let reason = format!("{address} to be removed by its service ({note})");
+                p.watch_relatives(resource, root.touched.at, reason)
+            }
+            _ => Ok(()),
+        }
+    }))?;
+    let inside = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Inside));
+    all(inside.map(|child| remove_first(p, child, deletion)))?;
+
+    let going = std::iter::once(resource).chain(members::of(p.state, resource));
+    let users = going.flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
+    let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
+    all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
+    all(nested_stacks(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
+}
+
+/// Removes `user`, which must go before the deletion can. If it is spared, so is what it uses.
+fn remove_first<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<'a>) -> Progress {
+    remove(p, user, deletion.deadline)?;
+    match user.standing {
+        Standing::Owned => data::leave(
+            p,
+            deletion.root,
+            Obstacle::Data(format!("{} stays, and needs it", user.address)),
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Returns the blocker's record if it is ours. Fails if it is a stranger's, unless it lies in a
+/// container of ours.
+pub(crate) fn spare_blocker<'a>(
+    p: &mut Planner<'a>,
+    sighting: &Sighting,
+    blocker: Blocker,
+) -> Progress<Option<&'a Resource>> {
+    let (ours, address) = (records::owned(p, &sighting.identity), &sighting.address);
+    if ours.is_some() || ownership::is_in_our_container(p, address)? {
+        return Ok(ours);
+    }
+    let relation = match blocker {
+        Blocker::User => "depends on it",
+        Blocker::Occupant => "is inside it",
+    };
+    Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")))
+}
+
+/// Removes a blocker first if it is ours, and stops at once if it is not.
+fn clear_blocker<'a>(
+    p: &mut Planner<'a>,
+    deletion: Deletion<'a>,
+    sighting: &Sighting,
+    blocker: Blocker,
+) -> Progress {
+    let Some(ours) = spare_blocker(p, sighting, blocker)? else { return Ok(()) };
+    let its_root = members::root_of(p.state, ours);
+    match ours.tie() {
+        Some(Tie::Member) if its_root.id == deletion.root.id => {
+            stacks::clear_retained(p, ours, deletion.deadline)
+        }
+        _ if ours.standing.is_exception() => {
+            let why = format!("{} stays, and needs it", ours.address);
+            // A stack whose deletion has begun cannot be kept whole any more.
+            match deletion.root.request.as_ref().is_some_and(|it| it.operation == Operation::Delete)
+            {
+                true => Err(Halt::Failed(why)),
+                false => data::leave(p, deletion.root, Obstacle::Promise(why)),
+            }
+        }
+        Some(Tie::Inside) => remove_first(p, ours, deletion),
+        _ => remove_early(p, its_root, deletion),
+    }
+}
+
+/// Removes `user` before what it uses, whatever `needs` says about their steps.
+fn remove_early<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<'a>) -> Progress {
+    let (state, used) = (p.state, deletion.root);
+    let steps = user.step.zip(used.step).filter(|(one, other)| one != other);
+    let stays = !state.is_to_go(user) && !user.standing.is_settled();
+    if stays && (steps.is_some() || state.is_pruning() || p.replacing.is_some()) {
+        let (address, step) = (&user.address, state.step_name(user));
+        return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
+    }
+    if let Some((step, blocked)) = steps {
+        let comes_first = |it: &&Step| {
+            state.depends_on(it.id, step) && it.id != blocked && !state.depends_on(blocked, it.id)
+        };
+        all(state.steps.iter().filter(comes_first).map(|later| take_down(p, later)))?;
+    }
+    remove_first(p, user, deletion)
+}
