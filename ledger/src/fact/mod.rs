@@ -29,7 +29,6 @@ pub const USES: List = List::lines("uses");
 pub const LATE_RELATIVES: Flag = Flag("late_kin");
 /// Someone else also applied the resource, and so may make it again.
 pub const CONTESTED: Flag = Flag("contested");
-pub const LOOKS_HAND_MADE: Flag = Flag("looks_hand_made");
 /// A tracked command created the resource by applying it.
 pub const APPLIED_BY_TOOL: Flag = Flag("applied_by_tool");
 /// The id of the run whose mark the resource carries.

@@ -53,7 +53,7 @@ pub async fn drive(
     signal: watch::Receiver<Option<i32>>,
 ) -> Result<Observations, Error> {
     let (observations, busy, tasks) = Default::default();
-    let kinds = Kinds::built_in();
+    let kinds = quittance_planner::kinds::built_in();
     let mut executor = Executor { recorder, cloud, kinds, goal, signal, observations, busy, tasks };
     let stop = executor.run().await?;
     executor.recorder.stop(stop.state, stop.with_verdict)?;

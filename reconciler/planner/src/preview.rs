@@ -14,6 +14,7 @@ use crate::data::{self, Obstacle, Scope, taken_along};
 use crate::keeping::keep;
 use crate::ownership;
 use crate::teardown::removal;
+use crate::world::object;
 use crate::world::{Phase, ReadPresence, StackWork, members};
 
 /// A run, or its teardown, would do this to a resource.
@@ -61,8 +62,8 @@ impl fmt::Display for Action {
 }
 
 /// Says what the first step to name `address` would do there, if no stranger has the name.
-pub fn first_action(kinds: &Kinds, address: &Address) -> Action {
-    if kinds.of(address).is_provided(address) { Action::Update } else { Action::Create }
+pub fn first_action(address: &Address) -> Action {
+    if object::is_provided(address) { Action::Update } else { Action::Create }
 }
 
 /// A template declares this member.

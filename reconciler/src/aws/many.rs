@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::time::Instant;
 
 use super::Region;
-use crate::cloud::{Class, Fault, Symptom};
+use crate::cloud::Fault;
 
 const AT_ONCE: usize = 8;
 const MIN_ROUNDS: u32 = 3;
@@ -24,11 +24,6 @@ pub(super) async fn gather<T>(
         .await
 }
 
-/// Says whether the same read would fail again, however long one waited.
-pub(super) fn is_lasting(fault: &Fault) -> bool {
-    matches!(fault.class, Class::Denied | Class::Invalid) || fault.shows(Symptom::Garbled)
-}
-
 impl Region<'_> {
     /// Gives each item a result of its own. Only the reads that failed for now are repeated, for
     /// as long as the planner would repeat a whole query.
@@ -42,7 +37,7 @@ impl Region<'_> {
         for rounds in 1.. {
             let patient = first_failure.elapsed() < timeout * 2;
             let is_worth_repeating = |index: &usize| match &results[*index] {
-                Err(fault) => !is_lasting(fault) && (patient || rounds < MIN_ROUNDS),
+                Err(fault) => !fault.is_lasting() && (patient || rounds < MIN_ROUNDS),
                 Ok(_) => false,
             };
             let failed = Vec::from_iter((0..items.len()).filter(is_worth_repeating));
@@ -68,7 +63,7 @@ async fn round<T>(reads: Vec<impl Future<Output = Result<T, Fault>>>) -> Vec<Res
             }
             let result = read.await;
             match &result {
-                Err(fault) if !is_lasting(fault) => streak().push(fault.clone()),
+                Err(fault) if !fault.is_lasting() => streak().push(fault.clone()),
                 _ => streak().clear(),
             }
             result

@@ -21,6 +21,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use quittance_ledger::{Address, AwsScope, Place, Time};
+use quittance_planner::evidence::{indexed, unidentified};
 use tokio::sync::OnceCell;
 
 use crate::cloud::{
@@ -217,7 +218,14 @@ impl Region<'_> {
         let target = &targets[0];
         let read = async {
             match fact::UNIDENTIFIED.of(target) {
-                Some(_) => self.unidentified_presence(targets).await,
+                Some(_) => {
+                    let read = targets.iter().zip(self.read_unidentified(targets).await?);
+                    Ok(read
+                        .map(|(member, (report, reading))| {
+                            unidentified::presence(member, report, reading)
+                        })
+                        .collect())
+                }
                 None => Ok(vec![self.presence_of(target).await]),
             }
         };
@@ -228,7 +236,11 @@ impl Region<'_> {
         match self.aws.registry.driver(&target.address.kind) {
             Some(driver) => driver.presence(self, target).await,
             None if Arn::parse(&target.address.name).is_some() => {
-                self.indexed_presence(target).await
+                let presence = indexed::presence(target, self.check_again(target).await?)?;
+                if presence.sighting().is_none_or(|it| it.phase != Phase::Unconfirmed) {
+                    return Ok(presence);
+                }
+                Ok(indexed::by_the_index(target, presence, self.marks_in_the_index(target).await?))
             }
             None => {
                 let sighting = Sighting::new(target.address.clone(), target.id(), None);

@@ -1,7 +1,7 @@
 //! Runs that this run's commands started.
 
 use quittance_ledger::{Address, Place, Proof, RunState, Time, evidence, fact, kind, salvage_id};
-use quittance_planner::context::{Kinds, is_holder};
+use quittance_planner::context::is_holder;
 use quittance_planner::world::volumes::CLAIM_TEMPLATES;
 use quittance_replay::Status;
 
@@ -63,8 +63,10 @@ impl Drivers {
 
     /// Says whether the child run has nothing that holds data, or could have made a holder unseen.
     pub(super) async fn child_is_empty(&self, run: &str) -> Result<bool, Fault> {
-        let (state, kinds) =
-            (self.quittance.store().await?.load(run).await?.state, Kinds::built_in());
+        let (state, kinds) = (
+            self.quittance.store().await?.load(run).await?.state,
+            quittance_planner::kinds::built_in(),
+        );
         let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
         Ok(!unsettled.any(|it| {
             is_holder(&kinds, &it.address, it) || CLAIM_TEMPLATES.of(it).next().is_some()

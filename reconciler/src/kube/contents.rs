@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::relatives::owner_references;
-use super::volumes::is_made_by;
+use super::volumes::with_metadata;
 use super::{Cluster, text};
-use crate::cloud::{Class, Fault, Inventory, Sighting, Target};
+use crate::cloud::{Class, Fault, Inventory, Sighting};
 
 impl Cluster {
     pub async fn contents(&self, container: &Address) -> Result<Inventory, Fault> {
@@ -38,7 +38,11 @@ impl Cluster {
                     .map(|it| text(&it["uid"]).into())
                     .collect();
                 let sighting = Sighting { owners, ..self.sight(api, &object) };
-                Some((sighting, (api.kind == volumes::VOLUME_CLAIM).then_some(object)))
+                Some(if api.kind == volumes::VOLUME_CLAIM {
+                    with_metadata(sighting, &object)
+                } else {
+                    sighting
+                })
             };
             let whole = api.kind == volumes::STATEFUL_SET;
             connection
@@ -47,10 +51,10 @@ impl Cluster {
         }));
         let mut inventory =
             Inventory { unavailable: self.unavailable(unavailable), ..Inventory::default() };
-        let mut objects = Vec::new();
+
         for (api, listing) in apis.iter().zip(listings.await) {
             match listing {
-                Ok(listed) => objects.extend(listed),
+                Ok(listed) => inventory.sightings.extend(listed),
                 Err(fault)
                     if api.is_out_of_reach(&fault)
                         || fault.class != Class::Throttled && api.is_custom() =>
@@ -59,20 +63,6 @@ impl Cluster {
                 }
                 Err(fault) => return Err(fault),
             }
-        }
-        let sets =
-            objects.iter().map(|(it, _)| it).filter(|it| it.address.kind == volumes::STATEFUL_SET);
-        let sets = Vec::from_iter(sets.map(|set| Target {
-            identity: Some(set.identity.clone()),
-            facts: set.facts.clone(),
-            ..Target::at(set.address.clone())
-        }));
-        for (mut sighting, claim) in objects {
-            let makers = sets
-                .iter()
-                .filter(|set| claim.as_ref().is_some_and(|claim| is_made_by(set, claim)));
-            sighting.owners.extend(makers.map(|set| set.id().to_owned()));
-            inventory.sightings.push(sighting);
         }
         Ok(inventory)
     }

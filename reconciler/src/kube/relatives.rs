@@ -185,9 +185,7 @@ impl Cluster {
                 return Ok(Relation::ProvisionedFor.of(volumes));
             }
             (NAMESPACE, _) => {
-                return self
-                    .volumes_since(connection, target, |claim| claim["namespace"] == name)
-                    .await;
+                return self.volumes_by_name(connection, |claim| claim["namespace"] == name).await;
             }
             (service::KIND, _) => Vec::from_iter(
                 self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,

@@ -1,39 +1,23 @@
 //! A StatefulSet's volume claims, and the volumes that were provisioned for claims.
 
 use kube::core::params::ListParams;
-use quittance_planner::world::volumes::{CLAIM_LABELS, CLAIM_TEMPLATES, VOLUME, Volume};
-use serde_json::Value;
+use quittance_planner::evidence::volume_claims;
+use quittance_planner::world::object::Live;
+use quittance_planner::world::volumes::{VOLUME, Volume};
+use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::discovery::Api;
-use super::{Cluster, items, text};
-use crate::cloud::{Class, Fault, Relation, Relative, Sighting, Target, fact};
+use super::{Cluster, text};
+use crate::cloud::{Class, Fault, Relation, Relative, Sighting, Target};
 
-const MAX_ORDINAL_DIGITS: usize = 5;
-
-fn is_named_after(stateful_set: &Target, claim: &str) -> bool {
-    let name = stateful_set.address.local_name();
-    let ordinal = |template| claim.strip_prefix(&format!("{template}-{name}-"));
-    CLAIM_TEMPLATES.of(stateful_set).filter_map(ordinal).any(|it| it.parse::<u32>().is_ok())
+fn is_named_after(set: &Target, claim: &str) -> bool {
+    volume_claims::is_named_after(set, set.address.local_name(), claim)
 }
 
-/// A dated backup such as `data-db-20260101` has a name of the right form. The controller counts
-/// plainly, labels its own claims, and is not kubectl.
-fn looks_hand_made(stateful_set: &Target, claim: &Value) -> bool {
-    let metadata = &claim["metadata"];
-    let mut labels = CLAIM_LABELS.of(stateful_set).filter_map(|it| it.split_once('='));
-    let made_it = |it: &&Value| it["fieldsV1"]["f:spec"]["f:accessModes"].is_object();
-    let mut makers = items(&metadata["managedFields"]).filter(made_it);
-    let ordinal = text(&metadata["name"]).rsplit('-').next().unwrap_or_default();
-    ordinal.len() > MAX_ORDINAL_DIGITS
-        || ordinal.len() > 1 && ordinal.starts_with('0')
-        || labels.any(|(key, value)| metadata["labels"][key] != value)
-        || makers.next().is_some_and(|it| text(&it["manager"]).starts_with("kubectl"))
-}
-
-pub(super) fn is_made_by(stateful_set: &Target, claim: &Value) -> bool {
-    is_named_after(stateful_set, text(&claim["metadata"]["name"]))
-        && !looks_hand_made(stateful_set, claim)
+/// Adds the claim's labels and field managers, which show who made it.
+pub(super) fn with_metadata(sighting: Sighting, claim: &Value) -> Sighting {
+    sighting.with_detail(Live { object: json!({"metadata": claim["metadata"]}) })
 }
 
 impl Cluster {
@@ -44,10 +28,8 @@ impl Cluster {
         stateful_set: &Target,
     ) -> Result<Vec<Sighting>, Fault> {
         let keep = |claim: Value| {
-            is_named_after(stateful_set, text(&claim["metadata"]["name"])).then(|| {
-                let doubt = looks_hand_made(stateful_set, &claim);
-                self.sight(api, &claim).with(doubt.then(|| fact::LOOKS_HAND_MADE.set()))
-            })
+            is_named_after(stateful_set, text(&claim["metadata"]["name"]))
+                .then(|| with_metadata(self.sight(api, &claim), &claim))
         };
         let (namespace, whole) = (stateful_set.address.namespace(), !api.needs_only_metadata());
         connection.list(api, namespace, &ListParams::default(), whole, keep).await
@@ -65,22 +47,21 @@ impl Cluster {
                 && is_named_after(stateful_set, text(&claim["name"]))
                 && living.iter().all(|it| claim["uid"] != it.identity)
         };
-        self.volumes_since(connection, stateful_set, is_lost).await
+        self.volumes_by_name(connection, is_lost).await
     }
 
-    /// Does as [`volumes`](Self::volumes), for those that are no older than `target`.
-    pub(super) async fn volumes_since(
+    /// Finds the volumes of claims that are only known by name.
+    pub(super) async fn volumes_by_name(
         &self,
         connection: &Connection,
-        target: &Target,
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<Vec<Relative>, Fault> {
-        let mut volumes = match self.volumes(connection, wanted).await {
+        let volumes = match self.volumes(connection, wanted).await {
             // The search for dependants is denied too, so the verdict names volumes as not seen.
             Err(fault) if fault.class == Class::Denied => Vec::new(),
             volumes => volumes?,
         };
-        volumes.retain(|it| it.created >= target.created);
+
         Ok(Relation::ProvisionedIn.of(volumes))
     }
 

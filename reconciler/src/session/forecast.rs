@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use quittance_ledger::{Address, ResourceId, Time};
-use quittance_planner::context::Kinds;
 use quittance_planner::data::Obstacle;
 use quittance_planner::preview::{self, Action, Forecast};
 use quittance_planner::world::volumes::CLAIM_TEMPLATES;
@@ -29,7 +28,8 @@ pub(super) async fn foretell(
     mut state: State,
     mut observations: Observations,
 ) -> Result<Fates, Error> {
-    let (kinds, busy, goal) = (&Kinds::built_in(), &Default::default(), Goal::Teardown);
+    let (kinds, busy, goal) =
+        (&quittance_planner::kinds::built_in(), &Default::default(), Goal::Teardown);
     let mut whole = Forecast::default();
     // What stays keeps what it needs, so the guard is asked again until nothing more stays.
     loop {

@@ -65,7 +65,7 @@ impl ResourcePreview {
         Self {
             action,
             kind: address.kind.clone(),
-            advice: kinds.of(address).name_advice(address),
+            advice: quittance_planner::world::object::name_advice(address),
             name: address.name.replace(UNKNOWN, "(known later)"),
             place: address.place.to_string().replace(UNKNOWN, ""),
         }
@@ -109,7 +109,7 @@ impl Quittance {
             (checked.drivers.opening, checked.works, checked.notes, taken)
         };
         notes.extend(works.iter().filter_map(|work| suggest_tracking(&opening, work)));
-        let (kinds, mut made) = (&Kinds::built_in(), BTreeSet::new());
+        let (kinds, mut made) = (&quittance_planner::kinds::built_in(), BTreeSet::new());
         let steps = order(&specs).into_iter().map(|index| {
             let (step, work) = (&specs[index], works[index].rules());
             let claims = work.claims().into_iter().map(|(address, _)| {
@@ -120,7 +120,7 @@ impl Quittance {
                 }
                 let action = match made.insert(address) {
                     _ if taken.contains_key(address) => Action::Collides,
-                    true => preview::first_action(kinds, address),
+                    true => preview::first_action(address),
                     false => Action::Update,
                 };
                 (action, address.clone())

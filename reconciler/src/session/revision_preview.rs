@@ -56,7 +56,7 @@ impl Quittance {
         if goes_on {
             state.discarding.extend_from_slice(&unmasked(open, &drivers.secrets).discarding);
         }
-        let (drivers, kinds) = (Arc::new(drivers), Kinds::built_in());
+        let (drivers, kinds) = (Arc::new(drivers), quittance_planner::kinds::built_in());
         let mut rehearsal = Rehearsal {
             drivers: &drivers,
             state: &state,
@@ -119,7 +119,7 @@ impl Rehearsal<'_> {
         let (mut actions, mut wanted) = (Actions::new(), Wanted::default());
         works.iter().for_each(|(step, work)| wanted.add(step.id, work.rules()));
         sitting_out.iter().for_each(|(step, work)| wanted.add(*step, work.rules()));
-        self.decisions.extend(decide(state, &self.kinds, &wanted));
+        self.decisions.extend(decide(state, &wanted));
         for (step, work) in &works {
             actions.insert(step.id.0 as usize, self.changes(step, work, &present).await?);
         }
@@ -203,10 +203,8 @@ impl Rehearsal<'_> {
                 // An interrupted attempt may have made it, and the revision would bind it first.
                 Some((_, it)) if it.marks.run == state.opening.uid => Action::Resolve,
                 Some((_, it)) if is_a_claim_of_ours(state, it) => Action::Update,
-                Some(_) if preview::first_action(&self.kinds, address) == Action::Create => {
-                    Action::Collides
-                }
-                _ => preview::first_action(&self.kinds, address),
+                Some(_) if preview::first_action(address) == Action::Create => Action::Collides,
+                _ => preview::first_action(address),
             };
             changes.push((action, address.clone()));
         }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use quittance_ledger::{Address, Entry, Event, Head, Purpose, Time, random_id};
 use quittance_planner::Goal;
-use quittance_planner::context::Kinds;
 use quittance_planner::preview::Action;
 use quittance_planner::teardown::cleanup::cleanup_is_due;
 use quittance_replay::{Resource, Standing, Teardown};
@@ -40,7 +39,7 @@ impl Quittance {
         let drivers = Arc::new(drivers);
         let observations =
             drive(&mut recorder, drivers.clone(), Goal::Prove, self.signal.subscribe()).await?;
-        let (state, kinds) = (recorder.state(), &Kinds::built_in());
+        let (state, kinds) = (recorder.state(), &quittance_planner::kinds::built_in());
         let specs: Vec<_> = state.steps.iter().map(|step| step.spec.clone()).collect();
         let affected = |index: &usize| {
             only.is_none_or(|only| {

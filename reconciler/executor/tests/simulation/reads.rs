@@ -9,7 +9,7 @@ use quittance_ledger::{Evidence, Place, Proof, Time, kind};
 use quittance_planner::data::IsEmpty;
 use quittance_planner::data::contents::ListContents;
 use quittance_planner::kinds::service::ListCallers;
-use quittance_planner::kinds::{job, lambda_function, queue_record};
+use quittance_planner::kinds::{job, logs, queue_record};
 use quittance_planner::steps::shared_objects::Compare;
 use quittance_planner::world::object::MANIFEST_DIGEST;
 use quittance_planner::world::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
@@ -138,7 +138,7 @@ impl Known for ListRelatives {
             return all(Relation::Orphan, &|it| it.owners.iter().any(is_dead_namesake));
         };
         let named = match &*address.kind {
-            lambda_function::KIND => Some(log_group_of(address)),
+            logs::FUNCTION => Some(log_group_of(address)),
             volumes::STATEFUL_SET => Some(World::claim_of(address)),
             _ => None,
         };
@@ -278,7 +278,7 @@ fn sight_member(world: &World, stack: &str, member: &Member) -> Sighting {
         .with([fact::REPORTED.is(Millis(world.server_time(member.reported)))])
         .with((!member.former || member.left_behind).then(|| fact::DELETION_POLICY.is(policy)))
         .with((member.former && member.left_behind).then(|| fact::FORMER.set()))
-        .with((address.kind == lambda_function::KIND).then(|| fact::LATE_RELATIVES.set()))
+        .with((address.kind == logs::FUNCTION).then(|| fact::LATE_RELATIVES.set()))
 }
 
 pub fn sight(world: &World, thing: &Thing) -> Sighting {
@@ -315,7 +315,7 @@ pub fn sight(world: &World, thing: &Thing) -> Sighting {
         // As in AWS, a queue gets no tag that names its stack.
         ("AWS::SQS::Queue", Some(stack)) => sighting.with([fact::LISTING_STACK.is(stack)]),
         ("AWS::S3::Bucket", Some(stack)) => sighting.with([fact::TAGGED_STACK.is(stack)]),
-        (lambda_function::KIND, Some(stack)) => {
+        (logs::FUNCTION, Some(stack)) => {
             // Lambda gives no time of creation.
             Sighting { created: None, ..sighting }
                 .with([fact::TAGGED_STACK.is(stack), fact::LATE_RELATIVES.set()])

@@ -6,6 +6,7 @@ use quittance_replay::{Resource, Standing, State};
 
 use super::{Kinds, Planner, is_holder};
 use crate::world::masks;
+use crate::world::object;
 
 /// Few plans need these lookups, so they are built on first use.
 #[derive(Default)]
@@ -63,6 +64,6 @@ pub(crate) fn owned<'a>(p: &Planner<'a>, identity: &str) -> Option<&'a Resource>
 
 /// Returns the container of `address`, if the ledger says that the run owns it.
 pub(crate) fn owned_container<'a>(p: &Planner<'a>, address: &Address) -> Option<&'a Resource> {
-    let container = p.kinds.of(address).container(address)?;
+    let container = object::namespace_of(address)?;
     p.state.at(&container).find(|it| it.standing == Standing::Owned)
 }

@@ -52,8 +52,10 @@ pub(crate) fn send<T>(p: &mut Planner, resource: &Resource, request: Request) ->
 /// Sends `request` at once.
 pub(crate) fn order<T>(p: &mut Planner, resource: &Resource, request: Request) -> Progress<T> {
     if p.handled.insert(resource.id) {
-        let (target, has_own_limit) =
-            (target(p, resource), p.rules(resource).has_own_limit(&request));
+        // A command has its step's `timeout`.
+        let has_own_limit = matches!(request, Request::Run { .. })
+            || p.rules(resource).properties().has_own_time_limit;
+        let target = target(p, resource);
         p.plan.orders.push(Order { resource: resource.id, target, request, has_own_limit });
     }
     Err(Halt::Pending)

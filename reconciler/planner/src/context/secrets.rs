@@ -3,6 +3,7 @@
 use quittance_ledger::{Place, fact};
 use quittance_replay::{Resource, Standing};
 
+use super::Lookup;
 use super::{Halt, Planner, Progress};
 use crate::world::masks::{could_be, is_masked, masked_secret};
 use crate::world::{Fault, Sighting};
@@ -14,7 +15,8 @@ const DECISIVE: [&str; 2] = [fact::LOGICAL_ID.0, fact::STACK.0];
 
 /// Fails if the resource cannot be told from others, or it cannot be told whether it is kept.
 pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
-    if p.state.opening.secrets.is_empty() || p.rules(resource).is_found_by_nonce() {
+    if p.state.opening.secrets.is_empty() || p.rules(resource).properties().lookup == Lookup::Nonce
+    {
         return Ok(());
     }
     let facts = resource.facts.iter().filter(|(name, _)| !SHOWN.contains(&name.as_str()));
@@ -24,7 +26,7 @@ pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
         .chain(&resource.identity)
         .chain(keep.filter(|_| fact::LOGICAL_ID.of(resource).is_some()))
         .try_for_each(|text| require_secrets_for(text))?;
-    let decisive = DECISIVE.iter().chain(p.rules(resource).decisive_facts());
+    let decisive = DECISIVE.iter().chain(p.rules(resource).properties().decisive_facts);
     match decisive.filter_map(|name| fact::Text(name).of(resource)).any(is_masked) {
         true => Err(lacking("that is masked in its facts")),
         false => Ok(()),

@@ -7,6 +7,7 @@ use quittance_replay::{Resource, Standing, State};
 
 use super::{contents, promises};
 use crate::context::{Halt, Meaning, Planner, Progress};
+use crate::ownership::derivation;
 use crate::ownership::{self, dependants};
 use crate::world::object::Role;
 use crate::world::{Phase, Relation, Relative, Sighting, members, stack, volumes};
@@ -54,7 +55,7 @@ pub(crate) fn taken_along<'a>(
     scope: Scope,
 ) -> Progress<Vec<Along<'a>>> {
     let place = &resource.address.place;
-    if p.rules(resource).has_members() {
+    if p.rules(resource).is_stack() {
         let abandoned = stack::to_abandon(resource, sighting);
         let goes = |member: &Sighting| {
             let is_abandoned =
@@ -82,6 +83,7 @@ pub(crate) fn taken_along<'a>(
             if is_an_instance
                 || is_its_claim
                 || rules.meaning(relative) == Meaning::Own(Tie::Follower)
+                    && !derivation::is_of_a_predecessor(resource, relative)
             {
                 along.push(Along::of(p, &relative.sighting, is_an_instance));
             }
@@ -149,7 +151,7 @@ pub(crate) fn members_along<'a>(
             continue;
         }
         let rules = p.kinds.of(&sighting.address);
-        if let Some(nested) = record.filter(|_| rules.has_members()) {
+        if let Some(nested) = record.filter(|_| rules.is_stack()) {
             along.extend(members_along(p, nested, scope, &|it| !members::is_retained(it))?);
         }
         let matters = scope == Scope::Data && rules.holds_data(&sighting.address)

@@ -10,6 +10,7 @@ use quittance_replay::{Resource, Stamp, Standing};
 use super::{Along, discard_flag, discarding};
 use crate::context::records::{self, owned};
 use crate::context::{Freshness, Planner, Progress, all, is_holder, secrets};
+use crate::evidence::volume_claims;
 use crate::ownership::{self, claims, marked_for_another};
 use crate::world::object::NAMESPACE;
 use crate::world::{Cause, Inventory, Query, Sighting, Survey, volumes};
@@ -18,7 +19,7 @@ use crate::world::{Cause, Inventory, Query, Sighting, Survey, volumes};
 const OF_COMMANDS: List = List::words("made_by_commands");
 
 /// Asks for every object in the Namespace at this address, or for the claim that is bound to the
-/// PersistentVolume there. A StatefulSet counts among the owners of the claims that it has made.
+/// PersistentVolume there.
 #[derive(Debug)]
 pub struct ListContents(pub Address);
 
@@ -68,14 +69,19 @@ impl<'a> Owners<'a> {
         Self(objects.map(|object| (&*object.identity, object)).collect())
     }
 
-    /// Returns the identities of the object and of all its owners, at any height.
+    /// Returns the identities of the object and of all its owners, at any height. A StatefulSet counts
+    /// as the owner of the claims that it has made.
     fn ancestry(&self, object: &'a Sighting) -> BTreeSet<&'a str> {
         let (mut ancestry, mut unvisited) = (BTreeSet::new(), vec![&*object.identity]);
         while let Some(identity) = unvisited.pop() {
             if ancestry.insert(identity) {
-                unvisited.extend(
-                    self.0.get(identity).into_iter().flat_map(|it| &it.owners).map(String::as_str),
-                );
+                let Some(object) = self.0.get(identity) else { continue };
+                unvisited.extend(object.owners.iter().map(String::as_str));
+                if object.address.kind == volumes::VOLUME_CLAIM {
+                    let makers =
+                        self.0.values().filter(|set| volume_claims::is_made_by(set, object));
+                    unvisited.extend(makers.map(|set| &*set.identity));
+                }
             }
         }
         ancestry

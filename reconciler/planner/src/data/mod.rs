@@ -52,7 +52,7 @@ pub(crate) fn guard<'a>(
     sighting: &Sighting,
 ) -> Progress {
     let is_early = !is_at_its_end(p.state, resource);
-    if p.rules(resource).has_members() {
+    if p.rules(resource).is_stack() {
         stacks::record_members(p, resource, p.current(resource))?;
         let is_unbuilt = is_early && stack::is_unbuilt(resource, sighting);
         p.note(resource, is_unbuilt.then(|| NEVER_BUILT.set()))?;

@@ -8,6 +8,8 @@ use super::Along;
 use crate::context::{Planner, is_holder};
 use crate::keeping::keep::kept_by;
 use crate::keeping::shared;
+use crate::world::eks;
+use crate::world::object;
 
 /// Says by which promise the resource stays, in words that follow "which".
 pub(crate) fn promise_of(p: &Planner, resource: &Resource) -> Option<String> {
@@ -29,7 +31,7 @@ fn hosts_a_waived_holder(p: &Planner, host: &Resource) -> Option<String> {
             && object.is_waived_object()
             && !state.waived_places.contains(place)
             && is_holder(p.kinds, &object.address, **object)
-            && p.kinds.host_of(state, place).as_ref() == Some(&host.address)
+            && eks::host_of(state, place).as_ref() == Some(&host.address)
     })?;
     Some(format!("has the waived {}", hosted.address))
 }
@@ -42,7 +44,7 @@ pub(crate) fn broken_promise(p: &Planner, resource: &Resource, along: &[Along]) 
         let leaves_a_snapshot = fact::DELETION_POLICY.of(sighting) == Some(Policy::Snapshot);
         let record = record.filter(|it| it.standing == Standing::Waived || !leaves_a_snapshot);
         let is_shared = is_contained
-            && p.kinds.of(address).container(address).as_ref() == Some(&resource.address)
+            && object::namespace_of(address).as_ref() == Some(&resource.address)
             && shared::is_shared_in_place(p, address, record);
         let promise =
             record.and_then(|it| promise_of(p, it)).or(is_shared.then(|| "is shared".into()))?;

@@ -1,8 +1,81 @@
-//! Something of any type that is only known by the ARN under which an index of tags lists it.
+//! Whether something is there that is only known by the ARN under which an index of tags lists it.
+//! The index keeps the dead for hours.
 
-use quittance_ledger::{Address, fact};
+use quittance_ledger::{Address, Proof, fact};
 
-use crate::world::Sighting;
+use super::cloud_control::{Resolved, lingers};
+use crate::world::{Absence, Fault, Marks, Phase, Presence, Sighting, Target};
+
+/// What has an ARN that starts with one of these can carry the tags and the name of the member that it copies.
+const COPIES: [&str; 5] = ["snapshot", "cluster-snapshot", "backup", "recovery-point", "image"];
+
+/// The best look that there was at a listed ARN.
+pub enum Check {
+    NotAsked,
+    /// Its own service says whether it is there.
+    Exists(bool),
+    /// Its stack reports having deleted it, and no service says otherwise.
+    ReportedDeleted,
+    Snapshot(Result<Option<Box<Sighting>>, Fault>),
+    CloudControl(Result<Option<Resolved>, Fault>),
+}
+
+/// Returns what a scan is to report of `listed`, unless the check dismisses it.
+pub fn confirm(listed: Sighting, check: Check) -> Option<Sighting> {
+    let unconfirmed = Sighting { phase: Phase::Unconfirmed, ..listed.clone() };
+    match check {
+        Check::Exists(is_there) => is_there.then_some(listed),
+        Check::ReportedDeleted => None,
+        Check::Snapshot(Ok(snapshot)) => {
+            snapshot.map(|it| Sighting { marks: listed.marks, facts: listed.facts, ..*it })
+        }
+        Check::CloudControl(Ok(Some(found))) if lingers(&listed.address.kind) => {
+            Some(found.add_to(unconfirmed))
+        }
+        Check::CloudControl(Ok(Some(found))) => Some(found.add_to(listed)),
+        Check::CloudControl(Ok(None)) => Some(unconfirmed.with([fact::NOT_RESOLVED.set()])),
+        Check::NotAsked | Check::Snapshot(Err(_)) | Check::CloudControl(Err(_)) => {
+            Some(unconfirmed)
+        }
+    }
+}
+
+/// Says what a later look at `target` shows. If it is unconfirmed, the index has the last word.
+pub fn presence(target: &Target, check: Check) -> Result<Presence, Fault> {
+    let listed = Sighting::new(target.address.clone(), target.id(), None)
+        .with(fact::PHYSICAL_ID.of(target).map(|it| fact::PHYSICAL_ID.is(it)));
+    Ok(Presence::read(match check {
+        Check::Snapshot(snapshot) => snapshot?.map(|_| listed),
+        Check::CloudControl(found) if fact::RESOLVED.of(target).is_some() => {
+            let phase =
+                if lingers(&target.address.kind) { Phase::Unconfirmed } else { Phase::Ready };
+            found?.map(|_| Sighting { phase, ..listed })
+        }
+        check => confirm(listed, check),
+    }))
+}
+
+/// The index was the only ground for naming it, so without its entry no ground is left. `entry` has
+/// the marks that the index has for it now.
+pub fn by_the_index(target: &Target, unconfirmed: Presence, entry: Option<Marks>) -> Presence {
+    match entry.filter(|marks| fact::MARK.of(target).is_none() || marks.show_a_run()) {
+        Some(_) => unconfirmed,
+        None => Presence::Absent(Absence::noting(
+            Proof::Read,
+            "the tagging index no longer lists it".into(),
+        )),
+    }
+}
+
+/// Says whether the ARN at `listed`, which is tagged with the member's logical id, is that member's.
+pub fn is_the_member(listed: &Address, member: &Address, physical_id: &str) -> bool {
+    let resource = listed.name.splitn(6, ':').nth(5).unwrap_or_default();
+    let holds_id =
+        resource.contains(physical_id) && !COPIES.iter().any(|it| resource.starts_with(it));
+    // The index lists a database cluster a second time, under an id that no event has.
+    let is_alias = resource.starts_with("cluster:cluster-") && member.kind.ends_with("::DBCluster");
+    is_arn_of(listed, member) || holds_id || is_alias
+}
 
 /// Returns the name that stands for every type of the service, which no later reader changes.
 pub(crate) fn service_kind(listed: &Sighting) -> Option<String> {

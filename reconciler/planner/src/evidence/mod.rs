@@ -1,3 +1,6 @@
 //! What the replies of services show: that something is there or gone, and whether it is the same one.
 
+pub mod cloud_control;
 pub mod indexed;
+pub mod unidentified;
+pub mod volume_claims;

@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
+use quittance_ledger::Place;
 use quittance_ledger::fact::{self, Policy};
 use quittance_replay::{Resource, State, Step};
 
+use super::shared;
 use crate::context::{Halt, Planner, Progress};
 use crate::world::{StackWork, members};
 
 /// Returns the run-file key that spares the resource, if one does.
 pub(crate) fn kept_by(p: &Planner, resource: &Resource) -> Option<&'static str> {
-    is_kept(p.state, resource).then_some("keep").or(p.rules(resource).kept_by(p.state, resource))
+    let is_shared =
+        || matches!(resource.address.place, Place::Cluster(_)) && shared::spares(p.state, resource);
+    (is_kept(p.state, resource).then_some("keep"))
+        .or_else(|| is_shared().then_some("shared"))
+        .or_else(|| p.rules(resource).kept_by(p.state, resource))
 }
 
 /// Says whether a `keep` names the member, or the nested stack that it stays with.

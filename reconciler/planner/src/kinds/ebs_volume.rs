@@ -3,7 +3,7 @@
 use quittance_ledger::{ResourceId, Tie, fact};
 use quittance_replay::{Resource, Standing, State};
 
-use crate::context::{Freshness, Kind, Planner, Progress, all, requests, secrets};
+use crate::context::{Freshness, Kind, Planner, Progress, Properties, all, requests, secrets};
 use crate::world::{Cause, Query, Sighting, Target};
 
 /// An address names the kind like this.
@@ -36,8 +36,8 @@ impl Query for ReadPrice {
 pub(crate) struct Volume;
 
 impl Kind for Volume {
-    fn can_be_snapshotted(&self) -> bool {
-        true
+    fn properties(&self) -> Properties {
+        Properties { has_snapshots: true, ..Properties::default() }
     }
 
     /// `keep_volumes` is about what a cluster's storage driver made, and not about a stack's own.

@@ -3,8 +3,7 @@
 use quittance_ledger::{Address, ResourceId};
 use quittance_replay::Resource;
 
-use super::object::ObjectKind;
-use crate::context::{Halt, Planner, Progress, records};
+use crate::context::{Halt, Kind, ObjectKind, Planner, Progress, records};
 use crate::ownership;
 use crate::world::object::helm_release_of;
 use crate::world::{Cause, Query, Sighting};
@@ -31,6 +30,12 @@ impl Query for ListReleased {
 }
 
 pub(crate) struct MaybeRecord;
+
+impl Kind for MaybeRecord {
+    fn as_object(&self) -> Option<&dyn ObjectKind> {
+        Some(self)
+    }
+}
 
 impl ObjectKind for MaybeRecord {
     /// `helm install --labels` marks the record alone, and without that Helm can no longer remove

@@ -1,18 +1,18 @@
 //! Something that a lost event may have claimed. No read can find it, so only a waiver settles it.
 
-use quittance_ledger::{Time, fact};
+use quittance_ledger::fact;
 use quittance_replay::Resource;
 
-use crate::context::{Halt, Kind, Planner, Progress};
+use crate::context::{Halt, Kind, Planner, Progress, Properties};
 
 pub(crate) struct LostClaim;
 
 impl Kind for LostClaim {
-    fn is_read_again(&self) -> bool {
-        false
+    fn properties(&self) -> Properties {
+        Properties { is_read_once: true, ..Properties::default() }
     }
 
-    fn settle<'a>(&self, _: &mut Planner<'a>, lost: &'a Resource, _: Time) -> Progress {
-        Err(Halt::unaccounted(fact::WHY.of(lost).unwrap_or_default()))
+    fn settle_unread(&self, _: &mut Planner, lost: &Resource) -> Option<Progress> {
+        Some(Err(Halt::unaccounted(fact::WHY.of(lost).unwrap_or_default())))
     }
 }

@@ -1,12 +1,11 @@
 //! The local processes of one attempt of a command.
 
 use quittance_ledger::{StepKind, Time};
-use quittance_replay::{Resource, Step};
+use quittance_replay::Resource;
 
-use crate::context::{Halt, Kind, Planner, Progress, Rank};
-use crate::teardown::removal;
+use crate::context::{DeletedBefore, Halt, Kind, Lookup, Planner, Progress, Properties, Rank};
+use crate::world::Sighting;
 use crate::world::processes::OnAnotherHost;
-use crate::world::{Request, Sighting};
 
 fn out_of_sight(sighting: &Sighting) -> Option<String> {
     let OnAnotherHost { host } = sighting.detail()?;
@@ -16,24 +15,14 @@ fn out_of_sight(sighting: &Sighting) -> Option<String> {
 pub(crate) struct Processes;
 
 impl Kind for Processes {
-    fn is_read_again(&self) -> bool {
-        false
-    }
-
-    fn is_found_by_nonce(&self) -> bool {
-        true
-    }
-
-    fn rank(&self, _: &Resource) -> Rank {
-        Rank::Processes
-    }
-
-    fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
-        true
-    }
-
-    fn is_of_no_use_later(&self) -> bool {
-        true
+    fn properties(&self) -> Properties {
+        Properties {
+            rank: Rank::Processes,
+            lookup: Lookup::Nonce,
+            is_read_once: true,
+            deleted_before: DeletedBefore::RetryOrRevision,
+            ..Properties::default()
+        }
     }
 
     /// A command must not start again while its last attempt may be running somewhere else.
@@ -51,12 +40,13 @@ impl Kind for Processes {
         unseen.map_or(Ok(()), |why| Err(Halt::unaccounted(why)))
     }
 
-    fn exception(&self, p: &Planner, processes: &Resource, sighting: &Sighting) -> Option<String> {
-        out_of_sight(sighting).or_else(|| removal::common_exception(p, processes, sighting))
-    }
-
-    /// A command has its step's `timeout`.
-    fn has_own_limit(&self, request: &Request) -> bool {
-        matches!(request, Request::Run { .. })
+    fn exception(
+        &self,
+        _: &Planner,
+        _: &Resource,
+        sighting: &Sighting,
+        usual: Option<String>,
+    ) -> Option<String> {
+        out_of_sight(sighting).or(usual)
     }
 }

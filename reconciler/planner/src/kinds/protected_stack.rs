@@ -2,10 +2,10 @@
 //!
 //! The identity of such a resource is the list of the stack's parts that differ.
 
-use quittance_ledger::{Address, Evidence, Proof, Time, kind};
+use quittance_ledger::{Address, Evidence, Proof, kind};
 use quittance_replay::{Resource, Standing};
 
-use crate::context::{Freshness, Halt, Kind, Planner, Progress, all, at_rest, secrets};
+use crate::context::{Freshness, Halt, Kind, Planner, Progress, Properties, all, at_rest, secrets};
 use crate::ownership::{self, settling};
 use crate::world::{Absence, Cause, Query, Sighting};
 
@@ -25,18 +25,12 @@ impl Query for ReadFingerprint {
 pub(crate) struct ProtectedStack;
 
 impl Kind for ProtectedStack {
-    fn is_read_again(&self) -> bool {
-        false
+    fn properties(&self) -> Properties {
+        Properties { is_read_once: true, ..Properties::default() }
     }
 
-    fn settle<'a>(&self, p: &mut Planner<'a>, change: &'a Resource, _: Time) -> Progress {
-        let stack = Address { kind: kind::STACK.into(), ..change.address.clone() };
-        match changed_parts(p, &stack)? {
-            parts if change.identity.as_ref() == Some(&parts) => {
-                Err(Halt::Failed(format!("it is under `protect`, and these have changed: {parts}")))
-            }
-            _ => settling::absent(p, change, &Absence::by(Proof::Read), p.now),
-        }
+    fn settle_unread(&self, p: &mut Planner, change: &Resource) -> Option<Progress> {
+        Some(settle_change(p, change))
     }
 
     fn final_check(&self, p: &mut Planner) -> Progress {
@@ -46,6 +40,16 @@ impl Kind for ProtectedStack {
             let compared = compare(p, stack);
             at_rest(settling::tolerate(p, stack, compared))
         }))
+    }
+}
+
+fn settle_change(p: &mut Planner, change: &Resource) -> Progress {
+    let stack = Address { kind: kind::STACK.into(), ..change.address.clone() };
+    match changed_parts(p, &stack)? {
+        parts if change.identity.as_ref() == Some(&parts) => {
+            Err(Halt::Failed(format!("it is under `protect`, and these have changed: {parts}")))
+        }
+        _ => settling::absent(p, change, &Absence::by(Proof::Read), p.now),
     }
 }
 

@@ -2,11 +2,13 @@
 
 use quittance_ledger::fact::{Parsed, Text};
 use quittance_ledger::{Address, Operation, Origin, Place, Tie, Time};
-use quittance_replay::{Resource, Standing, State, Step};
+use quittance_replay::{Resource, Standing, State};
 
 use super::{job, queue_api};
 use crate::context::requests::{not_refused, send, sent_since};
-use crate::context::{Freshness, Halt, Kind, Planner, Progress, Rank, Reach, all};
+use crate::context::{
+    DeletedBefore, Freshness, Halt, Kind, Planner, Progress, Properties, Rank, Reach, all,
+};
 use crate::ownership::{self, claims};
 use crate::scans;
 use crate::teardown::removal;
@@ -54,35 +56,26 @@ pub enum Stage {
 pub(crate) struct QueueRecord;
 
 impl Kind for QueueRecord {
-    /// The key was free just before the API accepted the submission.
-    fn is_shown_without_a_mark(&self, claim: &Resource, sighting: &Sighting) -> bool {
-        queue_api::was_accepted(claim) && queue_api::is_unmarked(sighting)
-    }
-
-    fn decisive_facts(&self) -> &'static [&'static str] {
-        &[SHAPE.0]
-    }
-
-    fn reach_of_mark(&self, record: &Resource, place: &Place) -> Reach {
-        match place {
-            Place::Cluster(_) if claims::is_open(record) => Reach::Kind(job::KIND),
-            _ => Reach::Nothing,
+    fn properties(&self) -> Properties {
+        Properties {
+            rank: Rank::QueueRecord,
+            decisive_facts: &[SHAPE.0],
+            deleted_before: DeletedBefore::Retry,
+            reach: Reach::Objects(job::KIND),
+            ..Properties::default()
         }
     }
 
-    fn rank(&self, _: &Resource) -> Rank {
-        Rank::QueueRecord
+    /// An API may store no mark, but the key was free just before it accepted the submission.
+    fn was_made_for(&self, claim: &Resource, nonce: &str, sighting: &Sighting) -> bool {
+        sighting.marks.claim == nonce
+            || queue_api::was_accepted(claim) && queue_api::is_unmarked(sighting)
     }
 
-    fn goes_before_a_retry(&self, _: &Step, _: &Resource) -> bool {
-        true
-    }
-
-    fn settle<'a>(&self, p: &mut Planner<'a>, record: &'a Resource, deadline: Time) -> Progress {
-        match record.standing == Standing::Claimed && queue_api::may_have_arrived(record) {
-            true => queue_api::resolve(p, record),
-            false => removal::settle_by_reading(p, record, deadline),
-        }
+    fn settle_unread(&self, p: &mut Planner, record: &Resource) -> Option<Progress> {
+        let is_in_doubt =
+            record.standing == Standing::Claimed && queue_api::may_have_arrived(record);
+        is_in_doubt.then(|| queue_api::resolve(p, record))
     }
 
     fn before_settling<'a>(
@@ -119,12 +112,18 @@ impl Kind for QueueRecord {
     }
 
     /// A retry needs its record's key, and a proof has not wound up the record's work.
-    fn exception(&self, p: &Planner, record: &Resource, sighting: &Sighting) -> Option<String> {
+    fn exception(
+        &self,
+        p: &Planner,
+        record: &Resource,
+        sighting: &Sighting,
+        usual: Option<String>,
+    ) -> Option<String> {
         if p.may_delete() && queue_api::lacks_marks(record, sighting) {
             return Some("its work is over, and the API stored no mark to delete it by".into());
         }
         let in_teardown = p.may_delete() && p.state.teardown.is_some();
-        removal::common_exception(p, record, sighting).filter(|_| in_teardown)
+        usual.filter(|_| in_teardown)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A security group, which cannot be deleted while an interface is in it.
 
 use super::network_interface::Detail;
-use crate::context::{Kind, Meaning};
+use crate::context::{Kind, Meaning, Namesakes};
 use crate::world::Relative;
 
 /// An address names the kind like this.
@@ -15,7 +15,7 @@ impl Kind for SecurityGroup {
             Some(Detail { managed: true, .. }) => Meaning::Wait,
             Some(Detail { attached: true, .. }) => Meaning::Ignore,
             // Being in our group does not make an interface ours, as being in our VPC does.
-            _ => Meaning::by_default(relative.relation),
+            _ => Meaning::usual(Namesakes::Reported, relative),
         }
     }
 }

@@ -1,13 +1,12 @@
 //! A Service. Its Endpoints have its name and no owner reference, and the API server may call it.
 
-use quittance_ledger::{Address, Place, Tie};
+use quittance_ledger::{Address, Place};
 use quittance_replay::{Resource, Standing, State};
 
-use super::object::ObjectKind;
-use crate::context::{Halt, Meaning, Planner, Progress, all, at_rest};
+use crate::context::{Halt, Kind, Namesakes, Planner, Progress, Properties, all, at_rest};
 use crate::ownership::{self, settling};
 use crate::world::object::{NAMESPACE, namespace_of};
-use crate::world::{Cause, Class, Query, Relation, Relative, Sighting};
+use crate::world::{Cause, Class, Query, Sighting};
 
 /// An address names the kind like this.
 pub const KIND: &str = "Service";
@@ -36,17 +35,13 @@ impl Query for ListCallers {
 
 pub(crate) struct Service;
 
-impl ObjectKind for Service {
-    fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
-        (relative.relation == Relation::NamedAfter).then_some(Meaning::Own(Tie::Named))
-    }
-
-    fn leaves_namesakes(&self) -> bool {
-        true
+impl Kind for Service {
+    fn properties(&self) -> Properties {
+        Properties { namesakes: Namesakes::Owned, dates_namesakes: true, ..Properties::default() }
     }
 
     /// A webhook without its Service refuses other people's requests, whoever registered it.
-    fn last_look(&self, p: &mut Planner) -> Progress {
+    fn final_check(&self, p: &mut Planner) -> Progress {
         let state = p.state;
         let places = state.places().into_iter();
         all(places.map(|place| {

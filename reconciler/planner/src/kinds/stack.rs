@@ -9,7 +9,10 @@ use std::fmt::Display;
 use quittance_ledger::{Address, Answer, Operation, Origin, Outcome, Tie, Time, fact, kind};
 use quittance_replay::{Preparation, Resource, State, Step};
 
-use crate::context::{Freshness, Halt, Kind, Meaning, Planner, Progress, Rank, requests};
+use crate::context::{
+    DeletedBefore, Freshness, Halt, Kind, Lookup, Meaning, Namesakes, Planner, Progress,
+    Properties, Rank, StackKind, requests,
+};
 use crate::ownership::{self, claims};
 use crate::world::stack::{
     ABANDONED, CHANGE_SET_START, Detail, FindRootCause, NamedChangeSet, SSM_PATHS,
@@ -21,108 +24,31 @@ use crate::world::{Cause, Phase, Relation, Relative, Request, Sighting};
 pub(crate) struct Stack;
 
 impl Kind for Stack {
-    /// Nothing is executed before it is bound, so a built stack is never an unbound claim's.
-    fn carries_mark(&self, sighting: &Sighting, nonce: &str) -> bool {
-        let oldest = change_sets_in_review(sighting).and_then(<[_]>::first);
-        oldest.is_some_and(|it| it.name.starts_with(&change_set_prefix(nonce)))
-    }
-
-    /// A stack keeps its ARN when a stranger builds in our placeholder.
-    fn is_still_ours(&self, state: &State, stack: &Resource, sighting: &Sighting) -> bool {
-        let (Some(detail), Some(_)) = (sighting.detail::<Detail>(), exact_claim(state, stack))
-        else {
-            return true;
-        };
-        let marked = stack.claim.as_ref().is_some_and(|it| it.nonce == sighting.marks.claim);
-        let ran = |it: &Preparation| {
-            it.outputs.is_some() || detail.last_change_set.as_ref() == Some(&it.change_set.arn)
-        };
-        detail.in_review.is_some() || marked || stack.preparations.iter().any(ran)
-    }
-
-    fn may_be_hidden(
-        &self,
-        claim: &Resource,
-        other: Option<&Sighting>,
-        just_accepted: bool,
-    ) -> Option<&'static str> {
-        let accepted = claim.request.as_ref().is_some_and(|it| it.answer == Some(Answer::Accepted));
-        let hidden = match other {
-            Some(other) if is_bare_placeholder(other) => accepted || claim.unanswered > 0,
-            other => just_accepted && other.is_none_or(is_placeholder),
-        };
-        hidden.then_some("its change set to become visible")
-    }
-
-    fn leave_to_stranger(&self, p: &mut Planner, stack: &Resource, other: &Sighting) -> Progress {
-        match exact_claim(p.state, stack) {
-            Some(claim) if record_if_shared(p, claim, other)? => claims::release(
-                p,
-                stack,
-                "the placeholder has a stranger's change set on it, and is left alone",
-            ),
-            _ => Ok(()),
+    fn properties(&self) -> Properties {
+        Properties {
+            rank: Rank::Stack,
+            lookup: Lookup::UniqueId,
+            decisive_facts: &[SSM_PATHS.name],
+            deleted_before: DeletedBefore::RetryOrRevision,
+            ..Properties::default()
         }
     }
 
-    /// It is read by its ARN, which is never used again.
-    fn is_read_by_name(&self) -> bool {
-        false
+    fn as_stack(&self) -> Option<&dyn StackKind> {
+        Some(self)
     }
 
-    fn decisive_facts(&self) -> &'static [&'static str] {
-        &[SSM_PATHS.name]
+    /// Nothing is executed before it is bound, so a built stack is never an unbound claim's.
+    fn was_made_for(&self, _: &Resource, nonce: &str, sighting: &Sighting) -> bool {
+        let oldest = change_sets_in_review(sighting).and_then(<[_]>::first);
+        oldest.is_some_and(|it| it.name.starts_with(&change_set_prefix(nonce)))
     }
 
     fn meaning(&self, relative: &Relative) -> Meaning {
         match relative.relation {
             Relation::Member => Meaning::Own(Tie::Member),
-            Relation::NamedAfter => Meaning::Own(Tie::Named),
-            other => Meaning::by_default(other),
+            _ => Meaning::usual(Namesakes::Owned, relative),
         }
-    }
-
-    /// If someone deleted our stack, a late copy of our request can have made a new placeholder, or
-    /// have joined a stranger's.
-    fn record_successor(
-        &self,
-        p: &mut Planner,
-        stack: &Resource,
-        successor: &Sighting,
-    ) -> Progress {
-        let has_change_sets = change_sets_in_review(successor).is_some_and(|it| !it.is_empty());
-        match exact_claim(p.state, stack) {
-            Some(claim) if has_change_sets && !record_if_shared(p, claim, successor)? => {
-                ownership::found(p, Origin::Marked { claim: claim.id }, successor)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn has_namesakes(&self, stack: &Resource) -> bool {
-        SSM_PATHS.of(stack).next().is_some()
-    }
-
-    fn shares_a_namesake(&self, _: &Resource, other: &Resource, parameter: &Sighting) -> bool {
-        let is_below = |path: &str| parameter.address.name.starts_with(path.trim_end_matches('/'));
-        other.address.place == parameter.address.place && SSM_PATHS.of(other).any(is_below)
-    }
-
-    fn has_members(&self) -> bool {
-        true
-    }
-
-    fn rank(&self, _: &Resource) -> Rank {
-        Rank::Stack
-    }
-
-    /// A stack whose creation failed cannot be updated. One that was only given up on may be sound.
-    fn goes_before_a_retry(&self, step: &Step, stack: &Resource) -> bool {
-        never_came_up(stack) && step.last_finish().is_none_or(|it| it.outcome != Outcome::Aborted)
-    }
-
-    fn is_of_no_use_later(&self) -> bool {
-        true
     }
 
     fn before_settling<'a>(
@@ -150,6 +76,67 @@ impl Kind for Stack {
         let protected = sighting.detail::<Detail>()?.termination_protection;
         protected.then(|| "it has termination protection; turn that off".into())
     }
+}
+
+impl StackKind for Stack {
+    /// A stack keeps its ARN when a stranger builds in our placeholder.
+    fn is_still_ours(&self, state: &State, stack: &Resource, sighting: &Sighting) -> bool {
+        let (Some(detail), Some(_)) = (sighting.detail::<Detail>(), exact_claim(state, stack))
+        else {
+            return true;
+        };
+        let marked = stack.claim.as_ref().is_some_and(|it| it.nonce == sighting.marks.claim);
+        let ran = |it: &Preparation| {
+            it.outputs.is_some() || detail.last_change_set.as_ref() == Some(&it.change_set.arn)
+        };
+        detail.in_review.is_some() || marked || stack.preparations.iter().any(ran)
+    }
+
+    fn may_be_hidden(
+        &self,
+        claim: &Resource,
+        other: Option<&Sighting>,
+        just_accepted: bool,
+    ) -> bool {
+        let accepted = claim.request.as_ref().is_some_and(|it| it.answer == Some(Answer::Accepted));
+        match other {
+            Some(other) if is_bare_placeholder(other) => accepted || claim.unanswered > 0,
+            other => just_accepted && other.is_none_or(is_placeholder),
+        }
+    }
+
+    fn leave_to_stranger(&self, p: &mut Planner, stack: &Resource, other: &Sighting) -> Progress {
+        match exact_claim(p.state, stack) {
+            Some(claim) if record_if_shared(p, claim, other)? => claims::release(
+                p,
+                stack,
+                "the placeholder has a stranger's change set on it, and is left alone",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// If someone deleted our stack, a late copy of our request can have made a new placeholder, or
+    /// have joined a stranger's.
+    fn record_successor(
+        &self,
+        p: &mut Planner,
+        stack: &Resource,
+        successor: &Sighting,
+    ) -> Progress {
+        let has_change_sets = change_sets_in_review(successor).is_some_and(|it| !it.is_empty());
+        match exact_claim(p.state, stack) {
+            Some(claim) if has_change_sets && !record_if_shared(p, claim, successor)? => {
+                ownership::found(p, Origin::Marked { claim: claim.id }, successor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A stack whose creation failed cannot be updated. One that was only given up on may be sound.
+    fn goes_before_a_retry(&self, step: &Step, stack: &Resource) -> bool {
+        never_came_up(stack) && step.last_finish().is_none_or(|it| it.outcome != Outcome::Aborted)
+    }
 
     /// A creation can hang for hours, and its deletion ends it. What it makes meanwhile is recorded
     /// from its events afterwards.
@@ -176,12 +163,7 @@ impl Kind for Stack {
         Ok(Request::Delete { token: Some(token(p, stack, stack.touched.seq)), abandon })
     }
 
-    fn why_deletion_failed(
-        &self,
-        p: &mut Planner,
-        stack: &Resource,
-        _: &Sighting,
-    ) -> Progress<String> {
+    fn why_deletion_failed(&self, p: &mut Planner, stack: &Resource) -> Progress<String> {
         let remedy = match p.state.purges(stack) || fact::CAN_ABANDON.of(stack) {
             // That teardown would take the whole environment down.
             _ if p.state.is_pruning() => "delete the stack yourself, or `waive` it".into(),

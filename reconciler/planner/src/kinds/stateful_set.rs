@@ -1,23 +1,33 @@
 //! A StatefulSet. Its volume claims are named after it, have no owner reference, and outlive it.
 
-use quittance_ledger::Tie;
 use quittance_replay::Resource;
 
-use super::object::ObjectKind;
-use super::volume_claim::HasVolumes;
-use crate::context::{Meaning, Planner, Progress};
+use super::volume_claim::meaning_of_volume;
+use crate::context::{Kind, Meaning, Namesakes, ObjectKind, Planner, Progress, Properties};
+use crate::evidence::volume_claims;
 use crate::world::volumes::SECRETS;
-use crate::world::{Relation, Relative, Sighting};
+use crate::world::{Relative, Sighting};
 
 pub(crate) struct StatefulSet;
 
+impl Kind for StatefulSet {
+    fn properties(&self) -> Properties {
+        Properties { namesakes: Namesakes::Owned, dates_namesakes: true, ..Properties::default() }
+    }
+
+    fn as_object(&self) -> Option<&dyn ObjectKind> {
+        Some(self)
+    }
+
+    /// Someone may have deleted a claim before it was on record, and left its volume.
+    fn meaning(&self, relative: &Relative) -> Meaning {
+        meaning_of_volume(relative).unwrap_or(Meaning::usual(Namesakes::Owned, relative))
+    }
+}
+
 impl ObjectKind for StatefulSet {
-    fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
-        match relative.relation {
-            Relation::NamedAfter => Some(Meaning::Own(Tie::Named)),
-            // Someone may have deleted a claim before it was on record.
-            _ => HasVolumes.own_meaning(relative),
-        }
+    fn disowns(&self, set: &Resource, claim: &Sighting) -> bool {
+        volume_claims::looks_hand_made(set, claim)
     }
 
     /// The claims that it leaves may be of no use without these Secrets.
@@ -25,9 +35,5 @@ impl ObjectKind for StatefulSet {
         let secrets = SECRETS.of(sighting);
         let is_news = !p.state.is_torn_down() && !secrets.clone().eq(SECRETS.of(set));
         p.note(set, is_news.then(|| SECRETS.is(secrets)))
-    }
-
-    fn leaves_namesakes(&self) -> bool {
-        true
     }
 }

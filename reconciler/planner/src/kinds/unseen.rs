@@ -1,9 +1,9 @@
 //! What a command may have left where no read can find it. Each keeps the verdict `unproven`.
 
-use quittance_ledger::{Proof, Time, fact};
+use quittance_ledger::{Proof, fact};
 use quittance_replay::{Resource, Step, shell_word};
 
-use crate::context::{Halt, Kind, Planner, Progress, all};
+use crate::context::{Halt, Kind, Lookup, Planner, Progress, Properties, all};
 use crate::ownership::settling;
 use crate::ownership::unseen::{cleanup_of, record, record_login};
 use crate::teardown::cleanup;
@@ -30,31 +30,31 @@ fn record_for(p: &mut Planner, step: &Step) -> Progress {
 pub(crate) struct Unseen;
 
 impl Kind for Unseen {
-    fn is_read_again(&self) -> bool {
-        false
+    fn properties(&self) -> Properties {
+        Properties { lookup: Lookup::Nonce, is_read_once: true, ..Properties::default() }
     }
 
-    fn is_found_by_nonce(&self) -> bool {
-        true
-    }
-
-    fn settle<'a>(&self, p: &mut Planner<'a>, entry: &'a Resource, _: Time) -> Progress {
-        let step = entry.step.map(|step| p.state.step(step));
-        if step.is_some_and(|step| {
-            entry.address == cleanup_of(step) && !cleanup::is_owed(p.state, step)
-        }) {
-            let absence = Absence::noting(Proof::Read, "the cleanup has passed since".into());
-            return settling::absent(p, entry, &absence, p.now);
-        }
-        Err(Halt::unaccounted(format!(
-            "{}; once you have checked by hand: `quittance waive {} {} --reason TEXT`",
-            fact::WHY.of(entry).unwrap_or_default(),
-            p.state.opening.run,
-            shell_word(&entry.address.name)
-        )))
+    fn settle_unread(&self, p: &mut Planner, entry: &Resource) -> Option<Progress> {
+        Some(settle_entry(p, entry))
     }
 
     fn final_check(&self, p: &mut Planner) -> Progress {
         all(p.state.steps.iter().map(|step| record_for(p, step)))
     }
+}
+
+fn settle_entry(p: &mut Planner, entry: &Resource) -> Progress {
+    let step = entry.step.map(|step| p.state.step(step));
+    if step
+        .is_some_and(|step| entry.address == cleanup_of(step) && !cleanup::is_owed(p.state, step))
+    {
+        let absence = Absence::noting(Proof::Read, "the cleanup has passed since".into());
+        return settling::absent(p, entry, &absence, p.now);
+    }
+    Err(Halt::unaccounted(format!(
+        "{}; once you have checked by hand: `quittance waive {} {} --reason TEXT`",
+        fact::WHY.of(entry).unwrap_or_default(),
+        p.state.opening.run,
+        shell_word(&entry.address.name)
+    )))
 }

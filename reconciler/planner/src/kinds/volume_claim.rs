@@ -4,21 +4,30 @@
 use quittance_ledger::Tie;
 use quittance_replay::Resource;
 
-use super::object::ObjectKind;
-use crate::context::{Halt, Meaning, Planner, Progress, records};
+use crate::context::{Halt, Kind, Meaning, Namesakes, ObjectKind, Planner, Progress, records};
 use crate::world::volumes::{ListMounts, VOLUME_CLAIM, Volume};
 use crate::world::{Relative, Sighting};
 
 pub(crate) struct HasVolumes;
 
-impl ObjectKind for HasVolumes {
-    fn own_meaning(&self, relative: &Relative) -> Option<Meaning> {
-        Some(match relative.sighting.detail::<Volume>()?.goes_with_its_claim {
-            true => Meaning::Own(Tie::Follower),
-            false => Meaning::Report,
-        })
+impl Kind for HasVolumes {
+    fn as_object(&self) -> Option<&dyn ObjectKind> {
+        Some(self)
     }
 
+    fn meaning(&self, relative: &Relative) -> Meaning {
+        meaning_of_volume(relative).unwrap_or(Meaning::usual(Namesakes::Reported, relative))
+    }
+}
+
+pub(super) fn meaning_of_volume(relative: &Relative) -> Option<Meaning> {
+    Some(match relative.sighting.detail::<Volume>()?.goes_with_its_claim {
+        true => Meaning::Own(Tie::Follower),
+        false => Meaning::Report,
+    })
+}
+
+impl ObjectKind for HasVolumes {
     /// New files can go on mounting a claim that they no longer declare, such as a StatefulSet's.
     fn before_deletion(&self, p: &mut Planner, claim: &Resource, _: &Sighting) -> Progress {
         if !claim.is(VOLUME_CLAIM) || !p.state.is_pruning() && p.replacing != Some(claim.id) {

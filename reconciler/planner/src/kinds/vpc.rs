@@ -3,7 +3,7 @@
 use quittance_ledger::Tie;
 
 use super::network_interface::Detail;
-use crate::context::{Kind, Meaning};
+use crate::context::{Kind, Meaning, Namesakes};
 use crate::world::Relative;
 
 /// An address names the kind like this.
@@ -19,7 +19,7 @@ impl Kind for Vpc {
             Some(Detail { attached: true, .. }) => Meaning::Ignore,
             // Network plugins leak these, and they hold nothing.
             Some(Detail { .. }) => Meaning::Own(Tie::Inside),
-            None => Meaning::by_default(relative.relation),
+            None => Meaning::usual(Namesakes::Reported, relative),
         }
     }
 }

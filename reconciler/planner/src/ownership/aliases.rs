@@ -4,12 +4,11 @@ use quittance_ledger::{Address, fact};
 use quittance_replay::{Resource, Standing, State};
 
 use crate::evidence::indexed::is_arn_of;
-use crate::kinds::dynamodb_table;
 use crate::world::Sighting;
 
 /// Pairs a member's type with the type under which a scan lists the same thing.
 const ALIASES: [(&str, &str); 3] = [
-    (GLOBAL_TABLE, dynamodb_table::KIND),
+    (GLOBAL_TABLE, "AWS::DynamoDB::Table"),
     ("AWS::IAM::ServiceLinkedRole", "AWS::IAM::Role"),
     ("AWS::KMS::ReplicaKey", "AWS::KMS::Key"),
 ];

@@ -5,6 +5,7 @@ use quittance_replay::{Resource, Standing};
 
 use super::claims::{self, opened_in};
 use super::derivation::CLOCK_SLACK;
+use super::open_claims;
 use super::{aliases, dependants};
 use crate::context::records::owned;
 use crate::context::{Planner, Progress};
@@ -29,7 +30,7 @@ pub(crate) fn account_for<'a>(
         return Ok(Some(known));
     }
     let owner = sighting.owners.first().and_then(|identity| owned(p, identity));
-    if let Some(owner) = owner.filter(|it| !p.rules(it).has_members())
+    if let Some(owner) = owner.filter(|it| !p.rules(it).is_stack())
         && !ownership::has_foreign_owner(p, sighting)
     {
         return dependants::record(p, owner, sighting).map(|()| None);
@@ -83,7 +84,7 @@ fn is_copy(p: &Planner, claim: &Resource, sighting: &Sighting) -> bool {
         state.at(&sighting.address).any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));
     let after_the_step =
         step.last_finish().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
-    let closed = p.rules(claim).holder_done(state, step).into_iter().chain(claim.settled).min();
+    let closed = open_claims::holder_done(state, claim).into_iter().chain(claim.settled).min();
     let after_closing = closed.is_some_and(|it| later_than(it.at).unwrap_or(it < state.attached));
     after_closing || replaces && after_the_step
 }

@@ -11,6 +11,7 @@ use crate::context::requests::{marks, not_refused, quiet_from, send};
 use crate::context::{Append, Freshness, Halt, Planner, Progress, all, records};
 use crate::keeping::shared;
 use crate::ownership;
+use crate::world::object;
 use crate::world::{MakeContact, Request, Sighting};
 
 /// What the claim creates gets no marks, so only the server's reply can bind it.
@@ -126,7 +127,7 @@ pub(crate) fn create(
     if claim.request.is_some() {
         // A workload may have run and been cleaned away since the request was lost.
         let unrepeatable =
-            step.spec.once && claim.unanswered > 0 && p.rules(claim).is_workload(claim);
+            step.spec.once && claim.unanswered > 0 && object::is_workload(&claim.address);
         let quiet = if unrepeatable { quiet_from(p, claim) } else { Time::default() };
         match sight_claimed(p, claim, quiet)? {
             Some(stranger) => {
@@ -176,7 +177,7 @@ fn take_in_own(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
 /// What a service puts in an owned container goes with it, and may be updated until then.
 fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> Progress {
     let address = &claim.address;
-    if !p.rules(claim).is_provided(address) || !ownership::is_in_our_container(p, address)? {
+    if !object::is_provided(address) || !ownership::is_in_our_container(p, address)? {
         return Ok(());
     }
     match records::owned_container(p, address).filter(|_| !sighting.marks.show_a_run()) {
@@ -199,7 +200,7 @@ pub(crate) fn name_taken(p: &Planner, claim: &Resource) -> Halt {
             "{address} stays as it is ({reason}), so no step can deploy it; give the new one another name"
         ));
     }
-    let (place, advice) = (&address.place, p.rules(claim).name_advice(address));
+    let (place, advice) = (&address.place, object::name_advice(address));
     Halt::Failed(format!("{address} already exists in {place} and is not this run's; {advice}"))
 }
 
@@ -209,13 +210,19 @@ pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress 
     if shared::is_record(claim) {
         return shared_writes::settle(p, claim);
     }
-    let (rules, quiet) = (p.rules(claim), quiet_from(p, claim));
+    let (rules, quiet) = (p.rules(claim).as_stack(), quiet_from(p, claim));
     let other = sight_claimed(p, claim, quiet)?;
     p.pause_until(quiet)?;
     let just_accepted =
         request.answer == Some(Answer::Accepted) && p.now < claim.deadline + p.policy().settle;
-    if let Some(awaited) = rules.may_be_hidden(claim, other, just_accepted) {
-        return p.watch(claim, awaited.into());
+    match rules {
+        Some(rules) if rules.may_be_hidden(claim, other, just_accepted) => {
+            return p.watch(claim, "its change set to become visible".into());
+        }
+        None if just_accepted && other.is_none() => {
+            return p.watch(claim, "it to become visible".into());
+        }
+        _ => {}
     }
     await_orphans(p, claim, quiet)?;
     match other {
@@ -226,7 +233,7 @@ pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress 
             "the reply to its creation was lost, and it has no marks that show whose it is; delete it yourself if it is this run's",
         )),
         Some(other) => {
-            rules.leave_to_stranger(p, claim, other)?;
+            rules.map_or(Ok(()), |it| it.leave_to_stranger(p, claim, other))?;
             release(p, claim, "the name is a stranger's")
         }
         None => release(p, claim, "nothing was created"),
@@ -237,7 +244,7 @@ pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress 
 /// never deleted, but the claim stays open until that is gone.
 fn await_orphans(p: &mut Planner, claim: &Resource, from: Time) -> Progress {
     let accepted = claim.request.as_ref().is_some_and(|request| request.accepted > 0);
-    if !p.rules(claim).can_leave_orphans() || claim.unanswered == 0 && !accepted {
+    if !matches!(claim.address.place, Place::Cluster(_)) || claim.unanswered == 0 && !accepted {
         return Ok(());
     }
     let fresh = Freshness::after(claim.touched).asked_from(from);

@@ -11,6 +11,7 @@ use crate::context::{
     Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records, stays_up,
 };
 use crate::ownership;
+use crate::world::stack;
 use crate::world::{Relation, Relative, Sighting};
 
 /// Some servers count whole seconds, or stamp a resource a moment after they report it.
@@ -40,30 +41,35 @@ pub(crate) fn record_relatives<'a>(
         let is_late = it.sighting.created.zip(last).is_some_and(|(made, last)| made > last);
         it.relation == Relation::ProvisionedIn && is_late
     };
-    all(relatives.iter().filter(|it| !for_a_later_one(it)).map(|relative| {
-        let (sighting, derived) =
-            (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
-        match rules.meaning(relative) {
-            Meaning::Own(Tie::Member) => stacks::record_member(p, parent, sighting),
-            Meaning::Own(Tie::Named) => record_namesake(p, parent, sighting, has_successor),
-            Meaning::Own(Tie::Dependant) => dependants::record(p, parent, sighting),
-            Meaning::Own(Tie::Follower) => found(p, derived(Tie::Follower), sighting),
-            Meaning::Own(Tie::Inside) | Meaning::Block(Blocker::Occupant)
-                if marked_for_another(p, sighting).is_some() =>
-            {
-                Ok(())
+    all(relatives
+        .iter()
+        .filter(|it| !for_a_later_one(it) && !is_of_a_predecessor(parent, it))
+        .map(|relative| {
+            let (sighting, derived) =
+                (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
+            match rules.meaning(relative) {
+                Meaning::Own(Tie::Member) => stacks::record_member(p, parent, sighting),
+                Meaning::Own(Tie::Named) => record_namesake(p, parent, sighting, has_successor),
+                Meaning::Own(Tie::Dependant) => dependants::record(p, parent, sighting),
+                Meaning::Own(Tie::Follower) => found(p, derived(Tie::Follower), sighting),
+                Meaning::Own(Tie::Inside) | Meaning::Block(Blocker::Occupant)
+                    if marked_for_another(p, sighting).is_some() =>
+                {
+                    Ok(())
+                }
+                Meaning::Own(Tie::Inside) => found(p, derived(Tie::Inside), sighting),
+                Meaning::Block(Blocker::Occupant) if sighting.marks.run == p.state.opening.uid => {
+                    found(p, derived(Tie::Inside), sighting)
+                }
+                Meaning::Report => {
+                    report(p, Some(parent), sighting, &format!("it outlives {}", parent.address))
+                }
+                Meaning::Successor => {
+                    rules.as_stack().map_or(Ok(()), |it| it.record_successor(p, parent, sighting))
+                }
+                Meaning::Block(_) | Meaning::Wait | Meaning::Ignore => Ok(()),
             }
-            Meaning::Own(Tie::Inside) => found(p, derived(Tie::Inside), sighting),
-            Meaning::Block(Blocker::Occupant) if sighting.marks.run == p.state.opening.uid => {
-                found(p, derived(Tie::Inside), sighting)
-            }
-            Meaning::Report => {
-                report(p, Some(parent), sighting, &format!("it outlives {}", parent.address))
-            }
-            Meaning::Successor => rules.record_successor(p, parent, sighting),
-            Meaning::Block(_) | Meaning::Wait | Meaning::Ignore => Ok(()),
-        }
-    }))?;
+        }))?;
     Ok(relatives)
 }
 
@@ -74,6 +80,15 @@ fn is_the_runs(p: &Planner, sighting: &Sighting) -> bool {
         || p.state
             .at(&sighting.address)
             .any(|it| ownership::is_ours(p, it, sighting) && it.identity.is_none())
+}
+
+fn is_disowned(p: &Planner, parent: &Resource, namesake: &Sighting) -> bool {
+    p.rules(parent).as_object().is_some_and(|rules| rules.disowns(parent, namesake))
+}
+
+/// A volume that only has the name of its claim to go by may be from an earlier one of that name.
+pub(crate) fn is_of_a_predecessor(parent: &Resource, relative: &Relative) -> bool {
+    relative.relation == Relation::ProvisionedIn && relative.sighting.created < parent.created
 }
 
 /// What is derived by name is ours only if it dates from the parent's lifetime plus `settle`.
@@ -98,7 +113,8 @@ fn record_namesake(
     let (state, rules) = (p.state, p.rules(parent));
     let stays_and_uses_it = |it: &Resource| {
         it.standing == Standing::Owned
-            && (it.address == parent.address || rules.shares_a_namesake(parent, it, sighting))
+            && (it.address == parent.address
+                || rules.is_stack() && stack::writes_below(it, &sighting.address))
             && !state.is_to_go(it)
     };
     if state.is_pruning() && state.resources.iter().any(stays_and_uses_it) {
@@ -111,7 +127,7 @@ fn record_namesake(
     };
     let why = match sighting.created.zip(parent.created) {
         Some((created, born)) if !created.no_earlier_than(born) => return Ok(()),
-        Some(_) if fact::LOOKS_HAND_MADE.of(sighting) => {
+        Some(_) if is_disowned(p, parent, sighting) => {
             format!(
                 "it is named after {}, whose controller does not seem to have made it",
                 parent.address
@@ -144,7 +160,7 @@ fn record_living_namesake(
     let (rules, relatives) = (p.rules(parent), p.relatives(parent, fresh)?);
     let is_it = |it: &Relative| {
         it.sighting.identity == sighting.identity
-            && !fact::LOOKS_HAND_MADE.of(&it.sighting)
+            && !is_disowned(p, parent, &it.sighting)
             && rules.meaning(it) == Meaning::Own(Tie::Named)
     };
     match relatives.iter().any(is_it) {

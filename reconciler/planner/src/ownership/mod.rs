@@ -50,13 +50,13 @@ pub(crate) fn is_ours(p: &Planner, resource: &Resource, sighting: &Sighting) -> 
     let rules = p.rules(resource);
     match (&resource.identity, &resource.claim) {
         (Some(identity), _) => {
-            *identity == sighting.identity && rules.is_still_ours(p.state, resource, sighting)
+            *identity == sighting.identity
+                && rules.as_stack().is_none_or(|it| it.is_still_ours(p.state, resource, sighting))
         }
         (None, Some(claim)) => {
             resource.request.is_some()
                 && sighting.address == resource.address
-                && (rules.carries_mark(sighting, &claim.nonce)
-                    || rules.is_shown_without_a_mark(resource, sighting))
+                && rules.was_made_for(resource, &claim.nonce, sighting)
         }
         (None, None) => false,
     }

@@ -6,7 +6,9 @@ use quittance_replay::{Resource, State, Step};
 
 use super::claims;
 use crate::context::{Planner, Progress};
+use crate::world::processes;
 use crate::world::processes::attempt_name;
+use quittance_replay::Stamp;
 
 /// The holder ended by itself, so none of its requests is still on its way.
 pub(crate) const HOLDER_ENDED: Flag = Flag("holder_ended");
@@ -26,4 +28,12 @@ pub(crate) fn latest<'a>(state: &'a State, step: &'a Step) -> Option<&'a Resourc
 pub(crate) fn nonces(state: &State, step: &Step) -> Vec<String> {
     let claims = state.resources_of(step).filter(|it| it.is(kind::OPEN_CLAIM));
     claims.filter_map(|it| Some(it.claim.as_ref()?.nonce.clone())).collect()
+}
+
+/// When the holder of an attempt's mark was known to make nothing more: once its processes were gone
+/// and its step was being taken down, however long that then takes.
+pub(super) fn holder_done(state: &State, claim: &Resource) -> Option<Stamp> {
+    let step = state.step(claim.step.filter(|_| claim.is(kind::OPEN_CLAIM))?);
+    let mut processes = processes::of(state, step);
+    processes.try_fold(step.dismantled_since?, |last, it| Some(last.max(it.settled?)))
 }

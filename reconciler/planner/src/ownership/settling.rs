@@ -5,9 +5,11 @@ use quittance_replay::{Request as Sent, Resource, Standing};
 
 use super::is_ours;
 use crate::context::requests::quiet_from;
-use crate::context::{Freshness, Halt, Planner, Progress};
+use crate::context::{Freshness, Halt, Lookup, Planner, Progress};
 use crate::ownership;
-use crate::world::{Absence, Class, Fault, Presence};
+use crate::world::Class;
+use crate::world::eks;
+use crate::world::{Absence, Fault, Presence};
 
 /// Records the absence, with the time at which the resource's life is taken to have ended.
 pub(crate) fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) -> Progress {
@@ -64,7 +66,7 @@ pub(crate) fn except(p: &mut Planner, resource: &Resource, reason: &str) -> Prog
 pub(crate) fn is_cleared_name(p: &Planner, resource: &Resource) -> bool {
     was_deleted(resource)
         && matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
-        && p.rules(resource).is_read_by_name()
+        && p.rules(resource).properties().lookup == Lookup::Name
 }
 
 pub(crate) fn was_deleted(resource: &Resource) -> bool {
@@ -127,7 +129,7 @@ pub(super) fn overlook_refusal(
 
 /// Says whether `place` is itself a resource that the run made, and that is now absent.
 pub(crate) fn place_is_gone(p: &mut Planner, place: &Place) -> Progress<bool> {
-    let Some(address) = p.kinds.host_of(p.state, place) else {
+    let Some(address) = eks::host_of(p.state, place) else {
         return Ok(false);
     };
     let ours = |it: &&Resource| it.parent().is_some() || it.standing != Standing::Residue;

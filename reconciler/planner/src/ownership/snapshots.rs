@@ -29,7 +29,7 @@ pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
     if fact::LOGICAL_ID.of(member).is_none() {
         return Ok(());
     }
-    if !p.rules(member).can_be_snapshotted() {
+    if !p.rules(member).properties().has_snapshots {
         return assume(p, member, "no reader covers its snapshots");
     }
     secrets::require_secrets_of(p, member)?;
@@ -72,7 +72,9 @@ fn assume(p: &mut Planner, member: &Resource, obstacle: &str) -> Progress {
         [fact::DELETION_POLICY.of(member), next.and_then(|it| fact::REPLACE_POLICY.of(it))];
     let grounds = if policies.contains(&Some(Policy::Snapshot)) {
         "its stack took it on deletion"
-    } else if policies.contains(&Some(Policy::Unknown)) && p.rules(member).can_be_snapshotted() {
+    } else if policies.contains(&Some(Policy::Unknown))
+        && p.rules(member).properties().has_snapshots
+    {
         "its stack may have taken it, since the template's policy could not be read"
     } else {
         return Ok(());

@@ -23,7 +23,7 @@ pub(crate) fn nested_stacks<'a>(
 ) -> impl Iterator<Item = &'a Resource> + use<'a> {
     let kinds = p.kinds;
     of(p.state, stack)
-        .filter(|it| it.standing == Standing::Owned && kinds.of(&it.address).has_members())
+        .filter(|it| it.standing == Standing::Owned && kinds.of(&it.address).is_stack())
 }
 
 /// Records the identifier under which Cloud Control first found the resource, and what it showed.

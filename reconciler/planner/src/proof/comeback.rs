@@ -5,10 +5,11 @@ use std::time::Duration;
 use quittance_ledger::{Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Standing};
 
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
+use crate::context::{Freshness, Halt, Lookup, Planner, Progress, all, at_rest};
 use crate::ownership;
 use crate::ownership::derivation::{CLOCK_SLACK, record_remains};
 use crate::ownership::settling::{is_cleared_name, tolerate, was_deleted};
+use crate::world::object;
 use crate::world::{Phase, members};
 
 /// This is long enough for a controller that watches, and short enough for every run to pay.
@@ -53,7 +54,7 @@ fn quiet_after(p: &Planner, resource: &Resource) -> Time {
 
 fn could_come_back(p: &Planner, resource: &Resource) -> bool {
     let container_is_gone = || {
-        let container = p.rules(resource).container(&resource.address);
+        let container = object::namespace_of(&resource.address);
         container.is_some_and(|it| {
             p.state.at(&it).next().is_some_and(|it| it.standing == Standing::Absent)
         })
@@ -66,7 +67,7 @@ fn could_come_back(p: &Planner, resource: &Resource) -> bool {
 }
 
 fn is_remade_member(p: &Planner, resource: &Resource) -> bool {
-    p.rules(resource).is_made_on_demand() && went_with_its_stack(p, resource)
+    p.rules(resource).properties().is_made_on_demand && went_with_its_stack(p, resource)
 }
 
 /// Says whether the run deleted the stack that deleted this member.
@@ -76,7 +77,7 @@ fn went_with_its_stack(p: &Planner, member: &Resource) -> bool {
         Some(p.state.resource(it.parent().filter(|_| goes_along)?))
     };
     fact::UNIDENTIFIED.of(member).is_none()
-        && p.rules(member).is_read_by_name()
+        && p.rules(member).properties().lookup == Lookup::Name
         && std::iter::successors(Some(member), stack_of).skip(1).any(was_deleted)
 }
 

@@ -10,6 +10,7 @@ use crate::ownership::{self, claims, settling};
 use crate::scans::{self, findings};
 use crate::teardown::{order, removal};
 use crate::world::Inventory;
+use crate::world::object;
 
 pub(crate) fn conclude(p: &mut Planner) -> Progress<Stop> {
     if p.state.scans.is_empty() {
@@ -116,7 +117,7 @@ fn search_for_dependants(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> 
     let unlisted = scans::unlisted(state, inventory);
     // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
     // role must be able to finish, so the verdict only names what it could not see.
-    let operated = owners_in(state, place).any(|it| p.rules(it).has_operator(it));
+    let operated = owners_in(state, place).any(|it| object::has_operator(it));
     if operated && state.opening.scope.clusters[name].kinds.is_empty() {
         let failure = Inventory::failure(&unlisted);
         let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));

@@ -9,9 +9,10 @@ use foldhash::HashMap;
 use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When, fact};
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
-use crate::context::Kinds;
 use crate::keeping::shared;
 use crate::steps::StepRules;
+use crate::world::eks;
+use crate::world::object;
 use crate::world::processes::{self, READ_FROM, WRITTEN};
 
 /// This becomes of a resource that its own step has no more use for.
@@ -87,7 +88,7 @@ fn dropped_commands(state: &State) -> impl Iterator<Item = &Step> {
 }
 
 /// Lists the resources that go or move. What derives from one shares its fate, and is not listed.
-pub fn decide(state: &State, kinds: &Kinds, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
+pub fn decide(state: &State, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
     let mut users = Users { state, by_root: HashMap::default() };
     let on_record = || state.resources.iter().filter(|it| is_a_thing(state, it));
     for resource in on_record() {
@@ -103,12 +104,12 @@ pub fn decide(state: &State, kinds: &Kinds, wanted: &Wanted) -> Vec<(ResourceId,
     for stays in on_record().filter(|it| it.standing == Standing::Owned) {
         let Some(user) = users.of(stays) else { continue };
         // A container would take it along, and a predecessor's namesakes are its own by now.
-        let container = kinds.of(&stays.address).container(&stays.address);
+        let container = object::namespace_of(&stays.address);
         let predecessors = state.at(&stays.address).filter(|it| it.parent().is_none());
         let holders = container.iter().flat_map(|it| state.at(it)).chain(predecessors);
         holders.filter(|it| is_a_thing(state, it)).for_each(|holder| users.add(holder, user));
     }
-    users.add_hosts(kinds);
+    users.add_hosts();
 
     let in_question = on_record().filter(|it| it.parent().is_none() && is_in_question(state, it));
     let decisions = in_question.filter_map(|resource| {
@@ -166,10 +167,10 @@ impl<'a> Users<'a> {
     }
 
     /// The scope never changes, so a cluster that a step made stays for as long as the run.
-    fn add_hosts(&mut self, kinds: &Kinds) {
+    fn add_hosts(&mut self) {
         let state = self.state;
         for (name, cluster) in &state.opening.scope.clusters {
-            let host = kinds.host_of(state, &Place::Cluster(name.clone()));
+            let host = eks::host_of(state, &Place::Cluster(name.clone()));
             let ran = state.current_steps().find(|it| it.attempt > 0).map(|it| it.id);
             let Some((host, step)) = host.zip(cluster.after.first().copied().or(ran)) else {
                 continue;

@@ -29,7 +29,7 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
         }
         Ok(())
     }))?;
-    let decisions = decide(state, p.kinds, &wanted);
+    let decisions = decide(state, &wanted);
     let dropped = decisions.iter().filter(|(_, decision)| *decision == Decision::Drop);
     await_approval(p, dropped.map(|(id, _)| state.resource(*id)))?;
     for (resource, decision) in decisions {
@@ -63,7 +63,7 @@ pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> 
             work => wanted.add(step.id, work?.rules()),
         }
     }
-    let is_dropped = decide(state, p.kinds, &wanted).contains(&(resource.id, Decision::Drop));
+    let is_dropped = decide(state, &wanted).contains(&(resource.id, Decision::Drop));
     await_approval(p, is_dropped.then_some(resource).into_iter()).map(|()| is_dropped)
 }
 

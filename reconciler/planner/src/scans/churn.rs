@@ -4,7 +4,6 @@ use foldhash::HashSet;
 use quittance_ledger::Address;
 use quittance_ledger::fact::Flag;
 
-use crate::kinds::service;
 use crate::world::{Inventory, Sighting};
 
 /// The API server registers this APIService for a definition, and removes it after that.
@@ -44,7 +43,7 @@ pub(super) fn is_churn(object: &Sighting, listed: &Listed) -> bool {
         | "Job.batch"
         | "EndpointSlice.discovery.k8s.io" => has_its_controller,
         "Endpoints" => {
-            listed.addresses.contains(&Address { kind: service::KIND.into(), ..address.clone() })
+            listed.addresses.contains(&Address { kind: "Service".into(), ..address.clone() })
         }
         // An operator's own lease, for its election, is not among these.
         "Lease.coordination.k8s.io" => ["kube-node-lease/", "kube-system/apiserver-"]

@@ -9,6 +9,7 @@ use crate::context::{Planner, records};
 use crate::evidence::indexed;
 use crate::keeping::shared;
 use crate::world::Sighting;
+use crate::world::object;
 
 /// Names a resource in the baseline of an exclusive place.
 pub fn baseline_key(sighting: &Sighting) -> String {
@@ -26,7 +27,7 @@ pub(super) fn why_new(p: &Planner, sighting: &Sighting, listed: &Listed) -> Opti
     };
     let expected = state.baseline.contains(&baseline_key(sighting))
         || is_ignored(state, sighting)
-        || p.kinds.of(address).is_provided(address)
+        || object::is_provided(address)
         || records::owned_container(p, address).is_some()
         || churn::is_churn(sighting, listed)
         || shared::was_written(state, address);

@@ -39,7 +39,7 @@ fn note_new_mark(p: &mut Planner, known: &Resource, sighting: &Sighting) -> Prog
 /// be taken for a command's own work.
 fn bind_stacks(p: &mut Planner, inventory: &Inventory) -> Progress {
     let kinds = p.kinds;
-    let stacks = inventory.sightings.iter().filter(|it| kinds.of(&it.address).has_members());
+    let stacks = inventory.sightings.iter().filter(|it| kinds.of(&it.address).is_stack());
     all(stacks.map(|sighting| match account_for(p, sighting)? {
         Some(stack) if stack.standing == Standing::Owned && is_marked(stack) => {
             at_rest(stacks::record_members(p, stack, Freshness::after(stack.recorded)))
@@ -56,8 +56,8 @@ fn is_marked(resource: &Resource) -> bool {
 fn goes_with_its_owner(p: &Planner, sighting: &Sighting) -> bool {
     let named = sighting.owners.iter().map(String::as_str).chain(stack_of(sighting));
     let marking = p.index().by_nonce.get(sighting.marks.claim.as_str()).copied();
-    let marking = marking.filter(|it| p.rules(it).has_members() && it.was_owned());
-    let marking = marking.filter(|_| !p.kinds.of(&sighting.address).has_members());
+    let marking = marking.filter(|it| p.rules(it).is_stack() && it.was_owned());
+    let marking = marking.filter(|_| !p.kinds.of(&sighting.address).is_stack());
     named.filter_map(|it| owned(p, it)).chain(marking).any(|it| it.standing != Standing::Absent)
 }
 

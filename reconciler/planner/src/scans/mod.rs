@@ -32,15 +32,17 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
         if address.place == *place {
             kinds.insert((address.kind.as_str(), address.namespace()));
         }
-        match p.rules(resource).reach_of_mark(resource, place) {
-            Reach::Nothing => {}
-            Reach::Kind(kind) => _ = kinds.insert((kind, None)),
-            Reach::Anything => open = true,
+        match (p.rules(resource).properties().reach, place) {
+            (Reach::Objects(kind), Place::Cluster(_)) if claims::is_open(resource) => {
+                _ = kinds.insert((kind, None))
+            }
+            (Reach::Anything, _) => open = true,
+            _ => {}
         }
     }
     if exclusive && matches!(place, Place::Region(_)) {
         // What has members can bring things of any type into the account.
-        let groups = p.kinds.registered().filter(|(_, rules)| rules.has_members());
+        let groups = p.kinds.registered().filter(|(_, rules)| rules.is_stack());
         kinds.extend(groups.map(|(kind, _)| (kind, None)));
     }
     // A lost event may have claimed anything.

@@ -7,6 +7,7 @@ use super::{approval, fence};
 use crate::context::attempt::{deadline, finish};
 use crate::context::{Freshness, Halt, Planner, Progress, Stop, all, at_rest, requests};
 use crate::ownership::derivation;
+use crate::world::object;
 use crate::world::{Class, Diagnose, Fault, PinCluster, outputs};
 use crate::{proof, pruning, steps, teardown};
 
@@ -144,7 +145,7 @@ fn judge<'a>(p: &mut Planner<'a>, step: &'a Step, progress: Progress<Evidence>) 
 fn diagnose(p: &mut Planner, step: &Step) -> Progress<String> {
     let telling = |it: &&Resource| {
         it.standing == Standing::Owned
-            && p.rules(it).reports_readiness(it)
+            && object::reports_readiness(&it.address)
             && (it.step == Some(step.id) || fact::UPDATED_BY.of(it, &step.spec.id).is_some())
     };
     let suspects = p.state.resources.iter().rev().filter(telling).take(MAX_DIAGNOSED);

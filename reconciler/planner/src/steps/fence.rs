@@ -4,7 +4,7 @@ use quittance_ledger::{Operation, Outcome, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::attempts;
-use crate::context::{Planner, Progress};
+use crate::context::{DeletedBefore, Planner, Progress};
 use crate::keeping::keep;
 use crate::ownership::claims;
 use crate::pruning::sits_out;
@@ -29,7 +29,7 @@ pub(super) fn before_revision(p: &mut Planner) -> Progress {
             // A stack is in nobody's way, since a step that wants its name takes it over.
             true => {
                 keep::kept_by(p, it).is_none()
-                    && !(it.standing == Standing::Owned && p.rules(it).has_members())
+                    && !(it.standing == Standing::Owned && p.rules(it).is_stack())
             }
             // No attempt follows here, so only what the ledger cannot account for is in the way.
             false if sits_out(state, step) => {
@@ -73,7 +73,7 @@ fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Re
             // What an earlier revision deployed may go on using its open claim's mark.
             false if unbound => !claims::is_open(it),
             false => {
-                rules.is_of_no_use_later()
+                rules.properties().deleted_before == DeletedBefore::RetryOrRevision
                     && it.settled.is_none_or(|settled| settled > p.state.attached)
                     && rules.goes_before_a_retry(step, it)
             }

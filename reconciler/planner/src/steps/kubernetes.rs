@@ -15,6 +15,7 @@ use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::keeping::shared;
 use crate::ownership::claims::{self, still_there};
+use crate::world::object;
 use crate::world::object::Role;
 use crate::world::{
     Cause, KubernetesWork, Marks, ObjectWork, Phase, Presence, Query, ReadPresence, Request,
@@ -118,7 +119,7 @@ fn all_ready(
     applied: &[&Resource],
     shared: &[&Sighting],
 ) -> Progress {
-    let own = all(applied.iter().map(|object| match p.rules(object).reports_readiness(object) {
+    let own = all(applied.iter().map(|object| match object::reports_readiness(&object.address) {
         true => ready(p, step, object),
         false => Ok(()),
     }));

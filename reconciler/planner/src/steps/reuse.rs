@@ -8,6 +8,8 @@ use crate::context::{Freshness, Halt, Kinds, Planner, Progress, all, at_rest, at
 use crate::data;
 use crate::ownership::{self, settling};
 use crate::teardown::removal;
+use crate::world::object::Role;
+use crate::world::volumes::CLAIM_TEMPLATES;
 use crate::world::{Absence, Phase, Presence, Sighting, members};
 
 /// Says whether the run has been left alone and taken up again, so that its record may be stale.
@@ -75,9 +77,18 @@ pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, object: &Resource) ->
         _ if data::discarding(state, address, object).is_some() => return None,
         _ if is_holder(kinds, address, object) => "it holds data",
         _ if object.parent().is_some() || is_a_commands => "no manifest made it",
-        _ => kinds.of(address).why_not_replaced(object)?,
+        _ => what_else_would_go(object)?,
     };
     Some(format!("{why}; give it another name, or let it go with {}", data::discard_flag(address)))
+}
+
+fn what_else_would_go(object: &Resource) -> Option<&'static str> {
+    match Role::of(&object.address.kind) {
+        Role::Namespace => Some("all that is in it would go too"),
+        Role::Definition => Some("every object of its kind would go too"),
+        // The claims would stay as they are, so the new object would not be what its manifest says.
+        _ => CLAIM_TEMPLATES.of(object).next().map(|_| "its volume claims hold data"),
+    }
 }
 
 /// Deletes the resource, so that the step can put another in its place.

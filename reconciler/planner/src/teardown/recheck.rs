@@ -3,7 +3,7 @@
 use quittance_ledger::{Proof, Tie, Time};
 use quittance_replay::{Resource, Standing};
 
-use super::removal::remove;
+use super::removal::{exception, remove};
 use crate::context::{Freshness, Planner, Progress, all};
 use crate::keeping::shared;
 use crate::ownership::derivation::record_remains;
@@ -43,7 +43,10 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
         return Ok(());
     }
     let on_trust = resource.absence.is_some_and(|(proof, _)| proof == Proof::StackEvent);
-    if on_trust || !members::is_recognisable(resource) || !p.rules(resource).is_read_again() {
+    if on_trust
+        || !members::is_recognisable(resource)
+        || p.rules(resource).properties().is_read_once
+    {
         return Ok(());
     }
     // A name holds one thing at a time, so the run's next one there has shown that this had gone.
@@ -65,16 +68,15 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
 
 /// A scheduled deletion can be cancelled, and the grounds for the exception go with it.
 fn recheck_exception(p: &mut Planner, resource: &Resource) -> Progress {
-    let rules = p.rules(resource);
     let earlier =
         resource.standing == Standing::Excepted && resource.settled < Some(p.state.attached);
     let stays_with_parent =
         resource.parent().is_some_and(|it| p.state.resource(it).standing.is_exception());
-    if !earlier || !rules.can_be_restored() || stays_with_parent {
+    if !earlier || !p.rules(resource).properties().can_be_restored || stays_with_parent {
         return Ok(());
     }
     match p.presence(resource, Freshness::after(p.state.attached))?.sighting() {
-        Some(it) if is_ours(p, resource, it) && rules.exception(p, resource, it).is_none() => {
+        Some(it) if is_ours(p, resource, it) && exception(p, resource, it).is_none() => {
             reappeared(p, resource)
         }
         _ => Ok(()),

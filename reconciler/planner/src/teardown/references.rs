@@ -8,6 +8,7 @@ use quittance_replay::{Resource, Standing};
 
 use crate::context::{Freshness, Planner, Progress, all, at_rest};
 use crate::ownership;
+use crate::world::object;
 use crate::world::object::{Live, mentions};
 
 /// Gives each custom resource among `resources` a greater depth than all that name it. Those that
@@ -16,9 +17,8 @@ pub(super) fn depths(
     p: &mut Planner,
     resources: &[&Resource],
 ) -> Progress<HashMap<ResourceId, usize>> {
-    let custom = resources
-        .iter()
-        .filter(|it| it.standing == Standing::Owned && p.rules(it).has_operator(it));
+    let custom =
+        resources.iter().filter(|it| it.standing == Standing::Owned && object::has_operator(it));
     let (custom, mut objects) = (Vec::from_iter(custom), Vec::new());
     if custom.len() < 2 {
         return Ok(HashMap::default());

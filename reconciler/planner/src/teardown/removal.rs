@@ -49,7 +49,9 @@ fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Pr
     if p.may_delete() && data::is_passed_over(p, resource) {
         return Ok(());
     }
-    let (remains, reason) = match p.rules(resource).settle(p, resource, deadline) {
+    let unread = p.rules(resource).settle_unread(p, resource);
+    let (remains, reason) = match unread.unwrap_or_else(|| settle_by_reading(p, resource, deadline))
+    {
         Err(Halt::Unreadable(fault)) if settling::place_is_gone(p, &resource.address.place)? => {
             let mut absence = Absence::by(Proof::Container);
             absence.evidence.insert("last_read".into(), fault.cause.code);
@@ -74,11 +76,7 @@ fn naming(resource: &Resource, text: String) -> String {
 }
 
 /// Settles a resource by reading its address, which is how nearly every kind is settled.
-pub(crate) fn settle_by_reading<'a>(
-    p: &mut Planner<'a>,
-    resource: &'a Resource,
-    deadline: Time,
-) -> Progress {
+fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
     if resource.standing == Standing::Claimed {
         return claims::resolve(p, resource);
     }
@@ -95,7 +93,7 @@ pub(crate) fn settle_by_reading<'a>(
     rules.before_settling(p, resource, same, deadline)?;
     let Some(sighting) = same else { return gone(p, resource, presence) };
     stacks::note_resolution(p, resource, sighting)?;
-    if let Some(reason) = rules.exception(p, resource, sighting) {
+    if let Some(reason) = exception(p, resource, sighting) {
         return except(p, resource, &reason);
     }
     if resource.standing == Standing::Residue {
@@ -114,20 +112,19 @@ pub(crate) fn settle_by_reading<'a>(
     }
 }
 
-/// Returns the reasons for staying that every kind has: its service's schedule, and the run file.
-pub(crate) fn common_exception(
-    p: &Planner,
-    resource: &Resource,
-    sighting: &Sighting,
-) -> Option<String> {
-    if sighting.phase == Phase::DeletionScheduled {
-        return Some(sighting.note.to_string());
-    }
-    keep::kept_by(p, resource).map(|key| with_detail(&format!("kept by `{key}`"), sighting))
+/// Why the resource may stay: by its service's schedule, by the run file, or by its kind's rules.
+pub(super) fn exception(p: &Planner, resource: &Resource, sighting: &Sighting) -> Option<String> {
+    let usual = match sighting.phase {
+        Phase::DeletionScheduled => Some(sighting.note.to_string()),
+        _ => {
+            keep::kept_by(p, resource).map(|key| with_detail(&format!("kept by `{key}`"), sighting))
+        }
+    };
+    p.rules(resource).exception(p, resource, sighting, usual)
 }
 
 fn leave_residue(p: &mut Planner, resource: &Resource, sighting: &Sighting) -> Progress {
-    if p.rules(resource).has_members() && p.state.lost_events {
+    if p.rules(resource).is_stack() && p.state.lost_events {
         report_retained(p, resource)?;
     }
     let remains = sighting.phase != Phase::Unconfirmed || fact::LOGICAL_ID.of(resource).is_some();
@@ -199,9 +196,9 @@ fn delete<'a>(
     sighting: &Sighting,
     deadline: Time,
 ) -> Progress {
-    let rules = p.rules(resource);
-    if sighting.phase == Phase::Deleting || rules.is_too_busy(sighting) {
-        rules.cut_short(p, resource, sighting)?;
+    let (stack, object) = (p.rules(resource).as_stack(), p.rules(resource).as_object());
+    if sighting.phase == Phase::Deleting || stack.is_some_and(|it| it.is_too_busy(sighting)) {
+        stack.map_or(Ok(()), |it| it.cut_short(p, resource, sighting))?;
         return await_change(p, resource, sighting, deadline);
     }
     if resource.recorded.at > deadline {
@@ -210,7 +207,7 @@ fn delete<'a>(
     data::guard(p, resource, sighting)?;
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
-    if rules.has_members() {
+    if stack.is_some() {
         clear_members(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
     } else if sighting.contents != Contents::Nothing {
         return empty(p, resource, deadline);
@@ -221,7 +218,11 @@ fn delete<'a>(
     {
         p.note(resource, [fact::CONTESTED.set()])?;
     }
-    let request = rules.deletion(p, resource, sighting)?;
+    object.map_or(Ok(()), |it| it.before_deletion(p, resource, sighting))?;
+    let request = match stack {
+        Some(rules) => rules.deletion(p, resource, sighting)?,
+        None => Request::Delete { token: None, abandon: Vec::new() },
+    };
     send(p, resource, request)
 }
 
@@ -248,7 +249,10 @@ fn judge_last_deletion(p: &mut Planner, resource: &Resource, sighting: &Sighting
     let exhausted = sent.accepted >= MAX_ACCEPTED_DELETES;
     match sighting.phase {
         Phase::DeleteFailed if exhausted => {
-            let why = p.rules(resource).why_deletion_failed(p, resource, sighting)?;
+            let why = match p.rules(resource).as_stack() {
+                Some(rules) => rules.why_deletion_failed(p, resource)?,
+                None => sighting.note.to_string(),
+            };
             Err(Halt::Failed(format!("its deletion failed: {why}")))
         }
         // What is in its way may be going at the same time.

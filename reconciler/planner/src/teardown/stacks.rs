@@ -66,8 +66,8 @@ fn clear_one<'a>(
     let has_its_own_turn = is_retained(member) && !data::is_at_its_end(p.state, member);
     match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.contents) {
         Some(Contents::Data) if has_its_own_turn => Ok(()),
-        Some(_) if has_its_own_turn && p.rules(member).has_members() => Ok(()),
-        Some(_) if p.rules(member).has_members() => clear_members(p, member, deletion, failed),
+        Some(_) if has_its_own_turn && p.rules(member).is_stack() => Ok(()),
+        Some(_) if p.rules(member).is_stack() => clear_members(p, member, deletion, failed),
         Some(Contents::Data) => empty(p, member, deletion.deadline),
         _ if !failed => Ok(()),
         None => remove(p, member, deletion.deadline),

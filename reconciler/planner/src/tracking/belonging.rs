@@ -7,6 +7,7 @@ use super::Case;
 use crate::context::{Halt, Planner, Progress, records};
 use crate::ownership::derivation::derive_from_objects;
 use crate::ownership::{self, binding, settling};
+use crate::world::object;
 use crate::world::{ReadAddress, Sighting, Verb};
 
 /// Returns the record under which the run owns `sighting`, and makes one if a rule allows it.
@@ -37,7 +38,7 @@ fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
     if let Some(container) = records::owned_container(p, address)
         && ownership::is_in_our_container_as_of(p, address, seen)?
     {
-        let stays = p.kinds.of(address).is_provided(address) && case.request.verb != Verb::Delete;
+        let stays = object::is_provided(address) && case.request.verb != Verb::Delete;
         let tie = if stays { Tie::Follower } else { Tie::Inside };
         return ownership::found(p, Origin::Derived { parent: container.id, tie }, sighting);
     }

@@ -135,6 +135,11 @@ impl Fault {
         Cause::new(self.call.clone().unwrap_or_default(), &self.cause.code).to_string()
     }
 
+    /// Says whether the same read would fail again, however long one waited.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.class, Class::Denied | Class::Invalid) || self.shows(Symptom::Garbled)
+    }
+
     /// Says whether the fault is marked with `symptom`.
     pub fn shows(&self, symptom: Symptom) -> bool {
         self.symptom == Some(symptom)

@@ -1,5 +1,7 @@
 //! The kinds that hold data which no deployment could make again.
 
+use quittance_ledger::{Address, Place};
+
 use super::object::Role;
 use super::volumes;
 
@@ -118,7 +120,14 @@ const CONFIGURING_KINDS: [&str; 12] = [
     "VolumeSnapshotClass.snapshot.storage.k8s.io",
 ];
 
-pub(crate) fn in_aws(kind: &str) -> bool {
+pub(crate) fn has(address: &Address) -> bool {
+    match address.place {
+        Place::Cluster(_) => in_kubernetes(&address.kind),
+        _ => in_aws(&address.kind),
+    }
+}
+
+fn in_aws(kind: &str) -> bool {
     let parts = kind.strip_prefix("AWS::").and_then(|rest| rest.split_once("::"));
     parts.is_some_and(|(service, name)| {
         AWS.iter().any(|(of, types)| *of == service && types.split(' ').any(|it| it == name))
@@ -126,7 +135,7 @@ pub(crate) fn in_aws(kind: &str) -> bool {
 }
 
 /// Only its operator knows what a custom resource stands for, so an unknown one holds data.
-pub(crate) fn in_kubernetes(kind: &str) -> bool {
+fn in_kubernetes(kind: &str) -> bool {
     let is_in = |group: &&str| kind.strip_suffix(group).is_some_and(|rest| rest.ends_with('.'));
     [volumes::VOLUME_CLAIM, volumes::VOLUME].contains(&kind)
         || Role::of(kind) == Role::Custom

@@ -1,6 +1,7 @@
 //! The words in which the planner and the drivers speak: queries, their answers, and requests.
 
 mod change_set;
+pub mod eks;
 mod fault;
 pub(crate) mod holders;
 pub mod masks;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::Address;
 use quittance_ledger::fact::{Flag, Text};
-use quittance_replay::Resource;
+use quittance_ledger::{Address, Place, StepKind};
+use quittance_replay::{Resource, Step};
 use serde_json::Value;
 
 use super::Sighting;
@@ -83,6 +83,10 @@ pub enum Role {
 }
 
 impl Role {
+    pub(crate) fn turn_to_go(self) -> u8 {
+        Self::Custom as u8 - self as u8
+    }
+
     /// Returns the role of `kind`, which is `Kind.group`, or `Kind` alone in the core group.
     pub fn of(kind: &str) -> Self {
         let (name, group) = kind.split_once('.').unwrap_or((kind, ""));
@@ -123,3 +127,50 @@ pub fn helm_release_of(address: &Address) -> Option<&str> {
 /// An environment's objects have the digest of their manifest under this annotation. It is not in
 /// the ledger, where it would let a reader try guesses at the secrets in a manifest.
 pub const MANIFEST_DIGEST: &str = "quittance/manifest";
+
+/// `None` outside a cluster.
+pub(crate) fn role(address: &Address) -> Option<Role> {
+    matches!(address.place, Place::Cluster(_)).then(|| Role::of(&address.kind))
+}
+
+pub(crate) fn is_workload(address: &Address) -> bool {
+    role(address) == Some(Role::Workload)
+}
+
+/// Says whether its status shows how far it is from being ready.
+pub(crate) fn reports_readiness(address: &Address) -> bool {
+    role(address) >= Some(Role::Workload)
+}
+
+/// Says whether Kubernetes puts such an object in every namespace.
+pub(crate) fn is_provided(address: &Address) -> bool {
+    matches!(
+        (address.kind.as_str(), address.local_name()),
+        ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+    )
+}
+
+/// Says whether a program that we know nothing of acts on it, and may make anything for it.
+pub(crate) fn has_operator(object: &Resource) -> bool {
+    PLURAL.of(object).is_some()
+}
+
+/// A retry updates what its manifests declare, but nothing says what a command will do next. A
+/// tracked one starts afresh, since Helm and its like refuse to go on from half an install.
+pub(crate) fn is_in_the_way_of_a_retry(step: &Step, address: &Address) -> bool {
+    role(address).is_some() && step.spec.track
+        || step.spec.kind != StepKind::Kubernetes && is_workload(address)
+}
+
+/// What to do if a stranger has the name, for an address of any kind.
+pub fn name_advice(address: &Address) -> &'static str {
+    match address.kind.split('.').next() {
+        _ if is_provided(address) => {
+            "Kubernetes puts it in every namespace, so only one in a Namespace that the run creates can be changed"
+        }
+        Some("CustomResourceDefinition" | "APIService") => {
+            "its name is fixed, so list it under `shared` to use the one that is there"
+        }
+        _ => "put ${{ run.id }} in its name",
+    }
+}

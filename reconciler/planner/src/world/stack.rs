@@ -5,6 +5,7 @@ use quittance_ledger::{Evidence, ResourceId};
 use quittance_replay::Resource;
 
 use super::{Cause, Marks, Query, Sighting, Target};
+use quittance_ledger::Address;
 
 /// The stack's software writes parameters below these paths.
 pub const SSM_PATHS: List = List::lines("ssm_paths");
@@ -114,4 +115,10 @@ pub(crate) fn is_placeholder(sighting: &Sighting) -> bool {
 /// Such a placeholder says nothing of whose it is, since a new change set can be invisible at first.
 pub(crate) fn is_bare_placeholder(sighting: &Sighting) -> bool {
     change_sets_in_review(sighting).is_some_and(<[_]>::is_empty)
+}
+
+/// Says whether the software of `stack` writes parameters where `parameter` is.
+pub(crate) fn writes_below(stack: &Resource, parameter: &Address) -> bool {
+    let is_below = |path: &str| parameter.name.starts_with(path.trim_end_matches('/'));
+    stack.address.place == parameter.place && SSM_PATHS.of(stack).any(is_below)
 }

@@ -5,8 +5,7 @@ use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{ClusterAccess, Origin, ResourceId, Tie};
 use quittance_planner::Goal;
 use quittance_planner::kinds::{
-    dynamodb_table, ebs_volume, eks_cluster, lambda_function, network_interface, security_group,
-    vpc,
+    dynamodb_table, ebs_volume, logs, network_interface, security_group, vpc,
 };
 use quittance_planner::ownership::aliases::is_alias;
 use quittance_planner::world::*;
@@ -119,23 +118,22 @@ fn a_functions_log_group_is_ours_only_if_it_dates_from_the_functions_life() {
         (marked("another", "x", log_group(0)), &["absent f", "clean"]),
     ];
     for (logs, expected) in cases {
-        let (mut story, id) = alone(thing(lambda_function::KIND, "f"));
+        let (mut story, id) = alone(thing(logs::FUNCTION, "f"));
         story.take("f").relate(id, Relation::NamedAfter, logs).expect(expected);
     }
 }
 
 #[test]
 fn a_log_group_is_left_to_a_function_that_has_taken_the_name() {
-    let (mut story, id) = alone(thing(lambda_function::KIND, "f"));
-    let successor = Sighting { identity: "later".into(), ..thing(lambda_function::KIND, "f") };
+    let (mut story, id) = alone(thing(logs::FUNCTION, "f"));
+    let successor = Sighting { identity: "later".into(), ..thing(logs::FUNCTION, "f") };
     story.relate(id, Relation::NamedAfter, log_group(0)).relate(id, Relation::SameName, successor);
     story.expect(&["absent f by Replaced", "clean"]);
 }
 
 #[test]
 fn a_late_log_group_is_sought_again_after_settle() {
-    let (mut story, id) =
-        alone(thing(lambda_function::KIND, "f").with([fact::LATE_RELATIVES.set()]));
+    let (mut story, id) = alone(thing(logs::FUNCTION, "f").with([fact::LATE_RELATIVES.set()]));
     story.take("f").expect(&["absent f", "waits for `settle`"]);
     story.wait(SETTLE - 1).expect(&["waits for `settle`"]);
     story
@@ -146,7 +144,7 @@ fn a_late_log_group_is_sought_again_after_settle() {
 
 fn gone_cluster(change: impl FnOnce(&mut StepSpec)) -> (Story, ResourceId) {
     let mut story = Story::with_step(change);
-    let id = story.own(thing(eks_cluster::KIND, "eks"));
+    let id = story.own(thing(eks::KIND, "eks"));
     story.tear_down().take("eks");
     (story, id)
 }
@@ -185,7 +183,7 @@ fn the_objects_in_a_cluster_go_with_it_but_not_with_its_silence() {
             let pin = opening.scope.clusters.get_mut("main").unwrap().pin.as_mut().unwrap();
             pin.access = ClusterAccess::Eks { name: "eks".into(), region: region().to_string() };
         });
-        story.own(thing(eks_cluster::KIND, "eks"));
+        story.own(thing(eks::KIND, "eks"));
         let object = story.own(thing("ConfigMap", "ns/c"));
         story.answer::<ReadPresence>(object, Err(Fault::invalid("no reply")));
         story.answer::<Survey>(cluster(), Err(Fault::invalid("no reply")));

@@ -3,8 +3,8 @@
 use quittance_ledger::StepKind::{Command, Kubernetes, Stack};
 use quittance_ledger::fact;
 use quittance_ledger::*;
-use quittance_planner::kinds::eks_cluster;
 use quittance_planner::pruning::{Decision, Wanted, decide, declares, sits_out};
+use quittance_planner::world::eks;
 use quittance_planner::world::stack::SSM_PATHS;
 use quittance_planner::world::*;
 use quittance_planner::world::{CommandWork, Work};
@@ -59,7 +59,7 @@ fn revise<'a>(
 fn decisions(story: &Story, works: &[Work]) -> Vec<(String, Decision)> {
     let mut wanted = Wanted::default();
     (0..).zip(works).for_each(|(step, work)| wanted.add(StepId(step), work.rules()));
-    let decided = decide(&story.state, &story.kinds, &wanted).into_iter();
+    let decided = decide(&story.state, &wanted).into_iter();
     decided
         .map(|(id, decision)| (story.state.resource(id).address.name.clone(), decision))
         .collect()
@@ -166,7 +166,7 @@ fn a_cluster_that_is_in_the_scope_outlives_the_step_that_made_it() {
             .flat_map(|it| &mut it.pin)
             .for_each(|it| it.access = access.clone());
     });
-    story.start(0).own(thing(eks_cluster::KIND, "eks"));
+    story.start(0).own(thing(eks::KIND, "eks"));
     revise(story.finish(Outcome::Passed), &[1], |_| {}).start(1).finish(Outcome::Passed);
     assert_eq!(decisions(&story, &[]), moved("eks", 1));
 }

@@ -117,7 +117,7 @@ impl Story {
         let (state, world, relations, answers) = Default::default();
         let mut story = Self {
             state,
-            kinds: Kinds::built_in(),
+            kinds: quittance_planner::kinds::built_in(),
             goal: Goal::Run,
             now: START,
             step: STEP,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::fact;
 use quittance_ledger::stored::StepOptions;
 use quittance_ledger::{Answer, Event, Operation, ResourceId, StepKind, kind};
 use quittance_planner::world::volumes;
 use quittance_planner::world::*;
+use serde_json::json;
 
 use crate::story::*;
 
@@ -71,7 +71,11 @@ fn a_creation_is_tried_without_a_read_unless_the_run_has_something_of_that_name(
 #[test]
 fn a_stateful_sets_claim_may_be_changed_unless_it_is_older_or_hand_made() {
     with_stateful_set(false, claim()).0.expect(&["named ns/data-db-0", "update ns/data-db-0"]);
-    for theirs in [created_after(-60, claim()), claim().with([fact::LOOKS_HAND_MADE.set()])] {
+    let by_kubectl =
+        json!({"manager": "kubectl-create", "fieldsV1": {"f:spec": {"f:accessModes": {}}}});
+    let hand_made = claim()
+        .with_detail(object::Live { object: json!({"metadata": {"managedFields": [by_kubectl]}}) });
+    for theirs in [created_after(-60, claim()), hand_made] {
         with_stateful_set(false, theirs).0.expect(&[NOT_OURS]);
     }
 }

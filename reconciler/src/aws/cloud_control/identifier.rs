@@ -1,51 +1,12 @@
-//! From a physical id to Cloud Control's identifier, and whether a namesake could have that too.
+//! From a physical id to Cloud Control's identifier.
 
-use quittance_ledger::Evidence;
+use quittance_planner::evidence::cloud_control::Clues;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::schema::Schema;
 use crate::aws::kinds::ec2::calls;
 use crate::aws::{Arn, Region};
 use crate::cloud::Fault;
-
-/// What AWS makes up is at least this long.
-const MIN_GENERATED: usize = 8;
-
-/// An identifier is worked out from these.
-pub(in crate::aws) struct Clues<'a> {
-    /// This is the physical id, or the ARN of something that is no member.
-    pub id: &'a str,
-    /// These are the member's logical id and the properties that its template sets. A value is
-    /// empty unless it is text or a plain reference.
-    pub declared: Option<(&'a str, Evidence)>,
-}
-
-impl<'a> Clues<'a> {
-    pub fn only(id: &'a str) -> Self {
-        Self { id, declared: None }
-    }
-
-    /// Says whether the template leaves the name to CloudFormation, which ends it in a random part.
-    pub(super) fn is_named_by_its_stack(&self, schema: &Schema) -> bool {
-        let Some((logical_id, properties)) = &self.declared else { return false };
-        let names_it =
-            |key: &String| key.ends_with("Name") || schema.parts().contains(&key.as_str());
-        let Some((stem, random)) = self.id.rsplit_once(['-', '_']) else { return false };
-        let start: String = logical_id.to_lowercase().chars().take(MIN_GENERATED).collect();
-        !properties.keys().any(names_it)
-            && stem.to_lowercase().contains(&start)
-            && random.len() >= MIN_GENERATED
-    }
-}
-
-/// Some types take their name within a property, as in `Template.TemplateName`, and return it as a
-/// read-only id.
-pub(super) fn is_a_nested_name(identifier: &str, properties: &Value) -> bool {
-    let outer = properties.as_object().into_iter().flatten();
-    let mut inner = outer.filter_map(|(_, it)| it.as_object()).flatten();
-    inner.any(|(key, it)| key.ends_with("Name") && identifier.split('|').any(|part| it == part))
-}
 
 impl Region<'_> {
     /// Lists the identifiers to try. Each holds the id, so that none is another resource's.
@@ -100,29 +61,5 @@ impl Region<'_> {
         let ours =
             addresses.iter().filter(|it| it.public_ip == either || it.allocation_id == either);
         Ok(ours.map(|it| format!("{}|{}", it.public_ip, it.allocation_id)).collect())
-    }
-
-    /// Says whether the service made up a part of the identifier. Being read-only is not enough: an
-    /// ARN can follow from a name, and a setting can go by its account.
-    pub(super) fn is_generated(
-        &self,
-        schema: &Schema,
-        identifier: &str,
-        properties: &Value,
-    ) -> bool {
-        let chosen = properties
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !schema.is_read_only(name));
-        let chosen = chosen.filter_map(|(_, value)| value.as_str()).filter(|it| it.len() > 2);
-        let chosen = Vec::from_iter(chosen.chain([&*self.caller.account, &*self.name]));
-        schema.parts().into_iter().zip(identifier.split('|')).any(|(part, value)| {
-            schema.is_read_only(part)
-                && part.ends_with("Id")
-                && value.len() >= MIN_GENERATED
-                && value.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
-                && chosen.iter().all(|it| !value.contains(it))
-        })
     }
 }

@@ -10,7 +10,6 @@ use serde::de::IgnoredAny;
 use tokio::sync::OnceCell;
 
 use crate::aws::fault::garbled;
-use crate::aws::many::is_lasting;
 use crate::aws::{OrFault, Region};
 use crate::cloud::Fault;
 
@@ -34,8 +33,11 @@ impl Schema {
         self.primary_identifier.iter().map(|path| path.trim_start_matches("/properties/")).collect()
     }
 
-    pub fn is_read_only(&self, property: &str) -> bool {
-        self.read_only_properties.contains(&format!("/properties/{property}"))
+    pub fn read_only(&self) -> Vec<&str> {
+        self.read_only_properties
+            .iter()
+            .map(|path| path.trim_start_matches("/properties/"))
+            .collect()
     }
 }
 
@@ -48,7 +50,7 @@ impl Region<'_> {
         };
         let described = cell.get_or_try_init(|| async {
             match self.describe_type(kind).await {
-                Err(fault) if !is_lasting(&fault) => Err(fault),
+                Err(fault) if !fault.is_lasting() => Err(fault),
                 lasting => Ok(lasting),
             }
         });

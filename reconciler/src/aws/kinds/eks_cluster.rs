@@ -5,7 +5,7 @@ use aws_sdk_eks::Client;
 use aws_sdk_eks::operation::RequestId;
 use aws_sdk_eks::types::{Cluster, ClusterStatus};
 use quittance_ledger::fact::Text;
-use quittance_planner::kinds::eks_cluster::KIND;
+use quittance_planner::world::eks::KIND;
 
 use super::ec2::Ec2;
 use crate::aws::reader::{Found, Listed, Reader, pairs};

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use aws_sdk_lambda::Client;
 use aws_sdk_lambda::operation::RequestId;
-use quittance_planner::kinds::lambda_function::KIND;
+use quittance_planner::kinds::logs::FUNCTION as KIND;
 
 use crate::aws::reader::{Found, Listed, Reader, pairs};
 use crate::aws::{Arn, OrFault, Region};

@@ -5,8 +5,8 @@ use aws_sdk_cloudwatchlogs::Client;
 use aws_sdk_cloudwatchlogs::operation::RequestId;
 use aws_sdk_cloudwatchlogs::types::LogGroup;
 use quittance_ledger::Time;
-use quittance_planner::kinds::log_group::KIND;
-use quittance_planner::kinds::log_writer::group_of;
+use quittance_planner::kinds::logs::LOG_GROUP as KIND;
+use quittance_planner::kinds::logs::group_of;
 
 use crate::aws::reader::{Found, Listed, Reader, pairs};
 use crate::aws::{Arn, OrFault, Region, gather};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::{Address, kind};
-use quittance_planner::kinds::lambda_function;
+use quittance_planner::kinds::logs;
 use quittance_planner::world::object::NAMESPACE;
 use quittance_planner::world::volumes;
 
@@ -175,7 +175,7 @@ impl World {
             long_ago
                 && it.is_held()
                 && self.at(&it.address).is_none_or(|it| !it.spared)
-                && ![CUSTOM, lambda_function::KIND].contains(&&*it.address.kind)
+                && ![CUSTOM, logs::FUNCTION].contains(&&*it.address.kind)
         });
         let members = Vec::from_iter(members);
         let Some(member) = self.rng.choice(members) else { return };

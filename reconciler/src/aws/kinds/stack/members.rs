@@ -6,17 +6,16 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use quittance_ledger::fact::{Millis, Policy};
 use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::kinds::log_writer;
+use quittance_planner::kinds::logs;
 use quittance_planner::world::stack::{IMPORTS, SSM_PATHS};
 
 use super::roster::{Entry, Whereabouts};
 use super::{NO_SUCH_STACK, status};
-use crate::aws::cloud_control::Clues;
 use crate::aws::kinds::ssm_parameter::parameters_under;
-use crate::aws::many::is_lasting;
 use crate::aws::{OrFault, Region, gather};
 use crate::cloud::{Fault, Relation, Relative, Sighting, Target, fact};
 use crate::runfile::Declarations;
+use quittance_planner::evidence::cloud_control::Clues;
 
 /// A stack's members are read with the help of these.
 struct Context<'a> {
@@ -119,7 +118,7 @@ impl Region<'_> {
             (context, entry);
         let sighting = match read {
             Ok(sighting) => sighting,
-            Err(fault) if is_lasting(&fault) => self.unidentified(
+            Err(fault) if fault.is_lasting() => self.unidentified(
                 stack,
                 entry,
                 &format!("it cannot be read ({})", fault.in_brief()),
@@ -138,7 +137,7 @@ impl Region<'_> {
         };
         let reader = self.aws.registry.reader(kind);
         let has_log_groups = reader.is_some_and(|it| !it.log_groups(physical_id).is_empty())
-            || log_writer::group_of(kind, physical_id).is_some();
+            || logs::group_of(kind, physical_id).is_some();
         let facts = [
             Some(fact::STACK.is(*stack)),
             Some(fact::LOGICAL_ID.is(logical_id)),

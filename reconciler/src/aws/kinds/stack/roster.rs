@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use aws_sdk_cloudformation::types::{Stack, StackEvent, StackResourceSummary};
 use quittance_ledger::Time;
-use quittance_planner::kinds::eks_cluster;
+use quittance_planner::world::eks;
 
 use super::events::is_about_the_stack;
 use super::{event_status, status};
@@ -51,7 +51,7 @@ impl Entry {
         let [kind, logical_id, physical_id] = ids.map(|id| id.filter(|id| !id.is_empty()));
         // A handler that has failed gives a marker with colons in place of a name.
         let is_cluster = EKS_BY_PROXY.contains(&kind?) && !physical_id?.contains(':');
-        let kind = if is_cluster { eks_cluster::KIND } else { kind? };
+        let kind = if is_cluster { eks::KIND } else { kind? };
         let (kind, logical_id, physical_id) =
             (kind.into(), logical_id?.into(), physical_id?.into());
         let (is_current, is_imported) = (true, false);

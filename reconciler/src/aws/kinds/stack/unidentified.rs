@@ -7,44 +7,12 @@ use quittance_replay::is_custom_resource;
 
 use super::event_status;
 use super::roster::{Entry, was_never_made};
-use crate::aws::cloud_control::{Clues, lingers};
-use crate::aws::many::is_lasting;
-use crate::aws::reader::Reader;
 use crate::aws::{Region, time};
-use crate::cloud::{Absence, Fault, Phase, Presence, Sighting, Target, fact};
+use crate::cloud::{Cause, Fault, Phase, Presence, Sighting, Target, fact};
+use quittance_planner::evidence::cloud_control::Clues;
+use quittance_planner::evidence::unidentified::{Reading, StackReport};
 
 pub const NO_READER: &str = "no reader covers its type";
-
-/// The member's stack says this of it.
-#[derive(Clone, Copy)]
-enum Word<'a> {
-    Deleted(&'a StackEvent),
-    NotDeleted,
-    /// CloudFormation forgets a stack 90 days after its deletion.
-    Forgotten,
-}
-
-impl Word<'_> {
-    /// Takes the stack's word, since nothing better can be had.
-    fn on_trust(self, target: &Target) -> Result<Presence, Fault> {
-        match self {
-            Self::Deleted(_) => Ok(self.absence(Proof::StackEvent)),
-            Self::NotDeleted => Ok(Presence::read(Some(there(target)))),
-            Self::Forgotten => {
-                Err(Fault::invalid("CloudFormation no longer has its stack's events"))
-            }
-        }
-    }
-
-    fn absence(self, proof: Proof) -> Presence {
-        let ended = if let Self::Deleted(event) = self { time(event.timestamp()) } else { None };
-        Presence::Absent(Absence { ended, ..Absence::by(proof) })
-    }
-}
-
-fn there(target: &Target) -> Sighting {
-    Sighting::new(target.address.clone(), target.id(), target.created)
-}
 
 impl Region<'_> {
     pub fn member_address(&self, Entry { kind, physical_id, .. }: &Entry) -> Address {
@@ -87,76 +55,45 @@ impl Region<'_> {
     }
 
     /// Reads members of one stack, which share its events.
-    pub async fn unidentified_presence(
+    pub async fn read_unidentified(
         &self,
-        targets: &[Target],
-    ) -> Result<Vec<Result<Presence, Fault>>, Fault> {
-        let events = match fact::STACK.of(&targets[0]) {
+        members: &[Target],
+    ) -> Result<Vec<(StackReport, Reading)>, Fault> {
+        let events = match fact::STACK.of(&members[0]) {
             Some(stack) => self.events(stack, |_| false).await?,
             None => Some(Vec::new()),
         };
         let events = events.as_deref();
-        let reads = self.each(targets, |target| async move {
-            let word = events.map_or(Word::Forgotten, |events| {
-                self.deletion_of(events, target).map_or(Word::NotDeleted, Word::Deleted)
-            });
-            match self.aws.registry.reader(&target.address.kind) {
-                _ if is_masked(&target.address.name) => word.on_trust(target),
-                Some(reader) => self.presence_by_name(reader, target, word).await,
-                None => self.presence_by_cloud_control(target, word).await,
-            }
+        let reads = self.each(members, |member| async move {
+            let report = match events.map(|events| self.deletion_of(events, member)) {
+                Some(Some(event)) => StackReport::Deleted(time(event.timestamp())),
+                Some(None) => StackReport::NotDeleted,
+                None => StackReport::Forgotten,
+            };
+            (report, self.ask_its_service(member, report).await)
         });
         Ok(reads.await)
     }
 
-    async fn presence_by_name(
-        &self,
-        reader: &dyn Reader,
-        target: &Target,
-        word: Word<'_>,
-    ) -> Result<Presence, Fault> {
-        match reader.get(self, &target.address.name).await {
-            Ok(None) => Ok(Presence::read(None)),
-            // CloudFormation reports a key as deleted as soon as its deletion is scheduled.
-            Ok(Some(it)) if it.phase == Phase::DeletionScheduled => {
-                Ok(Presence::read(Some(Sighting { identity: target.id().into(), ..it })))
+    async fn ask_its_service(&self, member: &Target, report: StackReport) -> Reading {
+        let Address { kind, name, .. } = &member.address;
+        let found = match self.aws.registry.reader(kind) {
+            _ if is_masked(name) => return Reading::NotAsked,
+            Some(reader) => {
+                return Reading::ByName(reader.get(self, name).await.map(|it| it.map(Box::new)));
             }
-            Err(fault) if !is_lasting(&fault) => Err(fault),
-            Ok(Some(_)) | Err(_) => word.on_trust(target),
-        }
-    }
-
-    async fn presence_by_cloud_control(
-        &self,
-        target: &Target,
-        word: Word<'_>,
-    ) -> Result<Presence, Fault> {
-        let (kind, deleted) = (&target.address.kind, matches!(word, Word::Deleted(_)));
-        let found = match fact::RESOLVED.of(target) {
-            Some(_) => match self.read_resolved(target).await {
-                Ok(Some(found)) => found,
-                Ok(None) => return Ok(word.absence(Proof::Read)),
-                Err(fault) if !is_lasting(&fault) => return Err(fault),
-                Err(_) if deleted => return word.on_trust(target),
-                Err(fault) => return Err(fault),
-            },
-            None if deleted || is_custom_resource(kind) => return word.on_trust(target),
+            None if fact::RESOLVED.of(member).is_some() => self.read_resolved(member).await,
+            None if matches!(report, StackReport::Deleted(_)) || is_custom_resource(kind) => {
+                return Reading::NotAsked;
+            }
             // It still lives, so it may yet be found.
-            None => match self.resolve(kind, &Clues::only(&target.address.name)).await {
-                Ok(Some(found)) => found,
-                Ok(None) | Err(_) => return word.on_trust(target),
-            },
+            None => self.resolve(kind, &Clues::only(name)).await,
         };
-        let same = found.is_same_as(target);
-        if deleted && (same != Some(true) || lingers(kind)) {
-            return word.on_trust(target);
-        }
-        let (phase, note) = self.deletion_progress(target).await?;
-        let sighting =
-            Sighting { phase, note, identity_in_doubt: same == Some(false), ..there(target) };
-        Ok(Presence::read(Some(
-            found.add_to(sighting).with(deleted.then(|| fact::REPORTED_DELETED.set())),
-        )))
+        let deletion = match found {
+            Ok(Some(_)) => self.deletion_progress(member).await,
+            _ => Ok((Phase::Ready, Cause::default())),
+        };
+        Reading::ByCloudControl { found, deletion }
     }
 
     /// Says whether the stack that made `target` reports having deleted it.

@@ -1,12 +1,10 @@
-//! Types without a reader whose service makes log groups for them, which no stack owns.
+//! Log groups, and the types whose services make log groups that no stack owns.
 
-use quittance_ledger::Tie;
-
-use crate::context::{Kind, Meaning};
-use crate::world::{Relation, Relative};
+pub const LOG_GROUP: &str = "AWS::Logs::LogGroup";
+pub const FUNCTION: &str = "AWS::Lambda::Function";
 
 /// `{}` stands for the physical id. A name that ends in a slash stands for all that start with it.
-pub(crate) const GROUPS: [(&str, &str); 8] = [
+pub(super) const GROUPS: [(&str, &str); 8] = [
     ("AWS::ApiGateway::RestApi", "API-Gateway-Execution-Logs_{}/"),
     ("AWS::AppSync::GraphQLApi", "/aws/appsync/apis/{}"),
     ("AWS::CodeBuild::Project", "/aws/codebuild/{}"),
@@ -21,20 +19,4 @@ pub(crate) const GROUPS: [(&str, &str); 8] = [
 pub fn group_of(kind: &str, physical_id: &str) -> Option<String> {
     let (_, pattern) = GROUPS.iter().find(|(it, _)| *it == kind)?;
     Some(pattern.replace("{}", physical_id.rsplit('/').next()?))
-}
-
-pub(crate) struct LogWriter;
-
-impl Kind for LogWriter {
-    fn meaning(&self, relative: &Relative) -> Meaning {
-        match relative.relation {
-            Relation::NamedAfter => Meaning::Own(Tie::Named),
-            other => Meaning::by_default(other),
-        }
-    }
-
-    /// Without a reader, a successor that has taken over the name can go unseen.
-    fn namesakes_need_purge(&self) -> bool {
-        true
-    }
 }
