@@ -1,37 +1,44 @@
 //! What to do next with a run that has stopped.
 
-use quittance_ledger::{Address, Answer, Operation, Outcome, Place, RunState, fact, kind, stored};
+use quittance_ledger::{Address, Answer, Operation, Place, fact, kind, stored};
 
 use crate::pending::PendingChange;
-use crate::{Resource, State};
+use crate::{Resource, RunStanding, State};
 
 /// Names the command that moves the run on. One that has made no progress twice gets a way out.
 pub(crate) fn next(
     state: &State,
-    run_state: RunState,
+    standing: RunStanding,
     awaiting_approval: &[PendingChange],
 ) -> Option<String> {
+    use RunStanding::*;
     let run = &state.opening.run;
-    match (run_state, awaiting_approval.first()) {
-        (RunState::Running | RunState::Closed, _) => None,
-        (RunState::Unresolved, _) => Some(when_unresolved(state)),
-        _ if !state.waived_places.is_empty() => Some(format!("quittance teardown {run}")),
-        (RunState::Waiting, Some(first)) => Some(first.advice(run, awaiting_approval)),
-        (RunState::Interrupted, _) if state.stalls > 1 => Some(format!(
+    Some(match (standing, awaiting_approval.first(), &state.environment) {
+        (Running | Closed(_), ..) => return None,
+        (Unresolved(_), ..) => when_unresolved(state),
+        _ if !state.waived_places.is_empty() => format!("quittance teardown {run}"),
+        (AwaitingApproval, Some(first), _) => first.advice(run, awaiting_approval),
+        (Interrupted | Stalled(_) | HalfTornDown, ..) if state.stalls > 1 => format!(
             "mend the cause and run `quittance resume {run}`, or give up with `quittance teardown {run}`"
-        )),
-        (RunState::Waiting | RunState::Interrupted, _) => Some(format!("quittance resume {run}")),
-        (RunState::Held, _) => Some(when_held(state)),
-    }
+        ),
+        (AwaitingApproval | Approved | Interrupted | Stalled(_) | HalfTornDown, ..) => {
+            format!("quittance resume {run}")
+        }
+        (StuckPruning, _, Some(name)) => format!(
+            "mend the cause and run `quittance resume {run}`, or accept what stays with `quittance waive {run} NAME --reason TEXT`, or give up with `quittance down {name}`"
+        ),
+        (Held(_), _, Some(name)) => format!("quittance down {name}"),
+        (Held(_) | StuckPruning, _, None) => format!("quittance teardown {run}"),
+    })
 }
 
-pub(crate) fn hints(state: &State, run_state: RunState) -> Vec<String> {
-    let has_failed = run_state == RunState::Held && state.outcome() != Some(Outcome::Passed);
+pub(crate) fn hints(state: &State, standing: RunStanding) -> Vec<String> {
+    let has_failed = matches!(standing, RunStanding::Held(_)) && !standing.has_passed();
     let revisable = state.environment.as_ref().filter(|_| has_failed);
     let revise = revisable.map(|name| {
         format!("to keep the environment, mend the cause and run `quittance up {name}` again")
     });
-    let waits = run_state == RunState::Waiting && !PendingChange::all(state).is_empty();
+    let waits = standing == RunStanding::AwaitingApproval;
     let sign = (!state.run_keys.is_empty() && !waits).then(|| {
         "the run is signed, and stays so only if each command gets its `--key` or QUITTANCE_KEY"
             .into()
@@ -57,17 +64,6 @@ pub fn pattern_of(address: &Address) -> String {
 /// Quotes `text` where a shell needs it. Only a NUL cannot be quoted, and no name has one.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).unwrap_or_default().into()
-}
-
-fn when_held(state: &State) -> String {
-    let run = &state.opening.run;
-    match &state.environment {
-        Some(name) if state.is_pruning() => format!(
-            "mend the cause and run `quittance resume {run}`, or accept what stays with `quittance waive {run} NAME --reason TEXT`, or give up with `quittance down {name}`"
-        ),
-        Some(name) => format!("quittance down {name}"),
-        None => format!("quittance teardown {run}"),
-    }
 }
 
 /// Advises how to close an unresolved run. A failed scan is not a resource that could be waived, so

@@ -46,8 +46,8 @@ pub use replay::{Run, replay};
 pub use report::{Format, report};
 pub use state::{
     Act, Approval, AttemptRecord, Claim, Discard, Extension, Finish, Gap, Gate, Impossible,
-    Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, SignOff, Stamp,
-    Standing, State, Step, Teardown, Waiver, Writer, checkout_of, commit_of,
+    Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, RunStanding, SignOff,
+    Stamp, Standing, State, Step, Teardown, Waiver, Writer, checkout_of, commit_of,
 };
 pub use status::{Outputs, ResourceStatus, Status};
 pub use text::{json as write_json, printable, table};

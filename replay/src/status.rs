@@ -10,7 +10,7 @@ use crate::coverage::{limits_of_the_verdict, taken_on_trust, untracked};
 use crate::narrate::scan_line;
 use crate::pending::PendingChange;
 use crate::text::{json, or_empty, printable, table};
-use crate::{Cleanup, History, Resource, Standing, State, advice};
+use crate::{Cleanup, History, Resource, RunStanding, Standing, State, advice};
 
 /// This holds steps' outputs, each under its step's id.
 pub type Outputs = BTreeMap<String, Evidence>;
@@ -28,6 +28,8 @@ pub struct Status {
     pub run: String,
     /// The state says whether the run is live, paused or over.
     pub state: RunState,
+    #[serde(skip)]
+    pub standing: RunStanding,
     /// This is `None` while steps may still run.
     pub outcome: Option<Outcome>,
     /// This is `None` unless the run last stopped with a verdict.
@@ -133,10 +135,12 @@ impl Status {
             Some(format!("step {} failed: {}", step.spec.id, finish.reason))
         });
         let awaiting_approval = PendingChange::all(state);
-        let next = advice::next(state, run_state, &awaiting_approval);
+        let standing = state.standing_in(run_state);
+        let next = advice::next(state, standing, &awaiting_approval);
         Self {
             run: run.clone(),
             state: run_state,
+            standing,
             outcome: state.outcome(),
             verdict: state.verdict,
             head: state.head,
@@ -155,7 +159,7 @@ impl Status {
             awaiting_approval,
             outputs: outputs(state),
             history: History::of(state),
-            hints: next.as_ref().map(|_| advice::hints(state, run_state)).unwrap_or_default(),
+            hints: next.as_ref().map(|_| advice::hints(state, standing)).unwrap_or_default(),
             next,
         }
     }

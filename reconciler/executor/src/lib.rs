@@ -3,7 +3,7 @@
 //! It knows the world only as a [`cloud::Cloud`], so the simulation runs it with no SDK or server.
 
 pub mod cloud;
-mod consult;
+mod dry_run;
 mod error;
 mod masking;
 mod recorder;
@@ -31,7 +31,7 @@ use tokio::time::Instant;
 use crate::cloud::{
     Class, Cloud, Fault, Intent, ReadPresence, Receipt, Refusal, Request, ToolRequest, fact,
 };
-pub use consult::consult;
+pub use dry_run::foresee;
 pub use error::Error;
 pub use masking::Masking;
 use recorder::Durable;
@@ -44,20 +44,19 @@ const ROOM_FOR_TOOLS: usize = 16;
 /// Orders rest on observations, so those that are still unsent after this are planned again.
 const PLAN_LIFETIME: Duration = Duration::from_secs(2);
 
-/// Drives a run towards `goal`, records the stop, and returns what it observed on the way.
+/// Drives a run towards `goal`, and records the stop.
 /// `signal` carries the first signal's number.
 pub async fn drive(
     recorder: &mut Recorder,
     cloud: Arc<dyn Cloud>,
     goal: Goal,
     signal: watch::Receiver<Option<i32>>,
-) -> Result<Observations, Error> {
+) -> Result<(), Error> {
     let (observations, busy, tasks) = Default::default();
     let kinds = quittance_planner::kinds::built_in();
     let mut executor = Executor { recorder, cloud, kinds, goal, signal, observations, busy, tasks };
     let stop = executor.run().await?;
-    executor.recorder.stop(stop.state, stop.with_verdict)?;
-    Ok(executor.observations)
+    executor.recorder.stop(stop.state, stop.with_verdict)
 }
 
 struct Executor<'a> {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Entry, Event, Head, RunState, SigningKey, Statement, Time};
+use quittance_ledger::{Actor, Entry, Event, Head, RunState, SigningKey, Statement, Time, fact};
+use quittance_planner::context::lacks_a_secret;
+use quittance_planner::kinds;
 use quittance_replay::State;
 use tokio::time::Instant;
 
@@ -128,6 +130,16 @@ impl Recorder {
         (self.nonces)()
     }
 
+    /// Makes `actor` the run's writer.
+    pub fn attach(&mut self, mut actor: Actor) -> Result<(), Error> {
+        let state = self.state();
+        if !state.opening.secrets.is_empty() {
+            let lacks = lacks_a_secret(state, &kinds::built_in());
+            actor.details.extend([fact::LACKS_A_SECRET.is(lacks)]);
+        }
+        state.arrival(actor).into_iter().try_for_each(|event| self.append(event))
+    }
+
     /// Checks, masks and appends `event`. It is durable after the next [`flush`](Self::flush).
     pub fn append(&mut self, event: Event) -> Result<(), Error> {
         let at = self.now();
@@ -140,10 +152,9 @@ impl Recorder {
         }
 
         // An impossible event must never reach the chain, so the fold sees it before it has a hash.
-        let provisional = Head { seq: self.recorded.head.seq + 1, ..self.recorded.head };
         let folds = self.unmasked.as_mut().zip(true_event).into_iter();
         for (state, event) in folds.chain([(&mut self.recorded, entry.event.clone())]) {
-            let checked = state.apply(provisional, Entry { at, event });
+            let checked = state.suppose(event, at);
             checked.map_err(|it| Error::Internal(format!("{it}: {:?}", entry.event)))?;
         }
         let head = self.log.append(&entry)?;

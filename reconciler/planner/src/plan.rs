@@ -1,26 +1,29 @@
 //! From a writer's goal to the rules that pursue it.
 
-use quittance_ledger::{Outcome, Purpose, RunState, StepId};
+use quittance_ledger::{Outcome, Purpose};
 use quittance_replay::{State, Step};
 
 use crate::context::{
     Goal, Halt, Plan, Planner, Progress, Situation, Stop, all, at_rest, stays_up,
 };
 use crate::steps::{attempts, external};
+use crate::teardown;
 use crate::teardown::order::take_down_steps;
 use crate::teardown::removal::remove;
-use crate::teardown::start;
 use crate::world::processes;
 use crate::{proof, pruning, tracking};
+use quittance_replay::RunStanding;
 
 /// Decides what resuming the run means now. A kept or closed run is left alone, except that a
 /// closed proof of an account is repeated, and so is a pruning that was stuck.
 pub fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     let opening = &state.opening;
-    match state.run_state(false) {
-        RunState::Closed if opening.policy.account_wide => Some((Purpose::Prove, Goal::Prove)),
-        RunState::Held if state.is_pruning() => Some((Purpose::Run, Goal::Run)),
-        RunState::Held | RunState::Closed => None,
+    match state.standing() {
+        RunStanding::Closed(_) if opening.policy.account_wide => {
+            Some((Purpose::Prove, Goal::Prove))
+        }
+        RunStanding::StuckPruning => Some((Purpose::Run, Goal::Run)),
+        RunStanding::Held(_) | RunStanding::Closed(_) => None,
         // The steps cannot go on, and only a person ends a run that is meant to stay up.
         _ if !state.waived_places.is_empty() && stays_up(state) && !state.is_torn_down() => None,
         _ if !state.waived_places.is_empty() => Some((Purpose::Teardown, Goal::Teardown)),
@@ -55,27 +58,20 @@ fn pursue(p: &mut Planner) -> Progress<Stop> {
         Goal::Claim(step) => external::start(p, state.step(step)),
         Goal::Finish(step, outcome) => external::finish(p, state.step(step), outcome),
         _ if state.is_torn_down() => proof::conclude(p),
-        Goal::Teardown => start(p, None),
-        Goal::TeardownStep(step) => start_at_step(p, step),
+        Goal::Teardown => teardown::start(p, None),
+        Goal::TeardownStep(step) => {
+            teardown::start_at_step(p, step).and_then(|()| continue_partial(p))
+        }
         _ if state.teardown.is_some() => continue_partial(p),
         // A signal does not stop a pruning, any more than a teardown.
         _ if state.environment.is_some() && state.outcome() == Some(Outcome::Passed) => {
             attempts::run_steps(p)
         }
         goal if goal == Goal::Abort || state.steps.iter().any(given_up) => {
-            start(p, stays_up(state).then(Vec::new))
+            teardown::start(p, stays_up(state).then(Vec::new))
         }
         _ => attempts::run_steps(p),
     }
-}
-
-fn start_at_step(p: &mut Planner, id: StepId) -> Progress<Stop> {
-    let state = p.state;
-    let affected = state.steps.iter().filter(|step| step.id == id || state.depends_on(step.id, id));
-    if affected.clone().all(|step| step.dismantled) {
-        return continue_partial(p);
-    }
-    start(p, Some(affected.map(|step| step.id).collect()))
 }
 
 fn continue_partial(p: &mut Planner) -> Progress<Stop> {

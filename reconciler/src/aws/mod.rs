@@ -218,14 +218,7 @@ impl Region<'_> {
         let target = &targets[0];
         let read = async {
             match fact::UNIDENTIFIED.of(target) {
-                Some(_) => {
-                    let read = targets.iter().zip(self.read_unidentified(targets).await?);
-                    Ok(read
-                        .map(|(member, (report, reading))| {
-                            unidentified::presence(member, report, reading)
-                        })
-                        .collect())
-                }
+                Some(_) => self.read_unidentified(targets, unidentified::presence).await,
                 None => Ok(vec![self.presence_of(target).await]),
             }
         };

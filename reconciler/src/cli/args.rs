@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use quittance_replay::{ReadCommand, ReadOptions};
 
-use crate::{RunOptions, Signer};
+use crate::session::{RunOptions, Signer};
 
 pub const DEFAULT_FILE: &str = "quittance.yaml";
 const EXIT_CODES: &str = "\

@@ -1,25 +1,20 @@
 //! The exit code that each ending of a run gives.
 
 use quittance_ledger::{Outcome, RunState, Verdict};
-use quittance_replay::Status;
+use quittance_replay::{RunStanding, Status};
 
 pub const INTERRUPTED: u8 = 130;
 
 /// Returns the exit code of `run` and `resume`.
 pub fn exit_code(status: &Status) -> u8 {
-    match (status.state, status.outcome) {
-        (RunState::Waiting, _) => 6,
-        (RunState::Held, _)
-            if status.history.revisions.last().is_some_and(|it| it.pruned == Some(false)) =>
-        {
-            3
-        }
-        (RunState::Held, Some(Outcome::Failed)) => 1,
-        (RunState::Held, Some(Outcome::Aborted)) => INTERRUPTED,
-        (RunState::Held, _) => 0,
-        _ if status.verdict.is_some_and(|verdict| verdict != Verdict::Clean) => 3,
-        (RunState::Closed, Some(Outcome::Passed)) => 0,
-        (RunState::Closed, Some(Outcome::Failed)) => 1,
+    match status.standing {
+        RunStanding::AwaitingApproval | RunStanding::Approved => 6,
+        RunStanding::StuckPruning
+        | RunStanding::Unresolved(Some(_))
+        | RunStanding::Stalled(Verdict::Residue | Verdict::Unproven) => 3,
+        RunStanding::Held(None | Some(Outcome::Passed))
+        | RunStanding::Closed(Some(Outcome::Passed)) => 0,
+        RunStanding::Held(Some(Outcome::Failed)) | RunStanding::Closed(Some(Outcome::Failed)) => 1,
         _ => INTERRUPTED,
     }
 }

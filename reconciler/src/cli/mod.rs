@@ -24,7 +24,8 @@ use self::connected::Connected;
 use self::exit_code::{INTERRUPTED, exit_code, partial_code, verdict_code};
 use self::output::Output;
 use self::progress::Progress;
-use crate::{Error, Quittance, Remedies, RunOptions};
+use crate::Error;
+use crate::session::{Quittance, Remedies, RunOptions};
 
 /// After a second signal, the process waits only this long for its last line to be read.
 const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
@@ -92,7 +93,7 @@ async fn execute(
             &quittance.preview_up(&name, &Source::new(Some(file), None, vars).options()).await?,
         ),
         Command::Teardown { run, step, dry_run: true, .. } => {
-            out.preview(&quittance.dry_run(&run, step.as_deref()).await?)
+            out.preview(&quittance.preview_teardown(&run, step.as_deref()).await?)
         }
         Command::Reap { yes: false } => {
             out.outcomes(quittance.due().await?, "no run is due", |_| 0)

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::progress::Progress;
-use crate::session::Preview;
-use crate::{Error, Outcomes};
+use crate::Error;
+use crate::session::{Outcomes, Preview};
 
 pub struct Output {
     as_json: bool,

@@ -4,7 +4,8 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 
 use quittance_replay::Status;
 
-use crate::{Error, Quittance};
+use crate::Error;
+use crate::session::Quittance;
 
 /// Returns the digests of the work that the person has seen and agreed to.
 pub(super) async fn ask(

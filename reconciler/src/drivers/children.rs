@@ -14,7 +14,7 @@ fn child(id: &str, uid: &str) -> Sighting {
 
 impl Drivers {
     pub(super) async fn child_runs(&self) -> Result<Inventory, Fault> {
-        let store = self.quittance.store().await?;
+        let store = self.host.runs.store().await?;
         let mut sightings = Vec::new();
         let mut children = store.children(&self.opening.run).await?;
         for salvaged in &self.salvaged {
@@ -23,7 +23,7 @@ impl Drivers {
         for (id, registered) in children {
             // One child that is damaged must not hide the others.
             let closed = match store.load(&id).await {
-                Ok(run) => run.state.run_state(false) == RunState::Closed,
+                Ok(run) => run.state.is_closed(),
                 Err(_) => store.is_salvaged(&id).await?,
             };
             let claim = registered.parent.map(|parent| parent.claim).unwrap_or_default();
@@ -37,7 +37,7 @@ impl Drivers {
     }
 
     pub(super) async fn child_presence(&self, target: &Target) -> Result<Presence, Fault> {
-        let (store, run) = (self.quittance.store().await?, &target.address.name);
+        let (store, run) = (self.host.runs.store().await?, &target.address.name);
         let state = match store.load(run).await {
             // The salvage run that took it over is also a child, and is accounted for separately.
             Err(_) if store.is_salvaged(run).await? => {
@@ -46,7 +46,7 @@ impl Drivers {
             }
             loaded => loaded?.state,
         };
-        if state.run_state(false) != RunState::Closed {
+        if !state.is_closed() {
             return Ok(Presence::read(Some(child(&state.opening.run, &state.opening.uid))));
         }
         let head = format!("{} {}", state.head.seq, state.head.hash);
@@ -64,7 +64,7 @@ impl Drivers {
     /// Says whether the child run has nothing that holds data, or could have made a holder unseen.
     pub(super) async fn child_is_empty(&self, run: &str) -> Result<bool, Fault> {
         let (state, kinds) = (
-            self.quittance.store().await?.load(run).await?.state,
+            self.host.runs.store().await?.load(run).await?.state,
             quittance_planner::kinds::built_in(),
         );
         let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
@@ -74,7 +74,7 @@ impl Drivers {
     }
 
     pub(super) async fn tear_down_child(&self, target: &Target) -> Result<Receipt, Fault> {
-        let status = self.quittance.for_child().teardown(&target.address.name).await?;
+        let status = self.host.runs.tear_down(&target.address.name).await?;
         let verdict = status.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
         if status.state != RunState::Closed {
             return Err(Fault::invalid(format!(

@@ -53,7 +53,7 @@ impl Drivers {
         let cannot = |error: io::Error| {
             Fault::invalid(format!("cannot run {}: {error}", work.argv[0])).with_source(error)
         };
-        let (scratch, logs) = (scratch_folder(target.id()), self.quittance.ledger.join("logs"));
+        let (scratch, logs) = (scratch_folder(target.id()), self.host.ledger.join("logs"));
         let mut private = DirBuilder::new();
         private
             .mode(0o700)
@@ -80,7 +80,7 @@ impl Drivers {
         let (mut child, printed) =
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
-        let mut log = Log::new(&work.step, &self.secrets, &*self.quittance.observer, log);
+        let mut log = Log::new(&work.step, &self.secrets, &*self.host.observer, log);
         let ((ended, Closed { facts, unsaved, hint }), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
@@ -155,7 +155,7 @@ impl Drivers {
         let mut environment = evidence([
             ("QUITTANCE_RUN", self.opening.run.clone()),
             ("QUITTANCE_OUTPUT", absolute(&scratch.join("output"))),
-            ("QUITTANCE_LEDGER", absolute(&self.quittance.ledger)),
+            ("QUITTANCE_LEDGER", absolute(&self.host.ledger)),
         ]);
         if !marks.claim.is_empty() {
             environment.extend(evidence([
@@ -168,21 +168,17 @@ impl Drivers {
         environment.extend(evidence(
             region.flat_map(|region| [("AWS_REGION", region), ("AWS_DEFAULT_REGION", region)]),
         ));
-        if let Home::Table(arn) = self.quittance.store().await?.home() {
+        if let Home::Table(arn) = self.host.runs.store().await?.home() {
             environment.insert("QUITTANCE_TABLE".into(), arn);
         }
-        if let Some((key, child_key)) = self
-            .quittance
-            .key
-            .as_ref()
-            .zip(self.child_key.as_ref())
-            .filter(|_| !marks.claim.is_empty())
+        if let Some((key, child_key)) =
+            self.host.key.as_ref().zip(self.child_key.as_ref()).filter(|_| !marks.claim.is_empty())
         {
             let parent = Parent { run: self.opening.run.clone(), claim: marks.claim.clone() };
             let cannot =
                 |error| Fault::caused_by(Class::Invalid, "there is no key for child runs", error);
             let granted = child_key
-                .grant(key, self.quittance.delegation.as_ref(), &parent)
+                .grant(key, self.host.delegation.as_ref(), &parent)
                 .map_err(|it| cannot(it.to_string()))?;
             let file = scratch.join("child-key");
             fs::write(&file, granted.to_text()).map_err(|it| cannot(it.to_string()))?;

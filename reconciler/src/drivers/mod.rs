@@ -10,6 +10,7 @@ mod queries;
 mod readback;
 mod run_names;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -25,14 +26,37 @@ use crate::kube::{Cluster, Clusters};
 use crate::process::{self, CHILD_KEY};
 use crate::runfile::{Blueprint, Reference, interpolate};
 use crate::secrets::Secrets;
-use crate::{Quittance, credentials};
+use crate::store::Store;
+use crate::{Error, Observer, credentials};
+use quittance_ledger::SigningKey;
+use quittance_replay::Status;
 
 /// A server's message can be of any length, and an event cannot.
 const MAX_MESSAGE_CHARS: usize = 4000;
 
+/// What the drivers need of the program that runs them.
+pub(crate) struct Host {
+    pub ledger: PathBuf,
+    pub runs: Box<dyn Runs>,
+    pub observer: Arc<dyn Observer>,
+    pub pod_logs: Option<PathBuf>,
+    pub key: Option<SigningKey>,
+    pub key_path: Option<PathBuf>,
+    /// How the key came from a parent run, if it did.
+    pub delegation: Option<Delegation>,
+}
+
+/// The ledger's other runs, among which are this run's children.
+#[async_trait]
+pub(crate) trait Runs: Send + Sync {
+    async fn store(&self) -> Result<&Store, Error>;
+
+    async fn tear_down(&self, run: &str) -> Result<Status, Error>;
+}
+
 /// These are the drivers for every place in one run's scope.
 pub(crate) struct Drivers {
-    pub quittance: Quittance,
+    pub host: Host,
     pub opening: Opening,
     pub aws: Option<Arc<Aws>>,
     pub clusters: Arc<Clusters>,
@@ -57,7 +81,7 @@ pub(crate) struct Drivers {
 
 impl Drivers {
     pub async fn new(
-        quittance: &Quittance,
+        host: Host,
         opening: &Opening,
         blueprint: Option<Blueprint>,
         secrets: Arc<Secrets>,
@@ -69,9 +93,8 @@ impl Drivers {
         };
         let (reports, changes) = mpsc::unbounded_channel();
         let clusters = Clusters::new(opening, aws.clone(), reports).into();
-        let child_key = quittance.key.as_ref().map(|_| Delegation::draw());
-        let own_key =
-            quittance.key_path.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+        let child_key = host.key.as_ref().map(|_| Delegation::draw());
+        let own_key = host.key_path.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
         let keys =
             [("QUITTANCE_KEY", own_key), (CHILD_KEY, child_key.as_ref().map(Delegation::to_text))];
         for (name, text) in keys {
@@ -79,9 +102,9 @@ impl Drivers {
         }
         credentials::learn_inherited(&secrets, |_| true);
         let (to_the_loop, tool_requests) = mpsc::unbounded_channel();
-        let (quittance, opening) = (quittance.clone(), opening.clone());
+        let opening = opening.clone();
         Self {
-            quittance,
+            host,
             opening,
             aws,
             clusters,

@@ -31,7 +31,7 @@ impl Drivers {
         let (mut work, touched) = blueprint.work(attempt, self.opening.scope.aws.as_ref())?;
         self.require_the_pinned_clusters(attempt)?;
         for note in blueprint.notes(blueprint.position(&attempt.id)?, &touched, false) {
-            self.quittance.observer.note(&note);
+            self.host.observer.note(&note);
         }
         match &mut work {
             Work::Kubernetes(KubernetesWork { objects, .. }) => {

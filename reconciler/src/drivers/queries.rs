@@ -14,7 +14,7 @@ use quittance_planner::kinds::service::{Caller, ListCallers};
 use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::steps::check::{Assessment, ReadBack};
 use quittance_planner::steps::drift::ListAutoscalers;
-use quittance_planner::steps::kubernetes::{TryChange, Way};
+use quittance_planner::steps::object_update::{TryChange, Way};
 use quittance_planner::steps::shared_objects::Compare;
 use quittance_planner::world::stack::FindRootCause;
 use quittance_planner::world::volumes::ListMounts;
@@ -95,7 +95,7 @@ impl Answers<ReadAddress> for Drivers {
     }
 
     async fn answer_batch(&self, batch: Vec<ReadAddress>) -> Vec<Result<Presence, Fault>> {
-        let targets = batch.into_iter().map(|query| ReadPresence(Target::at(query.0)));
+        let targets = batch.into_iter().map(|query| ReadPresence(query.0));
         Answers::<ReadPresence>::answer_batch(self, targets.collect()).await
     }
 }
@@ -180,7 +180,7 @@ impl Answers<Diagnose> for Drivers {
     async fn answer(&self, Diagnose(targets): Diagnose) -> Result<Cause, Fault> {
         let each = targets.iter().map(|target| async move {
             let Place::Cluster(name) = &target.address.place else { return None };
-            let logs = self.quittance.pod_logs.as_deref().map(|folder| (folder, &*self.secrets));
+            let logs = self.host.pod_logs.as_deref().map(|folder| (folder, &*self.secrets));
             let diagnosis = self.cluster(name).ok()?.diagnose(target, logs).await;
             diagnosis
                 .unwrap_or_else(|fault| Some(format!("{} cannot be read: {fault}", target.address)))

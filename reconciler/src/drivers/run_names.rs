@@ -10,7 +10,7 @@ impl Drivers {
         if sightings.iter().all(|it| it.marks.run.is_empty()) {
             return;
         }
-        let Ok(ids) = async { self.quittance.store().await?.ids_by_mark().await }.await else {
+        let Ok(ids) = async { self.host.runs.store().await?.ids_by_mark().await }.await else {
             return;
         };
         for sighting in sightings {

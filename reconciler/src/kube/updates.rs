@@ -4,7 +4,7 @@ use kube::core::params::{ListParams, Patch, PatchParams, PostParams};
 use quittance_ledger::Address;
 use quittance_planner::kinds::{job, service};
 use quittance_planner::steps::drift::AUTOSCALER;
-use quittance_planner::steps::kubernetes::{TryChange, Way};
+use quittance_planner::steps::object_update::{TryChange, Way};
 use quittance_planner::steps::slots;
 use quittance_planner::world::object::Role;
 use quittance_planner::world::volumes;

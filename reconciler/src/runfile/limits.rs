@@ -89,10 +89,10 @@ pub fn check_opening(opening: &Opening) -> Result<(), String> {
 
 /// Fails if a claim of `work`, or its result, would be too large to record.
 pub fn check_work(work: &Work) -> Result<(), String> {
-    let claims = work.rules().claims().into_iter().map(|(address, facts)| {
+    let claims = work.claims().into_iter().map(|(address, facts)| {
         address.kind.len() + address.name.len() + facts.values().map(String::len).sum::<usize>()
     });
-    let program = work.rules().program();
+    let program = work.program();
     let program = program.map(|it| it.produces.iter().chain(&it.argv[..1]).map(String::len).sum());
     let largest = claims.chain(program).max();
     match largest.filter(|bytes| *bytes > MAX_RECORDED_BYTES) {

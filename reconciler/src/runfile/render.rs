@@ -15,9 +15,7 @@ use super::limits::Size;
 use super::schema::{Text, Texts};
 use super::secrets::undeclared_advice;
 use crate::cloud::Marks;
-
-/// Stands for an output in a trial. It is valid in any name.
-pub const UNKNOWN: &str = "not-known-yet";
+pub use crate::cloud::UNKNOWN;
 
 /// Says what a value is used for.
 /// A name ends up in the ledger or a listing, so it may not hold a secret.

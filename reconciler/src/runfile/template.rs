@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use quittance_ledger::fact::Policy;
-use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::world::Declared;
+use quittance_ledger::{Evidence, evidence};
+use quittance_planner::world::{Declared, DeclaredMember};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -33,28 +33,23 @@ impl Declarations {
 
     /// Returns what a step can know of the template before CloudFormation has seen it.
     pub fn summary(&self) -> Declared {
-        let policy = |(id, kind): (&str, &str)| Some((id.into(), self.deletion_policy(id, kind)?));
+        let member = |(id, kind): (&str, &str)| {
+            let deletion_policy = self.deletion_policy(id, kind)?;
+            Some((id.into(), DeclaredMember { kind: kind.into(), deletion_policy }))
+        };
         let resources = self.resources.iter().flatten();
         let outputs = self.outputs.as_object().into_iter().flatten();
         Declared {
             is_read: self.resources.is_some(),
-            members: self.members().filter_map(policy).collect(),
+            members: self.members().filter_map(member).collect(),
             // What has no type is a loop or an include.
-            has_more: self.transform.is_some()
-                || resources
-                    .map(|(_, it)| it["Type"].as_str())
-                    .any(|it| it.is_none_or(|it| it == kind::STACK)),
+            has_macro: self.transform.is_some() || { resources }
+                .any(|(_, it)| !it["Type"].is_string()),
             exports: outputs
                 .filter(|(_, it)| it["Export"].is_object())
                 .map(|(name, _)| name.clone())
                 .collect(),
         }
-    }
-
-    /// Says whether the template has no such member, and no macro that could add one.
-    pub fn certainly_lacks(&self, logical_id: &str) -> bool {
-        self.transform.is_none()
-            && self.resources.as_ref().is_some_and(|it| !it.contains_key(logical_id))
     }
 
     /// Returns the member's stated policy, or else its type's default. Returns `None` for a member

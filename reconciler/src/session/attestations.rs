@@ -4,6 +4,7 @@ use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, S
 use quittance_replay::{Resource, State, Status};
 
 use super::Quittance;
+use super::attaching::Journal;
 use super::writer::{secrets_of, status, unmasked};
 use crate::Error;
 use crate::executor::Masking;
@@ -82,7 +83,8 @@ impl Quittance {
             let resting = state.run_state(false);
             let actor = self.actor(purpose, Evidence::new(), None);
             let masking = Masking::new(&state.opening, secrets_of(&state.opening));
-            let mut recorder = self.attach(lock, state, actor, masking).await?;
+            let mut recorder =
+                self.attach(lock, Journal::Existing(state.into()), actor, masking).await?;
             words.into_iter().try_for_each(|event| recorder.append(event))?;
             let resting =
                 if resting == RunState::Unresolved { RunState::Interrupted } else { resting };

@@ -6,7 +6,7 @@ use quittance_replay::{SoundPart, State, Step};
 
 use crate::Error;
 use crate::cloud::fact;
-use crate::executor::Recorder;
+use quittance_ledger::Time;
 
 const BEYOND_THE_DAMAGE: &str =
     "only an event beyond the damage names it; delete it yourself, or `waive` it";
@@ -14,27 +14,39 @@ const BEYOND_THE_DAMAGE: &str =
 /// A lead is the address, identity and facts of something that the run may have left.
 type Lead = (Address, String, Evidence);
 
+/// The first events of a salvage, and the state that they lead to.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub state: State,
+    pub events: Vec<Event>,
+}
+
+impl Draft {
+    pub fn fold(&mut self, event: Event, at: Time) -> Result<(), Error> {
+        self.state.suppose(event, at).map_err(|it| Error::Internal(it.to_string()))
+    }
+
+    pub fn append(&mut self, event: Event) -> Result<(), Error> {
+        self.events.push(event.clone());
+        self.fold(event, Time::now())
+    }
+}
+
 /// Records what the events beyond the damage name and no scan would find, so that the run reads it.
-pub(super) fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<(), Error> {
+pub(super) fn carry_leads(draft: &mut Draft, sound: &SoundPart) -> Result<(), Error> {
     for Entry { event, .. } in &sound.later {
         if let Event::ClusterPinned { cluster, .. } = event
-            && recorder
-                .recorded()
-                .opening
-                .scope
-                .clusters
-                .get(cluster)
-                .is_some_and(|it| it.pin.is_none())
+            && draft.state.opening.scope.clusters.get(cluster).is_some_and(|it| it.pin.is_none())
         {
-            recorder.append(event.clone())?;
+            draft.append(event.clone())?;
         }
     }
     let leads = sound.later.iter().filter_map(|entry| lead(&entry.event, &sound.state));
-    let state = recorder.recorded();
+    let state = &draft.state;
     let lost = unrecorded_submissions(state, &sound.later).chain(lost_ssm_paths(&sound.later));
     let lost: Vec<_> = lost.filter_map(|(name, why)| lost_claim(state, name, why)).collect();
     for (address, identity, mut facts) in leads.chain(lost) {
-        let state = recorder.recorded();
+        let state = &draft.state;
         let claimed = state.at(&address).any(|it| it.claim.is_some());
         if state.places().contains(&address.place)
             && !claimed
@@ -42,7 +54,7 @@ pub(super) fn carry_leads(recorder: &mut Recorder, sound: &SoundPart) -> Result<
         {
             facts.entry(fact::WHY.0.into()).or_insert(BEYOND_THE_DAMAGE.into());
             let origin = Origin::Sighted { step: None };
-            recorder.append(Event::Found { origin, address, identity, created: None, facts })?;
+            draft.append(Event::Found { origin, address, identity, created: None, facts })?;
         }
     }
     Ok(())

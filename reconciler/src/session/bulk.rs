@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use quittance_ledger::{Purpose, RunState, Time};
 use quittance_planner::Goal;
-use quittance_replay::{State, Status};
+use quittance_replay::{RunStanding, State, Status};
 
 use super::Quittance;
 use super::writer::status;
@@ -37,10 +37,11 @@ impl Quittance {
     /// A child is left to its parent.
     pub async fn resume_all(&self) -> Result<Outcomes, Error> {
         let resumable = |state: &State| {
-            let unapproved = state.run_state(false) == RunState::Waiting && state.awaits_anyone();
-            state.run_state(false) != RunState::Held
-                && state.opening.parent.is_none()
-                && !unapproved
+            let rests = matches!(
+                state.standing(),
+                RunStanding::Held(_) | RunStanding::StuckPruning | RunStanding::AwaitingApproval
+            );
+            !rests && state.opening.parent.is_none()
         };
         Ok(self
             .each(self.abandoned(resumable).await?, async |run| self.resume(run, None).await)
@@ -56,9 +57,8 @@ impl Quittance {
                     Err(_) if store.is_salvaged(&run).await? => return Ok(None),
                     loaded => loaded?.state,
                 };
-                let abandoned = state.run_state(false) != RunState::Closed
-                    && wanted(&state)
-                    && !store.is_live(&run).await?;
+                let abandoned =
+                    !state.is_closed() && wanted(&state) && !store.is_live(&run).await?;
                 Ok(abandoned.then(|| status(&state)))
             };
             found.extend(read.await.transpose().map(|result| (run, result)));

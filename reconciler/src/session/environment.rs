@@ -28,7 +28,7 @@ pub(super) struct Lookup {
 
 impl Lookup {
     pub fn open(&self) -> Option<&State> {
-        self.latest.as_ref().filter(|state| state.run_state(false) != RunState::Closed)
+        self.latest.as_ref().filter(|state| !state.is_closed())
     }
 }
 
@@ -59,7 +59,7 @@ impl Quittance {
             };
             lock.release().await;
             let state = result?;
-            if state.run_state(false) != RunState::Closed || self.was_interrupted() {
+            if !state.is_closed() || self.was_interrupted() {
                 return Ok(status(&state));
             }
         }
@@ -72,7 +72,7 @@ impl Quittance {
         };
         // For a closed run, this registers a stop that a crash has left unregistered.
         let status = self.teardown(&latest.opening.run).await?;
-        Ok((latest.run_state(false) != RunState::Closed).then_some(status))
+        Ok((!latest.is_closed()).then_some(status))
     }
 
     /// Fails if `up` has never opened a run of this name here. A job that has the wrong ledger, or a
@@ -117,7 +117,7 @@ impl Quittance {
     /// A job that gave a run's id for a name would otherwise pass, and leave the run up.
     async fn refuse_an_open_runs_id(&self, id: &str) -> Result<(), Error> {
         let run = self.store().await?.find(id).await?.map(|run| run.state);
-        let open = run.filter(|it| it.run_state(false) != RunState::Closed);
+        let open = run.filter(|it| !it.is_closed());
         open.and_then(|it| it.environment).map_or(Ok(()), |name| {
             Err(Error::Input(format!(
                 "{id} is the id of a run, and `down` takes the name that `up` was given; use `quittance down {name}`"
@@ -133,7 +133,7 @@ impl Quittance {
         (blueprint, opening): (Blueprint, Opening),
     ) -> Result<State, Error> {
         let run = &state.opening.run;
-        if state.run_state(false) == RunState::Closed {
+        if state.is_closed() {
             return Ok(state);
         }
         if state.is_torn_down() {

@@ -8,7 +8,7 @@ use quittance_planner::{Goal, resumption};
 use quittance_replay::{State, Status, Step};
 
 use super::Quittance;
-use super::writer::{after, status};
+use super::writer::{after_any, status};
 use crate::Error;
 use crate::runfile::Blueprint;
 use crate::store::RunLock;
@@ -49,7 +49,7 @@ impl Quittance {
         let first = Vec::from_iter(
             prunes_again.then(|| Event::PruningStarted { revision: state.revision() }),
         );
-        let aim = resumption(&*after(&state, Purpose::Run, &first)?);
+        let aim = resumption(&*after_any(&state, Purpose::Run, &first)?);
         match aim {
             Some(aim) => self.pursue(lock, state, file, aim, first).await,
             None if is_discarding

@@ -5,9 +5,9 @@ use quittance_planner::keeping::keep::{declared_members, names_a_record};
 use quittance_planner::world::Work;
 use quittance_replay::State;
 
-use super::preview::order;
 use crate::Error;
 use crate::runfile::{Blueprint, suggest};
+use quittance_planner::preview::in_order;
 
 /// Fails unless each entry of each `keep` means a member that its stack leaves behind. `works` are
 /// the steps' trials, and `revised` is the environment that they would revise.
@@ -17,18 +17,20 @@ pub(super) fn require_keepable(
     revised: Option<&State>,
 ) -> Result<(), Error> {
     let steps = &blueprint.steps;
-    let in_order =
-        Vec::from_iter(order(steps).into_iter().flat_map(|step| works[step].rules().stacks()));
+    let stacks =
+        Vec::from_iter(in_order(steps.iter()).into_iter().flat_map(|step| works[step].stacks()));
     for (step, work) in steps.iter().zip(works) {
-        let own = work.rules().stacks();
+        let own = work.stacks();
         // Another step may deploy the same stack, and the last template decides.
-        let versions = in_order.iter().filter(|it| own.iter().any(|own| own.address == it.address));
+        let versions = stacks.iter().filter(|it| own.iter().any(|own| own.address == it.address));
         let could_hide = own.is_empty()
-            || versions.clone().any(|it| it.declared.has_more || !it.declared.is_read);
+            || versions.clone().any(|it| it.declared.has_more() || !it.declared.is_read);
         for entry in &step.keep {
             let policies = Vec::from_iter(own.iter().filter_map(|stack| {
                 let same = versions.clone().filter(|it| it.address == stack.address);
-                same.flat_map(|it| declared_members(entry, it)).last().map(|(_, policy)| *policy)
+                same.flat_map(|it| declared_members(entry, it))
+                    .last()
+                    .map(|(_, member)| member.deletion_policy)
             }));
             let why = if policies.contains(&Policy::Delete) {
                 "which its stack would delete; give it `DeletionPolicy: Retain` and `UpdateReplacePolicy: Retain` in the template".into()

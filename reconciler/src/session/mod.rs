@@ -2,14 +2,15 @@
 
 mod actor;
 mod approval;
+mod attaching;
 mod attestations;
 mod beyond_damage;
 mod bulk;
 mod checkout;
 mod discards;
+mod dry_runs;
 mod engine;
 mod environment;
-mod forecast;
 mod held;
 mod keep;
 mod opening;
@@ -17,24 +18,23 @@ mod preflight;
 mod preview;
 mod reload;
 mod revision;
-mod revision_preview;
 mod salvage;
 mod secrets;
 mod sign_off;
 mod stuck_stacks;
 mod tampering;
-mod teardown_preview;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use quittance_ledger::{Delegation, Evidence, Purpose, RunState, SigningKey};
+use quittance_ledger::{Delegation, Evidence, Purpose, SigningKey};
 use quittance_planner::Goal;
 use quittance_replay::{Archive, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 
 use crate::Error;
+use crate::drivers::{Host, Runs};
 use crate::executor::Observer;
 use crate::process::CHILD_KEY;
 use crate::store::Store;
@@ -173,11 +173,9 @@ impl Quittance {
         }
     }
 
-    /// Returns a copy for tearing down a child. It has its own signal, and no observer, since a
-    /// child's progress would read as the parent's own. A discard is for one run alone.
-    pub(crate) fn for_child(&self) -> Self {
-        let (observer, signal) = (Arc::new(()), watch::Sender::new(None));
-        Self { observer, signal, discards: Vec::new(), ..self.clone() }
+    fn host(&self) -> Host {
+        let Self { ledger, observer, pod_logs, key, key_path, delegation, .. } = self.clone();
+        Host { ledger, runs: Box::new(self.clone()), observer, pod_logs, key, key_path, delegation }
     }
 
     /// Runs preflight, the baseline, the steps, teardown and proof. Given the id of an interrupted
@@ -200,7 +198,7 @@ impl Quittance {
 
     /// Gives up the remaining steps, deletes, and proves.
     pub async fn teardown(&self, run: &str) -> Result<Status, Error> {
-        let closed = |state: &State| state.run_state(false) == RunState::Closed;
+        let closed = |state: &State| state.is_closed();
         self.continue_run(run, None, |state| {
             Ok((!closed(state)).then_some((Purpose::Teardown, Goal::Teardown)))
         })
@@ -218,6 +216,20 @@ impl Quittance {
     /// Reads everything again, deletes nothing, and records the new verdict.
     pub async fn prove(&self, run: &str) -> Result<Status, Error> {
         self.continue_run(run, None, |_| Ok(Some((Purpose::Prove, Goal::Prove)))).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Runs for Quittance {
+    async fn store(&self) -> Result<&Store, Error> {
+        self.store().await
+    }
+
+    /// A child has its own signal, and no observer, since its progress would read as the parent's
+    /// own. A discard is for one run alone.
+    async fn tear_down(&self, run: &str) -> Result<Status, Error> {
+        let (observer, signal) = (Arc::new(()), watch::Sender::new(None));
+        Self { observer, signal, discards: Vec::new(), ..self.clone() }.teardown(run).await
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{
-    Chain, Event, Header, Opening, Parent, Purpose, Rules, RunState, Series, is_run_id, random_id,
-};
+use quittance_ledger::{Event, Opening, Parent, Purpose, Rules, is_run_id, random_id};
 use quittance_planner::{Goal, resumption};
 use quittance_replay::{State, Status};
 
+use super::attaching::Journal;
 use super::preflight::{Preflight, preflight};
 use super::reload::same_inputs;
 use super::writer::{secrets_of, status, unmasked};
@@ -141,7 +140,7 @@ impl Quittance {
                 wanted.run
             )));
         }
-        if options.keep && state.run_state(false) == RunState::Closed {
+        if options.keep && state.is_closed() {
             self.observer.note(&format!(
                 "NOTHING WAS DEPLOYED: run {} is closed, and an id is never used again; use another id, or `quittance up NAME`",
                 wanted.run
@@ -164,29 +163,18 @@ impl Quittance {
         let mut opening = Opening { home: self.store().await?.home(), ..drivers.opening.clone() };
         opening.policy.expires = blueprint.and_then(Blueprint::expiry);
         let goal = if opening.policy.engine_driven { Goal::Hold } else { Goal::Run };
-        let log =
-            lock.log(Chain::start(&Header { series: Series::Run, uid: opening.uid.clone() }))?;
-        let mut recorder = self
-            .recorder(State::default(), log)
-            .with_masking(Masking::new(&opening, drivers.secrets.clone()));
+        let name = environment.map(|name| Event::EnvironmentOpened { name: name.into() });
+        let discards = Some(self.discards.clone()).filter(|it| !it.is_empty());
+        let settings = (name.into_iter())
+            .chain(blueprint.into_iter().flat_map(Blueprint::settings))
+            .chain(baseline)
+            .chain(discards.map(|patterns| Event::Discarded { patterns }));
+        let (uid, masking) = (opening.uid.clone(), Masking::new(&opening, drivers.secrets.clone()));
+        let events = [vec![Event::Opened(opening.into())], settings.collect()];
         let actor = self.actor(Purpose::Run, identities, blueprint);
-        // These go into one commit, so that no run exists without its baseline and its signature.
-        [
-            Event::Opened(opening.into()),
-            Event::Attached(actor.into()),
-            Event::RulesAdopted(Rules::CURRENT),
-        ]
-        .into_iter()
-        .chain(environment.map(|name| Event::EnvironmentOpened { name: name.into() }))
-        .chain(blueprint.into_iter().flat_map(Blueprint::settings))
-        .chain(baseline)
-        .chain(
-            (!self.discards.is_empty())
-                .then(|| Event::Discarded { patterns: self.discards.clone() }),
-        )
-        .try_for_each(|event| recorder.append(event))?;
-        recorder.flush().await?;
-        self.register_opening(&recorder.recorded().opening).await?;
+        let mut recorder = self
+            .attach(lock, Journal::New { uid, copies: Vec::new(), events }, actor, masking)
+            .await?;
         drive(&mut recorder, Arc::new(drivers), goal, self.signal.subscribe()).await?;
         self.conclude(recorder).await
     }

@@ -40,9 +40,13 @@ pub(super) async fn preflight(
     with_baseline: bool,
 ) -> Result<Preflight, Error> {
     let secrets = blueprint.secrets();
-    let mut drivers =
-        Drivers::new(quittance, &Opening { uid: random_id(), ..opening }, Some(blueprint), secrets)
-            .await;
+    let mut drivers = Drivers::new(
+        quittance.host(),
+        &Opening { uid: random_id(), ..opening },
+        Some(blueprint),
+        secrets,
+    )
+    .await;
     pin(&mut drivers).await?;
     let (identities, _) = identify(&drivers, &[]).await;
     let (works, notes) = try_steps(&mut drivers, None).await?;
@@ -190,7 +194,7 @@ pub(super) async fn try_steps(
         );
         // Only programs up to the first command are checked, since a command may install one.
         let first_command = !steps[..index].iter().any(|it| it.kind == StepKind::Command);
-        if let Some(command) = work.rules().program()
+        if let Some(command) = work.program()
             && first_command
             && !crate::process::can_start(command)
         {
@@ -256,7 +260,7 @@ async fn scan(drivers: &Drivers, works: &[Work]) -> Result<Vec<Event>, Error> {
     let scans = regions.chain(clusters).map(|(place, declared, exclusive)| async move {
         let claimed = works
             .iter()
-            .flat_map(|work| work.rules().claims())
+            .flat_map(|work| work.claims())
             .map(|(address, _)| address)
             .filter(|it| it.place == place && !it.name.contains(UNKNOWN));
         let mut kinds: BTreeSet<_> =

@@ -13,7 +13,7 @@ use super::Quittance;
 use super::held::renewed_expiry;
 use super::preflight::{pin, refusal, try_steps};
 use super::secrets::relearn_secrets;
-use super::writer::{after, refuse_changed_secret, refuse_elsewhere, unmasked};
+use super::writer::{after, after_any, refuse_changed_secret, refuse_elsewhere, unmasked};
 use crate::Error;
 use crate::drivers::Drivers;
 use crate::runfile::{Blueprint, IMPLICIT_CLUSTER, can_be_recorded};
@@ -71,15 +71,16 @@ impl Quittance {
         }
 
         // The new files are pinned afresh, to see where they would lead by themselves.
-        let mut afresh = Drivers::new(self, &files, Some(blueprint), secrets.clone()).await;
+        let mut afresh = Drivers::new(self.host(), &files, Some(blueprint), secrets.clone()).await;
         pin(&mut afresh).await?;
         let joined = Vec::from_iter(join_implicit_cluster(state, &afresh).await?);
-        let state = &*after(state, Purpose::Run, &joined)?;
+        let state = &*after_any(state, Purpose::Run, &joined)?;
         require_same_scope(state, &afresh)?;
         let (uid, home, scope) = (&state.opening.uid, &state.opening.home, &state.opening.scope);
         let opening =
             Opening { uid: uid.clone(), home: home.clone(), scope: scope.clone(), ..files };
-        let mut drivers = Drivers::new(self, &opening, afresh.blueprint.take(), secrets).await;
+        let mut drivers =
+            Drivers::new(self.host(), &opening, afresh.blueprint.take(), secrets).await;
         let (_, notes) = try_steps(&mut drivers, Some(state)).await?;
 
         let running = state.steps.iter().filter(|step| step.is_running());
@@ -96,7 +97,7 @@ impl Quittance {
             let why = "the variables, paths, steps and `shared` patterns are too large to record together";
             return Err(refusal(&drivers, "steps", why));
         }
-        let state = after(state, Purpose::Run, &events)?.into_owned();
+        let state = after(state, Purpose::Run, &events)?;
         events.splice(0..0, joined);
         drivers.opening = state.opening.clone();
         relearn_secrets(&drivers, &state).await;

@@ -4,20 +4,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Chain, Entry, Event, Evidence, Header, Opening, Purpose, Salvage, Series, Time, digest,
-    salvage_id,
+    Entry, Event, Evidence, Opening, Purpose, Salvage, Time, digest, salvage_id,
 };
 use quittance_planner::Goal;
 use quittance_replay::{SoundPart, State, Status};
 
-use super::beyond_damage::carry_leads;
+use super::attaching::Journal;
+use super::beyond_damage::{Draft, carry_leads};
 use super::opening::{Mode, load_steps};
 use super::preflight::{confirm_scope, preflight};
-use super::writer::{adopt_rules, refuse_approvers_key, secrets_of, status};
+use super::writer::{secrets_of, status};
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::executor::{Masking, Recorder, drive};
+use crate::executor::{Masking, drive};
 use crate::store::{RebuiltRegister, RunLock, require_run_id};
+use quittance_ledger::Actor;
 
 impl Quittance {
     /// Opens a run that takes over what the sound part of a damaged journal binds, and tears it
@@ -75,30 +76,23 @@ impl Quittance {
         let sound = SoundPart::of(Path::new(run), &bytes, registered.as_ref())?;
         let copies = self.copy(run, &damage, &sound, scope).await?;
 
-        // The new run keeps the unique id, which is the value of the marks.
-        let header = Header { series: Series::Run, uid: sound.uid.clone().unwrap_or_default() };
-        let (log, mut state) = (lock.log(Chain::start(&header))?, State::default());
-        for entry in copies {
-            let head = log.append(&entry)?;
-            state
-                .apply(head, entry)
-                .map_err(|impossible| Error::Internal(impossible.to_string()))?;
-        }
-        let drivers = self.drivers(&state, None, false).await?;
-        let actor = self.actor(Purpose::Teardown, confirm_scope(&drivers, &state).await?.0, None);
-        refuse_approvers_key(&state, &actor)?;
-
-        // All this is one commit, so that the copy never exists without the record of the loss.
-        let mut recorder = self.recorder(state, log);
-        self.carry_waivers(&mut recorder, &sound.later)?;
-        recorder.append(Event::Attached(actor.into()))?;
-        adopt_rules(&mut recorder)?;
+        let mut draft = Draft::default();
+        copies.iter().try_for_each(|entry| draft.fold(entry.event.clone(), entry.at))?;
+        let drivers = self.drivers(&draft.state, None, false).await?;
+        let actor =
+            self.actor(Purpose::Teardown, confirm_scope(&drivers, &draft.state).await?.0, None);
+        self.carry_waivers(&mut draft, &sound.later)?;
+        let waivers = std::mem::take(&mut draft.events);
+        let arrival = draft.state.arrival(Actor { key: None, ..actor.clone() });
+        arrival.into_iter().try_for_each(|event| draft.fold(event, Time::now()))?;
         let lost = &bytes[sound.end..];
-        recorder.append(Event::TailSetAside { bytes: lost.len() as u64, digest: digest(lost) })?;
-        carry_leads(&mut recorder, &sound)?;
-        recorder.flush().await?;
-        self.register_opening(&recorder.recorded().opening).await?;
-
+        draft.append(Event::TailSetAside { bytes: lost.len() as u64, digest: digest(lost) })?;
+        carry_leads(&mut draft, &sound)?;
+        // The new run keeps the unique id, which is the value of the marks.
+        let uid = sound.uid.clone().unwrap_or_default();
+        let journal = Journal::New { uid, copies, events: [waivers, draft.events] };
+        // What comes from the damaged journal is masked already.
+        let recorder = self.attach(lock, journal, actor, Masking::default()).await?;
         let mut recorder =
             recorder.with_masking(Masking::new(&drivers.opening, drivers.secrets.clone()));
         drive(&mut recorder, Arc::new(drivers), Goal::Teardown, self.signal.subscribe()).await?;
@@ -161,10 +155,10 @@ impl Quittance {
     }
 
     /// Copies the waivers from beyond the damage, so that what a person spared stays spared.
-    fn carry_waivers(&self, recorder: &mut Recorder, later: &[Entry]) -> Result<(), Error> {
+    fn carry_waivers(&self, draft: &mut Draft, later: &[Entry]) -> Result<(), Error> {
         let mut attached = false;
         for Entry { event, .. } in later {
-            let state = recorder.recorded();
+            let state = &draft.state;
             let applies = match event {
                 Event::Waived { resource, .. } => state
                     .resources
@@ -174,12 +168,12 @@ impl Quittance {
                 _ => false,
             };
             if applies && !std::mem::replace(&mut attached, true) {
-                recorder.append(Event::Attached(
+                draft.append(Event::Attached(
                     self.actor(Purpose::Waive, Evidence::new(), None).into(),
                 ))?;
             }
             if applies {
-                recorder.append(event.clone())?;
+                draft.append(event.clone())?;
             }
         }
         Ok(())

@@ -5,24 +5,24 @@ use std::path::Path;
 use std::sync::Arc;
 
 use quittance_ledger::{
-    Actor, Entry, Event, Head, Opening, Place, PublicKey, Purpose, Registration, Rules, RunState,
-    StepKind, Time, digest, kind, random_id,
+    Actor, Event, Opening, Place, Purpose, Registration, RunState, StepKind, Time, kind,
 };
 use quittance_planner::Goal;
 use quittance_planner::kinds::queue_api;
 use quittance_planner::proof::unfinished_scan;
 use quittance_planner::world::Attempt;
 use quittance_planner::world::masks::masked_secret;
-use quittance_replay::{Impossible, State, Status, Step, Writer, shell_word};
+use quittance_replay::{Impossible, State, Status, Step, shell_word};
 
 use super::Quittance;
+use super::attaching::Journal;
 use super::preflight::{confirm_scope, require_same_context};
 use super::reload::{reload, reload_cleanups};
 use super::secrets::{has_secret_manifests, relearn_secrets};
 use super::tampering::{require_as_in_file, require_signatures};
 use crate::Error;
 use crate::drivers::Drivers;
-use crate::executor::{Log, Masking, Recorder, drive};
+use crate::executor::{Masking, Recorder, drive};
 use crate::process::host_name;
 use crate::secrets::Secrets;
 use crate::store::RunLock;
@@ -73,7 +73,7 @@ impl Quittance {
         (purpose, goal): (Purpose, Goal),
         first: Vec<Event>,
     ) -> Result<State, Error> {
-        let next = after(&state, purpose, &first)?;
+        let next = after_any(&state, purpose, &first)?;
         let unfinished = next.outcome().is_none() || next.awaits_pruning();
         let has_steps = goal == Goal::Run && next.teardown.is_none() && unfinished;
         let drivers = self.drivers(&next, file, has_steps).await?;
@@ -101,7 +101,8 @@ impl Quittance {
         let actor =
             self.actor(purpose, identities, drivers.blueprint.as_ref().filter(|_| has_steps));
         let masking = Masking::new(&state.opening, drivers.secrets.clone());
-        let mut recorder = self.attach(lock, state, actor, masking).await?;
+        let mut recorder =
+            self.attach(lock, Journal::Existing(state.into()), actor, masking).await?;
         first.into_iter().chain(discard).try_for_each(|event| recorder.append(event))?;
         // A teardown does what it can. Steps do not go on in a scope that cannot be checked.
         match unreachable.into_iter().next().filter(|_| has_steps) {
@@ -110,9 +111,7 @@ impl Quittance {
                     .append(Event::Scanned(unfinished_scan(place, fault.to_string()).into()))?;
                 recorder.stop(RunState::Interrupted, true)?;
             }
-            None => {
-                _ = drive(&mut recorder, Arc::new(drivers), goal, self.signal.subscribe()).await?
-            }
+            None => drive(&mut recorder, Arc::new(drivers), goal, self.signal.subscribe()).await?,
         }
         self.conclude(recorder).await
     }
@@ -153,73 +152,13 @@ impl Quittance {
                 blueprint.check_produced(&touched, &Attempt::latest(state, step).pins)?;
             }
         }
-        let mut drivers = Drivers::new(self, opening, blueprint, secrets).await;
+        let mut drivers = Drivers::new(self.host(), opening, blueprint, secrets).await;
         drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
         drivers.cleanups =
             unloaded.as_ref().and_then(|_| reload_cleanups(state, file, drivers.secrets.clone()));
         drivers.unloaded = unloaded.unwrap_or(drivers.unloaded);
         relearn_secrets(&drivers, state).await;
         Ok(drivers)
-    }
-
-    pub(super) fn recorder(&self, state: State, log: Arc<dyn Log>) -> Recorder {
-        Recorder::new(state, log, self.observer.clone(), Time::now(), Box::new(random_id))
-            .with_key(self.key.clone())
-    }
-
-    pub(super) async fn attach(
-        &self,
-        lock: &mut RunLock,
-        state: State,
-        actor: Actor,
-        masking: Masking,
-    ) -> Result<Recorder, Error> {
-        refuse_approvers_key(&state, &actor)?;
-        self.warn_of_gaps(&state, &actor);
-        let stand_in = state.writers.iter().all(|it| it.copied).then(Writer::stand_in);
-        let store = self.store().await?;
-        // In a table, a salvage's copy can take several items, and its writer may
-        // have died between them.
-        let half_copied = state.salvaged.first().is_some_and(|it| state.head.seq <= it.last_copy());
-        let torn =
-            lock.set_aside_torn_tail(store.folder())?.or(half_copied.then(|| (0, digest([]))));
-        let chain = lock
-            .run
-            .take()
-            .map(|run| run.chain)
-            .ok_or_else(|| Error::Internal("there is no run to attach to".into()))?;
-        let mut recorder = self.recorder(state, lock.log(chain)?).with_masking(masking);
-        let mut writers = stand_in.into_iter().chain([actor]);
-        writers.try_for_each(|actor| recorder.append(Event::Attached(actor.into())))?;
-        adopt_rules(&mut recorder)?;
-        torn.into_iter().try_for_each(|(bytes, digest)| {
-            recorder.append(Event::TailSetAside { bytes, digest })
-        })?;
-        lock.taken_from
-            .take()
-            .into_iter()
-            .try_for_each(|from| recorder.append(Event::TakenOver { from }))?;
-        // From here on, a writer that was only paused cannot append.
-        recorder.flush().await?;
-        // A damaged register is reported at the stop, once the work is done.
-        if !lock.registered && store.require_sound_register().is_ok() {
-            self.register_opening(&recorder.recorded().opening).await?;
-        }
-        Ok(recorder)
-    }
-
-    pub(super) async fn register_opening(
-        &self,
-        Opening { run, uid, parent, .. }: &Opening,
-    ) -> Result<(), Error> {
-        self.store()
-            .await?
-            .register(Registration::Opened {
-                run: run.clone(),
-                uid: uid.clone(),
-                parent: parent.clone(),
-            })
-            .await
     }
 
     /// Makes the stop that was just recorded durable, and registers the head.
@@ -252,39 +191,28 @@ impl Quittance {
 }
 
 /// Returns the state as it will be once a writer has attached and recorded `events`.
-pub(super) fn after<'a>(
+pub(super) fn after(state: &State, purpose: Purpose, events: &[Event]) -> Result<State, Error> {
+    let actor = Actor { purpose, host: host_name(), key: None, details: Default::default() };
+    let (mut next, now) = (state.clone(), Time::now().max(state.last_event));
+    for event in state.arrival(actor).into_iter().chain(events.iter().cloned()) {
+        next.suppose(event, now).map_err(|Impossible(rule)| {
+            Error::Input(format!("run {} cannot go on: {rule}", state.opening.run))
+        })?;
+    }
+    Ok(next)
+}
+
+/// Does as [`after`], but with no `events` no writer attaches.
+pub(super) fn after_any<'a>(
     state: &'a State,
     purpose: Purpose,
     events: &[Event],
 ) -> Result<Cow<'a, State>, Error> {
-    let mut state = Cow::Borrowed(state);
-    let actor = Actor { purpose, host: host_name(), key: None, details: Default::default() };
-    let attached = (!events.is_empty()).then(|| Event::Attached(actor.into()));
-    for event in attached.into_iter().chain(events.iter().cloned()) {
-        let head = Head { seq: state.head.seq + 1, ..state.head };
-        let folded = state.to_mut().apply(head, Entry { at: Time::now(), event });
-        folded.map_err(|Impossible(rule)| {
-            Error::Input(format!("run {} cannot go on: {rule}", state.opening.run))
-        })?;
-    }
-    Ok(state)
-}
-
-/// A run that an older version opened follows this version's rules from here on.
-pub(super) fn adopt_rules(recorder: &mut Recorder) -> Result<(), Error> {
-    match recorder.recorded().rules < Rules::CURRENT {
-        true => recorder.append(Event::RulesAdopted(Rules::CURRENT)),
-        false => Ok(()),
-    }
-}
-
-pub(super) fn refuse_approvers_key(state: &State, actor: &Actor) -> Result<(), Error> {
-    let approved = |key: &PublicKey| state.approvals().any(|approval| approval.key == *key);
-    if !actor.purpose.is_clerical() && actor.key.as_ref().is_some_and(approved) {
-        let why = "this key approved a change of the run, so it cannot also sign the run";
-        return Err(Error::Input(format!("{why}; use the run's own key")));
-    }
-    Ok(())
+    Ok(if events.is_empty() {
+        Cow::Borrowed(state)
+    } else {
+        Cow::Owned(after(state, purpose, events)?)
+    })
 }
 
 /// Returns those of the run's secrets that are set in this process's environment.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::approvals;
 use super::decisions::{self, Decision};
 use super::policy::{Policy, Requirement, Role};
+use crate::RunStanding;
 use crate::trust::{Inspection, Inspector, children};
 use crate::{State, Writer, commit_of};
 
@@ -180,18 +181,14 @@ impl Tester<'_> {
 
     /// The proof of an account reports on other runs, which are judged by themselves.
     fn clean(&self, state: &State) -> Option<Judgement> {
-        let why = match (self.inspector.archive.run_state(state), state.verdict) {
+        let why = match state.standing_in(self.inspector.archive.run_state(state)) {
             _ if !is_a_release(state) => return None,
-            (RunState::Closed, _) => return Some(Judgement::PASS),
-            (RunState::Unresolved, Some(verdict)) => format!("its verdict is {verdict}"),
-            (RunState::Held, _) if state.is_pruning() => {
-                "what its last revision dropped is still there".into()
-            }
-            (RunState::Interrupted, _) if state.is_torn_down() => {
-                "its teardown was never finished".into()
-            }
-            (RunState::Interrupted, Some(verdict)) => format!("it stopped {verdict}"),
-            (RunState::Interrupted, _) if state.is_expired(self.now) => {
+            RunStanding::Closed(_) => return Some(Judgement::PASS),
+            RunStanding::Unresolved(Some(verdict)) => format!("its verdict is {verdict}"),
+            RunStanding::StuckPruning => "what its last revision dropped is still there".into(),
+            RunStanding::HalfTornDown => "its teardown was never finished".into(),
+            RunStanding::Stalled(verdict) => format!("it stopped {verdict}"),
+            RunStanding::Interrupted if state.is_expired(self.now) => {
                 "it was interrupted, and has expired without a teardown".into()
             }
             _ => return Some(Judgement::NotYet),
@@ -292,13 +289,13 @@ fn committed(state: &State) -> Vec<String> {
 
 fn not_passed(state: &State) -> Option<String> {
     let (rest, outcome) = (state.run_state(false), state.outcome());
-    let is_settled = matches!(rest, RunState::Closed | RunState::Held) && !state.is_pruning();
+
     let words = [
         Some(rest.to_string()),
         outcome.map(|it| it.to_string()),
         state.verdict.map(|it| it.to_string()),
     ];
-    match is_settled && outcome == Some(Outcome::Passed) {
+    match state.standing().has_passed() {
         true => (!state.has_run_a_step()).then(|| "it ran no step, and so released nothing".into()),
         false => Some(format!("it is {}", Vec::from_iter(words.into_iter().flatten()).join(", "))),
     }

@@ -6,6 +6,7 @@ use quittance_ledger::{Outcome, RunState, Verdict, fact, kind};
 use serde::Serialize;
 
 use super::failures::failed_steps;
+use crate::RunStanding;
 use crate::text::counted;
 use crate::trust::logs::{self, Log};
 use crate::trust::times::Times;
@@ -55,13 +56,13 @@ fn listed(words: &[&str]) -> String {
 fn obstacle(state: &State) -> Option<String> {
     let failed = Vec::from_iter(failed_steps(state).map(|step| step.spec.id.as_str()));
     let left = state.resources.iter().filter(|it| !it.standing.is_settled()).count();
-    let why = match (state.run_state(false), state.outcome()) {
+    let why = match (state.standing(), state.outcome()) {
         (_, Some(Outcome::Failed)) if failed.len() > 1 => {
             format!("steps {} failed", listed(&failed))
         }
         (_, Some(Outcome::Failed)) => format!("step {} failed", failed.concat()),
         (_, Some(Outcome::Aborted)) => "the run was given up before its steps ended".into(),
-        (RunState::Waiting, _) if state.awaits_anyone() => {
+        (RunStanding::AwaitingApproval, _) => {
             let step = PendingChange::all(state).swap_remove(0).step;
             return Some(format!("Cannot ship yet: step {step} waits for approval"));
         }
@@ -69,13 +70,13 @@ fn obstacle(state: &State) -> Option<String> {
             let verdict = state.verdict.map(|it| format!(", and the verdict is {it}"));
             return Some(format!("Nothing to ship: no step ran{}", verdict.unwrap_or_default()));
         }
-        (RunState::Unresolved, _) if state.verdict == Some(Verdict::Residue) => {
+        (RunStanding::Unresolved(Some(Verdict::Residue)), _) => {
             format!("the steps passed, but teardown left {} behind", counted(left, "resource"))
         }
-        (RunState::Unresolved, _) => {
+        (RunStanding::Unresolved(_), _) => {
             "the steps passed, but it is not proven that nothing is left".into()
         }
-        (RunState::Closed | RunState::Held, Some(Outcome::Passed)) if !state.is_pruning() => {
+        (standing, _) if standing.has_passed() => {
             return None;
         }
         _ => return Some("Cannot ship yet: the run has not finished".into()),

@@ -211,6 +211,11 @@ impl State {
         self.require_undecided(id)?;
         let Step { attempt, dropped, .. } = *self.step_mut(to)?;
         require(attempt > 0 && !dropped, "something moves to a step that has not run")?;
+        self.move_to_step(id, to)
+    }
+
+    pub(super) fn move_to_step(&mut self, id: ResourceId, to: StepId) -> Checked {
+        let attempt = self.step_mut(to)?.attempt;
         let mut moving = vec![id];
         while let Some(id) = moving.pop() {
             let resource = self.resource_mut(id)?;
@@ -231,11 +236,16 @@ impl State {
         if self.can_prune_again() {
             self.set_spared_roots_dropped(true);
         }
+        self.begin_pruning(stamp)
+    }
+
+    pub(super) fn begin_pruning(&mut self, stamp: Stamp) -> Checked {
         self.resources.iter_mut().for_each(Resource::stop_sparing);
         let dropped = self.steps.iter().filter(|step| step.dropped).map(|step| step.id);
         self.start_teardown(Some(dropped.collect()), stamp)?;
-        let latest = &mut self.revisions[revision as usize - 1];
-        (latest.pruning, latest.pruned) = (Some(stamp), None);
+        if let Some(latest) = self.revisions.last_mut() {
+            (latest.pruning, latest.pruned) = (Some(stamp), None);
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use proc_macro2::{TokenStream, TokenTree};
 use quittance_lab::checkout;
 use quittance_ledger::{Event, digest};
 
@@ -10,6 +11,34 @@ use crate::world::*;
 
 fn page(path: &str) -> String {
     fs::read_to_string(checkout().join(path)).unwrap()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphanumeric() && it != '-').filter(|word| !word.is_empty())
+}
+
+/// Collects the string literals, without the comments that the compiler turns into some.
+fn literals(tokens: TokenStream, found: &mut String) {
+    for token in tokens {
+        match token {
+            TokenTree::Literal(literal) => *found += &literal.to_string(),
+            TokenTree::Group(group) if !group.to_string().starts_with("[doc") => {
+                literals(group.stream(), found)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The anchors that GitHub gives a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let headings =
+        prose.filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let is_kept = |it: &char| it.is_alphanumeric() || " -_".contains(*it);
+    headings
+        .map(|it| String::from_iter(it.to_lowercase().chars().filter(is_kept)).replace(' ', "-"))
+        .collect()
 }
 
 #[test]
@@ -26,14 +55,24 @@ fn every_command_has_an_example_and_every_flag_is_in_the_reference() {
         .filter(|it| *it != "help")
         .collect();
     assert!(commands.len() > 20, "{help}");
+    let mut missing = Vec::new();
     for command in commands {
         let help =
             sandbox.quittance(&format!("{command} --help")).exits(0).says("Example: ").stdout;
-        assert!(reference.contains(&format!("`{command}")), "{command}");
-        let flags =
-            help.split([' ', '\n', '`']).filter(|word| word.starts_with("--") && *word != "--help");
-        flags.for_each(|flag| assert!(reference.contains(flag), "{command} {flag}"));
+        // Its own rows must have each flag, unless the flag is explained once for several commands.
+        let is_its_row = |row: &&str| words(row).next() == Some(command);
+        let rows = Vec::from_iter(
+            reference.lines().filter(|line| line.starts_with("| `")).filter(is_its_row),
+        );
+        assert!(!rows.is_empty(), "{command}");
+        let general =
+            reference.lines().filter(|line| !line.starts_with("| `") || line.starts_with("| `--"));
+        let documented = Vec::from_iter(rows.into_iter().chain(general).flat_map(words));
+        for flag in words(&help).filter(|word| word.starts_with("--") && *word != "--help") {
+            missing.extend((!documented.contains(&flag)).then(|| format!("{command} {flag}")));
+        }
     }
+    assert_eq!(missing, [""; 0]);
     sandbox.quittance("completions bash").exits(0).says("teardown");
 }
 
@@ -70,15 +109,17 @@ fn every_message_on_the_troubleshooting_page_is_in_the_source() {
     let files = ["ledger", "replay", "reconciler"]
         .into_iter()
         .flat_map(|it| walkdir::WalkDir::new(checkout().join(it)));
-    let sources = files
-        .map(|it| it.unwrap().into_path())
-        .filter(|it| it.is_file() && it.iter().any(|it| it == "src"));
-    let source = String::from_iter(sources.map(|path| fs::read_to_string(path).unwrap()));
+    let sources = files.map(|it| it.unwrap().into_path()).filter(|it| {
+        it.extension().is_some_and(|it| it == "rs") && it.iter().any(|it| it == "src")
+    });
+    let mut source = String::new();
+    sources
+        .for_each(|path| literals(fs::read_to_string(path).unwrap().parse().unwrap(), &mut source));
     let text = page("docs/troubleshooting.md");
     let messages =
         Vec::from_iter(text.lines().filter_map(|it| it.strip_prefix("| `")?.split('`').next()));
     assert!(messages.len() > 20);
-    messages.iter().for_each(|message| assert!(source.contains(message), "{message}"));
+    assert_eq!(Vec::from_iter(messages.into_iter().filter(|it| !source.contains(it))), [""; 0]);
 }
 
 #[test]
@@ -86,21 +127,21 @@ fn every_link_leads_somewhere() {
     let pages = fs::read_dir(checkout().join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .chain([checkout().join("README.md")]);
+        .chain(["README.md", "CHANGELOG.md"].map(|name| checkout().join(name)));
+    let mut broken = Vec::new();
     for path in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
-        for link in fs::read_to_string(&path)
-            .unwrap()
-            .split("](")
-            .skip(1)
-            .filter_map(|it| it.split([')', '#']).next())
-        {
-            assert!(
-                link.is_empty() || path.with_file_name(link).exists(),
-                "{}: {link}",
-                path.display()
-            );
+        let text = fs::read_to_string(&path).unwrap();
+        for link in text.split("](").skip(1).filter_map(|it| it.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_anchor =
+                || anchors(&fs::read_to_string(&target).unwrap()).iter().any(|it| it == anchor);
+            if !target.exists() || !anchor.is_empty() && !has_anchor() {
+                broken.push(format!("{}: {link}", path.display()));
+            }
         }
     }
+    assert_eq!(broken, [""; 0]);
 }
 
 #[test]

@@ -21,10 +21,17 @@ impl Simulation {
     /// Returns a writer that is still paused, if the last one is.
     pub async fn endure_faults(&mut self) -> Result<Option<Writer>, String> {
         self.add_older_strangers().await;
+        let starts_calmly = self.world.get().rng.u8(..5) == 0;
+        if starts_calmly {
+            self.world.get().faults = false;
+            self.plan_and_run().await?;
+            self.revise_and_take_down().await?;
+            self.world.get().faults = true;
+        }
         let mut paused: Option<Writer> = None;
         for turn in 0..WRITERS {
             let (goal, arrival) = match turn {
-                0 => (Goal::Run, Arrival::default()),
+                0 if !starts_calmly => (Goal::Run, Arrival::default()),
                 _ => self.draw_command(),
             };
             let takeover_skew = paused.as_ref().map(|_| self.draw_skew());
@@ -93,7 +100,7 @@ impl Simulation {
         (goal, Arrival { lacks_the_secret, ..Arrival::default() })
     }
 
-    fn revise(&mut self, state: &State, rng: &mut fastrand::Rng) -> Arrival {
+    pub fn revise(&mut self, state: &State, rng: &mut fastrand::Rng) -> Arrival {
         self.revisions.push(self.scenario.files(rng));
         let running = state.steps.iter().filter(|step| step.is_running());
         let superseded = running.map(|step| Event::StepFinished {

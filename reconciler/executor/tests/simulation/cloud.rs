@@ -21,6 +21,7 @@ use crate::reads::{Known, sight};
 use crate::scenario::Files;
 use crate::world::data::Consent;
 use crate::world::{Happening, REQUEST_TIMEOUT, SETTLE, WARM_UP, World, cluster};
+use quittance_planner::steps::object_update::TryChange;
 
 #[derive(Clone)]
 pub struct Shared(pub Arc<Mutex<World>>);
@@ -98,6 +99,7 @@ impl Cloud for Model {
         router.route::<ListContents>(&self);
         router.route::<IsEmpty>(&self);
         router.route::<Compare>(&self);
+        router.route::<TryChange>(&self);
         router.route::<Survey>(&self);
         router.route::<Search>(&self);
         router.route::<ReadClock>(&self);

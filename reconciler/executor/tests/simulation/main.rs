@@ -6,6 +6,7 @@ mod chaos;
 mod cloud;
 mod commands;
 mod disk;
+mod dry_runs;
 mod judge;
 mod progress;
 mod reads;
@@ -27,7 +28,8 @@ const SEEDS: u64 = 2000;
 /// Some of that many seeds must come to each of these, or the model has lost a part of its reach.
 const SORTS: &str = "Member, Dependant, Named, Inside, Follower, Marked, Sighted, Excepted, Update, \
     Cancel, Empty, Delete abandon, Create by_tool, Update by_tool, Delete by_tool, Partial, Dropped, \
-    Reassigned, Spared, Discarded, a signal, a waiver, a waived place, a damaged commit";
+    Reassigned, Spared, Discarded, a signal, a waiver, a waived place, a damaged commit, a plan, \
+    a dry revision, a dry teardown, a dry partial teardown, a foretold failure, a foretold refusal";
 
 /// Returns the sorts of thing that happened.
 fn simulate(seed: u64, verbose: bool) -> Result<Vec<String>, String> {

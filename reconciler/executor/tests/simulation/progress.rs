@@ -21,6 +21,9 @@ impl Simulation {
     pub async fn follow_advice(&mut self, mut paused: Option<Writer>) -> Result<(), String> {
         self.world.get().faults = false;
         let calm = self.world.get().throttled_until;
+        if paused.is_none() && self.world.get().rng.u8(..4) == 0 {
+            self.revise_and_take_down().await?;
+        }
         let mut fruitless = 0;
         for _ in 0..MAX_COMMANDS {
             let state = self.replay().state;
@@ -46,10 +49,15 @@ impl Simulation {
                 "teardown" | "down" => Goal::Teardown,
                 other => return Err(format!("`next` is to {other}")),
             };
+            let is_plain = goal == Goal::Teardown && paused.is_none() && arrival.events.is_empty();
+            let foretold = if is_plain { Some(self.foretell_teardown(None).await?) } else { None };
             let writer = self.start(goal, arrival).await;
             sleep(Duration::from_secs(1)).await;
             paused.take().inspect(|it| it.task.abort());
-            self.judge(writer).await?;
+            match foretold {
+                Some(foretold) => self.judge_teardown(writer, foretold).await?,
+                None => _ = self.judge(writer).await?,
+            }
             tokio::time::sleep_until(calm).await;
         }
         match self.replay().state.run_state(false) {

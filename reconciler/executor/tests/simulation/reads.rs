@@ -19,6 +19,7 @@ use quittance_planner::world::{Attempt, ChangeSetPhase, ChangeSetView, ReadChang
 use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};
 use crate::world::{SETTLE, Thing, World};
+use quittance_planner::steps::object_update::{TryChange, Way};
 
 /// The model knows the answer to a query of this type.
 pub trait Known: Query {
@@ -50,7 +51,7 @@ impl Known for ReadPresence {
 
 impl Known for ReadAddress {
     fn answer(&self, _: &Model, world: &mut World) -> Presence {
-        Presence::read(world.at(&self.0).map(|it| sight(world, it)))
+        Presence::read(world.at(&self.0.address).map(|it| sight(world, it)))
     }
 }
 
@@ -102,6 +103,12 @@ impl Known for IsEmpty {
 impl Known for Compare {
     fn answer(&self, _: &Model, _: &mut World) -> Vec<String> {
         Vec::new()
+    }
+}
+
+impl Known for TryChange {
+    fn answer(&self, _: &Model, _: &mut World) -> Way {
+        Way::InPlace
     }
 }
 

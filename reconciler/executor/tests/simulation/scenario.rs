@@ -20,6 +20,8 @@ use serde_json::json;
 use crate::commands::tracked_objects;
 use crate::world::stacks::BUCKET;
 use crate::world::{REQUEST_TIMEOUT, SETTLE, Wishes, cluster, region};
+use quittance_ledger::fact;
+use quittance_planner::world::{Declared, DeclaredMember};
 
 pub const UID: &str = "00000000000000000000000000000000";
 pub const SECRET: &str = "TOKEN";
@@ -48,7 +50,7 @@ pub type Files = Vec<Step>;
 impl Step {
     /// Lists what its files say is to exist, apart from shared objects.
     pub fn declares(&self) -> Vec<Address> {
-        let claims = self.work.rules().claims().into_iter().map(|(address, _)| address.clone());
+        let claims = self.work.claims().into_iter().map(|(address, _)| address.clone());
         claims.filter(|it| it.kind != SHARED_KIND).collect()
     }
 
@@ -147,7 +149,7 @@ impl Scenario {
                 purge: wishes.purge,
                 keep: Vec::from_iter(wishes.keep.then(|| BUCKET.into())),
                 keep_record: wishes.keep_record,
-                track: work.rules().program().is_some_and(|it| it.track),
+                track: work.program().is_some_and(|it| it.track),
                 shared: vec!["PriorityClass".into()],
                 ..StepDefinition::default()
             };
@@ -162,14 +164,23 @@ impl Scenario {
         let bucket = if self.wishes.keep && !bucket.is_empty() { "Uploads!" } else { bucket };
         let [function, hook] = [("Function", 2), ("Hook", 5)]
             .map(|(id, odds)| if rng.u8(..odds) == 0 { id } else { "" });
-        let (output_prefix, after, template_digest, parameters, tags, capabilities, facts) =
-            Default::default();
+        let (output_prefix, after, parameters, tags, capabilities, facts) = Default::default();
+        let members = ["Queue", bucket, function, hook].into_iter().filter(|id| !id.is_empty());
+        let members = members.map(|id| {
+            let deletion_policy =
+                if id.ends_with('!') { fact::Policy::Retain } else { fact::Policy::Delete };
+            (
+                id.trim_end_matches('!').into(),
+                DeclaredMember { kind: String::new(), deletion_policy },
+            )
+        });
+        let template = ["Queue", bucket, function, hook].join(" ");
         Work::Stack(Arc::new(StackWork {
             address: updated.unwrap_or_else(|| Address::new(kind::STACK, &region(), name)),
             output_prefix,
             after,
-            template: Template::Inline(["Queue", bucket, function, hook].join(" ")),
-            template_digest,
+            template_digest: quittance_ledger::digest(&template),
+            template: Template::Inline(template),
             parameters,
             tags,
             capabilities,
@@ -178,7 +189,7 @@ impl Scenario {
             no_echo: Vec::new(),
             reviewed: false,
             policy: None,
-            declared: Default::default(),
+            declared: Declared { is_read: true, members: members.collect(), ..Declared::default() },
             facts,
         }))
     }
@@ -275,6 +286,7 @@ fn command(name: &str, track: bool) -> Work {
     let argv = vec!["tool".into(), format!("ns/{name}")];
     Work::Command(Arc::new(CommandWork {
         argv,
+        written: name.into(),
         track,
         timeout: STEP_TIMEOUT,
         ..Default::default()

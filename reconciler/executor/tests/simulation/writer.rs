@@ -7,8 +7,7 @@ use std::time::Duration;
 use quittance_executor::secrets::Secrets;
 use quittance_executor::{Error, Masking, Observer, Recorder, drive};
 use quittance_ledger::{
-    Actor, Chain, Event, Header, Origin, Purpose, Rules, RunState, Series, Storage, Time, digest,
-    fact,
+    Actor, Chain, Event, Header, Origin, Purpose, RunState, Series, Storage, Time, digest, fact,
 };
 use quittance_planner::Goal;
 use quittance_replay::{Run, State, narrate, replay};
@@ -94,6 +93,10 @@ pub struct Arrival {
     pub events: Vec<Event>,
 }
 
+pub fn actor(purpose: Purpose) -> Actor {
+    Actor { purpose, host: "host".into(), key: None, details: Default::default() }
+}
+
 impl Simulation {
     pub fn new(mut world: World, scenario: Scenario, verbose: bool) -> Self {
         world.wishes = scenario.wishes;
@@ -120,14 +123,40 @@ impl Simulation {
         replay("journal".as_ref(), &platter.bytes[..], None, |_, _| {}).unwrap()
     }
 
+    /// By the clock of the latest writer's machine.
+    pub fn now(&self) -> Time {
+        Time(1_800_000_000_000 + self.skew) + self.narrator.began.elapsed()
+    }
+
+    fn masking(&self, lacks_the_secret: bool) -> Masking {
+        let secrets = Secrets::default();
+        let known = self.scenario.secret.filter(|_| !lacks_the_secret);
+        known.inspect(|value| secrets.learn_from_object(SECRET, value.as_bytes()));
+        Masking::new(&self.scenario.opening(self.files()), secrets.into())
+    }
+
+    pub fn unmasked_state(&self) -> State {
+        self.masking(false).unmask(&self.replay().state)
+    }
+
+    pub fn model(&self, goal: Goal, state: &State) -> Model {
+        let (world, files) = (self.world.clone(), self.files().clone());
+        let consent = world.get().consent.clone();
+        Model {
+            world,
+            files,
+            bounds: self.bounds(goal, state),
+            consent,
+            gateway: Default::default(),
+        }
+    }
+
     async fn attach(&mut self, purpose: Purpose, arrival: Arrival) -> Recorder {
         let bytes = self.disk.0.lock().unwrap().bytes.clone();
-        let actor = Actor { purpose, host: "host".into(), key: None, details: Default::default() };
-        let mut events = vec![Event::Attached(actor.into())];
+        let (mut opened, mut events) = (None, Vec::new());
         let opening = self.scenario.opening(self.files());
         let (state, chain) = if bytes.is_empty() {
-            events.insert(0, Event::Opened(opening.clone().into()));
-            events.push(Event::RulesAdopted(Rules::CURRENT));
+            opened = Some(Event::Opened(opening.clone().into()));
             events.extend(self.scenario.settings(self.files()));
             (State::default(), Chain::start(&Header { series: Series::Run, uid: UID.into() }))
         } else {
@@ -143,17 +172,15 @@ impl Simulation {
         events.extend(takeover_skew.map(|_| Event::TakenOver { from: "a paused writer".into() }));
         self.world.get().dates_are_in_doubt |= takeover_skew.is_some();
         self.skew = takeover_skew.unwrap_or(self.skew);
-        let secrets = Secrets::default();
-        let known = self.scenario.secret.filter(|_| !lacks_the_secret);
-        known.inspect(|value| secrets.learn_from_object(SECRET, value.as_bytes()));
         self.lacked_the_secret |= lacks_the_secret;
 
         let mut rng = self.world.get().rng.fork();
         let nonces = Box::new(move || format!("{:032x}", rng.u128(..)));
-        let now = Time(1_800_000_000_000 + self.skew) + self.narrator.began.elapsed();
         let log = DiskLog::new(chain, &self.disk);
-        let mut recorder = Recorder::new(state, log, self.narrator.clone(), now, nonces)
-            .with_masking(Masking::new(&opening, secrets.into()));
+        let mut recorder = Recorder::new(state, log, self.narrator.clone(), self.now(), nonces)
+            .with_masking(self.masking(lacks_the_secret));
+        opened.into_iter().try_for_each(|event| recorder.append(event)).unwrap();
+        recorder.attach(actor(purpose)).unwrap();
         for commit in [events, first] {
             commit.into_iter().try_for_each(|event| recorder.append(event)).unwrap();
             recorder.flush().await.unwrap();
@@ -171,10 +198,7 @@ impl Simulation {
         };
         self.world.get().consent.to_the_end |= purpose == Purpose::Teardown;
         let mut recorder = self.attach(purpose, arrival).await;
-        let (world, files) = (self.world.clone(), self.files().clone());
-        let bounds = self.bounds(goal, recorder.state());
-        let consent = world.get().consent.clone();
-        let model = Arc::new(Model { world, files, bounds, consent, gateway: Default::default() });
+        let model = Arc::new(self.model(goal, recorder.state()));
         let (signal, signals) = watch::channel(None);
         let task = tokio::spawn(async move {
             drive(&mut recorder, model, goal, signals).await?;

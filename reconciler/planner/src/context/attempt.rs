@@ -6,7 +6,7 @@ use quittance_ledger::{Event, Evidence, Outcome, Time};
 use quittance_replay::{Resource, Stamp, Step};
 
 use super::{Freshness, Planner, Progress, requests};
-use crate::world::{Attempt, Marks, Work};
+use crate::world::{Attempt, Work};
 
 /// Returns the work of the step's latest attempt, as the run file gave it after `since`.
 pub(crate) fn work<'a>(
@@ -27,10 +27,7 @@ pub(crate) fn next_work<'a>(
     step: &Step,
     fresh: Freshness,
 ) -> Progress<&'a Arc<Work>> {
-    p.observe(step.id, fresh, |p| Attempt {
-        marks: Marks::new(&p.state.opening.uid, "not-known-yet"),
-        ..Attempt::next(p.state, step)
-    })
+    p.observe(step.id, fresh, |p| Attempt::next(p.state, step))
 }
 
 /// Returns when the attempt's time is up. A resumed step gets its whole time again.

@@ -21,3 +21,4 @@ pub use self::planner::Planner;
 pub use self::progress::{Halt, Progress};
 pub(crate) use self::progress::{all, at_rest};
 pub use self::properties::{DeletedBefore, Lookup, Namesakes, Properties, Rank, Reach};
+pub use self::secrets::lacks_a_secret;

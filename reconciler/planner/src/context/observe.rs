@@ -6,6 +6,7 @@ use quittance_ledger::{Address, Place, Time};
 use quittance_replay::{Resource, Stamp};
 
 use super::{Failures, Halt, Observation, Planner, Progress, requests, secrets};
+use crate::world::Target;
 use crate::world::{
     Class, ListRelatives, Presence, Query, ReadAddress, ReadClock, ReadPresence, Relative,
 };
@@ -153,7 +154,7 @@ impl<'a> Planner<'a> {
         address: &Address,
         fresh: Freshness,
     ) -> Progress<&'a Presence> {
-        self.observe(address.clone(), fresh, |_| ReadAddress(address.clone()))
+        self.observe(address.clone(), fresh, |_| ReadAddress(Target::at(address.clone())))
     }
 
     pub(crate) fn relatives(

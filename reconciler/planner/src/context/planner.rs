@@ -40,6 +40,10 @@ pub struct Planner<'a> {
     pub(crate) replacing: Option<ResourceId>,
     /// By cluster and by an owner's identity, the objects that name that owner.
     pub(crate) by_owner: HashMap<Place, HashMap<&'a str, Vec<&'a Sighting>>>,
+    /// Nothing that this plan orders will be sent.
+    pub(crate) is_dry_run: bool,
+    /// In a dry run, what the steps so far would have created.
+    pub(crate) foreseen: HashSet<Address>,
     index: OnceCell<Index<'a>>,
 }
 
@@ -63,6 +67,8 @@ impl<'a> Planner<'a> {
             blind_spots: BTreeSet::new(),
             replacing: None,
             by_owner: HashMap::default(),
+            is_dry_run: false,
+            foreseen: HashSet::default(),
             index: OnceCell::new(),
         }
     }

@@ -5,8 +5,10 @@ use quittance_replay::{Resource, Standing};
 
 use super::Lookup;
 use super::{Halt, Planner, Progress};
+use super::{Kind, Kinds};
 use crate::world::masks::{could_be, is_masked, masked_secret};
 use crate::world::{Fault, Sighting};
+use quittance_replay::State;
 
 /// These facts are only shown. Every other one may be needed to address or judge a resource.
 const SHOWN: [&str; 3] = [fact::WHY.0, fact::DETAIL.0, fact::EXCEPTION.0];
@@ -15,22 +17,33 @@ const DECISIVE: [&str; 2] = [fact::LOGICAL_ID.0, fact::STACK.0];
 
 /// Fails if the resource cannot be told from others, or it cannot be told whether it is kept.
 pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
-    if p.state.opening.secrets.is_empty() || p.rules(resource).properties().lookup == Lookup::Nonce
-    {
+    check(p.state, p.rules(resource), resource)
+}
+
+fn check(state: &State, rules: &dyn Kind, resource: &Resource) -> Progress {
+    if state.opening.secrets.is_empty() || rules.properties().lookup == Lookup::Nonce {
         return Ok(());
     }
     let facts = resource.facts.iter().filter(|(name, _)| !SHOWN.contains(&name.as_str()));
-    let keep = p.state.keepers(resource).flat_map(|step| &step.keep);
+    let keep = state.keepers(resource).flat_map(|step| &step.keep);
     (facts.map(|(_, value)| value))
         .chain([&resource.address.name])
         .chain(&resource.identity)
         .chain(keep.filter(|_| fact::LOGICAL_ID.of(resource).is_some()))
         .try_for_each(|text| require_secrets_for(text))?;
-    let decisive = DECISIVE.iter().chain(p.rules(resource).properties().decisive_facts);
+    let decisive = DECISIVE.iter().chain(rules.properties().decisive_facts);
     match decisive.filter_map(|name| fact::Text(name).of(resource)).any(is_masked) {
         true => Err(lacking("that is masked in its facts")),
         false => Ok(()),
     }
+}
+
+/// Says whether a writer that has unmasked this much of `state` will be stopped by what is left.
+pub fn lacks_a_secret(state: &State, kinds: &Kinds) -> bool {
+    let mut resources = state.resources.iter().filter(|it| it.standing != Standing::Waived);
+    let mut names = state.baseline.iter().chain(state.protected.keys().map(|it| &it.name));
+    resources.any(|it| check(state, kinds.of(&it.address), it).is_err())
+        || names.any(|it| masked_secret(it).is_some())
 }
 
 /// A scan would take the run's own masked resources for news, and record their true names.

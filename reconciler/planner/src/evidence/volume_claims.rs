@@ -22,7 +22,7 @@ pub(crate) fn looks_hand_made(set: &impl HasFacts, claim: &Sighting) -> bool {
     let mut labels = CLAIM_LABELS.of(set).filter_map(|it| it.split_once('='));
     let made_it = |entry: &&Value| entry["fieldsV1"]["f:spec"]["f:accessModes"].is_object();
     let maker = items(&metadata["managedFields"]).find(made_it);
-    let ordinal = claim.address.name.rsplit('-').next().unwrap_or_default();
+    let ordinal = claim.address.local_name().rsplit('-').next().unwrap_or_default();
     ordinal.len() > MAX_ORDINAL_DIGITS
         || ordinal.len() > 1 && ordinal.starts_with('0')
         || labels.any(|(key, value)| metadata["labels"][key] != value)

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use quittance_ledger::Place;
-use quittance_ledger::fact::{self, Policy};
+use quittance_ledger::fact::{self};
 use quittance_replay::{Resource, State, Step};
 
 use super::shared;
 use crate::context::{Halt, Planner, Progress};
+use crate::world::DeclaredMember;
 use crate::world::{StackWork, members};
 
 /// Returns the run-file key that spares the resource, if one does.
@@ -37,11 +38,11 @@ fn names(state: &State, entry: &str, member: &Resource) -> bool {
     fact::LOGICAL_ID.of(member).is_some_and(|id| names_member(entry, id, &stack_names))
 }
 
-/// Lists the members of the stack's template that an entry of a `keep` means, with their policies.
+/// Lists the members of the stack's template that an entry of a `keep` means.
 pub fn declared_members<'a>(
     entry: &'a str,
     stack: &'a StackWork,
-) -> impl Iterator<Item = (&'a String, &'a Policy)> {
+) -> impl Iterator<Item = (&'a String, &'a DeclaredMember)> {
     let stack_names = Vec::from_iter(fact::ARTIFACT.of(&stack.facts));
     stack.declared.members.iter().filter(move |(id, _)| names_member(entry, id, &stack_names))
 }
@@ -55,7 +56,7 @@ pub fn names_a_record(state: &State, entry: &str) -> bool {
 /// until `stacks` are deployed.
 pub(crate) fn require_members(p: &Planner, step: &Step, stacks: &[Arc<StackWork>]) -> Progress {
     let could_hide =
-        stacks.iter().any(|stack| stack.declared.has_more) || !step.pinned_inputs.is_empty();
+        stacks.iter().any(|stack| stack.declared.has_more()) || !step.pinned_inputs.is_empty();
     let is_void = |entry: &&String| {
         stacks.iter().all(|stack| declared_members(entry, stack).next().is_none())
             && !names_a_record(p.state, entry)

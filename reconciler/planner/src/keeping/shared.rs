@@ -20,7 +20,7 @@ pub fn matches(pattern: &str, address: &Address) -> bool {
 
 /// Says whether a step's `patterns` share the object. One that stands for a whole kind leaves out
 /// what lies in the run's own namespaces, which would otherwise never go.
-pub fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bool) -> bool {
+fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bool) -> bool {
     let has_a_name = |pattern: &str| {
         pattern.split_once('/').is_some_and(|(_, name)| !name.trim_matches(['*', '/']).is_empty())
     };
@@ -29,9 +29,11 @@ pub fn is_listed(patterns: &[String], address: &Address, is_in_own_namespace: bo
 
 /// Says whether the step shares the object.
 pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
-    let patterns = &step.spec.shared;
-    !patterns.is_empty()
-        && is_listed(patterns, address, records::owned_container(p, address).is_some())
+    let is_in_own_namespace = || {
+        records::owned_container(p, address).is_some()
+            || object::namespace_of(address).is_some_and(|it| p.foreseen.contains(&it))
+    };
+    !step.spec.shared.is_empty() && is_listed(&step.spec.shared, address, is_in_own_namespace())
 }
 
 /// Says whether an object in one of the run's namespaces is shared, and so keeps that namespace.

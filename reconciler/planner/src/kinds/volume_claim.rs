@@ -5,6 +5,7 @@ use quittance_ledger::Tie;
 use quittance_replay::Resource;
 
 use crate::context::{Halt, Kind, Meaning, Namesakes, ObjectKind, Planner, Progress, records};
+use crate::teardown::dry_run;
 use crate::world::volumes::{ListMounts, VOLUME_CLAIM, Volume};
 use crate::world::{Relative, Sighting};
 
@@ -35,7 +36,7 @@ impl ObjectKind for HasVolumes {
         }
         let users = p.observe(claim.id, p.current(claim), |_| ListMounts(claim.address.clone()))?;
         let stays = |user: &&Sighting| {
-            records::owned(p, &user.identity).is_none_or(|it| !p.state.is_to_go(it))
+            records::owned(p, &user.identity).is_none_or(|it| dry_run::goes_on_using(p, it))
         };
         users
             .iter()

@@ -131,8 +131,7 @@ pub(crate) fn create(
         let quiet = if unrepeatable { quiet_from(p, claim) } else { Time::default() };
         match sight_claimed(p, claim, quiet)? {
             Some(stranger) => {
-                take_in_provided(p, claim, stranger)?;
-                take_in_own(p, step, stranger)?;
+                take_in(p, step, stranger)?;
                 return Err(name_taken(p, claim));
             }
             None if unrepeatable => {
@@ -164,10 +163,11 @@ pub(crate) fn sight_claimed<'a>(
 }
 
 /// The run can have caused an object that it has no record of, such as a StatefulSet's claim.
-fn take_in_own(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
+pub(crate) fn take_in(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
     if !matches!(sighting.address.place, Place::Cluster(_)) {
         return Ok(());
     }
+    take_in_provided(p, sighting)?;
     match binding::account_for(p, sighting)? {
         None => derivation::derive_from_objects(p, sighting, step.started),
         Some(_) => Ok(()),
@@ -175,8 +175,8 @@ fn take_in_own(p: &mut Planner, step: &Step, sighting: &Sighting) -> Progress {
 }
 
 /// What a service puts in an owned container goes with it, and may be updated until then.
-fn take_in_provided(p: &mut Planner, claim: &Resource, sighting: &Sighting) -> Progress {
-    let address = &claim.address;
+fn take_in_provided(p: &mut Planner, sighting: &Sighting) -> Progress {
+    let address = &sighting.address;
     if !object::is_provided(address) || !ownership::is_in_our_container(p, address)? {
         return Ok(());
     }

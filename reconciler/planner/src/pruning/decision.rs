@@ -10,7 +10,7 @@ use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, 
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
 use crate::keeping::shared;
-use crate::steps::StepRules;
+use crate::world::Work;
 use crate::world::eks;
 use crate::world::object;
 use crate::world::processes::{self, READ_FROM, WRITTEN};
@@ -24,16 +24,23 @@ pub enum Decision {
     MoveTo(StepId),
 }
 
-/// This holds the addresses that a revision's files name, each with the steps that name it.
+/// What a revision's files ask for.
 #[derive(Default)]
-pub struct Wanted<'a>(HashMap<&'a Address, Vec<StepId>>);
+pub struct Wanted<'a> {
+    /// Each address that they name, with the steps that name it.
+    addresses: HashMap<&'a Address, Vec<StepId>>,
+    /// The digest of each command that has yet to run.
+    commands: HashMap<StepId, &'a str>,
+}
 
 impl<'a> Wanted<'a> {
-    /// Adds all that the work of `step` names.
-    pub fn add(&mut self, step: StepId, work: &'a dyn StepRules) {
+    pub fn add(&mut self, step: StepId, work: &'a Work) {
         let staged = work.stacks().iter().filter_map(|stack| stack.template.staged());
         for address in work.claims().into_iter().map(|(it, _)| it).chain(staged) {
-            self.0.entry(address).or_default().push(step);
+            self.addresses.entry(address).or_default().push(step);
+        }
+        if let Work::Command(command) = work {
+            self.commands.insert(step, &command.written);
         }
     }
 }
@@ -65,7 +72,7 @@ pub(crate) fn left_by_dropped_commands(state: &State, reader: &Step) -> BTreeMap
 }
 
 fn is_newer(step: &Step, than: &Step) -> bool {
-    step.history.first().is_some_and(|first| first.started > than.started)
+    step.history.first().is_none_or(|first| first.started > than.started)
 }
 
 /// No step's id has this form.
@@ -77,10 +84,11 @@ fn has_read(state: &State, reader: &Step, word: &str) -> bool {
     processes::of(state, reader).flat_map(|it| READ_FROM.of(it)).any(|it| it == word)
 }
 
-/// Says whether the last commands of two steps are written alike.
-fn run_the_same(state: &State, one: &Step, other: &Step) -> bool {
-    let written = |step| processes::of(state, step).filter_map(|it| WRITTEN.of(it)).last();
-    written(one).is_some() && written(one) == written(other)
+/// Says whether the command of `step` is written as the last one of `dropped` was.
+fn runs_the_same(state: &State, wanted: &Wanted, step: &Step, dropped: &Step) -> bool {
+    let last = |step| processes::of(state, step).filter_map(|it| WRITTEN.of(it)).last();
+    let next = wanted.commands.get(&step.id).copied().or_else(|| last(step));
+    next.is_some() && next == last(dropped)
 }
 
 fn dropped_commands(state: &State) -> impl Iterator<Item = &Step> {
@@ -90,9 +98,9 @@ fn dropped_commands(state: &State) -> impl Iterator<Item = &Step> {
 /// Lists the resources that go or move. What derives from one shares its fate, and is not listed.
 pub fn decide(state: &State, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
     let mut users = Users { state, by_root: HashMap::default() };
-    let on_record = || state.resources.iter().filter(|it| is_a_thing(state, it));
+    let on_record = || state.resources.iter().filter(|it| is_pruning_candidate(state, it));
     for resource in on_record() {
-        let naming = wanted.0.get(&resource.address).into_iter().flatten();
+        let naming = wanted.addresses.get(&resource.address).into_iter().flatten();
         naming.for_each(|step| users.add(resource, *step));
         match (is_in_question(state, users.root(resource)), resource.step) {
             (false, Some(own)) => users.add(resource, own),
@@ -100,14 +108,16 @@ pub fn decide(state: &State, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
             _ => changers(state, resource).for_each(|step| users.add(resource, step)),
         }
     }
-    users.add_heirs_of_commands();
+    users.add_heirs_of_commands(wanted);
     for stays in on_record().filter(|it| it.standing == Standing::Owned) {
         let Some(user) = users.of(stays) else { continue };
         // A container would take it along, and a predecessor's namesakes are its own by now.
         let container = object::namespace_of(&stays.address);
         let predecessors = state.at(&stays.address).filter(|it| it.parent().is_none());
         let holders = container.iter().flat_map(|it| state.at(it)).chain(predecessors);
-        holders.filter(|it| is_a_thing(state, it)).for_each(|holder| users.add(holder, user));
+        holders
+            .filter(|it| is_pruning_candidate(state, it))
+            .for_each(|holder| users.add(holder, user));
     }
     users.add_hosts();
 
@@ -151,15 +161,15 @@ impl<'a> Users<'a> {
 
     /// A command that goes on with a dropped command's work, as after a change of its id, relies on
     /// more than it changes: Helm's records and namespace, for example.
-    fn add_heirs_of_commands(&mut self) {
+    fn add_heirs_of_commands(&mut self, wanted: &Wanted) {
         let state = self.state;
         for step in dropped_commands(state) {
-            let made = || state.resources_of(step).filter(|it| is_a_thing(state, it));
+            let made = || state.resources_of(step).filter(|it| is_pruning_candidate(state, it));
             let changer =
                 made().find_map(|it| changers(state, it).find(|it| is_command(state.step(*it))));
             let succeeds_it = |other: &&Step| {
                 has_read(state, other, &step.spec.id)
-                    || is_newer(other, step) && run_the_same(state, other, step)
+                    || is_newer(other, step) && runs_the_same(state, wanted, other, step)
             };
             let heir = changer.or(state.current_steps().find(succeeds_it).map(|it| it.id));
             heir.into_iter().for_each(|heir| made().for_each(|it| self.add(it, heir)));
@@ -175,13 +185,16 @@ impl<'a> Users<'a> {
             let Some((host, step)) = host.zip(cluster.after.first().copied().or(ran)) else {
                 continue;
             };
-            state.at(&host).filter(|it| is_a_thing(state, it)).for_each(|it| self.add(it, step));
+            state
+                .at(&host)
+                .filter(|it| is_pruning_candidate(state, it))
+                .for_each(|it| self.add(it, step));
         }
     }
 }
 
 /// Leaves out the run's own bookkeeping, what was never the run's, and what is already decided.
-fn is_a_thing(state: &State, resource: &Resource) -> bool {
+fn is_pruning_candidate(state: &State, resource: &Resource) -> bool {
     matches!(resource.address.place, Place::Region(_) | Place::Cluster(_))
         && resource.standing != Standing::Released
         && !resource.is_sighted()

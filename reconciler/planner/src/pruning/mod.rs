@@ -5,7 +5,7 @@ mod decision;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
-use quittance_ledger::{Event, Place, StepKind};
+use quittance_ledger::{Event, Place};
 use quittance_replay::Resource;
 
 pub(crate) use self::decision::left_by_dropped_commands;
@@ -17,6 +17,7 @@ use crate::scans::{self, findings};
 use crate::teardown::order::is_going;
 use crate::teardown::removal;
 use crate::world::{Inventory, Sighting};
+use quittance_ledger::{ResourceId, StepId};
 
 /// Records what goes and what moves. From then on, the pruning needs no run file.
 pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
@@ -25,7 +26,7 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
         match attempt::work(p, step, open_claims::latest(state, step), step.started) {
             // Its files may be ones that an earlier revision produced. Its receipts then count.
             Err(Halt::Unreadable(_)) if sits_out(state, step) => {}
-            work => wanted.add(step.id, work?.rules()),
+            work => wanted.add(step.id, work?),
         }
         Ok(())
     }))?;
@@ -44,28 +45,34 @@ pub(crate) fn start<T>(p: &mut Planner) -> Progress<T> {
 /// Says whether the revision that is under way will prune `resource` if it passes. Something that
 /// is in a step's way cannot wait for that, but it does wait for any approval that it needs.
 pub(crate) fn will_drop(p: &mut Planner, resource: &Resource) -> Progress<bool> {
-    let (state, mut wanted) = (p.state, Wanted::default());
+    let (decisions, unknown) = look_ahead(p)?;
+    let is_dropped = resource.step.is_none_or(|step| !unknown.contains(&step))
+        && decisions.contains(&(resource.id, Decision::Drop));
+    let is_gated = is_dropped && !p.is_dry_run;
+    await_approval(p, is_gated.then_some(resource).into_iter()).map(|()| is_dropped)
+}
+
+/// What the revision that is under way will drop and move if it passes, and the steps whose files
+/// cannot be read yet, since they need what an earlier step has yet to give.
+pub(crate) fn look_ahead(p: &mut Planner) -> Progress<(Decisions, Vec<StepId>)> {
+    let (state, mut wanted, mut unknown) = (p.state, Wanted::default(), Vec::new());
     let Some(revision) = state.revisions.last().filter(|_| state.revision() > 1) else {
-        return Ok(false);
+        return Ok(Default::default());
     };
-    let declaring = state
-        .current_steps()
-        .filter(|it| !matches!(it.spec.kind, StepKind::Command | StepKind::Check));
-    for step in declaring {
+    for step in state.current_steps().filter(|step| declares(step) || !sits_out(state, step)) {
         let work = match step.started > revision.began {
             true => attempt::work(p, step, open_claims::latest(state, step), step.started),
             false => attempt::next_work(p, step, Freshness::after(state.attached)),
         };
         match work {
-            // It needs what an earlier step has yet to give.
-            Err(Halt::Unreadable(_)) if resource.step == Some(step.id) => return Ok(false),
-            Err(Halt::Unreadable(_)) => {}
-            work => wanted.add(step.id, work?.rules()),
+            Err(Halt::Unreadable(_)) => unknown.push(step.id),
+            work => wanted.add(step.id, work?),
         }
     }
-    let is_dropped = decide(state, &wanted).contains(&(resource.id, Decision::Drop));
-    await_approval(p, is_dropped.then_some(resource).into_iter()).map(|()| is_dropped)
+    Ok((decide(state, &wanted), unknown))
 }
+
+type Decisions = Vec<(ResourceId, Decision)>;
 
 /// Takes the last look, once the dropped things have gone or are stuck.
 pub(crate) fn conclude(p: &mut Planner) -> Progress {

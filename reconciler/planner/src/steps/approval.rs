@@ -47,7 +47,7 @@ pub(super) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
     let work = attempt::next_work(p, step, fresh)?;
     let mut details = Details::from_iter(step.spec.cluster.iter().map(|it| detail("cluster", it)));
     details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
-    details.extend(work.rules().details());
+    details.extend(super::rules(work).details());
     match standing.filter(|review| scripts(&review.details).eq(scripts(&details))) {
         Some(_) => verdict(),
         None if state.has_failed() => Err(Halt::Approval),

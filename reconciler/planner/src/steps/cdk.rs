@@ -1,7 +1,5 @@
 //! A `cdk` step: publish the app's assets, and then deploy its stacks in their order.
 
-use std::sync::Arc;
-
 use quittance_ledger::{Address, Evidence, Origin, fact};
 use quittance_replay::Step;
 
@@ -11,7 +9,7 @@ use crate::context::{Halt, Planner, Progress, all, attempt};
 use crate::keeping::keep;
 use crate::ownership;
 use crate::teardown::removal;
-use crate::world::{CdkWork, CommandWork, Marks, Sighting, StackWork};
+use crate::world::{CdkWork, Marks, Sighting};
 
 impl StepRules for CdkWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
@@ -36,18 +34,6 @@ impl StepRules for CdkWork {
 
     fn details(&self) -> Details {
         self.stacks.iter().flat_map(StepRules::details).collect()
-    }
-
-    fn claims(&self) -> Vec<(&Address, &Evidence)> {
-        self.stacks.iter().flat_map(StepRules::claims).collect()
-    }
-
-    fn stacks(&self) -> &[Arc<StackWork>] {
-        &self.stacks
-    }
-
-    fn program(&self) -> Option<&CommandWork> {
-        self.publish.as_deref()
     }
 }
 

@@ -68,10 +68,6 @@ impl StepRules for Arc<CommandWork> {
         ]
         .concat()
     }
-
-    fn program(&self) -> Option<&CommandWork> {
-        Some(self)
-    }
 }
 
 /// Runs the command once in this attempt, and proves its processes gone. Their facts say how it ended.

@@ -34,7 +34,7 @@ impl Query for ListAutoscalers {
 
 /// Says whether `manifest` is the last that the run wrote to `sighting`, and nobody has changed any
 /// of it since.
-pub fn is_applied(manifest: &Value, sighting: &Sighting) -> bool {
+pub(super) fn is_applied(manifest: &Value, sighting: &Sighting) -> bool {
     let digest = manifest["metadata"]["annotations"][MANIFEST_DIGEST].as_str();
     let (live, kind) = (Live::of(sighting), &sighting.address.kind);
     let is_untouched = || {
@@ -131,7 +131,7 @@ pub fn contains(live: &Value, stated: &Value) -> bool {
 }
 
 /// Says whether the manifest states `replicas`, and someone else has set that since.
-pub fn is_rescaled(manifest: &Value, sighting: &Sighting) -> bool {
+fn is_rescaled(manifest: &Value, sighting: &Sighting) -> bool {
     let live = Live::of(sighting);
     !manifest["spec"]["replicas"].is_null()
         && !live["spec"]["replicas"].is_null()
@@ -140,7 +140,7 @@ pub fn is_rescaled(manifest: &Value, sighting: &Sighting) -> bool {
 
 /// Returns what is to be applied to an object that [`is_rescaled`]. An autoscaler's `replicas` are
 /// left to it, and a person's are not. `has_autoscaler` says whether one stays for the object.
-pub fn for_rescaled(
+fn for_rescaled(
     state: &State,
     manifest: &Arc<Value>,
     sighting: &Sighting,
@@ -165,7 +165,7 @@ pub fn for_rescaled(
 
 /// Says why `manifest` may not be applied to `set`, if the cluster would then scale it down and
 /// delete the claims of the pods that go.
-pub fn obstacle_to_scaling(
+pub(super) fn obstacle_to_scaling(
     state: &State,
     set: &Resource,
     manifest: &Value,

@@ -13,7 +13,7 @@ use crate::world::processes::{self, CUT_SHORT};
 
 /// Clears what interrupted attempts have left, before the first step of a revision starts. New
 /// files can give any of it to another step, so a step's own turn would be too late.
-pub(super) fn before_revision(p: &mut Planner) -> Progress {
+pub(crate) fn before_revision(p: &mut Planner) -> Progress {
     let state = p.state;
     let has_begun = |step: &Step| {
         step.history.last().is_some_and(|it| it.revision == state.revision())

@@ -4,71 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quittance_ledger::fact::{self, Parsed};
-use quittance_ledger::{Address, Answer, Evidence, Operation, ResourceId, StepKind};
+use quittance_ledger::{Address, Answer, Evidence, Operation, StepKind};
 use quittance_replay::{Resource, Standing, Step};
 use serde_json::Value;
 
 use super::approval::{Details, detail};
+use super::object_update::{self, Update};
 use super::step_attempt::StepAttempt;
-use super::{StepRules, drift, reuse, shared_objects, slots};
-use crate::context::requests::{self, not_refused, send, sent_since, target};
+use super::{StepRules, reuse, shared_objects, slots};
+use crate::context::requests::{self, not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::keeping::shared;
 use crate::ownership::claims::{self, still_there};
 use crate::world::object;
 use crate::world::object::Role;
-use crate::world::{
-    Cause, KubernetesWork, Marks, ObjectWork, Phase, Presence, Query, ReadPresence, Request,
-    Sighting, Target,
-};
+use crate::world::{KubernetesWork, ObjectWork, Phase, Presence, ReadPresence, Request, Sighting};
 
 /// A custom resource's controller gets this long to say that the resource is not ready.
 const FIRST_WORD: Duration = Duration::from_secs(5);
 /// A Job or a Pod was seen to succeed for this attempt.
 const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
-
-static NO_FACTS: Evidence = Evidence::new();
-
-/// Asks the server, by dry runs, how an object can come to look like a manifest.
-#[derive(Debug)]
-pub struct TryChange {
-    /// This is the object.
-    pub target: Target,
-    /// It is to look like this.
-    pub body: Arc<Value>,
-    /// It is to carry these.
-    pub marks: Marks,
-}
-
-/// This is the answer to [`TryChange`].
-#[derive(Debug)]
-pub enum Way {
-    /// The server takes the change.
-    InPlace,
-    /// It refuses the change for this reason, and would take the manifest for a new object.
-    Anew(Cause),
-    /// It refuses the change, and a new object would not get its port or address.
-    Taken {
-        /// The identity of the object that has it, if that can be seen.
-        holder: Option<String>,
-        /// Says what is taken.
-        cause: Cause,
-    },
-    /// It refuses the manifest for this reason.
-    None(Cause),
-}
-
-impl Query for TryChange {
-    type Subject = ResourceId;
-    type Answer = Way;
-
-    fn messages(way: &mut Way) -> Vec<&mut Cause> {
-        match way {
-            Way::InPlace => Vec::new(),
-            Way::Anew(cause) | Way::Taken { cause, .. } | Way::None(cause) => vec![cause],
-        }
-    }
-}
 
 impl StepRules for KubernetesWork {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
@@ -105,10 +60,6 @@ impl StepRules for KubernetesWork {
 
     fn details(&self) -> Details {
         self.objects.iter().map(|it| detail("object", &it.address)).collect()
-    }
-
-    fn claims(&self) -> Vec<(&Address, &Evidence)> {
-        self.objects.iter().map(|object| (&object.address, &NO_FACTS)).collect()
     }
 }
 
@@ -153,7 +104,7 @@ fn apply<'a>(
     wave: &[ObjectWork],
 ) -> Progress<&'a Resource> {
     reuse::finish_replacing(p, step, &object.address)?;
-    let resource = claims::claim(p, step, &object.address, &NO_FACTS)?;
+    let resource = claims::claim(p, step, &object.address, &Evidence::new())?;
     let ours_to_make = resource.step == Some(step.id) && resource.attempt == step.attempt;
     if ours_to_make && resource.claim.is_some() {
         if resource.request.is_none() {
@@ -216,36 +167,17 @@ fn update_due<'a>(
         return Ok(None);
     }
     let sighting = reuse::look(p, step, resource)?;
-    let obstacle = |p: &Planner| reuse::obstacle_to_replacing(p.state, p.kinds, resource);
-    if matches!(sighting.ending, Some(Err(_))) && obstacle(p).is_none() {
-        return reuse::replace(p, step, resource);
-    }
-    let body = drift::to_apply(p, step, resource, object, sighting)?;
-    if drift::is_applied(&body, sighting) {
-        return Ok(None);
-    }
-    if let Some(obstacle) = drift::obstacle_to_scaling(p.state, resource, &body, sighting) {
-        return Err(Halt::Failed(obstacle));
-    }
-    if not_refused(resource, step.started.seq).is_ok() {
-        return Ok(Some(body));
-    }
-    let query = |p: &Planner| TryChange {
-        target: target(p, resource),
-        body: body.clone(),
-        marks: requests::marks(p, resource),
+    let update = match object_update::due(p, step, resource, object, sighting)? {
+        Update::Apply(body) if not_refused(resource, step.started.seq).is_err() => {
+            let way = object_update::try_change(p, resource, &body)?;
+            object_update::after_trying(p, resource, body, way)?
+        }
+        update => update,
     };
-    match (p.observe(resource.id, Freshness::after(resource.touched), query)?, obstacle(p)) {
-        (Way::Anew(_), None) => reuse::replace(p, step, resource),
-        (Way::Anew(cause), Some(obstacle)) => Err(Halt::Failed(format!(
-            "{} cannot be changed in place ({cause}), and is not made again because {obstacle}",
-            object.address
-        ))),
-        (Way::Taken { cause, .. }, _) => Err(Halt::Failed(format!(
-            "{} cannot be changed in place, and a new one would be refused: {cause}",
-            object.address
-        ))),
-        (Way::InPlace | Way::None(_), _) => Ok(Some(body)),
+    match update {
+        Update::Unneeded => Ok(None),
+        Update::Apply(body) => Ok(Some(body)),
+        Update::Replace => reuse::replace(p, step, resource),
     }
 }
 

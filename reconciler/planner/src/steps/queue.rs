@@ -58,10 +58,6 @@ impl StepRules for QueueWork {
         details.push(detail("body", &call.body));
         [details, headers(&call.headers)].concat()
     }
-
-    fn claims(&self) -> Vec<(&Address, &Evidence)> {
-        vec![(&self.record.address, &self.record.facts)]
-    }
 }
 
 /// A revision submits the work again, so an earlier one's record under the same key must go first.
@@ -71,10 +67,14 @@ fn free_the_key(p: &mut Planner, step: &Step, address: &Address) -> Progress {
         it.standing == Standing::Owned && state.revision_at(it.recorded) < state.revision()
     };
     let Some(record) = state.at(address).find(earlier) else { return Ok(()) };
-    match keep::kept_by(p, record) {
-        Some(key) => Err(Halt::Failed(format!(
-            "an earlier revision's {address} is kept by `{key}`; put a variable in the key, or set `once`"
-        ))),
-        None => reuse::replace(p, step, record),
-    }
+    require_replaceable(p, record).and_then(|()| reuse::replace(p, step, record))
+}
+
+pub(crate) fn require_replaceable(p: &Planner, record: &Resource) -> Progress {
+    keep::kept_by(p, record).map_or(Ok(()), |key| {
+        Err(Halt::Failed(format!(
+            "an earlier revision's {} is kept by `{key}`; put a variable in the key, or set `once`",
+            record.address
+        )))
+    })
 }

@@ -10,6 +10,7 @@ use crate::context::requests::{not_refused, send};
 use crate::context::{Freshness, Halt, Planner, Progress};
 use crate::keeping::shared::is_record;
 use crate::ownership::shared_writes::{Write, record, settle_at};
+use crate::world::Target;
 use crate::world::{Cause, Marks, ObjectWork, Phase, Query, ReadAddress, Request, Sighting};
 
 /// Returns a shared object of a `kubernetes` step as it is, and creates it first if it is missing.
@@ -60,7 +61,11 @@ impl Query for Compare {
 }
 
 /// Others rely on a shared object, so it is not changed, and the release is not tested on a stale one.
-fn require_as_in_manifest(p: &mut Planner, step: &Step, object: &ObjectWork) -> Progress {
+pub(crate) fn require_as_in_manifest(
+    p: &mut Planner,
+    step: &Step,
+    object: &ObjectWork,
+) -> Progress {
     let (address, fresh) = (&object.address, Freshness::after(step.started));
     let query = |_: &Planner| Compare(address.clone(), object.body.clone());
     staleness(address, p.observe((address.clone(), step.id), fresh, query)?)
@@ -68,7 +73,7 @@ fn require_as_in_manifest(p: &mut Planner, step: &Step, object: &ObjectWork) -> 
 }
 
 /// Words the failure for a shared object that differs from its manifest in these fields, if any.
-pub fn staleness(address: &Address, fields: &[String]) -> Option<String> {
+fn staleness(address: &Address, fields: &[String]) -> Option<String> {
     const MOST_NAMED: usize = 5;
     (!fields.is_empty()).then(|| format!(
         "{address} is shared, and differs from its manifest in {}; a `kubernetes` step never changes a shared object, so update it yourself or in a tracked command",
@@ -89,5 +94,5 @@ pub(super) fn ready(p: &mut Planner, step: &Step, object: &Sighting) -> Progress
 
 fn await_change<T>(p: &mut Planner, step: &Step, address: &Address, reason: String) -> Progress<T> {
     let began = step.started.at.max(p.state.attached.at);
-    p.poll(address.clone(), began, |_| ReadAddress(address.clone()), reason)
+    p.poll(address.clone(), began, |_| ReadAddress(Target::at(address.clone())), reason)
 }

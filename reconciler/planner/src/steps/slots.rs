@@ -52,6 +52,11 @@ pub fn of(kind: &str, object: &Value) -> BTreeSet<String> {
     }
 }
 
+/// Says whether the manifest of `holder` leaves `object` all of the slots that it asks for.
+pub(crate) fn gives_way(holder: &ObjectWork, object: &ObjectWork) -> bool {
+    of(&object.address.kind, &holder.body).is_disjoint(&of(&object.address.kind, &object.body))
+}
+
 /// Frees the slots that `object` asks for, as far as the run's other objects give them up in this
 /// revision. `wave` is what is sent together with it.
 pub(super) fn make_room<'a>(
@@ -68,10 +73,10 @@ pub(super) fn make_room<'a>(
                 Ok(())
             };
         };
-        let kind = &object.address.kind;
+
         let is_updated =
             fact::UPDATED_BY.of(holder, &step.spec.id) == Some(&step.attempt.to_string());
-        if is_updated || !of(kind, &manifest.body).is_disjoint(&of(kind, &object.body)) {
+        if is_updated || !gives_way(manifest, object) {
             return Ok(());
         }
         // Its own update frees the slot. Of those that wait for each other, one is made again.

@@ -30,7 +30,7 @@ const CUMULATIVE: [List; 3] = [SSM_PATHS, fact::USES, fact::ARTIFACT];
 impl StepRules for Arc<StackWork> {
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence> {
         let outputs = deploy(p, step, self)?;
-        keep::require_members(p, step, self.stacks()).map(|()| outputs)
+        keep::require_members(p, step, std::slice::from_ref(self)).map(|()| outputs)
     }
 
     fn details(&self) -> Details {
@@ -44,14 +44,6 @@ impl StepRules for Arc<StackWork> {
         details.extend(self.execution_role.iter().map(|it| detail("role", it)));
         details.extend(self.policy.iter().map(|it| detail("stack policy", it)));
         details
-    }
-
-    fn claims(&self) -> Vec<(&Address, &Evidence)> {
-        vec![(&self.address, &self.facts)]
-    }
-
-    fn stacks(&self) -> &[Arc<StackWork>] {
-        std::slice::from_ref(self)
     }
 }
 
@@ -168,10 +160,7 @@ impl<'a> Deployment<'a> {
         let sighting = reuse::look(p, step, stack)?;
         match sighting.detail::<Detail>().is_some_and(|it| it.creation_failed) {
             true if never_came_up(stack) => reuse::replace(p, step, stack),
-            _ if sighting.phase == Phase::DeleteFailed => Err(Halt::Failed(format!(
-                "{} is half deleted, and cannot be updated; delete it yourself, or drop it again",
-                stack.address
-            ))),
+            _ if sighting.phase == Phase::DeleteFailed => Err(stack_update::half_deleted(stack)),
             _ if sighting.detail::<Detail>().is_some_and(|it| it.rollback_failed) => {
                 stack_update::continue_rollback(p, step, stack)
             }
@@ -311,7 +300,12 @@ impl<'a> Deployment<'a> {
         let Self { step, stack, work } = self;
         let (changes, fresh) = (&preparation.change_set.changes, p.recent(preparation.prepared));
         stack_update::spare_strangers_from_update(p, stack, changes, fresh)?;
-        stack_update::refuse_losses(p, stack, view)?;
+        let ChangeSetView { changes, policy_actions, unexplained, .. } = view;
+        stack_update::refuse_losses(
+            p,
+            stack,
+            stack_update::Changes { changes, policy_actions, unexplained },
+        )?;
         stack_update::remove_dropped_importers(p, step, stack, work)?;
         stack_update::set_policy(p, step, stack, work)
     }

@@ -14,7 +14,8 @@ use crate::ownership::stacks::{is_strangers, nested_stacks};
 use crate::pruning;
 use crate::world::members::is_retained;
 use crate::world::stack::IMPORTS;
-use crate::world::{ChangeSetView, Relation, Request, Sighting, StackWork};
+use crate::world::{Relation, Request, Sighting, StackWork};
+use quittance_ledger::Evidence;
 
 /// The digest of the policy that the run last set on the stack, and the attempt that set it.
 const POLICY: Text = Text("stack_policy");
@@ -22,11 +23,19 @@ const POLICY: Text = Text("stack_policy");
 const NO_POLICY: &str =
     r#"{"Statement":[{"Effect":"Allow","Action":"Update:*","Principal":"*","Resource":"*"}]}"#;
 
+/// What a change set says that it would do.
+#[derive(Clone, Copy)]
+pub(crate) struct Changes<'a> {
+    pub changes: &'a [Change],
+    pub policy_actions: &'a Evidence,
+    pub unexplained: &'a [String],
+}
+
 /// Fails if executing the change set would delete or replace data, or something that is to stay.
-pub(super) fn refuse_losses<'a>(
+pub(crate) fn refuse_losses<'a>(
     p: &mut Planner<'a>,
     stack: &'a Resource,
-    view: &ChangeSetView,
+    view: Changes,
 ) -> Progress {
     let (mut holders, mut flags) = (Vec::new(), Vec::new());
     for (Along { sighting, record, .. }, change) in find_losses(p, stack, "", view)? {
@@ -73,10 +82,10 @@ fn find_losses<'a, 'v>(
     p: &mut Planner<'a>,
     stack: &'a Resource,
     path: &str,
-    view: &'v ChangeSetView,
+    view: Changes<'v>,
 ) -> Progress<Vec<(Along<'a>, &'v Change)>> {
     let mut losses = Vec::new();
-    for change in &view.changes {
+    for change in view.changes {
         let Some(id) = change.logical_id.strip_prefix(path).filter(|id| !id.contains('/')) else {
             continue;
         };
@@ -198,7 +207,7 @@ pub(super) fn continue_rollback<'a, T>(
 }
 
 /// CloudFormation goes on using a stack's role if an update names none, and nothing takes it off.
-pub(super) fn refuse_dropped_role(
+pub(crate) fn refuse_dropped_role(
     p: &Planner,
     step: &Step,
     stack: &Resource,
@@ -249,4 +258,11 @@ pub(super) fn spare_strangers_from_update<'a>(
         )));
     }
     all(nested_stacks(p, stack).map(|nested| spare_strangers_from_update(p, nested, &[], fresh)))
+}
+
+pub(crate) fn half_deleted(stack: &Resource) -> Halt {
+    Halt::Failed(format!(
+        "{} is half deleted, and cannot be updated; delete it yourself, or drop it again",
+        stack.address
+    ))
 }

@@ -3,6 +3,7 @@
 use quittance_ledger::{Operation, Tie, Time};
 use quittance_replay::{Resource, Standing, Step};
 
+use super::dry_run;
 use super::order::take_down;
 use super::removal::remove;
 use super::stacks;
@@ -119,6 +120,9 @@ fn remove_early<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<
     let (state, used) = (p.state, deletion.root);
     let steps = user.step.zip(used.step).filter(|(one, other)| one != other);
     let stays = !state.is_to_go(user) && !user.standing.is_settled();
+    if stays && !dry_run::goes_on_using(p, user) {
+        return Ok(());
+    }
     if stays && (steps.is_some() || state.is_pruning() || p.replacing.is_some()) {
         let (address, step) = (&user.address, state.step_name(user));
         return Err(Halt::Failed(format!("{address} of step {step} still uses it")));

@@ -17,7 +17,7 @@ pub(super) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
     let state = p.state;
     let is_going =
         step.dismantled && (!step.pruned || state.is_torn_down() && is_owed(state, step));
-    if !step.spec.cleanup || !is_going || !p.may_delete() {
+    if !step.spec.cleanup || !is_going || !p.may_delete() || p.is_dry_run {
         return Ok(deadline);
     }
     let latest = step.cleanup.map(|it| state.resource(it));
@@ -156,7 +156,7 @@ fn program(
     }
     match attempt::work(p, step, open_claim, p.phase_began()) {
         Ok(work) => {
-            let command = work.rules().program().and_then(|it| it.cleanup.clone());
+            let command = work.program().and_then(|it| it.cleanup.clone());
             Ok(command.ok_or_else(|| "the run file has none".into()))
         }
         Err(Halt::Unreadable(fault)) => Ok(Err(fault.to_string())),

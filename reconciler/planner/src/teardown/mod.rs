@@ -2,6 +2,7 @@
 
 pub(crate) mod blockers;
 pub mod cleanup;
+pub(crate) mod dry_run;
 pub(crate) mod order;
 mod recheck;
 mod references;
@@ -25,4 +26,14 @@ pub(crate) fn start<T>(p: &mut Planner, only: Option<Vec<StepId>>) -> Progress<T
         )
     }))?;
     p.record(Event::TeardownStarted { only })
+}
+
+/// Starts the teardown of a step and of all that need it, unless that has begun.
+pub(crate) fn start_at_step(p: &mut Planner, id: StepId) -> Progress {
+    let state = p.state;
+    let affected = state.steps.iter().filter(|step| step.id == id || state.depends_on(step.id, id));
+    match affected.clone().all(|step| step.dismantled) {
+        true => Ok(()),
+        false => start(p, Some(affected.map(|step| step.id).collect())),
+    }
 }

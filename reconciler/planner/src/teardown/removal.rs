@@ -4,6 +4,7 @@ use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Standing};
 
 use super::blockers::{Deletion, make_way};
+use super::dry_run;
 use super::recheck;
 use super::stacks::{clear_members, report_retained, why_left};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
@@ -60,6 +61,9 @@ fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Pr
         Err(Halt::Unreadable(fault)) => (false, format!("it cannot be read: {fault}")),
         Err(Halt::Failed(reason)) => (true, reason),
         Err(Halt::Stuck { what, remains }) => (remains, what),
+        Err(Halt::Waiting(_)) if p.is_dry_run && resource.standing == Standing::Owned => {
+            return dry_run::suppose_gone(p, resource);
+        }
         Err(Halt::Waiting(what)) if p.pause_until(deadline).is_ok() => {
             (resource.identity.is_some(), format!("time ran out waiting for {what}"))
         }
@@ -93,6 +97,9 @@ fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
     rules.before_settling(p, resource, same, deadline)?;
     let Some(sighting) = same else { return gone(p, resource, presence) };
     stacks::note_resolution(p, resource, sighting)?;
+    if dry_run::went_with_its_stack(p, resource) && refusal(p, resource, sighting).is_none() {
+        return dry_run::suppose_gone(p, resource);
+    }
     if let Some(reason) = exception(p, resource, sighting) {
         return except(p, resource, &reason);
     }

@@ -33,6 +33,6 @@ pub use self::survey::{
 pub use self::tool::{Hints, Refusal, Relay, ToolRequest, Verb};
 pub(crate) use self::work::outputs;
 pub use self::work::{
-    Attempt, CdkWork, CheckWork, CommandWork, Creation, Declared, KubernetesWork, ObjectWork,
-    QueueWork, STAGED_TEMPLATE, Source, StackWork, Template, Turn, Work,
+    Attempt, CdkWork, CheckWork, CommandWork, Creation, Declared, DeclaredMember, KubernetesWork,
+    ObjectWork, QueueWork, STAGED_TEMPLATE, Source, StackWork, Template, Turn, UNKNOWN, Work,
 };

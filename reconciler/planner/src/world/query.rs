@@ -71,9 +71,9 @@ impl Query for ReadPresence {
     }
 }
 
-/// Asks what is at an address in a cluster, whether or not the run has a record of it.
+/// Asks what is at an address, whether or not the run has a record of it.
 #[derive(Debug)]
-pub struct ReadAddress(pub Address);
+pub struct ReadAddress(pub Target);
 
 impl Query for ReadAddress {
     type Subject = Address;
@@ -84,7 +84,7 @@ impl Query for ReadAddress {
     }
 
     fn batch_key(&self) -> Option<(&Place, &str)> {
-        Some((&self.0.place, &self.0.kind))
+        batch_key(&self.0)
     }
 }
 

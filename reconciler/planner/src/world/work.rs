@@ -11,11 +11,15 @@ use quittance_replay::{Outputs, State, Step};
 use serde_json::{Value, json};
 
 use super::{Cause, HttpCall, Marks, Query};
-use crate::steps::StepRules;
+use quittance_ledger::kind;
 
+/// Stands for an output that no step has given yet. It is valid in any name.
+pub const UNKNOWN: &str = "not-known-yet";
 /// The kind of the object that a large template is uploaded as.
 pub const STAGED_TEMPLATE: &str = "AWS::S3::Object";
 const SETTINGS: Text = Text("settings");
+
+static NO_FACTS: Evidence = Evidence::new();
 
 /// One attempt of a step is to do this, with every reference filled in.
 #[derive(Debug)]
@@ -35,15 +39,31 @@ pub enum Work {
 }
 
 impl Work {
-    /// Returns the rules of the step's kind.
-    pub fn rules(&self) -> &dyn StepRules {
+    /// The addresses that the step is known to claim, each with the facts that a read needs.
+    pub fn claims(&self) -> Vec<(&Address, &Evidence)> {
         match self {
-            Self::Stack(work) => work,
-            Self::Cdk(work) => work,
-            Self::Kubernetes(work) => work,
-            Self::Queue(work) => work,
-            Self::Command(work) => work,
-            Self::Check(work) => work,
+            Self::Kubernetes(work) => {
+                work.objects.iter().map(|it| (&it.address, &NO_FACTS)).collect()
+            }
+            Self::Queue(work) => vec![(&work.record.address, &work.record.facts)],
+            _ => self.stacks().iter().map(|stack| (&stack.address, &stack.facts)).collect(),
+        }
+    }
+
+    pub fn stacks(&self) -> &[Arc<StackWork>] {
+        match self {
+            Self::Stack(work) => std::slice::from_ref(work),
+            Self::Cdk(work) => &work.stacks,
+            _ => &[],
+        }
+    }
+
+    /// The local program that the step starts.
+    pub fn program(&self) -> Option<&CommandWork> {
+        match self {
+            Self::Command(work) => Some(work),
+            Self::Cdk(work) => work.publish.as_deref(),
+            _ => None,
         }
     }
 }
@@ -99,7 +119,8 @@ impl Attempt {
     /// Describes the step's next attempt, supposing that the others give the outputs that they did.
     pub fn next(state: &State, step: &Step) -> Self {
         let (number, outputs) = (step.attempt + 1, outputs_of(state, Step::has_ever_passed));
-        Self { number, rules: Rules::CURRENT, outputs, ..Self::latest(state, step) }
+        let marks = Marks::new(&state.opening.uid, UNKNOWN);
+        Self { number, rules: Rules::CURRENT, outputs, marks, ..Self::latest(state, step) }
     }
 }
 
@@ -172,12 +193,29 @@ impl StackWork {
 pub struct Declared {
     /// False until a command has produced the template.
     pub is_read: bool,
-    /// Each member's deletion policy, by its logical id.
-    pub members: BTreeMap<String, Policy>,
-    /// A macro or a nested stack can add further members.
-    pub has_more: bool,
+    /// By logical id.
+    pub members: BTreeMap<String, DeclaredMember>,
+    /// A macro, a loop or an include can add members of any logical id.
+    pub has_macro: bool,
     /// The outputs that are exported.
     pub exports: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct DeclaredMember {
+    pub kind: String,
+    pub deletion_policy: Policy,
+}
+
+impl Declared {
+    /// Says whether the stack can have members that are not listed here.
+    pub fn has_more(&self) -> bool {
+        self.has_macro || self.members.values().any(|it| it.kind == kind::STACK)
+    }
+
+    pub(crate) fn certainly_lacks(&self, logical_id: &str) -> bool {
+        self.is_read && !self.has_macro && !self.members.contains_key(logical_id)
+    }
 }
 
 /// A template reaches CloudFormation in one of these ways.

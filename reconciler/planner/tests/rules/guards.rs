@@ -167,17 +167,30 @@ fn a_name_that_is_masked_by_a_missing_secret_is_not_looked_up() {
 #[test]
 fn the_generic_part_names_no_resource_type() {
     let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files = source.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let texts: Vec<_> = files
-        .filter(|it| it.is_file())
-        .map(|it| (std::fs::read_to_string(&it).unwrap(), it))
-        .collect();
+    let folders = ["context", "keeping", "ownership", "teardown", "proof", "pruning", "tracking"];
+    let files = folders.iter().flat_map(|folder| source.join(folder).read_dir().unwrap());
+    let files = files.map(|entry| entry.unwrap().path());
+    // These say under which other names, and as which of the run's own kinds, things are recorded.
+    let files = files.filter(|it| {
+        ["aliases.rs", "open_claims.rs", "unseen.rs"].iter().all(|name| !it.ends_with(name))
+    });
+    let texts = Vec::from_iter(files.map(|it| (std::fs::read_to_string(&it).unwrap(), it)));
     assert!(texts.len() > 10);
     for (text, file) in texts {
-        for naming in
-            ["kind::", "::KIND", "AWS::", "it.is(\"", "resource.is(\"", "address.kind ==", "Role::"]
-        {
-            assert!(!text.contains(naming), "{} has `{naming}`", file.display());
+        for naming in [
+            " kind::",
+            "(kind::",
+            "::KIND",
+            "AWS::",
+            "it.is(\"",
+            "resource.is(\"",
+            "address.kind ==",
+            "Role::",
+        ] {
+            let mut code = text
+                .lines()
+                .filter(|line| !line.starts_with("use ") && !line.starts_with("pub use "));
+            assert!(!code.any(|line| line.contains(naming)), "{} has `{naming}`", file.display());
         }
     }
 }

@@ -58,7 +58,7 @@ fn revise<'a>(
 /// Each of `works` is that of the step at its position.
 fn decisions(story: &Story, works: &[Work]) -> Vec<(String, Decision)> {
     let mut wanted = Wanted::default();
-    (0..).zip(works).for_each(|(step, work)| wanted.add(StepId(step), work.rules()));
+    (0..).zip(works).for_each(|(step, work)| wanted.add(StepId(step), work));
     let decided = decide(&story.state, &wanted).into_iter();
     decided
         .map(|(id, decision)| (story.state.resource(id).address.name.clone(), decision))

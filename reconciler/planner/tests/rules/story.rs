@@ -8,7 +8,7 @@ use quittance_ledger::*;
 use quittance_planner::context::Kinds;
 use quittance_planner::kinds::ebs_volume::ReadPrice;
 use quittance_planner::ownership::snapshots::ListSnapshots;
-use quittance_planner::preview::{self, Action};
+use quittance_planner::preview::{Action, DryRun, Next};
 use quittance_planner::world::*;
 use quittance_planner::world::{Attempt, KubernetesWork, ObjectWork, Work};
 use quittance_planner::{Append, Goal, Observations, Situation, plan};
@@ -294,9 +294,8 @@ impl Story {
         self.answer::<Attempt>(self.step, Ok(Arc::new(work)))
     }
 
-    fn observations(&self) -> Observations {
-        let (mut all, at) =
-            (Observations::default(), Stamp { seq: self.state.head.seq, at: self.now });
+    fn observations(&self, seq: u64) -> Observations {
+        let (mut all, at) = (Observations::default(), Stamp { seq, at: self.now });
         let at_address =
             |address: &Address| self.world.iter().find(|it| it.address == *address).cloned();
         for resource in &self.state.resources {
@@ -336,13 +335,26 @@ impl Story {
 
     pub fn ask<T>(&self, planner: impl FnOnce(Situation) -> T) -> T {
         let asking = self.tool_request.iter().flat_map(|it| self.state.at(&it.processes));
-        let (observations, busy) = (&self.observations(), &asking.map(|it| it.id).collect());
+        let (observations, busy) =
+            (&self.observations(self.state.head.seq), &asking.map(|it| it.id).collect());
         let Self { state, kinds, goal, now, .. } = self;
         planner(Situation { state, observations, kinds, busy, goal: *goal, now: *now })
     }
 
+    /// What `teardown --dry-run` says.
     pub fn fates(&self) -> Vec<Action> {
-        self.ask(|situation| preview::fates(situation, &Default::default()))
+        let actor = self.state.actor.clone().unwrap();
+        let mut dry_run =
+            DryRun::of_teardown(self.state.clone(), actor, None, Vec::new(), self.now).unwrap();
+        for _ in 0..100 {
+            match dry_run.advance(self.now).unwrap() {
+                Next::Ask { seq, .. } => dry_run.observations = self.observations(seq),
+                Next::Done(forecast) => {
+                    return forecast.steps.into_values().flatten().map(|it| it.0).collect();
+                }
+            }
+        }
+        panic!("the dry run never ends");
     }
 
     /// Plans until nothing more is appended, and asserts how each line of the result starts. There

@@ -1,7 +1,7 @@
 //! Members whose identity no reader has given. Cloud Control speaks for them, or else their stack.
 
 use aws_sdk_cloudformation::types::StackEvent;
-use quittance_ledger::{Address, Proof};
+use quittance_ledger::Address;
 use quittance_planner::world::masks::is_masked;
 use quittance_replay::is_custom_resource;
 
@@ -54,11 +54,13 @@ impl Region<'_> {
         )
     }
 
-    /// Reads members of one stack, which share its events.
+    /// Reads members of one stack, which share its events. A read is repeated if `judge` finds it
+    /// to have failed for now.
     pub async fn read_unidentified(
         &self,
         members: &[Target],
-    ) -> Result<Vec<(StackReport, Reading)>, Fault> {
+        judge: fn(&Target, StackReport, Reading) -> Result<Presence, Fault>,
+    ) -> Result<Vec<Result<Presence, Fault>>, Fault> {
         let events = match fact::STACK.of(&members[0]) {
             Some(stack) => self.events(stack, |_| false).await?,
             None => Some(Vec::new()),
@@ -70,7 +72,7 @@ impl Region<'_> {
                 Some(None) => StackReport::NotDeleted,
                 None => StackReport::Forgotten,
             };
-            (report, self.ask_its_service(member, report).await)
+            judge(member, report, self.ask_its_service(member, report).await)
         });
         Ok(reads.await)
     }

@@ -1,0 +1,61 @@
+//! How a run stands. Advice, exit codes, resumption, reports and audits all start from this.
+
+use quittance_ledger::{Outcome, RunState, Verdict};
+
+use super::State;
+
+/// A [`RunState`], with what tells its cases apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunStanding {
+    Running,
+    /// Its writer died or was signalled before the teardown.
+    Interrupted,
+    /// It stopped before the teardown with a verdict, since its steps could not go on or it was proven.
+    Stalled(Verdict),
+    /// Its writer died or was signalled during the teardown.
+    HalfTornDown,
+    AwaitingApproval,
+    /// It has every approval that it stopped for.
+    Approved,
+    Held(Option<Outcome>),
+    /// It is held, and something that its last revision dropped is still there.
+    StuckPruning,
+    /// Its teardown has ended with this verdict, or with none that still counts.
+    Unresolved(Option<Verdict>),
+    Closed(Option<Outcome>),
+}
+
+impl State {
+    /// The journal cannot say whether its writer is alive, so the caller gives `run_state`.
+    pub fn standing_in(&self, run_state: RunState) -> RunStanding {
+        match run_state {
+            RunState::Running => RunStanding::Running,
+            RunState::Interrupted if self.is_torn_down() => RunStanding::HalfTornDown,
+            RunState::Interrupted => {
+                self.verdict.map_or(RunStanding::Interrupted, RunStanding::Stalled)
+            }
+            RunState::Waiting if self.awaits_anyone() => RunStanding::AwaitingApproval,
+            RunState::Waiting => RunStanding::Approved,
+            RunState::Held if self.is_pruning() => RunStanding::StuckPruning,
+            RunState::Held => RunStanding::Held(self.outcome()),
+            RunState::Unresolved => RunStanding::Unresolved(self.verdict),
+            RunState::Closed => RunStanding::Closed(self.outcome()),
+        }
+    }
+
+    /// How the run stands if no process holds it.
+    pub fn standing(&self) -> RunStanding {
+        self.standing_in(self.run_state(false))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.run_state(false) == RunState::Closed
+    }
+}
+
+impl RunStanding {
+    /// Says whether every step has passed, and nothing is owed but a held run's teardown.
+    pub fn has_passed(self) -> bool {
+        matches!(self, Self::Held(Some(Outcome::Passed)) | Self::Closed(Some(Outcome::Passed)))
+    }
+}
