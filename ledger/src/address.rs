@@ -5,11 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Evidence is a map of named facts. They are strings, so that a new resource type needs no new
-/// event.
+/// Named facts. They are strings, so that a new resource type needs no new event.
 pub type Evidence = BTreeMap<String, String>;
 
-/// Builds [`Evidence`] from pairs.
 pub fn evidence<K: Into<String>, V: Into<String>>(
     pairs: impl IntoIterator<Item = (K, V)>,
 ) -> Evidence {
@@ -19,42 +17,42 @@ pub fn evidence<K: Into<String>, V: Into<String>>(
     evidence
 }
 
-/// These kinds have rules of their own. Other AWS kinds go by their CloudFormation type, and
-/// Kubernetes kinds by `Kind.group`.
+/// Kinds with rules of their own. Other AWS kinds go by their CloudFormation type, and Kubernetes
+/// kinds by `Kind.group`.
 pub mod kind {
-    /// A CloudFormation stack only ever changes through a change set.
+    /// Only ever changed through a change set.
     pub const STACK: &str = "AWS::CloudFormation::Stack";
-    /// A change set is a resource of its own when the run has left it on someone else's stack.
+    /// A resource of its own only when the run has left it on someone else's stack.
     pub const CHANGE_SET: &str = "AWS::CloudFormation::ChangeSet";
-    /// A `queue` step writes this record to a DynamoDB table, for a worker to pick up.
+    /// The record that a `queue` step writes for a worker to pick up.
     pub const QUEUE_RECORD: &str = "AWS::DynamoDB::Item";
-    /// An open claim hands the run's mark to someone else, so that what they make can be bound.
+    /// Hands the run's mark to someone else, so that what they make can be bound.
     pub const OPEN_CLAIM: &str = "Quittance::OpenClaim";
-    /// This stands for all the local processes of one attempt of a command.
+    /// All the local processes of one attempt of a command.
     pub const PROCESSES: &str = "Quittance::Processes";
-    /// A child run is one that was started under an open claim of this run.
+    /// A run that was started under an open claim of this one.
     pub const CHILD_RUN: &str = "Quittance::Run";
-    /// This records that a stack under `protect` no longer matches its fingerprint.
+    /// A stack under `protect` that no longer matches its fingerprint.
     pub const PROTECTED_STACK: &str = "Quittance::ProtectedStack";
-    /// This stands for a region or cluster that was waived as a whole.
+    /// A region or cluster that was waived as a whole.
     pub const PLACE: &str = "Quittance::Place";
-    /// This stands for something that a lost event may have claimed, and that no scan can find.
+    /// Something that a lost event may have claimed, and that no scan can find.
     pub const LOST_CLAIM: &str = "Quittance::LostClaim";
     /// Something that a command may have left where no read can find it.
     pub const UNSEEN: &str = "Quittance::Unseen";
 }
 
-/// A place is where a resource lives, and so whom to ask whether it exists.
+/// Where a resource lives, and so whom to ask whether it exists.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
-    /// The resource is in this region of the pinned AWS account.
+    /// A region of the pinned AWS account.
     Region(String),
-    /// The resource is in the pinned cluster that has this name in the run file.
+    /// A pinned cluster, by its name in the run file.
     Cluster(String),
-    /// The resource is on this machine, as a command's processes are.
+    /// The machine on which a command's processes run.
     Host(String),
-    /// The resource is in the run's own ledger, as a child run is.
+    /// Where child runs are.
     Ledger,
 }
 
@@ -69,31 +67,27 @@ impl fmt::Display for Place {
     }
 }
 
-/// An address is a name in a place. Names get reused, so an address alone never justifies a
-/// deletion.
+/// A name in a place. Names get reused, so an address alone never justifies a deletion.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
-    /// This is a CloudFormation type, a Kubernetes `Kind.group`, or one of [`kind`].
+    /// A CloudFormation type, a Kubernetes `Kind.group`, or one of [`kind`].
     pub kind: String,
-    /// The name only has meaning within this place.
     pub place: Place,
-    /// The name of a namespaced Kubernetes object has the form `namespace/name`.
+    /// `namespace/name` for a namespaced Kubernetes object.
     pub name: String,
 }
 
 impl Address {
-    /// Builds an address from its parts, without checking them.
     pub fn new(kind: impl Into<String>, place: &Place, name: impl Into<String>) -> Self {
         Self { kind: kind.into(), place: place.clone(), name: name.into() }
     }
 
-    /// Returns the namespace, if this is a namespaced Kubernetes object.
+    /// `None` unless the address is of a namespaced Kubernetes object.
     pub fn namespace(&self) -> Option<&str> {
         let in_cluster = matches!(self.place, Place::Cluster(_));
         self.name.split_once('/').filter(|_| in_cluster).map(|(namespace, _)| namespace)
     }
 
-    /// Returns the name without its namespace.
     pub fn local_name(&self) -> &str {
         &self.name[self.namespace().map_or(0, |namespace| namespace.len() + 1)..]
     }

@@ -37,12 +37,11 @@ impl Delegation {
         Ok(Self { seed: self.seed, chain })
     }
 
-    /// Returns the throw-away key.
     pub fn key(&self) -> SigningKey {
         PrivateKey::from_seed(&self.seed).into()
     }
 
-    /// Returns the text of the file in which a command gets it.
+    /// The text of the file that hands the delegation to a command.
     pub fn to_text(&self) -> String {
         format!("{}\n{}", hex::encode(self.seed), self.chain)
     }

@@ -14,33 +14,30 @@ use crate::{
 
 const REGISTER_LOCK_TRIES: u32 = 2000;
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
-/// A busy lock is tried this often before the run counts as held, because `is_live` and a child
-/// process that is just starting can each hold it for a moment.
+/// Tries before a run counts as held. `is_live` and a child process that is just starting can each
+/// hold the lock for a moment.
 const RUN_LOCK_TRIES: u32 = 40;
 
-/// A folder is a ledger on the local file system, with one register and a journal for each run.
+/// A ledger on the local file system: one register, and a journal for each run.
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
 }
 
 impl Folder {
-    /// Names the ledger at `root`. Nothing is read or created yet.
+    /// Nothing is read or created yet.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
 
-    /// Returns the path that was given to [`Folder::new`].
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Returns where the journal of `run` belongs, whether or not it exists.
     pub fn journal_path(&self, run: &str) -> PathBuf {
         self.root.join(format!("runs/{run}.journal"))
     }
 
-    /// Returns where the register belongs, whether or not it exists.
     pub fn register_path(&self) -> PathBuf {
         self.root.join("register.journal")
     }
@@ -49,14 +46,14 @@ impl Folder {
         self.root.join(format!("locks/{name}.lock"))
     }
 
-    /// Returns the ids of the journals in the folder, sorted.
+    /// Sorted.
     pub fn run_ids(&self) -> Result<Vec<String>, Error> {
         let mut ids: Vec<_> = self.journals()?.into_iter().map(|(id, _)| id).collect();
         ids.sort_unstable();
         Ok(ids)
     }
 
-    /// Returns each journal's run id and file, in no order.
+    /// Each journal's run id and file, in no order.
     pub fn journals(&self) -> Result<Vec<(String, DirEntry)>, Error> {
         let path = self.root.join("runs");
         let entries = match fs::read_dir(&path) {
@@ -75,7 +72,7 @@ impl Folder {
         Ok(journals)
     }
 
-    /// Reads the register, which is `None` if no run was ever opened here.
+    /// `None` if no run was ever opened here.
     pub fn register(&self) -> Result<Option<Register>, Error> {
         match File::open(self.register_path()) {
             Ok(file) => Register::read(file).map(Some),
@@ -159,7 +156,7 @@ impl Folder {
     }
 }
 
-/// This writes one chain's file, and holds the lock that makes this process its only writer.
+/// One chain's file, with the lock that makes this process its only writer.
 pub struct FileStorage {
     path: PathBuf,
     file: Option<File>,

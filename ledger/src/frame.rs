@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::Error;
 
-/// This version reads and writes this format.
+/// The only format that this version reads and writes.
 pub const FORMAT: u32 = 1;
-/// No body is longer than this, because a frame must fit in one DynamoDB item of 400 KB.
+/// A frame must fit in one DynamoDB item of 400 KB.
 pub const MAX_BODY_BYTES: usize = 380_000;
 
 pub(crate) const HEADER_BYTES: usize = 44;
@@ -18,12 +18,12 @@ pub(crate) const PREFIX_BYTES: usize = 8;
 pub(crate) const HASH_BYTES: usize = 32;
 const STARTS_COMMIT: u32 = 1 << 31;
 
-/// Returns the SHA-256 of `bytes` in lower-case hexadecimal.
+/// SHA-256, in lower-case hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Returns 128 random bits in hexadecimal, for a run's unique id or a claim's nonce.
+/// 128 random bits in hexadecimal, for a run's unique id or a claim's nonce.
 pub fn random_id() -> String {
     hex::encode(random_bytes::<16>())
 }
@@ -34,8 +34,7 @@ pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// A frame's hash is the SHA-256 of the previous hash and its body, so it covers the whole chain so
-/// far.
+/// The SHA-256 of the previous hash and a frame's body, which covers the whole chain so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Hash(pub [u8; HASH_BYTES]);
 
@@ -61,21 +60,18 @@ impl Serialize for Hash {
     }
 }
 
-/// A head identifies the last link of a chain, and with it everything before.
+/// The last link of a chain, which identifies everything before it too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
-    /// Events count from 1, so this is also how many there are.
+    /// Counted from 1, so also the number of events.
     pub seq: u64,
-    /// This is the hash of the last frame, or of the header if there is no frame yet.
+    /// Of the last frame, or of the header if there is no frame yet.
     pub hash: Hash,
 }
 
-/// This says which sort of chain a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Series {
-    /// The file is one run's journal.
     Run,
-    /// The file is the ledger's register.
     Register,
 }
 
@@ -92,12 +88,11 @@ impl Series {
     }
 }
 
-/// A header starts every chain. The first hash covers it, so frames cannot move between chains.
+/// The start of every chain. The first hash covers it, so frames cannot move between chains.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
-    /// The series decides the file's first eight bytes.
     pub series: Series,
-    /// This must have 32 characters, as an id from [`random_id`] does.
+    /// Exactly 32 characters, as from [`random_id`].
     pub uid: String,
 }
 
@@ -112,18 +107,16 @@ impl Header {
         }
     }
 
-    /// Returns the bytes that a file with this header starts with.
     pub fn to_bytes(&self) -> Vec<u8> {
         [self.series.magic(), &FORMAT.to_le_bytes()[..], self.uid.as_bytes()].concat()
     }
 }
 
-/// This tracks the end of a chain, where the next frame goes.
+/// The end of a chain, where the next frame goes.
 #[derive(Clone, Debug)]
 pub struct Chain {
-    /// The next frame links on to this.
     pub head: Head,
-    /// The chain has this many bytes so far.
+    /// The chain's length in bytes.
     pub end: u64,
     unwritten_header: Vec<u8>,
 }

@@ -8,7 +8,7 @@ use crate::{Chain, Entry, Error, Head};
 
 const MAX_YIELDS_BEFORE_COMMIT: usize = 16;
 
-/// A storage keeps a journal's bytes. Whoever has one is the run's only writer.
+/// Keeps a journal's bytes. Whoever has one is the run's only writer.
 pub trait Storage: Send {
     /// Stores `frames` at byte `offset`, and returns once they would survive a power cut.
     fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), Error>;
@@ -17,7 +17,7 @@ pub trait Storage: Send {
     fn set_aside(&mut self, offset: u64, tail: &[u8]) -> Result<(), Error>;
 }
 
-/// A journal appends to one run's chain. It can be shared between threads.
+/// Appends to one run's chain. It can be shared between threads.
 pub struct Journal {
     queue: Mutex<Queue>,
     durable_seq: AtomicU64,
@@ -27,11 +27,11 @@ struct Queue {
     chain: Chain,
     pending: Vec<Vec<u8>>,
     durable_end: u64,
-    /// This is `None` while a thread is committing, which tells the others to wait.
+    /// `None` while a thread is committing, which tells the others to wait.
     storage: Option<Box<dyn Storage>>,
     failure: Option<Failure>,
     waiting: Vec<Thread>,
-    /// This many threads waited for the last commit, so about as many are likely to append again.
+    /// How many threads waited for the last commit. About as many are likely to append again.
     last_waiters: usize,
 }
 

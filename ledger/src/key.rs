@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::frame::random_bytes;
 use crate::{Error, Signature, Statement, ssh};
 
-/// This is an Ed25519 public key, as its 32 bytes in hexadecimal.
+/// An Ed25519 public key, as its 32 bytes in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PublicKey(pub String);
 
@@ -27,7 +27,7 @@ impl PublicKey {
             .ok_or_else(|| Error::Key { path: path.into(), expected: "public key" })
     }
 
-    /// Tells whether this key signed `message`. A malformed key or signature gives `false`.
+    /// A malformed key or signature gives `false`.
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         let key = hex::decode(&self.0).ok();
         let key = key.and_then(|bytes| VerifyingKey::try_from(&bytes[..]).ok());
@@ -35,7 +35,7 @@ impl PublicKey {
             .is_some_and(|(key, signature)| key.verify_strict(message, &signature).is_ok())
     }
 
-    /// Returns the key's first 16 digits, which is how it is shown beside a name.
+    /// The first 16 digits, as shown beside a name.
     pub fn short(&self) -> &str {
         self.0.get(..16).unwrap_or(&self.0)
     }
@@ -47,17 +47,15 @@ impl fmt::Display for PublicKey {
     }
 }
 
-/// This is an Ed25519 private key. It has no `Debug`, so that it cannot be printed by accident.
+/// An Ed25519 private key. It has no `Debug`, so that it cannot be printed by accident.
 #[derive(Clone)]
 pub struct PrivateKey(ed25519_dalek::SigningKey);
 
 impl PrivateKey {
-    /// Makes a new key from the operating system's random bytes.
     pub fn generate() -> Self {
         Self::from_seed(&random_bytes())
     }
 
-    /// Makes the key whose secret is `seed`. The same seed always gives the same key.
     pub fn from_seed(seed: &[u8; 32]) -> Self {
         Self(ed25519_dalek::SigningKey::from_bytes(seed))
     }
@@ -77,7 +75,6 @@ impl PrivateKey {
         (private.to_string(), public.expect("32 bytes always encode"))
     }
 
-    /// Returns the key that verifies this one's signatures.
     pub fn public(&self) -> PublicKey {
         PublicKey(hex::encode(self.0.verifying_key().as_bytes()))
     }
@@ -87,7 +84,6 @@ impl PrivateKey {
         self.0.sign(message).to_bytes()
     }
 
-    /// Signs a statement, in the form that an event records.
     pub fn sign(&self, statement: &Statement) -> Signature {
         let value = hex::encode(self.sign_bytes(statement.as_str().as_bytes()));
         Signature { key: self.public(), value }
@@ -96,7 +92,7 @@ impl PrivateKey {
 
 type Sign = dyn Fn(&[u8]) -> Result<[u8; 64], Error> + Send + Sync;
 
-/// This signs with a private key, which is in memory or with an SSH agent.
+/// A private key that is in memory or with an SSH agent.
 #[derive(Clone)]
 pub struct SigningKey {
     public: PublicKey,
@@ -142,7 +138,6 @@ impl SigningKey {
         Ok(Self { is_ssh: true, ..key.into() })
     }
 
-    /// Makes a key for which an SSH agent signs.
     pub fn in_agent(
         public: PublicKey,
         sign: impl Fn(&[u8]) -> Result<[u8; 64], Error> + Send + Sync + 'static,
@@ -150,7 +145,6 @@ impl SigningKey {
         Self { public, is_ssh: true, sign: Arc::new(sign) }
     }
 
-    /// Returns the key that verifies this one's signatures.
     pub fn public(&self) -> PublicKey {
         self.public.clone()
     }
@@ -166,7 +160,6 @@ impl SigningKey {
         self.is_ssh.then(|| ssh::sign(self, message)).transpose()
     }
 
-    /// Signs a statement, in the form that an event records.
     pub fn sign(&self, statement: &Statement) -> Result<Signature, Error> {
         let message = statement.as_str().as_bytes();
         let value = match self.sign_as_ssh(message)? {

@@ -11,14 +11,13 @@ use crate::{Chain, Damage, Entry, Error, Event, Hash, Head, Header, Series};
 
 const READ_AHEAD_BYTES: usize = 128 * 1024;
 
-/// A record is one entry together with its place in the chain.
+/// An entry with its place in the chain.
 #[derive(Clone, Debug)]
 pub struct Record<E = Event> {
-    /// The chain had this head once the entry was added.
+    /// The chain's head once the entry was added.
     pub head: Head,
-    /// The entry's frame starts at this byte.
+    /// The byte at which its frame starts.
     pub offset: u64,
-    /// This is the frame's body, decoded.
     pub entry: Entry<E>,
 }
 
@@ -52,12 +51,11 @@ impl<R: Read, E: DeserializeOwned> Reader<R, E> {
         })
     }
 
-    /// Returns the header that the source started with.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// Returns the chain up to the last frame whose hash was right.
+    /// The chain up to the last frame whose hash was right.
     pub fn verified(&self) -> &Chain {
         &self.chain
     }

@@ -11,105 +11,90 @@ use crate::{
     Verdict,
 };
 
-/// A registration is one event of the register.
+/// One event of the register.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Registration {
-    /// The register was started. This is always its first entry.
+    /// Always the first entry.
     Founded {
         /// A folder whose register names a table here is a pulled copy.
         home: Home,
     },
     /// A run was opened, and its id cannot be used again.
     Opened {
-        /// The run's journal is filed under this id.
         run: String,
-        /// The journal's header must have this unique id.
+        /// Must match the journal's header.
         uid: String,
-        /// This is set if another run's command started the run.
         parent: Option<Parent>,
     },
     /// A writer of a run stopped.
     Stopped {
-        /// An earlier entry opened the run with this id.
         run: String,
         /// The journal must contain this head from now on.
         head: Head,
-        /// This must follow from the journal up to that head.
+        /// Must follow from the journal up to `head`.
         summary: Box<Summary>,
     },
     /// A writer found an unfinished last entry and moved it out of the register.
     TailSetAside {
-        /// This many bytes were moved.
         bytes: u64,
-        /// This is their SHA-256, whose start is in the name of the file that keeps them.
+        /// Their SHA-256, whose start is in the name of the file that keeps them.
         digest: String,
     },
     /// A damaged register was set aside, and this one was started from the journals.
     Rebuilt(Box<Rebuild>),
 }
 
-/// This describes the damaged register that a new one replaces.
+/// The damaged register that a new one replaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rebuild {
-    /// The damaged register had this many bytes.
     pub bytes: u64,
-    /// This is their SHA-256.
+    /// The SHA-256 of its bytes.
     pub digest: String,
-    /// This says what was wrong with it.
     pub damage: String,
-    /// This names the person or role that rebuilt it.
     pub who: String,
 }
 
 impl Rebuild {
-    /// Describes the register whose bytes are `damaged`.
     pub fn new(damaged: &[u8], damage: &str, who: &str) -> Self {
         let (bytes, digest) = (damaged.len() as u64, crate::digest(damaged));
         Self { bytes, digest, damage: damage.into(), who: who.into() }
     }
 }
 
-/// A summary is a run in one line. The register holds it so that listing a table reads few closed
-/// runs' events.
+/// A run in one line. The register holds it so that listing a table reads few closed runs' events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    /// People name the run by this id.
     pub run: String,
-    /// The run file gives this name to what is being released.
     pub name: String,
-    /// The run was in this state after its last event.
     pub state: RunState,
-    /// This is `None` while steps may still run.
+    /// `None` while steps may still run.
     pub outcome: Option<Outcome>,
-    /// This is `None` unless the run last stopped with a verdict.
+    /// `None` unless the run last stopped with a verdict.
     pub verdict: Option<Verdict>,
-    /// This names the run's first writer, as [`Actor::who`](crate::Actor::who) does.
+    /// The first writer's [`Actor::who`](crate::Actor::who).
     pub who: String,
-    /// The first writer saw this git commit, with `+dirty` if files had changed. It is empty if
-    /// none is known.
+    /// The git commit of the first writer or latest revision, with `+dirty` if files had changed.
+    /// Empty if unknown.
     pub commit: String,
-    /// The run's first event has this time.
     pub opened: Time,
-    /// The run's latest event has this time.
     pub last_event: Time,
-    /// From this time on, `reap` may take the run down.
+    /// When `reap` may take the run down.
     pub expires: Option<Time>,
-    /// This has the approver's name for each approval.
+    /// The approver's name for each approval.
     pub approvals: Vec<String>,
-    /// This many resources are excepted or waived.
+    /// How many resources are excepted or waived.
     pub exceptions: u64,
 }
 
-/// This is what the register says of one run.
+/// What the register says of one run.
 #[derive(Clone, Debug, Default)]
 pub struct Registered {
-    /// The journal's header must have this unique id.
+    /// Must match the journal's header.
     pub uid: String,
-    /// This is set if another run's command started the run.
     pub parent: Option<Parent>,
-    /// There is one head for each time that the run stopped, oldest first.
+    /// One for each stop, oldest first.
     pub heads: Vec<Head>,
-    /// This is the summary at the latest stop, if there has been one.
+    /// As of the latest stop.
     pub summary: Option<Box<Summary>>,
 }
 
@@ -137,23 +122,19 @@ impl Registered {
     }
 }
 
-/// This is a register that has been read and checked.
+/// A register that has been read and checked.
 #[derive(Clone, Debug)]
 pub struct Register {
-    /// This is the unique id in the register's own header.
     pub uid: String,
-    /// The register was founded in this home.
     pub home: Home,
-    /// Every run that was ever opened is here, under its id.
     pub runs: BTreeMap<String, Registered>,
-    /// The next entry links on to this.
     pub chain: Chain,
-    /// This is set if the last entry is unfinished. The next writer sets it aside.
+    /// An unfinished last entry, which the next writer sets aside.
     pub torn: Option<Damage>,
-    /// There is one entry for each time that the register was started again, oldest first.
+    /// Oldest first.
     pub rebuilds: Vec<Entry<Rebuild>>,
     hashes: Vec<Hash>,
-    /// For the hash of each registered head, this is the number of its entry.
+    /// The entry number of each registered head, by its hash.
     stops: HashMap<[u8; HASH_BYTES], u64>,
 }
 
@@ -198,12 +179,12 @@ impl Register {
         Ok((register, None))
     }
 
-    /// Returns the hash that the chain had after entry `seq`.
+    /// The chain's hash after entry `seq`.
     pub fn hash_at(&self, seq: u64) -> Option<Hash> {
         self.hashes.get(usize::try_from(seq).ok()?.checked_sub(1)?).copied()
     }
 
-    /// Returns the latest head that `run` had registered after entry `seq`.
+    /// The latest head that `run` had registered as of entry `seq`.
     pub fn head_at(&self, run: &str, seq: u64) -> Option<Head> {
         let is_in_time = |head: &&Head| self.stops.get(&head.hash.0).is_some_and(|it| *it <= seq);
         self.runs.get(run)?.heads.iter().rfind(is_in_time).copied()

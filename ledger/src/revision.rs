@@ -5,23 +5,19 @@ use serde::{Deserialize, Serialize};
 use crate::stored::RevisedStep;
 use crate::{Evidence, Opening, Policy, StepDefinition, StepId};
 
-/// A revision pins new inputs for an environment, and its steps supersede the earlier ones. It has
-/// no scope, since that never changes.
+/// New inputs and steps for an environment, which replace those of the [`Opening`]. It has no
+/// scope, since that never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
-    /// The run file gives this name to what is being released.
     pub name: String,
-    /// This replaces [`Opening::run_file`].
     pub run_file: String,
-    /// These replace [`Opening::inputs`].
     pub inputs: Evidence,
-    /// These replace [`Opening::vars`].
     pub vars: Evidence,
-    /// The new files read these secrets. Earlier ones may still be part of a name.
+    /// The secrets that the new files read. Earlier ones may still be part of a name.
     pub secrets: Vec<String>,
     /// Its expiry, its timings and what a signal does count from now on. The rest must not differ.
     pub policy: Policy,
-    /// These are all of the new steps. One that is not among them is dropped.
+    /// All of the new steps. One that is not among them is dropped.
     pub steps: Vec<RevisedStep>,
 }
 

@@ -4,19 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ChangeSet, Hash, Parent, PlaceWaiver, PublicKey, ResourceId, ssh};
 
-/// A signature carries its key, so it can be checked before anyone decides to trust the signer.
+/// Carries its key, so it can be checked before anyone decides to trust the signer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature {
-    /// The signature claims to be by this key.
     pub key: PublicKey,
-    /// These are the signature's 64 bytes in hexadecimal. For an SSH key, this is the text that
-    /// `ssh-keygen -Y sign` would write.
+    /// 64 bytes in hexadecimal or, for an SSH key, the text that `ssh-keygen -Y sign` would write.
     pub value: String,
 }
 
 impl Signature {
-    /// Tells whether `key` signed `statement`. Whether to trust that key is for the caller to
-    /// decide.
+    /// Whether `key` signed `statement`. Trusting that key is the caller's decision.
     pub fn vouches_for(&self, statement: &Statement) -> bool {
         let message = statement.0.as_bytes();
         match hex::decode(&self.value) {
@@ -26,8 +23,8 @@ impl Signature {
     }
 }
 
-/// A statement is the bytes that a signature covers. Each sort starts with its own name, so that no
-/// signature can pass for another.
+/// The bytes that a signature covers. Each sort starts with its own name, so that no signature can
+/// pass for another.
 pub struct Statement(String);
 
 impl Statement {
@@ -73,7 +70,6 @@ impl Statement {
         Self::of(&["quittance delegation 1", &key.0, &parent.run, &parent.claim])
     }
 
-    /// Returns the very text that is signed.
     pub fn as_str(&self) -> &str {
         &self.0
     }

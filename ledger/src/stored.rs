@@ -125,7 +125,7 @@ pub fn settings(
         .collect()
 }
 
-/// Says whether `event` only completes the opening.
+/// Whether `event` only completes the opening.
 pub fn is_setting(event: &Event) -> bool {
     matches!(
         event,
@@ -133,7 +133,7 @@ pub fn is_setting(event: &Event) -> bool {
     )
 }
 
-/// Only the first release wrote bare AWS types as blind spots: those that its build had no reader for.
+/// Only the first release wrote bare AWS types as blind spots: those it had no reader for.
 pub fn lacked_readers(scan: &Scan) -> bool {
     scan.blind_spots.first().is_some_and(|first| first.starts_with("AWS::"))
 }

@@ -8,17 +8,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A time counts milliseconds since the Unix epoch. In text and JSON it has the form of RFC 3339.
+/// Milliseconds since the Unix epoch. RFC 3339 in text and JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct Time(pub i64);
 
 impl Time {
-    /// Reads this machine's wall clock.
     pub fn now() -> Self {
         Self(Timestamp::now().as_millisecond())
     }
 
-    /// Returns the time since `earlier`, or zero if that lies ahead.
+    /// Zero if `earlier` lies ahead.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
