@@ -46,7 +46,7 @@ pub(crate) fn hints(state: &State, standing: RunStanding) -> Vec<String> {
     revise.into_iter().chain(sign).collect()
 }
 
-/// Returns the command that lets a spared resource go.
+/// The command that lets a spared resource go.
 pub(crate) fn discard(state: &State, resource: &Resource) -> Option<String> {
     let name = state.environment.as_ref().filter(|_| resource.spared)?;
     let command = match state.is_pruning() || state.can_prune_again() {
@@ -56,7 +56,7 @@ pub(crate) fn discard(state: &State, resource: &Resource) -> Option<String> {
     Some(format!("quittance {command} --discard {}", shell_word(&pattern_of(&resource.address))))
 }
 
-/// Returns the pattern for `shared` or `--discard` that names what is at `address`.
+/// The pattern for `shared` or `--discard` that names what is at `address`.
 pub fn pattern_of(address: &Address) -> String {
     format!("{}/{}", address.kind.split('.').next().unwrap_or_default(), address.name)
 }

@@ -14,13 +14,13 @@ use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice
 pub struct Archive {
     pub(crate) folder: Folder,
     live: Option<BTreeSet<String>>,
-    /// For a pulled copy, this says what is wrong with the original of each damaged run.
+    /// For a pulled copy, what is wrong with the original of each damaged run.
     damaged: BTreeMap<String, String>,
     damaged_register: Option<String>,
 }
 
 impl Archive {
-    /// Names the ledger folder at `root`. Nothing is read yet.
+    /// Nothing is read yet.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self {
             folder: Folder::new(root),
@@ -70,14 +70,12 @@ impl Archive {
         self.visit_registered(id, self.register()?.as_ref(), |_, _| {})
     }
 
-    /// Works as [`load_id`](Self::load_id) does, but a damaged register only counts as far as it is
-    /// sound.
+    /// Like [`load_id`](Self::load_id), but uses a damaged register as far as it is sound.
     pub fn load_despite_register(&self, id: &str) -> Result<Run, Error> {
         self.visit_registered(id, self.sound_register()?.0.as_ref(), |_, _| {})
     }
 
-    /// Returns the sound part of a run that does not load, to show beside the `error` that says
-    /// why.
+    /// The sound part of a run that does not load, to show beside the `error` that says why.
     pub(crate) fn sound_part(&self, run: &str, error: &Error) -> Option<SoundPart> {
         let path = self.path_of(run);
         let bytes = std::fs::read(&path).ok().filter(|_| matches!(error, Error::Broken(_)))?;
@@ -90,7 +88,7 @@ impl Archive {
         self.damaged.contains_key(run)
     }
 
-    /// Returns the run's state now, which depends on whether a live process holds it.
+    /// The run's state now, which depends on whether a live process holds it.
     pub fn run_state(&self, state: &State) -> RunState {
         state.run_state(self.is_live(&state.opening.run))
     }
@@ -199,7 +197,7 @@ impl Archive {
         self.folder.run_ids().map_err(|error| Error::Broken(error.to_string()))
     }
 
-    /// Returns the id of every run that has a journal or is in the register, sorted.
+    /// The id of every run that has a journal or is in the register, sorted.
     pub(crate) fn all_runs(&self, register: Option<&Register>) -> Result<Vec<String>, Error> {
         let mut ids = self.run_ids()?;
         ids.extend(register.iter().flat_map(|register| register.runs.keys().cloned()));
@@ -209,7 +207,7 @@ impl Archive {
     }
 }
 
-/// Tells whether another run has taken over `run`, whose damage then only concerns `verify`.
+/// Whether another run has taken over `run`, whose damage then only concerns `verify`.
 pub(crate) fn is_salvaged(register: Option<&Register>, run: &str) -> bool {
     register.is_some_and(|register| register.runs.contains_key(&salvage_id(run)))
 }

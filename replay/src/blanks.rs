@@ -6,17 +6,14 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Options, Spanned};
 
-/// A value that is empty.
 pub struct Blank {
     /// The keys that lead to it. Lists add none.
     pub path: Vec<String>,
     /// The line of the last of them.
     pub line: u64,
-    /// How it is empty.
     pub form: Emptiness,
 }
 
-/// The ways to write no value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Emptiness {
     /// Nothing, `~` or `null`.

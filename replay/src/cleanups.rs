@@ -7,14 +7,13 @@ use serde::Serialize;
 
 use crate::{Standing, State, Step};
 
-/// This says how the latest cleanup of a step went.
+/// How the latest cleanup of a step went.
 #[derive(Clone, Debug, Serialize)]
 pub struct Cleanup {
-    /// The cleanup belongs to the step with this id.
     pub step: String,
-    /// It is `Aborted` if it could not be started, or its end was never seen.
+    /// `Aborted` if it could not be started, or its end was never seen.
     pub outcome: Outcome,
-    /// This says why it did not pass.
+    /// Why it did not pass.
     pub reason: Option<String>,
 }
 

@@ -38,12 +38,12 @@ fn is_program(spec: &StepDefinition) -> bool {
     matches!(spec.kind, StepKind::Command | StepKind::External)
 }
 
-/// Says whether a program that Quittance does not control has run in the step, `tracked` or not.
+/// Whether a program that Quittance does not control has run in the step, `tracked` or not.
 fn ran_a_program(step: &Step, tracked: bool) -> bool {
     step.definitions_run().any(|spec| is_program(spec) && spec.track == tracked)
 }
 
-/// Says whether a step that is no program has handed its mark to someone else.
+/// Whether a step other than a command or an engine's has handed its mark to someone else.
 pub fn has_a_worker(state: &State) -> bool {
     let mut definitions = state.steps.iter().flat_map(Step::definitions_run);
     definitions.any(|spec| spec.open_claim && !is_program(spec))
@@ -112,12 +112,12 @@ pub fn not_seen(state: &State) -> Vec<String> {
     limits
 }
 
-/// Does as [`not_seen`], if the run has a verdict.
+/// [`not_seen`], or nothing if the run has no verdict.
 pub fn limits_of_the_verdict(state: &State) -> Vec<String> {
     state.verdict.map(|_| not_seen(state)).unwrap_or_default()
 }
 
-/// Says whether a member of this type is whatever its handler makes of it.
+/// Whether only its handler knows what a member of this type does.
 pub fn is_custom_resource(kind: &str) -> bool {
     kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource"
 }
@@ -133,7 +133,7 @@ pub fn taken_on_trust(state: &State) -> BTreeMap<String, usize> {
     counts
 }
 
-/// Words those counts, first for AWS's own types and then for custom resources.
+/// Those counts as text: for AWS's own types, and for custom resources.
 pub fn counts_on_trust(state: &State) -> (Option<String>, Option<String>) {
     let counts = taken_on_trust(state);
     let worded = |custom: bool| {

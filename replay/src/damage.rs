@@ -9,11 +9,9 @@ use quittance_ledger::{
 use crate::replay::require_known_rules;
 use crate::{Error, State};
 
-/// This tells someone what to do about a damaged register.
 pub const REBUILD_ADVICE: &str =
     "`quittance salvage --register` starts a new register from the journals";
 
-/// Tells someone what to do about the damaged journal of `run`.
 pub fn salvage_advice(run: &str, salvaged: bool) -> String {
     match salvaged {
         true => format!("the run {} has taken it over", salvage_id(run)),
@@ -21,19 +19,18 @@ pub fn salvage_advice(run: &str, salvaged: bool) -> String {
     }
 }
 
-/// This holds the events of a journal up to its first damage.
+/// The events of a journal up to its first damage.
 #[derive(Debug, Default)]
 pub struct SoundPart {
-    /// This is the run's unique id, if the register or the header has it.
+    /// The run's unique id, if the register or the header has it.
     pub uid: Option<String>,
-    /// These events passed both the chain's checks and the fold's.
+    /// Passed by both the chain's checks and the fold's.
     pub records: Vec<Record>,
-    /// Folding `records` gives this state.
     pub state: State,
-    /// The sound part ends at this byte.
+    /// In bytes.
     pub end: usize,
-    /// These entries lie beyond the damage but are intact. Nothing vouches for them, so they may
-    /// keep a resource from deletion or name one, but never make one the run's.
+    /// Intact entries beyond the damage. Nothing vouches for them, so they may keep a resource from
+    /// deletion or name one, but never make one the run's.
     pub later: Vec<Entry>,
 }
 

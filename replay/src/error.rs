@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-/// This says why a ledger could not be read, verified or reported on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The request cannot be met as it was made, for example because it names no known run.
@@ -19,7 +18,6 @@ pub enum Error {
     /// The ledger is intact, and a control of the policy failed.
     #[error("{0}")]
     Policy(String),
-    /// The result could not be rendered or written.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }

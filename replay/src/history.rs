@@ -12,67 +12,54 @@ use crate::{Discard, Extension, Retry, State};
 /// The text form leaves the earlier revisions of a long life to the JSON and the report.
 const MOST_REVISIONS_SHOWN: usize = 10;
 
-/// The status and the report both have these fields.
+/// Fields that the status and the report share.
 #[derive(Clone, Debug, Serialize)]
 pub struct History {
-    /// `up` opened the run under this name.
+    /// The name under which `up` opened the run.
     pub environment: Option<String>,
-    /// This is the number of the latest revision, which is 1 for a run that was never revised.
+    /// The latest, which is 1 for a run that was never revised.
     pub revision: u32,
-    /// An environment's revisions are listed here, oldest first.
+    /// Oldest first.
     pub revisions: Vec<RevisionStatus>,
-    /// Every attempt that failed or was aborted is listed here, step by step.
+    /// Failed or aborted, step by step.
     pub failed_attempts: Vec<FailedAttempt>,
-    /// These steps count as passed now, and did not pass at their first attempt.
     pub passed_late: Vec<LatePass>,
-    /// People asked for these retries.
     pub retries: Vec<Retry>,
-    /// People moved the expiry in these ways.
     pub extensions: Vec<Extension>,
-    /// Each use of `--discard`.
     pub discards: Vec<Discard>,
 }
 
-/// This is one revision as a [`History`] shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct RevisionStatus {
-    /// Revisions count from 1.
+    /// Counted from 1.
     pub number: u32,
-    /// It began at this time.
     pub began: Time,
-    /// This names the writer that began it.
+    /// The writer that began it.
     pub who: String,
-    /// That writer saw this git commit, or none if it is empty.
+    /// The git commit that the writer saw, or empty.
     pub commit: String,
-    /// It had these variables.
     pub vars: Evidence,
-    /// This is `None` while its steps may still run.
+    /// `None` while its steps may still run.
     pub outcome: Option<Outcome>,
-    /// Once its pruning has started, this says whether all that it dropped is settled.
+    /// Once its pruning has started, whether all that it dropped is settled.
     pub pruned: Option<bool>,
 }
 
-/// This attempt did not pass.
+/// An attempt that failed or was aborted.
 #[derive(Clone, Debug, Serialize)]
 pub struct FailedAttempt {
-    /// It belongs to the step with this id.
     pub step: String,
-    /// A step's attempts count from 1, through all revisions.
+    /// Counted from 1, through all revisions.
     pub attempt: u32,
-    /// It belongs to this revision.
     pub revision: u32,
-    /// It failed or was aborted.
     pub outcome: Outcome,
-    /// This says why.
     pub reason: String,
 }
 
-/// A step needed more than one attempt in the revision that it passed in.
+/// A step that needed more than one attempt in the revision that it passed in.
 #[derive(Clone, Debug, Serialize)]
 pub struct LatePass {
-    /// This is the step's id.
     pub step: String,
-    /// It needed this many.
     pub attempts: usize,
 }
 
@@ -83,7 +70,6 @@ impl std::fmt::Display for LatePass {
 }
 
 impl History {
-    /// Gathers the history of `state`.
     pub fn of(state: &State) -> Self {
         let revisions = (1..).zip(&state.revisions).map(|(number, it)| RevisionStatus {
             number,

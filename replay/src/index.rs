@@ -14,13 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Archive, Error, State, replay};
 
-/// Runs are grouped into this many values, because a few large values load much faster than one for
-/// each run.
+/// Runs are grouped, because a few large values load much faster than one for each run.
 const SHARDS: u32 = 16;
 
-/// An extract is a small value that follows from one run's state, and so can be cached.
+/// A small value that follows from one run's state, and so can be cached.
 pub(crate) trait Extract: Serialize + DeserializeOwned + Send {
-    /// This is part of the cache's key, so it must change whenever the extract's meaning does.
+    /// Part of the cache's key, so it must change whenever the extract's meaning does.
     const NAME: &str;
 
     fn of(state: &State) -> Self;
@@ -48,8 +47,8 @@ impl Extract for Listing {
     }
 }
 
-/// This has a hash of every name that a run held. Hashes can collide, so a match only says which
-/// journal is worth reading.
+/// A hash of every name that a run held. Hashes can collide, so a match only says which journal is
+/// worth reading.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Names(Vec<u32>);
 
@@ -78,7 +77,7 @@ type Shard<T> = HashMap<String, (FileState, T)>;
 type Extracts<T> = Vec<(String, Result<T, Error>)>;
 
 impl Archive {
-    /// Returns the extract of every journal in the folder, in no order.
+    /// The extract of every journal in the folder, in no order.
     pub(crate) fn extracts<T: Extract>(&self) -> Result<Extracts<T>, Error> {
         let (journals, database) = rayon::join(|| self.folder.journals(), || self.open_index());
         let mut shards: Vec<Vec<_>> = (0..SHARDS).map(|_| Vec::new()).collect();

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::text::{printable, table};
 use crate::{Review, State};
 
-/// A step is stopped at this, until someone approves.
+/// What a step is stopped at until someone approves.
 #[derive(Clone, Debug, Serialize)]
 pub struct PendingChange {
     pub(crate) step: String,
@@ -74,29 +74,26 @@ impl PendingChange {
             .collect()
     }
 
-    /// Returns the id of the step that waits.
     pub fn step(&self) -> &str {
         &self.step
     }
 
-    /// Tells whether `key` is among its approvers.
     pub fn admits(&self, key: &PublicKey) -> bool {
         self.approvers.contains(key)
     }
 
-    /// Returns the digest of all that is shown, which is what an approver signs.
+    /// The digest of all that is shown, which is what an approver signs.
     pub fn digest(&self) -> Option<&str> {
         self.review.as_ref().map(|review| review.digest.as_str())
     }
 
-    /// Returns the command that approves just what is shown of this step.
+    /// The command that approves just what is shown of this step.
     pub(crate) fn advice(&self, run: &str, all: &[Self]) -> String {
         let digests = all.iter().filter(|it| it.step == self.step).filter_map(Self::digest);
         let flags = String::from_iter(digests.map(|digest| format!(" --expect {digest}")));
         format!("quittance approve {run} {} --key APPROVER.pem{flags}", self.step)
     }
 
-    /// Writes it as text for people.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let of = self.change_set.as_ref().map(|it| format!(" of {}", it.arn)).unwrap_or_default();
         writeln!(out, "{}", printable(&format!("step {} waits for approval{of}", self.step)))?;

@@ -37,13 +37,13 @@ impl Period {
         self.overlaps(time, Some(time))
     }
 
-    /// Tells whether any of the time from `start` lies in the period. It may have no `end`.
+    /// Whether any time from `start` to `end` lies in the period. `None` is no end.
     pub fn overlaps(&self, start: Time, end: Option<Time>) -> bool {
         self.since.zip(end).is_none_or(|(since, end)| end >= since)
             && self.until.is_none_or(|until| start <= until)
     }
 
-    /// Tells whether the run was open at some time in the period.
+    /// Whether the run was open at some time in the period.
     pub fn has(&self, run: &Summary) -> bool {
         self.overlaps(run.opened, (run.state == RunState::Closed).then_some(run.last_event))
     }

@@ -12,15 +12,12 @@ use crate::{Error, State};
 /// For fewer records than this, a second thread costs more than it saves.
 const SHORT_JOURNAL: usize = 2048;
 
-/// This is a journal that has been checked, link by link and event by event.
+/// A journal that has been checked, link by link and event by event.
 #[derive(Clone, Debug)]
 pub struct Run {
-    /// Folding every sound event gives this state.
     pub state: State,
-    /// A writer that continues the run links on to this.
     pub chain: Chain,
-    /// This is set if an unfinished commit lies beyond the registered head. The next writer sets it
-    /// aside.
+    /// An unfinished commit beyond the registered head, which the next writer sets aside.
     pub torn: Option<Damage>,
 }
 
@@ -84,8 +81,8 @@ pub fn replay(
     Ok(Run { state, chain, torn })
 }
 
-/// Does as [`replay`], but leaves out the whole of a last commit that lacks its writer's signature.
-/// A full disk or a power cut can leave its first frames intact, and nobody could ever sign those.
+/// Like [`replay`], but leaves out the whole of a last commit that lacks its writer's signature. A
+/// full disk or a power cut can leave its first frames intact, and nobody could ever sign those.
 pub(crate) fn replay_whole_commits(
     path: &Path,
     mut file: File,

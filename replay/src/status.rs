@@ -12,7 +12,7 @@ use crate::pending::PendingChange;
 use crate::text::{json, or_empty, printable, table};
 use crate::{Cleanup, History, Resource, RunStanding, Standing, State, advice};
 
-/// This holds steps' outputs, each under its step's id.
+/// By step id.
 pub type Outputs = BTreeMap<String, Evidence>;
 
 /// Returns what each step gave when it last passed. A secret in a value is masked.
@@ -21,69 +21,60 @@ pub(crate) fn outputs(state: &State) -> Outputs {
     giving.map(|step| (step.spec.id.clone(), step.outputs.clone())).collect()
 }
 
-/// A status says where a run stands and what it owns. `--json` prints exactly these fields.
+/// Where a run stands and what it owns. `--json` prints exactly these fields.
 #[derive(Clone, Debug, Serialize)]
 pub struct Status {
-    /// People name the run by this id.
     pub run: String,
-    /// The state says whether the run is live, paused or over.
     pub state: RunState,
     #[serde(skip)]
     pub standing: RunStanding,
-    /// This is `None` while steps may still run.
+    /// `None` while steps may still run.
     pub outcome: Option<Outcome>,
-    /// This is `None` unless the run last stopped with a verdict.
+    /// `None` unless the run last stopped with a verdict.
     pub verdict: Option<Verdict>,
-    /// The status is as of this event.
     pub head: Head,
-    /// Every resource on record is here, whether or not it is settled.
+    /// Settled or not.
     pub resources: Vec<ResourceStatus>,
-    /// From this time on, `reap` may take the run down.
+    /// When `reap` may take the run down.
     pub expires: Option<Time>,
-    /// There is one line for each step whose latest attempt failed, with the reason.
+    /// One line for each step whose latest attempt failed, with the reason.
     pub failures: Vec<String>,
-    /// There is one line for each scan behind the verdict.
+    /// One line for each scan behind the verdict.
     pub scope: Vec<String>,
-    /// These lines say what the verdict did not see, beyond what lies outside its scans.
+    /// What the verdict did not see, beyond what lies outside its scans.
     pub not_seen: Vec<String>,
-    /// These command and engine steps ran against a place without tracking.
+    /// Command and engine steps that ran against a place without tracking.
     pub untracked: Vec<String>,
-    /// There is one entry for each step whose `cleanup` has been tried.
+    /// One for each step whose `cleanup` has been tried.
     pub cleanups: Vec<Cleanup>,
-    /// By type, this counts the members whose absence rests on CloudFormation's word alone.
+    /// By type, the members whose absence rests on CloudFormation's word alone.
     pub taken_on_trust: BTreeMap<String, usize>,
-    /// Steps are stopped at these, until someone approves.
     pub awaiting_approval: Vec<PendingChange>,
-    /// The steps gave these when they last passed.
     pub outputs: Outputs,
-    /// In JSON, its fields stand beside the others.
     #[serde(flatten)]
     pub history: History,
-    /// This names the command that moves the run on, unless it is running or closed.
+    /// The command that moves the run on, unless it is running or closed.
     pub next: Option<String>,
-    /// A person should know these before they run that command.
+    /// What a person should know before running `next`.
     #[serde(skip)]
     hints: Vec<String>,
 }
 
-/// This is one resource as a [`Status`] shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct ResourceStatus {
-    /// This is the id of the step that it belongs to, or empty if there is none.
+    /// Empty if it has none.
     pub step: String,
-    /// This is a CloudFormation type, a Kubernetes `Kind.group`, or one of Quittance's own kinds.
+    /// A CloudFormation type, a Kubernetes `Kind.group`, or one of Quittance's own kinds.
     pub kind: String,
-    /// The name of a namespaced Kubernetes object has the form `namespace/name`.
+    /// `namespace/name` for a namespaced Kubernetes object.
     pub name: String,
-    /// This is `None` for a claim that was never bound.
+    /// `None` for a claim that was never bound.
     pub identity: Option<String>,
-    /// This says whether the run owns the resource, or how it was settled.
     pub state: Standing,
-    /// This says why it was settled in that way, or why it could not be.
+    /// Why it was settled in that way, or why it could not be.
     pub reason: Option<String>,
-    /// This names its region, cluster or host, or the ledger.
     pub place: String,
-    /// This is true if it or its step is being, or has been, taken down.
+    /// It or its step is being, or has been, taken down.
     pub dismantled: bool,
     /// The files no longer have it, and it stays until the end of the run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -91,11 +82,10 @@ pub struct ResourceStatus {
     /// The command that lets a spared resource go before then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discard: Option<String>,
-    /// In an environment, it was claimed or found in this revision.
+    /// In an environment, the revision in which it was claimed or found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
-    /// A volume that survives costs this much, such as `0.64 USD`. If that could not be found out,
-    /// this is `unknown`, with the reason in brackets.
+    /// What a surviving volume costs, such as `0.64 USD`, or `unknown` with the reason in brackets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub monthly_price: Option<String>,
 }
@@ -126,8 +116,7 @@ pub(crate) fn monthly_price(resource: &Resource) -> Option<&str> {
 }
 
 impl Status {
-    /// Describes `state`. The journal cannot say whether its writer is alive, so the caller gives
-    /// `run_state`.
+    /// The journal cannot say whether its writer is alive, so the caller gives `run_state`.
     pub fn of(state: &State, run_state: RunState) -> Self {
         let run = &state.opening.run;
         let failures = state.steps.iter().filter_map(|step| {
@@ -164,7 +153,6 @@ impl Status {
         }
     }
 
-    /// Writes the status as text for people, or as JSON.
     pub fn write(&self, out: &mut dyn Write, as_json: bool) -> io::Result<()> {
         if as_json {
             return json(out, self);
@@ -201,7 +189,7 @@ impl Status {
     }
 }
 
-/// Says whether a resource of this kind only records how the run itself works.
+/// Whether a resource of this kind only records how the run itself works.
 pub(crate) fn is_bookkeeping(kind: &str) -> bool {
     [kind::PROCESSES, kind::OPEN_CLAIM].contains(&kind)
 }

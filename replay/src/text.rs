@@ -65,7 +65,7 @@ pub(crate) fn with_key(name: &str, key: Option<&PublicKey>) -> String {
     key.map_or(format!("{name} (unsigned)"), |key| format!("{name} (key {})", key.short()))
 }
 
-/// Words a count, such as `1 run` or `2 runs`.
+/// Such as `1 run` or `2 runs`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -66,7 +66,7 @@ impl Record<'_> {
         Some(format!("step {id} acted at {at} with no approval that the policy counts"))
     }
 
-    /// Words the first unapproved change by each other step to what a `gated` step had changed.
+    /// Describes the first unapproved change by each other step to what a `gated` step had changed.
     fn changes_by_others(&self, gated: &[StepId]) -> Vec<String> {
         let (state, mut approved, mut faults) = (self.state, HashMap::new(), Vec::new());
         let mut reported = BTreeSet::from_iter(gated.iter().copied());

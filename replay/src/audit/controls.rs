@@ -77,7 +77,7 @@ impl Control {
 
 /// How a run does under a control that applies to it.
 pub enum Judgement {
-    /// It passes if there are none.
+    /// Empty for a pass.
     Faults(Vec<String>),
     /// The run is open, and still has time.
     NotYet,

@@ -11,16 +11,16 @@ pub struct Decision {
     pub run: String,
     pub kind: &'static str,
     pub time: Time,
-    /// This names the step, resource or place.
+    /// The step, resource or place.
     pub of: String,
-    /// The policy has this name for the key.
+    /// The policy's name for the key.
     pub who: Option<String>,
     pub key: Option<PublicKey>,
-    /// The person typed this, and it proves nothing.
+    /// As typed by the person, so it proves nothing.
     pub given_name: String,
     pub ticket: String,
     pub reason: String,
-    /// This says why the policy does not count it.
+    /// Why the policy does not count it.
     pub fault: Option<String>,
 }
 

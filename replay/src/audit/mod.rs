@@ -26,14 +26,14 @@ use crate::text::counted;
 use crate::trust::{Checkpoint, Inspection, Inspector, note_on_absent_logs};
 use crate::{Archive, Error};
 
-/// This is what the auditor asks for, and brings from outside the ledger.
+/// What the auditor asks for, and brings from outside the ledger.
 pub(crate) struct Engagement<'a> {
     pub policy: &'a Policy,
-    /// Only this run is tested, as a gate for its release.
+    /// The only run to test, as a gate for its release.
     pub run: Option<&'a str>,
     pub period: Period,
     pub checkpoints: &'a [PathBuf],
-    /// These are the size of the sample and its seed.
+    /// Size and seed.
     pub sample: Option<(usize, &'a str)>,
     pub kube_audit: &'a [PathBuf],
     pub cloudtrail: &'a [PathBuf],
@@ -46,7 +46,7 @@ impl Engagement<'_> {
     }
 }
 
-/// This is all that is kept of a run of the population.
+/// All that is kept of a run in the population.
 struct Tested {
     row: RunRow,
     faults: Vec<(Control, Judgement)>,

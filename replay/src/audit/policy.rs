@@ -90,18 +90,18 @@ impl From<Limit> for String {
     }
 }
 
-/// The auditor knows of this finding, and it fails no audit.
+/// A finding that the auditor knows of, and that fails no audit.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Acceptance {
     pub run: Option<String>,
-    /// This is the id of a request in a cloud's log.
+    /// Its id in a cloud's log.
     pub request: Option<String>,
     pub control: Control,
     pub reason: String,
 }
 
-/// A person or a runner holds this key, in these roles, for this time.
+/// A person or runner with a key, its roles and when it is valid.
 #[derive(Clone, Serialize)]
 pub struct Holder {
     name: String,
@@ -195,7 +195,7 @@ impl Policy {
         })
     }
 
-    /// Returns the policy's name for the holder of `key`, whatever the role and the date.
+    /// The policy's name for the holder of `key`, whatever the role and the date.
     pub fn name_of(&self, key: &PublicKey) -> Option<&str> {
         self.keys.iter().find(|holder| holder.key == *key).map(|holder| holder.name.as_str())
     }
@@ -213,7 +213,6 @@ impl Policy {
         }
     }
 
-    /// Yields every requirement for releases of this name.
     pub fn requirements(&self, release: &str) -> impl Iterator<Item = &Requirement> {
         let all = self.require.iter().zip(&self.patterns);
         all.filter(move |(_, pattern)| pattern.matches(release)).map(|(it, _)| it)

@@ -40,7 +40,7 @@ pub struct Workpaper<'a> {
     pub not_ruled_out: Vec<String>,
 }
 
-/// This is how one run did under one control. The variants are ordered from best to worst.
+/// How one run did under one control. Ordered from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -62,14 +62,14 @@ impl std::fmt::Display for Standing {
 pub struct RunRow {
     pub run: String,
     pub name: String,
-    /// This and the times are `None` if the journal cannot be read.
+    /// `None`, like the times, if the journal cannot be read.
     pub state: Option<RunState>,
     pub outcome: Option<Outcome>,
     pub verdict: Option<Verdict>,
     pub opened: Option<Time>,
     pub last_event: Option<Time>,
     pub commit: String,
-    /// These are the policy's names, or the keys that it lacks.
+    /// The policy's names, or the keys that it lacks.
     pub signed_by: String,
     pub has_requirements: bool,
     /// A step with no approvers changed something.
@@ -85,14 +85,14 @@ pub struct RunRow {
 pub struct Finding {
     pub control: Control,
     pub run: Option<String>,
-    /// This is the id of a request, in a journal or in a cloud's log.
+    /// Its id in a journal or in a cloud's log.
     pub request: Option<String>,
     pub detail: String,
-    /// The policy accepts it for this reason.
+    /// The policy's reason for accepting it.
     pub accepted: Option<String>,
 }
 
-/// This counts runs, apart from `findings`, which counts those that are not accepted.
+/// Counts of runs, except `findings`, which counts the findings that are not accepted.
 #[derive(Serialize)]
 pub struct Tally {
     pub control: Control,

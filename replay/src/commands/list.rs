@@ -44,12 +44,12 @@ fn parse_state(text: &str) -> Result<RunState, String> {
     known.ok_or_else(|| format!("the states are {}", STATES.map(|it| it.to_string()).join(", ")))
 }
 
-/// This is a run's summary, and what the register has no field for.
+/// A run's summary, and what the register has no field for.
 #[derive(Serialize)]
 pub(super) struct Row {
     #[serde(flatten)]
     pub run: Summary,
-    /// Each name under `approvals` was given with the key at the same position.
+    /// Parallel to the names in `approvals`.
     approval_keys: Vec<PublicKey>,
     /// What the verdict did not see. A table's register does not say, so there it can be `None`.
     pub not_seen: Option<Vec<String>>,

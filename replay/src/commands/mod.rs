@@ -100,7 +100,7 @@ pub enum ReadCommand {
     Outputs(outputs::Options),
 }
 
-/// This crate opens no connection, so its caller makes those that a command can use.
+/// The connections that a command can use. The caller makes them, since this crate opens none.
 pub trait Connections {
     /// Returns the private half of `key`, if an SSH agent has it.
     fn agent_key(&self, _key: &PublicKey) -> Option<SigningKey> {
@@ -118,21 +118,18 @@ pub struct Offline;
 
 impl Connections for Offline {}
 
-/// This says which journals a command reads, so that no more than those are pulled from a table.
+/// The journals that a command reads, so that no others are pulled from a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs<'a> {
-    /// The command reads no journal of the ledger, although it may read one by its path.
+    /// None of the ledger's, although it may read one by its path.
     Nothing,
-    /// The command reads the run with this id.
     Run(&'a str),
-    /// The command reads the runs that are open or have approvals. The register has the rest.
+    /// Runs that are open or have approvals. The register has the rest.
     OpenRuns,
-    /// The command may read any run.
     Everything,
 }
 
 impl ReadCommand {
-    /// Says which journals must be in the folder before the command runs.
     pub fn needs(&self) -> Needs<'_> {
         let only = |run| if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing };
         match self {
@@ -160,7 +157,6 @@ impl ReadCommand {
         }
     }
 
-    /// Runs the command on `archive`, and writes what it prints to `out`.
     pub fn run(
         &self,
         archive: &Archive,

@@ -17,14 +17,14 @@ struct Holding {
     #[serde(flatten)]
     resource: ResourceStatus,
     from: Time,
-    /// This is `None` while the resource is still there.
+    /// `None` while the resource is still there.
     until: Option<Time>,
-    /// This attempt of its step brought it about or took it over.
+    /// The attempt of its step that brought it about or took it over.
     attempt: u32,
-    /// In an environment, it was there until this revision, or still is in it.
+    /// In an environment, the last revision that had it.
     #[serde(skip_serializing_if = "Option::is_none")]
     last_revision: Option<u32>,
-    /// While the run holds it, the run expires then.
+    /// The run's expiry, while the run holds it.
     expires: Option<Time>,
 }
 

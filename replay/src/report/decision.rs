@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 10;
 /// None of these texts has a reason or a name that a person typed, so a public report keeps them.
 #[derive(Serialize)]
 pub struct Decision {
-    /// This is `yes`, `no`, or `if` when someone has to accept the concerns.
+    /// `yes`, `no`, or `if` when someone has to accept the concerns.
     ship: &'static str,
     headline: String,
     concerns: Vec<Concern>,
@@ -27,7 +27,7 @@ pub struct Decision {
 struct Concern {
     topic: &'static str,
     text: String,
-    /// This has what a person or a server said.
+    /// What a person or a server said.
     reason: Option<String>,
 }
 

@@ -18,7 +18,7 @@ pub struct Failure {
     step: String,
     reason: String,
     log: Option<String>,
-    /// These are the log's last lines, if it is at hand and has its recorded digest.
+    /// The log's last lines, if it is at hand and has its recorded digest.
     log_end: Option<Vec<String>>,
     log_is_altered: bool,
 }

@@ -16,7 +16,7 @@ use crate::{
     Cleanup, History, Preparation, Resource, Review, SignOff, Standing, State, Step, coverage,
 };
 
-/// This gathers what the events say and the final state does not keep.
+/// What the events say and the final state does not keep.
 #[derive(Default)]
 pub struct Gathered {
     writers: Vec<Value>,
@@ -140,13 +140,13 @@ impl Gathered {
     }
 }
 
-/// Returns where `time` falls between the run's first and last events, in percent.
+/// Where `time` falls between the run's first and last events, in percent.
 fn position(state: &State, time: Time) -> f64 {
     let whole = state.last_event.since(state.opened).as_secs_f64().max(0.001);
     (time.since(state.opened).as_secs_f64() / whole * 10_000.0).round().min(10_000.0) / 100.0
 }
 
-/// Tells whether `text` is a web address that neither HTML nor Markdown could take for more.
+/// Whether `text` is a web address with no character that HTML or Markdown would interpret.
 fn is_link(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#&=%+".contains(c);
     (text.starts_with("https://") || text.starts_with("http://")) && text.chars().all(is_plain)

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::State;
 
-/// These fields are removed whole, because no pattern could find every endpoint in them.
+/// Fields that are removed whole, because no pattern could find every endpoint in them.
 const FREE_TEXT: [&str; 11] = [
     "account", "ci_job", "ci_link", "details", "evidence", "host", "identity", "log_end", "reason",
     "saw", "vars",

@@ -10,35 +10,31 @@ use serde::Serialize;
 
 use super::{Approval, Preparation, Stamp, State, Step, checkout_of};
 
-/// This is all that a step has put before its approvers.
+/// All that a step has put before its approvers.
 #[derive(Clone, Debug)]
 pub struct Review {
-    /// This step asks.
     pub step: StepId,
-    /// This event recorded its proposal.
     pub proposed: Stamp,
-    /// A stack or CDK step asks to execute the change set with this ARN.
+    /// The ARN of the change set that a stack or CDK step asks to execute.
     pub change_set: Option<String>,
     /// The resources that it asks to delete, if it is a proposal to prune.
     pub prunes: BTreeSet<ResourceId>,
-    /// The writer that asked saw this git commit, with `+dirty` and a digest if files had changed.
+    /// The git commit that the writer saw, with `+dirty` and a digest if files had changed.
     pub commit: String,
-    /// The run had these variables.
     pub vars: Evidence,
-    /// It had pinned these inputs, with all that its commands had produced.
+    /// The pinned inputs, with all that the run's commands had produced.
     pub inputs: Evidence,
-    /// These say what the step will do.
+    /// What the step will do.
     pub details: Vec<(String, String)>,
-    /// This covers all of the above and the change set's changes. An approver signs it.
+    /// What an approver signs. It covers the proposal and the change set's changes.
     pub digest: String,
-    /// The keys that may approve it.
     pub approvers: Vec<PublicKey>,
-    /// The step goes on once there is one of these.
+    /// One is enough.
     pub approvals: Vec<Approval>,
 }
 
 impl Review {
-    /// Tells whether it proposes to start `step`, as opposed to a change set or a pruning.
+    /// Whether it proposes to start `step`, as opposed to a change set or a pruning.
     pub fn starts(&self, step: StepId) -> bool {
         self.step == step && self.change_set.is_none() && self.prunes.is_empty()
     }
@@ -47,17 +43,15 @@ impl Review {
 /// A person accepted that a resource stays, or that a place can no longer be looked at.
 #[derive(Clone, Debug, Serialize)]
 pub struct Waiver {
-    /// The waiver was recorded at this time.
     pub at: Time,
-    /// This names the resource or the place.
+    /// The resource or the place.
     pub of: String,
-    /// The person gave this reason.
     pub reason: String,
-    /// The person gave this name. Only the key is verified.
+    /// As given. Only the key is verified.
     pub name: String,
-    /// The person gave this reference, which may be empty.
+    /// May be empty.
     pub ticket: String,
-    /// This key signed the waiver, if any did.
+    /// `None` if unsigned.
     pub key: Option<PublicKey>,
 }
 
@@ -70,21 +64,17 @@ impl fmt::Display for Waiver {
     }
 }
 
-/// A person signed the run off.
 #[derive(Clone, Debug)]
 pub struct SignOff {
-    /// This event recorded it.
     pub stamp: Stamp,
-    /// The person gave this name. Only the key is verified.
+    /// As given. Only the key is verified.
     pub name: String,
-    /// The person gave this reference, which may be empty.
+    /// May be empty.
     pub ticket: String,
-    /// This key signed.
     pub key: PublicKey,
 }
 
 impl State {
-    /// Yields every approval, with the step that it is for.
     pub fn approvals_by_step(&self) -> impl Iterator<Item = (StepId, &Approval)> {
         let of_change_sets = self.preparations().map(|it| (it.change_set.step, &it.approvals));
         let others = self.reviews.iter().filter(|it| it.change_set.is_none());
@@ -92,7 +82,7 @@ impl State {
             .flat_map(|(step, approvals)| approvals.iter().map(move |it| (step, it)))
     }
 
-    /// Returns what was proposed with a change set. One from an older version has nothing.
+    /// What was proposed with a change set. `None` for one from an older version.
     pub fn review_of(&self, preparation: &Preparation) -> Option<&Review> {
         self.reviews.iter().rfind(|it| it.change_set.as_ref() == Some(&preparation.change_set.arn))
     }
@@ -118,7 +108,7 @@ impl State {
         self.actor.as_ref().map(checkout_of).unwrap_or_default()
     }
 
-    /// Tells whether the step may not start yet for want of an approval.
+    /// Whether the step may not start yet for want of an approval.
     pub fn awaits_review(&self, step: &Step) -> bool {
         step.needs_approval_to_start()
             && self.standing_review(step).is_none_or(|review| review.approvals.is_empty())
@@ -135,13 +125,12 @@ impl State {
         starts.chain(prunings).filter(|it| it.approvals.is_empty())
     }
 
-    /// Tells whether any step is stopped for want of an approval.
     pub fn awaits_anyone(&self) -> bool {
         self.pending_approvals().next().is_some() || self.pending_reviews().next().is_some()
     }
 
-    /// Tells whether a writer has looked at the cloud since event `seq`, which supersedes a
-    /// sign-off from before.
+    /// Whether a writer has looked at the cloud since event `seq`, which supersedes a sign-off from
+    /// before.
     pub fn has_looked_since(&self, seq: u64) -> bool {
         self.attached.seq > seq
     }
@@ -151,7 +140,7 @@ impl State {
         self.steps.iter().any(|step| step.attempt > 0)
     }
 
-    /// Tells whether no step has run, unless the run is the proof of an account.
+    /// No step has run, and the run is not the proof of an account.
     pub(crate) fn has_released_nothing(&self) -> bool {
         !self.has_run_a_step() && !self.opening.policy.account_wide
     }
@@ -160,7 +149,7 @@ impl State {
         self.rest == Some(RunState::Closed) && self.outcome() == Some(Outcome::Passed)
     }
 
-    /// Returns the digest of every input, with those that steps pinned as they ran.
+    /// The digest of every input, with those that steps pinned as they ran.
     pub(crate) fn all_inputs(&self) -> Evidence {
         let mut inputs = self.opening.inputs.clone();
         inputs.extend(self.current_steps().flat_map(|step| step.pinned_inputs.clone()));

@@ -1,4 +1,4 @@
-//! This is the only transition function, so live appends and replayed events pass the same checks.
+//! The only transition function, so live appends and replayed events pass the same checks.
 
 use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{
@@ -10,8 +10,7 @@ use super::{AttemptRecord, Finish, Stamp, Standing, State, Step, Teardown};
 
 pub(super) const MAX_STEPS: usize = 1000;
 
-/// The fold rejects an event that cannot follow the ones before it. The text says which rule it
-/// breaks.
+/// An event cannot follow the ones before it. The text names the rule that it breaks.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the story is impossible: {0}")]
 pub struct Impossible(pub &'static str);

@@ -9,11 +9,9 @@ use super::{Resource, Stamp, Standing, State};
 /// One use of `--discard`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Discard {
-    /// When it was recorded.
     pub at: Time,
     /// The writer that was given it.
     pub who: String,
-    /// The patterns of what may go.
     pub patterns: Vec<String>,
 }
 
@@ -36,12 +34,12 @@ impl State {
         self.discards.push(Discard { at, who: self.writer(), patterns });
     }
 
-    /// Tells whether the resource, or one that it is a part of, was due to go and has been spared.
+    /// Whether the resource, or one that it is a part of, was due to go and has been spared.
     pub fn is_spared(&self, resource: &Resource) -> bool {
         resource.standing == Standing::Owned && self.lineage(resource).any(|it| it.spared)
     }
 
-    /// Tells whether a pruning that has ended can start again, for what it spared.
+    /// Whether a pruning that has ended can start again, for what it spared.
     pub fn can_prune_again(&self) -> bool {
         self.teardown.is_none()
             && self.revisions.last().is_some_and(|latest| latest.pruned.is_some())

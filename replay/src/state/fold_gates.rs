@@ -10,9 +10,7 @@ use super::{Resource, Review, Stamp, State, Step};
 /// A request by which a step changed a resource. Teardown and pruning are no step's act.
 #[derive(Clone, Copy, Debug)]
 pub struct Act {
-    /// What was changed.
     pub resource: ResourceId,
-    /// Who changed it.
     pub step: StepId,
     /// The request's intent.
     pub stamp: Stamp,
@@ -23,7 +21,6 @@ pub struct Act {
 pub struct Gate<'a> {
     /// The step that had them.
     pub step: StepId,
-    /// Their keys.
     pub approvers: &'a [PublicKey],
 }
 

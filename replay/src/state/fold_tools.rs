@@ -49,7 +49,7 @@ impl State {
         Ok(())
     }
 
-    /// Tells whether the step's cleanup has been given its processes, and they may be alive.
+    /// Whether the step's cleanup has been given its processes, and they may be alive.
     pub fn is_cleaning_up(&self, step: &Step) -> bool {
         step.cleanup.is_some_and(|it| self.resource(it).standing == Standing::Owned)
     }
@@ -75,7 +75,7 @@ impl State {
         Ok(attempt)
     }
 
-    /// Tells whether the resource records writes to an object that its step may share.
+    /// Whether the resource records writes to an object that its step may share.
     pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
         fact::SHARED.of(resource).is_some()
             && matches!(resource.standing, Standing::Claimed | Standing::Excepted)

@@ -42,16 +42,15 @@ pub use step::{AttemptRecord, Finish, Step};
 pub use verdict::{checkout_of, commit_of};
 pub use writers::{Gap, Writer};
 
-/// A stamp says when an event was recorded. Stamps are ordered by `seq`, since clocks can differ.
+/// When an event was recorded. Ordered by `seq`, since clocks can differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
-    /// This is the event's number in the journal, counted from 1.
+    /// Counted from 1.
     pub seq: u64,
-    /// This is the time by its writer's clock.
+    /// By its writer's clock.
     pub at: Time,
 }
 
-/// This says how much of a run is to be taken down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Teardown {
     /// Only the steps marked [`Step::dismantled`] are taken down, and the run stays held.
@@ -60,33 +59,30 @@ pub enum Teardown {
     Full,
 }
 
-/// This is one run as of its latest event. Only [`State::apply`] changes it.
+/// One run as of its latest event. Only [`State::apply`] changes it.
 #[derive(Clone, Debug, Default)]
 pub struct State {
-    /// This is the run's opening, to which the pins of clusters that were reached later have been
-    /// added. Its inputs and its policy are those of the latest revision and extension.
+    /// With the pins of clusters that were reached later. Its inputs and policy are those of the
+    /// latest revision and extension.
     pub opening: Opening,
-    /// The run's first event has this time.
     pub opened: Time,
-    /// The latest event that was folded in has this place in the chain.
     pub head: Head,
-    /// The run's latest event has this time.
     pub last_event: Time,
-    /// This writer attached first, and a summary names it as the run's author.
+    /// The first writer, whom a summary names as the run's author.
     pub first_actor: Option<Actor>,
-    /// This writer attached last. It may have stopped since.
+    /// The latest writer, which may have stopped since.
     pub actor: Option<Actor>,
-    /// The latest writer that looks at the cloud attached at this event.
+    /// The `Attached` of the latest writer that looks at the cloud.
     pub attached: Stamp,
-    /// Each step is at the position that its [`StepId`] gives.
+    /// Indexed by [`StepId`].
     pub steps: Vec<Step>,
-    /// Each resource is at the position that its [`ResourceId`] gives. None is ever removed.
+    /// Indexed by [`ResourceId`]. None is ever removed.
     pub resources: Vec<Resource>,
-    /// If a teardown has started, this has the extent and start of the latest one.
+    /// The extent and start of the latest teardown.
     pub teardown: Option<(Teardown, Stamp)>,
-    /// An exclusive account or cluster held these identities before the first change.
+    /// The identities that an exclusive account or cluster held before the first change.
     pub baseline: HashSet<String>,
-    /// Each exclusive cluster is here by name, with the patterns of what may be new in it.
+    /// By cluster name, the patterns of what may be new there.
     pub exclusive_clusters: BTreeMap<String, Vec<String>>,
     /// The clusters that became part of the scope after the opening.
     pub joined_clusters: BTreeSet<String>,
@@ -94,62 +90,50 @@ pub struct State {
     pub listing_lag: Duration,
     /// The changes that steps have made, or may have, oldest first.
     pub acts: Vec<Act>,
-    /// The baseline scan of each of these places finished.
+    /// The places whose baseline scan finished.
     pub baselined: Vec<Place>,
-    /// This has the fingerprint that each stack under `protect` had before the first change.
+    /// The fingerprint that each stack under `protect` had before the first change.
     pub protected: BTreeMap<Address, Evidence>,
-    /// This is the latest event that could have changed what a scan finds.
+    /// The latest event that could have changed what a scan finds.
     pub changed: Stamp,
-    /// Only these scans count for a verdict: those since `changed`, by the latest writer that
-    /// looks.
+    /// The scans that count for a verdict: those since `changed`, by the latest writer that looks.
     pub scans: Vec<(Time, Scan)>,
     /// Until this time, a writer that was taken over may still send a request.
     pub predecessor_deadline: Time,
-    /// The run last moved to another machine's clock at this time.
+    /// When the run last moved to another machine's clock.
     pub clock_changed: Time,
     /// The sequence number of each event at which it did.
     pub clock_changes: Vec<u64>,
-    /// This says how the run last stopped. It is `Interrupted` if a writer was replaced before it
-    /// stopped.
+    /// How the run last stopped. `Interrupted` if a writer was replaced before it stopped.
     pub rest: Option<RunState>,
-    /// The latest stop stated this verdict. It is cleared when a writer that looks attaches.
+    /// As stated by the latest stop. Cleared when a writer that looks attaches.
     pub verdict: Option<Verdict>,
-    /// The run's own writers signed with these keys, which therefore cannot approve.
+    /// The keys of the run's own writers, which therefore cannot approve.
     pub run_keys: Vec<PublicKey>,
-    /// The next event is checked under this version of the rules.
     pub rules: Rules,
-    /// If this is set, some events were set aside, so the run may have made things that it has no
-    /// record of.
+    /// Some events were set aside, so the run may have made things that it has no record of.
     pub lost_events: bool,
-    /// This run has taken over these damaged runs, latest first.
+    /// The damaged runs that this one has taken over, latest first.
     pub salvaged: Vec<Salvage>,
-    /// These regions and clusters are no longer looked at.
     pub waived_places: Vec<Place>,
-    /// `up` opened the run under this name, and so it can be revised.
+    /// The name under which `up` opened the run. Only such a run can be revised.
     pub environment: Option<String>,
-    /// An environment's revisions are listed here, oldest first. Another run has none.
+    /// Oldest first. Empty unless the run is an environment.
     pub revisions: Vec<RevisionRecord>,
-    /// People asked for these retries, oldest first.
     pub retries: Vec<Retry>,
-    /// People moved the expiry in these ways, oldest first.
     pub extensions: Vec<Extension>,
-    /// Each use of `--discard`, oldest first.
     pub discards: Vec<Discard>,
-    /// The patterns of those that are still in force.
+    /// The `--discard` patterns that are still in force.
     pub discarding: Vec<String>,
     /// The run has been held or revised, so people may have put data in what it deployed.
     pub was_held: bool,
-    /// Every process that has attached is listed here, oldest first.
     pub writers: Vec<Writer>,
-    /// Steps have put these before their approvers, oldest first.
     pub reviews: Vec<Review>,
-    /// People have waived these resources and places, oldest first.
     pub waivers: Vec<Waiver>,
-    /// People have signed the run off in these ways, oldest first.
     pub sign_offs: Vec<SignOff>,
-    /// The run closed at this time, and no later look has found residue.
+    /// When the run closed, unless a later look has found residue.
     pub closed: Option<Time>,
-    /// This many stops in a row were because the steps could not go on.
+    /// Stops in a row at which the steps could not go on.
     pub(crate) stalls: u32,
     last_host: String,
     writing: bool,
@@ -158,7 +142,7 @@ pub struct State {
 }
 
 impl State {
-    /// Returns the step with this id, and panics if the run has none.
+    /// Panics if the run has no such step.
     pub fn step(&self, id: StepId) -> &Step {
         &self.steps[id.0 as usize]
     }
@@ -168,12 +152,12 @@ impl State {
         self.steps.iter().find(|step| step.spec.id == name)
     }
 
-    /// Returns the resource with this id, and panics if the run has none.
+    /// Panics if the run has no such resource.
     pub fn resource(&self, id: ResourceId) -> &Resource {
         &self.resources[id.0 as usize]
     }
 
-    /// Returns the id of the step that a resource belongs to, or an empty text if there is none.
+    /// The run file's id for the resource's step, or empty if it has none.
     pub fn step_name(&self, resource: &Resource) -> &str {
         resource.step.map_or("", |step| &self.step(step).spec.id)
     }
@@ -192,17 +176,17 @@ impl State {
         self.at(address).find(|resource| resource.identity.as_deref() == Some(identity))
     }
 
-    /// Yields the resources that were derived directly from `parent`.
+    /// Direct children only.
     pub fn children<'a>(&'a self, parent: &'a Resource) -> impl Iterator<Item = &'a Resource> {
         parent.children.iter().map(|id| self.resource(*id))
     }
 
-    /// Yields the resources of every attempt of `step`, oldest first.
+    /// Of every attempt, oldest first.
     pub fn resources_of<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
         step.resources.iter().map(|id| self.resource(*id))
     }
 
-    /// Tells whether `step` needs `other`, directly or through other steps.
+    /// Whether `step` needs `other`, directly or through other steps.
     pub fn depends_on(&self, step: StepId, other: StepId) -> bool {
         self.step(step).ancestors.get(other.0 as usize) == Some(&true)
     }
@@ -212,7 +196,7 @@ impl State {
         std::iter::successors(Some(resource), |it| it.parent().map(|parent| self.resource(parent)))
     }
 
-    /// Returns the state to show, given whether a process holds the run now.
+    /// The state to show, given whether a process holds the run now.
     pub fn run_state(&self, live: bool) -> RunState {
         match (self.writing, live) {
             (true, true) => RunState::Running,
@@ -221,8 +205,8 @@ impl State {
         }
     }
 
-    /// Returns the places that a proof must scan: the pinned ones that are not waived, and the
-    /// ledger if the run may have children.
+    /// The places that a proof must scan: the pinned ones that are not waived, and the ledger if
+    /// the run may have children.
     pub fn places(&self) -> Vec<Place> {
         let scope = &self.opening.scope;
         let regions = scope.aws.iter().flat_map(|aws| &aws.regions).cloned().map(Place::Region);
@@ -236,12 +220,12 @@ impl State {
             .collect()
     }
 
-    /// Returns the rules of the writer that opened the run, whose defaults its run file keeps.
+    /// The rules of the writer that opened the run, whose defaults its run file keeps.
     pub fn opened_under(&self) -> Rules {
         self.writers.first().map_or(self.rules, |writer| writer.rules)
     }
 
-    /// Tells whether a step that hands its mark to someone else has started.
+    /// Whether a step that hands its mark to someone else has started.
     pub fn has_open_claims(&self) -> bool {
         self.steps.iter().any(Step::had_an_open_claim)
     }

@@ -8,7 +8,7 @@ use quittance_ledger::{Rules, StepDefinition, StepId, fact};
 use super::{Preparation, Resource, State};
 
 impl State {
-    /// Tells whether the resource may be emptied, and deleted although its stack retained it.
+    /// Whether the resource may be emptied, and deleted although its stack retained it.
     pub fn purges(&self, resource: &Resource) -> bool {
         let since = self.last_complete_revision();
         let took_effect = |it: &&Preparation| it.executed.is_some() || it.outputs.is_some();

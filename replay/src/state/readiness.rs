@@ -5,18 +5,18 @@ use quittance_ledger::When;
 use super::{State, Step};
 
 impl State {
-    /// Yields the steps that the latest revision has.
+    /// The steps of the latest revision.
     pub fn current_steps(&self) -> impl Iterator<Item = &Step> + Clone {
         self.steps.iter().filter(|step| !step.dropped)
     }
 
-    /// Tells whether a step has failed for good.
+    /// Whether a step has failed for good.
     pub fn has_failed(&self) -> bool {
         self.steps.iter().any(Step::failed_for_good)
     }
 
-    /// Tells whether all that the step needs has passed. A step that only runs after a failure
-    /// holds nobody up until then, and so stands for what it needs itself.
+    /// Whether all that the step needs has passed. A step that only runs after a failure holds
+    /// nobody up until then, and so stands for what it needs itself.
     pub fn has_what_it_needs(&self, step: &Step) -> bool {
         step.spec.needs.iter().map(|need| self.step(*need)).all(|need| match need.spec.when {
             When::Failure => {
@@ -31,7 +31,7 @@ impl State {
         self.current_steps().filter(|step| step.spec.when != When::Success && !step.is_over())
     }
 
-    /// Tells whether a step that a failure calls for has no other such step to wait for.
+    /// Whether a step that a failure calls for has no other such step to wait for.
     pub fn is_next_after_failure(&self, step: &Step) -> bool {
         self.ancestors(step).all(|it| it.spec.when == When::Success || it.is_over())
     }

@@ -10,7 +10,7 @@ pub enum RunStanding {
     Running,
     /// Its writer died or was signalled before the teardown.
     Interrupted,
-    /// It stopped before the teardown with a verdict, since its steps could not go on or it was proven.
+    /// It stopped with a verdict before the teardown: its steps could not go on, or it was proven.
     Stalled(Verdict),
     /// Its writer died or was signalled during the teardown.
     HalfTornDown,
@@ -54,7 +54,7 @@ impl State {
 }
 
 impl RunStanding {
-    /// Says whether every step has passed, and nothing is owed but a held run's teardown.
+    /// Whether every step has passed, and nothing is owed but a held run's teardown.
     pub fn has_passed(self) -> bool {
         matches!(self, Self::Held(Some(Outcome::Passed)) | Self::Closed(Some(Outcome::Passed)))
     }

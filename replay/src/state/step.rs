@@ -7,10 +7,9 @@ use quittance_ledger::{
 
 use super::Stamp;
 
-/// This is one step's definition, and how far the step has got.
+/// A step's definition, and how far it has got.
 #[derive(Clone, Debug)]
 pub struct Step {
-    /// Events name the step by this number.
     pub id: StepId,
     /// As of the latest revision.
     pub spec: StepDefinition,
@@ -22,69 +21,63 @@ pub struct Step {
     pub carried: bool,
     /// A teardown has included the step since its latest attempt, and was not called off in time.
     pub undone: bool,
-    /// Every attempt is listed here, oldest first.
+    /// Oldest first.
     pub history: Vec<AttemptRecord>,
-    /// This resource stands for the processes of the step's latest cleanup, if it has had one.
+    /// The processes of its latest cleanup.
     pub cleanup: Option<ResourceId>,
-    /// Attempts count from 1, so this is 0 until the step starts.
+    /// Counted from 1, so 0 until the step starts.
     pub attempt: u32,
-    /// This event started the latest attempt.
+    /// The start of the latest attempt.
     pub started: Stamp,
-    /// This says how the latest attempt ended. It is `None` until it has, and while a revision or
-    /// a retry makes the step due again.
+    /// How the latest attempt ended. `None` until it has, and while a revision or a retry makes the
+    /// step due again.
     pub finish: Option<Finish>,
-    /// The latest attempt to pass left these values for later steps.
+    /// From the latest attempt that passed.
     pub outputs: Evidence,
-    /// This has the digests of the inputs that the step could only read once it ran.
+    /// Digests of the inputs that the step could only read once it ran.
     pub pinned_inputs: Evidence,
-    /// Every attempt's resources are listed here, oldest first.
+    /// Of every attempt, oldest first.
     pub resources: Vec<ResourceId>,
-    /// One of its resources was last settled at this time.
+    /// When one of its resources was last settled.
     pub last_settled: Time,
-    /// This is true once a teardown includes the step.
+    /// A teardown includes the step.
     pub dismantled: bool,
-    /// This event started the first teardown that included the step.
+    /// The start of the first teardown that included it.
     pub dismantled_since: Option<Stamp>,
-    /// These steps name this one in their `needs`, or did until it was dropped.
+    /// The steps that name it in their `needs`, or did until it was dropped.
     pub dependants: Vec<StepId>,
-    /// The latest attempt started under these rules.
+    /// The rules under which the latest attempt started.
     pub rules: Rules,
-    /// For each step by position, this says whether this one needs it, directly or not.
+    /// Indexed by step: whether this one needs it, directly or not.
     pub(super) ancestors: Vec<bool>,
     pub(super) failures: u32,
-    /// Revisions replaced these definitions, each at its stamp, oldest first.
+    /// Earlier definitions, each with the stamp at which a revision replaced it, oldest first.
     pub(super) former: Vec<(Stamp, StepDefinition)>,
 }
 
-/// This is one attempt of a step.
 #[derive(Clone, Debug)]
 pub struct AttemptRecord {
-    /// It belongs to this revision, which is 1 in a run that is never revised.
+    /// 1 in a run that is never revised.
     pub revision: u32,
-    /// This event started it.
     pub started: Stamp,
-    /// This says how it ended, and is `None` until it has.
+    /// `None` until it has ended.
     pub finish: Option<Finish>,
 }
 
 impl AttemptRecord {
-    /// Returns the attempt's outcome, once it has finished.
     pub fn outcome(&self) -> Option<Outcome> {
         self.finish.as_ref().map(|finish| finish.outcome)
     }
 }
 
-/// This says how one attempt of a step ended.
 #[derive(Clone, Debug)]
 pub struct Finish {
     /// Only a failed attempt uses up one of the step's retries.
     pub outcome: Outcome,
-    /// This says why the attempt did not pass, and may be empty.
+    /// Why the attempt did not pass. May be empty.
     pub reason: String,
-    /// This event ended the attempt.
     pub stamp: Stamp,
-    /// This is true if the attempt was aborted because the whole run was given up, so that no
-    /// writer may go on with the steps.
+    /// Aborted because the whole run was given up, so no writer may go on with the steps.
     pub given_up: bool,
 }
 
@@ -134,27 +127,27 @@ impl Step {
         }
     }
 
-    /// Returns the outcome of the latest attempt, once that has finished.
+    /// Of the latest attempt, once that has finished.
     pub fn outcome(&self) -> Option<Outcome> {
         self.finish.as_ref().map(|finish| finish.outcome)
     }
 
-    /// Tells whether an attempt has started and not finished. Its writer may have died since.
+    /// An attempt has started and not finished. Its writer may have died since.
     pub fn is_running(&self) -> bool {
         self.history.last().is_some_and(|attempt| attempt.finish.is_none())
     }
 
-    /// Returns how the latest attempt ended, even if the step has since become due again.
+    /// How the latest attempt ended, even if the step has since become due again.
     pub fn last_finish(&self) -> Option<&Finish> {
         self.finish.as_ref().or(self.history.last()?.finish.as_ref())
     }
 
-    /// Tells whether any attempt has passed, in any revision.
+    /// In any revision.
     pub fn has_ever_passed(&self) -> bool {
         self.history.iter().rev().any(|attempt| attempt.outcome() == Some(Outcome::Passed))
     }
 
-    /// Tells whether the step is `once`, and what its one attempt achieved still stands.
+    /// The step is `once`, and what its one attempt achieved still stands.
     pub fn can_be_carried(&self) -> bool {
         let passed = self.history.last().and_then(AttemptRecord::outcome) == Some(Outcome::Passed);
         self.spec.once && passed && !self.undone
@@ -166,7 +159,6 @@ impl Step {
         former.iter().map(|(_, spec)| spec).chain([&self.spec])
     }
 
-    /// Returns the definition that the step had at `stamp`.
     pub fn definition_at(&self, stamp: Stamp) -> &StepDefinition {
         self.definitions_since(stamp).next().unwrap_or(&self.spec)
     }
@@ -176,28 +168,26 @@ impl Step {
         self.history.iter().map(|attempt| self.definition_at(attempt.started))
     }
 
-    /// Tells whether any attempt has handed its mark to someone else.
     pub fn had_an_open_claim(&self) -> bool {
         self.definitions_run().any(|spec| spec.open_claim)
     }
 
-    /// Tells whether the step has passed, after which it does not run again in this revision.
+    /// A step that has passed does not run again in this revision.
     pub fn passed(&self) -> bool {
         self.outcome() == Some(Outcome::Passed)
     }
 
-    /// Tells whether the step has failed with no attempt left. That is never so for an external
-    /// step, since its engine decides on retries.
+    /// Failed with no attempt left. Never true of an external step, whose engine decides on
+    /// retries.
     pub fn failed_for_good(&self) -> bool {
         self.spec.kind != StepKind::External && self.failures > self.spec.retries
     }
 
-    /// Tells whether the step has approvers, and no change set for them to approve.
+    /// The step has approvers, and no change set for them to approve.
     pub fn needs_approval_to_start(&self) -> bool {
         !self.spec.approvers.is_empty() && !has_change_sets(&self.spec)
     }
 
-    /// Tells whether the step has come to its end, one way or the other.
     pub fn is_over(&self) -> bool {
         self.passed() || self.failed_for_good()
     }

@@ -5,7 +5,7 @@ use quittance_ledger::{Actor, Entry, Event, Head, ResourceId, Rules, StepId, Tim
 use super::{Impossible, Stamp, State};
 
 impl State {
-    /// The events by which `actor` becomes the writer. An older run follows the current rules from then on.
+    /// The events by which `actor` becomes the writer. An older run adopts the current rules.
     pub fn arrival(&self, actor: Actor) -> Vec<Event> {
         let adoption = (self.rules < Rules::CURRENT).then_some(Event::RulesAdopted(Rules::CURRENT));
         [Event::Attached(actor.into())].into_iter().chain(adoption).collect()

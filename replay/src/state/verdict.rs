@@ -5,7 +5,7 @@ use quittance_ledger::{Actor, Outcome, Place, RunState, Summary, Time, Verdict, 
 use super::{Approval, Preparation, Problem, Resource, Standing, State, Step, Teardown};
 
 impl State {
-    /// Returns the outcome of the steps as a whole, which is `None` while steps may still run.
+    /// Of the steps as a whole. `None` while steps may still run.
     pub fn outcome(&self) -> Option<Outcome> {
         let teardown_started = self.teardown.is_some();
         let failed = |step: &Step| {
@@ -27,7 +27,7 @@ impl State {
         }
     }
 
-    /// Returns the verdict that the recorded observations support.
+    /// The verdict that the recorded observations support.
     pub fn computed_verdict(&self) -> Verdict {
         let scanned = |place: &Place| self.scans.iter().any(|(_, scan)| scan.place == *place);
         let complete = self.places().iter().all(scanned)
@@ -52,8 +52,8 @@ impl State {
         resource.problem.filter(|problem| problem.seq > self.attached.seq)
     }
 
-    /// Tells whether the run has got so far that the register must have it. A crash can come
-    /// between writing the opening and registering it, but no step can.
+    /// Whether the run has got so far that the register must have it. A crash can come between
+    /// writing the opening and registering it, but no step can.
     pub fn has_acted(&self) -> bool {
         let acted =
             self.rest.is_some_and(|rest| rest != RunState::Interrupted) || self.has_run_a_step();
@@ -61,13 +61,12 @@ impl State {
         acted && (self.salvaged.is_empty() || !self.writing)
     }
 
-    /// Tells whether a teardown of the whole run has started.
+    /// Whether a teardown of the whole run has started.
     pub fn is_torn_down(&self) -> bool {
         matches!(self.teardown, Some((Teardown::Full, _)))
     }
 
-    /// Returns the state that a stop with `verdict` must have, once the whole run is being torn
-    /// down.
+    /// The state that a stop with `verdict` must have, once the whole run is being torn down.
     pub fn ending(&self, verdict: Option<Verdict>) -> Option<RunState> {
         let state = |verdict| match verdict {
             Verdict::Clean => RunState::Closed,
@@ -76,17 +75,15 @@ impl State {
         verdict.filter(|_| self.is_torn_down()).map(state)
     }
 
-    /// Yields every change set that the run has prepared, stack by stack.
+    /// Every change set that the run has prepared, stack by stack.
     pub fn preparations(&self) -> impl Iterator<Item = &Preparation> {
         self.resources.iter().flat_map(|resource| &resource.preparations)
     }
 
-    /// Yields every approval of any of the run's change sets, and then of its other steps.
     pub fn approvals(&self) -> impl Iterator<Item = &Approval> {
         self.approvals_by_step().map(|(_, approval)| approval)
     }
 
-    /// Tells whether the change set needs an approval and has none yet.
     pub fn awaits_approval(&self, preparation: &Preparation) -> bool {
         preparation.approvals.is_empty() && !preparation.approvers.is_empty()
     }
@@ -100,17 +97,16 @@ impl State {
         })
     }
 
-    /// Yields the resources that are excepted or waived.
     pub fn exceptions(&self) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(|resource| resource.standing.is_exception())
     }
 
-    /// Tells whether the run's expiry has come by `now`, whatever state it is in.
+    /// Whatever state the run is in.
     pub fn is_expired(&self, now: Time) -> bool {
         self.opening.policy.expires.is_some_and(|expires| expires <= now)
     }
 
-    /// Returns the run in one line, as if no process held it.
+    /// The run in one line, as if no process held it.
     pub fn summary(&self) -> Summary {
         let revised = self.revisions.last().map(|revision| revision.commit.clone());
         Summary {
@@ -130,7 +126,7 @@ impl State {
     }
 }
 
-/// Returns the git commit that a writer saw, with `+dirty` if files had changed.
+/// The git commit that a writer saw, with `+dirty` if files had changed.
 pub fn commit_of(actor: &Actor) -> String {
     let dirty = if fact::DIRTY.of(actor) == Some(true) { "+dirty" } else { "" };
     fact::COMMIT.of(actor).map(|commit| format!("{commit}{dirty}")).unwrap_or_default()

@@ -15,20 +15,16 @@ use super::{Stamp, State};
 /// From this version of the rules on, a writer that has a key signs each commit.
 const SEALING_RULES: u32 = 3;
 
-/// This is one process's time as the run's writer.
+/// One process's time as the run's writer.
 #[derive(Clone, Debug)]
 pub struct Writer {
-    /// It described itself in this way.
     pub actor: Actor,
-    /// This event is its `Attached`.
     pub attached: Stamp,
-    /// The journal had this head when the writer came to it.
+    /// The journal's head when the writer came to it.
     pub follows: Head,
-    /// This is its latest event, apart from signatures.
+    /// Its latest event, apart from signatures.
     pub last: Stamp,
-    /// It followed these rules.
     pub rules: Rules,
-    /// It has recorded its stop.
     pub stopped: bool,
     /// It opened or revised the run, or started a step from the run file.
     pub used_the_files: bool,
@@ -36,21 +32,20 @@ pub struct Writer {
     pub copied: bool,
     /// The runner's key, if its own is a throw-away one that was delegated for this child run.
     pub runner: Option<PublicKey>,
-    /// It recorded approvals, waivers or sign-offs with these keys.
+    /// The key of each approval, waiver or sign-off that it recorded.
     decisions: Vec<Option<PublicKey>>,
-    /// This key signed its stop, which the fold has checked.
+    /// The key that signed its stop, which the fold has checked.
     signed_by: Option<PublicKey>,
-    /// Its latest seal covers this event, which has this hash. It is only checked when needed,
-    /// since a later signature makes it redundant.
+    /// The event that its latest seal covers, that event's hash, and the signature. Only checked
+    /// when needed, since a later signature makes it redundant.
     seal: Option<(u64, Hash, String)>,
 }
 
-/// No signature of their own writer covers these events.
+/// Events that no signature of their own writer covers.
 #[derive(Clone, Copy, Debug)]
 pub struct Gap<'a> {
-    /// They are this writer's.
     pub writer: &'a Writer,
-    /// This is the number of the first. The writer's last event ends them.
+    /// The gap runs from this event to the writer's last.
     pub first: u64,
 }
 
@@ -69,12 +64,12 @@ impl Writer {
         Actor { purpose: Purpose::Run, host, key: None, details }
     }
 
-    /// Tells whether its version of Quittance signs each commit, and asks git about each input.
+    /// Whether its version of Quittance signs each commit, and asks git about each input.
     pub fn is_thorough(&self) -> bool {
         self.rules.version >= SEALING_RULES
     }
 
-    /// Tells whether its latest seal is there and is not what its key would have made.
+    /// Whether it has a latest seal that its key would not have made.
     pub fn has_a_false_seal(&self) -> bool {
         self.signed_by.is_none() && self.seal.is_some() && self.sealed_through().is_none()
     }

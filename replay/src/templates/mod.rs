@@ -57,6 +57,6 @@ fn markdown(text: &str) -> String {
         }
         escaped.push(c);
     }
-    // These are escaped too, because Markdown would turn a bare address into a link.
+    // Markdown would also turn a bare address into a link.
     escaped.replace("://", "\\://").replace("www.", "www\\.")
 }

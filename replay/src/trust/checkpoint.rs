@@ -20,9 +20,9 @@ pub const CHECKPOINT_TYPE: &str = "application/vnd.quittance.checkpoint+json";
 struct Payload {
     time: String,
     register: Link,
-    /// These are the heads of live and crashed runs, which the register does not have yet.
+    /// The heads of live and crashed runs, which the register does not have yet.
     tails: BTreeMap<String, Link>,
-    /// This is the digest of the payload of the checkpoint before.
+    /// The digest of the previous checkpoint's payload.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     after: Option<String>,
 }
@@ -39,7 +39,7 @@ impl From<Head> for Link {
     }
 }
 
-/// This checkpoint's signature is sound, and so is its timestamp if it has one.
+/// A checkpoint whose signature is sound, as is its timestamp if it has one.
 pub struct Checkpoint {
     pub path: PathBuf,
     pub signer: PublicKey,
@@ -114,7 +114,7 @@ impl Checkpoint {
         })
     }
 
-    /// Returns when it was signed, by the authority's word if there is one.
+    /// When it was signed, by the authority's word if there is one.
     pub fn time(&self) -> Time {
         self.timestamp.as_ref().map_or(self.stated, |it| it.time)
     }
@@ -127,7 +127,7 @@ impl Checkpoint {
         &self.payload.tails
     }
 
-    /// Returns the head that `run` had at the checkpoint, if it had opened.
+    /// The head that `run` had at the checkpoint, if it had opened.
     pub(super) fn head_of(&self, run: &str, register: Option<&Register>) -> Option<Link> {
         let registered = || register?.head_at(run, self.payload.register.seq).map(Link::from);
         self.tails().get(run).cloned().or_else(registered)

@@ -25,8 +25,7 @@ struct Stored {
 
 #[derive(Serialize, Deserialize)]
 struct Seal {
-    /// This is the public key itself, so that an envelope can be checked before its signer is
-    /// trusted.
+    /// The public key itself, so that an envelope can be checked before its signer is trusted.
     keyid: PublicKey,
     sig: String,
 }
@@ -37,11 +36,11 @@ pub struct Envelope {
     pub payload: Vec<u8>,
     pub signer: PublicKey,
     pub signature: Vec<u8>,
-    /// This is an authority's reply to the request for a timestamp of the signature.
+    /// An authority's reply to the request for a timestamp of the signature.
     pub timestamp: Option<Vec<u8>>,
 }
 
-/// Returns the bytes that are signed, in DSSE's pre-authentication encoding.
+/// DSSE's pre-authentication encoding.
 fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     let prefix = format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len());
     [prefix.as_bytes(), payload].concat()

@@ -15,23 +15,23 @@ use crate::{Archive, Error, Run, State};
 pub struct Inspector<'a> {
     pub archive: &'a Archive,
     pub register: Option<Register>,
-    /// These are in the order of their times.
+    /// Sorted by time.
     pub checkpoints: Vec<Checkpoint>,
-    /// For each checkpoint, this says why the register does not extend it, if it does not.
+    /// For each checkpoint, why the register does not extend it, if it does not.
     contradictions: Vec<Option<String>>,
 }
 
 pub struct Inspection {
     pub run: Run,
-    /// The journal does not extend a checkpoint in these ways.
+    /// Ways in which the journal does not extend a checkpoint.
     pub contradictions: Vec<String>,
-    /// These logs and signatures are not what the journal says.
+    /// Logs and signatures that are not what the journal says.
     pub alterations: Vec<String>,
     pub absent_logs: usize,
     pub times: Times,
-    /// Each of these is held against a checkpoint, and says whether that has a timestamp.
+    /// Misdatings that a checkpoint shows, each with whether that has a timestamp.
     pub against_checkpoints: Vec<(Misdating, bool)>,
-    /// A checkpoint has the journal up to this event, which is 0 if none has the run.
+    /// The last event that a checkpoint has, or 0 if none has the run.
     pub checkpointed: u64,
 }
 

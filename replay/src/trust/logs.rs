@@ -14,13 +14,13 @@ pub enum Log {
     Absent,
 }
 
-/// Returns the folder that has `logs` in it: the ledger's, or a bundle's.
+/// The folder that has `logs` in it: the ledger's, or a bundle's.
 pub fn root_for(journal: &Path) -> PathBuf {
     let folder = journal.parent().unwrap_or(journal);
     folder.parent().filter(|_| folder.ends_with("runs")).unwrap_or(folder).into()
 }
 
-/// Returns the name and the digest of the log of a command's processes.
+/// The name and digest of the log of a command's processes.
 pub fn of(processes: &Resource) -> Option<(&str, &str)> {
     let name = fact::LOG.of(processes).filter(|_| processes.is(kind::PROCESSES))?;
     // A journal is not trusted to name a path outside `logs`.
@@ -29,7 +29,7 @@ pub fn of(processes: &Resource) -> Option<(&str, &str)> {
     Some((name, fact::LOG_DIGEST.of(processes).filter(|_| is_plain)?))
 }
 
-/// Returns the digest of each log by its name.
+/// The digest of each log, by name.
 pub fn listed(state: &State) -> BTreeMap<&str, &str> {
     state.resources.iter().filter_map(of).collect()
 }

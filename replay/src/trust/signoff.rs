@@ -17,7 +17,7 @@ const PREDICATE_TYPE: &str = "urn:quittance:signoff:v1";
 const ENVELOPE: &str = "signoff.dsse.json";
 const REPORT: &str = "report.html";
 
-/// Each of these is a path in the bundle, and its bytes.
+/// Paths in the bundle, with their bytes.
 type Files = Vec<(String, Vec<u8>)>;
 
 /// Fails if [`write_bundle`] would refuse the run.
@@ -85,11 +85,10 @@ pub struct Bundle {
     pub signer: PublicKey,
     /// The signed-off run comes first, and then its descendants.
     pub runs: Vec<State>,
-    /// This many logs were not at hand when it was made.
+    /// Logs that were not at hand when it was made.
     pub absent_logs: usize,
 }
 
-/// Checks a bundle.
 pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Bundle, Error> {
     let path = folder.join(ENVELOPE);
     let (envelope, statement): (_, Value) = Envelope::open(&path, PAYLOAD_TYPE, trusted)?;

@@ -1,4 +1,4 @@
-//! Holds a journal's times against each other, and against those that its servers gave.
+//! Checks a journal's times against each other, and against those that its servers gave.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use quittance_ledger::{Event, Place, Record, Time};
 
 use crate::State;
 
-/// Honest clocks differ by no more than this. AWS refuses a request from one that is further off.
+/// The most by which honest clocks differ. AWS refuses a request from one that is further off.
 const TOLERANCE: Duration = Duration::from_secs(15 * 60);
 
 pub fn is_well_before(time: Time, other: Time) -> bool {
@@ -17,15 +17,15 @@ pub fn are_close(one: Time, other: Time) -> bool {
     !is_well_before(one, other) && !is_well_before(other, one)
 }
 
-/// A time in the journal cannot be right.
+/// A time in the journal that cannot be right.
 #[derive(Clone)]
 pub struct Misdating {
     pub text: String,
-    /// By the other evidence, the run was under way at this time.
+    /// When the other evidence says that the run was under way.
     pub really: Time,
 }
 
-/// This keeps the first misdating of each sort.
+/// The first misdating of each sort.
 #[derive(Default)]
 pub struct Times {
     /// A writer never dates an event before the one that it follows, whatever its clock says.

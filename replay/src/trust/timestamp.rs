@@ -54,8 +54,8 @@ pub fn query(data: &[u8]) -> der::Result<Vec<u8>> {
     Query { version: 1, imprint, wants_certificate: true }.to_der()
 }
 
-/// This timestamp is of the right data, and its own certificate signed it. Whose certificate that
-/// is remains to be checked.
+/// A timestamp of the right data, signed by its own certificate. Whose certificate that is remains
+/// to be checked.
 pub struct Timestamp {
     pub time: Time,
     pub authority: String,
@@ -139,7 +139,7 @@ fn signer(
     Ok(certificates.iter().find(has_signed).ok_or(why)?.clone())
 }
 
-/// These certificates say whose timestamps count.
+/// The certificates that say whose timestamps count.
 pub struct Authorities(Vec<CertificateDer<'static>>);
 
 impl Authorities {

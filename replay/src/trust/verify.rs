@@ -14,7 +14,7 @@ use super::signoff::open_bundle;
 use crate::text::{counted, json, or_empty, printable};
 use crate::{Archive, Error, Gap, State};
 
-/// The auditor brings these from outside the ledger, so its writer cannot have changed them.
+/// What the auditor brings from outside the ledger, so that its writer cannot have changed it.
 pub struct AuditInputs<'a> {
     pub trusted: Vec<PublicKey>,
     pub checkpoints: &'a [PathBuf],

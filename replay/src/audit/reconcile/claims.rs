@@ -14,19 +14,19 @@ const DATA_KINDS: [&str; 2] = [kind::QUEUE_RECORD, "AWS::S3::Object"];
 
 pub struct Claims {
     pub run: String,
-    /// The run's writers were these users of a cluster, or callers of AWS.
+    /// The cluster users and AWS callers that the run's writers were.
     pub identities: BTreeSet<(Source, String)>,
     pub requests: Vec<Request>,
     pub commands: Vec<Command>,
-    /// The run found things of these names to be its own, and each name has their kinds.
+    /// The kinds of what the run found to be its own, by name.
     pub found: HashMap<String, Vec<String>>,
-    /// The run's ledger is in the table with this ARN.
+    /// The ARN of the table that holds the run's ledger.
     pub table: Option<String>,
 }
 
 pub struct Request {
     pub source: Source,
-    /// This names the cluster by its pin, or the account and the region whose log has the request.
+    /// The cluster's pin, or the account and region whose log has the request.
     pub server: String,
     pub address: Address,
     pub identity: Option<String>,
@@ -50,13 +50,13 @@ impl Sent {
         matches!(self.answer, None | Some((Answer::Lost(_), _)))
     }
 
-    /// Returns the last time at which the request can have reached its server.
+    /// The last time at which the request can have reached its server.
     pub fn end(&self) -> Time {
         self.answer.as_ref().filter(|_| !self.has_no_reply()).map_or(self.deadline, |(_, at)| *at)
     }
 }
 
-/// A program had the run's credentials for this time.
+/// A span in which a program had the run's credentials.
 pub struct Command {
     pub step: String,
     pub from: Time,

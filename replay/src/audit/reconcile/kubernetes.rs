@@ -11,7 +11,7 @@ use super::{Logged, files};
 use crate::Error;
 
 const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
-/// A write to these groups or subresources stores nothing.
+/// API groups, and below them subresources, to which a write stores nothing.
 const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authorization.k8s.io"];
 const PASSIVE: [&str; 5] = ["exec", "attach", "portforward", "proxy", "token"];
 

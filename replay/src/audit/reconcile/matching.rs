@@ -12,7 +12,7 @@ use crate::audit::workpaper::Finding;
 use crate::period::Period;
 use crate::trust::times::are_close;
 
-/// Where no id settles it, the runner's clock and the server's may differ by this much.
+/// How far the runner's clock and the server's may differ, where no id settles a match.
 const SLACK: Duration = Duration::from_secs(5);
 /// Beyond this many, changes that no journal has are only counted.
 const MAX_LISTED: usize = 10_000;
@@ -20,20 +20,20 @@ const MAX_LISTED: usize = 10_000;
 pub struct Matcher<'a> {
     source: Source,
     period: Period,
-    /// These are in the order of their starts, each with the latest end of any so far.
+    /// Sorted by start, each with the latest end of any so far.
     commands: Vec<(&'a Claims, &'a Command, Time)>,
     requests: Vec<(&'a Claims, &'a Request)>,
     by_id: HashMap<&'a str, usize>,
     by_name: HashMap<&'a str, Vec<usize>>,
     tables: BTreeSet<&'a str>,
     runners: BTreeSet<String>,
-    /// These made a journal's request, and no journal names them.
+    /// Identities that made a journal's request, and that no journal names.
     pub learnt: BTreeSet<String>,
-    /// For each request, the log has it at this time.
+    /// The log's time for each request.
     matched: Vec<Option<Time>>,
-    /// Overlapping exports repeat records, so these are the changes that have been dealt with.
+    /// Changes already dealt with, since overlapping exports repeat records.
     seen: HashSet<(String, Time)>,
-    /// By server, the log runs from the first time to the second.
+    /// The log's first and last time, by server.
     spans: BTreeMap<Option<String>, (Time, Time)>,
     records: u64,
     unexplained: usize,
@@ -212,7 +212,7 @@ impl<'a> Matcher<'a> {
         ));
     }
 
-    /// Tells whether the log is of the request's server and time.
+    /// Whether the log is of the request's server and time.
     fn covers(&self, request: &Request, clusters: &HashSet<&str>) -> bool {
         let span = match self.source {
             Source::CloudTrail => self.spans.get(&Some(request.server.clone())),

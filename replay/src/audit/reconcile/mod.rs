@@ -1,4 +1,4 @@
-//! Holds the journals against a cloud's own log, in both directions.
+//! Reconciles the journals with a cloud's own log, in both directions.
 
 mod claims;
 mod cloudtrail;
@@ -27,7 +27,7 @@ pub enum Source {
     CloudTrail,
 }
 
-/// This is one record of either sort of log.
+/// One record of either sort of log.
 trait Logged {
     fn id(&self) -> &str;
 
@@ -36,28 +36,27 @@ trait Logged {
     /// Names the server as a [`Request`] does, if the log says which it is.
     fn server(&self) -> Option<String>;
 
-    /// Lists who asked.
+    /// Who made the request.
     fn identities(&self) -> Vec<&str>;
 
-    /// Tells whether this is the record that has the request's result.
+    /// Whether the record has the request's result.
     fn is_final(&self) -> bool;
 
-    /// Tells whether the request changed something.
     fn is_change(&self) -> bool;
 
-    /// Lists what the request may have been about.
+    /// What the request may have been about.
     fn names(&self) -> Vec<String>;
 
-    /// Tells whether the request can have been about something of this kind.
+    /// Whether the request can have been about something of this kind.
     fn is_about(&self, kind: &str) -> bool;
 
-    /// Tells whether this can be the record of `request`, supposing that its id or name fits.
+    /// Whether it can be the record of `request`, supposing that its id or name fits.
     fn could_be(&self, request: &Request) -> bool;
 
-    /// Tells whether Quittance makes such a call on the way to `request`, under no id of its own.
+    /// Whether Quittance makes such a call on the way to `request`, under no id of its own.
     fn goes_with(&self, request: &Request) -> bool;
 
-    /// Tells whether this wrote items to the DynamoDB table with this ARN.
+    /// Whether it wrote items to the DynamoDB table with this ARN.
     fn writes_to(&self, _table: &str) -> bool {
         false
     }
@@ -67,9 +66,9 @@ trait Logged {
 
 pub struct Reconciliation {
     pub summary: LogSummary,
-    /// Each run that made requests is here, with whether the log covers them all.
+    /// Each run that made requests, and whether the log covers them all.
     pub coverage: Vec<(String, bool)>,
-    /// Each says whether it is about a journal's own claim, and not about a change in the log.
+    /// The flag is true for one about a journal's own claim, and false for a change in the log.
     pub findings: Vec<(Finding, bool)>,
 }
 
@@ -80,13 +79,13 @@ pub struct LogSummary {
     records: u64,
     from: Option<Time>,
     until: Option<Time>,
-    /// The changes of these identities were looked at.
+    /// Whose changes were looked at.
     identities: Vec<String>,
-    /// This many of the journals' requests were found.
+    /// The journals' requests that were found.
     matched: usize,
-    /// The log has this many changes by those identities that no journal has.
+    /// Changes by `identities` that no journal has.
     unexplained: usize,
-    /// The log lacks this many requests that it should have.
+    /// Requests that the log should have, and lacks.
     missing: usize,
 }
 
