@@ -73,7 +73,7 @@ pub struct Actor {
     pub host: String,
     pub key: Option<PublicKey>,
     /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty`,
-    /// `changes`, `untracked_inputs` and `version`.
+    /// `changes`, `untracked_inputs`, `lacks_a_secret`, `delegation` and `version`.
     pub details: Evidence,
 }
 

@@ -186,8 +186,9 @@ impl Register {
 
     /// The latest head that `run` had registered as of entry `seq`.
     pub fn head_at(&self, run: &str, seq: u64) -> Option<Head> {
-        let is_in_time = |head: &&Head| self.stops.get(&head.hash.0).is_some_and(|it| *it <= seq);
-        self.runs.get(run)?.heads.iter().rfind(is_in_time).copied()
+        let was_registered =
+            |head: &&Head| self.stops.get(&head.hash.0).is_some_and(|it| *it <= seq);
+        self.runs.get(run)?.heads.iter().rfind(was_registered).copied()
     }
 
     fn apply(&mut self, entry: Entry<Registration>) -> Result<(), &'static str> {

@@ -15,7 +15,7 @@ pub(crate) fn next(
     let run = &state.opening.run;
     Some(match (standing, awaiting_approval.first(), &state.environment) {
         (Running | Closed(_), ..) => return None,
-        (Unresolved(_), ..) => when_unresolved(state),
+        (Unresolved(_), ..) => advice_for_unresolved(state),
         _ if !state.waived_places.is_empty() => format!("quittance teardown {run}"),
         (AwaitingApproval, Some(first), _) => first.advice(run, awaiting_approval),
         (Interrupted | Stalled(_) | HalfTornDown, ..) if state.stalls > 1 => format!(
@@ -68,7 +68,7 @@ pub fn shell_word(text: &str) -> String {
 
 /// Advises how to close an unresolved run. A failed scan is not a resource that could be waived, so
 /// for one the advice is to waive its place.
-fn when_unresolved(state: &State) -> String {
+fn advice_for_unresolved(state: &State) -> String {
     let run = &state.opening.run;
     if state.actor.as_ref().is_some_and(|actor| actor.purpose.is_clerical()) {
         return format!("quittance teardown {run}");
@@ -80,7 +80,7 @@ fn when_unresolved(state: &State) -> String {
             "set the secret that is named above, and run `quittance teardown {run}`; if it is lost, `quittance waive {run}` accepts what stays"
         );
     }
-    let stuck = state.resources.iter().filter(|it| can_only_be_abandoned(state, it));
+    let stuck = state.resources.iter().filter(|it| needs_abandoning(state, it));
     let flags = String::from_iter(stuck.map(|it| format!(" --abandon {}", it.address.name)));
     if !flags.is_empty() {
         return format!("quittance teardown {run}{flags}");
@@ -96,13 +96,13 @@ fn when_unresolved(state: &State) -> String {
         }
         None => format!(
             "what stays with `quittance waive {run} {}",
-            only_unseen(state).unwrap_or("NAME".into())
+            sole_unseen_resource(state).unwrap_or("NAME".into())
         ),
     };
     format!("mend the cause and run `quittance teardown {run}`, or accept {waiver} --reason TEXT`")
 }
 
-fn only_unseen(state: &State) -> Option<String> {
+fn sole_unseen_resource(state: &State) -> Option<String> {
     let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
     let only = unsettled.next().filter(|it| it.is(kind::UNSEEN) && unsettled.next().is_none())?;
     Some(shell_word(&only.address.name))
@@ -123,7 +123,7 @@ fn is_stopped_by_a_secret(state: &State) -> bool {
 
 /// Abandoning is of no use while something else is in the stack's way, so the latest writer must
 /// have got as far as deleting it.
-fn can_only_be_abandoned(state: &State, stack: &Resource) -> bool {
+fn needs_abandoning(state: &State, stack: &Resource) -> bool {
     let was_deleted = stack.request.as_ref().is_some_and(|request| {
         request.operation == Operation::Delete
             && request.sent > state.attached

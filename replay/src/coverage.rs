@@ -61,7 +61,7 @@ pub fn untracked(state: &State) -> Vec<String> {
 
 /// Describes what commands and engines may have made without the run's knowing.
 pub fn unwatched_steps(state: &State) -> Vec<String> {
-    let named = |wanted: &dyn Fn(&Step) -> bool| {
+    let name_steps = |wanted: &dyn Fn(&Step) -> bool| {
         let steps = state.steps.iter().filter(|step| wanted(step));
         match Vec::from_iter(steps.map(|step| step.spec.id.as_str()))[..] {
             [] => None,
@@ -69,26 +69,29 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
             ref ids => Some(format!("steps {}", ids.join(", "))),
         }
     };
-    let untracked = named(&|it| ran_a_program(it, false)).map(|steps| match has_a_place(state) {
-        true => format!("what the untracked {steps} made without the run's marks"),
-        false => {
-            format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
-        }
-    });
+    let untracked =
+        name_steps(&|it| ran_a_program(it, false)).map(|steps| match has_a_place(state) {
+            true => format!("what the untracked {steps} made without the run's marks"),
+            false => {
+                format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
+            }
+        });
     // The gateway only stands before the clusters.
     let beside = match state.opening.scope.aws {
-        Some(_) => named(&|it| ran_a_program(it, true))
+        Some(_) => name_steps(&|it| ran_a_program(it, true))
             .map(|steps| format!("what {steps} made in AWS without the run's tags")),
-        None => named(&|it| state.resources_of(it).any(|it| fact::TRACKED_BY_DEFAULT.of(it)))
-            .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`")),
+        None => {
+            name_steps(&|step| state.resources_of(step).any(|it| fact::TRACKED_BY_DEFAULT.of(it)))
+                .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`"))
+        }
     };
-    let went_around = |step: &Step| {
+    let bypassed_gateway = |step: &Step| {
         let mut attempts = state
             .resources_of(step)
             .filter(|it| step.dismantled_since.is_none_or(|since| it.recorded < since));
         attempts.any(|it| fact::GATEWAY_UNUSED.of(it))
     };
-    let unused = named(&went_around).map(|steps| {
+    let unused = name_steps(&bypassed_gateway).map(|steps| {
         format!("what {steps} made with other credentials, since no request came to the gateway")
     });
     untracked.into_iter().chain(unused).chain(beside).collect()
@@ -106,8 +109,10 @@ pub fn not_seen(state: &State) -> Vec<String> {
     limits.extend(
         members.map(|it| format!("{it}, whose absence rests on CloudFormation's word alone")),
     );
-    limits.extend(custom.map(|it| {
-        format!("what custom resources did, since only their handlers say that they are gone: {it}")
+    limits.extend(custom.map(|counts| {
+        format!(
+            "what custom resources did, since only their handlers say that they are gone: {counts}"
+        )
     }));
     limits
 }
@@ -136,10 +141,10 @@ pub fn taken_on_trust(state: &State) -> BTreeMap<String, usize> {
 /// Those counts as text: for AWS's own types, and for custom resources.
 pub fn counts_on_trust(state: &State) -> (Option<String>, Option<String>) {
     let counts = taken_on_trust(state);
-    let worded = |custom: bool| {
+    let describe = |custom: bool| {
         let counts = counts.iter().filter(|(kind, _)| is_custom_resource(kind) == custom);
         let counts = Vec::from_iter(counts.map(|(kind, count)| format!("{count} {kind}")));
         (!counts.is_empty()).then(|| counts.join(", "))
     };
-    (worded(false), worded(true))
+    (describe(false), describe(true))
 }

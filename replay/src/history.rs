@@ -71,20 +71,21 @@ impl std::fmt::Display for LatePass {
 
 impl History {
     pub fn of(state: &State) -> Self {
-        let revisions = (1..).zip(&state.revisions).map(|(number, it)| RevisionStatus {
+        let revisions = (1..).zip(&state.revisions).map(|(number, revision)| RevisionStatus {
             number,
-            began: it.began.at,
-            who: it.who.clone(),
-            commit: it.commit.clone(),
-            vars: it.vars.clone(),
-            outcome: it.outcome.or_else(|| state.outcome()),
-            pruned: it.pruning.map(|_| it.pruned.is_some()),
+            began: revision.began.at,
+            who: revision.who.clone(),
+            commit: revision.commit.clone(),
+            vars: revision.vars.clone(),
+            outcome: revision.outcome.or_else(|| state.outcome()),
+            pruned: revision.pruning.map(|_| revision.pruned.is_some()),
         });
         let failed_attempts = state.steps.iter().flat_map(|step| {
-            (1..).zip(&step.history).filter_map(|(attempt, it)| {
-                let finish = it.finish.as_ref().filter(|it| it.outcome != Outcome::Passed)?;
+            (1..).zip(&step.history).filter_map(|(attempt, record)| {
+                let finish =
+                    record.finish.as_ref().filter(|finish| finish.outcome != Outcome::Passed)?;
                 let (step, reason) = (step.spec.id.clone(), finish.reason.clone());
-                let (revision, outcome) = (it.revision, finish.outcome);
+                let (revision, outcome) = (record.revision, finish.outcome);
                 Some(FailedAttempt { step, attempt, revision, outcome, reason })
             })
         });
@@ -106,15 +107,15 @@ impl History {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let shown = &self.revisions[self.revisions.len().saturating_sub(MOST_REVISIONS_SHOWN)..];
         let mut rows = vec![["REVISION", "BEGAN", "OUTCOME", "COMMIT", "WHO"].map(String::from)];
-        rows.extend(shown.iter().map(|it| {
-            let pruning = if it.pruned == Some(false) { ", not pruned" } else { "" };
-            let outcome = or_empty(it.outcome) + pruning;
+        rows.extend(shown.iter().map(|revision| {
+            let pruning = if revision.pruned == Some(false) { ", not pruned" } else { "" };
+            let outcome = or_empty(revision.outcome) + pruning;
             [
-                it.number.to_string(),
-                it.began.to_string(),
+                revision.number.to_string(),
+                revision.began.to_string(),
                 outcome,
-                it.commit.clone(),
-                it.who.clone(),
+                revision.commit.clone(),
+                revision.who.clone(),
             ]
         }));
         if rows.len() > 1 {

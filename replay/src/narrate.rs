@@ -13,7 +13,8 @@ use crate::text::{or_empty, with_key};
 
 /// Says what `event` records. `state` is the state just before it.
 pub fn narrate(event: &Event, state: &State) -> String {
-    let it = |id: &ResourceId| or_empty(state.resources.get(id.0 as usize).map(|it| &it.address));
+    let resource_name =
+        |id: &ResourceId| or_empty(state.resources.get(id.0 as usize).map(|it| &it.address));
     let step = |id: &StepId| or_empty(state.steps.get(id.0 as usize).map(|step| &step.spec.id));
     match event {
         Event::Opened(opening) => format!("opened run {} of {}", opening.run, opening.name),
@@ -47,7 +48,7 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Claimed { address, .. } => format!("claimed {address} in {}", address.place),
         Event::Intended { resource, operation, evidence, .. } => {
             let asker = if fact::BY_TOOL.of(evidence) { ", for a tracked command" } else { "" };
-            format!("about to {operation} {}{asker}", it(resource))
+            format!("about to {operation} {}{asker}", resource_name(resource))
         }
         Event::Answered { resource, operation, answer, evidence } => {
             let answer = match answer {
@@ -59,25 +60,29 @@ pub fn narrate(event: &Event, state: &State) -> String {
                 Answer::Deferred(cause) => format!("not applied yet: {cause}"),
                 Answer::Lost(cause) => format!("no answer: {cause}"),
             };
-            format!("{operation} {}: {answer}", it(resource))
+            format!("{operation} {}: {answer}", resource_name(resource))
         }
-        Event::Bound { resource, identity, .. } => format!("bound {} to {identity}", it(resource)),
+        Event::Bound { resource, identity, .. } => {
+            format!("bound {} to {identity}", resource_name(resource))
+        }
         Event::Found { origin, address, .. } => match origin {
-            Origin::Marked { claim } => format!("bound {address}, marked by {}", it(claim)),
+            Origin::Marked { claim } => {
+                format!("bound {address}, marked by {}", resource_name(claim))
+            }
             Origin::Derived { parent, tie } => {
-                format!("derived {address} from {} ({tie})", it(parent))
+                format!("derived {address} from {} ({tie})", resource_name(parent))
             }
             Origin::Sighted { .. } => format!("sighted {address}, which the run will not delete"),
         },
         Event::Noted { resource, facts } => {
             let facts: Vec<_> =
                 facts.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            format!("noted on {}: {}", it(resource), facts.join(", "))
+            format!("noted on {}: {}", resource_name(resource), facts.join(", "))
         }
         Event::Prepared { resource, change_set } => {
             format!(
                 "prepared a change set for {} (changes: {})",
-                it(resource),
+                resource_name(resource),
                 change_set.changes.len()
             )
         }
@@ -104,18 +109,26 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("{} signed off the run", person(&consent.name, Some(&consent.signature)))
         }
         Event::Sealed { .. } => "the writer signed this commit".into(),
-        Event::Applied { resource, .. } => format!("{} is up to date", it(resource)),
-        Event::Released { resource, reason } => format!("released {}: {reason}", it(resource)),
+        Event::Applied { resource, .. } => format!("{} is up to date", resource_name(resource)),
+        Event::Released { resource, reason } => {
+            format!("released {}: {reason}", resource_name(resource))
+        }
         Event::Absent { resource, proof, .. } => {
-            format!("absent: {} ({})", it(resource), describe_proof(*proof))
+            format!("absent: {} ({})", resource_name(resource), describe_proof(*proof))
         }
-        Event::Reappeared { resource } => format!("{} is there after all", it(resource)),
+        Event::Reappeared { resource } => format!("{} is there after all", resource_name(resource)),
         Event::Unresolved { resource, reason, .. } => {
-            format!("unresolved: {}: {reason}", it(resource))
+            format!("unresolved: {}: {reason}", resource_name(resource))
         }
-        Event::Excepted { resource, reason } => format!("exception: {}: {reason}", it(resource)),
+        Event::Excepted { resource, reason } => {
+            format!("exception: {}: {reason}", resource_name(resource))
+        }
         Event::Waived { resource, reason, name, signature, .. } => {
-            format!("{} waived {}: {reason}", person(name, signature.as_ref()), it(resource))
+            format!(
+                "{} waived {}: {reason}",
+                person(name, signature.as_ref()),
+                resource_name(resource)
+            )
         }
         Event::TeardownStarted { only: None } => "teardown started".into(),
         Event::TeardownStarted { only: Some(steps) } if steps.is_empty() => {
@@ -178,10 +191,12 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("step {} is `once` and has passed, so it does not run again", step(id))
         }
         Event::Reassigned { resource, step: id } => {
-            format!("{} now belongs to step {}", it(resource), step(id))
+            format!("{} now belongs to step {}", resource_name(resource), step(id))
         }
-        Event::Dropped { resource } => format!("no step has a use for {}", it(resource)),
-        Event::Spared { resource, reason } => format!("spared {}: {reason}", it(resource)),
+        Event::Dropped { resource } => format!("no step has a use for {}", resource_name(resource)),
+        Event::Spared { resource, reason } => {
+            format!("spared {}: {reason}", resource_name(resource))
+        }
         Event::Discarded { patterns } => format!("`--discard` lets {} go", patterns.join(", ")),
         Event::PruningStarted { .. } if state.can_prune_again() => "pruning what was spared".into(),
         Event::PruningStarted { revision } => format!("revision {revision} passed"),

@@ -59,12 +59,12 @@ impl PendingChange {
                 change_set,
                 review: review.map(ShownReview::from),
             };
-        let change_sets = state.pending_approvals().map(|it| {
+        let change_sets = state.pending_approvals().map(|preparation| {
             pending(
-                it.change_set.step,
-                Some(riskiest_first(&it.change_set)),
-                state.review_of(it),
-                &it.approvers,
+                preparation.change_set.step,
+                Some(riskiest_first(&preparation.change_set)),
+                state.review_of(preparation),
+                &preparation.approvers,
             )
         });
         change_sets
@@ -100,8 +100,9 @@ impl PendingChange {
         if let Some(ChangeSet { template_digest, changes, .. }) = &self.change_set {
             writeln!(out, "template sha256: {}", printable(template_digest))?;
             let mut rows = vec![["ACTION", "REPLACEMENT", "LOGICAL ID", "TYPE"].map(String::from)];
-            rows.extend(changes.iter().map(|it| {
-                [&it.action, &it.replacement, &it.logical_id, &it.resource_type].map(String::clone)
+            rows.extend(changes.iter().map(|change| {
+                [&change.action, &change.replacement, &change.logical_id, &change.resource_type]
+                    .map(String::clone)
             }));
             table(out, &rows)?;
         }

@@ -53,18 +53,22 @@ pub fn replay(
         };
         require_known_rules(&record).map_err(|error| Error::unreadable(path, error))?;
         let Record { head, offset, .. } = record;
-        let at = |cause: &dyn std::fmt::Display| {
+        let broken_here = |cause: &dyn std::fmt::Display| {
             broken(format!("event {} at byte {offset}: {cause}", head.seq))
         };
         visit(&record, &state);
-        state.apply(head, record.entry).map_err(|impossible| at(&impossible))?;
+        state.apply(head, record.entry).map_err(|impossible| broken_here(&impossible))?;
         let Some(stop) = heads.next_if(|stop| stop.seq == head.seq) else { return Ok(()) };
         if *stop != head {
-            return Err(at(&"its hash is not the registered one, so the journal was rewritten"));
+            return Err(broken_here(
+                &"its hash is not the registered one, so the journal was rewritten",
+            ));
         }
         let summary = registered.and_then(|registered| registered.summary.as_deref());
         if heads.peek().is_none() && summary != Some(&state.summary()) {
-            return Err(at(&"the register's summary of the run does not follow from the journal"));
+            return Err(broken_here(
+                &"the register's summary of the run does not follow from the journal",
+            ));
         }
         Ok(())
     })?;

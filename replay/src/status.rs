@@ -197,19 +197,20 @@ pub(crate) fn is_bookkeeping(kind: &str) -> bool {
 /// Lists what needs attention, and counts the rest.
 pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus]) -> io::Result<()> {
     let mut rows = vec![["STEP", "KIND", "NAME", "STATE", "REASON"].map(String::from)];
-    let plainly_gone = |it: &&ResourceStatus| match it.state {
+    let plainly_gone = |resource: &&ResourceStatus| match resource.state {
         // Each revision of a command adds one, and a long life would bury all else under them.
-        Standing::Claimed if it.revision.is_some() && is_bookkeeping(&it.kind) => {
-            it.reason.is_none()
+        Standing::Claimed if resource.revision.is_some() && is_bookkeeping(&resource.kind) => {
+            resource.reason.is_none()
         }
-        Standing::Absent => it.reason.is_none(),
-        state => state == Standing::Released && it.identity.is_none(),
+        Standing::Absent => resource.reason.is_none(),
+        state => state == Standing::Released && resource.identity.is_none(),
     };
-    rows.extend(resources.iter().filter(|it| !plainly_gone(it)).map(|it| {
-        let price = it.monthly_price.as_ref().map(|price| format!("price per month: {price}"));
-        let reason = Vec::from_iter(it.reason.clone().into_iter().chain(price)).join("; ");
-        let state = if it.spared { "spared".into() } else { it.state.to_string() };
-        [it.step.clone(), it.kind.clone(), it.name.clone(), state, reason]
+    rows.extend(resources.iter().filter(|it| !plainly_gone(it)).map(|resource| {
+        let price =
+            resource.monthly_price.as_ref().map(|price| format!("price per month: {price}"));
+        let reason = Vec::from_iter(resource.reason.clone().into_iter().chain(price)).join("; ");
+        let state = if resource.spared { "spared".into() } else { resource.state.to_string() };
+        [resource.step.clone(), resource.kind.clone(), resource.name.clone(), state, reason]
     }));
     if rows.len() > 1 {
         table(out, &rows)?;

@@ -106,17 +106,18 @@ impl Record<'_> {
 
     fn approvals_to_start(&self, step: &Step, acted: Stamp) -> &[Approval] {
         let state = self.state;
-        let review = state.reviews.iter().rfind(|it| {
-            it.starts(step.id)
-                && it.proposed < acted
-                && state.revision_at(it.proposed) == state.revision_at(acted)
+        let review = state.reviews.iter().rfind(|review| {
+            review.starts(step.id)
+                && review.proposed < acted
+                && state.revision_at(review.proposed) == state.revision_at(acted)
         });
         review.map_or(&[], |it| &it.approvals)
     }
 
     fn counts(&self, approvals: &[Approval], acted: Time) -> bool {
-        let has_role =
-            |it: &Approval| self.policy.objection(&it.key, Role::Approve, it.at).is_none();
+        let has_role = |approval: &Approval| {
+            self.policy.objection(&approval.key, Role::Approve, approval.at).is_none()
+        };
         approvals.iter().any(|it| it.at <= acted && has_role(it))
     }
 }

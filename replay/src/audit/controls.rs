@@ -111,7 +111,7 @@ impl Tester<'_> {
             (Control::Roles, decisions::faults(decisions)),
             (Control::Separation, self.separation(state, decisions)),
             (Control::Times, Some(misdatings.collect())),
-            (Control::Require, self.named(state, &required)),
+            (Control::Require, self.unlisted_release(state, &required)),
             (Control::Approval, approvals::faults(state, self.policy, &required)),
             (Control::Committed, required.iter().any(|it| it.committed).then(|| committed(state))),
             (Control::Passed, self.is_gate.then(|| Vec::from_iter(not_passed(state)))),
@@ -171,7 +171,7 @@ impl Tester<'_> {
     }
 
     /// A release must not escape its requirements by being renamed.
-    fn named(&self, state: &State, required: &[&Requirement]) -> Option<Vec<String>> {
+    fn unlisted_release(&self, state: &State, required: &[&Requirement]) -> Option<Vec<String>> {
         let name = &state.opening.name;
         let unnamed =
             || format!("no entry of `require` names the release `{name}`; one for \"*\" names all");
@@ -210,12 +210,11 @@ impl Tester<'_> {
             Some(_) if state.has_released_nothing() => {
                 Judgement::fault("it is signed off, and ran no step")
             }
-            Some(it) if state.has_looked_since(it.stamp.seq) => Judgement::fault(format!(
-                "a later look at {} has superseded its sign-off",
-                state.attached.at
-            )),
-            Some(it) => {
-                Judgement::Faults(Vec::from_iter(self.superseding_child(state, it.stamp.at)))
+            Some(sign_off) if state.has_looked_since(sign_off.stamp.seq) => Judgement::fault(
+                format!("a later look at {} has superseded its sign-off", state.attached.at),
+            ),
+            Some(sign_off) => {
+                Judgement::Faults(Vec::from_iter(self.superseding_child(state, sign_off.stamp.at)))
             }
         })
     }

@@ -25,7 +25,7 @@ pub struct Decision {
 }
 
 pub fn all(state: &State, policy: &Policy) -> Vec<Decision> {
-    let plain = |kind, time, of: String, reason: &str| Decision {
+    let unsigned = |kind, time, of: String, reason: &str| Decision {
         run: state.opening.run.clone(),
         kind,
         time,
@@ -37,35 +37,43 @@ pub fn all(state: &State, policy: &Policy) -> Vec<Decision> {
         reason: reason.into(),
         fault: None,
     };
-    let by = |it: Decision, role, key: Option<&PublicKey>, name: &str, ticket: &str| Decision {
-        who: key.and_then(|key| policy.name_of(key)).map(String::from),
-        key: key.cloned(),
-        given_name: name.into(),
-        ticket: ticket.into(),
-        fault: match key {
-            Some(key) => policy.objection(key, role, it.time).map(|why| format!("signed by {why}")),
-            None => Some("unsigned".into()),
-        },
-        ..it
-    };
-    let approvals = state.approvals_by_step().map(|(step, it)| {
-        let approval = plain("approval", it.at, format!("step {}", state.step(step).spec.id), "");
-        by(approval, Role::Approve, Some(&it.key), &it.name, &it.ticket)
+    let made_by =
+        |decision: Decision, role, key: Option<&PublicKey>, name: &str, ticket: &str| Decision {
+            who: key.and_then(|key| policy.name_of(key)).map(String::from),
+            key: key.cloned(),
+            given_name: name.into(),
+            ticket: ticket.into(),
+            fault: match key {
+                Some(key) => {
+                    policy.objection(key, role, decision.time).map(|why| format!("signed by {why}"))
+                }
+                None => Some("unsigned".into()),
+            },
+            ..decision
+        };
+    let approvals = state.approvals_by_step().map(|(step, approval)| {
+        let decision =
+            unsigned("approval", approval.at, format!("step {}", state.step(step).spec.id), "");
+        made_by(decision, Role::Approve, Some(&approval.key), &approval.name, &approval.ticket)
     });
-    let waivers = state.waivers.iter().map(|it| {
-        let waiver = plain("waiver", it.at, it.of.clone(), &it.reason);
-        by(waiver, Role::Waive, it.key.as_ref(), &it.name, &it.ticket)
+    let waivers = state.waivers.iter().map(|waiver| {
+        let decision = unsigned("waiver", waiver.at, waiver.of.clone(), &waiver.reason);
+        made_by(decision, Role::Waive, waiver.key.as_ref(), &waiver.name, &waiver.ticket)
     });
-    let sign_offs = state.sign_offs.iter().map(|it| {
-        let remark =
-            if state.has_looked_since(it.stamp.seq) { "superseded by a later look" } else { "" };
-        let sign_off = plain("sign-off", it.stamp.at, "the run".into(), remark);
-        by(sign_off, Role::Signoff, Some(&it.key), &it.name, &it.ticket)
+    let sign_offs = state.sign_offs.iter().map(|sign_off| {
+        let remark = if state.has_looked_since(sign_off.stamp.seq) {
+            "superseded by a later look"
+        } else {
+            ""
+        };
+        let decision = unsigned("sign-off", sign_off.stamp.at, "the run".into(), remark);
+        made_by(decision, Role::Signoff, Some(&sign_off.key), &sign_off.name, &sign_off.ticket)
     });
     let exceptions =
-        state.resources.iter().filter(|it| it.standing == Standing::Excepted).map(|it| {
-            let (time, reason) = (it.settled.unwrap_or(it.recorded).at, it.reason.as_deref());
-            plain("exception", time, it.address.to_string(), reason.unwrap_or_default())
+        state.resources.iter().filter(|it| it.standing == Standing::Excepted).map(|resource| {
+            let (time, reason) =
+                (resource.settled.unwrap_or(resource.recorded).at, resource.reason.as_deref());
+            unsigned("exception", time, resource.address.to_string(), reason.unwrap_or_default())
         });
     let mut all = Vec::from_iter(approvals.chain(waivers).chain(exceptions).chain(sign_offs));
     all.sort_by_key(|decision| decision.time);

@@ -140,22 +140,23 @@ fn examine(
         found => found?,
     };
     let state = &found.run.state;
-    let tested = (is_gated || asked.run.is_none() && belongs(&found, asked.period)).then(|| {
-        let decisions = decisions::all(state, asked.policy);
-        let has_requirements = !tester.requirements(state).is_empty();
-        Tested {
-            row: RunRow::of(state, inspector.archive, asked.policy, has_requirements),
-            faults: tester.test(&found, &decisions),
-            decisions,
-            notes: found.notes(),
-            absent_logs: found.absent_logs,
-        }
-    });
+    let tested =
+        (is_gated || asked.run.is_none() && is_in_population(&found, asked.period)).then(|| {
+            let decisions = decisions::all(state, asked.policy);
+            let has_requirements = !tester.requirements(state).is_empty();
+            Tested {
+                row: RunRow::of(state, inspector.archive, asked.policy, has_requirements),
+                faults: tester.test(&found, &decisions),
+                decisions,
+                notes: found.notes(),
+                absent_logs: found.absent_logs,
+            }
+        });
     Ok((tested, gathering.map(|it| it.into_claims(state))))
 }
 
 /// A run cannot leave the population by being given other dates.
-fn belongs(found: &Inspection, period: Period) -> bool {
+fn is_in_population(found: &Inspection, period: Period) -> bool {
     let summary = found.run.state.summary();
     let is_altered = !found.contradictions.is_empty() || !found.alterations.is_empty();
     // A run that a checkpoint lacks took place at some time after that, and nothing says when.
@@ -176,10 +177,10 @@ fn test_checkpoints(inspector: &Inspector, policy: &Policy, paper: &mut Workpape
         let of_signer = policy.objection(signer, Role::Checkpoint, time);
         let of_timestamp =
             policy.timestamps.as_ref().and_then(|roots| match &checkpoint.timestamp {
-                Some(it) => (roots.objection(it)).map(|why| {
+                Some(timestamp) => (roots.objection(timestamp)).map(|why| {
                     format!(
                         "{file} has a timestamp by {}, which is not the policy's authority: {why}",
-                        it.authority
+                        timestamp.authority
                     )
                 }),
                 None => Some(format!("{file} has no timestamp")),

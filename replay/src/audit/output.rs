@@ -25,29 +25,37 @@ impl Workpaper<'_> {
             ["CONTROL", "PASS", "FAIL", "ACCEPTED", "NOT COVERED", "NOT JUDGED", "FINDINGS"]
                 .map(String::from),
         ];
-        rows.extend(self.controls.iter().map(|it| {
-            let counts =
-                [it.pass, it.fail, it.accepted, it.not_covered, it.not_judged, it.findings];
+        rows.extend(self.controls.iter().map(|tally| {
+            let counts = [
+                tally.pass,
+                tally.fail,
+                tally.accepted,
+                tally.not_covered,
+                tally.not_judged,
+                tally.findings,
+            ];
             let [pass, fail, accepted, not_covered, not_judged, findings] =
-                counts.map(|it| it.to_string());
-            [it.control.to_string(), pass, fail, accepted, not_covered, not_judged, findings]
+                counts.map(|count| count.to_string());
+            [tally.control.to_string(), pass, fail, accepted, not_covered, not_judged, findings]
         }));
         table(out, &rows)?;
         let (open, accepted): (Vec<_>, Vec<_>) =
             self.findings.iter().partition(|it| it.accepted.is_none());
-        let findings = open.into_iter().chain(accepted).take(MOST_FINDINGS_SHOWN).map(|it| {
-            let run = or_empty(it.run.as_ref().map(|run| format!("run {run}: ")));
-            match &it.accepted {
-                Some(why) => format!("accepted: {}: {run}{} ({why})", it.control, it.detail),
-                None => format!("finding: {}: {run}{}", it.control, it.detail),
+        let findings = open.into_iter().chain(accepted).take(MOST_FINDINGS_SHOWN).map(|finding| {
+            let run = or_empty(finding.run.as_ref().map(|run| format!("run {run}: ")));
+            match &finding.accepted {
+                Some(why) => {
+                    format!("accepted: {}: {run}{} ({why})", finding.control, finding.detail)
+                }
+                None => format!("finding: {}: {run}{}", finding.control, finding.detail),
             }
         });
         let more = self.findings.len().saturating_sub(MOST_FINDINGS_SHOWN);
-        let unused = self.unused_acceptances.iter().map(|it| {
-            let of = or_empty(it.run.as_ref().or(it.request.as_ref()));
+        let unused = self.unused_acceptances.iter().map(|acceptance| {
+            let of = or_empty(acceptance.run.as_ref().or(acceptance.request.as_ref()));
             format!(
                 "note: the policy accepts `{}` for {of}, and there is no such finding",
-                it.control
+                acceptance.control
             )
         });
         let lines = findings
@@ -109,49 +117,49 @@ impl Workpaper<'_> {
             headings("run name state outcome verdict opened last_event commit signed_by sampled");
         head.extend(self.controls.iter().map(|it| it.control.to_string()));
         head.push("not_seen".into());
-        let rows = self.runs.iter().map(|it| {
-            let sampled = self.sample.as_ref().is_some_and(|sample| sample.runs.contains(&it.run));
+        let rows = self.runs.iter().map(|row| {
+            let sampled = self.sample.as_ref().is_some_and(|sample| sample.runs.contains(&row.run));
             let facts = [
-                it.run.clone(),
-                it.name.clone(),
-                or_empty(it.state),
-                or_empty(it.outcome),
-                or_empty(it.verdict),
-                or_empty(it.opened),
-                or_empty(it.last_event),
-                it.commit.clone(),
-                it.signed_by.clone(),
+                row.run.clone(),
+                row.name.clone(),
+                or_empty(row.state),
+                or_empty(row.outcome),
+                or_empty(row.verdict),
+                or_empty(row.opened),
+                or_empty(row.last_event),
+                row.commit.clone(),
+                row.signed_by.clone(),
                 sampled.to_string(),
             ];
             let results =
-                self.controls.iter().map(|tally| or_empty(it.controls.get(&tally.control)));
-            facts.into_iter().chain(results).chain([it.not_seen.join("; ")]).collect()
+                self.controls.iter().map(|tally| or_empty(row.controls.get(&tally.control)));
+            facts.into_iter().chain(results).chain([row.not_seen.join("; ")]).collect()
         });
         [head].into_iter().chain(rows).collect()
     }
 
     fn finding_rows(&self) -> Rows {
-        let rows = self.findings.iter().map(|it| {
-            let [run, request, accepted] =
-                [&it.run, &it.request, &it.accepted].map(|it| or_empty(it.as_ref()));
-            vec![it.control.to_string(), run, request, it.detail.clone(), accepted]
+        let rows = self.findings.iter().map(|finding| {
+            let [run, request, accepted] = [&finding.run, &finding.request, &finding.accepted]
+                .map(|field| or_empty(field.as_ref()));
+            vec![finding.control.to_string(), run, request, finding.detail.clone(), accepted]
         });
         [headings("control run request detail accepted")].into_iter().chain(rows).collect()
     }
 
     fn decision_rows(&self) -> Rows {
-        let rows = self.decisions.iter().map(|it| {
+        let rows = self.decisions.iter().map(|decision| {
             vec![
-                it.run.clone(),
-                it.kind.into(),
-                it.time.to_string(),
-                it.of.clone(),
-                or_empty(it.who.as_ref()),
-                or_empty(it.key.as_ref()),
-                it.given_name.clone(),
-                it.ticket.clone(),
-                it.reason.clone(),
-                or_empty(it.fault.as_ref()),
+                decision.run.clone(),
+                decision.kind.into(),
+                decision.time.to_string(),
+                decision.of.clone(),
+                or_empty(decision.who.as_ref()),
+                or_empty(decision.key.as_ref()),
+                decision.given_name.clone(),
+                decision.ticket.clone(),
+                decision.reason.clone(),
+                or_empty(decision.fault.as_ref()),
             ]
         });
         [headings("run kind time of who key given_name ticket reason fault")]

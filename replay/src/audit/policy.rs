@@ -182,13 +182,15 @@ impl Policy {
                 ));
             }
         }
-        (1..).zip(&self.accepted).find_map(|(number, it)| {
-            let why = match it {
-                _ if it.reason.trim().is_empty() => "needs a `reason`",
+        (1..).zip(&self.accepted).find_map(|(number, acceptance)| {
+            let why = match acceptance {
+                _ if acceptance.reason.trim().is_empty() => "needs a `reason`",
                 Acceptance { control: Control::Population, run: None, request: None, .. } => {
                     return None;
                 }
-                _ if it.run.is_some() == it.request.is_some() => "needs either `run` or `request`",
+                _ if acceptance.run.is_some() == acceptance.request.is_some() => {
+                    "needs either `run` or `request`"
+                }
                 _ => return None,
             };
             Some(format!("entry {number} of `accepted` {why}"))

@@ -91,11 +91,11 @@ impl Options {
                 history.write(out)?;
             }
             Format::Csv => {
-                let left = resources.iter().filter(|it| !it.state.is_settled()).map(|it| {
-                    let identity = or_empty(it.identity.as_ref());
+                let left = resources.iter().filter(|it| !it.state.is_settled()).map(|resource| {
+                    let identity = or_empty(resource.identity.as_ref());
                     let line = format!(
                         "{} after event {seq}: {} {} {identity}",
-                        it.state, it.kind, it.name
+                        resource.state, resource.kind, resource.name
                     );
                     [String::new(), String::new(), line, String::new()]
                 });

@@ -44,22 +44,23 @@ const HEADINGS: [&str; 11] = [
 
 impl Holding {
     fn row(self) -> [String; 11] {
-        let Self { run, resource: it, from, until, attempt, last_revision, expires } = self;
-        let revisions = it.revision.zip(last_revision).map(|(first, last)| match first == last {
-            true => first.to_string(),
-            false => format!("{first}-{last}"),
-        });
-        let (state, from, until) = (it.state.to_string(), from.to_string(), or_empty(until));
+        let Self { run, resource, from, until, attempt, last_revision, expires } = self;
+        let revisions =
+            resource.revision.zip(last_revision).map(|(first, last)| match first == last {
+                true => first.to_string(),
+                false => format!("{first}-{last}"),
+            });
+        let (state, from, until) = (resource.state.to_string(), from.to_string(), or_empty(until));
         let (attempt, expires) = (or_empty(Some(attempt).filter(|it| *it > 0)), or_empty(expires));
         [
             run,
-            it.step,
-            it.kind,
-            it.name,
+            resource.step,
+            resource.kind,
+            resource.name,
             state,
             from,
             until,
-            or_empty(it.identity),
+            or_empty(resource.identity),
             attempt,
             or_empty(revisions),
             expires,

@@ -36,7 +36,8 @@ pub fn decide(state: &State, times: &Times, root: &Path) -> Decision {
     let concerns = concerns(state, times);
     let mut topics = Vec::from_iter(concerns.iter().map(|it| it.topic));
     topics.dedup();
-    let (ship, headline) = match obstacle(state).or_else(|| doubt(state, times, root)) {
+    let (ship, headline) = match obstacle(state).or_else(|| reason_to_distrust(state, times, root))
+    {
         Some(obstacle) => ("no", obstacle),
         None if topics.is_empty() => {
             ("yes", "Can ship: every step passed, and nothing is left".into())
@@ -86,7 +87,7 @@ fn obstacle(state: &State) -> Option<String> {
 
 /// Says why a run that reads as passed cannot be believed. One that no key ever signed is only a
 /// concern, since its users have chosen to go without.
-fn doubt(state: &State, times: &Times, root: &Path) -> Option<String> {
+fn reason_to_distrust(state: &State, times: &Times, root: &Path) -> Option<String> {
     let is_altered = |(name, digest)| matches!(logs::read(root, name, digest), Log::Altered);
     let is_signed = !state.run_keys.is_empty();
     let doubts = [

@@ -258,11 +258,11 @@ fn not_checked(state: &State) -> Vec<String> {
     let gaps = [coverage::unwatched_steps(state), coverage::gaps_in_the_record(state)].concat();
     limits.extend(gaps.iter().map(|gap| format!("Not seen: {gap}.")));
     let (members, custom) = coverage::counts_on_trust(state);
-    limits.extend(members.map(|it| {
-        format!("For these members, absence rests on CloudFormation's own event: {it}.")
+    limits.extend(members.map(|counts| {
+        format!("For these members, absence rests on CloudFormation's own event: {counts}.")
     }));
-    limits.extend(custom.map(|it| {
-        format!("For these custom resources, absence rests on their handlers' word: {it}.")
+    limits.extend(custom.map(|counts| {
+        format!("For these custom resources, absence rests on their handlers' word: {counts}.")
     }));
     if coverage::has_a_worker(state) {
         limits.push("What a worker made without the run's marks was not tracked.".into());

@@ -118,8 +118,10 @@ impl State {
     pub fn pending_reviews(&self) -> impl Iterator<Item = &Review> {
         let goes_on = self.teardown.is_none() && !self.has_failed();
         let gated = self.current_steps().filter(move |it| goes_on && it.needs_approval_to_start());
-        let prunings = self.reviews.iter().filter(move |it| {
-            goes_on && !it.prunes.is_empty() && self.revision_at(it.proposed) == self.revision()
+        let prunings = self.reviews.iter().filter(move |review| {
+            goes_on
+                && !review.prunes.is_empty()
+                && self.revision_at(review.proposed) == self.revision()
         });
         let starts = gated.filter_map(|step| self.latest_review(step));
         starts.chain(prunings).filter(|it| it.approvals.is_empty())

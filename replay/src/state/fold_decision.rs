@@ -12,8 +12,9 @@ impl State {
     pub(super) fn propose(&mut self, proposal: Proposal, stamp: Stamp) -> Checked {
         let Proposal { step, change_set, details, .. } = proposal;
         self.step_mut(step)?;
-        let prepared = self.pending_approvals().find(|it| {
-            it.change_set.step == step && Some(&it.change_set.arn) == change_set.as_ref()
+        let prepared = self.pending_approvals().find(|preparation| {
+            preparation.change_set.step == step
+                && Some(&preparation.change_set.arn) == change_set.as_ref()
         });
         let due = match change_set {
             Some(_) => prepared.is_some(),
@@ -46,7 +47,7 @@ impl State {
 
     /// The number of the event is left out, since it changes when a salvage copies the event.
     pub(super) fn digest_of(&self, review: &Review, change_set: Option<&ChangeSet>) -> String {
-        let map = |map: &Evidence| netstrings(map.iter().flat_map(|(name, it)| [&**name, it]));
+        let encode = |map: &Evidence| netstrings(map.iter().flat_map(|(name, it)| [&**name, it]));
         let changes = change_set.into_iter().flat_map(|set| {
             let changes = set.changes.iter();
             let changes = changes
@@ -58,8 +59,8 @@ impl State {
             &self.reviews.len().to_string(),
             &self.step(review.step).spec.id,
             &review.commit,
-            &map(&review.vars),
-            &map(&review.inputs),
+            &encode(&review.vars),
+            &encode(&review.inputs),
             &netstrings(review.details.iter().flat_map(|(name, it)| [&**name, it])),
             &netstrings(changes.map(String::as_str)),
         ]))
@@ -122,14 +123,19 @@ impl State {
                 let prepared = self.preparations().find(|it| it.change_set.arn == *change_set)?;
                 (Statement::approval(uid, &prepared.change_set, name, ticket), signature)
             }
-            Event::StepApproved { digest, consent: it } => {
-                (Statement::step_approval(uid, digest, &it.name, &it.ticket), &it.signature)
-            }
+            Event::StepApproved { digest, consent } => (
+                Statement::step_approval(uid, digest, &consent.name, &consent.ticket),
+                &consent.signature,
+            ),
             Event::Waived { resource, reason, name, ticket, signature } => {
                 (Statement::waiver(uid, *resource, reason, name, ticket), signature.as_ref()?)
             }
-            Event::PlaceWaived(it) => (Statement::place_waiver(uid, it), it.signature.as_ref()?),
-            Event::SignedOff(it) => (self.sign_off_statement(&it.name, &it.ticket), &it.signature),
+            Event::PlaceWaived(waiver) => {
+                (Statement::place_waiver(uid, waiver), waiver.signature.as_ref()?)
+            }
+            Event::SignedOff(consent) => {
+                (self.sign_off_statement(&consent.name, &consent.ticket), &consent.signature)
+            }
             _ => return None,
         })
     }

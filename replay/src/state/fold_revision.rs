@@ -75,8 +75,12 @@ impl State {
             superseded.outcome = outcome.or(Some(Outcome::Aborted));
         }
         let Revision { name, run_file, inputs, vars, secrets, policy, steps, .. } = revision;
-        let sort = |it: &Policy| (it.keep, it.keep_on_failure, it.engine_driven, it.account_wide);
-        require(sort(&policy) == sort(&self.opening.policy), "a revision changes the run's sort")?;
+        let fixed_options =
+            |it: &Policy| (it.keep, it.keep_on_failure, it.engine_driven, it.account_wide);
+        require(
+            fixed_options(&policy) == fixed_options(&self.opening.policy),
+            "a revision changes the run's sort",
+        )?;
         self.was_held = true;
         self.discarding.clear();
         self.call_off_teardown();
@@ -148,7 +152,8 @@ impl State {
         for (index, dependants) in before.into_iter().enumerate() {
             let Step { id, dropped, pruned, .. } = self.steps[index];
             for dependant in dependants.into_iter().filter(|_| dropped && !pruned) {
-                if !self.step(id).dependants.contains(&dependant) && !self.goes_after(dependant, id)
+                if !self.step(id).dependants.contains(&dependant)
+                    && !self.is_torn_down_after(dependant, id)
                 {
                     self.steps[index].dependants.push(dependant);
                 }
@@ -158,7 +163,7 @@ impl State {
     }
 
     /// Tells whether a teardown only comes to `step` once `other` has gone.
-    fn goes_after(&self, step: StepId, other: StepId) -> bool {
+    fn is_torn_down_after(&self, step: StepId, other: StepId) -> bool {
         let (mut seen, mut unvisited) = (vec![false; self.steps.len()], vec![step]);
         while let Some(next) = unvisited.pop() {
             if !std::mem::replace(&mut seen[next.0 as usize], true) {

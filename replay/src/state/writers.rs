@@ -131,7 +131,7 @@ impl State {
                 let kind = self.steps.get(step.0 as usize).map(|step| step.spec.kind);
                 writer.used_the_files |= kind != Some(StepKind::External);
             }
-            event => writer.decisions.extend(decider(event)),
+            event => writer.decisions.extend(decision_key(event)),
         }
         writer.last = stamp;
     }
@@ -195,7 +195,7 @@ impl State {
 }
 
 /// For a person's decision, returns the key that signed it, if any did.
-fn decider(event: &Event) -> Option<Option<PublicKey>> {
+fn decision_key(event: &Event) -> Option<Option<PublicKey>> {
     let signature = match event {
         Event::Approved { signature, .. } => Some(signature),
         Event::StepApproved { consent, .. } | Event::SignedOff(consent) => Some(&consent.signature),

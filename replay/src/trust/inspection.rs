@@ -140,7 +140,9 @@ impl<'a> Inspector<'a> {
                     found.run.state.opening.run,
                     checkpoint.path.display()
                 )),
-                seq if contradiction.is_none() => found.hold_against(checkpoint, seq, &dates),
+                seq if contradiction.is_none() => {
+                    found.check_dates_against(checkpoint, seq, &dates)
+                }
                 _ => {}
             }
         }
@@ -156,10 +158,11 @@ impl<'a> Inspector<'a> {
         {
             let parent = self.archive.visit_registered(&run, self.register.as_ref(), |_, _| {});
             let parent = parent.ok().map(|run| run.state).filter(|parent| {
-                parent.resources.iter().any(|it| match &it.claim {
-                    Some(open) => open.nonce == claim && !it.standing.is_settled(),
+                parent.resources.iter().any(|resource| match &resource.claim {
+                    Some(open) => open.nonce == claim && !resource.standing.is_settled(),
                     None => {
-                        it.is(kind::CHILD_RUN) && it.identity.as_ref() == Some(&child.opening.uid)
+                        resource.is(kind::CHILD_RUN)
+                            && resource.identity.as_ref() == Some(&child.opening.uid)
                     }
                 })
             });
@@ -203,7 +206,7 @@ fn alterations(root: &Path, state: &State) -> (Vec<String>, usize) {
 
 impl Inspection {
     /// The checkpoint has the first `covered` events, so those came before it and the rest after.
-    fn hold_against(&mut self, checkpoint: &Checkpoint, covered: u64, dates: &[Time]) {
+    fn check_dates_against(&mut self, checkpoint: &Checkpoint, covered: u64, dates: &[Time]) {
         self.checkpointed = self.checkpointed.max(covered);
         let (really, file) = (checkpoint.time(), checkpoint.path.display());
         // A salvage is new, and its copies keep the times of the damaged run.

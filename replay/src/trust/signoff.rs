@@ -194,8 +194,9 @@ fn revision(state: &State) -> Value {
 }
 
 fn facts(state: &State) -> Value {
-    let exceptions = state.exceptions().map(|it| {
-        let ResourceStatus { kind, name, identity, reason, .. } = ResourceStatus::of(state, it);
+    let exceptions = state.exceptions().map(|resource| {
+        let ResourceStatus { kind, name, identity, reason, .. } =
+            ResourceStatus::of(state, resource);
         json!({"kind": kind, "name": name, "identity": identity, "reason": reason})
     });
     json!({

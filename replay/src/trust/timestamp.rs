@@ -126,10 +126,10 @@ fn signer(
     let (message, signature) = (attributes.to_der()?, signer.signature.as_bytes());
     let has_signed = |certificate: &&CertificateDer| {
         Certificate::from_der(certificate).is_ok_and(
-            |Certificate { tbs_certificate: it, .. }| {
-                let key = it.subject_public_key_info.subject_public_key.raw_bytes();
+            |Certificate { tbs_certificate: fields, .. }| {
+                let key = fields.subject_public_key_info.subject_public_key.raw_bytes();
                 let mut algorithms = algorithms::all().into_iter().filter(|it| it.hash == hash);
-                let usage = it.get::<ExtendedKeyUsage>().ok().flatten();
+                let usage = fields.get::<ExtendedKeyUsage>().ok().flatten();
                 usage.is_some_and(|(_, usage)| usage.0.contains(&TIME_STAMPING))
                     && algorithms.any(|it| it.verify_signature(key, &message, signature).is_ok())
             },

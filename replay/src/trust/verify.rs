@@ -108,10 +108,10 @@ impl Verifier<'_> {
         findings.problems.extend(inspector.register_problems());
         findings.problems.extend(all.iter().filter_map(|it| it.misdating(all)));
         for checkpoint in all.iter().filter(|_| findings.problems.is_empty()) {
-            let stamped = checkpoint.timestamp.as_ref().map(|it| {
+            let stamped = checkpoint.timestamp.as_ref().map(|timestamp| {
                 format!(
                     ", with a timestamp by {}, whose certificate only `audit` checks",
-                    it.authority
+                    timestamp.authority
                 )
             });
             let (time, signer, stamped) =
@@ -154,8 +154,8 @@ impl Verifier<'_> {
             list.push(format!("run {id}: {}", misdating.text));
         }
         if !self.trusted.is_empty() {
-            findings.problems.extend(self.objection(&found).map(|it| {
-                format!("run {id}: {it}; `audit` reports such a run by itself, and a policy can accept it")
+            findings.problems.extend(self.objection(&found).map(|why| {
+                format!("run {id}: {why}; `audit` reports such a run by itself, and a policy can accept it")
             }));
         }
         if is_file && found.checkpointed == 0 && !self.inspector.checkpoints.is_empty() {

@@ -132,13 +132,15 @@ impl Logged for Record {
     }
 
     fn identities(&self) -> Vec<&str> {
-        let follows = |invoker: &str| {
+        let is_follower = |invoker: &str| {
             let service =
                 invoker.strip_suffix(".amazonaws.com").and_then(|it| it.rsplit('.').next());
             invoker == "AWS Internal" || FOLLOWERS.split(' ').any(|it| Some(it) == service)
         };
-        let own =
-            self.user_identity.iter().filter(|it| !it.invoked_by.as_deref().is_some_and(follows));
+        let own = self
+            .user_identity
+            .iter()
+            .filter(|it| !it.invoked_by.as_deref().is_some_and(is_follower));
         own.filter_map(|it| it.arn.as_deref()).collect()
     }
 
@@ -178,10 +180,10 @@ impl Logged for Record {
     }
 
     fn writes_to(&self, table: &str) -> bool {
-        let is_it = |name: &String| name == table || table.rsplit('/').next() == Some(name);
+        let is_the_table = |name: &String| name == table || table.rsplit('/').next() == Some(name);
         self.event_source == "dynamodb.amazonaws.com"
             && self.event_name.contains("Item")
-            && self.names().iter().any(is_it)
+            && self.names().iter().any(is_the_table)
     }
 
     fn describe(&self) -> String {

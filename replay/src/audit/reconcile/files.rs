@@ -12,9 +12,9 @@ use crate::Error;
 /// Lists the files at or under `paths`. Hidden ones are left out, since archivers add those.
 /// So are CloudTrail's aggregates, which only count events that its other files have.
 pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-    let is_wanted = |it: &DirEntry| {
-        let name = it.file_name();
-        it.depth() == 0
+    let is_wanted = |entry: &DirEntry| {
+        let name = entry.file_name();
+        entry.depth() == 0
             || !name.as_encoded_bytes().starts_with(b".") && name != "CloudTrail-Aggregated"
     };
     let mut files = Vec::new();

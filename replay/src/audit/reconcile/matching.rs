@@ -176,13 +176,13 @@ impl<'a> Matcher<'a> {
             let Request { sent, address, .. } = self.requests[*position].1;
             is_within(time, sent.at, sent.end()) && record.is_about(&address.kind)
         }));
-        let is_lost = |position: &&usize| {
+        let lost_its_reply = |position: &&usize| {
             let request = self.requests[**position].1;
             request.sent.has_no_reply()
                 && self.matched[**position].is_none()
                 && record.could_be(request)
         };
-        match timely.iter().find(is_lost) {
+        match timely.iter().find(lost_its_reply) {
             Some(position) => self.matched[*position].replace(time).is_none(),
             None => timely.iter().any(|position| record.goes_with(self.requests[*position].1)),
         }
@@ -192,8 +192,9 @@ impl<'a> Matcher<'a> {
         let started = self.commands.partition_point(|(_, it, _)| it.from <= time + SLACK);
         let recent =
             self.commands[..started].iter().rev().take_while(|(.., end)| time <= *end + SLACK);
-        let running = recent.filter(|(run, it, _)| {
-            is_within(time, it.from, it.until) && run.identities.iter().any(|(_, it)| it == who)
+        let running = recent.filter(|(run, command, _)| {
+            is_within(time, command.from, command.until)
+                && run.identities.iter().any(|(_, identity)| identity == who)
         });
         running.map(|(run, command, _)| (*run, *command)).collect()
     }

@@ -121,9 +121,14 @@ fn principal(identity: &str) -> &str {
 /// Reads the file as each sort of log, and asks all that matching asks of a record by itself. The
 /// fuzzer calls this.
 pub fn read_log(path: &Path) -> [Result<(), Error>; 2] {
-    let ask = |it: &dyn Logged| {
-        _ = (it.time().parse::<Time>(), it.identities().into_iter().map(principal).count());
-        _ = (it.is_change(), it.is_about("Pod"), it.writes_to("table"), it.describe());
+    let ask = |record: &dyn Logged| {
+        _ = (record.time().parse::<Time>(), record.identities().into_iter().map(principal).count());
+        _ = (
+            record.is_change(),
+            record.is_about("Pod"),
+            record.writes_to("table"),
+            record.describe(),
+        );
     };
     [kubernetes::read(path, ask), cloudtrail::read(path, ask)]
 }
