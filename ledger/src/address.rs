@@ -52,7 +52,6 @@ pub enum Place {
     Cluster(String),
     /// The machine on which a command's processes run.
     Host(String),
-    /// Where child runs are.
     Ledger,
 }
 
@@ -82,7 +81,6 @@ impl Address {
         Self { kind: kind.into(), place: place.clone(), name: name.into() }
     }
 
-    /// `None` unless the address is of a namespaced Kubernetes object.
     pub fn namespace(&self) -> Option<&str> {
         let in_cluster = matches!(self.place, Place::Cluster(_));
         self.name.split_once('/').filter(|_| in_cluster).map(|(namespace, _)| namespace)

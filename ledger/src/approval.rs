@@ -25,7 +25,6 @@ impl Proposal {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Consent {
     pub name: String,
-    /// May be empty.
     pub ticket: String,
     /// The enclosing event says which statement is signed.
     pub signature: Signature,

@@ -18,7 +18,6 @@ impl Delegation {
     /// The name of the chain among a writer's details.
     pub const DETAIL: &str = "delegation";
 
-    /// Draws a key that nobody has signed yet.
     pub fn draw() -> Self {
         Self { seed: random_bytes(), chain: String::new() }
     }
@@ -46,7 +45,6 @@ impl Delegation {
         format!("{}\n{}", hex::encode(self.seed), self.chain)
     }
 
-    /// Reads what [`to_text`](Self::to_text) wrote.
     pub fn from_text(text: &str) -> Option<Self> {
         let (seed, chain) = text.split_once('\n')?;
         Some(Self { seed: hex::decode(seed).ok()?.try_into().ok()?, chain: chain.into() })

@@ -26,7 +26,6 @@ pub enum Error {
         "byte 8: it is in format {0}, and this version reads format {FORMAT}; upgrade Quittance"
     )]
     Format(u32),
-    /// A frame is incomplete or fails a check.
     #[error(transparent)]
     Damaged(#[from] Damage),
     /// An event that this version cannot understand. Its frame is intact, so it is not damage.
@@ -36,16 +35,13 @@ pub enum Error {
         seq: u64,
         offset: u64,
     },
-    /// An event of more than [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).
     #[error("an event of {0} bytes is too large to record")]
     Oversized(usize),
     /// Another process is the run's writer, or has taken the run over from this one.
     #[error("another process holds the run")]
     Held,
-    /// An append could not be made durable.
     #[error("the ledger cannot be written: {0}")]
     Unwritable(String),
-    /// A key file could be read, but does not hold the right sort of key.
     #[error("{} is not an Ed25519 {expected} in PEM or OpenSSH form; `quittance keygen` makes a pair", path.display())]
     Key {
         path: PathBuf,

@@ -46,7 +46,9 @@ pub enum Event {
         digest: String,
     },
     /// The writer waited out the lease of another, `from`, which may only be paused.
-    TakenOver { from: String },
+    TakenOver {
+        from: String,
+    },
     /// The run reached a cluster for the first time, and is tied to that very cluster from now on.
     ClusterPinned {
         /// Its name in the run file.
@@ -55,7 +57,9 @@ pub enum Event {
     },
     /// What an exclusive account or cluster held before the first change, and so is never residue.
     /// There may be several such events.
-    Baselined { identities: Vec<String> },
+    Baselined {
+        identities: Vec<String>,
+    },
     /// The fingerprint of a stack under `protect`, before the first change.
     Protected {
         address: Address,
@@ -65,19 +69,19 @@ pub enum Event {
     /// A workflow engine added a step, which takes the next [`StepId`].
     StepAdded(Box<StepSpec>),
     /// An attempt began. No other attempt of the step is running.
-    StepStarted { step: StepId },
+    StepStarted {
+        step: StepId,
+    },
     /// A step read inputs that did not exist, or could not be read, when the run opened.
     InputsPinned {
         step: StepId,
         /// The SHA-256 of each, as in [`Opening::inputs`].
         digests: Evidence,
     },
-    /// A step tested one assertion.
     Checked {
         step: StepId,
         assertion: String,
         passed: bool,
-        /// What was observed.
         saw: String,
     },
     /// A step's latest attempt ended.
@@ -106,7 +110,6 @@ pub enum Event {
         operation: Operation,
         /// The latest time at which the request may leave, by the writer's clock.
         deadline: Time,
-        /// Details of the request, such as the `change_set` that it executes.
         evidence: Evidence,
     },
     /// The latest request about a resource came to an end.
@@ -114,7 +117,6 @@ pub enum Event {
         resource: ResourceId,
         operation: Operation,
         answer: Answer,
-        /// Details of the reply, such as a command's exit.
         evidence: Evidence,
     },
     /// A claim now stands for one immutable identity, and the run owns that thing.
@@ -143,13 +145,15 @@ pub enum Event {
         facts: Evidence,
     },
     /// A change set on a stack that the run owns is ready to be approved or executed.
-    Prepared { resource: ResourceId, change_set: Box<ChangeSet> },
+    Prepared {
+        resource: ResourceId,
+        change_set: Box<ChangeSet>,
+    },
     /// A person allowed a prepared change set to be executed.
     Approved {
         /// Its ARN.
         change_set: String,
         name: String,
-        /// May be empty.
         ticket: String,
         /// By one of the step's approvers, over
         /// [`Statement::approval`](crate::Statement::approval).
@@ -159,12 +163,13 @@ pub enum Event {
     Applied {
         resource: ResourceId,
         step: StepId,
-        /// The stack's outputs afterwards.
         outputs: Evidence,
     },
     /// Nothing at the resource's address is the run's, so nothing is deleted for it.
-    Released { resource: ResourceId, reason: String },
-    /// A resource was proven to be gone.
+    Released {
+        resource: ResourceId,
+        reason: String,
+    },
     Absent {
         resource: ResourceId,
         proof: Proof,
@@ -174,7 +179,9 @@ pub enum Event {
         evidence: Evidence,
     },
     /// A later look found an absent or excepted resource, which is unsettled again.
-    Reappeared { resource: ResourceId },
+    Reappeared {
+        resource: ResourceId,
+    },
     /// The writer gave up on a resource. A later writer tries again.
     Unresolved {
         resource: ResourceId,
@@ -183,13 +190,15 @@ pub enum Event {
         reason: String,
     },
     /// The resource stays, on purpose or by its service's rules.
-    Excepted { resource: ResourceId, reason: String },
+    Excepted {
+        resource: ResourceId,
+        reason: String,
+    },
     /// A person accepted that a resource stays.
     Waived {
         resource: ResourceId,
         reason: String,
         name: String,
-        /// May be empty.
         ticket: String,
         /// Over [`Statement::waiver`](crate::Statement::waiver).
         signature: Option<Signature>,
@@ -224,7 +233,10 @@ pub enum Event {
     /// Nobody else is expected to create anything in a cluster. Comes before any step starts.
     ClusterExclusive(Box<ExclusiveCluster>),
     /// A step's `when`, if it is not the default. Comes before any step starts.
-    StepConditioned { step: StepId, when: When },
+    StepConditioned {
+        step: StepId,
+        when: When,
+    },
     /// The run can be revised, and its opening is revision 1. Comes before any step starts.
     EnvironmentOpened {
         /// The run's id is this name, a hyphen and a number.
@@ -237,23 +249,33 @@ pub enum Event {
         /// Due again, each with all of its `retries`.
         steps: Vec<StepId>,
     },
-    /// The run's expiry moved.
     Extended {
         /// When `reap` may take the run down. `None` is never.
         expires: Option<Time>,
     },
     /// A `once` step counts as passed in this revision, since it passed in an earlier one.
-    StepCarried { step: StepId },
+    StepCarried {
+        step: StepId,
+    },
     /// A resource, with all that derives from it, moves to a step of the passed revision. Its old
     /// step is dropped, or has no more use for it.
-    Reassigned { resource: ResourceId, step: StepId },
+    Reassigned {
+        resource: ResourceId,
+        step: StepId,
+    },
     /// No step of the passed revision uses a resource. It is to be pruned, with all that derives
     /// from it.
-    Dropped { resource: ResourceId },
+    Dropped {
+        resource: ResourceId,
+    },
     /// The revision passed, and the teardown of its dropped steps and resources began.
-    PruningStarted { revision: u32 },
+    PruningStarted {
+        revision: u32,
+    },
     /// All that was dropped is settled, which completes the revision.
-    Pruned { revision: u32 },
+    Pruned {
+        revision: u32,
+    },
     /// Ends each commit of a writer that has a key, unless the commit ends in `Signed`.
     Sealed {
         /// In hexadecimal, by the key of the writer's `Attached`, over
@@ -262,7 +284,6 @@ pub enum Event {
     },
     /// A step put what it is about to do before its approvers.
     Proposed(Box<Proposal>),
-    /// A person approved the proposal that has `digest`.
     StepApproved {
         digest: String,
         /// Signed over [`Statement::step_approval`](crate::Statement::step_approval).
@@ -287,7 +308,6 @@ pub enum Event {
     /// A cluster that the opening does not have became part of the scope.
     ClusterJoined {
         name: String,
-        /// The cluster, with its pin.
         cluster: Box<Cluster>,
         /// The time by its own clock, from which the open claims are dated there.
         time: Time,

@@ -128,7 +128,6 @@ impl Chain {
         Self { end: 0, unwritten_header: bytes.clone(), ..Self::after_header(&bytes) }
     }
 
-    /// Continues a stored chain that has `end` bytes and ends at `head`.
     pub fn resume(head: Head, end: u64) -> Self {
         Self { head, end, unwritten_header: Vec::new() }
     }

@@ -81,9 +81,7 @@ pub struct Policy {
     pub expires: Option<Time>,
     /// How long to wait for something that may still arrive late.
     pub settle: Duration,
-    /// For one call to the cloud.
     pub request_timeout: Duration,
-    /// For each step's teardown.
     pub teardown_timeout: Duration,
     /// Hold the run after its steps instead of tearing it down.
     pub keep: bool,
@@ -138,10 +136,12 @@ pub struct Cluster {
 pub enum ClusterAccess {
     /// A context of the kubeconfig.
     Context(String),
-    /// The service account of the writer's pod.
     InCluster,
     /// Reached with the run's AWS credentials.
-    Eks { name: String, region: String },
+    Eks {
+        name: String,
+        region: String,
+    },
 }
 
 /// Lets a later writer tell that it has reached the same cluster, and not a namesake.

@@ -32,7 +32,6 @@ pub struct PlaceWaiver {
     pub place: Place,
     pub reason: String,
     pub name: String,
-    /// May be empty.
     pub ticket: String,
     /// Over [`Statement::place_waiver`](crate::Statement::place_waiver).
     pub signature: Option<Signature>,
@@ -97,9 +96,7 @@ pub enum Purpose {
     Teardown,
     /// Looks and records, but sends no request that changes anything.
     Prove,
-    /// Only records approvals or a sign-off.
     Approve,
-    /// Only records waivers.
     Waive,
 }
 
@@ -183,11 +180,9 @@ pub enum Tie {
     Inside,
 }
 
-/// How an absence was shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Proof {
-    /// A direct read found that the thing is gone.
     Read,
     /// A read found something else under the name.
     Replaced,
@@ -213,7 +208,6 @@ pub struct ChangeSet {
     pub changes: Vec<Change>,
 }
 
-/// One line of a change set, in CloudFormation's own words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     /// Such as `Add`, `Modify` or `Remove`.
@@ -224,7 +218,6 @@ pub struct Change {
     pub replacement: String,
 }
 
-/// One search of a place for things that concern the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scan {
     /// Taken before the first change, rather than for a verdict.
@@ -237,7 +230,6 @@ pub struct Scan {
     /// In a scan for a verdict, the unsettled resources that were still there. Only their own
     /// events bear on the verdict.
     pub found: u64,
-    /// Why the scan did not finish.
     pub failure: Option<String>,
 }
 
@@ -260,11 +252,9 @@ pub enum Verdict {
     Clean,
     /// Nothing is known to remain, but a resource is unsettled or a scan is missing or unfinished.
     Unproven,
-    /// Something that concerns the run is known to remain.
     Residue,
 }
 
-/// Where a run stands, and so which command moves it on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {

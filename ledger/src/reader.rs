@@ -11,7 +11,6 @@ use crate::{Chain, Damage, Entry, Error, Event, Hash, Head, Header, Series};
 
 const READ_AHEAD_BYTES: usize = 128 * 1024;
 
-/// An entry with its place in the chain.
 #[derive(Clone, Debug)]
 pub struct Record<E = Event> {
     /// The chain's head once the entry was added.
@@ -183,7 +182,6 @@ impl Frame {
     }
 }
 
-/// Yields the records of [`Reader::next_batch`].
 pub struct Batch<E = Event> {
     bodies: Vec<u8>,
     frames: std::vec::IntoIter<Result<Frame, Error>>,

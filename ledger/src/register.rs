@@ -11,7 +11,6 @@ use crate::{
     Verdict,
 };
 
-/// One event of the register.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Registration {
     /// Always the first entry.
@@ -26,7 +25,6 @@ pub enum Registration {
         uid: String,
         parent: Option<Parent>,
     },
-    /// A writer of a run stopped.
     Stopped {
         run: String,
         /// The journal must contain this head from now on.
@@ -179,7 +177,6 @@ impl Register {
         Ok((register, None))
     }
 
-    /// The chain's hash after entry `seq`.
     pub fn hash_at(&self, seq: u64) -> Option<Hash> {
         self.hashes.get(usize::try_from(seq).ok()?.checked_sub(1)?).copied()
     }

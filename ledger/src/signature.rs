@@ -49,7 +49,6 @@ impl Statement {
         Self::of(&["quittance step approval 1", run_uid, digest, name, ticket])
     }
 
-    /// States that `name` accepts that the resource `of` this run stays.
     pub fn waiver(run_uid: &str, of: ResourceId, reason: &str, name: &str, ticket: &str) -> Self {
         Self::of(&["quittance waiver 1", run_uid, &of.0.to_string(), reason, name, ticket])
     }
@@ -60,7 +59,6 @@ impl Statement {
         Self::of(&["quittance place waiver 1", run_uid, &place.to_string(), reason, name, ticket])
     }
 
-    /// States that `name` signs off the run whose journal had this hash.
     pub fn sign_off(run_uid: &str, hash: &Hash, name: &str, ticket: &str) -> Self {
         Self::of(&["quittance sign-off 1", run_uid, &hash.to_string(), name, ticket])
     }

@@ -56,7 +56,6 @@ pub(crate) fn discard(state: &State, resource: &Resource) -> Option<String> {
     Some(format!("quittance {command} --discard {}", shell_word(&pattern_of(&resource.address))))
 }
 
-/// The pattern for `shared` or `--discard` that names what is at `address`.
 pub fn pattern_of(address: &Address) -> String {
     format!("{}/{}", address.kind.split('.').next().unwrap_or_default(), address.name)
 }

@@ -20,7 +20,6 @@ pub enum Emptiness {
     Null,
     /// Text that has only spaces, or nothing.
     Text,
-    /// `[]` or `{}`.
     Collection,
 }
 

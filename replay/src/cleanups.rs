@@ -7,13 +7,11 @@ use serde::Serialize;
 
 use crate::{Standing, State, Step};
 
-/// How the latest cleanup of a step went.
 #[derive(Clone, Debug, Serialize)]
 pub struct Cleanup {
     pub step: String,
     /// `Aborted` if it could not be started, or its end was never seen.
     pub outcome: Outcome,
-    /// Why it did not pass.
     pub reason: Option<String>,
 }
 

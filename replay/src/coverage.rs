@@ -6,7 +6,6 @@ use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind, fact};
 
 use crate::{State, Step};
 
-/// Says what `scan` had no means to read, if anything.
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
     (!kinds.is_empty()).then(|| match quittance_ledger::stored::lacked_readers(scan) {
@@ -18,7 +17,6 @@ pub fn blind_spots(scan: &Scan) -> Option<String> {
     })
 }
 
-/// Describes the places that were waived and the events that were lost.
 pub fn gaps_in_the_record(state: &State) -> Vec<String> {
     let waived = state.waived_places.iter().map(|place| format!("{place}, which was waived"));
     let lost = state.lost_events.then(|| {

@@ -48,7 +48,6 @@ impl Error {
         }
     }
 
-    /// Adds to a report of damage the command that deals with it.
     pub fn with_advice(self, advice: &str) -> Self {
         match self {
             Self::Broken(damage) => Self::Broken(format!("{damage}; {advice}")),

@@ -12,14 +12,12 @@ use crate::{Discard, Extension, Retry, State};
 /// The text form leaves the earlier revisions of a long life to the JSON and the report.
 const MOST_REVISIONS_SHOWN: usize = 10;
 
-/// Fields that the status and the report share.
 #[derive(Clone, Debug, Serialize)]
 pub struct History {
     /// The name under which `up` opened the run.
     pub environment: Option<String>,
     /// The latest, which is 1 for a run that was never revised.
     pub revision: u32,
-    /// Oldest first.
     pub revisions: Vec<RevisionStatus>,
     /// Failed or aborted, step by step.
     pub failed_attempts: Vec<FailedAttempt>,
@@ -34,7 +32,6 @@ pub struct RevisionStatus {
     /// Counted from 1.
     pub number: u32,
     pub began: Time,
-    /// The writer that began it.
     pub who: String,
     /// The git commit that the writer saw, or empty.
     pub commit: String,
@@ -45,7 +42,6 @@ pub struct RevisionStatus {
     pub pruned: Option<bool>,
 }
 
-/// An attempt that failed or was aborted.
 #[derive(Clone, Debug, Serialize)]
 pub struct FailedAttempt {
     pub step: String,

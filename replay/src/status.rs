@@ -45,7 +45,6 @@ pub struct Status {
     pub not_seen: Vec<String>,
     /// Command and engine steps that ran against a place without tracking.
     pub untracked: Vec<String>,
-    /// One for each step whose `cleanup` has been tried.
     pub cleanups: Vec<Cleanup>,
     /// By type, the members whose absence rests on CloudFormation's word alone.
     pub taken_on_trust: BTreeMap<String, usize>,
@@ -55,14 +54,12 @@ pub struct Status {
     pub history: History,
     /// The command that moves the run on, unless it is running or closed.
     pub next: Option<String>,
-    /// What a person should know before running `next`.
     #[serde(skip)]
     hints: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ResourceStatus {
-    /// Empty if it has none.
     pub step: String,
     /// A CloudFormation type, a Kubernetes `Kind.group`, or one of Quittance's own kinds.
     pub kind: String,
@@ -79,7 +76,6 @@ pub struct ResourceStatus {
     /// The files no longer have it, and it stays until the end of the run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spared: bool,
-    /// The command that lets a spared resource go before then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discard: Option<String>,
     /// In an environment, the revision in which it was claimed or found.

@@ -23,7 +23,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(shown).collect::<String>().into()
 }
 
-/// Writes `rows` in aligned columns.
 pub fn table<const N: usize>(out: &mut dyn Write, rows: &[[String; N]]) -> io::Result<()> {
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
@@ -50,7 +49,6 @@ pub(crate) fn csv(out: &mut dyn Write, rows: &[impl AsRef<[String]>]) -> io::Res
     out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
 }
 
-/// Writes `value` as indented JSON, with a line break at the end.
 pub fn json(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, value)?;
     writeln!(out)

@@ -75,9 +75,7 @@ impl Control {
     }
 }
 
-/// How a run does under a control that applies to it.
 pub enum Judgement {
-    /// Empty for a pass.
     Faults(Vec<String>),
     /// The run is open, and still has time.
     NotYet,
@@ -100,7 +98,6 @@ pub struct Tester<'a> {
 }
 
 impl Tester<'_> {
-    /// Judges the run under each control that applies to it.
     pub fn test(&self, found: &Inspection, decisions: &[Decision]) -> Vec<(Control, Judgement)> {
         let state = &found.run.state;
         let required = self.requirements(state);

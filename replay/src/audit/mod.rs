@@ -46,7 +46,6 @@ impl Engagement<'_> {
     }
 }
 
-/// All that is kept of a run in the population.
 struct Tested {
     row: RunRow,
     faults: Vec<(Control, Judgement)>,

@@ -19,7 +19,6 @@ fn headings(names: &str) -> Vec<String> {
 }
 
 impl Workpaper<'_> {
-    /// `html` is where the workpaper was written, if it was.
     pub fn write_summary(&self, out: &mut dyn Write, html: Option<&Path>) -> io::Result<()> {
         let mut rows = vec![
             ["CONTROL", "PASS", "FAIL", "ACCEPTED", "NOT COVERED", "NOT JUDGED", "FINDINGS"]

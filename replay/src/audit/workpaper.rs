@@ -75,7 +75,6 @@ pub struct RunRow {
     /// A step with no approvers changed something.
     #[serde(skip)]
     pub has_ungated_changes: bool,
-    /// What its verdict did not see.
     pub not_seen: Vec<String>,
     /// A control that does not apply is left out.
     pub controls: BTreeMap<Control, Standing>,

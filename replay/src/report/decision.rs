@@ -27,7 +27,6 @@ pub struct Decision {
 struct Concern {
     topic: &'static str,
     text: String,
-    /// What a person or a server said.
     reason: Option<String>,
 }
 

@@ -24,7 +24,6 @@ pub struct Review {
     pub vars: Evidence,
     /// The pinned inputs, with all that the run's commands had produced.
     pub inputs: Evidence,
-    /// What the step will do.
     pub details: Vec<(String, String)>,
     /// What an approver signs. It covers the proposal and the change set's changes.
     pub digest: String,
@@ -49,9 +48,7 @@ pub struct Waiver {
     pub reason: String,
     /// As given. Only the key is verified.
     pub name: String,
-    /// May be empty.
     pub ticket: String,
-    /// `None` if unsigned.
     pub key: Option<PublicKey>,
 }
 
@@ -69,7 +66,6 @@ pub struct SignOff {
     pub stamp: Stamp,
     /// As given. Only the key is verified.
     pub name: String,
-    /// May be empty.
     pub ticket: String,
     pub key: PublicKey,
 }
@@ -108,7 +104,6 @@ impl State {
         self.actor.as_ref().map(checkout_of).unwrap_or_default()
     }
 
-    /// Whether the step may not start yet for want of an approval.
     pub fn awaits_review(&self, step: &Step) -> bool {
         step.needs_approval_to_start()
             && self.standing_review(step).is_none_or(|review| review.approvals.is_empty())
@@ -151,7 +146,6 @@ impl State {
         self.rest == Some(RunState::Closed) && self.outcome() == Some(Outcome::Passed)
     }
 
-    /// The digest of every input, with those that steps pinned as they ran.
     pub(crate) fn all_inputs(&self) -> Evidence {
         let mut inputs = self.opening.inputs.clone();
         inputs.extend(self.current_steps().flat_map(|step| step.pinned_inputs.clone()));

@@ -6,11 +6,9 @@ use serde::Serialize;
 use super::fold::{Checked, require};
 use super::{Resource, Stamp, Standing, State};
 
-/// One use of `--discard`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Discard {
     pub at: Time,
-    /// The writer that was given it.
     pub who: String,
     pub patterns: Vec<String>,
 }
@@ -39,7 +37,6 @@ impl State {
         resource.standing == Standing::Owned && self.lineage(resource).any(|it| it.spared)
     }
 
-    /// Whether a pruning that has ended can start again, for what it spared.
     pub fn can_prune_again(&self) -> bool {
         self.teardown.is_none()
             && self.revisions.last().is_some_and(|latest| latest.pruned.is_some())

@@ -19,7 +19,6 @@ pub struct Act {
 /// The approvers under whom a resource was last changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gate<'a> {
-    /// The step that had them.
     pub step: StepId,
     pub approvers: &'a [PublicKey],
 }

@@ -75,7 +75,6 @@ impl State {
         Ok(attempt)
     }
 
-    /// Whether the resource records writes to an object that its step may share.
     pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
         fact::SHARED.of(resource).is_some()
             && matches!(resource.standing, Standing::Claimed | Standing::Excepted)

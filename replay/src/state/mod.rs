@@ -84,13 +84,11 @@ pub struct State {
     pub baseline: HashSet<String>,
     /// By cluster name, the patterns of what may be new there.
     pub exclusive_clusters: BTreeMap<String, Vec<String>>,
-    /// The clusters that became part of the scope after the opening.
     pub joined_clusters: BTreeSet<String>,
     /// How long AWS's listings may lag, where that is longer than `settle`.
     pub listing_lag: Duration,
     /// The changes that steps have made, or may have, oldest first.
     pub acts: Vec<Act>,
-    /// The places whose baseline scan finished.
     pub baselined: Vec<Place>,
     /// The fingerprint that each stack under `protect` had before the first change.
     pub protected: BTreeMap<Address, Evidence>,
@@ -176,7 +174,6 @@ impl State {
         self.at(address).find(|resource| resource.identity.as_deref() == Some(identity))
     }
 
-    /// Direct children only.
     pub fn children<'a>(&'a self, parent: &'a Resource) -> impl Iterator<Item = &'a Resource> {
         parent.children.iter().map(|id| self.resource(*id))
     }
@@ -225,7 +222,6 @@ impl State {
         self.writers.first().map_or(self.rules, |writer| writer.rules)
     }
 
-    /// Whether a step that hands its mark to someone else has started.
     pub fn has_open_claims(&self) -> bool {
         self.steps.iter().any(Step::had_an_open_claim)
     }

@@ -5,7 +5,6 @@ use quittance_ledger::When;
 use super::{State, Step};
 
 impl State {
-    /// The steps of the latest revision.
     pub fn current_steps(&self) -> impl Iterator<Item = &Step> + Clone {
         self.steps.iter().filter(|step| !step.dropped)
     }

@@ -11,7 +11,6 @@ use serde::Serialize;
 use super::{Act, Stamp};
 use crate::text::with_key;
 
-/// Whether the run owns a resource, or how the resource was settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -26,12 +25,10 @@ pub enum Standing {
     Absent,
     /// It stays, on purpose or by its service's rules.
     Excepted,
-    /// A person has accepted that it stays.
     Waived,
 }
 
 impl Standing {
-    /// Whether the run has nothing more to do about the resource.
     pub fn is_settled(self) -> bool {
         !matches!(self, Self::Claimed | Self::Owned | Self::Residue)
     }
@@ -48,7 +45,6 @@ impl fmt::Display for Standing {
     }
 }
 
-/// All that the journal says about one claim or find.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub id: ResourceId,
@@ -65,7 +61,6 @@ pub struct Resource {
     pub identity: Option<String>,
     /// By its server's clock, if the server says.
     pub created: Option<Time>,
-    /// The latest value of each.
     pub facts: Evidence,
     pub standing: Standing,
     /// Why it was settled in that way, or why it could not be.
@@ -75,7 +70,6 @@ pub struct Resource {
     pub problem: Option<Problem>,
     /// The event that claimed or found it.
     pub recorded: Stamp,
-    /// The event that bound its claim, if one has.
     pub bound: Stamp,
     /// The latest event that makes an earlier look at it out of date.
     pub touched: Stamp,
@@ -125,7 +119,6 @@ impl Claim {
     }
 }
 
-/// What a resource's latest `Unresolved` event said.
 #[derive(Clone, Copy, Debug)]
 pub struct Problem {
     /// True if it was seen, and false if nobody could tell whether it is there.
@@ -151,11 +144,9 @@ pub struct Request {
     pub evidence: Evidence,
     /// How many times in a row the same writer has asked for this operation.
     pub tries: u32,
-    /// How many of those tries the server accepted.
     pub accepted: u32,
 }
 
-/// A prepared change set, and how far it has got.
 #[derive(Clone, Debug)]
 pub struct Preparation {
     pub change_set: ChangeSet,
@@ -175,7 +166,6 @@ pub struct Preparation {
 pub struct Approval {
     /// As given. Only the key is verified.
     pub name: String,
-    /// May be empty.
     pub ticket: String,
     /// One of the step's approvers.
     pub key: PublicKey,
@@ -211,7 +201,6 @@ impl Resource {
         matches!(self.origin, Some(Origin::Sighted { .. }))
     }
 
-    /// Whether the run owns the resource, or did until it went.
     pub fn was_owned(&self) -> bool {
         self.identity.is_some() && !self.is_sighted() && self.standing != Standing::Released
     }

@@ -13,7 +13,6 @@ pub struct RevisionRecord {
     /// The git commit that the writer saw, with `+dirty` if files had changed.
     pub commit: String,
     pub vars: Evidence,
-    /// The secrets that its files read.
     pub secrets: Vec<String>,
     /// How its steps ended. Set once another revision supersedes it.
     pub outcome: Option<Outcome>,
@@ -29,11 +28,9 @@ pub struct Retry {
     pub at: Time,
     pub who: String,
     pub revision: u32,
-    /// The steps that became due again.
     pub steps: Vec<String>,
 }
 
-/// A person moved the run's expiry.
 #[derive(Clone, Debug, Serialize)]
 pub struct Extension {
     pub at: Time,
@@ -65,7 +62,6 @@ impl State {
             && self.outcome() == Some(Outcome::Passed)
     }
 
-    /// Whether the latest revision's pruning has started and not ended.
     pub fn is_pruning(&self) -> bool {
         let latest = self.revisions.last().filter(|_| !self.is_torn_down());
         latest.is_some_and(|it| it.pruning.is_some() && it.pruned.is_none())

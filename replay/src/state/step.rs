@@ -7,7 +7,6 @@ use quittance_ledger::{
 
 use super::Stamp;
 
-/// A step's definition, and how far it has got.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub id: StepId,
@@ -21,7 +20,6 @@ pub struct Step {
     pub carried: bool,
     /// A teardown has included the step since its latest attempt, and was not called off in time.
     pub undone: bool,
-    /// Oldest first.
     pub history: Vec<AttemptRecord>,
     /// The processes of its latest cleanup.
     pub cleanup: Option<ResourceId>,
@@ -60,7 +58,6 @@ pub struct AttemptRecord {
     /// 1 in a run that is never revised.
     pub revision: u32,
     pub started: Stamp,
-    /// `None` until it has ended.
     pub finish: Option<Finish>,
 }
 
@@ -127,7 +124,6 @@ impl Step {
         }
     }
 
-    /// Of the latest attempt, once that has finished.
     pub fn outcome(&self) -> Option<Outcome> {
         self.finish.as_ref().map(|finish| finish.outcome)
     }
@@ -142,7 +138,6 @@ impl Step {
         self.finish.as_ref().or(self.history.last()?.finish.as_ref())
     }
 
-    /// In any revision.
     pub fn has_ever_passed(&self) -> bool {
         self.history.iter().rev().any(|attempt| attempt.outcome() == Some(Outcome::Passed))
     }

@@ -27,7 +27,6 @@ impl State {
         }
     }
 
-    /// The verdict that the recorded observations support.
     pub fn computed_verdict(&self) -> Verdict {
         let scanned = |place: &Place| self.scans.iter().any(|(_, scan)| scan.place == *place);
         let complete = self.places().iter().all(scanned)
@@ -75,7 +74,6 @@ impl State {
         verdict.filter(|_| self.is_torn_down()).map(state)
     }
 
-    /// Every change set that the run has prepared, stack by stack.
     pub fn preparations(&self) -> impl Iterator<Item = &Preparation> {
         self.resources.iter().flat_map(|resource| &resource.preparations)
     }

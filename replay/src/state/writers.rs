@@ -91,7 +91,6 @@ impl Writer {
 }
 
 impl State {
-    /// Notes `event` under its writer, before the fold has checked it.
     pub(super) fn follow_writer(&mut self, event: &Event, stamp: Stamp) {
         if let Event::Attached(actor) = event {
             // A salvage also copies the waivers from beyond the damage, before its writer attaches.
@@ -150,7 +149,6 @@ impl State {
         })
     }
 
-    /// Yields the parts of the journal that their writers did not sign.
     pub fn gaps(&self) -> impl Iterator<Item = Gap<'_>> {
         self.signers().filter_map(|(_, signer)| signer.err())
     }
@@ -168,7 +166,6 @@ impl State {
         (!is_whole && !is_first && !writer.has_a_false_seal()).then_some(gap.first)
     }
 
-    /// Names the first waiver or writer that is unsigned, if there is one.
     pub(crate) fn unsigned_part(&self) -> Option<String> {
         let waiver = self.waivers.iter().find(|waiver| waiver.key.is_none());
         let waiver = waiver.map(|waiver| format!("the waiver of {} is unsigned", waiver.of));

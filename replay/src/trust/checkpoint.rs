@@ -127,7 +127,6 @@ impl Checkpoint {
         &self.payload.tails
     }
 
-    /// The head that `run` had at the checkpoint, if it had opened.
     pub(super) fn head_of(&self, run: &str, register: Option<&Register>) -> Option<Link> {
         let registered = || register?.head_at(run, self.payload.register.seq).map(Link::from);
         self.tails().get(run).cloned().or_else(registered)

@@ -23,7 +23,6 @@ pub struct Inspector<'a> {
 
 pub struct Inspection {
     pub run: Run,
-    /// Ways in which the journal does not extend a checkpoint.
     pub contradictions: Vec<String>,
     /// Logs and signatures that are not what the journal says.
     pub alterations: Vec<String>,
@@ -84,7 +83,6 @@ impl<'a> Inspector<'a> {
         Ok(ids)
     }
 
-    /// Names the runs that a checkpoint has and the sorted `ids` lack.
     pub fn missing_runs(&self, ids: &[String]) -> Vec<String> {
         let vouched = self.checkpoints.iter().flat_map(|checkpoint| checkpoint.tails().keys());
         let missing = vouched.filter(|id| ids.binary_search(id).is_err());

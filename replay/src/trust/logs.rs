@@ -29,7 +29,6 @@ pub fn of(processes: &Resource) -> Option<(&str, &str)> {
     Some((name, fact::LOG_DIGEST.of(processes).filter(|_| is_plain)?))
 }
 
-/// The digest of each log, by name.
 pub fn listed(state: &State) -> BTreeMap<&str, &str> {
     state.resources.iter().filter_map(of).collect()
 }

@@ -146,7 +146,6 @@ pub fn open_bundle(folder: &Path, trusted: &[PublicKey]) -> Result<Bundle, Error
 }
 
 impl State {
-    /// Says why the run cannot be signed off, if it cannot.
     pub fn objection_to_sign_off(&self) -> Option<String> {
         let unfit =
             objection(self).map(|it| format!("{it}; only a run that passed clean is signed off"));

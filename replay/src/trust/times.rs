@@ -17,7 +17,6 @@ pub fn are_close(one: Time, other: Time) -> bool {
     !is_well_before(one, other) && !is_well_before(other, one)
 }
 
-/// A time in the journal that cannot be right.
 #[derive(Clone)]
 pub struct Misdating {
     pub text: String,

@@ -139,7 +139,6 @@ fn signer(
     Ok(certificates.iter().find(has_signed).ok_or(why)?.clone())
 }
 
-/// The certificates that say whose timestamps count.
 pub struct Authorities(Vec<CertificateDer<'static>>);
 
 impl Authorities {

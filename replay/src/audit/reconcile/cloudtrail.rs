@@ -62,7 +62,6 @@ pub fn read(path: &Path, mut take: impl FnMut(&dyn Logged)) -> Result<(), Error>
     read.map_err(|error| Error::input(path, format!("this is not a CloudTrail file: {error}")))
 }
 
-/// Passes each record on as soon as it is read.
 struct Records<'a>(&'a mut dyn FnMut(&dyn Logged));
 
 impl<'de> DeserializeSeed<'de> for Records<'_> {

@@ -213,7 +213,6 @@ impl<'a> Matcher<'a> {
         ));
     }
 
-    /// Whether the log is of the request's server and time.
     fn covers(&self, request: &Request, clusters: &HashSet<&str>) -> bool {
         let span = match self.source {
             Source::CloudTrail => self.spans.get(&Some(request.server.clone())),

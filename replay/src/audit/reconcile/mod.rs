@@ -27,7 +27,6 @@ pub enum Source {
     CloudTrail,
 }
 
-/// One record of either sort of log.
 trait Logged {
     fn id(&self) -> &str;
 
@@ -36,10 +35,8 @@ trait Logged {
     /// Names the server as a [`Request`] does, if the log says which it is.
     fn server(&self) -> Option<String>;
 
-    /// Who made the request.
     fn identities(&self) -> Vec<&str>;
 
-    /// Whether the record has the request's result.
     fn is_final(&self) -> bool;
 
     fn is_change(&self) -> bool;
@@ -47,7 +44,6 @@ trait Logged {
     /// What the request may have been about.
     fn names(&self) -> Vec<String>;
 
-    /// Whether the request can have been about something of this kind.
     fn is_about(&self, kind: &str) -> bool;
 
     /// Whether it can be the record of `request`, supposing that its id or name fits.
@@ -56,7 +52,6 @@ trait Logged {
     /// Whether Quittance makes such a call on the way to `request`, under no id of its own.
     fn goes_with(&self, request: &Request) -> bool;
 
-    /// Whether it wrote items to the DynamoDB table with this ARN.
     fn writes_to(&self, _table: &str) -> bool {
         false
     }
@@ -81,7 +76,6 @@ pub struct LogSummary {
     until: Option<Time>,
     /// Whose changes were looked at.
     identities: Vec<String>,
-    /// The journals' requests that were found.
     matched: usize,
     /// Changes by `identities` that no journal has.
     unexplained: usize,
