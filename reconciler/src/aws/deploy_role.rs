@@ -18,7 +18,7 @@ use crate::runfile::{PolicyArn, RoleOptions, SessionTag};
 /// A session is renewed this long before it ends.
 const MARGIN: Duration = Duration::from_secs(300);
 
-/// Each session is filed under its role and all that it was assumed with.
+/// Cached sessions, by role, external id and options.
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<[Option<String>; 3], Credentials>>);
 

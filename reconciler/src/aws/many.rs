@@ -1,4 +1,4 @@
-//! Makes many reads for one answer.
+//! Batches of concurrent reads.
 
 use std::sync::Mutex;
 use std::sync::PoisonError;
@@ -11,7 +11,7 @@ use crate::cloud::Fault;
 
 const AT_ONCE: usize = 8;
 const MIN_ROUNDS: u32 = 3;
-/// After this many reads in a row have failed for now, the rest of the round is not tried.
+/// After this many transient failures in a row, the rest of the round is not tried.
 const OUTAGE: usize = 32;
 
 /// Runs a few reads at a time, keeps their order, and fails if any does.
@@ -25,8 +25,8 @@ pub(super) async fn gather<T>(
 }
 
 impl Region<'_> {
-    /// Gives each item a result of its own. Only the reads that failed for now are repeated, for
-    /// as long as the planner would repeat a whole query.
+    /// Gives each item its own result. Only reads that failed transiently are repeated, for as
+    /// long as the planner would repeat a whole query.
     pub(super) async fn each<'a, I, T, F: Future<Output = Result<T, Fault>>>(
         &self,
         items: &'a [I],

@@ -1,4 +1,4 @@
-//! AWS: the pinned account, its clients, and the way to the driver of each type.
+//! AWS: the pinned account, its clients, and dispatch to each type's driver.
 
 mod cloud_control;
 mod deploy_role;
@@ -102,7 +102,7 @@ impl Aws {
         }
     }
 
-    /// Returns the first pinned region, or else the configured one.
+    /// The first pinned region, or else the configured one.
     pub fn default_region(&self) -> Option<String> {
         self.scope.regions.first().cloned().or(self.config.region().map(ToString::to_string))
     }
@@ -140,8 +140,7 @@ impl Aws {
         self.caller.get_or_try_init(identify).await
     }
 
-    /// Gives access to a region.
-    /// Every read and change goes through this, so the account's pin is always checked first.
+    /// Every read and change goes through here, so the account's pin is always checked first.
     pub async fn region(&self, name: &str) -> Result<Region<'_>, Fault> {
         Ok(Region { aws: self, caller: self.caller().await?, name: name.into() })
     }
@@ -172,7 +171,7 @@ impl Aws {
     }
 }
 
-/// Drivers reach one region of the pinned account through this.
+/// A driver's access to one region of the pinned account.
 pub(crate) struct Region<'a> {
     aws: &'a Aws,
     caller: &'a Caller,
@@ -184,7 +183,7 @@ impl Region<'_> {
         self.aws.client(&self.name, Access::Read, "", new)
     }
 
-    /// Returns the partition's main region.
+    /// The partition's main region.
     fn home(&self) -> Option<&'static str> {
         match self.caller.partition.as_str() {
             "aws" => Some("us-east-1"),

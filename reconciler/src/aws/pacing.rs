@@ -40,7 +40,7 @@ tokio::task_local! {
     static IS_CHANGE: ();
 }
 
-/// Keeps all but a few queries about each type in each region waiting. A call is signed before it
+/// Limits the concurrent queries about each type in each region. A call is signed before it
 /// waits for its turn, and AWS refuses a signature that is five minutes old.
 #[derive(Default)]
 pub(super) struct Queue(Mutex<HashMap<(Place, String), Arc<Semaphore>>>);
@@ -60,7 +60,7 @@ pub(super) async fn as_change<T>(change: impl Future<Output = T>) -> T {
     IS_CHANGE.scope((), change).await
 }
 
-/// Adds pacing to `config`. The time limit moves beneath it, so that waiting for a turn is free.
+/// Adds pacing to `config`. The time limit moves beneath it, so waiting for a turn does not count.
 pub(super) fn paced(config: SdkConfig, timeout: Duration) -> SdkConfig {
     let nothing = RuntimeComponentsBuilder::new("pacing");
     let inner = default_http_client_plugin_v2(BehaviorVersion::latest())
@@ -78,7 +78,7 @@ pub(super) fn paced(config: SdkConfig, timeout: Duration) -> SdkConfig {
 #[derive(Clone, Debug)]
 struct Paced<T> {
     inner: T,
-    /// Each is filed under its region and its name.
+    /// By region and service name.
     services: Arc<Mutex<HashMap<String, Arc<Service>>>>,
     timeout: Duration,
 }
@@ -156,7 +156,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Service {
     reads: Semaphore,
     changes: Semaphore,
-    /// The latest call left then. The lock is fair, so calls leave in the order in which they came.
+    /// The lock is fair, so calls leave in the order in which they came.
     last_sent: tokio::sync::Mutex<Instant>,
     pace: Mutex<Pace>,
 }
@@ -182,12 +182,12 @@ impl Service {
 
 #[derive(Debug, Default)]
 struct Pace {
-    /// This is `None` until the service has throttled a call.
+    /// `None` until the service has throttled a call.
     per_second: Option<f64>,
-    /// The service took calls at these times within the last second.
+    /// When the service accepted each call of the last second.
     taken: VecDeque<Instant>,
     slowed: Option<Instant>,
-    /// Calls timed out at these times, since the service last replied.
+    /// When each call timed out since the service last replied.
     timeouts: Vec<Instant>,
 }
 

@@ -41,11 +41,11 @@ use crate::cloud::{Class, Fault};
 
 #[derive(Clone, Copy)]
 pub struct Service {
-    /// Its host names and its signatures have this name.
+    /// The name in its host names and signatures.
     pub name: &'static str,
-    /// Settings such as `AWS_ENDPOINT_URL_EC2` know it by this id.
+    /// The id in settings such as `AWS_ENDPOINT_URL_EC2`.
     pub id: &'static str,
-    /// This is the version of a Query API, or what goes before the actions of a JSON API.
+    /// A Query API's version, or the prefix of a JSON API's actions.
     pub version: &'static str,
 }
 
@@ -57,7 +57,7 @@ pub struct Client {
 
 #[derive(Debug)]
 struct Call {
-    /// Only a JSON API has this header.
+    /// The `x-amz-target` header, for a JSON API only.
     target: Option<String>,
     body: String,
 }
@@ -69,7 +69,7 @@ struct Reply {
 }
 
 impl Region<'_> {
-    /// As with an SDK client, a bad configuration fails each call and not this.
+    /// As with an SDK client, a bad configuration only shows when a call is made.
     pub(super) fn plain(&self, service: Service, access: Access) -> Client {
         self.aws.client(&self.name, access, service.name, |config| {
             let what = format!("{} has no usable endpoint", service.id);
@@ -108,8 +108,8 @@ impl Client {
     }
 }
 
-/// CloudFormation's endpoints follow the same rules as theirs, in every partition and for FIPS and
-/// dual stack. So the SDK's resolver for those serves, and we keep no table of domains.
+/// CloudFormation's endpoints follow the same rules as these services', in every partition and for
+/// FIPS and dual stack. So its resolver serves, and we keep no table of domains.
 fn endpoint(config: &SdkConfig, service: Service) -> Result<String, BoxError> {
     let key = ServiceConfigKey::builder().service_id(service.id);
     let key = key.env("AWS_ENDPOINT_URL").profile("endpoint_url").build()?;

@@ -15,10 +15,10 @@ use crate::cloud::{
 
 pub(super) const STACK_TAG: &str = "aws:cloudformation:stack-id";
 
-/// A listing says this much of one resource.
+/// One resource in a listing.
 pub(crate) struct Listed {
     pub name: String,
-    /// It was created at this time or before.
+    /// An upper bound on the creation time.
     pub created: Option<Time>,
     /// Some listings have all that a read would give.
     pub sighting: Option<Sighting>,
@@ -42,31 +42,30 @@ impl Listed {
     }
 }
 
-/// A type that implements this is a [`Driver`], can be a stack's member, and is found by scans.
+/// Makes a type a [`Driver`], readable as a stack's member, and visible to scans.
 #[async_trait]
 pub(crate) trait Reader: Send + Sync {
-    /// Returns the CloudFormation type.
+    /// The CloudFormation type.
     fn kind(&self) -> &str;
 
-    /// Returns the name in an ARN that the tagging API gave, if the ARN is of this type.
+    /// The name in an ARN from the tagging API, if the ARN is of this type.
     fn name_in<'a>(&self, arn: Arn<'a>, whole: &'a str) -> Option<&'a str>;
 
-    /// Returns the name in CloudFormation's physical id.
     fn name_of<'a>(&self, physical_id: &'a str) -> &'a str {
         physical_id
     }
 
-    /// Says whether its listing tells old from new. If not, the names are recorded with a claim.
+    /// Whether the listing tells old from new. If not, the names are recorded with a claim.
     fn is_listed_with_dates(&self) -> bool {
         false
     }
 
-    /// Says whether it can carry tags. Scans pass over a type that cannot.
+    /// Scans skip a type that cannot carry tags.
     fn is_taggable(&self) -> bool {
         true
     }
 
-    /// Says whether the type belongs to no region. The run then files it under its first.
+    /// A type that belongs to no region is filed under the run's first.
     fn is_global(&self) -> bool {
         false
     }
@@ -113,19 +112,19 @@ pub(crate) trait Reader: Send + Sync {
     }
 }
 
-/// A reader has read this much of one resource.
+/// What a reader has read of one resource.
 pub(super) struct Found<'a> {
     pub name: &'a str,
     pub arn: &'a str,
-    /// The service never uses this id again. Not every service has one.
+    /// An id that the service never reuses, if it has one.
     pub unique_id: Option<&'a str>,
     pub created: Option<Time>,
     pub tags: Vec<(&'a str, &'a str)>,
 }
 
 impl Found<'_> {
-    /// Makes the sighting. Without a unique id, a resource is told from others of the same name by
-    /// its creation time, or else by its mark.
+    /// Without a unique id, a resource is told from others of the same name by its creation time,
+    /// or else by its mark.
     pub fn sighting(self, reader: &dyn Reader, region: &Region) -> Sighting {
         let tag =
             |key: &str| self.tags.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
@@ -153,7 +152,7 @@ fn is_identified_by_mark(sighting: &Sighting) -> bool {
         .is_some_and(|arn| sighting.identity == identity_by_mark(arn, &sighting.marks))
 }
 
-/// Turns the tags of a service that gives them as a map into those of a [`Found`].
+/// Turns a map of tags into the pairs of a [`Found`].
 pub(super) fn pairs(tags: Option<&HashMap<String, String>>) -> Vec<(&str, &str)> {
     tags.into_iter().flatten().map(|(key, value)| (key.as_str(), value.as_str())).collect()
 }

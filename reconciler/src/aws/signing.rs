@@ -15,7 +15,7 @@ use quittance_ledger::{Evidence, evidence};
 use super::Region;
 use crate::cloud::{Class, Fault};
 
-/// A signature covers these parts of a request.
+/// The parts of a request that a signature covers.
 pub(crate) struct Unsigned<'a> {
     pub method: &'a str,
     pub url: &'a str,
@@ -28,7 +28,6 @@ fn unsignable(error: impl Into<BoxError>) -> Fault {
 }
 
 impl Region<'_> {
-    /// Returns the headers that sign a request.
     pub async fn sign_headers(
         &self,
         service: &str,
@@ -37,8 +36,7 @@ impl Region<'_> {
         Ok(evidence(self.sign(service, request, SigningSettings::default()).await?.headers()))
     }
 
-    /// Makes a token for the cluster.
-    /// It is a presigned `GetCallerIdentity`, which EKS accepts for 15 minutes.
+    /// A presigned `GetCallerIdentity`, which EKS accepts as a token for 15 minutes.
     pub async fn eks_token(&self, cluster: &str) -> Result<String, Fault> {
         let params = Params::builder().region(&self.name).build().map_err(unsignable)?;
         let endpoint =

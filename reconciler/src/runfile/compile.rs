@@ -191,7 +191,7 @@ impl Blueprint {
     }
 }
 
-/// The run file has this key among the inputs, whatever the file is called.
+/// The run file's key among the inputs, whatever the file is called.
 pub const RUN_FILE: &str = "(run file)";
 
 pub fn is_step_id(id: &str) -> bool {

@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES as MAX_NODES};
 
-/// Describes a mistake in an input, in words that are ready for the user.
+/// A mistake in an input, worded for the user.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct Mistake(pub String);
@@ -29,11 +29,11 @@ impl From<Mistake> for crate::Error {
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
-    /// The digest covers the bytes as they are stored, before any decoding.
+    /// Of the bytes as stored, before any decoding.
     pub digest: String,
 }
 
-/// A dialect decides how a file's plain scalars and repeated keys are read.
+/// How a file's plain scalars and repeated keys are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     RunFile,
@@ -83,7 +83,6 @@ impl Document {
     }
 }
 
-/// Returns the parser's options.
 /// Errors show no snippet, since the line next to a mistake may hold a Secret.
 pub fn options(dialect: Dialect) -> Options {
     serde_saphyr::options! {
@@ -218,7 +217,7 @@ pub fn digest_path(path: &Path) -> Result<String, String> {
     files_under(path)?.iter().map(line).collect::<Result<String, String>>().map(digest)
 }
 
-/// Opens a file that a command has had in its hands. Reading a FIFO or a device might never end.
+/// Opens a file that a command could have replaced. Reading a FIFO or a device might never end.
 pub fn open_regular(path: &Path) -> std::io::Result<File> {
     let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     match file.metadata()?.is_file() {

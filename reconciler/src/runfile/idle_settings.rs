@@ -60,7 +60,7 @@ impl Blueprint {
     }
 }
 
-/// Returns the kind that `written` is a slip for, if it is close to one that is often shared.
+/// The commonly shared kind that `written` seems to be a typo of.
 pub(super) fn intended_kind(written: &str) -> Option<&'static str> {
     const KINDS: &str = "APIService ClusterRole ClusterRoleBinding ConfigMap CustomResourceDefinition \
         MutatingWebhookConfiguration Namespace PersistentVolume PersistentVolumeClaim PriorityClass \

@@ -2,24 +2,24 @@
 
 pub const OPEN: &str = "${{";
 
-/// One of these stands between `${{` and `}}`.
+/// The expression between `${{` and `}}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference<'a> {
-    /// `run.id` gives the id of the run.
+    /// `run.id`.
     RunId,
-    /// `step.labels` gives the marks of the step's attempt, as Kubernetes labels.
+    /// `step.labels`: the marks of the step's attempt, as Kubernetes labels.
     Labels,
-    /// `vars.NAME` gives a variable of the run.
+    /// `vars.NAME`.
     Var(&'a str),
-    /// `secrets.NAME` gives an environment variable, whose value is then masked.
+    /// `secrets.NAME`: an environment variable, whose value is then masked.
     Secret(&'a str),
-    /// `steps.STEP.outputs.NAME` or `steps.STEP.stacks.STACK.outputs.NAME` gives a step's output.
+    /// `steps.STEP.outputs.NAME` or `steps.STEP.stacks.STACK.outputs.NAME`.
     Output {
-        /// The step has this id.
+        /// `STEP`.
         step: &'a str,
-        /// This is one of a `cdk` step's stacks.
+        /// `STACK`, for a `cdk` step.
         stack: Option<&'a str>,
-        /// The output has this name.
+        /// `NAME`.
         name: &'a str,
     },
 }
@@ -45,12 +45,12 @@ impl<'a> Reference<'a> {
     }
 }
 
-/// Describes a reference that cannot be filled in.
+/// A reference that cannot be filled in.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unfilled {
-    /// The reference is quoted as it is written.
+    /// The reference as written.
     pub reference: String,
-    /// This tells the user why it has no value, and what to do.
+    /// Why it has no value, and what the user can do.
     pub why: String,
 }
 

@@ -8,14 +8,14 @@ use quittance_planner::world::Work;
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 pub const MAX_FILE_VALUES: usize = 500_000;
 pub const MAX_DEPTH: usize = 100;
-/// This limits all the steps of a run together, since they are in memory at once.
+/// For all of a run's steps together, since they are in memory at once.
 const MAX_RUN: Size = Size { values: 1_500_000, bytes: 128 << 20 };
 /// Each byte of a Secret counts this many times, since the value is stored in every
 /// form that it could be echoed in.
 pub const SECRET_WEIGHT: usize = 64;
-/// This limits the names and settings of one resource, which must fit into a single event.
+/// For the names and settings of one resource, which must fit into a single event.
 const MAX_RECORDED_BYTES: usize = 64 << 10;
-/// This much is reserved for the pins, which are added to the opening after it is checked.
+/// Reserved for the pins, which are added to the opening after it is checked.
 const PIN_BYTES: usize = 4000;
 
 #[derive(Clone, Copy, Debug, Default)]

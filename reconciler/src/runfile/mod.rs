@@ -46,7 +46,7 @@ pub(crate) use spec::check_pattern;
 pub(crate) use steps::{QueueNames, drop_repeats, escapes_its_path, generated_name};
 pub(crate) use template::Declarations;
 
-/// A blueprint is a run file that has passed every check that needs no cloud.
+/// A run file that has passed every check that needs no cloud.
 pub(crate) struct Blueprint {
     document: Document,
     file: RunFile,
@@ -55,14 +55,14 @@ pub(crate) struct Blueprint {
     vars: Evidence,
     secrets: Arc<Secrets>,
     secret_names: BTreeSet<String>,
-    /// This pairs each `produces` path with the position of its step.
+    /// Each `produces` path, with the position of its step.
     produced: Vec<(usize, PathBuf)>,
     scope_only: bool,
     /// False for a run that an earlier release opened.
     tracks_by_default: bool,
-    /// This caches the outputs that each template declares, or `None` where they cannot be known.
+    /// A cache of each template's declared outputs, with `None` where they cannot be known.
     template_outputs: Mutex<BTreeMap<PathBuf, Option<BTreeSet<String>>>>,
-    /// This is as much of the run's opening as the file alone decides.
+    /// As much of the run's opening as the file alone decides.
     pub draft: Opening,
     pub steps: Vec<StepDefinition>,
     /// The `ignore` of each exclusive cluster.
@@ -74,7 +74,6 @@ pub(crate) struct Blueprint {
     pub objections: Vec<Mistake>,
 }
 
-/// Returns the JSON Schema of a run file.
 pub(crate) fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     generator.into_root_schema_for::<RunFile>().to_value()
@@ -215,7 +214,7 @@ impl Blueprint {
         position.ok_or_else(|| Mistake(format!("the run file no longer has step {id}")))
     }
 
-    /// Returns when a run expires whose life starts, or starts again, now.
+    /// When the run expires if its lifetime starts, or restarts, now.
     pub fn expiry(&self) -> Option<Time> {
         self.lifetime.map(|lifetime| Time::now() + lifetime)
     }

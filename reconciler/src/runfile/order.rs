@@ -11,18 +11,18 @@ use serde_json::Value;
 enum Tier {
     Namespace,
     Definition,
-    /// Other objects name these, or are admitted under them.
+    /// Objects that others name, or are admitted under.
     Class,
     Configuration,
-    /// These are built from the tier before, as an aggregated role or a claim on a volume is.
+    /// Built from the tier before, such as an aggregated role or a volume claim.
     Aggregate,
     Binding,
-    /// A controller removes these while their Service is missing.
+    /// A controller removes endpoints while their Service is missing.
     Endpoints,
-    /// The step's workloads cannot start without these custom resources.
+    /// Custom resources without which the step's workloads cannot start.
     Prerequisite,
     Workload,
-    /// These point at a workload, as a webhook or an autoscaler does.
+    /// Objects that point at a workload, such as a webhook or an autoscaler.
     Hook,
     PolicyBinding,
     Custom,
@@ -78,7 +78,7 @@ pub(super) fn arrange(objects: &mut [ObjectWork]) {
     objects.sort_by_key(|object| object.turn.wave);
 }
 
-/// Records which custom resources refer to which. Only an operator knows which fields are
+/// Which custom resources refer to which. Only an operator knows which fields are
 /// references, so any string counts that is the name of another custom resource.
 struct References {
     /// Edges lead from each object to the names that it mentions, and from each name
@@ -189,8 +189,8 @@ fn servers_behind(objects: &[ObjectWork], service: &str) -> Vec<String> {
     of_kind("Deployment.apps").filter(selected).map(|it| it.address.local_name().into()).collect()
 }
 
-/// Collects the names that a pod in `value` gives under keys that start like these, such as those
-/// of the Secrets that it mounts or reads as variables.
+/// Collects the names that a pod in `value` gives under keys that start with one of `keys`, such
+/// as those of the Secrets that it mounts or reads as variables.
 pub(crate) fn names_under<'a>(value: &'a Value, keys: &[&str]) -> BTreeSet<&'a str> {
     let mut names = BTreeSet::from_iter(items(value).flat_map(|item| names_under(item, keys)));
     for (key, field) in value.as_object().into_iter().flatten() {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::files::{Document, Mistake};
 use super::parse_template;
 
-/// `aws cloudformation package` and `sam package` upload these properties of these types.
+/// The type and property of each path that `aws cloudformation package` and `sam package` upload.
 const PACKAGED: [(&str, &str); 17] = [
     ("AWS::ApiGateway::RestApi", "BodyS3Location"),
     ("AWS::ApiGatewayV2::Api", "BodyS3Location"),

@@ -18,13 +18,13 @@ use super::schema::{Text, or_empty};
 
 pub type Parameters = BTreeMap<String, Parameter>;
 
-/// A parameter's value is a scalar, or a list of them.
+/// A scalar, or a list of them.
 #[derive(Debug)]
 pub struct Parameter {
     pub line: u64,
-    /// This is `None` for a scalar that the parser has taken for a number or a boolean.
+    /// `None` for a scalar that the parser has taken for a number or a boolean.
     items: Option<Vec<Text>>,
-    /// The value is written at these bytes, so `1.10` can still keep its text.
+    /// The value's bytes in the file, so that `1.10` keeps its text.
     written: Range<usize>,
 }
 
@@ -119,7 +119,7 @@ impl JsonSchema for Parameter {
     }
 }
 
-/// This is an entry of the list that `aws cloudformation create-stack --parameters` reads.
+/// An entry of the list that `aws cloudformation create-stack --parameters` reads.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Entry {
@@ -129,7 +129,7 @@ struct Entry {
     use_previous_value: bool,
 }
 
-/// This is CodePipeline's template configuration.
+/// CodePipeline's template configuration.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct Configuration {
@@ -140,12 +140,12 @@ struct Configuration {
     stack_policy: Option<Value>,
 }
 
-/// A parameters file gives these. It has no references, since other tools read it too.
+/// The contents of a parameters file. It has no references, since other tools read it too.
 #[derive(Default)]
 pub struct Given {
     pub parameters: BTreeMap<String, Text>,
     pub tags: BTreeMap<String, Text>,
-    /// The stack policy, as JSON.
+    /// As JSON.
     pub stack_policy: Option<String>,
 }
 

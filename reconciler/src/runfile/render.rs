@@ -17,7 +17,6 @@ use super::secrets::undeclared_advice;
 use crate::cloud::Marks;
 pub use crate::cloud::UNKNOWN;
 
-/// Says what a value is used for.
 /// A name ends up in the ledger or a listing, so it may not hold a secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -25,34 +24,34 @@ pub enum Use {
     Value,
 }
 
-/// Collects what a step was found to use while it was rendered.
+/// What a step was found to use while it was rendered.
 #[derive(Default)]
 pub struct Touched {
     pub steps: BTreeSet<usize>,
-    /// This pairs each secret with each file that asks for it.
+    /// Each secret, paired with each file that asks for it.
     pub secrets: BTreeSet<(String, PathBuf)>,
-    /// These tell the user how the step's files were interpreted.
+    /// Notes for the user on how the step's files were interpreted.
     pub notes: Vec<String>,
-    /// Mistakes that keep a run or a revision from starting. A run that has started with them goes on.
+    /// Mistakes that keep a run or a revision from starting, and do not stop one under way.
     pub objections: Vec<Mistake>,
-    /// This counts all that has been read and filled in, from the run's first step on.
+    /// All that has been read and filled in, from the run's first step on.
     pub size: Size,
     pub vars: BTreeSet<String>,
     pub labels: bool,
     pub inputs: Evidence,
-    /// The step reads from these `produces` paths.
+    /// The `produces` paths that the step reads from.
     pub produced: BTreeSet<PathBuf>,
-    /// The step needs these bootstrap stacks, each in at least this version.
+    /// The bootstrap stacks that the step needs, each with its minimum version.
     pub bootstraps: BTreeMap<Address, u64>,
 }
 
 pub struct Renderer<'a> {
     pub(super) blueprint: &'a Blueprint,
     pub(super) aws: Option<&'a AwsScope>,
-    /// This is `None` in a trial.
+    /// `None` in a trial.
     pub(super) attempt: Option<&'a Attempt>,
     pub(super) touched: Touched,
-    /// The references that are being filled in come from this file.
+    /// The file whose references are being filled in.
     pub(super) file: PathBuf,
 }
 
@@ -159,7 +158,7 @@ impl Renderer<'_> {
             .map_err(|it| unfilled(&self.blueprint.document, text.line, it))
     }
 
-    /// Renders a name. An empty one would stand for a default, which an unset variable does not mean.
+    /// Renders a name. An empty one would select a default, which an unset variable must not do.
     pub(super) fn name(&mut self, text: &Text) -> Rendered<String> {
         let name = self.text(text, Use::Name)?;
         if name.trim().is_empty() {
@@ -169,8 +168,8 @@ impl Renderer<'_> {
         Ok(name)
     }
 
-    /// Fails for a mistake that only shows now, in an output or a produced file. Any other is left
-    /// to whoever starts a run.
+    /// Fails for a mistake that only shows now, in an output or a produced file. Any other is
+    /// recorded as an objection to starting a run.
     pub(super) fn object_to(&mut self, mistake: Mistake) -> Rendered<()> {
         if self.attempt.is_some() && !self.blueprint.objections.contains(&mistake) {
             return Err(mistake);

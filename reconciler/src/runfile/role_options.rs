@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// An assembly gives these as `assumeRoleAdditionalOptions`.
+/// An assembly's `assumeRoleAdditionalOptions`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "PascalCase")]
 pub(crate) struct RoleOptions {

@@ -35,7 +35,7 @@ impl Blueprint {
         self.scope_only = true;
     }
 
-    /// Says whether a cluster must be pinned before the first step. A tracked command can wait for its
+    /// Whether a cluster must be pinned before the first step. A tracked command can wait for its
     /// first write, unless something else in the file counts on its cluster.
     fn needs_a_cluster(&self) -> bool {
         let steps = &self.file.steps;
@@ -167,7 +167,7 @@ impl Renderer<'_> {
             .collect()
     }
 
-    /// Returns the clusters that are `exclusive`, given all that the run has.
+    /// The `ignore` patterns of each `exclusive` cluster.
     pub(super) fn exclusive_clusters(
         &mut self,
         clusters: &BTreeMap<String, Cluster>,

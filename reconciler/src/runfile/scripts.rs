@@ -1,4 +1,4 @@
-//! The scripts that a command names. No input pins them, yet an approval or a pass is of what they say.
+//! The scripts that a command names. No input pins them, yet approvals and passes depend on them.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -15,7 +15,7 @@ use crate::credentials;
 use crate::secrets::Secrets;
 
 impl Blueprint {
-    /// Objects to each secret that only a manifest asks for. `asked` pairs secrets with their files.
+    /// Objects to each secret that only a manifest asks for. `asked` pairs secrets with files.
     pub(super) fn undeclared_secrets(&self, asked: &BTreeSet<(String, PathBuf)>) -> Vec<Mistake> {
         let is_declared =
             |name: &String| asked.contains(&(name.clone(), self.document.path.clone()));
@@ -29,7 +29,7 @@ impl Blueprint {
         }))
     }
 
-    /// Objects to each variable that holds a credential which the run file does not name as a secret.
+    /// Objects to each variable that holds a credential which is not declared as a secret.
     pub(super) fn credentials_in_vars(&self, declared: &BTreeSet<String>) -> Vec<Mistake> {
         let undeclared = Secrets::default();
         credentials::learn_inherited(&undeclared, |name| !declared.contains(name));

@@ -1,4 +1,4 @@
-//! What a template says will become of its members. Both a teardown and `plan` read it here.
+//! A template's members and their deletion policies, for both teardown and `plan`.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::runfile::parse_template;
 
-/// These are a template's resources by logical id, or nothing if the template cannot be read.
+/// A template's resources by logical id. Empty if the template cannot be read.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Declarations {

@@ -24,14 +24,14 @@ pub(crate) struct Store {
     table: Option<Table>,
 }
 
-/// Gives the right to write one run, until it is released or the process ends.
+/// The right to write one run, until it is released or the process ends.
 pub(crate) struct RunLock {
     storage: Option<Box<dyn Storage>>,
     lease: Option<Arc<Lease>>,
-    /// This is the run so far, or `None` if it is new or has not been read.
+    /// The run so far, or `None` if it is new or has not been read.
     pub run: Option<Run>,
     pub registered: bool,
-    /// This names the previous writer, if its lease ran out without being released.
+    /// The previous writer, if its lease ran out without being released.
     pub taken_from: Option<String>,
 }
 
@@ -160,7 +160,7 @@ impl Store {
         self.find(run).await?.ok_or_else(|| self.no_such_run(run))
     }
 
-    /// Names the table or the folder for a person.
+    /// The table or folder, as shown to the user.
     pub fn name(&self) -> String {
         match self.table {
             Some(_) => self.home().to_string(),
@@ -209,8 +209,8 @@ impl Store {
         Err(failure)
     }
 
-    /// Says whether a run that opened in `home` can be appended to here. AWS restores a table under
-    /// a new name, so any table that has a table's run is that one or its restored copy.
+    /// Whether a run that opened in `home` can be appended to here. AWS restores a table under a
+    /// new name, so any table that holds such a run is its home or a restored copy of that.
     pub fn can_be_home(&self, home: &Home) -> bool {
         self.table.is_some() == matches!(home, Home::Table(_))
     }

@@ -13,18 +13,18 @@ use serde::Serialize;
 use super::Store;
 use crate::Error;
 
-/// Reports what `salvage --register` did.
+/// What `salvage --register` did.
 #[derive(Clone, Debug, Serialize)]
 pub struct RebuiltRegister {
-    /// This says what was wrong with the register that was set aside.
+    /// What was wrong with the register that was set aside.
     pub damage: String,
-    /// The new register has this many runs.
+    /// The number of runs in the new register.
     pub runs: usize,
 }
 
-/// A draft is a new register that is not stored yet.
+/// A new register that is not stored yet.
 pub(super) struct Draft {
-    /// This pairs each entry with its frame. The first frame starts with the header.
+    /// Each entry with its frame. The first frame starts with the header.
     pub frames: Vec<(Registration, Vec<u8>)>,
     pub summary: RebuiltRegister,
 }

@@ -17,8 +17,7 @@ use super::{OrFault, Region};
 use crate::cloud::{Cause, Class, Fault, Marks, Phase, Receipt, Request, Sighting, Target, fact};
 
 const MISSING: &[&str] = &["ResourceNotFoundException", "ResourceNotFound"];
-/// These are server errors, but a type's handler that still gives one after the SDK's retries will
-/// always do so.
+/// Server errors, but a handler that still gives one after the SDK's retries always will.
 const BROKEN_HANDLER: [&str; 2] = ["HandlerFailureException", "HandlerInternalFailureException"];
 
 fn resolved(identifier: &str, properties: &Value) -> Resolved {

@@ -15,7 +15,7 @@ use crate::cloud::Fault;
 
 type Described = OnceCell<Result<Arc<Schema>, Fault>>;
 
-/// Each is filed under its region and its type.
+/// Cached schemas, by region and type.
 #[derive(Default)]
 pub(in crate::aws) struct Schemas(Mutex<HashMap<(String, String), Arc<Described>>>);
 
@@ -28,7 +28,7 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    /// Names the properties that make up an identifier, in their order.
+    /// The properties that make up an identifier, in order.
     pub fn parts(&self) -> Vec<&str> {
         self.primary_identifier.iter().map(|path| path.trim_start_matches("/properties/")).collect()
     }

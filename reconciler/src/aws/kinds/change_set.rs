@@ -17,7 +17,7 @@ use crate::cloud::{Cause, Class, Fault, Marks, Presence, Receipt, Request, Sight
 /// A change set that fails with one of these messages found the stack already as wanted.
 const NO_CHANGES: [&str; 2] = ["didn't contain changes", "No updates are to be performed"];
 
-/// These are the logical ids of nested stacks, each with the ARN of its own change set.
+/// Each nested stack's logical id, with the ARN of its own change set.
 type Nested = Vec<(String, String)>;
 
 impl Region<'_> {

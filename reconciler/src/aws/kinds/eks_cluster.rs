@@ -12,7 +12,7 @@ use crate::aws::reader::{Found, Listed, Reader, pairs};
 use crate::aws::{Arn, OrFault, Region, time};
 use crate::cloud::{Fault, Phase, Receipt, Relation, Relative, Sighting, Target};
 
-/// EKS made the security group with this id for the cluster.
+/// The id of the security group that EKS made for the cluster.
 const SECURITY_GROUP: Text = Text("security_group");
 
 pub struct Clusters;

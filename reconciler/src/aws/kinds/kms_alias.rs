@@ -1,4 +1,4 @@
-//! KMS aliases. They have neither tags nor a generated id, so Cloud Control could not tell them apart.
+//! KMS aliases. With neither tags nor a generated id, Cloud Control could not tell them apart.
 
 use async_trait::async_trait;
 use aws_sdk_kms::Client;

@@ -39,7 +39,7 @@ use super::Region;
 use super::reader::Reader;
 use crate::cloud::{Fault, Presence, Receipt, Relative, Request, Target};
 
-/// A driver reads one AWS type and sends its requests. Most types implement [`Reader`] instead.
+/// Reads one AWS type and sends its requests. Most types implement [`Reader`] instead.
 #[async_trait]
 pub(crate) trait Driver: Send + Sync {
     async fn presence(&self, region: &Region<'_>, target: &Target) -> Result<Presence, Fault>;
@@ -56,7 +56,6 @@ pub(crate) trait Driver: Send + Sync {
     ) -> Result<Receipt, Fault>;
 }
 
-/// Makes the fault for a request that the target's driver does not have.
 pub(super) fn unsupported(target: &Target, request: &Request) -> Fault {
     Fault::invalid(format!("no driver can {} {}", request.operation(), target.address.kind))
 }
@@ -64,12 +63,11 @@ pub(super) fn unsupported(target: &Target, request: &Request) -> Fault {
 #[derive(Default)]
 pub(crate) struct Registry {
     drivers: HashMap<String, Arc<dyn Driver>>,
-    /// A scan goes through these in this order.
+    /// In scan order.
     readers: Vec<Arc<dyn Reader>>,
 }
 
 impl Registry {
-    /// Registers the types that Quittance comes with.
     pub fn built_in() -> Self {
         let mut registry = Self::default();
         registry.register(kind::STACK, stack::Stacks);
@@ -126,7 +124,6 @@ impl Registry {
         self.readers().find(|reader| reader.kind() == kind)
     }
 
-    /// Lists the types that a scan can list.
     pub fn scannable_kinds(&self) -> impl Iterator<Item = &str> + Clone {
         self.readers().filter(|it| it.is_taggable()).map(Reader::kind).chain([kind::STACK])
     }

@@ -18,7 +18,7 @@ use crate::runfile::QueueNames;
 
 type Item = HashMap<String, AttributeValue>;
 
-/// The claim records this, so that the record can be read and deleted without the run file.
+/// Recorded with the claim, so that the record can be read and deleted without the run file.
 #[derive(Deserialize)]
 struct Shape {
     table: String,

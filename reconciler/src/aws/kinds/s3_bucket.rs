@@ -11,7 +11,6 @@ use crate::cloud::{Class, Contents, Fault, Receipt, Sighting, Target};
 
 pub struct Buckets;
 
-/// Lists the account's buckets in the region whose names start with `prefix`.
 async fn buckets(region: &Region<'_>, prefix: Option<&str>) -> Result<Vec<Bucket>, Fault> {
     // In any other region, S3 gives the time of a bucket's last edit as its creation date.
     let asked = region.home().unwrap_or(&region.name);

@@ -13,18 +13,18 @@ const RDS: Service = Service { name: "rds", id: "RDS", version: "2014-10-31" };
 const REPLICATION_GROUP: &str = "ReplicationGroupId";
 const REDSHIFT: &str = "AWS::Redshift::Cluster";
 
-/// A service has these words for one sort of snapshot.
+/// A service's API names for one sort of snapshot.
 #[derive(Clone, Copy)]
 pub struct Sort {
     pub kind: &'static str,
     service: Service,
     action: &'static str,
-    /// This goes before the id in an ARN.
+    /// The prefix of the id in an ARN.
     in_arn: &'static str,
     id_parameter: &'static str,
-    /// These types have such snapshots, and each is named in this parameter.
+    /// The types that have such snapshots, each with the parameter that names the source.
     sources: &'static [(&'static str, &'static str)],
-    /// These narrow a list to the snapshots that last once their source is gone.
+    /// Parameters that narrow a list to the snapshots that outlive their source.
     lasting: &'static [(&'static str, &'static str)],
     missing: &'static [&'static str],
 }
@@ -151,7 +151,7 @@ struct Node {
 }
 
 impl Sort {
-    /// Returns the sort and the id of the snapshot with this ARN, if it is a snapshot's.
+    /// The sort and id in a snapshot's ARN.
     pub fn in_arn(arn: Arn<'_>) -> Option<(Self, &str)> {
         let mut sorts = SORTS.into_iter().filter(|it| it.service.name == arn.service);
         sorts.find_map(|it| Some((it, arn.resource.strip_prefix(it.in_arn)?.rsplit('/').next()?)))

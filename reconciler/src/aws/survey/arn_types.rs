@@ -1,8 +1,8 @@
-//! The CloudFormation types of common ARNs. AWS publishes no rule that leads from one to the other.
+//! The CloudFormation types of common ARNs. AWS publishes no rule that maps one to the other.
 
 use crate::aws::Arn;
 
-/// Each has the service, the word that the resource starts with, and the type.
+/// The service, the first word of the ARN's resource, and the type.
 const TYPES: [(&str, &str, &str); 37] = [
     ("acm", "certificate", "AWS::CertificateManager::Certificate"),
     ("apigateway", "apis", "AWS::ApiGatewayV2::Api"),

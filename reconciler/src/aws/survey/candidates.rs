@@ -61,7 +61,7 @@ impl Region<'_> {
         let is_reported_deleted =
             member.as_ref().is_some_and(|(it, _)| it.whereabouts == Whereabouts::Gone);
         let sighting = match member {
-            // The baseline of an exclusive account knows a stranger's member by its stack's word.
+            // An exclusive account's baseline knows a stranger's member by its stack's report.
             Some((member, stack)) if !marks.show_a_run() => {
                 self.unidentified(stack, &member, NO_READER)
             }
@@ -81,14 +81,14 @@ impl Region<'_> {
         let check = match is_live {
             true => Check::Exists(true),
             _ if is_reported_deleted => Check::ReportedDeleted,
-            // Only an exclusive account has unmarked candidates, and most of them are in its baseline.
+            // Only an exclusive account has unmarked candidates, and most are in its baseline.
             _ if !sighting.marks.show_a_run() => Check::NotAsked,
             _ => self.check(&sighting.address, fact::PHYSICAL_ID.of(&sighting), None).await,
         };
         indexed::confirm(sighting, check)
     }
 
-    /// Asks the service that knows best about the ARN at `listed`. `recorded` is its record, if it has one.
+    /// Asks the best-informed service about the ARN at `listed`. `recorded` is its record, if any.
     async fn check(
         &self,
         listed: &Address,

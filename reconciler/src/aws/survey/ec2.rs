@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::aws::kinds::ec2::calls;
 use crate::aws::{Arn, Region};
 
-/// Each has the word in its ARN, the call that describes it, and that call's filter for its id.
+/// The word in the ARN, the call that describes the part, and that call's id filter.
 const PARTS: [(&str, &str, &str); 9] = [
     ("dhcp-options", "DescribeDhcpOptions", "dhcp-options-id"),
     ("elastic-ip", "DescribeAddresses", "allocation-id"),

@@ -1,4 +1,4 @@
-//! Which of ECS's resources are active. The others stay in the tagging index, some of them for ever.
+//! Which ECS resources are active. The others stay in the tagging index, some for ever.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! The indexes of tags. They put candidates forward, and prove nothing: each lags, and keeps the dead.
+//! The tag indexes. They suggest candidates and prove nothing: each lags, and keeps deleted ones.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::aws::kinds::ec2::calls;
 use crate::aws::{Arn, OrFault, Region};
 use crate::cloud::{Class, Fault, Inventory, Marks, Select, Survey};
 
-/// EC2 takes this many values in a filter.
+/// EC2's limit.
 const IDS_IN_A_FILTER: usize = 200;
 
 /// Says whether only the index of the partition's main region lists what has this ARN. A bucket's
@@ -43,7 +43,7 @@ impl Candidate {
 }
 
 impl Region<'_> {
-    /// Asks the indexes. Unless the scan is for `any_type`, a role need not be allowed to.
+    /// Queries the indexes. A denial is only a blind spot, unless the scan is for `any_type`.
     pub(super) async fn candidates(
         &self,
         survey: &Survey,

@@ -1,4 +1,4 @@
-//! Scans of a region. They cost the pages of each listing, and a read of what is new or a candidate.
+//! Scans of a region. They cost each listing's pages, and a read of what is new or a candidate.
 
 mod arn_types;
 mod candidates;
@@ -19,12 +19,12 @@ use crate::cloud::{
     Cause, Class, Extent, Fault, Horizon, Inventory, Phase, Sighting, Survey, fact, name_token,
 };
 
-/// With more candidates of one type than this, a listing is the cheaper way to dismiss the dead.
+/// With more candidates of one type than this, a listing is cheaper than reading each.
 const WORTH_A_LISTING: usize = 50;
-/// With more unreadable resources of one type than this, it is the type that cannot be read.
+/// With more unreadable resources of one type than this, the whole type is reported as a gap.
 const MOST_NAMED: usize = 20;
 
-/// A scan has this to do for one type.
+/// A scan's work for one type.
 struct Task<'a> {
     reader: &'a dyn Reader,
     /// The scan answers for all of the type, and not only for the candidates.
@@ -33,7 +33,6 @@ struct Task<'a> {
 }
 
 impl Region<'_> {
-    /// Returns the readers of the `wanted` types.
     /// A global service is only scanned with the first region.
     fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
         let here =

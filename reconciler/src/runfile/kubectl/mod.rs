@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::files::{Document, Mistake, syntax_hint};
 use super::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size};
 
-/// Says why a document cannot be read, and on which line, counted from 0.
+/// Why a document cannot be read, and on which line, counted from 0.
 struct Unreadable {
     line: u64,
     why: String,

@@ -9,11 +9,9 @@ use serde_json::{Map, Value};
 use super::scalars::Scalar;
 use super::{MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, Size, Unreadable, grow};
 
-/// This unassigned character stands in for a `:` that kubectl takes as part of a
-/// scalar, and libyaml refuses.
+/// A noncharacter that stands in for a `:` which kubectl reads as text and libyaml refuses.
 const COLON: &str = "\u{fdd0}";
-/// Each repair of something that only kubectl's parser allows means parsing again.
-/// This limits that work for one file.
+/// Per file. Each repair of something that only kubectl's parser allows means parsing again.
 const MAX_REPARSED_BYTES: usize = 4 * MAX_FILE_BYTES;
 
 /// Like kubectl, cuts the text at each `---` line before anything is parsed.
@@ -110,7 +108,7 @@ enum Failure {
 
 struct Events<'a> {
     parser: Parser<&'a [u8]>,
-    /// The last event ended on this line.
+    /// Where the last event ended.
     line: u64,
 }
 
@@ -143,7 +141,7 @@ struct Composer<'a> {
     events: Events<'a>,
     anchors: HashMap<String, (Node, Size)>,
     size: &'a mut Size,
-    /// This counts the copies that anchors keep, which take memory even if no alias uses them.
+    /// The size of the anchors' copies, which take memory even if no alias uses them.
     anchored: Size,
 }
 

@@ -107,7 +107,7 @@ struct Properties {
     directory_name: String,
 }
 
-/// Holds one stack of the app, whichever of the nested assemblies it is in.
+/// One stack of the app, from any of its nested assemblies.
 struct Planned {
     id: String,
     folder: PathBuf,
@@ -116,7 +116,7 @@ struct Planned {
 }
 
 impl Planned {
-    /// Returns the stack's path in the app, such as `Stage/Api`.
+    /// The stack's path in the app, such as `Stage/Api`.
     fn label(&self) -> &str {
         self.artifact
             .display_name

@@ -51,7 +51,7 @@ pub enum Invocation {
     Argv(Vec<Text>),
 }
 
-/// This is written by hand, since `untagged` would turn the argument `1.10` into a number first.
+/// Not derived, since `untagged` would turn the argument `1.10` into a number first.
 impl<'de> Deserialize<'de> for Invocation {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Either;
@@ -145,7 +145,7 @@ impl Command {
         self.cleanup.as_ref().map(|cleanup| self.digest(cleanup))
     }
 
-    /// No reference is filled in, so this says nothing about a secret.
+    /// No reference is filled in, so the digest reveals nothing about a secret.
     fn digest(&self, invocation: &Invocation) -> String {
         let words = match invocation {
             Invocation::Argv(argv) => argv.iter().map(|word| word.value.as_str()).collect(),

@@ -26,7 +26,7 @@ use crate::secrets::values_in;
 const MAX_OBJECTS: usize = 20_000;
 /// The API server ends a generated name with five of these.
 const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-/// Only a server may set these fields, but a manifest from `kubectl get -o yaml` has them.
+/// Fields that only a server may set, but that a manifest from `kubectl get -o yaml` has.
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
     "resourceVersion",
@@ -78,13 +78,13 @@ impl StepKeys for Kubernetes {
     }
 }
 
-/// Collects the objects of one step while its files are read.
+/// One step's objects, while its files are being read.
 struct Gathering<'a> {
     place: &'a Place,
     namespace: String,
     references: bool,
     objects: Vec<ObjectWork>,
-    /// This counts the objects so far, including the hooks that are left out.
+    /// The objects so far, including the hooks that are left out.
     met: usize,
     generated: HashSet<String>,
 }
@@ -302,7 +302,7 @@ pub(crate) fn generated_name(prefix: &str, seed: &str) -> String {
     prefix.chars().take(58).chain(Sha256::digest(seed)[..5].iter().map(letter)).collect()
 }
 
-/// Says when Helm would create an object of a rendered chart.
+/// When Helm would create an object of a rendered chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hook {
     WithTheRest,

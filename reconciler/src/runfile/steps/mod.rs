@@ -92,7 +92,7 @@ impl Step {
     }
 }
 
-/// The keys of each kind of step implement this.
+/// Implemented by the keys of each kind of step.
 pub trait StepKeys {
     fn kind(&self) -> StepKind;
 
@@ -126,21 +126,21 @@ pub trait StepKeys {
         &[]
     }
 
-    /// Refuses an output that the step can already be seen not to have.
+    /// Refuses an output name that the step is already known not to have.
     fn check_output(&self, _blueprint: &Blueprint, _name: &str) -> Result<(), String> {
         Err("only stack, cdk, queue and command steps have outputs".into())
     }
 }
 
-/// This says what a step does about a cluster if it names none.
+/// Which cluster a step gets if it names none.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClusterUse {
     Never,
-    /// It takes the run's cluster if there is just one.
+    /// The run's cluster, if there is just one.
     IfOnlyOne,
-    /// It takes the run's only cluster, and must name one if there are several.
+    /// The run's only cluster. With several, the step must name one.
     IfAny,
-    /// It behaves as with `IfAny`, and a run without a cluster gets the default one.
+    /// Like `IfAny`, and a run without a cluster gets the default one.
     Always,
 }
 

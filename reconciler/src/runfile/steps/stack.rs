@@ -170,7 +170,7 @@ impl StepKeys for Stack {
     }
 }
 
-/// Holds the parts of a template that can be checked without CloudFormation.
+/// The parts of a template that can be checked without CloudFormation.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Outline {

@@ -49,7 +49,7 @@ pub(crate) async fn create(name: &str) -> Result<String, Error> {
     for _ in 0..MAX_WAIT_SECONDS {
         match table.with_retries(|| async { request.clone().send().await.or_fault() }).await {
             Ok(_) => return Ok(table.arn),
-            // This is refused until the table is active.
+            // Refused until the table is active.
             Err(fault)
                 if ["ContinuousBackupsUnavailableException", "TableNotFoundException"]
                     .contains(&&*fault.cause.code) => {}

@@ -1,6 +1,6 @@
 //! Tells a live run from an abandoned one, by DynamoDB's clock alone.
 //!
-//! Safety does not rest on this. Conditional appends keep the chain single, and a successor
+//! Safety does not rest on leases. Conditional appends keep the chain single, and a successor
 //! outwaits the deadlines of the intents before it.
 
 use std::time::Duration;

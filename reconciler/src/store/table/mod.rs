@@ -42,7 +42,7 @@ type Item = HashMap<String, AttributeValue>;
 #[derive(Clone)]
 pub(crate) struct Table {
     client: Client,
-    /// This is what the user gave: a name, or an ARN for a table in another account or region.
+    /// As the user gave it: a name, or an ARN for a table in another account or region.
     name: String,
     arn: String,
     clock: ServerClock,

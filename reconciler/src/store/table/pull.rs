@@ -16,17 +16,17 @@ use crate::store::rebuild::{damage_of, read_or_empty};
 
 const CONCURRENT_PULLS: usize = 16;
 
-/// Holds a chain as it was read from the table.
+/// A chain as read from the table.
 struct Pulled {
     bytes: Vec<u8>,
-    /// The local copy already has this many of the bytes.
+    /// How many of the bytes the local copy already has.
     known: usize,
-    /// This says why the bytes are not the whole chain, if they are not.
+    /// Why the bytes are not the whole chain, if they are not.
     damage: Option<String>,
 }
 
-/// Yields `run` and then its ancestors. A run is pulled with its children, since a sign-off is of
-/// them too, and with its ancestors, which vouch for its key.
+/// Yields `run` and then its ancestors. A run is pulled with its children, which its sign-off
+/// covers, and with its ancestors, which vouch for its key.
 fn lineage<'a>(
     runs: &'a BTreeMap<String, Registered>,
     run: &'a str,

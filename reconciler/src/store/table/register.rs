@@ -16,7 +16,7 @@ use crate::aws::{IntoFault, OrFault};
 use crate::cloud::{Class, Fault};
 
 pub(super) const REGISTER: &str = "register";
-/// A run's copy of its entries is one item, which has a limit. The last head vouches for the rest.
+/// A run's copy of its entries is one item, of limited size. The last head vouches for the rest.
 pub(super) const MOST_COPIED_STOPS: usize = 16;
 pub(super) const END: u64 = i64::MAX as u64;
 

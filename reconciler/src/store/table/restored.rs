@@ -14,8 +14,8 @@ impl Table {
         Ok(first.and_then(|item| Some(Register::read_sound_part(bytes_in(&item)).ok()?.0.home)))
     }
 
-    /// Fails if the `original` has gone on with the run, since this copy may then lack a waiver or an
-    /// extension. One that is gone, closed to us or damaged has no say.
+    /// Fails if the `original` has gone on with the run, since this copy may then lack a waiver or
+    /// an extension. An original that is gone, inaccessible or damaged is ignored.
     pub async fn require_superseded(&self, original: &str, run: &str) -> Result<(), Error> {
         let (partition, Ok(other)) = (format!("run#{run}"), Self::connect(original).await) else {
             return Ok(());

@@ -11,7 +11,7 @@ pub const EC2: Service = Service { name: "ec2", id: "EC2", version: "2016-11-15"
 /// Without a page size, EC2 refuses some lists in a large account.
 const PAGE_SIZE: &str = "500";
 
-/// Returns every item of every page.
+/// Every item of every page.
 pub async fn list<T: DeserializeOwned>(
     region: &Region<'_>,
     action: &str,

@@ -25,7 +25,7 @@ pub enum Ec2 {
     Volume,
 }
 
-/// EC2 has these words for one type.
+/// EC2's API names for one type.
 struct Words {
     kind: &'static str,
     in_arn: &'static str,
@@ -35,10 +35,10 @@ struct Words {
     id_parameter: &'static str,
 }
 
-/// This is a filter's name and value.
+/// A filter's name and value.
 type Filter<'a> = (&'a str, &'a str);
 
-/// This is a resource, with the filters that select it.
+/// A resource, with the filters that select it.
 struct Described {
     sighting: Sighting,
     filters: Vec<(String, String)>,

@@ -11,7 +11,7 @@ use crate::aws::{Access, OrFault, Region};
 use crate::cloud::Fault;
 
 impl Region<'_> {
-    /// Returns the list price of a month, such as `0.64 USD`.
+    /// The monthly list price, such as `0.64 USD`.
     pub async fn monthly_price(&self, volume: &str) -> Result<String, Fault> {
         // Few regions serve the API, and each has the prices of its whole partition.
         let served_from = match self.caller.partition.as_str() {

@@ -17,11 +17,10 @@ use crate::cloud::{Fault, Relation, Relative, Sighting, Target, fact};
 use crate::runfile::Declarations;
 use quittance_planner::evidence::cloud_control::Clues;
 
-/// A stack's members are read with the help of these.
 struct Context<'a> {
     stack: &'a str,
     declared: Declarations,
-    /// These are what a `Ref` to each member and each parameter gives.
+    /// The value of a `Ref` to each member and parameter.
     references: Evidence,
 }
 
@@ -107,7 +106,7 @@ impl Region<'_> {
         }))
     }
 
-    /// A member that can never be read does not hold back its stack, whose word then counts.
+    /// A member that can never be read does not hold back its stack, whose report then counts.
     fn member(
         &self,
         context: &Context,

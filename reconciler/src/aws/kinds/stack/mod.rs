@@ -34,7 +34,7 @@ pub(crate) fn status(stack: &Stack) -> &str {
     stack.stack_status().map_or("", |status| status.as_str())
 }
 
-/// Returns when the stack's latest operation began.
+/// When the stack's latest operation began.
 fn last_changed(stack: &Stack) -> Option<Time> {
     let began = [stack.creation_time(), stack.last_updated_time(), stack.deletion_time()];
     began.into_iter().filter_map(time).max()
@@ -132,7 +132,7 @@ impl Region<'_> {
         Ok(Presence::Absent(absence))
     }
 
-    /// Adds what a stack that is slow or stuck is held up by.
+    /// Adds what is holding up a slow or stuck stack.
     async fn with_progress(
         &self,
         stack: &Stack,

@@ -14,20 +14,19 @@ use super::{event_status, status};
 use crate::aws::{Region, time};
 use crate::cloud::Fault;
 
-/// These types are an EKS cluster by another name, and have its name as their physical id.
+/// Types that stand for an EKS cluster, and have its name as their physical id.
 const EKS_BY_PROXY: [&str; 2] = ["Custom::AWSCDK-EKS-Cluster", "AWSQS::EKS::Cluster"];
 
-/// This is one resource that a stack has made.
+/// A current or former member of a stack.
 pub struct Entry {
     pub kind: String,
     pub logical_id: String,
     pub physical_id: String,
     pub whereabouts: Whereabouts,
-    /// No other resource has had its logical id since, so the template speaks of this one.
+    /// No later resource has its logical id, so the template describes this one.
     pub is_current: bool,
-    /// The stack did not make it, but took it in.
     pub is_imported: bool,
-    /// The stack last made or changed it then, so whatever is younger is a namesake.
+    /// When the stack last made or changed it. Anything younger only shares its name.
     pub reported: Option<Time>,
 }
 

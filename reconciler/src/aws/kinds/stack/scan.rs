@@ -33,7 +33,7 @@ impl Region<'_> {
 
     /// A stack passes its marks on to its members, and a third of all types get no tag that names
     /// the stack. So whatever could be bound to an open claim is looked up in the rosters of the
-    /// stacks that have changed since. Their own marks do not tell, since a rollback takes those off.
+    /// stacks that changed since. Their own marks do not tell, since a rollback removes those.
     pub async fn name_listing_stacks(
         &self,
         sightings: &mut [Sighting],

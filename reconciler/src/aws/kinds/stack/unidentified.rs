@@ -1,4 +1,4 @@
-//! Members whose identity no reader has given. Cloud Control speaks for them, or else their stack.
+//! Members that no reader has identified. Cloud Control reads them, or their stack's events do.
 
 use aws_sdk_cloudformation::types::StackEvent;
 use quittance_ledger::Address;
@@ -22,7 +22,7 @@ impl Region<'_> {
         }
     }
 
-    /// Makes the sighting of a member that is known only by what CloudFormation says of it.
+    /// A sighting of a member that is known only from CloudFormation's report.
     pub fn unidentified(&self, stack: &str, entry: &Entry, why: &str) -> Sighting {
         let identity = format!("{stack}#{}#{}", entry.logical_id, entry.physical_id);
         Sighting::new(self.member_address(entry), identity, None).with([
@@ -54,8 +54,8 @@ impl Region<'_> {
         )
     }
 
-    /// Reads members of one stack, which share its events. A read is repeated if `judge` finds it
-    /// to have failed for now.
+    /// Reads members of one stack, which share its events. A read is repeated if `judge` returns
+    /// a transient fault.
     pub async fn read_unidentified(
         &self,
         members: &[Target],
