@@ -58,8 +58,8 @@ impl Region<'_> {
         let (external_id, options) = (EXTERNAL_ID.of(facts), ROLE_OPTIONS.of(facts));
         let key = [Some(role), external_id, options].map(|it| it.map(String::from));
         let mut sessions = self.aws.sessions.0.lock().await;
-        let lasts = |it: &&Credentials| it.expiry() > Some(SystemTime::now() + MARGIN);
-        if let Some(session) = sessions.get(&key).filter(lasts) {
+        let is_fresh = |session: &&Credentials| session.expiry() > Some(SystemTime::now() + MARGIN);
+        if let Some(session) = sessions.get(&key).filter(is_fresh) {
             return Ok(session.clone());
         }
         let options: RoleOptions =

@@ -49,8 +49,8 @@ impl Queue {
     pub async fn admit<T>(&self, about: &Address, query: impl Future<Output = T>) -> T {
         let key = (about.place.clone(), about.kind.clone());
         let new = || Arc::new(Semaphore::new(QUERIES_AT_ONCE));
-        let places = locked(&self.0).entry(key).or_insert_with(new).clone();
-        let _place = places.acquire().await;
+        let permits = locked(&self.0).entry(key).or_insert_with(new).clone();
+        let _permit = permits.acquire().await;
         query.await
     }
 }
@@ -100,17 +100,17 @@ impl HttpClient for Paced<SharedHttpClient> {
 
 impl HttpConnector for Paced<SharedHttpConnector> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        HttpConnectorFuture::new(self.clone().in_turn(request))
+        HttpConnectorFuture::new(self.clone().send_paced(request))
     }
 }
 
 impl Paced<SharedHttpConnector> {
-    async fn in_turn(self, mut request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+    async fn send_paced(self, mut request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
         let signature = request.headers().get("authorization").unwrap_or_default();
         let name = Vec::from_iter(signature.split('/').skip(2).take(2)).join("/");
         let service = locked(&self.services).entry(name).or_default().clone();
         let is_change = IS_CHANGE.try_with(|()| ()).is_ok();
-        let _place = if is_change { &service.changes } else { &service.reads }.acquire().await;
+        let _permit = if is_change { &service.changes } else { &service.reads }.acquire().await;
         // Hundreds may be waiting behind a service that hangs, and need not each find that out.
         if !is_change && locked(&service.pace).has_hung_within(self.timeout / 2) {
             return Err(no_reply());

@@ -113,8 +113,8 @@ impl Client {
 fn endpoint(config: &SdkConfig, service: Service) -> Result<String, BoxError> {
     let key = ServiceConfigKey::builder().service_id(service.id);
     let key = key.env("AWS_ENDPOINT_URL").profile("endpoint_url").build()?;
-    let its_own = config.service_config().and_then(|settings| settings.load_config(key));
-    let custom = its_own.or(config.endpoint_url().map(String::from));
+    let per_service = config.service_config().and_then(|settings| settings.load_config(key));
+    let custom = per_service.or(config.endpoint_url().map(String::from));
     let params = Params::builder()
         .set_region(config.region().map(ToString::to_string))
         .set_use_fips(config.use_fips())

@@ -18,7 +18,7 @@ const DATA: &str = "vars.* steps.command.env.* steps.*.parameters.* steps.*.tags
 /// Lists in which a word may be empty.
 const WORDS: &str = "steps.command.run steps.command.cleanup";
 
-fn is_meant(Blank { path, form, .. }: &Blank) -> bool {
+fn is_allowed_blank(Blank { path, form, .. }: &Blank) -> bool {
     let is_among =
         |patterns: &str| patterns.split(' ').any(|it| WildMatch::new(it).matches(&path.join(".")));
     let is_a_cluster = path.len() == 2 && path[0] == "clusters";
@@ -39,8 +39,9 @@ impl Blueprint {
         let (document, file) = (&self.document, &self.file);
         let blanks = blanks(&document.text, options(Dialect::RunFile));
         let blanks = blanks.map_err(|why| document.mistake(1, why))?;
-        let unmeant = blanks.iter().filter(|blank| !is_meant(blank));
-        let mut mistakes = Vec::from_iter(unmeant.map(|blank| document.mistake(blank.line, blank)));
+        let disallowed = blanks.iter().filter(|blank| !is_allowed_blank(blank));
+        let mut mistakes =
+            Vec::from_iter(disallowed.map(|blank| document.mistake(blank.line, blank)));
         let of_aws = file.aws.iter().map(|aws| (aws.exclusive, &aws.ignore));
         let scopes = of_aws.chain(file.clusters.values().map(|it| (it.exclusive, &it.ignore)));
         for ignored in scopes.filter(|(exclusive, _)| !exclusive).filter_map(|(_, it)| it.first()) {

@@ -60,8 +60,8 @@ pub(super) fn arrange(objects: &mut [ObjectWork]) {
     if !custom.is_empty() {
         find_servers(objects, &custom);
         let references = References::among(objects, &custom);
-        references.deepen(&mut depths);
-        for index in references.with_all_they_name(prerequisites(objects, &custom)) {
+        references.assign_depths(&mut depths);
+        for index in references.reachable_from(prerequisites(objects, &custom)) {
             tiers[index] = Tier::Prerequisite;
         }
     }
@@ -105,7 +105,7 @@ impl References {
     }
 
     /// Puts each object deeper than all that it names. Those that name each other go as written.
-    fn deepen(&self, depths: &mut [usize]) {
+    fn assign_depths(&self, depths: &mut [usize]) {
         let mut after = vec![0; self.graph.node_count()];
         for mut group in petgraph::algo::kosaraju_scc(&self.graph) {
             let named = group.iter().flat_map(|node| self.graph.neighbors(*node));
@@ -119,7 +119,7 @@ impl References {
         }
     }
 
-    fn with_all_they_name(&self, objects: HashSet<usize>) -> Vec<usize> {
+    fn reachable_from(&self, objects: HashSet<usize>) -> Vec<usize> {
         let mut search = petgraph::visit::Dfs::empty(&self.graph);
         let chosen = |node: &NodeIndex| self.graph[*node].is_some_and(|it| objects.contains(&it));
         search.stack.extend(self.graph.node_indices().filter(chosen));

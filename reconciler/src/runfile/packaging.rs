@@ -39,7 +39,7 @@ pub(super) fn refuse_local_paths(template: &Document) -> Result<(), Mistake> {
     for (id, key, value) in candidates {
         let Some(path) = value.as_str() else { continue };
         let line = template.line_of(path, template.line_of(id, 1));
-        if is_local(path, &template.path) && !is_function(template, line, path) {
+        if is_local(path, &template.path) && !is_function_argument(template, line, path) {
             return Err(template.mistake(line, format!(
                 "`{key}` of {id} is the local path {path}, which CloudFormation cannot read; run `aws cloudformation package` or `sam package` in a command step, and name its output under `produces` and `template`"
             )));
@@ -55,7 +55,7 @@ fn is_local(value: &str, template: &Path) -> bool {
 
 /// Says whether `value` is the argument of a short function. The parser drops its tag, so
 /// `!GetAtt A.B` would pass for a path.
-fn is_function(template: &Document, line: u64, value: &str) -> bool {
+fn is_function_argument(template: &Document, line: u64, value: &str) -> bool {
     let written = template.text.lines().nth(line as usize - 1).unwrap_or_default();
     written.split_once(value).is_none_or(|(before, _)| before.contains('!'))
 }

@@ -246,10 +246,10 @@ impl Renderer<'_> {
                 "a path cannot come from an output; name it under the command's `produces`",
             ));
         }
-        let related = |(_, produced): &&(usize, PathBuf)| {
+        let overlaps = |(_, produced): &&(usize, PathBuf)| {
             path.starts_with(produced) || produced.starts_with(&path)
         };
-        let producers: Vec<_> = self.blueprint.produced.iter().filter(related).collect();
+        let producers: Vec<_> = self.blueprint.produced.iter().filter(overlaps).collect();
         self.touched.steps.extend(producers.iter().map(|(step, _)| step));
         self.touched.produced.extend(producers.iter().map(|(_, path)| path.clone()));
         Ok((producers.is_empty() || self.attempt.is_some()).then_some(path))

@@ -39,12 +39,14 @@ impl Blueprint {
     /// first write, unless something else in the file counts on its cluster.
     fn needs_a_cluster(&self) -> bool {
         let steps = &self.file.steps;
-        let counts_on_it = !self.tracks_by_default
+        let relies_on_cluster = !self.tracks_by_default
             || self.file.aws.as_ref().is_some_and(|aws| aws.require_clean)
             || steps.iter().any(|step| step.queue.is_some() || step.named_cluster().is_some());
-        let always =
+        let always_uses_cluster =
             |step: &Step| step.kinds().any(|keys| keys.cluster_use() == ClusterUse::Always);
-        steps.iter().any(|step| always(step) || counts_on_it && asks_for_tracking(step))
+        steps
+            .iter()
+            .any(|step| always_uses_cluster(step) || relies_on_cluster && asks_for_tracking(step))
     }
 
     /// Returns how long the listings that a scan reads can lag, unless the file says so by `settle`.

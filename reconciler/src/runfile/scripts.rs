@@ -15,8 +15,8 @@ const MAX_SCRIPTS: usize = 200;
 /// Returns the digest of each file under `folder` that a word of `argv` names, and that is code. A
 /// digest of any other file, such as one with a password, could help a guess.
 pub(super) fn named_in<'a>(argv: impl Iterator<Item = &'a String>, folder: &Path) -> Evidence {
-    let is_a_break = |it: char| it.is_whitespace() || "\"'`;&|()<=".contains(it);
-    let words = argv.flat_map(|argument| argument.split(is_a_break)).filter(|it| !it.is_empty());
+    let is_separator = |it: char| it.is_whitespace() || "\"'`;&|()<=".contains(it);
+    let words = argv.flat_map(|argument| argument.split(is_separator)).filter(|it| !it.is_empty());
     let words = Vec::from_iter([""].into_iter().chain(words));
     let is_among = |list: &str, word: &str| list.split(' ').any(|it| it == word);
     let scripts = words.iter().zip(&words[1..]).filter_map(|(before, word)| {

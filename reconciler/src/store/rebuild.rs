@@ -38,16 +38,16 @@ impl Store {
         let mut storage = self.folder.hold_register()?;
         let old = read_or_empty(&self.folder.register_path())?;
         let ids = self.folder.run_ids()?;
-        let lacking = |register: Option<Register>| {
+        let missing_run = |register: Option<Register>| {
             let unregistered =
                 |id: &&String| register.as_ref().is_none_or(|it| !it.runs.contains_key(*id));
             let missing = ids.iter().find(unregistered)?;
             Some(format!("it does not have the run {missing}"))
         };
         let damage = match Register::read(&old[..]) {
-            _ if old.is_empty() => lacking(None),
+            _ if old.is_empty() => missing_run(None),
             Ok(Register { torn: Some(damage), .. }) => Some(damage.to_string()),
-            Ok(register) => lacking(Some(register)),
+            Ok(register) => missing_run(Some(register)),
             Err(error) => Some(damage_of(error, &old)?),
         };
         let draft = self.draft_register(&old, damage, ids, who).await?;
@@ -140,14 +140,14 @@ fn last_stop(sound: &SoundPart) -> Option<(Head, Box<Summary>)> {
 pub(super) fn damage_of(error: quittance_ledger::Error, bytes: &[u8]) -> Result<String, Error> {
     match error {
         quittance_ledger::Error::Newer { .. } => Err(error.into()),
-        quittance_ledger::Error::Format(_) if !is_mendable(bytes) => Err(error.into()),
+        quittance_ledger::Error::Format(_) if !parses_as_current_format(bytes) => Err(error.into()),
         _ => Ok(error.to_string()),
     }
 }
 
 /// Says whether the register can be read under this version's format number, in which
 /// case only the number is damaged.
-fn is_mendable(bytes: &[u8]) -> bool {
+fn parses_as_current_format(bytes: &[u8]) -> bool {
     let format = quittance_ledger::FORMAT.to_le_bytes();
     Register::read(&[&bytes[..8], &format, &bytes[12..]].concat()[..]).is_ok()
 }

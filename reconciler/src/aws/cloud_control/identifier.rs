@@ -33,8 +33,8 @@ impl Region<'_> {
                     |part: &&str| clues.declared.as_ref()?.1.get(*part).filter(|it| !it.is_empty());
                 let values =
                     Vec::from_iter(parts.iter().map(|it| declared(it).map_or(id, String::as_str)));
-                let is_whole = values.iter().filter(|it| **it == id).count() == 1;
-                Vec::from_iter(is_whole.then(|| values.join("|")))
+                let lacks_only_the_id = values.iter().filter(|it| **it == id).count() == 1;
+                Vec::from_iter(lacks_only_the_id.then(|| values.join("|")))
             }
             _ => {
                 match last.filter(|_| parts.iter().all(|it| !it.to_lowercase().ends_with("arn"))) {

@@ -166,9 +166,12 @@ impl Region<'_> {
             .items()
             .send();
         let events = pages.try_collect().await.or_fault()?;
-        let errors = events.iter().filter_map(|it| {
-            let place = it.validation_path().or(it.logical_resource_id()).unwrap_or_default();
-            Some(format!("{place}: {}", it.validation_status_reason().or(it.hook_status_reason())?))
+        let errors = events.iter().filter_map(|event| {
+            let place = event.validation_path().or(event.logical_resource_id()).unwrap_or_default();
+            Some(format!(
+                "{place}: {}",
+                event.validation_status_reason().or(event.hook_status_reason())?
+            ))
         });
         Ok(errors.collect())
     }
@@ -240,16 +243,16 @@ impl Region<'_> {
             .send();
         let mut summaries = pages.try_collect().await.or_saying(NO_SUCH_STACK)?.unwrap_or_default();
         // If two have the same time, a stranger's counts as the older.
-        summaries.sort_by_key(|it| {
+        summaries.sort_by_key(|summary| {
             (
-                it.creation_time,
-                it.change_set_name().is_some_and(|name| name.starts_with(CHANGE_SET_START)),
+                summary.creation_time,
+                summary.change_set_name().is_some_and(|name| name.starts_with(CHANGE_SET_START)),
             )
         });
         Ok(summaries
             .into_iter()
-            .filter_map(|it| {
-                Some(NamedChangeSet { name: it.change_set_name?, arn: it.change_set_id? })
+            .filter_map(|summary| {
+                Some(NamedChangeSet { name: summary.change_set_name?, arn: summary.change_set_id? })
             })
             .collect())
     }

@@ -92,10 +92,10 @@ impl Reader for Groups {
             .describe(region, None)
             .await?
             .into_iter()
-            .filter_map(|it| {
+            .filter_map(|group| {
                 Some(Listed {
-                    created: it.creation_time.map(Time),
-                    ..Listed::named(it.log_group_name?)
+                    created: group.creation_time.map(Time),
+                    ..Listed::named(group.log_group_name?)
                 })
             })
             .collect())

@@ -28,9 +28,9 @@ async fn buckets(region: &Region<'_>, prefix: Option<&str>) -> Result<Vec<Bucket
 async fn versions(
     region: &Region<'_>,
     name: &str,
-    most: i32,
+    max_keys: i32,
 ) -> Result<Vec<ObjectIdentifier>, Fault> {
-    let request = region.reads(Client::new).list_object_versions().bucket(name).max_keys(most);
+    let request = region.reads(Client::new).list_object_versions().bucket(name).max_keys(max_keys);
     let page = request.expected_bucket_owner(&region.caller.account).send().await.or_fault()?;
     let versions = page.versions().iter().map(|it| (&it.key, &it.version_id));
     let markers = page.delete_markers().iter().map(|it| (&it.key, &it.version_id));

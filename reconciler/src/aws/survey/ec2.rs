@@ -38,9 +38,9 @@ impl Region<'_> {
         let (_, action, filter) = PARTS.iter().find(|it| it.0 == word)?;
         let filter = [("Filter.1.Name", *filter), ("Filter.1.Value.1", id)];
         let page = calls::page::<Part>(self, action, &filter).await.ok()?;
-        let is_it =
-            |it: &&Part| it.id.as_ref().or(it.subnet_id.as_ref()).is_some_and(|it| it == id);
-        match page.items.item.iter().find(is_it) {
+        let has_the_id =
+            |part: &&Part| part.id.as_ref().or(part.subnet_id.as_ref()).is_some_and(|it| it == id);
+        match page.items.item.iter().find(has_the_id) {
             Some(part) => Some(!part.state.eq_ignore_ascii_case("deleted")),
             None => page.next_token.is_empty().then_some(false),
         }

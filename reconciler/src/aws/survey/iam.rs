@@ -13,9 +13,9 @@ const MISSING: &[&str] = &["NoSuchEntity"];
 
 /// Says whether [`Region::iam_entry`] can read what has this ARN.
 pub(super) fn covers(arn: &str) -> bool {
-    Arn::parse(arn).is_some_and(|it| {
-        it.service == "iam"
-            && ["policy/", "user/"].iter().any(|start| it.resource.starts_with(start))
+    Arn::parse(arn).is_some_and(|arn| {
+        arn.service == "iam"
+            && ["policy/", "user/"].iter().any(|start| arn.resource.starts_with(start))
     })
 }
 
@@ -42,10 +42,18 @@ impl Region<'_> {
         let client = self.reads(Client::new);
         let tags = if arn.contains(":user/") {
             let request = client.get_user().set_user_name(arn.rsplit('/').next().map(String::from));
-            request.send().await.or_missing(MISSING)?.map(|it| it.user.and_then(|it| it.tags))
+            request
+                .send()
+                .await
+                .or_missing(MISSING)?
+                .map(|reply| reply.user.and_then(|user| user.tags))
         } else {
             let request = client.get_policy().policy_arn(arn);
-            request.send().await.or_missing(MISSING)?.map(|it| it.policy.and_then(|it| it.tags))
+            request
+                .send()
+                .await
+                .or_missing(MISSING)?
+                .map(|reply| reply.policy.and_then(|policy| policy.tags))
         };
         Ok(tags.map(|tags| {
             let tags = evidence(tags.into_iter().flatten().map(|tag| (tag.key, tag.value)));

@@ -50,7 +50,7 @@ impl Region<'_> {
         any_type: bool,
         inventory: &mut Inventory,
     ) -> Vec<Candidate> {
-        let mut take =
+        let mut or_record_gap =
             |what: &str, required: bool, mut listed: Vec<Result<Vec<Candidate>, Fault>>| {
                 let fault = match listed.pop()? {
                     Ok(candidates) => return Some(candidates),
@@ -62,7 +62,8 @@ impl Region<'_> {
                 None
             };
         let tagged = self.each(&[()], |()| self.tagged(&survey.select)).await;
-        let mut candidates = take("the tagging index", any_type, tagged).unwrap_or_default();
+        let mut candidates =
+            or_record_gap("the tagging index", any_type, tagged).unwrap_or_default();
         candidates.retain(|it| it.service() != "cloudformation");
         if survey.kinds.is_some() {
             return candidates;
@@ -70,19 +71,21 @@ impl Region<'_> {
         let is_first = self.aws.default_region().as_ref() == Some(&self.name);
         if let Some(home) = self.home_outside_the_scope().filter(|_| is_first) {
             let global = self.each(&[()], |()| home.tagged(&survey.select)).await;
-            let global = take("the tags of global services", false, global).into_iter().flatten();
+            let global =
+                or_record_gap("the tags of global services", false, global).into_iter().flatten();
             candidates.extend(global.filter(|it| is_global(&it.arn) && it.marks().show_a_run()));
         }
         // EC2's own index is the more current, and the tagging API leaves out much of IAM.
         let in_ec2 = self.each(&[()], |()| self.marked_in_ec2(&survey.select)).await;
-        if let Some(in_ec2) = take("EC2's tags", false, in_ec2) {
+        if let Some(in_ec2) = or_record_gap("EC2's tags", false, in_ec2) {
             candidates.retain(|it| it.service() != "ec2" || !it.marks().show_a_run());
             candidates.extend(in_ec2);
         }
         #[cfg(feature = "all-readers")]
         if is_first {
             let in_iam = self.each(&[()], |()| self.marked_in_iam(&survey.extent)).await;
-            let in_iam = take("IAM's policies and users", false, in_iam).unwrap_or_default();
+            let in_iam =
+                or_record_gap("IAM's policies and users", false, in_iam).unwrap_or_default();
             candidates.retain(|it| in_iam.iter().all(|live| live.arn != it.arn));
             candidates.extend(in_iam);
         }

@@ -35,10 +35,13 @@ struct Task<'a> {
 impl Region<'_> {
     /// A global service is only scanned with the first region.
     fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
-        let here =
+        let is_in_this_region =
             |reader: &&dyn Reader| reader.address(self, "").place == self.address("", "").place;
         let readers = self.aws.registry.readers();
-        readers.filter(|it| it.is_taggable() && wanted(it.kind())).filter(here).collect()
+        readers
+            .filter(|it| it.is_taggable() && wanted(it.kind()))
+            .filter(is_in_this_region)
+            .collect()
     }
 
     pub async fn survey(&self, survey: &Survey) -> Result<Inventory, Fault> {
@@ -116,7 +119,7 @@ impl Region<'_> {
         let mut reads = Vec::new();
         for (task, listing) in tasks.iter().zip(listings.await) {
             let names = match listing {
-                Ok(Some(listing)) => task.choose(listing, extent, &mut inventory.sightings),
+                Ok(Some(listing)) => task.names_to_read(listing, extent, &mut inventory.sightings),
                 unlisted => {
                     let fault = unlisted.err().filter(|_| task.whole);
                     inventory.gaps.extend(
@@ -182,7 +185,7 @@ impl Region<'_> {
 
 impl Task<'_> {
     /// Returns the names that must be read. What the listing shows in full goes to `sightings`.
-    fn choose(
+    fn names_to_read(
         &self,
         listing: Vec<Listed>,
         extent: &Extent,

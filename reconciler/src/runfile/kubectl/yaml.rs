@@ -62,20 +62,20 @@ fn read_chunk(
         let mark = error.problem_mark().unwrap_or_default();
         let (at, rest) = (mark.index as usize, text.get(mark.index as usize..).unwrap_or_default());
         *reparsed += at;
-        let mended = match error.problem() {
+        let replacement = match error.problem() {
             _ if *reparsed > MAX_REPARSED_BYTES => None,
             "found unknown escape character" if rest.starts_with("\\'") => Some(""),
             "found unexpected ':'" if rest.starts_with(':') => Some(COLON),
             _ => None,
         };
-        let Some(mended) = mended else {
+        let Some(replacement) = replacement else {
             let context = error.context().map(|it| format!("{it}, ")).unwrap_or_default();
             return Err(Unreadable {
                 line: mark.line,
                 why: format!("{context}{}", error.problem()),
             });
         };
-        text.replace_range(at..=at, mended);
+        text.replace_range(at..=at, replacement);
     }
 }
 

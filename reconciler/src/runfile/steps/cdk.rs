@@ -371,12 +371,12 @@ fn select<'a>(all: &'a [Planned], patterns: &[String]) -> Result<Vec<&'a Planned
             .iter()
             .any(|name| WildMatch::new(pattern).matches(name))
     };
-    if let Some(idle) =
+    if let Some(unmatched) =
         patterns.iter().find(|pattern| !all.iter().any(|planned| matches(planned, pattern)))
     {
         return Err(format!(
-            "no stack of the assembly matches `{idle}`; {}",
-            suggest(idle, all.iter().map(Planned::label))
+            "no stack of the assembly matches `{unmatched}`; {}",
+            suggest(unmatched, all.iter().map(Planned::label))
         ));
     }
     let mut graph = petgraph::graphmap::DiGraphMap::<usize, ()>::new();

@@ -85,7 +85,7 @@ struct Gathering<'a> {
     references: bool,
     objects: Vec<ObjectWork>,
     /// The objects so far, including the hooks that are left out.
-    met: usize,
+    seen: usize,
     generated: HashSet<String>,
 }
 
@@ -98,7 +98,7 @@ impl Renderer<'_> {
             namespace: self.optional(step.namespace.as_ref())?.unwrap_or_default(),
             references: step.references.unwrap_or(true),
             objects: Vec::new(),
-            met: 0,
+            seen: 0,
             generated: HashSet::new(),
         };
         let mut complete = true;
@@ -177,11 +177,11 @@ impl Renderer<'_> {
                 .into_iter()
                 .try_for_each(|it| self.gather(it, (document, line), gathering));
         }
-        if gathering.met == MAX_OBJECTS {
+        if gathering.seen == MAX_OBJECTS {
             return Err(document
                 .mistake(line, format!("the step has more than {MAX_OBJECTS} objects; split it")));
         }
-        gathering.met += 1;
+        gathering.seen += 1;
         let hook = Hook::of(&body);
         if hook == Hook::Never {
             let [kind, name] = [&body["kind"], &body["metadata"]["name"]]
@@ -193,9 +193,10 @@ impl Renderer<'_> {
         }
         let namespace = body["metadata"]["namespace"].clone();
         if gathering.references {
-            self.tree(&mut body, "", Use::Value).map_err(|mut it| {
-                it.why += "; to apply a file as it is written, set `references: false` on the step";
-                unfilled(document, line, it)
+            self.tree(&mut body, "", Use::Value).map_err(|mut error| {
+                error.why +=
+                    "; to apply a file as it is written, set `references: false` on the step";
+                unfilled(document, line, error)
             })?;
         }
         if body["metadata"]["namespace"] == "" && namespace != "" {
@@ -254,8 +255,8 @@ impl Renderer<'_> {
         if let Some(wrong) = [&name, &namespace].into_iter().find(|it| escapes_its_path(it)) {
             return Err(format!("`{wrong}` cannot be the name of an object"));
         }
-        let is_no_map = |key: &&str| !matches!(metadata[key], Value::Null | Value::Object(_));
-        if let Some(key) = ["labels", "annotations"].into_iter().find(is_no_map) {
+        let is_not_a_map = |key: &&str| !matches!(metadata[key], Value::Null | Value::Object(_));
+        if let Some(key) = ["labels", "annotations"].into_iter().find(is_not_a_map) {
             return Err(format!("`metadata.{key}` must be a map"));
         }
         let kind =
@@ -268,7 +269,7 @@ impl Renderer<'_> {
     fn generate_name(&self, prefix: &str, gathering: &mut Gathering) -> String {
         let attempt =
             self.attempt.map(|it| format!("{} {} {}", it.marks.run, it.step.0, it.number));
-        let mut seed = format!("{} {}", attempt.unwrap_or_default(), gathering.met - 1);
+        let mut seed = format!("{} {}", attempt.unwrap_or_default(), gathering.seen - 1);
         // An attempt that started under the first rules has already claimed its names.
         if self.attempt.is_some_and(|attempt| attempt.rules == Rules::default()) {
             return prefix.chars().take(55).collect::<String>() + &digest(seed)[..8];

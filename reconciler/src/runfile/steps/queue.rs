@@ -148,8 +148,9 @@ impl Renderer<'_> {
             queue.submit.as_ref().map(|it| self.api_request(it, "POST", Some(submission), &region));
         let cancel = queue.cancel.as_ref().map(|it| self.api_request(it, "DELETE", None, &region));
         let (submit, cancel) = (submit.transpose()?, cancel.transpose()?);
-        let ways = [(&submit, queue_api::SUBMITS), (&cancel, queue_api::CANCELS)];
-        let ways = ways.into_iter().filter_map(|(call, fact)| call.as_ref().map(|_| fact.set()));
+        let api_facts = [(&submit, queue_api::SUBMITS), (&cancel, queue_api::CANCELS)];
+        let api_facts =
+            api_facts.into_iter().filter_map(|(call, fact)| call.as_ref().map(|_| fact.set()));
         let names = &queue.attributes;
         if item[&names.status].is_null() {
             item[&names.status] = json!(names.queued);
@@ -164,7 +165,7 @@ impl Renderer<'_> {
                     fact::USES.is([table.as_str()]),
                 ]
                 .into_iter()
-                .chain(ways),
+                .chain(api_facts),
             ),
         };
         Ok(Work::Queue(QueueWork {

@@ -136,12 +136,12 @@ impl Table {
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(10))
             .with_max_delay(Duration::from_millis(500));
-        let passing = |fault: &Fault| {
+        let should_retry = |fault: &Fault| {
             let busy = fault.cause.code == "TransactionConflictException";
             (busy || matches!(fault.class, Class::Throttled | Class::Unavailable | Class::Expired))
                 && first_failure.get_or_insert_with(Instant::now).elapsed() < self.patience()
         };
-        call.retry(backoff.with_jitter().without_max_times()).when(passing).await
+        call.retry(backoff.with_jitter().without_max_times()).when(should_retry).await
     }
 
     async fn get(&self, partition: &str, position: u64) -> Result<Option<Item>, Fault> {

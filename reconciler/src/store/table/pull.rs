@@ -79,7 +79,7 @@ impl Table {
         storage: &mut quittance_ledger::FileStorage,
     ) -> Result<(Option<Register>, Option<String>), Error> {
         let path = folder.register_path();
-        let (copy, spoilt) = Archive::new(folder.root()).sound_register()?;
+        let (copy, copy_damage) = Archive::new(folder.root()).sound_register()?;
         let start = self.register_start().await?;
         let is_ours = match &copy {
             Some(copy) => {
@@ -87,7 +87,7 @@ impl Table {
                     || copy.home != Home::Folder
                         && Some(&copy.home) == self.founder(start).await?.as_ref()
             }
-            None => spoilt.is_none() && folder.run_ids()?.is_empty(),
+            None => copy_damage.is_none() && folder.run_ids()?.is_empty(),
         };
         if !is_ours {
             let root = folder.root().display();
@@ -97,7 +97,7 @@ impl Table {
         }
         let known = read_or_empty(&path)?;
         let mut pulled = self.extend(REGISTER, start, &path, known.clone()).await?;
-        let outdated = pulled.damage.is_some() && (start > 0 || spoilt.is_some());
+        let outdated = pulled.damage.is_some() && (start > 0 || copy_damage.is_some());
         if outdated {
             pulled = self.extend(REGISTER, start, &path, Vec::new()).await?;
         }

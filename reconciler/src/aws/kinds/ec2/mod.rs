@@ -26,7 +26,7 @@ pub enum Ec2 {
 }
 
 /// EC2's API names for one type.
-struct Words {
+struct ApiNames {
     kind: &'static str,
     in_arn: &'static str,
     id_filter: &'static str,
@@ -48,9 +48,9 @@ impl Ec2 {
     pub const ALL: [Self; 5] =
         [Self::Vpc, Self::Instance, Self::Interface, Self::SecurityGroup, Self::Volume];
 
-    fn words(self) -> Words {
+    fn api_names(self) -> ApiNames {
         match self {
-            Self::Vpc => Words {
+            Self::Vpc => ApiNames {
                 kind: vpc::KIND,
                 in_arn: "vpc",
                 id_filter: "vpc-id",
@@ -58,7 +58,7 @@ impl Ec2 {
                 delete: "DeleteVpc",
                 id_parameter: "VpcId",
             },
-            Self::Instance => Words {
+            Self::Instance => ApiNames {
                 kind: "AWS::EC2::Instance",
                 in_arn: "instance",
                 id_filter: "instance-id",
@@ -66,7 +66,7 @@ impl Ec2 {
                 delete: "TerminateInstances",
                 id_parameter: "InstanceId.1",
             },
-            Self::Interface => Words {
+            Self::Interface => ApiNames {
                 kind: network_interface::KIND,
                 in_arn: "network-interface",
                 id_filter: "network-interface-id",
@@ -74,7 +74,7 @@ impl Ec2 {
                 delete: "DeleteNetworkInterface",
                 id_parameter: "NetworkInterfaceId",
             },
-            Self::SecurityGroup => Words {
+            Self::SecurityGroup => ApiNames {
                 kind: security_group::KIND,
                 in_arn: "security-group",
                 id_filter: "group-id",
@@ -82,7 +82,7 @@ impl Ec2 {
                 delete: "DeleteSecurityGroup",
                 id_parameter: "GroupId",
             },
-            Self::Volume => Words {
+            Self::Volume => ApiNames {
                 kind: ebs_volume::KIND,
                 in_arn: "volume",
                 id_filter: "volume-id",
@@ -99,16 +99,16 @@ impl Ec2 {
         region: &Region<'_>,
         filter: Option<Filter<'_>>,
     ) -> Result<Vec<Sighting>, Fault> {
-        let passes = |it: &Described| {
+        let matches_filter = |described: &Described| {
             filter.is_none_or(|(name, value)| {
-                it.filters.iter().any(|it| it.0 == name && it.1 == value)
+                described.filters.iter().any(|it| it.0 == name && it.1 == value)
             })
         };
         Ok(self
             .describe(region, filter)
             .await?
             .into_iter()
-            .filter(passes)
+            .filter(matches_filter)
             .map(|it| it.sighting)
             .collect())
     }
@@ -118,7 +118,7 @@ impl Ec2 {
         region: &Region<'_>,
         filter: Option<Filter<'_>>,
     ) -> Result<Vec<Described>, Fault> {
-        let action = self.words().describe;
+        let action = self.api_names().describe;
         let filter =
             filter.map(|(name, value)| [("Filter.1.Name", name), ("Filter.1.Value.1", value)]);
         let mut parameters = Vec::from_iter(filter.into_iter().flatten());
@@ -167,13 +167,13 @@ impl Ec2 {
         created: Option<Time>,
         tags: &Set<Tag>,
     ) -> Described {
-        let words = self.words();
+        let api_names = self.api_names();
         let tags: Vec<_> = tags.item.iter().map(|tag| (&*tag.key, &*tag.value)).collect();
         let filters = (tags.iter().map(|(key, value)| (format!("tag:{key}"), (*value).into())))
-            .chain([(words.id_filter.into(), id.into())])
+            .chain([(api_names.id_filter.into(), id.into())])
             .chain(vpc.map(|vpc| ("vpc-id".into(), vpc.clone())))
             .collect();
-        let arn = &region.arn("ec2", &format!("{}/{id}", words.in_arn));
+        let arn = &region.arn("ec2", &format!("{}/{id}", api_names.in_arn));
         let found = Found { name: id, arn, unique_id: Some(id), created, tags };
         Described { sighting: found.sighting(&self, region), filters }
     }
@@ -236,7 +236,7 @@ impl Ec2 {
 
     /// Outside a VPC of its own, a security group's physical id is its name.
     async fn group_named(self, region: &Region<'_>, name: &str) -> Result<Option<Sighting>, Fault> {
-        let page = calls::page(region, self.words().describe, &[("GroupName.1", name)]).await;
+        let page = calls::page(region, self.api_names().describe, &[("GroupName.1", name)]).await;
         let page = page.or_missing(&["InvalidGroup.NotFound", "VPCIdNotSpecified"])?;
         Ok(page.and_then(|page| Some(self.group(region, page.items.item.first()?).sighting)))
     }
@@ -245,12 +245,12 @@ impl Ec2 {
 #[async_trait]
 impl Reader for Ec2 {
     fn kind(&self) -> &str {
-        self.words().kind
+        self.api_names().kind
     }
 
     fn name_in<'a>(&self, arn: Arn<'a>, _: &'a str) -> Option<&'a str> {
         arn.resource
-            .strip_prefix(self.words().in_arn)?
+            .strip_prefix(self.api_names().in_arn)?
             .strip_prefix('/')
             .filter(|_| arn.service == "ec2")
     }
@@ -264,7 +264,7 @@ impl Reader for Ec2 {
         if *self == Self::SecurityGroup && !name.starts_with("sg-") {
             return self.group_named(region, name).await;
         }
-        Ok(self.matching(region, Some((self.words().id_filter, name))).await?.pop())
+        Ok(self.matching(region, Some((self.api_names().id_filter, name))).await?.pop())
     }
 
     async fn list(&self, region: &Region<'_>) -> Result<Vec<Listed>, Fault> {
@@ -277,7 +277,8 @@ impl Reader for Ec2 {
             Self::SecurityGroup => &[Self::Interface],
             _ => &[],
         };
-        let (mut relatives, filter) = (Vec::new(), (self.words().id_filter, &*target.address.name));
+        let (mut relatives, filter) =
+            (Vec::new(), (self.api_names().id_filter, &*target.address.name));
         for sort in inside {
             relatives.extend(Relation::Inside.of(sort.matching(region, Some(filter)).await?));
         }
@@ -285,7 +286,7 @@ impl Reader for Ec2 {
     }
 
     async fn delete(&self, region: &Region<'_>, target: &Target) -> Result<Receipt, Fault> {
-        let Words { delete, id_parameter, .. } = self.words();
+        let ApiNames { delete, id_parameter, .. } = self.api_names();
         calls::change(region, delete, &[(id_parameter, target.id())]).await
     }
 }

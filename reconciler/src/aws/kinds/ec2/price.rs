@@ -48,8 +48,9 @@ fn unit_price(product: &Value) -> Option<(String, f64)> {
     let offers = product["terms"]["OnDemand"].as_object()?.values();
     let mut dimensions =
         offers.filter_map(|it| it["priceDimensions"].as_object()).flat_map(|it| it.values());
-    let is_storage =
-        |it: &&Value| it["unit"].as_str().is_some_and(|it| it.to_lowercase().starts_with("gb-mo"));
+    let is_storage = |dimension: &&Value| {
+        dimension["unit"].as_str().is_some_and(|it| it.to_lowercase().starts_with("gb-mo"))
+    };
     let (currency, amount) =
         dimensions.find(is_storage)?["pricePerUnit"].as_object()?.iter().next()?;
     Some((currency.clone(), amount.as_str()?.parse().ok()?))

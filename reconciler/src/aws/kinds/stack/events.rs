@@ -78,12 +78,12 @@ impl Region<'_> {
             let events = self.events(&arn, began).await?.unwrap_or_default();
             let reason =
                 |event: &StackEvent| event.resource_status_reason().unwrap_or_default().to_owned();
-            let real = |event: &&StackEvent| {
+            let is_original_failure = |event: &&StackEvent| {
                 event_status(event).ends_with("_FAILED")
                     && !CASCADE.iter().any(|it| reason(event).contains(it))
             };
             let Some(failure) =
-                events.iter().filter(real).rfind(|event| !is_about_the_stack(event))
+                events.iter().filter(is_original_failure).rfind(|event| !is_about_the_stack(event))
             else {
                 let explained = events.iter().rfind(|event| {
                     !began(event) && is_about_the_stack(event) && !reason(event).is_empty()

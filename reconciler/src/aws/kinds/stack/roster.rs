@@ -57,19 +57,23 @@ impl Entry {
         Some(Self { kind, logical_id, physical_id, whereabouts, is_current, is_imported, reported })
     }
 
-    fn listed(it: &StackResourceSummary) -> Option<Self> {
-        let whereabouts = match it.resource_status().map_or("", |status| status.as_str()) {
+    fn listed(summary: &StackResourceSummary) -> Option<Self> {
+        let whereabouts = match summary.resource_status().map_or("", |status| status.as_str()) {
             "DELETE_COMPLETE" | "CREATE_FAILED" => Whereabouts::Gone,
             "DELETE_SKIPPED" => Whereabouts::LeftBehind,
             _ => Whereabouts::Held,
         };
-        let ids = [it.resource_type(), it.logical_resource_id(), it.physical_resource_id()];
-        Self::new(ids, whereabouts, time(it.last_updated_timestamp()))
+        let ids = [
+            summary.resource_type(),
+            summary.logical_resource_id(),
+            summary.physical_resource_id(),
+        ];
+        Self::new(ids, whereabouts, time(summary.last_updated_timestamp()))
     }
 
     /// Makes the entry of a resource that the stack no longer lists, from its newest event.
-    pub fn after(it: &StackEvent) -> Option<Self> {
-        let whereabouts = match event_status(it) {
+    pub fn after(event: &StackEvent) -> Option<Self> {
+        let whereabouts = match event_status(event) {
             "DELETE_COMPLETE" | "CREATE_FAILED" => Whereabouts::Gone,
             "DELETE_SKIPPED" | "DELETE_FAILED" => Whereabouts::LeftBehind,
             "EXPORT_IN_PROGRESS" | "EXPORT_COMPLETE" => Whereabouts::Moved,
@@ -79,8 +83,9 @@ impl Entry {
             }
             _ => Whereabouts::Held,
         };
-        let ids = [it.resource_type(), it.logical_resource_id(), it.physical_resource_id()];
-        Self::new(ids, whereabouts, time(it.timestamp())).filter(|_| !is_about_the_stack(it))
+        let ids =
+            [event.resource_type(), event.logical_resource_id(), event.physical_resource_id()];
+        Self::new(ids, whereabouts, time(event.timestamp())).filter(|_| !is_about_the_stack(event))
     }
 }
 
@@ -132,9 +137,9 @@ fn is_about(event: &StackEvent, entry: &Entry) -> bool {
 /// groups and snapshots are the stack's.
 pub(super) fn was_never_made(events: &[StackEvent], entry: &Entry) -> bool {
     let mut history = events.iter().filter(|it| is_about(it, entry));
-    let collided = |it: &StackEvent| {
-        let reason = it.resource_status_reason().unwrap_or_default();
-        event_status(it) == "CREATE_FAILED"
+    let collided = |event: &StackEvent| {
+        let reason = event.resource_status_reason().unwrap_or_default();
+        event_status(event) == "CREATE_FAILED"
             && (reason.contains("already exist") || reason.contains("AlreadyExists"))
     };
     history.clone().any(collided) && !history.any(|it| event_status(it) == "CREATE_COMPLETE")

@@ -40,13 +40,14 @@ impl Region<'_> {
         living: Option<Vec<Stack>>,
         open_claims: &[(String, Time)],
     ) -> Result<(), Fault> {
-        let opened = |it: &Sighting| open_claims.iter().find(|(nonce, _)| *nonce == it.marks.claim);
-        let mut suspects = Vec::from_iter(sightings.iter_mut().filter(|it| {
-            opened(it).is_some()
-                && it.address.kind != kind::STACK
-                && fact::TAGGED_STACK.of(&**it).is_none()
+        let open_claim_of =
+            |it: &Sighting| open_claims.iter().find(|(nonce, _)| *nonce == it.marks.claim);
+        let mut suspects = Vec::from_iter(sightings.iter_mut().filter(|sighting| {
+            open_claim_of(sighting).is_some()
+                && sighting.address.kind != kind::STACK
+                && fact::TAGGED_STACK.of(&**sighting).is_none()
         }));
-        let Some(since) = suspects.iter().filter_map(|it| Some(opened(it)?.1)).min() else {
+        let Some(since) = suspects.iter().filter_map(|it| Some(open_claim_of(it)?.1)).min() else {
             return Ok(());
         };
         let mut stacks = match living {
@@ -72,12 +73,12 @@ impl Region<'_> {
             let members = roster.iter().filter(|it| it.whereabouts != Whereabouts::Gone);
             let members = Vec::from_iter(members.map(|it| self.member_address(it)));
             for suspect in &mut suspects {
-                let is_it = |it: &Address| {
-                    *it == suspect.address
-                        || is_alias(it, &suspect.address)
-                        || is_arn_of(&suspect.address, it)
+                let is_suspect = |member: &Address| {
+                    *member == suspect.address
+                        || is_alias(member, &suspect.address)
+                        || is_arn_of(&suspect.address, member)
                 };
-                if busy && suspect.marks.claim == nonce || members.iter().any(is_it) {
+                if busy && suspect.marks.claim == nonce || members.iter().any(is_suspect) {
                     suspect.facts.extend(stack.stack_id().map(|arn| fact::LISTING_STACK.is(arn)));
                 }
             }

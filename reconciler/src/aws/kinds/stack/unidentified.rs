@@ -72,12 +72,12 @@ impl Region<'_> {
                 Some(None) => StackReport::NotDeleted,
                 None => StackReport::Forgotten,
             };
-            judge(member, report, self.ask_its_service(member, report).await)
+            judge(member, report, self.read_from_service(member, report).await)
         });
         Ok(reads.await)
     }
 
-    async fn ask_its_service(&self, member: &Target, report: StackReport) -> Reading {
+    async fn read_from_service(&self, member: &Target, report: StackReport) -> Reading {
         let Address { kind, name, .. } = &member.address;
         let found = match self.aws.registry.reader(kind) {
             _ if is_masked(name) => return Reading::NotAsked,
@@ -127,9 +127,9 @@ impl Region<'_> {
                 None
             }
             // The rollback of a creation that failed need not repeat the physical id.
-            _ => history.into_iter().find(|it| {
-                event_status(it) == "DELETE_COMPLETE"
-                    && it.physical_resource_id().is_none_or(str::is_empty)
+            _ => history.into_iter().find(|event| {
+                event_status(event) == "DELETE_COMPLETE"
+                    && event.physical_resource_id().is_none_or(str::is_empty)
             }),
         }
     }
