@@ -49,7 +49,7 @@ impl Blueprint {
             .any(|step| always_uses_cluster(step) || relies_on_cluster && asks_for_tracking(step))
     }
 
-    /// Returns how long the listings that a scan reads can lag, unless the file says so by `settle`.
+    /// How long the listings that a scan reads can lag. `None` if the file sets `settle`.
     /// A scan of every type does not hold each run up for secrets, which the tagging API lists too.
     pub(super) fn listing_lag(&self) -> Option<Duration> {
         let kinds = &self.draft.scope.aws.as_ref().filter(|_| self.file.settle.is_none())?.kinds;

@@ -144,7 +144,7 @@ impl Renderer<'_> {
             let within = file.strip_prefix(&root).unwrap_or(&file).components();
             let document = self.read(&path.components().chain(within).collect::<PathBuf>(), at)?;
             let (bodies, size) = kubectl::documents(&document)?;
-            // A generator that fails often leaves an empty file, and all that it had would be pruned.
+            // A failed generator often leaves an empty file, and its objects would be pruned.
             let is_generated = self.blueprint.produced.iter().any(|(_, it)| path.starts_with(it));
             if document.text.trim().is_empty() && (file == root || is_generated) {
                 self.object_to(
@@ -402,7 +402,7 @@ fn strip_server_fields(body: &mut Value) {
     };
     remove(body, "", &["status"]);
     remove(body, "/metadata", &SERVER_FIELDS);
-    // These belong to the original, and the server refuses them on a copy.
+    // The server refuses a copy that has the original's addresses or selector.
     if exported && body["kind"] == "Service" && body["spec"]["clusterIP"] != "None" {
         remove(body, "/spec", &["clusterIP", "clusterIPs"]);
     }

@@ -94,7 +94,7 @@ impl Table {
     }
 
     pub async fn load(&self, run: &str, folder: &Folder) -> Result<Option<Run>, Error> {
-        // These two are read first, so that the table's journal can only be ahead of them.
+        // The copy and the register are read first, so the journal can only be ahead of them.
         let copy = std::fs::read(folder.journal_path(run)).ok();
         let registered = self.registered(run).await?;
         let (bytes, gap) = self.chain(&format!("run#{run}"), 0).await?;
