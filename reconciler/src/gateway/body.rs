@@ -18,14 +18,13 @@ use crate::runfile::parse_as_kubectl;
 
 const LABELS: &str = "/metadata/labels";
 
-/// A body is in one of these forms.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Format {
-    /// It is a whole object in JSON or YAML.
+    /// A whole object in JSON or YAML.
     Text,
     Protobuf,
     Apply,
-    /// It is a merge patch, or a strategic one.
+    /// A merge patch, or a strategic one.
     Merge,
     JsonPatch,
 }
@@ -62,14 +61,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, Status> {
 
 #[derive(Clone)]
 pub(super) enum Content {
-    /// This is a whole object, or the part of one that is applied.
+    /// A whole object, or the part of one that is applied.
     Object(Value),
     Protobuf(Envelope),
     Merge(Value),
     JsonPatch(Vec<Value>),
     Deletion(DeleteOptions),
     Eviction(DeleteOptions),
-    /// An extension's own subresource takes this, and has no place for a precondition.
+    /// The body for an extension's own subresource, which has no place for a precondition.
     Opaque(Bytes),
 }
 

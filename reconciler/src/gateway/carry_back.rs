@@ -19,7 +19,7 @@ fn entry<'a>(config: &'a Value, section: &str, name: &Value) -> &'a Value {
     items(&config[section]).find(|it| it["name"] == *name).unwrap_or(&Value::Null)
 }
 
-fn users_own() -> Value {
+fn users_kubeconfig() -> Value {
     kubeconfig::read().map(|it| json!(it)).unwrap_or_default()
 }
 
@@ -27,7 +27,7 @@ impl Lent {
     /// Copies the settings that have changed, and deletes no entry.
     pub fn carry_back(&self, edited: &Value) -> Result<(), Fault> {
         for (section, key) in SECTIONS {
-            let theirs = users_own();
+            let theirs = users_kubeconfig();
             for new in items(&edited[section]) {
                 let (name, after) = (&new["name"], &new[key]);
                 let before = &entry(&self.document, section, name)[key];
@@ -46,8 +46,9 @@ impl Lent {
             }
         }
         let current = &edited["current-context"];
-        let exists =
-            [edited, &users_own()].iter().all(|it| !entry(it, "contexts", current).is_null());
+        let exists = [edited, &users_kubeconfig()]
+            .iter()
+            .all(|it| !entry(it, "contexts", current).is_null());
         match exists && self.document["current-context"] != *current {
             true => use_context(text(current)),
             false => Ok(()),

@@ -19,18 +19,22 @@ use crate::kube::{Cluster, Clusters, kubeconfig};
 pub(super) const USER: &str = "quittance";
 
 pub(super) struct Context {
-    /// The way in, or what a request is told since there is none.
-    pub door: Result<Arc<Cluster>, String>,
+    /// The cluster that requests go to, or the error message that they get instead.
+    pub upstream: Result<Arc<Cluster>, String>,
     namespace: Option<String>,
-    /// Its cluster has a port, and its user a token.
+    /// Each cluster name gets a port, and each user a token.
     pub cluster: String,
     pub user: String,
 }
 
 impl Context {
-    /// Returns one that the user's kubeconfig does not have.
-    fn our_own(name: &str, door: Result<Arc<Cluster>, String>, namespace: Option<String>) -> Self {
-        Self { door, namespace, cluster: format!("quittance-{name}"), user: USER.into() }
+    /// A context that the user's kubeconfig does not have.
+    fn synthetic(
+        name: &str,
+        upstream: Result<Arc<Cluster>, String>,
+        namespace: Option<String>,
+    ) -> Self {
+        Self { upstream, namespace, cluster: format!("quittance-{name}"), user: USER.into() }
     }
 }
 
@@ -44,21 +48,22 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub async fn to_command(clusters: &Clusters, work: &CommandWork) -> Self {
-        let mut offer =
-            match kubeconfig::paths().iter().any(|path| path.exists()).then(kubeconfig::read) {
-                Some(Err(fault)) => Self::only("unusable", Err(fault.to_string()), None),
-                Some(Ok(theirs)) if !theirs.contexts.is_empty() => {
-                    Self::mirroring(theirs, clusters)
-                }
-                _ => in_cluster().map_or_else(
-                    |_| Self::default(),
-                    |pod| {
-                        let door = clusters.door("in-cluster", ClusterAccess::InCluster);
-                        Self::only("in-cluster", Ok(door), Some(pod.default_namespace))
-                    },
-                ),
-            };
+    pub async fn for_command(clusters: &Clusters, work: &CommandWork) -> Self {
+        let mut offer = match kubeconfig::paths()
+            .iter()
+            .any(|path| path.exists())
+            .then(kubeconfig::read)
+        {
+            Some(Err(fault)) => Self::only("unusable", Err(fault.to_string()), None),
+            Some(Ok(theirs)) if !theirs.contexts.is_empty() => Self::mirroring(theirs, clusters),
+            _ => in_cluster().map_or_else(
+                |_| Self::default(),
+                |pod| {
+                    let upstream = clusters.bare_context("in-cluster", ClusterAccess::InCluster);
+                    Self::only("in-cluster", Ok(upstream), Some(pod.default_namespace))
+                },
+            ),
+        };
         let pinned = clusters.pinned().await;
         for (name, cluster, pin) in pinned.iter().rev() {
             let is_declared = |context: &String| {
@@ -70,13 +75,13 @@ impl Offer {
                 }
                 _ => None,
             };
-            let is_the_steps = work.cluster.as_ref() == Some(name);
-            let is_known_to_them = theirs.is_some();
-            if is_the_steps {
+            let is_step_cluster = work.cluster.as_ref() == Some(name);
+            let is_in_users_kubeconfig = theirs.is_some();
+            if is_step_cluster {
                 offer.current = theirs.as_ref().map_or(name, |(theirs, _)| theirs).clone();
             }
             if let Some((_, context)) = theirs {
-                context.door = Ok(cluster.clone());
+                context.upstream = Ok(cluster.clone());
                 if !work.may_join && !cluster.namespaces.is_empty() {
                     context.namespace = Some(
                         cluster
@@ -84,20 +89,20 @@ impl Offer {
                     );
                 }
             }
-            if !work.may_join || is_the_steps && !is_known_to_them {
+            if !work.may_join || is_step_cluster && !is_in_users_kubeconfig {
                 let connection = cluster.link.lock().await.connection.clone();
                 let namespace = connection.map(|it| it.default_namespace.clone());
                 offer
                     .contexts
-                    .insert(name.clone(), Context::our_own(name, Ok(cluster.clone()), namespace));
+                    .insert(name.clone(), Context::synthetic(name, Ok(cluster.clone()), namespace));
             }
         }
         offer
     }
 
-    /// If Terraform is set to use a kubeconfig that is not the run's, returns one that says so. The
-    /// gateway's would send it to another cluster, and its own would not be tracked.
-    pub fn in_place_of_terraforms_own() -> Option<Self> {
+    /// Returns an offer that only refuses, if Terraform is set to use a kubeconfig that is not the
+    /// run's. The gateway's would send it to another cluster, and its own would not be tracked.
+    pub fn refusal_for_terraform() -> Option<Self> {
         let real = |path: PathBuf| {
             let in_home =
                 path.strip_prefix("~").ok().and_then(|it| Some(std::env::home_dir()?.join(it)));
@@ -116,21 +121,22 @@ impl Offer {
         { theirs }.any(|path| !ours.contains(&path)).then(|| Self::only("unusable", Err(why), None))
     }
 
-    fn only(name: &str, door: Result<Arc<Cluster>, String>, namespace: Option<String>) -> Self {
+    fn only(name: &str, upstream: Result<Arc<Cluster>, String>, namespace: Option<String>) -> Self {
         Self {
-            contexts: [(name.into(), Context::our_own(name, door, namespace))].into(),
+            contexts: [(name.into(), Context::synthetic(name, upstream, namespace))].into(),
             current: name.into(),
         }
     }
 
     fn mirroring(theirs: Kubeconfig, clusters: &Clusters) -> Self {
         let contexts = theirs.contexts.into_iter().map(|named| {
-            let door = Ok(clusters.door(&named.name, ClusterAccess::Context(named.name.clone())));
+            let upstream =
+                Ok(clusters.bare_context(&named.name, ClusterAccess::Context(named.name.clone())));
             let context = named.context.unwrap_or_default();
             let user = context.user.unwrap_or(USER.into());
             (
                 named.name,
-                Context { door, namespace: context.namespace, cluster: context.cluster, user },
+                Context { upstream, namespace: context.namespace, cluster: context.cluster, user },
             )
         });
         Self { contexts: contexts.collect(), current: theirs.current_context.unwrap_or_default() }
@@ -139,7 +145,8 @@ impl Offer {
     /// Groups the contexts by cluster. The current one comes first, and then those that are pinned.
     pub fn by_cluster(&self) -> Vec<Group<'_>> {
         let mut contexts = Vec::from_iter(&self.contexts);
-        let is_unpinned = |it: &Context| it.door.as_ref().is_ok_and(|door| door.is_a_door);
+        let is_unpinned =
+            |it: &Context| it.upstream.as_ref().is_ok_and(|cluster| cluster.is_bare_context);
         contexts.sort_by_key(|(name, it)| (**name != self.current, is_unpinned(it)));
         let mut groups: Vec<Group> = Vec::new();
         for (name, context) in contexts {
@@ -186,6 +193,6 @@ impl Offer {
 }
 
 /// Names the current context of the user's own kubeconfig, as it is now.
-pub(super) fn users_current() -> Option<String> {
+pub(super) fn users_current_context() -> Option<String> {
     kubeconfig::read().ok()?.current_context
 }

@@ -29,7 +29,7 @@ const OTHER_ENCODINGS: [&str; 4] = [
 ];
 /// kubectl's note of the manifest that it last applied.
 pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// Every mark's name starts with this.
+/// The prefix of every mark's name.
 const PREFIX: &str = "quittance/";
 
 /// Asks for plain JSON. Clients decode a reply by its own type, and JSON is also YAML.
@@ -58,7 +58,8 @@ pub(super) async fn reply(
             .collect_bytes()
             .await
             .map_err(|error| Fault::caused_by(Class::Unavailable, "the reply broke off", error))?;
-        let body = Full::new(document(bytes, &gateway.handed_out)).map_err(|never| match never {});
+        let body =
+            Full::new(without_marks(bytes, &gateway.handed_out)).map_err(|never| match never {});
         return Ok(Response::from_parts(head, body.boxed_unsync()));
     }
     let mut pending = BytesMut::new();
@@ -67,7 +68,10 @@ pub(super) async fn reply(
         for part in chunk.split_inclusive(|byte| *byte == b'\n') {
             pending.extend_from_slice(part);
             if part.ends_with(b"\n") {
-                whole.extend_from_slice(&document(pending.split().freeze(), &gateway.handed_out));
+                whole.extend_from_slice(&without_marks(
+                    pending.split().freeze(),
+                    &gateway.handed_out,
+                ));
             }
         }
         Frame::data(whole.freeze())
@@ -75,7 +79,7 @@ pub(super) async fn reply(
     Ok(Response::from_parts(head, StreamBody::new(events).boxed_unsync()))
 }
 
-fn document(bytes: Bytes, own: &[String]) -> Bytes {
+fn without_marks(bytes: Bytes, own: &[String]) -> Bytes {
     let marked = str::from_utf8(&bytes).ok().filter(|text| text.contains(PREFIX));
     let Some(mut document) = marked.and_then(|text| serde_json::from_str(text).ok()) else {
         return bytes;

@@ -21,9 +21,9 @@ const BACKLOG: u32 = 4096;
 /// A failure to accept, as for want of file descriptors, would otherwise be retried in a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// This is a throw-away key and its certificate. The key never leaves memory.
+/// A throw-away key and its certificate. The key never leaves memory.
 pub(super) struct Identity {
-    /// This is in PEM form.
+    /// In PEM form.
     pub certificate: String,
     acceptor: TlsAcceptor,
 }
@@ -59,7 +59,7 @@ pub(super) fn listen(ports: Arc<[Port]>, identity: &Identity) -> std::io::Result
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    ports[0].spawn(converse(ports.clone(), acceptor.clone(), stream))
+                    ports[0].spawn(serve_connection(ports.clone(), acceptor.clone(), stream))
                 }
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             }
@@ -69,7 +69,7 @@ pub(super) fn listen(ports: Arc<[Port]>, identity: &Identity) -> std::io::Result
 }
 
 /// A connection that fails concerns only its client, which sees that for itself.
-async fn converse(ports: Arc<[Port]>, acceptor: TlsAcceptor, stream: TcpStream) {
+async fn serve_connection(ports: Arc<[Port]>, acceptor: TlsAcceptor, stream: TcpStream) {
     _ = stream.set_nodelay(true);
     let Ok(stream) = acceptor.accept(stream).await else { return };
     let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");

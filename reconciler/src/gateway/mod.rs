@@ -36,7 +36,7 @@ use crate::cloud::{Class, Fault, ToolRequest};
 use crate::kube::kubeconfig::{DIRECT_KUBECONFIG, KUBECONFIG_FILE};
 use crate::kube::{Cluster, Clusters, kubeconfig};
 use crate::secrets::Secrets;
-use contexts::{Context, Offer, users_current};
+use contexts::{Context, Offer, users_current_context};
 pub use fuzzing::check_gateway_request;
 use lent::Lent;
 use listener::Identity;
@@ -49,7 +49,7 @@ const TOKEN_PREFIX: &str = "quittance-gateway-";
 /// Each read that is under way takes a connection to the cluster, and Helm starts hundreds at once.
 const CONCURRENT_READS: usize = 32;
 
-/// Dropping this closes every port and connection of the gateway.
+/// Dropping it closes every port and connection of the gateway.
 pub(crate) struct Gateway {
     open: DropGuard,
     shared: Arc<Shared>,
@@ -68,12 +68,12 @@ pub(crate) struct Closed {
 
 /// The command for which the gateway is opened.
 pub(crate) struct Caller<'a> {
-    /// Its processes are on record at this address.
+    /// The address at which its processes are recorded.
     pub processes: Address,
     pub work: &'a CommandWork,
-    /// Only its user can read this folder, which goes with its processes.
+    /// A folder that only its user can read, and that is removed with its processes.
     pub scratch: &'a Path,
-    /// What it writes to Secrets is added to these.
+    /// Learns the values that the command writes to Secrets.
     pub secrets: &'a Arc<Secrets>,
 }
 
@@ -84,7 +84,7 @@ struct Shared {
     /// The nonces of the marks that the command may write itself.
     handed_out: Vec<String>,
     processes: Address,
-    /// The users' tokens are made from this.
+    /// The seed of the users' tokens.
     seed: String,
     /// The current context that the command was given, unless the run file has decided that.
     followed: Option<String>,
@@ -99,10 +99,10 @@ impl Shared {
         format!("{TOKEN_PREFIX}{}", digest(format!("{} {user}", self.seed)))
     }
 
-    /// Words the fact, if the user's kubeconfig has moved to another context since the command began.
-    fn switch_of_context(&self) -> Option<String> {
-        let now =
-            users_current().filter(|now| self.followed.as_ref().is_some_and(|it| it != now))?;
+    /// Returns a message if the user's kubeconfig has switched context since the command began.
+    fn context_switch_message(&self) -> Option<String> {
+        let now = users_current_context()
+            .filter(|now| self.followed.as_ref().is_some_and(|it| it != now))?;
         Some(format!(
             "the context {now} became current in your own kubeconfig while the command ran, which only counts from the next step"
         ))
@@ -112,12 +112,12 @@ impl Shared {
 /// Serves the requests for one context.
 struct Port {
     gateway: Arc<Shared>,
-    /// The way in, with the context's own credentials, or why there is none.
-    door: Result<Arc<Cluster>, String>,
+    /// The cluster, reached with the context's own credentials, or why it cannot be.
+    upstream: Result<Arc<Cluster>, String>,
     token: String,
     is_current: bool,
-    /// Why it takes no writes, as found at the first.
-    objection: OnceLock<Option<String>>,
+    /// Why it refuses writes, as decided at the first write.
+    write_refusal: OnceLock<Option<String>>,
     /// By namespace, the run's cluster that a write belongs to.
     places: Mutex<HashMap<Option<String>, Arc<Cluster>>>,
     reads: Semaphore,
@@ -131,7 +131,7 @@ impl Gateway {
         to_the_loop: &mpsc::UnboundedSender<ToolRequest>,
         environment: &mut Evidence,
     ) -> Result<Self, Fault> {
-        let offer = Offer::to_command(clusters, work).await;
+        let offer = Offer::for_command(clusters, work).await;
         let shared = Arc::new(Shared {
             clusters: clusters.clone(),
             may_join: work.may_join,
@@ -159,7 +159,7 @@ impl Gateway {
         // Discovery is cached by host and port, and a later gateway may get the same port.
         environment.insert("KUBECACHEDIR".into(), within("cache")?);
         // Terraform's providers read this in place of `KUBECONFIG`.
-        let for_terraform = match Offer::in_place_of_terraforms_own() {
+        let for_terraform = match Offer::refusal_for_terraform() {
             Some(refusal) => Some(
                 within("terraform.json")
                     .and_then(|file| serve(&shared, &refusal, &file).map(|_| file))?,
@@ -175,7 +175,7 @@ impl Gateway {
 
     pub fn close(self, has_failed: bool) -> Closed {
         drop(self.open);
-        let hint = has_failed.then(|| self.shared.switch_of_context()).flatten();
+        let hint = has_failed.then(|| self.shared.context_switch_message()).flatten();
         let mut closed = Closed { facts: self.shared.usage.facts(), unsaved: None, hint };
         let Some(edited) = self.lent.edited() else { return closed };
         let servers = self.lent.added_servers(&edited);
@@ -192,12 +192,12 @@ impl Gateway {
 /// Listens for each cluster, and writes the kubeconfig that leads there.
 fn serve(shared: &Arc<Shared>, offer: &Offer, file: &str) -> Result<Value, Fault> {
     let identity = Identity::of_this_process().map_err(cannot_open)?;
-    let port = |(name, Context { door, user, .. }): (&String, &Context)| Port {
+    let port = |(name, Context { upstream, user, .. }): (&String, &Context)| Port {
         gateway: shared.clone(),
-        door: door.clone(),
+        upstream: upstream.clone(),
         token: shared.token_of(user),
         is_current: *name == offer.current,
-        objection: OnceLock::new(),
+        write_refusal: OnceLock::new(),
         places: Mutex::default(),
         reads: Semaphore::new(CONCURRENT_READS),
     };

@@ -109,8 +109,8 @@ impl Port {
         }
     }
 
-    pub(super) fn door(&self) -> Result<&Arc<Cluster>, Status> {
-        self.door.as_ref().map_err(Status::forbidden)
+    pub(super) fn upstream(&self) -> Result<&Arc<Cluster>, Status> {
+        self.upstream.as_ref().map_err(Status::forbidden)
     }
 
     /// Returns the run's cluster that has what this port leads to in `namespace`.
@@ -119,25 +119,25 @@ impl Port {
         namespace: Option<&str>,
         may_join: bool,
     ) -> Result<Arc<Cluster>, Status> {
-        let door = self.door()?;
-        if !door.is_a_door && door.confine(namespace).is_ok() {
-            return Ok(door.clone());
+        let upstream = self.upstream()?;
+        if !upstream.is_bare_context && upstream.confine(namespace).is_ok() {
+            return Ok(upstream.clone());
         }
         let (mut places, key) = (self.places.lock().await, namespace.map(String::from));
         if let Some(known) = places.get(&key) {
             return Ok(known.clone());
         }
         let cluster =
-            self.gateway.clusters.place_of(door, namespace, may_join, self.is_current).await?;
+            self.gateway.clusters.place_of(upstream, namespace, may_join, self.is_current).await?;
         places.extend(cluster.confine(namespace).is_ok().then(|| (key, cluster.clone())));
         Ok(cluster)
     }
 
     /// Sends the request on as it is. The reply streams back, in both directions after an upgrade.
     pub(super) async fn pass(&self, mut request: Request<Bytes>) -> Answered {
-        let (ours, door) = (request.extensions_mut().remove::<OnUpgrade>(), self.door()?);
+        let (ours, upstream) = (request.extensions_mut().remove::<OnUpgrade>(), self.upstream()?);
         let send = async || {
-            let connection = door.connect().await?;
+            let connection = upstream.connect().await?;
             let transport = connection.transport_for(request.headers()).await?;
             Ok::<_, Status>((transport.forward(request.clone().map(Body::from)).await?, connection))
         };
@@ -159,7 +159,7 @@ impl Port {
 
     /// Returns the server's refusal of the tool's own token, if it has one. Any local process can
     /// reach the port, and only a user of the cluster may get something on record.
-    pub(super) async fn rejection(
+    pub(super) async fn token_rejection(
         &self,
         request: &Request<Bytes>,
     ) -> Result<Option<Response<Body>>, Status> {

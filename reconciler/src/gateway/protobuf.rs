@@ -11,7 +11,7 @@ use super::status::Status;
 
 const MAGIC: &[u8] = b"k8s\0";
 
-/// This is `runtime.Unknown`, which wraps each object on the wire.
+/// `runtime.Unknown`, which wraps each object on the wire.
 #[derive(Clone, Message)]
 pub(super) struct Envelope {
     #[prost(bytes, tag = 1)]
@@ -46,7 +46,7 @@ pub(super) struct Secret {
     pub string_data: BTreeMap<String, String>,
 }
 
-/// The gateway reads and sets these parts of an object's metadata. An empty one is not set.
+/// The parts of an object's metadata that the gateway reads and sets. An empty one is not set.
 #[derive(Clone, Message)]
 pub(super) struct Metadata {
     #[prost(string, tag = 1)]

@@ -22,12 +22,12 @@ use crate::kube::transport::{Call, JSON, Reply};
 use crate::kube::writes::NO_SUCH_VERSION;
 use crate::secrets::Secrets;
 
-/// A tool wants this done to one object.
+/// A tool's write to one object.
 #[derive(Clone)]
 pub(super) struct Write {
     pub request: Request<()>,
-    /// The request goes this way, with the credentials of the context that the tool chose.
-    pub door: Arc<Cluster>,
+    /// Where the request goes, with the credentials of the context that the tool chose.
+    pub upstream: Arc<Cluster>,
     pub api: Api,
     pub address: Address,
     pub content: Content,
@@ -62,7 +62,7 @@ pub(super) enum Outcome {
     Refused(Refusal),
 }
 
-/// This travels through the loop in a [`ToolRequest`]. If it is dropped, the tool is told so.
+/// Travels through the loop in a [`ToolRequest`]. If it is dropped, the tool is told so.
 pub(super) struct Ticket(Mutex<Option<(Write, oneshot::Sender<Outcome>)>>);
 
 impl Ticket {
@@ -96,7 +96,7 @@ impl Cluster {
             Ticket::redeem(&relay.request).ok_or_else(|| unsent("the tool no longer waits"))?;
         let prepared = async {
             self.connect().await?;
-            let connection = write.door.connect().await?;
+            let connection = write.upstream.connect().await?;
             Ok((fenced(&connection, &write, relay).await?, connection))
         };
         let (call, connection) = match prepared.await {
@@ -139,8 +139,8 @@ impl Cluster {
 
 fn outcome(response: Result<Response<Bytes>, Fault>, operation: Operation) -> Outcome {
     match response.map(|it| it.map(Body::from)) {
-        Ok(it) if it.status() == StatusCode::CONFLICT && operation == Operation::Create => {
-            Outcome::NameTaken(it)
+        Ok(reply) if reply.status() == StatusCode::CONFLICT && operation == Operation::Create => {
+            Outcome::NameTaken(reply)
         }
         response => Outcome::Replied(response.map_err(Status::from)),
     }

@@ -2,17 +2,16 @@
 
 use percent_encoding::percent_decode_str;
 
-/// These subresources open a stream or issue a token, and store nothing.
+/// Subresources that open a stream or issue a token, and store nothing.
 const PASSIVE: [&str; 6] = ["exec", "attach", "portforward", "proxy", "log", "token"];
 
-/// The bodies of these subresources have the object's metadata, and so can name its UID.
+/// Subresources whose bodies have the object's metadata, and so can name its UID.
 const WITH_METADATA: [&str; 7] =
     ["status", "scale", "finalize", "approval", "ephemeralcontainers", "resize", "binding"];
 
-/// A path names these parts of the API.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Route {
-    /// This is `group/version`, or the version alone in the core group.
+    /// `group/version`, or the version alone in the core group.
     pub version: String,
     pub namespace: Option<String>,
     pub plural: String,
@@ -92,9 +91,14 @@ mod tests {
             ("/healthz", None),
         ];
         for (path, expected) in cases {
-            let read = Route::parse(path).map(|it| {
-                let parts =
-                    [Some(it.version), it.namespace, Some(it.plural), it.name, it.subresource];
+            let read = Route::parse(path).map(|route| {
+                let parts = [
+                    Some(route.version),
+                    route.namespace,
+                    Some(route.plural),
+                    route.name,
+                    route.subresource,
+                ];
                 parts.map(|part| part.unwrap_or("-".into())).join(" ")
             });
             assert_eq!(read.as_deref(), expected, "{path}");

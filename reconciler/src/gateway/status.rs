@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use crate::cloud::{Class, Fault};
 use crate::kube::transport::JSON;
 
-/// The gateway answers a request with this failure in the cluster's place.
+/// A failure with which the gateway answers in the cluster's place.
 #[derive(Debug)]
 pub(super) struct Status {
     pub code: StatusCode,
     pub message: String,
-    /// The failure is about the object of this name.
+    /// The name of the object that the failure is about.
     name: Option<String>,
 }
 

@@ -35,13 +35,19 @@ impl Write {
             _ => {}
         }
         let call = write.into_call(Metadata { uid: uid.into(), ..Metadata::default() });
-        let response =
-            self.door.connect().await?.transport_for(call.headers()).await?.exchange(&call).await?;
+        let response = self
+            .upstream
+            .connect()
+            .await?
+            .transport_for(call.headers())
+            .await?
+            .exchange(&call)
+            .await?;
         Ok((call, response))
     }
 
     /// Returns the server's own answer to a write whose object is not there.
-    pub(super) async fn answer_for_nothing(&self) -> Answered {
+    pub(super) async fn answer_not_found(&self) -> Answered {
         match self.dry_run(NO_SUCH_UID).await {
             Ok((_, response))
                 if [StatusCode::NOT_FOUND, StatusCode::FORBIDDEN].contains(&response.status()) =>
@@ -53,16 +59,16 @@ impl Write {
     }
 
     /// Returns the server's answer, if the write would leave the object as it is.
-    pub(super) async fn answer_if_idle(&self) -> Option<Response<Body>> {
-        let connection = self.door.connect().await.ok()?;
+    pub(super) async fn answer_if_no_op(&self) -> Option<Response<Body>> {
+        let connection = self.upstream.connect().await.ok()?;
         let live =
             connection.transport.find(&self.api.get_at(&self.address).ok()?).await.ok()??;
         let uid = live["metadata"]["uid"].as_str()?.to_owned();
-        let live = substance(live);
+        let live = without_bookkeeping(live);
         // An extension's own server may not heed `dryRun`, so it only gets what is there already.
         let states_nothing_new = match &self.content {
             Content::Object(body) | Content::Merge(body) => {
-                contains(&live, &substance(body.clone()))
+                contains(&live, &without_bookkeeping(body.clone()))
             }
             _ => false,
         };
@@ -70,13 +76,13 @@ impl Write {
             return None;
         }
         let (call, response) = self.dry_run(&uid).await.ok()?;
-        (substance(Reply::read(&response, &call).ok()?.body) == live)
+        (without_bookkeeping(Reply::read(&response, &call).ok()?.body) == live)
             .then(|| response.map(Body::from))
     }
 }
 
 /// Leaves out what only says who has written an object, and how.
-fn substance(mut object: Value) -> Value {
+fn without_bookkeeping(mut object: Value) -> Value {
     hide(&mut object, &[]);
     for path in [&["managedFields"][..], &["resourceVersion"], &["annotations", LAST_APPLIED]] {
         object.get_mut("metadata").map(|metadata| remove(metadata, path));

@@ -15,7 +15,7 @@ use crate::kube::Cluster;
 #[derive(Default)]
 pub(super) struct Usage {
     used: AtomicBool,
-    /// The objects of dropped steps, each with the word by which a read of it is noted.
+    /// The objects of dropped steps, each with the `READ_FROM` entry that a read of it adds.
     watched: BTreeMap<Address, String>,
     read_from: Mutex<BTreeSet<String>>,
 }
@@ -63,12 +63,12 @@ impl Usage {
                 && release.is_some_and(|release| required("name").is_none_or(|it| it == release))
                 && route.namespace.as_deref().is_none_or(|it| Some(it) == record.namespace())
         };
-        let words = self
+        let entries = self
             .watched
             .iter()
             .filter(|(address, _)| is_listed(address))
-            .map(|(_, word)| word.clone());
-        self.read_from.lock().unwrap_or_else(PoisonError::into_inner).extend(words);
+            .map(|(_, entry)| entry.clone());
+        self.read_from.lock().unwrap_or_else(PoisonError::into_inner).extend(entries);
     }
 
     /// Returns what is to be recorded with the command's processes.

@@ -26,18 +26,18 @@ use crate::runfile::{escapes_its_path, generated_name};
 /// OpenShift's other names for a Namespace. The second asks the server to make one, without labels.
 const PROJECT: &str = "Project.project.openshift.io";
 const PROJECT_REQUEST: &str = "ProjectRequest.project.openshift.io";
-/// A request that may create or change is decided again this often if it finds the name taken.
+/// How often a create-or-change request is decided again after it finds the name taken.
 const MAX_ROUNDS: usize = 4;
 /// No kind allows a name nearly as long, and a claim must fit into one event.
 const MAX_NAME_BYTES: usize = 4096;
 
 impl Port {
     pub(super) async fn write(&self, route: Route, request: Request<Bytes>) -> Answered {
-        if let Some(rejection) = self.rejection(&request).await? {
+        if let Some(rejection) = self.token_rejection(&request).await? {
             return Ok(rejection);
         }
-        let (door, namespace) = (self.door()?.clone(), route.namespace.as_deref());
-        let api = door.connect().await?.api_at(&route.version, &route.plural).await?;
+        let (upstream, namespace) = (self.upstream()?.clone(), route.namespace.as_deref());
+        let api = upstream.connect().await?.api_at(&route.version, &route.plural).await?;
         let Some(api) = api.filter(|it| it.namespaced == namespace.is_some()) else {
             let why = format!("the server could not find the requested resource {}", route.plural);
             return Err(Status::new(StatusCode::NOT_FOUND, why));
@@ -47,11 +47,11 @@ impl Port {
         {
             return self.pass(request).await;
         }
-        let (verb, content) = understand(&route, &api, &request)?;
+        let (verb, content) = classify(&route, &api, &request)?;
         // A tool prints its request if that fails, so this comes before any refusal.
         if api.kind == "Secret" {
             let name = route.name.clone().unwrap_or(content.metadata()?.name);
-            door.learn_secret(&name, &content.values(), &self.gateway.secrets);
+            upstream.learn_secret(&name, &content.values(), &self.gateway.secrets);
         }
         let dry_run = match &content {
             Content::Deletion(options) | Content::Eviction(options) => options.is_dry_run(),
@@ -66,8 +66,8 @@ impl Port {
             (None, Verb::Create) => name_for(&content)?,
             (None, _) => String::new(),
         };
-        let switched = || self.is_current.then(|| self.gateway.switch_of_context())?;
-        if let Some(why) = self.objection.get_or_init(switched) {
+        let switched = || self.is_current.then(|| self.gateway.context_switch_message())?;
+        if let Some(why) = self.write_refusal.get_or_init(switched) {
             return Err(Status::forbidden(why));
         }
         let place = self.place(namespace, self.gateway.may_join).await?;
@@ -94,7 +94,7 @@ impl Port {
         let is_whole = route.subresource.is_none();
         let write = Write {
             request: request.map(drop),
-            door,
+            upstream,
             api,
             address,
             content,
@@ -135,13 +135,13 @@ impl Port {
                 }
                 Outcome::NameTaken(response) => return Ok(response),
                 // The run's credentials are fetched again for the next request.
-                Outcome::Replied(Ok(it))
-                    if it.status() == StatusCode::UNAUTHORIZED && may_renew =>
+                Outcome::Replied(Ok(response))
+                    if response.status() == StatusCode::UNAUTHORIZED && may_renew =>
                 {
                     may_renew = false
                 }
                 Outcome::Replied(reply) => return reply,
-                Outcome::Refused(Refusal::Untried) => match write.answer_if_idle().await {
+                Outcome::Refused(Refusal::Untried) => match write.answer_if_no_op().await {
                     Some(response) => return Ok(response),
                     None => hints.may_be_idle = false,
                 },
@@ -149,7 +149,7 @@ impl Port {
                     let body = write.content.clone().encode("", Metadata::default());
                     return self.pass(write.request.clone().map(|()| body.into())).await;
                 }
-                Outcome::Refused(Refusal::NotFound) => return write.answer_for_nothing().await,
+                Outcome::Refused(Refusal::NotFound) => return write.answer_not_found().await,
                 Outcome::Refused(Refusal::Forbidden(why)) => return Err(Status::forbidden(why)),
                 Outcome::Refused(Refusal::Undecided(why)) => {
                     let why = format!("it cannot be told whose {} is: {why}", write.address);
@@ -166,11 +166,12 @@ impl Port {
         let given = |name| parameter(write.request.uri(), name);
         let (label_selector, field_selector) = (given("labelSelector"), given("fieldSelector"));
         let selectors = ListParams { label_selector, field_selector, ..ListParams::default() };
-        let one =
+        let to_deletion =
             |object: Value| Some(deletion_of(place, write, text(&object["metadata"]["name"])));
-        let connection = write.door.connect().await?;
-        let listed = connection.list(&write.api, write.address.namespace(), &selectors, false, one);
-        let writes = Result::<Vec<_>, _>::from_iter(listed.await.map_err(as_the_server_said)?)?;
+        let connection = write.upstream.connect().await?;
+        let listed =
+            connection.list(&write.api, write.address.namespace(), &selectors, false, to_deletion);
+        let writes = Result::<Vec<_>, _>::from_iter(listed.await.map_err(listing_failure)?)?;
         let (mut failure, mut refusals) = (None, Vec::new());
         for reply in join_all(writes.iter().map(|it| self.submit(place, it, Verb::Delete))).await {
             match reply {
@@ -192,11 +193,7 @@ impl Port {
 }
 
 /// Says what the request would do, and reads its body.
-fn understand(
-    route: &Route,
-    api: &Api,
-    request: &Request<Bytes>,
-) -> Result<(Verb, Content), Status> {
+fn classify(route: &Route, api: &Api, request: &Request<Bytes>) -> Result<(Verb, Content), Status> {
     if !api.stored && api.kind != PROJECT_REQUEST {
         // A Binding changes a pod, which may be someone else's.
         let only_asks =
@@ -262,7 +259,7 @@ fn deletion_of(place: &Cluster, collection: &Write, name: &str) -> Result<Write,
     Ok(write)
 }
 
-fn as_the_server_said(fault: Fault) -> Status {
+fn listing_failure(fault: Fault) -> Status {
     match fault.class {
         Class::Invalid => Status::bad_request(fault),
         _ => fault.into(),

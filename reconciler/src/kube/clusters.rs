@@ -57,7 +57,7 @@ impl Clusters {
             aws: self.aws.clone(),
             timeout: self.timeout,
             link: Mutex::new(Link { pin: spec.pin.clone(), connection: None }),
-            is_a_door: false,
+            is_bare_context: false,
             arrival: None,
         }
     }
@@ -90,20 +90,23 @@ impl Clusters {
         pinned
     }
 
-    /// Returns a way into whatever `access` leads to. Nothing is contacted yet.
-    pub(crate) fn door(&self, name: &str, access: ClusterAccess) -> Arc<Cluster> {
-        Cluster { is_a_door: true, ..self.make(name, &unpinned(access)) }.into()
+    /// Returns a handle on whatever `access` leads to. Nothing is contacted yet.
+    pub(crate) fn bare_context(&self, name: &str, access: ClusterAccess) -> Arc<Cluster> {
+        Cluster { is_bare_context: true, ..self.make(name, &unpinned(access)) }.into()
     }
 
     /// Says whether the current context can be reached, and leads to none of the run's clusters.
     pub async fn is_current_context_foreign(&self) -> bool {
-        let door = self.door("", ClusterAccess::Context(String::new()));
-        self.behind(&door).await.is_ok_and(|clusters| clusters.is_empty())
+        let context = self.bare_context("", ClusterAccess::Context(String::new()));
+        self.reached_through(&context).await.is_ok_and(|clusters| clusters.is_empty())
     }
 
-    /// Lists the run's clusters that `door` leads to. Two can be confined to parts of one.
-    pub(super) async fn behind(&self, door: &Arc<Cluster>) -> Result<Vec<Arc<Cluster>>, Fault> {
-        let (connection, mut behind) = (door.connect().await?, Vec::new());
+    /// Lists the run's clusters that `context` leads to. Two can be confined to parts of one.
+    pub(super) async fn reached_through(
+        &self,
+        context: &Arc<Cluster>,
+    ) -> Result<Vec<Arc<Cluster>>, Fault> {
+        let (connection, mut reached) = (context.connect().await?, Vec::new());
         for (_, cluster, pin) in self.pinned().await {
             // A narrow role cannot read what the cluster is pinned by.
             let known = cluster.link.lock().await.connection.clone();
@@ -114,7 +117,7 @@ impl Clusters {
                 check_pin(&connection, &pin, &cluster.place).await
             };
             match checked {
-                Ok(()) => behind.push(cluster),
+                Ok(()) => reached.push(cluster),
                 Err(fault)
                     if matches!(
                         fault.class,
@@ -123,27 +126,31 @@ impl Clusters {
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(behind)
+        Ok(reached)
     }
 
-    /// Returns the cluster that a write through `door` to `namespace` belongs to. If the run has none
-    /// and one `may_join`, this pins it.
+    /// Returns the cluster that a write through `context` to `namespace` belongs to. If the run has
+    /// none, pins it if `may_join`.
     pub async fn place_of(
         &self,
-        door: &Arc<Cluster>,
+        context: &Arc<Cluster>,
         namespace: Option<&str>,
         may_join: bool,
         is_current: bool,
     ) -> Result<Arc<Cluster>, Fault> {
         let _turn = self.joining.lock().await;
-        let behind = self.behind(door).await?;
-        let fitting = behind.iter().find(|it| it.confine(namespace).is_ok());
-        let cluster = match fitting.or(behind.first().filter(|_| !may_join)) {
+        let reached = self.reached_through(context).await?;
+        let fitting = reached.iter().find(|it| it.confine(namespace).is_ok());
+        let cluster = match fitting.or(reached.first().filter(|_| !may_join)) {
             Some(cluster) => cluster.clone(),
-            None if may_join => self.join(&*door.connect().await?, namespace, is_current).await?,
+            None if may_join => {
+                self.join(&*context.connect().await?, namespace, is_current).await?
+            }
             None => {
-                let why =
-                    format!("{} is not among the run file's `clusters`; add it there", door.place);
+                let why = format!(
+                    "{} is not among the run file's `clusters`; add it there",
+                    context.place
+                );
                 return Err(Fault::new(Class::Denied, why, ""));
             }
         };

@@ -10,7 +10,7 @@ use super::writes::{patch, served};
 use super::{Cluster, items};
 use crate::cloud::{Class, Fault, Target};
 
-/// These say which release last wrote an object, so they differ between the runs that share one.
+/// Keys that say which release last wrote an object, and so differ between runs that share it.
 const BOOKKEEPING: [&str; 7] = [
     MANIFEST_DIGEST,
     "app.kubernetes.io/instance",
@@ -29,7 +29,7 @@ impl Cluster {
         let Some(live) = connection.transport.find(&api.get_at(address)?).await? else {
             return Ok(Vec::new());
         };
-        let stated = essence(manifest, &live);
+        let stated = comparable_fields(manifest, &live);
         let differing = differences(&live, &stated, "");
         if differing.is_empty() {
             return Ok(differing);
@@ -38,7 +38,7 @@ impl Cluster {
         let params = PatchParams::apply("quittance-dry-run").force().dry_run();
         match connection.transport.send(&patch(&api, target, &params, Patch::Apply(stated))?).await
         {
-            Ok(applied) => Ok(differences(&live, &essence(&applied.body, &live), "")),
+            Ok(applied) => Ok(differences(&live, &comparable_fields(&applied.body, &live), "")),
             Err(fault) if matches!(fault.class, Class::Invalid | Class::Denied) => Ok(differing),
             Err(fault) => Err(fault),
         }
@@ -46,7 +46,7 @@ impl Cluster {
 }
 
 /// Leaves out of `object` what is no part of a release, or is left for a controller to fill in.
-fn essence(object: &Value, live: &Value) -> Value {
+fn comparable_fields(object: &Value, live: &Value) -> Value {
     let mut object = object.clone();
     let is_scaled =
         items(&live["metadata"]["managedFields"]).any(|entry| entry["subresource"] == "scale");

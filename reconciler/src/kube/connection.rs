@@ -21,10 +21,10 @@ use super::{Cluster, oidc, text};
 use crate::aws::Aws;
 use crate::cloud::{Class, Fault};
 
-/// A token is renewed after this, well within the 15 minutes for which EKS accepts it.
+/// Well within the 15 minutes for which EKS accepts a token.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
-/// A cluster is pinned by this namespace, unless the run is confined to others.
+/// The namespace that a cluster is pinned by, unless the run is confined to others.
 pub(crate) const SYSTEM_NAMESPACE: &str = "kube-system";
 
 pub(crate) struct Connection {
@@ -97,16 +97,17 @@ impl Cluster {
     /// goes through this, so the pin is checked before any answer is believed.
     pub(crate) async fn connect(&self) -> Result<Arc<Connection>, Fault> {
         let mut link = self.link.lock().await;
-        let sound = |it: &Arc<Connection>| {
-            !it.transport.was_rejected() && it.renew_at.is_none_or(|at| Instant::now() < at)
+        let is_usable = |connection: &Arc<Connection>| {
+            !connection.transport.was_rejected()
+                && connection.renew_at.is_none_or(|at| Instant::now() < at)
         };
-        if let Some(connection) = link.connection.clone().filter(sound) {
+        if let Some(connection) = link.connection.clone().filter(is_usable) {
             return Ok(connection);
         }
-        if self.is_a_door {
+        if self.is_bare_context {
             let (config, access) = self.configure(&self.access).await?;
             let connection = self.open(config, access).await?;
-            // Its writes are put down to the cluster that it led to at first.
+            // Its writes are attributed to the cluster that it first led to.
             if link.connection.as_ref().is_some_and(|last| last.server() != connection.server()) {
                 return Err(Fault::new(
                     Class::OutOfScope,

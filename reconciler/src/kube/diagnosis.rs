@@ -66,18 +66,18 @@ impl Cluster {
 }
 
 fn conditions(object: &Value) -> Vec<String> {
-    let telling = items(&object["status"]["conditions"])
+    let unhealthy = items(&object["status"]["conditions"])
         .filter(|it| (it["status"] == "True") == text(&it["type"]).contains("Fail"));
-    let describe = |it: &Value| {
+    let describe = |condition: &Value| {
         format!(
             "{}={} {} {}",
-            text(&it["type"]),
-            text(&it["status"]),
-            text(&it["reason"]),
-            text(&it["message"])
+            text(&condition["type"]),
+            text(&condition["status"]),
+            text(&condition["reason"]),
+            text(&condition["message"])
         )
     };
-    telling.map(|condition| describe(condition).trim_end().to_owned()).collect()
+    unhealthy.map(|condition| describe(condition).trim_end().to_owned()).collect()
 }
 
 /// Describes a container that has failed or is waiting. A termination message can be the end of the

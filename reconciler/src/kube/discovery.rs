@@ -21,17 +21,17 @@ use super::transport::{Call, JSON};
 use super::{API_SERVICE, Cluster, items, text};
 use crate::cloud::{Class, Fault, Symptom, Unavailable};
 
-/// Unlike kube-core's own header, this lets a server that cannot strip objects send them whole.
+/// Unlike kube-core's own header, lets a server that cannot strip objects send them whole.
 pub(crate) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Api {
-    /// This is written `Kind.group`, or just `Kind` in the core group.
+    /// `Kind.group`, or just `Kind` in the core group.
     pub kind: String,
     pub resource: ApiResource,
     pub namespaced: bool,
-    /// This is true if the kind can be listed and deleted, which a view or an action cannot.
+    /// Whether the kind can be listed and deleted, which a view or an action cannot.
     pub stored: bool,
     /// The server takes a POST of the kind.
     pub can_be_created: bool,
@@ -99,7 +99,7 @@ impl Api {
     }
 }
 
-/// Caches the kinds that discovery has shown, by `group/version`.
+/// A cache of the kinds that discovery has shown, by `group/version`.
 #[derive(Default)]
 pub(crate) struct Catalog(Mutex<HashMap<String, Arc<Vec<Api>>>>);
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{MANAGER, items, text};
 use crate::cloud::Marks;
 
-/// The server or an autoscaler picks these for each object, so a new one's values say nothing.
+/// Fields that the server or an autoscaler picks per object, so a new one's values say nothing.
 const ASSIGNED: [&str; 5] =
     ["clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "replicas"];
 const DEPLOYMENT_TOOLS: [&str; 4] =
@@ -15,10 +15,10 @@ const DEPLOYMENT_TOOLS: [&str; 4] =
 
 /// Whose fields are taken, besides our own.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Taking {
-    /// Those of the tool by which a command of the run made the object.
-    pub makers: bool,
-    /// Those that people have set with kubectl.
+pub(super) struct Takeover {
+    /// The fields of the tool with which a command of the run created the object.
+    pub creating_tool: bool,
+    /// The fields that people have set with kubectl.
     pub hand_edits: bool,
 }
 
@@ -86,22 +86,22 @@ fn merge(fields: &mut Value, more: &Value) {
     }
 }
 
-/// Returns the JSON patch that makes one applied entry of ours out of those that are taken and the
-/// `stale` fields, unless the object has just that.
-pub(super) fn patch(object: &Value, taking: Taking, stale: Option<Value>) -> Option<Value> {
+/// Returns the JSON patch that merges the taken entries and the `stale` fields into one applied
+/// entry of ours, or `None` if nothing would change.
+pub(super) fn patch(object: &Value, takeover: Takeover, stale: Option<Value>) -> Option<Value> {
     let owns_the_marks = |entry: &Value| {
         entry["manager"] != MANAGER
             && entry["fieldsV1"]["f:metadata"]["f:labels"][format!("f:{}", Marks::LABELS[1])]
                 .is_object()
     };
-    let is_a_tools = taking.makers && entries(object).any(owns_the_marks);
+    let takes_from_tool = takeover.creating_tool && entries(object).any(owns_the_marks);
     let is_taken = |(_, entry): &(usize, &Value)| {
-        let is_the_makers =
+        let is_creating_tool =
             owns_the_marks(entry) || DEPLOYMENT_TOOLS.contains(&text(&entry["manager"]));
         entry["subresource"].is_null()
             && (entry["manager"] == MANAGER
-                || is_a_tools && is_the_makers
-                || taking.hand_edits && is_a_hand_edit(entry))
+                || takes_from_tool && is_creating_tool
+                || takeover.hand_edits && is_a_hand_edit(entry))
     };
     let mut taken = Vec::from_iter(entries(object).enumerate().filter(is_taken));
     let (_, first) = *taken.iter().find(|(_, it)| it["manager"] == MANAGER).or(taken.first())?;

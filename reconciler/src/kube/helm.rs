@@ -24,7 +24,7 @@ impl Cluster {
                 (named == wanted).then(|| self.sight(api, &object))
             };
             match connection.list_if_served(api, namespace, managed, false, keep).await {
-                // Helm had the same role, and can hardly have made what that may not even list.
+                // Helm had the same role, so it can hardly have made a kind that we may not list.
                 Err(fault) if fault.class == Class::Denied => Ok(Vec::new()),
                 listed => listed,
             }

@@ -14,12 +14,12 @@ use super::text;
 use crate::cloud::{Class, Fault};
 use crate::runfile::{read_as_kubectl, suggest};
 
-/// The kubeconfig that leads to a gateway has this name.
+/// The file name of a kubeconfig that leads to a gateway.
 pub(crate) const KUBECONFIG_FILE: &str = "quittance-gateway.json";
-/// This variable holds the `KUBECONFIG` that the command would have had without tracking.
+/// The variable that holds the `KUBECONFIG` that the command would have had without tracking.
 pub(crate) const DIRECT_KUBECONFIG: &str = "QUITTANCE_DIRECT_KUBECONFIG";
 
-/// The values of these keys are paths, relative to the kubeconfig's own folder.
+/// Keys whose values are paths, relative to the kubeconfig's own folder.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
 pub(crate) fn unusable(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Fault {
@@ -52,7 +52,7 @@ pub(crate) fn read() -> Result<Kubeconfig, Fault> {
     let mut merged = Kubeconfig::default();
     for path in paths.iter().filter(|path| path.exists()) {
         for mut document in read_as_kubectl(path).map_err(unusable)? {
-            tidy(&mut document, path.parent().unwrap_or(path));
+            normalize(&mut document, path.parent().unwrap_or(path));
             // The parser's message is left out, since it quotes the value and that may be a token.
             let misshapen =
                 |_| unusable(format!("{} has a value of the wrong type", path.display()));
@@ -66,9 +66,9 @@ pub(crate) fn read() -> Result<Kubeconfig, Fault> {
 
 /// Rewrites a kubeconfig as kubectl understands it: an empty value is not set, a path starts at
 /// `folder`, and base64 may be wrapped.
-fn tidy(value: &mut Value, folder: &Path) {
+fn normalize(value: &mut Value, folder: &Path) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, folder)),
+        Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, folder)),
         Value::Object(fields) => {
             // An entry may be called "", and a plugin may be given an empty variable.
             let required = |key: &str| matches!(key, "name" | "value" | "cluster" | "extension");
@@ -81,7 +81,7 @@ fn tidy(value: &mut Value, folder: &Path) {
                     Some(data) if key.ends_with("-data") => {
                         *field = data.split_whitespace().collect::<String>().into();
                     }
-                    _ => tidy(field, folder),
+                    _ => normalize(field, folder),
                 }
             }
         }

@@ -62,7 +62,7 @@ impl Connection {
         }
     }
 
-    /// Does as [`list`](Self::list), for a kind that may have gone since discovery showed it.
+    /// Like [`list`](Self::list), for a kind that may have gone since discovery showed it.
     pub(super) async fn list_if_served<T>(
         &self,
         api: &Api,
@@ -253,7 +253,9 @@ impl Cluster {
         }
         let lists: Vec<_> = wanted
             .iter()
-            .flat_map(|(api, it)| self.scopes(api, *it).into_iter().map(move |scope| (api, scope)))
+            .flat_map(|(api, namespace)| {
+                self.scopes(api, *namespace).into_iter().map(move |scope| (api, scope))
+            })
             .collect();
         let listings = join_all(lists.iter().map(|(api, scope)| async {
             self.sightings(&connection, api, *scope, &self.selectors(select, api)).await
@@ -263,9 +265,13 @@ impl Cluster {
             match listing {
                 Ok(sightings) => inventory.sightings.extend(sightings),
                 Err(fault) if api.is_out_of_reach(&fault) => {
-                    let is_a_limit = *may_be_denied && fault.class == crate::cloud::Class::Denied;
-                    let list =
-                        if is_a_limit { &mut inventory.blind_spots } else { &mut inventory.gaps };
+                    let is_expected_denial =
+                        *may_be_denied && fault.class == crate::cloud::Class::Denied;
+                    let list = if is_expected_denial {
+                        &mut inventory.blind_spots
+                    } else {
+                        &mut inventory.gaps
+                    };
                     list.push(format!("{} ({})", api.kind, fault.cause.code))
                 }
                 Err(fault) => return Err(fault),

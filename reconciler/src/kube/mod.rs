@@ -50,7 +50,7 @@ const AUTOMANAGED_LABEL: &str = "kube-aggregator.kubernetes.io/automanaged";
 const DEFINITION: &str = "CustomResourceDefinition.apiextensions.k8s.io";
 const API_SERVICE: &str = "APIService.apiregistration.k8s.io";
 
-/// A CustomResourceDefinition defines this kind.
+/// The kind that a CustomResourceDefinition defines.
 const DEFINES: Text = Text("defines");
 
 pub(crate) struct Cluster {
@@ -61,12 +61,12 @@ pub(crate) struct Cluster {
     aws: Option<Arc<Aws>>,
     timeout: Duration,
     pub link: Mutex<Link>,
-    /// The run's objects carry this unique id in their mark.
+    /// The run's unique id, which its objects carry in their mark.
     pub run: String,
     watches: watch::Watches,
-    /// It is no place of the run, but a context that a command uses, and so needs no pin.
-    pub is_a_door: bool,
-    /// How it joins the scope, and its time then, if this process was the first to reach it.
+    /// It only stands for a context that a command uses. It is no place of the run, so has no pin.
+    pub is_bare_context: bool,
+    /// Its entry for the scope and its clock reading, if this process was the first to reach it.
     pub arrival: Option<(quittance_ledger::Cluster, Time)>,
 }
 
@@ -99,15 +99,17 @@ impl Cluster {
         sighting.silent = api.is_custom() && readiness::is_silent(object);
         sighting.controlled =
             items(&metadata["ownerReferences"]).any(|it| it["controller"] == true);
-        let applies = |it: &&Value| {
-            it["operation"] == "Apply" && it["manager"] != MANAGER && it["subresource"].is_null()
+        let is_other_applier = |entry: &&Value| {
+            entry["operation"] == "Apply"
+                && entry["manager"] != MANAGER
+                && entry["subresource"].is_null()
         };
-        sighting.appliers = items(&metadata["managedFields"]).filter(applies).count();
+        sighting.appliers = items(&metadata["managedFields"]).filter(is_other_applier).count();
         sighting.manifest_digest = metadata["annotations"][MANIFEST_DIGEST].as_str().map(Box::from);
         sighting.do_not_prune = do_not_prune(metadata);
-        let is_of_a_pod = items(&metadata["ownerReferences"])
+        let is_owned_by_pod = items(&metadata["ownerReferences"])
             .any(|it| it["kind"] == "Pod" && it["apiVersion"] == "v1");
-        let sighting = sighting.with(is_of_a_pod.then(|| OF_A_POD.set()));
+        let sighting = sighting.with(is_owned_by_pod.then(|| OF_A_POD.set()));
         let spec = &object["spec"];
         match api.kind.as_str() {
             DEFINITION => {
@@ -148,15 +150,15 @@ pub(crate) fn text(value: &Value) -> &str {
 
 /// Returns the annotation or label by which Helm, Flux, Argo CD or kapp is told to leave the object.
 fn do_not_prune(metadata: &Value) -> Option<&'static str> {
-    const WAYS: [&str; 5] = [
+    const MARKERS: [&str; 5] = [
         "helm.sh/resource-policy: keep",
         "kustomize.toolkit.fluxcd.io/prune: disabled",
         "argocd.argoproj.io/sync-options: Prune=false",
         "argocd.argoproj.io/sync-options: Prune=confirm",
         "kapp.k14s.io/delete-strategy: orphan",
     ];
-    WAYS.into_iter().find(|way| {
-        let (key, value) = way.split_once(": ").unwrap_or_default();
+    MARKERS.into_iter().find(|marker| {
+        let (key, value) = marker.split_once(": ").unwrap_or_default();
         let given = ["annotations", "labels"].map(|map| text(&metadata[map][key]));
         given.iter().flat_map(|it| it.split(',')).any(|it| it.trim().eq_ignore_ascii_case(value))
     })

@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 use super::{kubeconfig, kubeconfig_edits, text};
 use crate::cloud::{Class, Fault};
 
-/// A token is renewed this long before it expires.
-const MARGIN: Duration = Duration::from_secs(10);
+/// How long before it expires a token is renewed.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(10);
 
 type Settings = HashMap<String, String>;
 
@@ -24,7 +24,8 @@ pub(super) async fn read_renewed(context: &str, timeout: Duration) -> Result<Kub
     static RENEWING: Mutex<()> = Mutex::const_new(());
     let _turn = RENEWING.lock().await;
     let config = kubeconfig::read()?;
-    let Some((user, settings)) = provider(&config, context).filter(|(_, it)| is_due(it)) else {
+    let Some((user, settings)) = provider(&config, context).filter(|(_, it)| needs_renewal(it))
+    else {
         return Ok(config);
     };
     let cannot =
@@ -48,13 +49,13 @@ fn provider<'a>(config: &'a Kubeconfig, context: &str) -> Option<(&'a str, &'a S
     login.auth_provider.as_ref().filter(|it| it.name == "oidc").map(|it| (&**user, &it.config))
 }
 
-fn is_due(settings: &Settings) -> bool {
+fn needs_renewal(settings: &Settings) -> bool {
     let expiry = settings.get("id-token").and_then(|token| {
         let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
         serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()
     });
     let has_expired =
-        expiry.is_none_or(|seconds| Time((seconds * 1000.0) as i64) < Time::now() + MARGIN);
+        expiry.is_none_or(|seconds| Time((seconds * 1000.0) as i64) < Time::now() + RENEWAL_MARGIN);
     has_expired && settings.contains_key("refresh-token")
 }
 

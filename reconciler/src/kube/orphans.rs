@@ -6,7 +6,7 @@ use kube::core::params::ListParams;
 use quittance_ledger::Address;
 
 use super::connection::Connection;
-use super::relatives::{Owned, offspring};
+use super::relatives::{Owned, dependant_kinds};
 use super::{Cluster, text};
 use crate::cloud::{Fault, Sighting, Target};
 
@@ -21,7 +21,7 @@ impl Cluster {
         let kind = targets[0].address.kind.as_str();
         let namespaces: BTreeSet<_> = targets.iter().map(|it| it.address.namespace()).collect();
         let mut orphans = Vec::new();
-        for owner_kind in [kind].into_iter().chain(offspring(kind).iter().copied()) {
+        for owner_kind in [kind].into_iter().chain(dependant_kinds(kind).iter().copied()) {
             let Some(api) = connection.api(owner_kind, None).await? else { continue };
             let owned =
                 self.owned_objects(connection, owner_kind, targets, api.is_custom()).await?;

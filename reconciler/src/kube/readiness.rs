@@ -21,8 +21,8 @@ pub(super) fn judge(kind: &str, object: &Value) -> (Phase, Cause) {
     match (ending(kind, object), status.failure(kind)) {
         (Some(Ok(())), _) => (Phase::Ready, Cause::default()),
         (Some(Err(failure)), _) | (None, Some(failure)) => (Phase::Failed, failure),
-        (None, None) => match status.lacking(kind) {
-            Some(lacking) => (Phase::Busy, Cause::new(lacking, "")),
+        (None, None) => match status.unready_reason(kind) {
+            Some(reason) => (Phase::Busy, Cause::new(reason, "")),
             None => (Phase::Ready, Cause::default()),
         },
     }
@@ -48,8 +48,8 @@ pub(super) fn is_silent(object: &Value) -> bool {
     let Status { status, .. } = Status::of(object);
     let mut conditions = items(&status["conditions"]);
     let updated = object["metadata"]["generation"].as_i64() > Some(1);
-    let spoke_at_first = !updated && conditions.clone().any(|it| it["type"] == "Ready");
-    !spoke_at_first
+    let reported_first_generation = !updated && conditions.clone().any(|it| it["type"] == "Ready");
+    !reported_first_generation
         && !status["observedGeneration"].is_i64()
         && !conditions.any(|it| it["type"] == "Ready" && it["observedGeneration"].is_i64())
 }
@@ -95,14 +95,14 @@ impl<'a> Status<'a> {
     }
 
     /// Says what keeps the object from being ready, or returns `None` if nothing does.
-    fn lacking(&self, kind: &str) -> Option<String> {
-        let unless = |ready: bool, lacking: &str| (!ready).then(|| lacking.to_owned());
+    fn unready_reason(&self, kind: &str) -> Option<String> {
+        let unless = |ready: bool, reason: &str| (!ready).then(|| reason.to_owned());
         match kind {
             "Deployment.apps"
             | "StatefulSet.apps"
             | "DaemonSet.apps"
             | "ReplicaSet.apps"
-            | "ReplicationController" => self.lacking_pods(kind),
+            | "ReplicationController" => self.unready_pods(kind),
             "Job.batch" => unless(self.spec["suspend"] == true, "it has not completed"),
             "Pod" => {
                 let serving =
@@ -115,11 +115,11 @@ impl<'a> Status<'a> {
             "APIService.apiregistration.k8s.io" if self.condition("Available").is_none() => {
                 Some("it is not Available".into())
             }
-            _ => self.lacking_conditions(),
+            _ => self.unmet_condition(),
         }
     }
 
-    fn lacking_pods(&self, kind: &str) -> Option<String> {
+    fn unready_pods(&self, kind: &str) -> Option<String> {
         let wanted = match kind {
             "DaemonSet.apps" => self.count("desiredNumberScheduled"),
             _ => self.spec["replicas"].as_i64().unwrap_or(1),
@@ -156,7 +156,7 @@ impl<'a> Status<'a> {
             .then(|| format!("{} of {wanted} pods are ready", self.count(ready)))
     }
 
-    fn lacking_conditions(&self) -> Option<String> {
+    fn unmet_condition(&self) -> Option<String> {
         let verdicts = ["Ready", "Available"].into_iter().filter_map(|name| self.condition(name));
         let mut dated = verdicts.clone().chain(self.holds("Stalled")).chain([self.status]);
         if dated.any(|it| self.is_stale(it)) {

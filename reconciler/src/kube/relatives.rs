@@ -18,7 +18,7 @@ const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
 
 /// Lists the kinds that the built-in controller of `kind` creates with an owner reference. These
 /// are read as relatives, and `dependants.rs` searches all the others.
-pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
+pub(super) fn dependant_kinds(kind: &str) -> &'static [&'static str] {
     match kind {
         "Deployment.apps" => &["ReplicaSet.apps"],
         "ReplicaSet.apps" | "ReplicationController" | "Job.batch" => &["Pod"],
@@ -29,12 +29,12 @@ pub(super) fn offspring(kind: &str) -> &'static [&'static str] {
     }
 }
 
-/// Pairs an object with the references to its owners.
+/// An object, and the references to its owners.
 pub(super) struct Owned {
     pub sighting: Sighting,
-    /// These come from [`owner_references`].
+    /// From [`owner_references`].
     pub references: Vec<Value>,
-    /// It has no owner, and descends from controllers of these names.
+    /// If it has no owner, the names of the controllers that it descends from.
     pub former_owners: Vec<String>,
 }
 
@@ -85,7 +85,7 @@ impl Cluster {
             if all_kinds { connection.all_apis().await?.0 } else { Vec::new() };
         // A pod that was cut loose outlives a Deployment whose ReplicaSets were never on record.
         let pods = (owner_kind == "Deployment.apps").then_some(&"Pod");
-        for kind in offspring(owner_kind).iter().chain(pods) {
+        for kind in dependant_kinds(owner_kind).iter().chain(pods) {
             apis.extend(connection.api(kind, None).await?);
         }
         let namespaces: BTreeSet<_> =
@@ -149,11 +149,13 @@ impl Cluster {
             .api(cluster_role::KIND, None)
             .await?
             .ok_or_else(|| Fault::incomplete(cluster_role::KIND))?;
-        let remade = connection.transport.find(&api.get_at(&role.address)?).await?.filter(|it| {
-            let managers: Vec<_> =
-                items(&it["metadata"]["managedFields"]).map(|it| text(&it["manager"])).collect();
+        let remade = connection.transport.find(&api.get_at(&role.address)?).await?.filter(|live| {
+            let managers: Vec<_> = items(&live["metadata"]["managedFields"])
+                .map(|entry| text(&entry["manager"]))
+                .collect();
             // If it had no rules left to apply, the role is blank and names no manager.
-            let parts = [&it["rules"], &it["metadata"]["labels"], &it["metadata"]["annotations"]];
+            let parts =
+                [&live["rules"], &live["metadata"]["labels"], &live["metadata"]["annotations"]];
             managers == [AGGREGATION_CONTROLLER]
                 || managers.is_empty() && parts.iter().all(|part| part.is_null())
         });

@@ -51,13 +51,14 @@ impl Cluster {
             _ => return Ok(vec![object]),
         };
         let api = connection.api(kind, None).await?.ok_or_else(|| Fault::incomplete(kind))?;
-        let of_it = |version: Value| {
+        let template_of = |version: Value| {
             let mut owners = items(&version["metadata"]["ownerReferences"]);
-            let is_its_own = owners.any(|owner| owner["uid"] == object["metadata"]["uid"]);
-            version.pointer(template).filter(|_| is_its_own).cloned()
+            let is_owned = owners.any(|owner| owner["uid"] == object["metadata"]["uid"]);
+            version.pointer(template).filter(|_| is_owned).cloned()
         };
-        let earlier =
-            connection.list(&api, address.namespace(), &ListParams::default(), true, of_it).await?;
+        let earlier = connection
+            .list(&api, address.namespace(), &ListParams::default(), true, template_of)
+            .await?;
         Ok([vec![object], earlier].concat())
     }
 }

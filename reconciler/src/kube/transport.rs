@@ -30,7 +30,7 @@ pub(crate) struct Transport {
     rejected: AtomicBool,
 }
 
-/// This is a request, most often one that kube-core has built.
+/// A request, most often one that kube-core has built.
 pub(crate) struct Call {
     request: http::Request<Vec<u8>>,
     /// Only a 404 that gives this name shows that the object is absent.
@@ -38,7 +38,7 @@ pub(crate) struct Call {
 }
 
 pub(crate) struct Reply {
-    /// This is a JSON string if the reply was not JSON.
+    /// A JSON string if the reply was not JSON.
     pub body: Value,
     pub audit_id: Option<String>,
     pub warnings: Vec<String>,
@@ -131,13 +131,17 @@ impl Transport {
 
     pub async fn read(&self, call: &Call) -> Result<Reply, Fault> {
         let _turn = self.reads.acquire().await;
-        let passing = |fault: &Fault| {
+        let is_transient = |fault: &Fault| {
             matches!(fault.class, Class::Throttled | Class::Unavailable) && fault.symptom.is_none()
         };
-        let obey = |fault: &Fault, pause: Option<Duration>| {
+        let honour_retry_after = |fault: &Fault, pause: Option<Duration>| {
             pause.map(|it| it.max(fault.retry_after.unwrap_or_default()))
         };
-        (|| self.send(call)).retry(self.backoff()).when(passing).adjust(obey).await
+        (|| self.send(call))
+            .retry(self.backoff())
+            .when(is_transient)
+            .adjust(honour_retry_after)
+            .await
     }
 
     /// Repeats `read` for a while if a path that discovery lists is not served. That is normal for
@@ -192,7 +196,7 @@ impl Transport {
         Reply::read(&self.exchange(call).await?, call)
     }
 
-    /// Does as [`send`](Self::send), and leaves the reply as the server sent it.
+    /// Like [`send`](Self::send), but leaves the reply as the server sent it.
     pub async fn exchange(&self, call: &Call) -> Result<http::Response<Bytes>, Fault> {
         let exchange = async {
             let (head, body) = self.request(call).await?.into_parts();

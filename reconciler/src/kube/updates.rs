@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::discovery::{Api, METADATA};
-use super::field_owners::{self, Taking};
+use super::field_owners::{self, Takeover};
 use super::transport::{Call, Reply};
 use super::writes::{apply_params, marked, patch, post, served};
 use super::{Cluster, items, text};
@@ -29,10 +29,10 @@ pub(super) struct Update<'a> {
 impl Update<'_> {
     pub async fn send(&self, takes_over: bool) -> Result<Reply, Fault> {
         let live = self.read().await?;
-        let taking = Taking { makers: takes_over, hand_edits: false };
-        self.take_fields(&live, taking).await?;
+        let takeover = Takeover { creating_tool: takes_over, hand_edits: false };
+        self.take_fields(&live, takeover).await?;
         match self.apply(apply_params()).await {
-            // What a person has added can exclude what the manifest states, as with a probe of another sort.
+            // A hand edit can conflict with the manifest, as a probe of another type does.
             Err(fault)
                 if fault.shows(Symptom::Unprocessable) && field_owners::is_hand_edited(&live) =>
             {
@@ -40,10 +40,10 @@ impl Update<'_> {
                 if !self.could_be_overwritten().await {
                     return Err(fault);
                 }
-                self.take_fields(&live, Taking { hand_edits: true, ..taking }).await?;
+                self.take_fields(&live, Takeover { hand_edits: true, ..takeover }).await?;
                 self.apply(apply_params()).await
             }
-            // The server makes null of a map that it has emptied, and a second write mends that.
+            // The server turns a map that it has emptied into null. A second write repairs that.
             Ok(_) if Role::of(&self.api.kind) == Role::Custom && has_empty_map(&self.body) => {
                 self.apply(apply_params()).await
             }
@@ -75,8 +75,9 @@ impl Update<'_> {
             .await
     }
 
-    async fn take_fields(&self, live: &Value, taking: Taking) -> Result<(), Fault> {
-        let Some(operations) = field_owners::patch(live, taking, self.stale_defaults(live).await?)
+    async fn take_fields(&self, live: &Value, takeover: Takeover) -> Result<(), Fault> {
+        let Some(operations) =
+            field_owners::patch(live, takeover, self.stale_defaults(live).await?)
         else {
             return Ok(());
         };
@@ -94,11 +95,11 @@ impl Update<'_> {
     /// Compares the object with what the server would make of the manifest under another name.
     async fn stale_defaults(&self, live: &Value) -> Result<Option<Value>, Fault> {
         let kind = self.api.kind.as_str();
-        // What the server fills in for these either cannot change, or does not depend on the rest.
-        let is_settled = job::KINDS.contains(&kind)
+        // The server's defaults for these kinds cannot change, or depend on no other field.
+        let has_fixed_defaults = job::KINDS.contains(&kind)
             || [volumes::VOLUME_CLAIM, volumes::VOLUME].contains(&kind)
             || matches!(Role::of(kind), Role::Namespace | Role::Definition | Role::Custom);
-        if is_settled || field_owners::stale_defaults(live, &Value::Null).is_none() {
+        if has_fixed_defaults || field_owners::stale_defaults(live, &Value::Null).is_none() {
             return Ok(None);
         }
         let mut twin = without_slots(kind, &self.body, |_| true);
@@ -153,7 +154,7 @@ fn without_slots(kind: &str, manifest: &Value, taken: impl Fn(&Value) -> bool) -
 }
 
 /// Says whether a Service's `spec` has this address or node port.
-fn has(spec: &Value, slot: &Value) -> bool {
+fn has_slot(spec: &Value, slot: &Value) -> bool {
     let ports = items(&spec["ports"]).map(|port| &port["nodePort"]);
     ports
         .chain([&spec["clusterIP"], &spec["clusterIPs"], &spec["healthCheckNodePort"]])
@@ -184,7 +185,8 @@ impl Cluster {
             return Ok(taken);
         }
         // The old object has freed its own slots by the time that the new one is made.
-        let successor = without_slots(&api.kind, &update.body, |value| has(&live["spec"], value));
+        let successor =
+            without_slots(&api.kind, &update.body, |value| has_slot(&live["spec"], value));
         match connection.transport.send(&post(api, target, &successor, "&dryRun=All")?).await {
             Err(fault) if fault.cause.code != "AlreadyExists" => refused(fault),
             _ => Ok(Way::Anew(refusal)),
@@ -221,9 +223,9 @@ impl Cluster {
         let Some(api) = connection.api(AUTOSCALER, None).await? else { return Ok(Vec::new()) };
         let keep = |autoscaler: Value| {
             let target = &autoscaler["spec"]["scaleTargetRef"];
-            let is_its = workload.kind.split('.').next() == Some(text(&target["kind"]))
+            let scales_workload = workload.kind.split('.').next() == Some(text(&target["kind"]))
                 && target["name"] == workload.local_name();
-            is_its.then(|| self.sight(&api, &autoscaler))
+            scales_workload.then(|| self.sight(&api, &autoscaler))
         };
         match connection.list(&api, workload.namespace(), &ListParams::default(), true, keep).await
         {

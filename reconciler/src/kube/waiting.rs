@@ -32,11 +32,13 @@ impl Cluster {
         let mut presences = self.read_presence(&connection, targets).await?;
         for ((target, presence), live) in targets.iter().zip(&mut presences).zip(live) {
             match presence {
-                Presence::Present(it) if it.marks.run == self.run => {
-                    it.watched = live;
+                Presence::Present(sighting) if sighting.marks.run == self.run => {
+                    sighting.watched = live;
                     let api =
                         connection.api(kind, None).await?.filter(|api| !api.needs_only_metadata());
-                    if let Some(api) = api.filter(|_| it.phase != Phase::Ready || it.silent) {
+                    if let Some(api) =
+                        api.filter(|_| sighting.phase != Phase::Ready || sighting.silent)
+                    {
                         self.watches.start(&connection, &api, target.address.namespace());
                     }
                 }

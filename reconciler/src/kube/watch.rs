@@ -21,15 +21,15 @@ use super::transport::Call;
 use super::{address, readiness, text};
 use crate::cloud::{Cause, Class, Ending, Fault, Marks};
 
-/// The number is limited because each watch takes a connection.
+/// Each watch takes a connection.
 const MAX_WATCHES: usize = 64;
-/// The server ends a watch after this, and the next one takes up where it stopped.
+/// The server ends a watch after this long, and the next one takes up where it stopped.
 const WATCH_SECONDS: u32 = 300;
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 /// A watch gets this long to start, or to catch up with a read. A gateway may stall it for ever.
 const LAG: Duration = Duration::from_secs(1);
 
-/// There is one watch for each kind and namespace. A cluster-wide kind has `None`.
+/// A watch's kind and namespace, which is `None` for a cluster-wide kind.
 type Key = (String, Option<String>);
 
 pub(super) struct Watches {
@@ -42,7 +42,7 @@ pub(super) struct Watches {
 #[derive(Default)]
 struct Streams {
     streams: HashMap<Key, Arc<Stream>>,
-    /// These end when the watches are dropped.
+    /// The tasks end when the watches are dropped.
     tasks: JoinSet<()>,
 }
 
@@ -51,9 +51,9 @@ struct Stream(watch::Sender<Seen>);
 #[derive(Default)]
 struct Seen {
     phase: StreamPhase,
-    /// The next watch continues from this resource version.
+    /// The resource version from which the next watch continues.
     version: String,
-    /// This records how each Job or Pod ended, by its UID.
+    /// How each Job or Pod ended, by its UID.
     endings: HashMap<String, Result<(), Cause>>,
 }
 
@@ -88,9 +88,9 @@ impl Watches {
         }
         let stream = streams.entry(key).or_insert_with(|| Arc::new(Stream(Default::default())));
         let phase = stream.0.borrow().phase;
-        let rested =
+        let may_restart =
             matches!(phase, StreamPhase::Broken(since) if since.elapsed() >= RESTART_PAUSE);
-        if phase != StreamPhase::New && !rested {
+        if phase != StreamPhase::New && !may_restart {
             return;
         }
         stream.set(StreamPhase::Starting(Instant::now()));
@@ -173,12 +173,12 @@ impl Follower {
         let mut body = self.connection.transport.open(&call).await?;
         self.stream.set(StreamPhase::Live);
         let (broken, mut pending) = (|| Fault::incomplete("event"), Vec::new());
-        let patience = Duration::from_secs(u64::from(2 * WATCH_SECONDS));
-        while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| broken())? {
+        let idle_limit = Duration::from_secs(u64::from(2 * WATCH_SECONDS));
+        while let Some(frame) = timeout(idle_limit, body.frame()).await.map_err(|_| broken())? {
             pending.extend(frame.map_err(|_| broken())?.into_data().unwrap_or_default());
             let whole = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
             for event in serde_json::Deserializer::from_slice(&pending[..whole]).into_iter() {
-                self.take_in(&event.map_err(|_| broken())?)?;
+                self.handle_event(&event.map_err(|_| broken())?)?;
             }
             pending.drain(..whole);
         }
@@ -197,7 +197,7 @@ impl Follower {
         Ok(self.stream.0.borrow().version.clone())
     }
 
-    fn take_in(&self, event: &Value) -> Result<(), Fault> {
+    fn handle_event(&self, event: &Value) -> Result<(), Fault> {
         let (object, metadata) = (&event["object"], &event["object"]["metadata"]);
         // An error has no version, so the next watch starts from the present.
         self.stream.0.send_modify(|seen| {

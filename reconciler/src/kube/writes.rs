@@ -152,7 +152,7 @@ fn with_namespace_advice(mut fault: Fault) -> Fault {
     fault
 }
 
-/// The server gives these kinds their template's labels if they have none. Marks would stop that.
+/// A Job or ReplicationController with no labels gets its template's. Marks would prevent that.
 pub(crate) fn default_labels(kind: &str, object: &Value) -> Evidence {
     let has_none = object["metadata"]["labels"].as_object().is_none_or(|it| it.is_empty());
     let inherits = has_none && [job::KIND, "ReplicationController"].contains(&kind);
