@@ -11,8 +11,8 @@ use super::{Quittance, Signer, step_called};
 use crate::Error;
 
 impl Quittance {
-    /// Signs, with this value's key, what `step` is waiting to have approved. It refuses unless that
-    /// has just the `expected` digests, which the status shows.
+    /// Signs, with the configured key, what `step` is waiting to have approved. Refuses unless that
+    /// has exactly the `expected` digests, which the status shows.
     pub async fn approve(
         &self,
         run: &str,
@@ -26,7 +26,7 @@ impl Quittance {
             require_signatures(state)?;
             let pending = status(state).awaiting_approval;
             let pending = Vec::from_iter(pending.iter().filter(|it| it.step() == step.spec.id));
-            if let Some(why) = objection(state, step, &key.public(), &pending, expected) {
+            if let Some(why) = approval_refusal(state, step, &key.public(), &pending, expected) {
                 return Err(Error::Input(why));
             }
             let mut shown = Vec::new();
@@ -39,7 +39,7 @@ impl Quittance {
 }
 
 /// Says why `key` cannot approve what the step is waiting on, if it cannot.
-fn objection(
+fn approval_refusal(
     state: &State,
     step: &Step,
     key: &PublicKey,

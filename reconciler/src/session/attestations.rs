@@ -1,4 +1,4 @@
-//! A person's word on a run, which touches no cloud: waivers, and how any such word is recorded.
+//! Waivers, and the recording of any decision by a person that touches no cloud.
 
 use quittance_ledger::{Event, Evidence, Place, PlaceWaiver, Purpose, RunState, Statement, kind};
 use quittance_replay::{Resource, State, Status};
@@ -10,17 +10,17 @@ use crate::Error;
 use crate::executor::Masking;
 use crate::runfile::suggest;
 
-/// Names the person who gives an approval, a waiver or a sign-off.
+/// The person who gives an approval, a waiver or a sign-off.
 #[derive(Clone, Debug, Default)]
 pub struct Signer {
-    /// The ledger and the report show this name.
+    /// The name that the ledger and the report show.
     pub name: String,
-    /// This refers to a ticket for the decision, and is empty if there is none.
+    /// The ticket for the decision, or empty if there is none.
     pub ticket: String,
 }
 
 impl Quittance {
-    /// Records who accepts that a resource stays. It is signed if this value has a key.
+    /// Records who accepts that a resource stays. The waiver is signed if a key is configured.
     pub async fn waive(
         &self,
         run: &str,
@@ -29,7 +29,7 @@ impl Quittance {
         Signer { name, ticket }: &Signer,
     ) -> Result<Status, Error> {
         self.attest(run, Purpose::Waive, |state| {
-            let reason = recordable(state, reason)?;
+            let reason = masked_reason(state, reason)?;
             // A person may give the name as `status` shows it, or as the cloud does.
             let resource = resource_called(state, resource).map(|it| it.id).or_else(|unknown| {
                 let state = unmasked(state, &secrets_of(&state.opening));
@@ -60,7 +60,7 @@ impl Quittance {
         Signer { name, ticket }: &Signer,
     ) -> Result<Status, Error> {
         self.attest(run, Purpose::Waive, |state| {
-            let reason = recordable(state, reason)?;
+            let reason = masked_reason(state, reason)?;
             let mut waiver = PlaceWaiver::new(place_called(state, place)?, &reason, name, ticket);
             let statement = Statement::place_waiver(&state.opening.uid, &waiver);
             waiver.signature = self.persons_key().map(|key| key.sign(&statement)).transpose()?;
@@ -69,15 +69,15 @@ impl Quittance {
         .await
     }
 
-    /// Records `words` as a writer that touches no cloud, and leaves the run as it was.
+    /// Records the events of `make_events` without touching a cloud, and leaves the run as it was.
     pub(super) async fn attest(
         &self,
         run: &str,
         purpose: Purpose,
-        words: impl FnOnce(&State) -> Result<Vec<Event>, Error>,
+        make_events: impl FnOnce(&State) -> Result<Vec<Event>, Error>,
     ) -> Result<Status, Error> {
         let state = self.with_run(run, async |lock, state| {
-            let words = words(&state)?;
+            let events = make_events(&state)?;
             // Only a clerical writer leaves the scans standing that a verdict rests on.
             let had_verdict = state.verdict.is_some() && purpose.is_clerical();
             let resting = state.run_state(false);
@@ -85,7 +85,7 @@ impl Quittance {
             let masking = Masking::new(&state.opening, secrets_of(&state.opening));
             let mut recorder =
                 self.attach(lock, Journal::Existing(state.into()), actor, masking).await?;
-            words.into_iter().try_for_each(|event| recorder.append(event))?;
+            events.into_iter().try_for_each(|event| recorder.append(event))?;
             let resting =
                 if resting == RunState::Unresolved { RunState::Interrupted } else { resting };
             recorder.stop(resting, had_verdict)?;
@@ -95,7 +95,7 @@ impl Quittance {
     }
 }
 
-fn recordable(state: &State, reason: &str) -> Result<String, Error> {
+fn masked_reason(state: &State, reason: &str) -> Result<String, Error> {
     match reason.trim().is_empty() {
         true => Err(Error::Input("a waiver needs a reason".into())),
         false => Ok(secrets_of(&state.opening).mask(reason)),
@@ -124,7 +124,7 @@ fn resource_called<'a>(state: &'a State, name: &str) -> Result<&'a Resource, Err
     let qualified = |it: &Resource| format!("{}/{}", it.address.kind, it.address.name);
     match unsettled
         .clone()
-        .filter(|it| it.names().any(|it| it == name) || qualified(it) == name)
+        .filter(|resource| resource.names().any(|it| it == name) || qualified(resource) == name)
         .collect::<Vec<_>>()[..]
     {
         [only] => Ok(only),

@@ -11,7 +11,7 @@ use quittance_ledger::Time;
 const BEYOND_THE_DAMAGE: &str =
     "only an event beyond the damage names it; delete it yourself, or `waive` it";
 
-/// A lead is the address, identity and facts of something that the run may have left.
+/// The address, identity and facts of something that the run may have left.
 type Lead = (Address, String, Evidence);
 
 /// The first events of a salvage, and the state that they lead to.

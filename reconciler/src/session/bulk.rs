@@ -11,7 +11,7 @@ use crate::Error;
 
 const RUNS_AT_ONCE: usize = 8;
 
-/// Pairs the id of each run with what came of it.
+/// Each run's id and its result.
 pub type Outcomes = Vec<(String, Result<Status, Error>)>;
 
 impl Quittance {
@@ -37,11 +37,11 @@ impl Quittance {
     /// A child is left to its parent.
     pub async fn resume_all(&self) -> Result<Outcomes, Error> {
         let resumable = |state: &State| {
-            let rests = matches!(
+            let is_at_rest = matches!(
                 state.standing(),
                 RunStanding::Held(_) | RunStanding::StuckPruning | RunStanding::AwaitingApproval
             );
-            !rests && state.opening.parent.is_none()
+            !is_at_rest && state.opening.parent.is_none()
         };
         Ok(self
             .each(self.abandoned(resumable).await?, async |run| self.resume(run, None).await)

@@ -17,7 +17,7 @@ const MAX_NAMED: usize = 20;
 const CHANGE_DIGITS: usize = 32;
 
 impl Quittance {
-    /// Fails if the steps that the run has behind it ran on other code, so that their results are stale.
+    /// Fails if the run's finished steps ran on other code, so that their results are stale.
     pub(super) fn require_same_checkout(
         &self,
         state: &State,
@@ -58,7 +58,7 @@ pub(super) fn describe(files: &Blueprint) -> Evidence {
     let status = git(&folder, &["status", "--porcelain", "--untracked-files=no"]);
     let Some((top, status)) = top.zip(status) else { return Evidence::new() };
     let (tracked, unwatched) = listed_files(&top);
-    let untracked = files.input_files().into_iter().filter(|file| !is_among(file, &tracked));
+    let untracked = files.input_files().into_iter().filter(|file| !is_tracked(file, &tracked));
     let named =
         untracked.map(|file| file.strip_prefix(&folder).unwrap_or(&file).display().to_string());
     let named = Vec::from_iter(named.take(MAX_NAMED));
@@ -102,12 +102,12 @@ fn digest_changes(top: &Path, unwatched: &[PathBuf]) -> String {
 }
 
 /// A link only counts if both it and what it leads to are tracked.
-fn is_among(file: &Path, tracked: &HashSet<PathBuf>) -> bool {
+fn is_tracked(file: &Path, tracked: &HashSet<PathBuf>) -> bool {
     let folder = std::path::absolute(file).ok().and_then(|it| it.parent()?.canonicalize().ok());
     let itself = folder.zip(file.file_name()).map(|(folder, name)| folder.join(name));
     [itself, file.canonicalize().ok()]
         .iter()
-        .all(|it| it.as_ref().is_some_and(|it| tracked.contains(it)))
+        .all(|path| path.as_ref().is_some_and(|it| tracked.contains(it)))
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {

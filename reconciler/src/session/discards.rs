@@ -1,4 +1,4 @@
-//! `--discard`: a person's word that some data may go before the end of its run.
+//! `--discard`: a person's consent that some data may go before the end of its run.
 
 use quittance_ledger::Event;
 use quittance_planner::data::contents::ListContents;
@@ -16,8 +16,8 @@ use crate::drivers::Drivers;
 use crate::runfile::{check_pattern, suggest};
 
 impl Quittance {
-    /// Lets the holders of data go that match these patterns, such as `PersistentVolumeClaim/data`.
-    /// Each run that this value starts, revises, resumes or tears down records them.
+    /// Allows deleting data holders that match `patterns`, such as `PersistentVolumeClaim/data`.
+    /// Each run that is then started, revised, resumed or torn down records them.
     pub fn with_discards(self, patterns: Vec<String>) -> Result<Self, Error> {
         let checked = patterns.iter().try_for_each(|pattern| check_pattern(pattern));
         checked.map_err(|why| Error::Input(format!("--discard: {why}")))?;
@@ -51,7 +51,7 @@ impl Quittance {
             let pattern =
                 as_shown.map_or(given.clone(), |it| pattern_of(&plain.resource(it.id).address));
             let is_exact = pattern.contains('/') && !pattern.contains(['*', '?']);
-            if is_exact && !names_something(&pattern, &plain, drivers).await {
+            if is_exact && !matches_any_resource(&pattern, &plain, drivers).await {
                 let spared = state.resources.iter().filter(|it| it.spared);
                 let spared = Vec::from_iter(spared.map(|it| pattern_of(&it.address)));
                 let advice = match spared.is_empty() {
@@ -68,10 +68,10 @@ impl Quittance {
     }
 }
 
-async fn names_something(pattern: &str, state: &State, drivers: &Drivers) -> bool {
-    let is_meant =
+async fn matches_any_resource(pattern: &str, state: &State, drivers: &Drivers) -> bool {
+    let is_match =
         |it: &Resource| is_named(pattern, &it.address, it) || names_a_claim_of(pattern, it);
-    if state.resources.iter().any(is_meant) {
+    if state.resources.iter().any(is_match) {
         return true;
     }
     let namespaces =

@@ -14,23 +14,23 @@ use crate::Error;
 use crate::cloud::Marks;
 use crate::runfile::is_step_id;
 
-/// The workloads of a step's previous attempt get this long to go.
+/// How long the workloads of a step's previous attempt get to go.
 const LAST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Holds the marks of one attempt. Whatever is created with them belongs to the run.
+/// The marks of one attempt. Whatever is created with them belongs to the run.
 #[derive(Clone, Debug, Serialize)]
 pub struct StepMarks {
-    /// The attempt belongs to the run with this id.
+    /// The run's id.
     pub run: String,
-    /// The attempt belongs to the step with this id.
+    /// The step's id.
     pub step: String,
-    /// This counts the step's attempts from 1.
+    /// The attempt's number, from 1.
     pub attempt: u32,
-    /// Kubernetes objects must carry these labels, written as `k=v,k=v`.
+    /// The labels that Kubernetes objects must carry, as `k=v,k=v`.
     pub labels: String,
-    /// AWS resources must carry these tags, written as `k=v,k=v`.
+    /// The tags that AWS resources must carry, as `k=v,k=v`.
     pub tags: String,
-    /// A run that starts with this in `QUITTANCE_PARENT` becomes a child of the attempt.
+    /// The value of `QUITTANCE_PARENT` that makes a new run a child of the attempt.
     pub parent: String,
 }
 

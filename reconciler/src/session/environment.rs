@@ -15,14 +15,14 @@ use crate::Error;
 use crate::runfile::{Blueprint, release_name};
 use crate::store::RunLock;
 
-/// An id has 40 characters, and this leaves room for a hyphen and three digits.
+/// Leaves room for a hyphen and three digits within an id's 40 characters.
 const MAX_NAME_CHARS: usize = 36;
 
-/// This is what the ledger has under a name.
+/// What the ledger has under an environment's name.
 pub(super) struct Lookup {
-    /// This is the last run that `up` opened under the name.
+    /// The last run that `up` opened under the name.
     pub latest: Option<State>,
-    /// The next one would get this id.
+    /// The id that the next run would get.
     pub free: String,
 }
 
@@ -53,7 +53,9 @@ impl Quittance {
             let mut lock = self.store().await?.lock_and_load(run).await?;
             let result = match (lock.run.as_ref().map(|run| run.state.clone()), checked, files) {
                 (None, Some(checked), _) => self.begin(&mut lock, checked, Some(name)).await,
-                (Some(state), _, Some(files)) => self.go_on(&mut lock, state, options, files).await,
+                (Some(state), _, Some(files)) => {
+                    self.continue_or_revise(&mut lock, state, options, files).await
+                }
                 // Another process has opened the run in the meantime.
                 _ => Err(Error::Held),
             };
@@ -68,7 +70,7 @@ impl Quittance {
     /// Tears down the open run of that name. Returns `None` if there is none.
     pub async fn down(&self, name: &str) -> Result<Option<Status>, Error> {
         let Some(latest) = self.look_up(name).await?.latest else {
-            return self.refuse_an_open_runs_id(name).await.map(|()| None);
+            return self.refuse_id_of_open_run(name).await.map(|()| None);
         };
         // For a closed run, this registers a stop that a crash has left unregistered.
         let status = self.teardown(&latest.opening.run).await?;
@@ -82,7 +84,7 @@ impl Quittance {
         if lookup.latest.is_some() || store.is_salvaged(&format!("{name}-1")).await? {
             return Ok(());
         }
-        self.refuse_an_open_runs_id(name).await?;
+        self.refuse_id_of_open_run(name).await?;
         Err(Error::Input(format!(
             "there has never been an environment {name} in {}; check the name and the ledger, or add `--if-exists`",
             store.name()
@@ -115,7 +117,7 @@ impl Quittance {
     }
 
     /// A job that gave a run's id for a name would otherwise pass, and leave the run up.
-    async fn refuse_an_open_runs_id(&self, id: &str) -> Result<(), Error> {
+    async fn refuse_id_of_open_run(&self, id: &str) -> Result<(), Error> {
         let run = self.store().await?.find(id).await?.map(|run| run.state);
         let open = run.filter(|it| !it.is_closed());
         open.and_then(|it| it.environment).map_or(Ok(()), |name| {
@@ -125,7 +127,7 @@ impl Quittance {
         })
     }
 
-    async fn go_on(
+    async fn continue_or_revise(
         &self,
         lock: &mut RunLock,
         state: State,

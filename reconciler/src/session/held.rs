@@ -14,7 +14,7 @@ use crate::runfile::Blueprint;
 use crate::store::RunLock;
 
 impl Quittance {
-    /// Runs a held run's failed steps again, and then the rest. With nothing to retry, it does as
+    /// Runs a held run's failed steps again, and then the rest. With nothing to retry, it acts like
     /// [`resume`](Self::resume).
     pub async fn retry(&self, run: &str, file: Option<&Path>) -> Result<Status, Error> {
         let state = self.with_run(run, async |lock, state| {
@@ -80,7 +80,7 @@ impl Quittance {
     }
 }
 
-/// Returns when an environment expires whose life starts again now. What `extend` gave it stands.
+/// Returns an environment's expiry if its lifetime restarts now. What `extend` gave it stands.
 pub(super) fn renewed_expiry(state: &State, files: &Blueprint) -> Option<Time> {
     let renewed = files.expiry()?;
     state.extensions.last().map_or(Some(renewed), |extension| Some(extension.expires?.max(renewed)))
@@ -108,14 +108,14 @@ fn steps_to_retry(state: &State) -> Result<Option<Vec<StepId>>, Error> {
         return Ok(None);
     }
     let unfinished = |step: &Step| !step.passed() && step.spec.when != When::Failure;
-    let follows_one = |step: &Step| {
+    let depends_on_unfinished = |step: &Step| {
         state.current_steps().any(|it| unfinished(it) && state.depends_on(step.id, it.id))
     };
     let again = state.current_steps().filter(|step| match step.spec.when {
         _ if step.finish.is_none() => false,
         When::Success => !step.passed(),
         _ if step.spec.once => unfinished(step),
-        when => when == When::Failure || !step.passed() || follows_one(step),
+        when => when == When::Failure || !step.passed() || depends_on_unfinished(step),
     });
     let obstacle = match (
         again.clone().find(|it| it.spec.once),

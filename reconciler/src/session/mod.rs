@@ -61,23 +61,23 @@ pub struct Quittance {
     signal: watch::Sender<Option<i32>>,
 }
 
-/// These options say how to start a run.
+/// Options for starting a run.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
-    /// The run file is here.
+    /// The run file's path.
     pub file: PathBuf,
-    /// Without an id, the run gets the file's `name` and a random suffix.
+    /// The run's id. Defaults to the file's `name` and a random suffix.
     pub id: Option<String>,
-    /// These override the run file's `vars`.
+    /// Overrides for the run file's `vars`.
     pub vars: Evidence,
-    /// The run stays up after its steps, until it is torn down.
+    /// Whether the run stays up after its steps, until it is torn down.
     pub keep: bool,
-    /// The run stays up only if a step fails.
+    /// Whether the run stays up if a step fails.
     pub keep_on_failure: bool,
 }
 
 impl RunOptions {
-    /// Names the run file, and leaves the rest at its default.
+    /// Options for the run file `file`, with defaults for the rest.
     pub fn new(file: impl Into<PathBuf>) -> Self {
         Self { file: file.into(), ..Self::default() }
     }
@@ -108,8 +108,8 @@ impl Quittance {
         Self { table: Some(table.into()), store: Arc::default(), ..self }
     }
 
-    /// Signs all that this value records, with a key in PEM or OpenSSH form. For an SSH key that
-    /// has a passphrase it asks the agent, and then the terminal.
+    /// Signs all that is recorded, with a key in PEM or OpenSSH form. For an SSH key that has a
+    /// passphrase it asks the agent, and then the terminal.
     pub fn with_key(self, file: &Path) -> Result<Self, Error> {
         let key = read_key(file, crate::ssh_agent::find)?;
         Ok(Self { key: Some(key), delegation: None, key_path: Some(file.into()), ..self })

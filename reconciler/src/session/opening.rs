@@ -17,7 +17,7 @@ use crate::runfile::Blueprint;
 use crate::secrets::Secrets;
 use crate::store::RunLock;
 
-/// Says how much of the run file is used.
+/// How much of the run file is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Steps,
@@ -38,7 +38,7 @@ impl Quittance {
         self.draft_for(options, mode, None)
     }
 
-    /// Does as [`draft`](Self::draft). An `open` run keeps the defaults that it started with.
+    /// Like [`draft`](Self::draft). An `open` run keeps the defaults that it started with.
     pub(super) fn draft_for(
         &self,
         options: &RunOptions,
@@ -188,10 +188,11 @@ impl Quittance {
         };
         let (run, claim) = stated.split_once('/').unwrap_or((&stated, ""));
         let parent = self.store().await?.find(run).await?;
-        let open = |it: &quittance_replay::Resource| {
-            !it.standing.is_settled() && it.claim.as_ref().is_some_and(|it| it.nonce == claim)
+        let is_open_claim = |resource: &quittance_replay::Resource| {
+            !resource.standing.is_settled()
+                && resource.claim.as_ref().is_some_and(|it| it.nonce == claim)
         };
-        if parent.is_none_or(|parent| !parent.state.resources.iter().any(open)) {
+        if parent.is_none_or(|parent| !parent.state.resources.iter().any(is_open_claim)) {
             let fix = "use the parent's ledger, or unset QUITTANCE_PARENT to run on its own";
             return Err(Error::Input(format!(
                 "this is a child of run {run}, which has no such open claim in this ledger; {fix}"

@@ -23,12 +23,12 @@ use crate::runfile::{Blueprint, IMPLICIT_CLUSTER, UNKNOWN, suggest};
 const IDENTITIES_PER_EVENT: usize = 500;
 
 pub(super) struct Preflight {
-    /// Their opening now includes the pins.
+    /// Their `opening` includes the pins.
     pub drivers: Drivers,
     pub identities: Evidence,
-    /// This is each step's work, with stand-ins for what is not known yet.
+    /// Each step's work, with stand-ins for what is not known yet.
     pub works: Vec<Work>,
-    /// `plan` shows its user these notes on the steps' files.
+    /// Notes on the steps' files, which `plan` shows.
     pub notes: Vec<String>,
     pub baseline: Vec<Event>,
 }
@@ -309,7 +309,7 @@ fn baseline_events(
     let marked: Vec<_> = sightings
         .clone()
         .filter(|it| require_clean && it.marks.show_a_run() && it.phase != Phase::DeletionScheduled)
-        // The index keeps the dead for hours, and an earlier run's must not stop the next.
+        // The index lists deleted resources for hours, and an earlier run's must not stop the next.
         .filter(|it| !fact::NOT_RESOLVED.of(it))
         .collect();
     if let Some(first) = marked.first() {

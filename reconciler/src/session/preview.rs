@@ -11,12 +11,12 @@ use crate::secrets::Secrets;
 #[derive(Debug, Serialize)]
 pub(crate) struct Preview {
     pub run: String,
-    /// These describe the pins, and are empty if the preview was made offline.
+    /// Descriptions of the pins. Empty if the preview was made offline.
     pub scope: Vec<String>,
-    /// The steps are in the order in which they would be worked on.
+    /// In the order in which they would be worked on.
     pub steps: Vec<StepPreview>,
-    /// These name the secrets that each file asks for and the commands that are not tracked, and
-    /// say what is done with Helm's hooks and with repeated objects.
+    /// The secrets that each file asks for, the commands that are not tracked, and what is done
+    /// with Helm's hooks and with repeated objects.
     pub notes: Vec<String>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct ResourcePreview {
     pub kind: String,
     pub name: String,
     pub place: String,
-    /// This tells the user what to do if the name is taken.
+    /// What the user can do if the name is taken.
     #[serde(skip)]
     pub advice: &'static str,
 }
@@ -77,9 +77,9 @@ impl Preview {
 
     /// Says why a step would fail, if the preview shows that one would.
     pub fn obstacle(&self) -> Option<String> {
-        self.steps.iter().flat_map(|step| &step.resources).find_map(|it| {
-            let ResourcePreview { kind, name, advice, .. } = it;
-            match it.action {
+        self.steps.iter().flat_map(|step| &step.resources).find_map(|resource| {
+            let ResourcePreview { kind, name, advice, .. } = resource;
+            match resource.action {
                 Action::Collides => {
                     Some(format!("{kind} {name} already exists, so its step would fail; {advice}"))
                 }

@@ -11,7 +11,7 @@ use crate::drivers::Cleanups;
 use crate::runfile::{Blueprint, Mistake, RUN_FILE};
 use crate::secrets::Secrets;
 
-/// The run's files cannot be used, for one of these reasons.
+/// Why the run's files cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unusable {
     #[error("the run file {} is gone", .0.display())]
@@ -23,7 +23,7 @@ pub(super) enum Unusable {
 }
 
 impl Unusable {
-    /// Words the reason for someone who wanted the steps to go on.
+    /// Returns the reason, with advice for someone who wanted the steps to go on.
     pub fn with_advice(&self, run: &str) -> String {
         let mend = match self {
             Self::Gone(_) => "name it with `--file`",

@@ -19,13 +19,13 @@ use crate::drivers::Drivers;
 use crate::runfile::{Blueprint, IMPLICIT_CLUSTER, can_be_recorded};
 use crate::store::RunLock;
 
-/// This revision has passed every check.
+/// A revision that has passed every check.
 pub(super) struct Prepared {
-    /// They have the new files, and the run's own scope and pins.
+    /// Drivers with the new files, and the run's own scope and pins.
     pub drivers: Drivers,
-    /// These end the attempts that were under way, and begin the revision.
+    /// Events that end the attempts under way, and begin the revision.
     pub events: Vec<Event>,
-    /// The run will be in this state after them. It holds secrets, so nothing of it may be shown.
+    /// The run's state after `events`. It holds secrets, so nothing of it may be shown.
     pub state: State,
     pub notes: Vec<String>,
 }
@@ -54,7 +54,7 @@ impl Quittance {
         if let Some(place) = state.waived_places.first() {
             return Err(Error::Input(format!(
                 "{place} is waived, so no step can go on; {}",
-                start_afresh(state)
+                advice_to_start_over(state)
             )));
         }
         let secrets = blueprint.secrets();
@@ -142,7 +142,7 @@ async fn join_implicit_cluster(state: &State, afresh: &Drivers) -> Result<Option
     }))
 }
 
-fn start_afresh(state: &State) -> String {
+fn advice_to_start_over(state: &State) -> String {
     format!("run `quittance down {}` first", state.environment.as_deref().unwrap_or_default())
 }
 
@@ -155,7 +155,7 @@ fn require_same_scope(state: &State, afresh: &Drivers) -> Result<(), Error> {
         })
     });
     difference.map_or(Ok(()), |(key, what)| {
-        let (run, advice) = (&state.opening.run, start_afresh(state));
+        let (run, advice) = (&state.opening.run, advice_to_start_over(state));
         Err(refusal(
             afresh,
             key,

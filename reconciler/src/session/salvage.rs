@@ -74,7 +74,7 @@ impl Quittance {
             ))
         })?;
         let sound = SoundPart::of(Path::new(run), &bytes, registered.as_ref())?;
-        let copies = self.copy(run, &damage, &sound, scope).await?;
+        let copies = self.first_entries(run, &damage, &sound, scope).await?;
 
         let mut draft = Draft::default();
         copies.iter().try_for_each(|entry| draft.fold(entry.event.clone(), entry.at))?;
@@ -101,7 +101,7 @@ impl Quittance {
 
     /// Returns the new run's first entries: its opening, the record that it is a salvage, and the
     /// sound events as they were.
-    async fn copy(
+    async fn first_entries(
         &self,
         run: &str,
         damage: &str,
@@ -115,7 +115,7 @@ impl Quittance {
             }
             _ => (Time::now(), self.stand_in_opening(run, sound, scope).await?, Vec::new()),
         };
-        // These signatures are dropped, since each covers a hash of the old chain.
+        // Signatures are dropped, since each covers a hash of the old chain.
         copies.retain(|entry: &Entry| {
             !matches!(entry.event, Event::Signed(_) | Event::Sealed { .. } | Event::SignedOff(_))
         });

@@ -41,8 +41,10 @@ pub(super) fn has_secret_manifests(state: &State, step: &Step) -> bool {
 /// Says if that worked.
 async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
     let tracks = state.steps.iter().any(|step| step.spec.track && step.attempt > 0);
-    let secrets = state.resources.iter().filter(|it| {
-        it.is("Secret") && !it.standing.is_settled() && helm_release_of(&it.address).is_none()
+    let secrets = state.resources.iter().filter(|resource| {
+        resource.is("Secret")
+            && !resource.standing.is_settled()
+            && helm_release_of(&resource.address).is_none()
     });
     let secrets = secrets.filter(|_| tracks || state.revision() > 1);
     let namespaces: BTreeSet<_> =
@@ -56,11 +58,11 @@ async fn read_from_clusters(drivers: &Drivers, state: &State) -> bool {
 /// Reads back what earlier writers put where a secret belongs, since its value may have changed.
 /// Says if that worked.
 async fn read_earlier_values(drivers: &Drivers, state: &State) -> bool {
-    let there = state
+    let present = state
         .resources
         .iter()
         .filter(|it| matches!(it.standing, Standing::Owned | Standing::Excepted));
-    let reads = there.map(|resource| async move {
+    let reads = present.map(|resource| async move {
         let (address, secrets) = (&resource.address, &drivers.secrets);
         let outputs = resource.preparations.iter().rev().find_map(|it| it.outputs.as_ref());
         let in_outputs = outputs.and_then(|outputs| locate(&json!({"outputs": outputs}), secrets));

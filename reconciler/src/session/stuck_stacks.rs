@@ -1,4 +1,4 @@
-//! The ways on for a stack that cannot be deleted as it is. Each is recorded before it is taken.
+//! Remedies for a stack that cannot be deleted as it is. Each is recorded before it is applied.
 
 use quittance_ledger::{Event, Purpose, evidence, kind};
 use quittance_planner::Goal;
@@ -11,12 +11,12 @@ use crate::Error;
 use crate::aws::Arn;
 use crate::runfile::suggest;
 
-/// This says what may be done to get stuck stacks deleted. A stack is given by its name or its ARN.
+/// What may be done to get stuck stacks deleted. A stack is given by its name or its ARN.
 #[derive(Clone, Debug, Default)]
 pub struct Remedies {
-    /// The members that fail the deletion of these stacks are left behind, as residue.
+    /// Stacks whose members are left behind, as residue, if they fail the deletion.
     pub abandon: Vec<String>,
-    /// Each of these stacks is deleted under the role with this ARN, in place of its own.
+    /// Pairs of a stack and the ARN of a role to delete it under, in place of its own.
     pub roles: Vec<(String, String)>,
 }
 
@@ -58,7 +58,7 @@ impl Remedies {
 fn stack_called<'a>(state: &'a State, name: &str) -> Result<&'a Resource, Error> {
     let stacks =
         state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
-    match Vec::from_iter(stacks.clone().filter(|it| it.names().any(|it| it == name)))[..] {
+    match Vec::from_iter(stacks.clone().filter(|stack| stack.names().any(|it| it == name)))[..] {
         [only] => Ok(only),
         [] => {
             let choices = suggest(name, stacks.map(|it| it.address.name.as_str()));

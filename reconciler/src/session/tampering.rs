@@ -1,4 +1,4 @@
-//! What a writer checks of a journal before it acts on the journal's word.
+//! Checks for tampering that a writer makes before it trusts a journal.
 
 use std::collections::BTreeSet;
 

@@ -81,7 +81,7 @@ impl Quittance {
         self.drive_with(lock, state, (drivers, has_steps), (purpose, goal), first).await
     }
 
-    /// Does as [`pursue`](Self::pursue), with drivers that may have steps to run.
+    /// Like [`pursue`](Self::pursue), with drivers that may have steps to run.
     pub(super) async fn drive_with(
         &self,
         lock: &mut RunLock,
@@ -202,7 +202,7 @@ pub(super) fn after(state: &State, purpose: Purpose, events: &[Event]) -> Result
     Ok(next)
 }
 
-/// Does as [`after`], but with no `events` no writer attaches.
+/// Like [`after`], but with no `events` no writer attaches.
 pub(super) fn after_any<'a>(
     state: &'a State,
     purpose: Purpose,
@@ -255,11 +255,11 @@ pub(super) fn refuse_elsewhere(state: &State) -> Result<(), Error> {
         .filter(|it| it.is(kind::PROCESSES) && it.request.is_some());
     match processes.find(|it| !it.standing.is_settled() && it.address.place != here) {
         None => Ok(()),
-        Some(it) => Err(Error::Input(format!(
+        Some(interrupted) => Err(Error::Input(format!(
             "the command of step {} was interrupted on {} and may still be running; resume there, give up with `quittance teardown {run}`, or if that machine is gone, `quittance waive {run} {} --reason TEXT`",
-            state.step_name(it),
-            it.address.place,
-            shell_word(&format!("{}/{}", it.address.kind, it.address.name)),
+            state.step_name(interrupted),
+            interrupted.address.place,
+            shell_word(&format!("{}/{}", interrupted.address.kind, interrupted.address.name)),
             run = state.opening.run
         ))),
     }
