@@ -69,7 +69,7 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-/// Pairs a path such as `body.caps[0].cpu` with the value there, if there is one.
+/// A path such as `body.caps[0].cpu`, and the value there if there is one.
 type Located<'a> = (String, Option<&'a Value>);
 type Scope<'a> = BTreeMap<&'a str, Located<'a>>;
 

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::secrets::Secrets;
 
-/// Those of AWS, the CI systems and database clients that have no usual ending.
+/// Credential variables of AWS, CI systems and database clients that have none of the `ENDINGS`.
 const NAMES: [&str; 6] = [
     "CI_JOB_JWT",
     "CI_JOB_JWT_V2",
@@ -30,15 +30,15 @@ const ENDINGS: [&str; 13] = [
     "AUTH_CONFIG",
 ];
 
-/// In a web address, a user's name of this length is taken for a token.
+/// In an HTTP URL, a user name at least this long is taken for a token.
 const MIN_TOKEN_BYTES: usize = 16;
 
 /// Learns the credentials in the variable `name`, under names that start with `label`.
 pub(crate) fn learn(secrets: &Secrets, label: &str, name: &str, value: &str) {
-    if is_a_credentials_name(&name.to_uppercase()) {
+    if is_credential_name(&name.to_uppercase()) {
         secrets.learn_credential(label, value);
     }
-    for (part, written) in in_url(value).into_iter().flatten() {
+    for (part, written) in credentials_in_url(value).into_iter().flatten() {
         secrets.learn_credential(&format!("{label}/{part}"), written);
         let decoded = percent_decode_str(written).decode_utf8_lossy();
         if decoded != written {
@@ -47,7 +47,7 @@ pub(crate) fn learn(secrets: &Secrets, label: &str, name: &str, value: &str) {
     }
 }
 
-/// Does so for each variable that a command would inherit, if its name is `wanted`.
+/// Calls [`learn`] for each variable that a command would inherit, if its name is `wanted`.
 pub(crate) fn learn_inherited(secrets: &Secrets, wanted: impl Fn(&str) -> bool) {
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy();
@@ -57,7 +57,7 @@ pub(crate) fn learn_inherited(secrets: &Secrets, wanted: impl Fn(&str) -> bool) 
     }
 }
 
-fn is_a_credentials_name(name: &str) -> bool {
+fn is_credential_name(name: &str) -> bool {
     let ends_in = |ending: &&str| {
         name.strip_suffix(ending).is_some_and(|it| it.is_empty() || it.ends_with('_'))
     };
@@ -67,7 +67,7 @@ fn is_a_credentials_name(name: &str) -> bool {
 }
 
 /// People leave `/` and `@` unescaped in a password, so a URL parser would miss it.
-fn in_url(value: &str) -> Option<[(&str, &str); 2]> {
+fn credentials_in_url(value: &str) -> Option<[(&str, &str); 2]> {
     let (scheme, rest) = value.split_once("://")?;
     let login = rest.split_whitespace().next()?.rsplit_once('@')?.0;
     let (user, password) = login.split_once(':').unwrap_or((login, ""));

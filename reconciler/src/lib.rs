@@ -35,7 +35,7 @@ pub use quittance_replay::Status;
 pub use session::{Outcomes, Quittance, Remedies, RunOptions, Signer, StepMarks};
 pub use store::RebuiltRegister;
 
-/// This serves the workspace's own binary and tests, and is not part of the public interface.
+/// For the workspace's own binary and tests. Not part of the public interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::aws::readable_kinds;

@@ -23,7 +23,7 @@ pub(crate) fn find(key: &PublicKey) -> Option<SigningKey> {
     let socket = PathBuf::from(std::env::var_os("SSH_AUTH_SOCK")?);
     let bytes = hex::decode(&key.0).ok()?;
     let blob = [ALGORITHM.encode_vec().ok()?, bytes.encode_vec().ok()?].concat();
-    has(&socket, &blob).ok()?.then(|| {
+    holds_key(&socket, &blob).ok()?.then(|| {
         SigningKey::in_agent(key.clone(), move |message| {
             let failed =
                 |why| quittance_ledger::Error::Signing(format!("the SSH agent failed: {why}"));
@@ -32,7 +32,7 @@ pub(crate) fn find(key: &PublicKey) -> Option<SigningKey> {
     })
 }
 
-fn has(socket: &Path, blob: &[u8]) -> Result<bool> {
+fn holds_key(socket: &Path, blob: &[u8]) -> Result<bool> {
     let reply = ask(socket, &[REQUEST_IDENTITIES], IDENTITIES_ANSWER)?;
     let reply = &mut Decoder::from_bytes(&reply)?;
     for _ in 0..u32::decode(reply)? {

@@ -275,7 +275,6 @@ pub enum Command {
 }
 
 impl Command {
-    /// Returns the patterns of `--discard`.
     pub fn discards(&self) -> Vec<String> {
         match self {
             Self::Run { discards, .. }
@@ -369,7 +368,7 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as NAME=VALUE")
 }
 
-/// This is `None` for `never`.
+/// `None` stands for `never`.
 #[derive(Clone, Copy)]
 pub struct Lifetime(pub Option<Duration>);
 

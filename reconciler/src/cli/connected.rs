@@ -1,4 +1,4 @@
-//! The connections that the read-only commands lack by themselves.
+//! The SSH agent and the timestamp client, which the read-only commands lack by themselves.
 
 use std::time::Duration;
 

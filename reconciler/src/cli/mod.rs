@@ -27,7 +27,7 @@ use self::progress::Progress;
 use crate::Error;
 use crate::session::{Quittance, Remedies, RunOptions};
 
-/// After a second signal, the process waits only this long for its last line to be read.
+/// How long, after a second signal, the process waits for its last line to be read.
 const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
 const STARTER: &str = include_str!("starter.yaml");
 
@@ -149,8 +149,8 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
             let status =
                 quittance.up(&name, &Source::new(Some(file), None, vars).options()).await?;
             // Only a signal leaves `up` with the run that it had to close first.
-            out.status(&status, |it| {
-                if it.state == RunState::Closed { INTERRUPTED } else { exit_code(it) }
+            out.status(&status, |status| {
+                if status.state == RunState::Closed { INTERRUPTED } else { exit_code(status) }
             })
         }
         Command::Down { name, if_exists, .. } => {
@@ -293,7 +293,7 @@ fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), 
         tokio::spawn(async move {
             while arrivals.recv().await.is_some() {
                 if quittance.was_interrupted() {
-                    progress.screen.last_line(&match progress.way_on() {
+                    progress.screen.last_line(&match progress.finishing_command() {
                         Some(command) => format!(
                             "stopped at once; finish with: {}",
                             quittance.command_line(&command)

@@ -113,8 +113,13 @@ impl Output {
                     format!(", needs {}", step.needs.join(", "))
                 };
                 writeln!(stream, "step {} ({}{needs})", step.id, step.kind)?;
-                let rows = step.resources.iter().map(|it| {
-                    [format!("  {}", it.action), it.kind.clone(), it.name.clone(), it.place.clone()]
+                let rows = step.resources.iter().map(|resource| {
+                    [
+                        format!("  {}", resource.action),
+                        resource.kind.clone(),
+                        resource.name.clone(),
+                        resource.place.clone(),
+                    ]
                 });
                 table(stream, &rows.collect::<Vec<_>>())?;
             }

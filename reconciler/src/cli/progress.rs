@@ -12,7 +12,7 @@ use super::screen::Screen;
 use crate::Observer;
 use crate::cloud::fact;
 
-/// If standard error is not read for this long, the command ends without showing the rest.
+/// How long standard error may go unread before the command ends without showing the rest.
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A wait is only worth a line of a log once it has lasted this long.
@@ -30,10 +30,10 @@ pub struct Progress {
 #[derive(Default)]
 struct Seen {
     /// The command that finishes what this process is doing.
-    way_on: Option<String>,
-    /// This holds the wait that was last shown for each step, and when it was shown.
+    finishing_command: Option<String>,
+    /// The wait that was last shown for each step, and when.
     waits: BTreeMap<String, (String, Instant)>,
-    /// These warnings from a server have been shown, and are not repeated.
+    /// Server warnings that have been shown, and are not repeated.
     warnings: HashSet<String>,
     narrated: HashSet<ResourceId>,
 }
@@ -53,8 +53,8 @@ impl Progress {
     }
 
     /// Returns the command that finishes the run to which this process last attached.
-    pub fn way_on(&self) -> Option<String> {
-        self.seen().way_on.clone()
+    pub fn finishing_command(&self) -> Option<String> {
+        self.seen().finishing_command.clone()
     }
 
     fn timed(&self, text: &str) {
@@ -84,7 +84,7 @@ impl Observer for Progress {
         ) {
             let command =
                 if stays_up(state) && !state.is_torn_down() { "resume" } else { "teardown" };
-            self.seen().way_on = Some(format!("{command} {}", state.opening.run));
+            self.seen().finishing_command = Some(format!("{command} {}", state.opening.run));
         }
         let shown = match event {
             Event::Attached(_) => state.first_actor.is_some(),

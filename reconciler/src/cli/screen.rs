@@ -31,7 +31,7 @@ pub struct Screen {
     messages: mpsc::Sender<Message>,
     backlog: Arc<AtomicUsize>,
     dropped: AtomicUsize,
-    /// This is true if a live status line is shown.
+    /// Whether a live status line is shown.
     pub is_live: bool,
 }
 
@@ -109,7 +109,7 @@ impl Screen {
     }
 }
 
-/// The log that `RUST_LOG` turns on writes through this.
+/// For the log that `RUST_LOG` turns on.
 impl Write for &Screen {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.offer(bytes.into());

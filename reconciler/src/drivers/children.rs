@@ -68,8 +68,9 @@ impl Drivers {
             quittance_planner::kinds::built_in(),
         );
         let mut unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
-        Ok(!unsettled.any(|it| {
-            is_holder(&kinds, &it.address, it) || CLAIM_TEMPLATES.of(it).next().is_some()
+        Ok(!unsettled.any(|resource| {
+            is_holder(&kinds, &resource.address, resource)
+                || CLAIM_TEMPLATES.of(resource).next().is_some()
         }))
     }
 

@@ -29,8 +29,8 @@ use crate::process::{
 use crate::runfile::{digest_path, open_regular};
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
-/// Output is read for this long after the command ends. A process that has left the group could
-/// keep the pipe open for ever.
+/// How long output is read after the command ends. A process that has left the group could keep the
+/// pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
 /// Kills the command's process group when it is dropped, so that the group ends with the attempt.

@@ -1,4 +1,4 @@
-//! The resources that can have a secret in plain view, as the documents that its places refer to.
+//! Reads the resources that can show a secret, as the documents that `SECRET_PLACES` points into.
 
 use quittance_ledger::fact::Pair;
 use quittance_ledger::{Place, kind};

@@ -10,7 +10,7 @@ use crate::cloud::{Class, Fault, HttpCall, Marks, Receipt};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_QUOTED_CHARS: usize = 200;
-/// A queue's API gets the marks under these headers, whatever the body is.
+/// The headers in which a queue's API gets the marks, whatever the body is.
 const MARK_HEADERS: [&str; 2] = ["quittance-run", "quittance-claim"];
 
 impl Drivers {
@@ -86,7 +86,7 @@ impl Drivers {
             429 => Class::Throttled,
             // A worker has the record, or the API does not know it yet. The table says which.
             404 | 409 if operation == Operation::Cancel => Class::Conflict,
-            // These can follow a request that was carried out.
+            // Statuses that can follow a request that was carried out.
             302 | 303 | 408 => Class::Unavailable,
             300..=499 => Class::Invalid,
             _ => Class::Unavailable,

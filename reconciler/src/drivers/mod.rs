@@ -54,7 +54,7 @@ pub(crate) trait Runs: Send + Sync {
     async fn tear_down(&self, run: &str) -> Result<Status, Error>;
 }
 
-/// These are the drivers for every place in one run's scope.
+/// The drivers for every place in one run's scope.
 pub(crate) struct Drivers {
     pub host: Host,
     pub opening: Opening,
@@ -62,19 +62,19 @@ pub(crate) struct Drivers {
     pub clusters: Arc<Clusters>,
     /// Only steps and cleanups need the run file. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
-    /// For this reason there is no blueprint.
+    /// Why there is no blueprint.
     pub unloaded: String,
     /// What can still be used of a run file that has changed.
     pub cleanups: Option<Cleanups>,
     pub secrets: Arc<Secrets>,
     /// The key that commands get for child runs, if this writer signs.
     child_key: Option<Delegation>,
-    /// This run has taken over these damaged runs, so their children count as its own.
+    /// The damaged runs that this run has taken over. Their children count as its own.
     pub salvaged: Vec<String>,
     interruption: watch::Sender<Option<i32>>,
-    /// The clusters' watches report here which objects have changed.
+    /// The objects that the clusters' watches report as changed.
     changes: Mutex<mpsc::UnboundedReceiver<Address>>,
-    /// The gateways hand in here what tracked commands want changed.
+    /// The writes of tracked commands, from their gateways.
     tool_requests:
         (mpsc::UnboundedSender<ToolRequest>, Mutex<mpsc::UnboundedReceiver<ToolRequest>>),
 }
@@ -147,17 +147,17 @@ impl Drivers {
             let value = match reference {
                 Reference::RunId => Some(&self.opening.run),
                 Reference::Var(name) => self.opening.vars.get(name),
-                Reference::Output { step, stack, name } => outputs.get(step).and_then(|it| {
-                    it.get(&stack.map_or(name.into(), |stack| format!("{stack}/{name}")))
+                Reference::Output { step, stack, name } => outputs.get(step).and_then(|values| {
+                    values.get(&stack.map_or(name.into(), |stack| format!("{stack}/{name}")))
                 }),
                 Reference::Labels | Reference::Secret(_) => None,
             };
             value.cloned().ok_or_else(String::new)
         });
-        filled.map_err(|it| {
+        filled.map_err(|unfilled| {
             Fault::invalid(format!(
                 "the cluster's name needs `{}`, which has no value",
-                it.reference
+                unfilled.reference
             ))
         })
     }

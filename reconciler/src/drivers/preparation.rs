@@ -14,7 +14,7 @@ impl From<Mistake> for Fault {
     }
 }
 
-/// A run file that has changed, and each step that has a cleanup with the digest of that.
+/// A run file that has changed, and each step that has a cleanup, with that cleanup's digest.
 pub(crate) struct Cleanups {
     pub file: Blueprint,
     pub steps: Vec<(Step, String)>,

@@ -57,7 +57,7 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
 }
 
 /// Gives each of `count` queries its own answer, or the fault of the call that they shared.
-fn shared<T>(count: usize, call: Result<Vec<T>, Fault>) -> Vec<Result<T, Fault>> {
+fn split_batch<T>(count: usize, call: Result<Vec<T>, Fault>) -> Vec<Result<T, Fault>> {
     match call {
         Ok(answers) => answers.into_iter().map(Ok).collect(),
         Err(fault) => (0..count).map(|_| Err(fault.clone())).collect(),
@@ -73,12 +73,13 @@ impl Answers<ReadPresence> for Drivers {
     async fn answer_batch(&self, batch: Vec<ReadPresence>) -> Vec<Result<Presence, Fault>> {
         let targets: Vec<_> = batch.into_iter().map(|query| query.0).collect();
         match &targets[0].address.place {
-            Place::Cluster(name) => {
-                shared(targets.len(), async { self.cluster(name)?.presence(&targets).await }.await)
-            }
+            Place::Cluster(name) => split_batch(
+                targets.len(),
+                async { self.cluster(name)?.presence(&targets).await }.await,
+            ),
             place @ Place::Region(_) => {
                 let read = async { self.region(place).await?.presence(&targets).await };
-                shared(targets.len(), read.await).into_iter().map(|it| it?).collect()
+                split_batch(targets.len(), read.await).into_iter().map(|it| it?).collect()
             }
             Place::Host(host) => {
                 join_all(targets.iter().map(|it| process::presence(host, it))).await
@@ -109,9 +110,10 @@ impl Answers<ListRelatives> for Drivers {
     async fn answer_batch(&self, batch: Vec<ListRelatives>) -> Vec<Result<Vec<Relative>, Fault>> {
         let targets: Vec<_> = batch.into_iter().map(|query| query.0).collect();
         match &targets[0].address.place {
-            Place::Cluster(name) => {
-                shared(targets.len(), async { self.cluster(name)?.relatives(&targets).await }.await)
-            }
+            Place::Cluster(name) => split_batch(
+                targets.len(),
+                async { self.cluster(name)?.relatives(&targets).await }.await,
+            ),
             place @ Place::Region(_) => {
                 let read =
                     |target| async move { self.region(place).await?.relatives(target).await };
@@ -281,8 +283,11 @@ impl Answers<ListContents> for Drivers {
 
 #[async_trait]
 impl Answers<ListAutoscalers> for Drivers {
-    async fn answer(&self, ListAutoscalers(of): ListAutoscalers) -> Result<Vec<Sighting>, Fault> {
-        self.cluster_at(&of.place)?.autoscalers(&of).await
+    async fn answer(
+        &self,
+        ListAutoscalers(workload): ListAutoscalers,
+    ) -> Result<Vec<Sighting>, Fault> {
+        self.cluster_at(&workload.place)?.autoscalers(&workload).await
     }
 }
 

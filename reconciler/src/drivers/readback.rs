@@ -43,10 +43,10 @@ impl Drivers {
                 }];
             }
         };
-        let secret = variables.get("items").is_some_and(|items| self.learn_secrets(items));
+        let has_secrets = variables.get("items").is_some_and(|items| self.learn_secrets(items));
         variables.extend(check.variables.clone());
         let mask = |saw: &str| {
-            if secret {
+            if has_secrets {
                 "values that are not shown, since they come from a Secret".into()
             } else {
                 self.secrets.mask(saw)

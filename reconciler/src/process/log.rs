@@ -7,8 +7,7 @@ use std::io::{self, Write};
 use crate::Observer;
 use crate::secrets::Secrets;
 
-/// A log keeps this much of its start and as much of its end, since it shares a disk
-/// with the journal.
+/// How much of its start, and of its end, a log keeps. It shares a disk with the journal.
 const PART_BYTES: usize = 4 << 20;
 /// A log that could not be written is cut to this size, so that the journal has room again.
 const RESCUED_BYTES: u64 = 16 << 10;
@@ -20,7 +19,7 @@ pub(crate) struct Log<'a> {
     secrets: &'a Secrets,
     observer: &'a dyn Observer,
     file: File,
-    /// This output is not masked or written yet, since the rest of a secret may follow.
+    /// Output that is not masked or written yet, since the rest of a secret may follow.
     pending: Vec<u8>,
     written: usize,
     end: VecDeque<u8>,

@@ -15,7 +15,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use crate::cloud::{Class, Fault, Presence, Receipt, Sighting, Target};
 use crate::runfile::UNKNOWN;
 
-/// Every process of an attempt inherits this, whatever group or session it moves to.
+/// A variable that every process of an attempt inherits, whatever group or session it moves to.
 pub(crate) const MARKER: &str = "QUITTANCE_PROCESSES";
 /// Names the file of the key with which a command's child runs sign.
 pub(crate) const CHILD_KEY: &str = "QUITTANCE_CHILD_KEY";
