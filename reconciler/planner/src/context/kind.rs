@@ -231,7 +231,6 @@ pub struct Kinds {
 }
 
 impl Kinds {
-    /// Replaces any rules that `kind` had.
     pub fn register(&mut self, kind: &str, rules: impl Kind + 'static) {
         self.registered.insert(kind.into(), Box::new(rules));
     }

@@ -9,31 +9,30 @@ use quittance_replay::Stamp;
 
 use crate::world::{Fault, Query, ToolRequest};
 
-/// This holds the latest answer to each query.
 #[derive(Default)]
 pub struct Observations {
     tables: ByType,
-    /// An earlier plan found nothing more owed for these steps, which last changed at these stamps.
+    /// Steps for which an earlier plan found nothing more owed, each with its last change.
     pub cleared: HashMap<StepId, Stamp>,
-    /// Tracked commands wait for a decision on these, which came at these stamps, oldest first.
+    /// Tracked commands' requests that await a decision, with their arrival, oldest first.
     pub tool_requests: Vec<(Stamp, Arc<ToolRequest>)>,
 }
 
 struct Table<Q: Query> {
     latest: HashMap<Q::Subject, Observation<Q>>,
     under_way: HashMap<Q::Subject, Stamp>,
-    /// Their server has reported a change of these since they were last asked about.
+    /// Subjects whose server has reported a change since they were last asked about.
     outdated: HashSet<Q::Subject>,
 }
 
 pub(crate) struct Observation<Q: Query> {
-    /// The query left at this head and time, so the answer reflects all that came before.
+    /// When the query left. The answer reflects all that came before.
     pub asked: Stamp,
     pub answered: Time,
     pub result: Result<Q::Answer, Box<Failures>>,
 }
 
-/// The same query has failed this often in a row.
+/// Consecutive failures of one query.
 pub(crate) struct Failures {
     pub latest: Fault,
     pub count: u32,
@@ -41,14 +40,12 @@ pub(crate) struct Failures {
 }
 
 impl Observations {
-    /// Notes that a query has left.
     pub fn begin<Q: Query>(&mut self, subject: Q::Subject, asked: Stamp) {
         let table = self.table_mut::<Q>();
         table.outdated.remove(&subject);
         table.under_way.insert(subject, asked);
     }
 
-    /// Notes what came of a query.
     pub fn end<Q: Query>(
         &mut self,
         subject: Q::Subject,
@@ -91,7 +88,7 @@ impl Observations {
     }
 }
 
-/// A plan wants these queries asked.
+/// The queries that a plan wants started.
 #[derive(Default)]
 pub struct Queries(ByType);
 
@@ -101,12 +98,10 @@ struct Wanted<Q: Query> {
 }
 
 impl Queries {
-    /// Takes out the queries of one type, each with its subject.
     pub fn take<Q: Query>(&mut self) -> Vec<(Q::Subject, Q)> {
         self.0.take::<Wanted<Q>>().map(|wanted| wanted.queries).unwrap_or_default()
     }
 
-    /// Says whether every query has been taken.
     pub fn is_empty(&self) -> bool {
         self.0.0.is_empty()
     }
@@ -122,7 +117,7 @@ impl Queries {
     }
 }
 
-/// This holds one value of each type, so that a kind can add a query without touching this file.
+/// One value of each type, so that a kind can add a query without touching this file.
 #[derive(Default)]
 struct ByType(HashMap<TypeId, Box<dyn Any + Send + Sync>>);
 

@@ -22,7 +22,7 @@ const MAX_RATIONED_POLL: Duration = Duration::from_secs(10);
 const MIN_TRIES: u32 = 3;
 const MAX_THROTTLED_TRIES: u32 = 30;
 
-/// An observation only counts if it is at least this recent.
+/// How recent an observation must be to count.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Freshness {
     seq: u64,
@@ -43,7 +43,7 @@ impl Freshness {
 }
 
 impl<'a> Planner<'a> {
-    /// Returns the answer on `subject`. Without a fresh one, it adds the query to the plan and halts.
+    /// Returns a fresh answer on `subject`, or else adds the query to the plan and halts.
     pub(crate) fn observe<Q: Query>(
         &mut self,
         subject: Q::Subject,

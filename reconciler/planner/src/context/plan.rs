@@ -12,7 +12,7 @@ use quittance_replay::{Stamp, State};
 use super::{Kinds, Observations, Queries};
 use crate::world::{Refusal, Request, Target, ToolRequest};
 
-/// A writer attaches to a run in order to achieve this.
+/// What a writer attaches to a run for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     /// Run the remaining steps, and then tear down and prove unless the run is to be kept.
@@ -35,82 +35,66 @@ pub enum Goal {
     Hold,
 }
 
-/// This is all that the planner is given.
+/// All that the planner is given.
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
-    /// The journal says this.
     pub state: &'a State,
-    /// These are the answers that this writer has had.
     pub observations: &'a Observations,
-    /// These are the rules of each kind of resource.
     pub kinds: &'a Kinds,
-    /// These resources have a request under way.
+    /// The resources with a request under way.
     pub busy: &'a HashSet<ResourceId>,
-    /// The writer is there for this.
     pub goal: Goal,
-    /// The writer's clock shows this time.
+    /// By the writer's clock.
     pub now: Time,
 }
 
-/// This is what to do next. If there are appends, nothing else counts, since they change the state
-/// that the rest was decided on.
+/// What to do next. If there are appends, nothing else counts, since they change the state that the
+/// rest was decided on.
 #[derive(Default)]
 pub struct Plan {
-    /// These go into the journal.
     pub appends: Vec<Append>,
-    /// These are sent, each once its intent is durable.
+    /// Requests to send, each once its intent is durable.
     pub orders: Vec<Order>,
-    /// These requests of tracked commands are turned down.
+    /// Tracked commands' requests to turn down.
     pub refusals: Vec<(Arc<ToolRequest>, Refusal)>,
-    /// These are asked.
+    /// Queries to start. Their answers reach a later plan.
     pub queries: Queries,
-    /// The next plan is due then, even if nothing has answered.
+    /// When the next plan is due, even if nothing has answered.
     pub wake: Option<Time>,
-    /// This tells the user what each step is waiting for.
+    /// What each step is waiting for, to show the user.
     pub waits: BTreeMap<String, String>,
-    /// The writer has gone as far as it can.
+    /// Set once the writer has gone as far as it can.
     pub stop: Option<Stop>,
-    /// These go into [`Observations::cleared`].
+    /// Additions to [`Observations::cleared`].
     pub cleared: Vec<(StepId, Stamp)>,
 }
 
-/// This is to be added to the journal.
 #[derive(Debug)]
 pub enum Append {
-    /// The event is complete.
     Event(Event),
-    /// This becomes a `Claimed` event once it has a nonce, which a pure function cannot draw.
+    /// Becomes a `Claimed` event once it has a nonce, which a pure function cannot draw.
     Claim {
-        /// This step claims.
         step: StepId,
-        /// It claims this address.
         address: Address,
-        /// Others may use the claim's mark from these times on, each by its server's clock.
+        /// From when others may use the claim's mark, by each server's clock.
         open_since: Vec<(Place, Time)>,
-        /// These are recorded with the claim.
         facts: Evidence,
     },
 }
 
-/// This request is to be sent.
 #[derive(Debug)]
 pub struct Order {
-    /// The request changes this resource.
     pub resource: ResourceId,
-    /// The driver needs this much of the resource.
     pub target: Target,
-    /// This is the change.
     pub request: Request,
     /// The request has a time limit of its own, so `request_timeout` does not cut it short.
     pub has_own_limit: bool,
 }
 
-/// The writer stops like this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stop {
-    /// The run rests in this state, unless a verdict ends it.
+    /// The state that the run rests in, unless a verdict ends it.
     pub state: RunState,
-    /// The stop states a verdict.
     pub with_verdict: bool,
 }
 

@@ -21,20 +21,20 @@ pub struct Planner<'a> {
     pub(crate) goal: Goal,
     pub(crate) now: Time,
     pub(crate) plan: Plan,
-    /// This says how each removal stands, so that a plan goes through each resource once.
+    /// How each removal stands, so that a plan goes through each resource once.
     pub(crate) removals: HashMap<ResourceId, Progress>,
-    /// By step, this says how its teardown stands, and when the last of it and of the steps that
-    /// need it was settled.
+    /// By step, how its teardown stands, and when the last of it and of the steps that need it was
+    /// settled.
     pub(crate) teardowns: Vec<Option<(Progress, Time)>>,
-    /// By cluster, these are the dependants of the run's objects that are shared or another run's.
+    /// By cluster, the dependants of the run's objects that are shared or another run's.
     pub(crate) traced: HashMap<Place, Progress<Vec<&'a Sighting>>>,
-    /// This plan already has an event or an order for these resources.
+    /// The resources for which this plan already has an event or an order.
     pub(crate) handled: HashSet<ResourceId>,
-    /// This plan already claims or records these addresses and identities.
+    /// The addresses and identities that this plan already claims or records.
     pub(crate) added: HashSet<(Address, String)>,
-    /// A failed read of something that is settled spoils the scan of its place, for this reason.
+    /// By place, why its scan is spoilt: a failed read of something that is settled.
     pub(crate) doubts: BTreeMap<Place, String>,
-    /// The role may not search these, each in its place.
+    /// What the role may not search, and where.
     pub(crate) blind_spots: BTreeSet<(Place, String)>,
     /// The resource that a step is deleting, so that another can take its place.
     pub(crate) replacing: Option<ResourceId>,
@@ -99,7 +99,7 @@ impl<'a> Planner<'a> {
         self.teardown_began().max(self.state.attached)
     }
 
-    /// Halts while a request for the resource is under way, or this plan already has an event for it.
+    /// Halts while the resource has a request under way, or an event in this plan.
     pub(crate) fn idle(&self, resource: &Resource) -> Progress {
         let occupied = self.busy.contains(&resource.id) || self.handled.contains(&resource.id);
         if occupied { Err(Halt::Pending) } else { Ok(()) }

@@ -5,7 +5,7 @@ use crate::world::Fault;
 /// `Ok` means that nothing more is owed. A halt says what stands in the way.
 pub type Progress<T = ()> = Result<T, Halt>;
 
-/// The planner cannot go further with something in this plan.
+/// Why the planner cannot go further with something in this plan.
 #[derive(Clone, Debug)]
 pub enum Halt {
     /// An event, query or request of ours comes first. No timeout counts this against anyone.
@@ -20,7 +20,7 @@ pub enum Halt {
     Approval,
     /// A resource was given up on.
     Stuck {
-        /// This says which resource, and why.
+        /// Which resource, and why.
         what: String,
         /// The resource is known to remain. Otherwise it could not be accounted for.
         remains: bool,
@@ -55,7 +55,7 @@ impl Halt {
     }
 }
 
-/// Goes through every item, since each may have work to start, and keeps the halt that matters most.
+/// Goes through every item, since each may have work to start, and keeps the weightiest halt.
 pub(crate) fn all(results: impl IntoIterator<Item = Progress>) -> Progress {
     let halts = results.into_iter().filter_map(Result::err);
     let first_of_highest =

@@ -11,16 +11,16 @@ use crate::world::object;
 /// Few plans need these lookups, so they are built on first use.
 #[derive(Default)]
 pub(crate) struct Index<'a> {
-    /// This holds what the run owns or once owned.
+    /// What the run owns or once owned.
     pub by_identity: HashMap<&'a str, &'a Resource>,
     pub by_nonce: HashMap<&'a str, &'a Resource>,
-    /// This holds the unsettled resources under each name that they depend on.
+    /// The unsettled resources, under each name that they depend on.
     pub by_use: HashMap<&'a str, Vec<&'a Resource>>,
     /// The owned Kubernetes objects that hold data or have been spared.
     pub holders: Vec<&'a Resource>,
     /// The run's own resources that a waiver or an exception lets stay.
     pub exceptions: Vec<&'a Resource>,
-    /// These have a secret in their name or identity that this process lacks.
+    /// Those with a secret in their name or identity that this process lacks.
     pub masked: Vec<&'a Resource>,
 }
 

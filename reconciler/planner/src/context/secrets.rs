@@ -10,17 +10,17 @@ use crate::world::masks::{could_be, is_masked, masked_secret};
 use crate::world::{Fault, Sighting};
 use quittance_replay::State;
 
-/// These facts are only shown. Every other one may be needed to address or judge a resource.
+/// Facts that are only shown. Any other may be needed to address or judge a resource.
 const SHOWN: [&str; 3] = [fact::WHY.0, fact::DETAIL.0, fact::EXCEPTION.0];
-/// The first rules masked these with no check, and nothing can be decided without them.
+/// Facts that every decision needs, and that the first rules masked with no check.
 const DECISIVE: [&str; 2] = [fact::LOGICAL_ID.0, fact::STACK.0];
 
 /// Fails if the resource cannot be told from others, or it cannot be told whether it is kept.
 pub(crate) fn require_secrets_of(p: &Planner, resource: &Resource) -> Progress {
-    check(p.state, p.rules(resource), resource)
+    check_unmasked(p.state, p.rules(resource), resource)
 }
 
-fn check(state: &State, rules: &dyn Kind, resource: &Resource) -> Progress {
+fn check_unmasked(state: &State, rules: &dyn Kind, resource: &Resource) -> Progress {
     if state.opening.secrets.is_empty() || rules.properties().lookup == Lookup::Nonce {
         return Ok(());
     }
@@ -42,7 +42,7 @@ fn check(state: &State, rules: &dyn Kind, resource: &Resource) -> Progress {
 pub fn lacks_a_secret(state: &State, kinds: &Kinds) -> bool {
     let mut resources = state.resources.iter().filter(|it| it.standing != Standing::Waived);
     let mut names = state.baseline.iter().chain(state.protected.keys().map(|it| &it.name));
-    resources.any(|it| check(state, kinds.of(&it.address), it).is_err())
+    resources.any(|it| check_unmasked(state, kinds.of(&it.address), it).is_err())
         || names.any(|it| masked_secret(it).is_some())
 }
 
@@ -65,10 +65,10 @@ pub(crate) fn require_secrets_for(name: &str) -> Progress {
 /// Says whether `sighting` may be on record under a name that this process cannot unmask.
 pub(crate) fn may_be_masked(p: &Planner, sighting: &Sighting) -> bool {
     !p.state.opening.secrets.is_empty()
-        && p.index().masked.iter().any(|it| {
-            it.address.place == sighting.address.place
-                && it.is(&sighting.address.kind)
-                && could_be(&it.address.name, &sighting.address.name)
+        && p.index().masked.iter().any(|record| {
+            record.address.place == sighting.address.place
+                && record.is(&sighting.address.kind)
+                && could_be(&record.address.name, &sighting.address.name)
         })
 }
 

@@ -11,7 +11,7 @@ use crate::world::{Marks, Sighting, Target};
 /// What AWS makes up is at least this long.
 const MIN_GENERATED: usize = 8;
 
-/// The services of types that start like these go on describing what has been deleted.
+/// Prefixes of the types whose services go on describing what has been deleted.
 const LINGERING: [&str; 11] = [
     "AWS::Batch::JobDefinition",
     "AWS::EC2::CustomerGateway",
@@ -70,7 +70,7 @@ impl Description<'_> {
         (self.is_generated() || self.is_named_by_its_stack()) && !self.is_a_nested_name()
     }
 
-    /// Being read-only is not enough: an ARN can follow from a name, and a setting can go by its account.
+    /// Read-only is not enough: an ARN can follow from a name, and a setting from its account.
     fn is_generated(&self) -> bool {
         let properties = self.properties.as_object().into_iter().flatten();
         let chosen = properties.filter(|(name, _)| !self.read_only.contains(&name.as_str()));
@@ -88,22 +88,23 @@ impl Description<'_> {
     /// Says whether the template leaves the name to CloudFormation, which ends it in a random part.
     fn is_named_by_its_stack(&self) -> bool {
         let Some((logical_id, properties)) = &self.clues.declared else { return false };
-        let names_it =
+        let sets_the_name =
             |key: &String| key.ends_with("Name") || self.identifier_parts.contains(&key.as_str());
         let Some((stem, random)) = self.clues.id.rsplit_once(['-', '_']) else { return false };
         let start: String = logical_id.to_lowercase().chars().take(MIN_GENERATED).collect();
-        !properties.keys().any(names_it)
+        !properties.keys().any(sets_the_name)
             && stem.to_lowercase().contains(&start)
             && random.len() >= MIN_GENERATED
     }
 
-    /// Some types take their name within a property, as in `Template.TemplateName`, and return it as
-    /// a read-only id.
+    /// Some types take their name within a property, as in `Template.TemplateName`, and return it
+    /// as a read-only id.
     fn is_a_nested_name(&self) -> bool {
         let outer = self.properties.as_object().into_iter().flatten();
         let mut inner = outer.filter_map(|(_, it)| it.as_object()).flatten();
-        let is_a_part = |value: &Value| self.identifier.split('|').any(|part| value == part);
-        inner.any(|(key, value)| key.ends_with("Name") && is_a_part(value))
+        let is_identifier_part =
+            |value: &Value| self.identifier.split('|').any(|part| value == part);
+        inner.any(|(key, value)| key.ends_with("Name") && is_identifier_part(value))
     }
 }
 

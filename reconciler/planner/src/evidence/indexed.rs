@@ -6,10 +6,10 @@ use quittance_ledger::{Address, Proof, fact};
 use super::cloud_control::{Resolved, lingers};
 use crate::world::{Absence, Fault, Marks, Phase, Presence, Sighting, Target};
 
-/// What has an ARN that starts with one of these can carry the tags and the name of the member that it copies.
+/// ARN prefixes of copies, which can carry the tags and the name of the member that they copy.
 const COPIES: [&str; 5] = ["snapshot", "cluster-snapshot", "backup", "recovery-point", "image"];
 
-/// The best look that there was at a listed ARN.
+/// The best available check of a listed ARN.
 pub enum Check {
     NotAsked,
     /// Its own service says whether it is there.
@@ -67,7 +67,7 @@ pub fn by_the_index(target: &Target, unconfirmed: Presence, entry: Option<Marks>
     }
 }
 
-/// Says whether the ARN at `listed`, which is tagged with the member's logical id, is that member's.
+/// Says whether the ARN at `listed`, tagged with the member's logical id, is that member's.
 pub fn is_the_member(listed: &Address, member: &Address, physical_id: &str) -> bool {
     let resource = listed.name.splitn(6, ':').nth(5).unwrap_or_default();
     let holds_id =
@@ -92,10 +92,11 @@ pub fn is_arn_of(listed: &Address, member: &Address) -> bool {
     };
     let before = resource.strip_suffix(&id).and_then(|it| it.strip_suffix(['/', ':']));
     let Some(before) = before else { return *arn == member.name };
-    let plain = |text: &str| text.replace('-', "").to_lowercase();
+    let normalize = |text: &str| text.replace('-', "").to_lowercase();
     let [_, of_service, of_type]: [String; 3] =
-        Vec::from_iter(member.kind.split("::").map(plain)).try_into().unwrap_or_default();
-    let (service, word) = (plain(service), plain(before.rsplit('/').next().unwrap_or(before)));
+        Vec::from_iter(member.kind.split("::").map(normalize)).try_into().unwrap_or_default();
+    let (service, word) =
+        (normalize(service), normalize(before.rsplit('/').next().unwrap_or(before)));
     let alike = (service.starts_with(&of_service) || of_service.starts_with(&service))
         && of_type.contains(word.trim_end_matches('s'));
     listed.kind == member.kind || alike && !of_type.is_empty() && !before.contains("snapshot")

@@ -1,4 +1,4 @@
-//! What the replies of services show: that something is there or gone, and whether it is the same one.
+//! What services' replies show: whether something is there or gone, and whether it is the same one.
 
 pub mod cloud_control;
 pub mod indexed;

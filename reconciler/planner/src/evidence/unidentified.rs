@@ -1,4 +1,4 @@
-//! Whether a member is there whose identity no reader has given. Its stack's word counts only
+//! Whether a member that no reader has identified is still there. Its stack's report counts only
 //! where nothing better can be had.
 
 use quittance_ledger::{Proof, Time, fact};

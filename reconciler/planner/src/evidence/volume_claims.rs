@@ -20,8 +20,9 @@ pub fn is_named_after(set: &impl HasFacts, name: &str, claim: &str) -> bool {
 pub(crate) fn looks_hand_made(set: &impl HasFacts, claim: &Sighting) -> bool {
     let metadata = &Live::of(claim)["metadata"];
     let mut labels = CLAIM_LABELS.of(set).filter_map(|it| it.split_once('='));
-    let made_it = |entry: &&Value| entry["fieldsV1"]["f:spec"]["f:accessModes"].is_object();
-    let maker = items(&metadata["managedFields"]).find(made_it);
+    let set_access_modes =
+        |entry: &&Value| entry["fieldsV1"]["f:spec"]["f:accessModes"].is_object();
+    let maker = items(&metadata["managedFields"]).find(set_access_modes);
     let ordinal = claim.address.local_name().rsplit('-').next().unwrap_or_default();
     ordinal.len() > MAX_ORDINAL_DIGITS
         || ordinal.len() > 1 && ordinal.starts_with('0')

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The class of a fault decides whether, and for how long, the call is tried again.
+/// Decides whether, and for how long, a failed call is tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     /// The server wants fewer calls, and did nothing.
@@ -14,7 +14,6 @@ pub enum Class {
     Expired,
     /// There was no answer, or a server error. A write may have been applied.
     Unavailable,
-    /// The credentials lack a permission.
     Denied,
     /// Something else got there first, or is in the way for now.
     Conflict,
@@ -24,7 +23,7 @@ pub enum Class {
     OutOfScope,
 }
 
-/// A driver that must tell some faults of one class apart marks them with this.
+/// Tells apart faults of one class, for a driver that must.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Symptom {
     /// The server itself says that the very thing that was asked for is not there.
@@ -35,23 +34,21 @@ pub enum Symptom {
     ListExpired,
     /// The server's validation, as opposed to a policy or a permission, refused the content.
     Unprocessable,
-    /// The call used up its time.
     TimedOut,
     /// The server answered with success, and its reply cannot be parsed.
     Garbled,
 }
 
-/// These are words from outside. Only `code` is sure to hold no secret.
+/// Text from outside. Only `code` is sure to hold no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cause {
-    /// This is the server's error code, or a short text of our own.
+    /// The server's error code, or a short text of our own.
     pub code: String,
-    /// This is free text, on which no decision rests.
+    /// Free text, on which no decision rests.
     pub message: String,
 }
 
 impl Cause {
-    /// Makes a cause, of which either part may be empty.
     pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into() }
     }
@@ -64,33 +61,27 @@ impl fmt::Display for Cause {
     }
 }
 
-/// A call failed.
 #[derive(Clone)]
 pub struct Fault {
-    /// This says what the failure means for the call.
     pub class: Class,
-    /// This is all of the fault that is shown or recorded, so it is what gets masked.
+    /// The only part of the fault that is shown or recorded, and so the part that is masked.
     pub cause: Cause,
-    /// This is set where the class is too coarse for the driver.
     pub symptom: Option<Symptom>,
-    /// The server's API has this name for the call.
+    /// The call's name in the server's API.
     pub call: Option<Box<str>>,
-    /// The server's logs know the call by this id.
+    /// The call's id in the server's logs.
     pub request_id: Option<Box<str>>,
-    /// The server wants to be left alone for this long.
     pub retry_after: Option<Duration>,
     source: Option<Arc<dyn Error + Send + Sync>>,
 }
 
 impl Fault {
-    /// Makes a fault that no other error lies behind.
     pub fn new(class: Class, code: impl Into<String>, message: impl Into<String>) -> Self {
         let (cause, call, request_id) = (Cause::new(code, message), None, None);
         Self { class, cause, symptom: None, call, request_id, retry_after: None, source: None }
     }
 
-    /// Makes a fault from `error`. The message has all of its sources, since the innermost one is
-    /// usually the one that tells.
+    /// The message includes all of the error's sources, since the innermost usually says most.
     pub fn caused_by(
         class: Class,
         code: impl Into<String>,
@@ -100,12 +91,11 @@ impl Fault {
         Self::new(class, code, with_its_sources(&*error)).with_source(error)
     }
 
-    /// Makes the fault of a call that would fail again.
     pub fn invalid(what: impl Into<String>) -> Self {
         Self::new(Class::Invalid, what, "")
     }
 
-    /// Makes the fault of a reply that lacks something that the API promises.
+    /// For a reply that lacks something that the API promises.
     pub fn incomplete(what: &str) -> Self {
         Self::new(Class::Unavailable, format!("the reply has no {what}"), "")
     }
@@ -115,17 +105,14 @@ impl Fault {
         Self { source: Some(error.into().into()), ..self }
     }
 
-    /// Gives the fault another class, where the caller knows better what it means.
     pub fn reclassed(self, class: Class) -> Self {
         Self { class, ..self }
     }
 
-    /// Says which call it was that failed.
     pub fn in_call(self, call: Option<&str>) -> Self {
         Self { call: call.map(Box::from), ..self }
     }
 
-    /// Marks the fault with `symptom`.
     pub fn with_symptom(self, symptom: Symptom) -> Self {
         Self { symptom: Some(symptom), ..self }
     }
@@ -140,13 +127,12 @@ impl Fault {
         matches!(self.class, Class::Denied | Class::Invalid) || self.shows(Symptom::Garbled)
     }
 
-    /// Says whether the fault is marked with `symptom`.
     pub fn shows(&self, symptom: Symptom) -> bool {
         self.symptom == Some(symptom)
     }
 }
 
-/// This stands outside the generic constructor, so that it is compiled once and not for each error type.
+/// Outside the generic constructor, so that it is compiled once and not for each error type.
 fn with_its_sources(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |it| (*it).source());
     let mut texts: Vec<_> = chain.map(ToString::to_string).collect();

@@ -70,7 +70,7 @@ const AWS: [(&str, &str); 62] = [
     ("SQS", "Queue"),
     ("Timestream", "Database InfluxDBInstance Table"),
 ];
-/// The custom resources of these API groups, and of the groups below them, only configure or report.
+/// API groups whose custom resources, and those of their subgroups, only configure or report.
 const CONFIGURING_GROUPS: [&str; 31] = [
     "aquasecurity.github.io",
     "authorization.openshift.io",
@@ -104,7 +104,7 @@ const CONFIGURING_GROUPS: [&str; 31] = [
     "traefik.io",
     "wgpolicyk8s.io",
 ];
-/// These only configure too, in groups whose other kinds can hold data.
+/// Kinds that only configure, in groups whose other kinds can hold data.
 const CONFIGURING_KINDS: [&str; 12] = [
     "AlertmanagerConfig.monitoring.coreos.com",
     "BackendConfig.cloud.google.com",
@@ -136,9 +136,10 @@ fn in_aws(kind: &str) -> bool {
 
 /// Only its operator knows what a custom resource stands for, so an unknown one holds data.
 fn in_kubernetes(kind: &str) -> bool {
-    let is_in = |group: &&str| kind.strip_suffix(group).is_some_and(|rest| rest.ends_with('.'));
+    let is_in_group =
+        |group: &&str| kind.strip_suffix(group).is_some_and(|rest| rest.ends_with('.'));
     [volumes::VOLUME_CLAIM, volumes::VOLUME].contains(&kind)
         || Role::of(kind) == Role::Custom
-            && !CONFIGURING_GROUPS.iter().any(is_in)
+            && !CONFIGURING_GROUPS.iter().any(is_in_group)
             && !CONFIGURING_KINDS.contains(&kind)
 }

@@ -8,7 +8,6 @@ pub fn checked_mask(name: &str, check: &str) -> String {
     format!("{START}:{name}#{check}>")
 }
 
-/// Says whether `text` holds a mask of any sort.
 pub fn is_masked(text: &str) -> bool {
     text.contains(START)
 }

@@ -1,4 +1,5 @@
-//! The words in which the planner and the drivers speak: queries, their answers, and requests.
+//! What the planner and the drivers exchange (queries, answers and requests), and what is known of
+//! stacks, objects, volumes and processes.
 
 mod change_set;
 pub mod eks;

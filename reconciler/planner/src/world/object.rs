@@ -9,17 +9,16 @@ use serde_json::Value;
 
 use super::Sighting;
 
-/// An address names the kind that holds other objects like this.
 pub const NAMESPACE: &str = "Namespace";
-/// A custom resource has this name in its API's paths. No built-in kind has the fact.
+/// A custom resource's name in its API's paths. No built-in kind has this fact.
 pub const PLURAL: Text = Text("plural");
 /// A pod controls it, so it is scratch space or a report about that pod, whatever its kind.
 pub const OF_A_POD: Flag = Flag("of_a_pod");
 
-/// The driver adds this to the sighting of an object that it has read by name.
+/// The sighting detail of an object that was read by name.
 #[derive(Debug, Default)]
 pub struct Live {
-    /// The object. Of most kinds that only configure, such as a Secret, this has just the metadata.
+    /// For most kinds that only configure, such as a Secret, just the metadata.
     pub object: Value,
 }
 
@@ -55,26 +54,21 @@ pub(crate) fn may_have_lasting_dependants(object: &Resource, sighting: &Sighting
     makes_claims || !matches!(Role::of(&object.address.kind), Role::Support | Role::Workload)
 }
 
-/// Yields the items of a list, and nothing for any other value.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()
 }
 
-/// Returns the address of the Namespace that the object is in.
 pub fn namespace_of(address: &Address) -> Option<Address> {
     Some(Address::new(NAMESPACE, &address.place, address.namespace()?))
 }
 
-/// An object plays one of these parts in its step. They are deleted in the reverse of this order.
+/// An object's part in its step. Objects are deleted in the reverse of this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// It holds other objects.
     Namespace,
-    /// It defines a kind.
     Definition,
-    /// It is configuration, an access rule, a Service or storage.
+    /// Configuration, an access rule, a Service or storage.
     Support,
-    /// It runs containers.
     Workload,
     /// It routes API requests to a workload, so it must not outlive that.
     Hook,
@@ -124,8 +118,8 @@ pub fn helm_release_of(address: &Address) -> Option<&str> {
     Some(address.local_name().strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?.0)
 }
 
-/// An environment's objects have the digest of their manifest under this annotation. It is not in
-/// the ledger, where it would let a reader try guesses at the secrets in a manifest.
+/// The annotation that holds the digest of an environment object's manifest. It is not in the
+/// ledger, where it would let a reader try guesses at the secrets in a manifest.
 pub const MANIFEST_DIGEST: &str = "quittance/manifest";
 
 /// `None` outside a cluster.

@@ -7,9 +7,9 @@ use quittance_ledger::fact::{self, Family, Flag, List, Parsed, Text};
 use quittance_ledger::{Address, Place, kind};
 use quittance_replay::{Resource, State, Step};
 
-/// By name, these are the outputs that the command wrote.
+/// The outputs that the command wrote, by name.
 pub const OUTPUT: Family = Family("output.");
-/// By path, these are the digests of what the command produced.
+/// The digests of what the command produced, by path.
 pub const PRODUCED: Family = Family("produced.");
 /// The digest of the command as the run file has it, which shows that a step only has a new id.
 pub(crate) const WRITTEN: Text = Text("command");
@@ -21,17 +21,15 @@ pub(crate) const USES_AWS: Flag = Flag("uses_aws");
 pub const SCRIPT: Family = Family("script.");
 /// The servers that the command added to its kubeconfig, and so could reach untracked.
 pub const WENT_AROUND: List = List::words("went_around");
-/// The command read these objects of dropped steps, or an object of each of these steps.
+/// The dropped steps' objects that the command read, each as its own id or its step's.
 pub const READ_FROM: List = List::words("read_from");
-/// This stopped the command before its own end.
+/// What stopped the command before its own end.
 pub const CUT_SHORT: Parsed<CutShort> = Parsed::new("cut_short");
 
-/// A command can be stopped by one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CutShort {
     /// Quittance was interrupted, and passed the signal on.
     Signal,
-    /// Its time was up.
     Timeout,
 }
 
@@ -56,9 +54,8 @@ pub(crate) fn has_ended(processes: &Resource) -> bool {
     fact::EXIT_CODE.of(processes).is_some()
 }
 
-/// The driver adds this to the sighting if the processes ran on another machine than this one.
+/// The sighting detail of processes that ran on another machine.
 pub struct OnAnotherHost {
-    /// They ran on the machine of this name.
     pub host: String,
 }
 
@@ -67,7 +64,6 @@ pub(crate) fn address(state: &State, step: &Step) -> Address {
     Address::new(kind::PROCESSES, &here(state), attempt_name(step))
 }
 
-/// Says whether the processes ran on the writer's machine.
 pub(crate) fn are_here(state: &State, processes: &Resource) -> bool {
     processes.address.place == here(state)
 }

@@ -1,4 +1,4 @@
-//! What the planner can ask about any resource or place. A kind or a step declares its own queries.
+//! The queries that apply to any resource or place. A kind or a step declares its own.
 
 use std::hash::Hash;
 
@@ -11,7 +11,6 @@ use super::{Cause, Presence, Relative, Target};
 pub trait Query: Send + Sync + 'static {
     /// The latest answer is kept for each subject, and one query on it is under way at a time.
     type Subject: Clone + Eq + Hash + Send + Sync;
-    /// A driver gives this, or a fault.
     type Answer: Send + Sync;
 
     /// Lists the servers' free text in an answer, all of which must be masked before it is shown.
@@ -118,16 +117,15 @@ impl Query for ReadClock {
     }
 }
 
-/// Asks for all that tells, later on, whether something in a place is younger than this moment.
+/// Asks for what is needed to tell later whether something in a place is younger than now.
 #[derive(Debug)]
 pub struct MakeContact(pub Place);
 
-/// This is the answer to [`MakeContact`].
 #[derive(Clone, Debug)]
 pub struct Contact {
-    /// The server's own clock shows this time.
+    /// By the server's clock.
     pub time: Time,
-    /// For each kind that is listed without a date, this holds the token of every name there now.
+    /// For each kind that is listed without a date, the token of every name there now.
     pub undated: Evidence,
 }
 
@@ -143,9 +141,9 @@ impl Query for MakeContact {
 /// Asks for the identity of a cluster that an earlier step has made.
 #[derive(Debug)]
 pub struct PinCluster {
-    /// The run file knows the cluster by this name.
+    /// The cluster's name in the run file.
     pub cluster: String,
-    /// The cluster's real name may come from these.
+    /// The cluster's real name may come from an output.
     pub outputs: Outputs,
 }
 

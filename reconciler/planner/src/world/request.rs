@@ -8,86 +8,72 @@ use serde_json::Value;
 
 use super::{CommandWork, Marks, Relay, Sighting, StackWork};
 
-/// A request changes one resource.
+/// A change to one resource.
 #[derive(Clone, Debug)]
 pub enum Request {
     /// Creates the resource, and fails if its address is taken.
     Create {
-        /// The resource is to look like this.
         body: Arc<Value>,
-        /// It is to carry these. Without any, it does not become the run's.
+        /// If empty, the resource does not become the run's.
         marks: Marks,
     },
     /// Updates the resource, provided that it is still the same one.
     Update {
-        /// The resource is to look like this.
         body: Arc<Value>,
-        /// It is to carry these.
         marks: Marks,
-        /// This fact is noted once the update is accepted.
+        /// The fact to note once the update is accepted.
         receipt: Pair,
-        /// No command has a share in it any more, so the fields that one once set are the manifest's.
+        /// No command shares the object any more, so fields that one once set are the manifest's.
         takes_over: bool,
         /// The id of the step that asks.
         step: String,
     },
-    /// Sets a stack's policy.
     SetPolicy {
-        /// The policy, as JSON.
+        /// As JSON.
         policy: String,
-        /// This fact is noted once the request is accepted.
+        /// The fact to note once the request is accepted.
         receipt: Pair,
     },
-    /// Takes up a stack's rollback that has failed.
+    /// Resumes a stack's failed rollback.
     ContinueRollback {
         /// The server ignores a second request with this token.
         token: String,
     },
-    /// Prepares a change set.
     Prepare {
-        /// The change set brings this about.
         stack: Arc<StackWork>,
-        /// The change set gets this name.
         name: String,
         /// The stack is yet to be built.
         creates: bool,
-        /// The stack is to carry these.
         marks: Marks,
     },
-    /// Executes a change set.
     Execute {
-        /// This is its ARN.
+        /// The change set's ARN.
         change_set: String,
         /// The server ignores a second request with this token.
         token: String,
     },
     /// Runs a command to its end.
     Run {
-        /// This is what runs.
         command: Arc<CommandWork>,
-        /// The command gets these, to put on what it creates.
+        /// For the command to put on what it creates.
         marks: Marks,
-        /// Its output goes to the log of this name.
         log_name: String,
     },
     /// Withdraws work that nobody has taken up yet, or stops an update that is under way.
     Cancel,
     /// Removes one batch of what the resource holds.
     Empty,
-    /// Deletes the resource.
     Delete {
         /// The server ignores a second request with this token. Most kinds have none.
         token: Option<String>,
-        /// The members with these logical ids are left where they are.
+        /// The logical ids of the members to leave in place.
         abandon: Vec<String>,
     },
     /// Asks an HTTP API to create or to cancel, in place of the resource's own service.
     Http {
-        /// This is sent.
         call: Arc<HttpCall>,
-        /// It asks for this.
         operation: Operation,
-        /// The API gets these, to put on what it creates.
+        /// For the API to put on what it creates.
         marks: Marks,
     },
     /// Passes on what a tracked command asked for.
@@ -95,7 +81,6 @@ pub enum Request {
 }
 
 impl Request {
-    /// Names the request for the ledger.
     pub fn operation(&self) -> Operation {
         match self {
             Self::Create { .. } => Operation::Create,
@@ -136,34 +121,29 @@ impl Request {
     }
 }
 
-/// The run file describes this request. It is never recorded, since it may hold secrets.
+/// A request from the run file. It is never recorded, since it may hold secrets.
 #[derive(Clone, Debug, Default)]
 pub struct HttpCall {
-    /// This is a method such as `POST`.
     pub method: String,
-    /// The request goes here.
     pub url: String,
-    /// It has these headers.
     pub headers: Evidence,
-    /// It has this body. A string is sent as it is, and anything else but null as JSON.
+    /// A string is sent as it is, and anything else but null as JSON.
     pub body: Value,
-    /// The marks are added to the body.
     pub body_takes_marks: bool,
-    /// It is signed for this AWS service and region.
+    /// The AWS service and region to sign for.
     pub sigv4: Option<(String, String)>,
 }
 
-/// The server accepted a request.
+/// What came back from an accepted request.
 #[derive(Clone, Debug, Default)]
 pub struct Receipt {
-    /// This goes into the ledger with the answer.
+    /// Recorded with the answer.
     pub evidence: Evidence,
-    /// A `Create` made this.
+    /// What a `Create` made.
     pub made: Option<Box<Sighting>>,
 }
 
 impl Receipt {
-    /// Makes a receipt that holds the id by which the server's logs know the request.
     pub fn with_request_id(id: Option<&str>) -> Self {
         Self { evidence: evidence(id.map(|id| fact::REQUEST_ID.is(id))), made: None }
     }

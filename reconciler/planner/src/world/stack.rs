@@ -7,43 +7,40 @@ use quittance_replay::Resource;
 use super::{Cause, Marks, Query, Sighting, Target};
 use quittance_ledger::Address;
 
-/// The stack's software writes parameters below these paths.
+/// The paths below which the stack's software writes parameters.
 pub const SSM_PATHS: List = List::lines("ssm_paths");
-/// Writes to the stack are made under the role with this ARN.
+/// The ARN of the role under which writes to the stack are made.
 pub const DEPLOY_ROLE: Text = Text("deploy_role");
-/// The caller's own credentials may stand in for that role. Only a target has this, and no record.
+/// The caller's own credentials may stand in for that role. Set on targets, never recorded.
 pub const ROLE_IS_OPTIONAL: Flag = Flag("role_is_optional");
-/// That role is assumed with this external id.
+/// The external id for assuming that role.
 pub const EXTERNAL_ID: Text = Text("external_id");
-/// That role is assumed with these further options, as JSON.
+/// Further options for assuming that role, as JSON.
 pub const ROLE_OPTIONS: Text = Text("role_options");
-/// A person has said that the stack is to be deleted under the role with this ARN.
+/// The ARN of the role that a person has chosen for the stack's deletion.
 pub const DELETION_ROLE: Text = Text("deletion_role");
 /// A person has allowed the members that fail the stack's deletion to be abandoned.
 pub const MAY_ABANDON: Flag = Flag("may_abandon");
-/// The members with these logical ids were abandoned.
+/// The logical ids of the abandoned members.
 pub const ABANDONED: List = List::words("abandoned");
-/// The stack imports these outputs of the one that it is a relative of.
+/// On a relative, the outputs that it imports from the target stack.
 pub const IMPORTS: List = List::words("imports");
-/// The name of every change set of ours starts with this.
+/// The prefix of our change sets' names.
 pub const CHANGE_SET_START: &str = "quittance-";
 /// The run has given the stack notification ARNs, so an update without any takes them off.
 pub const NOTIFIES: Flag = Flag("notifies");
 
-/// The driver adds this to a stack's sighting.
 #[derive(Clone, Debug, Default)]
 pub struct Detail {
-    /// A placeholder has these change sets on it, oldest first. A built stack has `None`.
+    /// A placeholder's change sets, oldest first. `None` for a built stack.
     pub in_review: Option<Vec<NamedChangeSet>>,
-    /// The change set with this ARN was the last to be executed.
+    /// The ARN of the change set that was executed last.
     pub last_change_set: Option<String>,
-    /// The stack has these outputs.
     pub outputs: Evidence,
-    /// It has these parameters. CloudFormation hides the value of some.
+    /// CloudFormation hides the value of some.
     pub parameters: Evidence,
     /// Its creation has failed, so that it can only be deleted.
     pub creation_failed: bool,
-    /// Someone has turned on its termination protection.
     pub termination_protection: bool,
     /// It is being created, and no rollback has begun.
     pub creating: bool,
@@ -51,16 +48,13 @@ pub struct Detail {
     pub updating: bool,
     /// An update has failed, and so has its rollback.
     pub rollback_failed: bool,
-    /// These members failed its latest deletion. Each has its logical id and its type.
+    /// The logical id and type of each member that failed its latest deletion.
     pub undeleted: Vec<(String, String)>,
 }
 
-/// A listing shows this much of a change set.
 #[derive(Clone, Debug)]
 pub struct NamedChangeSet {
-    /// Whoever made it chose this.
     pub name: String,
-    /// CloudFormation gave it this.
     pub arn: String,
 }
 
@@ -112,7 +106,7 @@ pub(crate) fn is_placeholder(sighting: &Sighting) -> bool {
     change_sets_in_review(sighting).is_some()
 }
 
-/// Such a placeholder says nothing of whose it is, since a new change set can be invisible at first.
+/// Such a placeholder does not show whose it is, since a new change set can be invisible at first.
 pub(crate) fn is_bare_placeholder(sighting: &Sighting) -> bool {
     change_sets_in_review(sighting).is_some_and(<[_]>::is_empty)
 }

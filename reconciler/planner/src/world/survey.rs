@@ -9,38 +9,36 @@ use super::{Cause, Marks, Query, Sighting};
 /// Asks for what a place holds.
 #[derive(Clone, Debug)]
 pub struct Survey {
-    /// This place is gone through.
     pub place: Place,
     /// Each kind is listed in one namespace, or in all that the run may see. `None` is every kind.
     pub kinds: Option<BTreeSet<(String, Option<String>)>>,
-    /// Only what this admits is returned.
     pub select: Select,
-    /// In a region, where marks cost a call for each resource, this says which are read.
+    /// In a region, where marks cost a call for each resource, whose marks are read.
     pub extent: Extent,
-    /// These nonces have been handed out, each since this time. What carries one may be bound, so
-    /// it matters whether a stack made it.
+    /// The nonces that have been handed out, and since when. What carries one may be bound, so it
+    /// matters whether a stack made it.
     pub open_claims: Vec<(String, Time)>,
     /// A kind that the role may not list is a blind spot, and no gap.
     pub may_be_denied: bool,
 }
 
-/// A survey of a region reads the marks of these.
+/// Whose marks a survey of a region reads.
 #[derive(Clone, Debug)]
 pub enum Extent {
-    /// It reads all of the listed kinds, and asks no index of tags.
+    /// All of the listed kinds, without asking an index of tags.
     Listed,
-    /// It reads all of the listed kinds, and what an index of tags puts forward.
+    /// All of the listed kinds, and what an index of tags returns.
     All,
-    /// It reads what is newer than this, and what an index of tags puts forward.
+    /// What is newer than the horizon, and what an index of tags returns.
     NewSince(Horizon),
 }
 
 /// Nothing that was in a place before this moment can be the run's.
 #[derive(Clone, Debug)]
 pub struct Horizon {
-    /// The place's own clock showed this time.
+    /// By the place's own clock.
     pub time: Time,
-    /// For kinds that are listed without a date, these are the tokens of the names there then.
+    /// For kinds that are listed without a date, the tokens of the names that were there then.
     pub names: Evidence,
 }
 
@@ -57,11 +55,10 @@ impl Query for Survey {
 /// Asks for all in one cluster, of any kind, that descends from the owners or has the run's mark.
 #[derive(Clone, Debug)]
 pub struct Search {
-    /// This cluster is searched.
     pub place: Place,
-    /// These are the owners' identities.
+    /// The owners' identities.
     pub owners: BTreeSet<String>,
-    /// The owners are in these namespaces. `None` stands for an owner outside any namespace.
+    /// The owners' namespaces. `None` stands for an owner outside any namespace.
     pub namespaces: BTreeSet<Option<String>>,
 }
 
@@ -74,19 +71,16 @@ impl Query for Search {
     }
 }
 
-/// This narrows a survey by marks.
+/// Narrows a survey by marks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Select {
-    /// It admits what carries the mark of the run with this unique id.
+    /// Marked for the run with this unique id.
     Run(String),
-    /// It admits what carries the mark of any run.
     AnyRun,
-    /// It admits everything.
     Everything,
 }
 
 impl Select {
-    /// Says whether something with `marks` is selected.
     pub fn admits(&self, marks: &Marks) -> bool {
         match self {
             Self::Run(uid) => marks.run == *uid,
@@ -96,29 +90,27 @@ impl Select {
     }
 }
 
-/// This is what a survey or a search found, and how far it got.
+/// What a survey or a search found, and how far it got.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
-    /// These were found.
     pub sightings: Vec<Sighting>,
-    /// These were listed, and their marks could not be read. Each note names the call that failed.
+    /// Listed, but with marks that could not be read. Each note names the call that failed.
     pub unreadable: Vec<Sighting>,
-    /// This tells a reader of the verdict what was gone through.
+    /// What was searched, for a reader of the verdict.
     pub covered: String,
-    /// These could not be listed. The rest can be acted on, but the scan has not finished.
+    /// What could not be listed. The rest can be acted on, but the scan has not finished.
     pub gaps: Vec<String>,
-    /// The role may not search these. The scan finishes, and the verdict names them.
+    /// What the role may not search. The scan finishes, and the verdict names them.
     pub blind_spots: Vec<String>,
-    /// These API groups could not be listed at all.
+    /// API groups that could not be listed at all.
     pub unavailable: Vec<Unavailable>,
 }
 
-/// An API group did not answer.
 #[derive(Clone, Debug)]
 pub struct Unavailable {
-    /// This is its `group/version`.
+    /// `group/version`.
     pub version: String,
-    /// The object at this address registers it with the cluster.
+    /// The object that registers the API group with the cluster.
     pub registration: Address,
 }
 

@@ -7,18 +7,15 @@ use quittance_ledger::{Address, Cluster, Operation, Time};
 
 use super::Marks;
 
-/// A tracked command wants to change one object, and waits for the reply.
+/// A tracked command's request to change one object. The command waits for the reply.
 #[derive(Debug)]
 pub struct ToolRequest {
-    /// The command's processes are on record at this address.
+    /// The record of the command's processes.
     pub processes: Address,
-    /// The object is here, or is to be.
     pub address: Address,
-    /// The command wants this done to it.
     pub verb: Verb,
-    /// What else the gateway knows about it.
     pub hints: Hints,
-    /// The gateway keeps the request itself in this, so that no rule can see or record its body.
+    /// The request itself, opaque so that no rule can see or record its body.
     pub ticket: Box<dyn Any + Send + Sync>,
 }
 
@@ -35,19 +32,17 @@ pub struct Hints {
     pub new_cluster: Option<(Cluster, Time)>,
 }
 
-/// A tool can ask for one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
-    /// The request creates the object, and fails if the name is taken.
+    /// Fails if the name is taken.
     Create,
-    /// The request creates the object or changes it, whichever is called for.
+    /// Creates the object or changes it, whichever is called for.
     Put {
         /// The object is probably missing, so a creation is tried without a read before it.
         expects_none: bool,
     },
-    /// The request changes an object that is there.
+    /// Changes an object that is there.
     Change,
-    /// The request deletes the object.
     Delete,
     /// The request makes no object at its address, so what it does cannot be followed.
     Unknown,
@@ -55,29 +50,27 @@ pub enum Verb {
     LogIn,
 }
 
-/// A tool's request is passed on like this.
+/// A tool's request, as it is to be passed on.
 #[derive(Clone, Debug)]
 pub struct Relay {
-    /// The tool asked for this.
     pub request: Arc<ToolRequest>,
     /// The id of the step whose command asked.
     pub step: String,
     /// The request must do this and nothing else.
     pub operation: Operation,
-    /// A change or a deletion must only reach the object with this identity.
+    /// The only identity that a change or a deletion may reach.
     pub identity: Option<String>,
-    /// The object is to carry these, unless they are empty.
+    /// Put on the object, unless empty.
     pub marks: Marks,
 }
 
-/// A tool's request gets no intent, for one of these reasons.
+/// Why a tool's request gets no intent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// There is no object to change or delete.
     NotFound,
-    /// The run may not do that, as the text explains.
     Forbidden(String),
-    /// A read that the decision needs has failed, as the text explains.
+    /// A read that the decision needs has failed.
     Undecided(String),
     /// The object is not the run's, so a dry run must first show whether it would change.
     Untried,

@@ -7,26 +7,23 @@ use quittance_replay::Resource;
 use super::object::Live;
 use super::{Cause, Query, Sighting};
 
-/// An address names the kind like this.
 pub const VOLUME_CLAIM: &str = "PersistentVolumeClaim";
-/// The kind of a claim's volume.
 pub const VOLUME: &str = "PersistentVolume";
-/// An address names the kind like this.
 pub const STATEFUL_SET: &str = "StatefulSet.apps";
-/// A StatefulSet has volume claim templates of these names.
+/// The names of a StatefulSet's volume claim templates.
 pub const CLAIM_TEMPLATES: List = List::words("claim_templates");
-/// Its controller puts these labels, as `key=value`, on each claim that it makes.
+/// The labels, as `key=value`, that its controller puts on each claim that it makes.
 pub const CLAIM_LABELS: List = List::words("claim_labels");
-/// Its pods read the Secrets of these names.
+/// The names of the Secrets that its pods read.
 pub const SECRETS: List = List::words("secrets");
 
-/// The driver adds this to the sighting of a claim's volume.
+/// The sighting detail of a claim's volume.
 pub struct Volume {
     /// Its reclaim policy has the storage driver delete it once the claim is gone.
     pub goes_with_its_claim: bool,
 }
 
-/// Asks for the pods, workloads and custom resources that mount the claim at this address, unless they are over.
+/// Asks for the unfinished pods, workloads and custom resources that mount this claim.
 #[derive(Debug)]
 pub struct ListMounts(pub Address);
 

@@ -21,20 +21,14 @@ const SETTINGS: Text = Text("settings");
 
 static NO_FACTS: Evidence = Evidence::new();
 
-/// One attempt of a step is to do this, with every reference filled in.
+/// What one attempt of a step is to do.
 #[derive(Debug)]
 pub enum Work {
-    /// It deploys one stack.
     Stack(Arc<StackWork>),
-    /// It deploys the stacks of a CDK app.
     Cdk(CdkWork),
-    /// It applies manifests.
     Kubernetes(KubernetesWork),
-    /// It submits a record to a queue.
     Queue(QueueWork),
-    /// It runs a program.
     Command(Arc<CommandWork>),
-    /// It reads something back.
     Check(Arc<CheckWork>),
 }
 
@@ -68,35 +62,32 @@ impl Work {
     }
 }
 
-/// One conditional request creates this.
+/// A resource that one conditional request creates.
 #[derive(Debug)]
 pub struct Creation {
-    /// It is created here.
     pub address: Address,
-    /// The request carries this.
     pub body: Arc<Value>,
-    /// These are recorded with its claim.
+    /// Recorded with its claim.
     pub facts: Evidence,
 }
 
-/// Asks for the work of this attempt, which follows from the run file and these.
+/// Asks for an attempt's work, which follows from the run file and these fields.
 #[derive(Clone, Debug)]
 pub struct Attempt {
-    /// The attempt is one of this step.
     pub step: StepId,
-    /// The run file knows the step by this id.
+    /// The step's id in the run file.
     pub id: String,
-    /// It is the attempt of this number, counted from 1.
+    /// Counted from 1.
     pub number: u32,
-    /// It started under these rules.
+    /// The rules that it started under.
     pub rules: Rules,
-    /// The steps that have passed gave these.
+    /// Those of the steps that have passed.
     pub outputs: Outputs,
-    /// These are the run's marks, with the nonce of the attempt's open claim if it has one.
+    /// The run's marks, with the nonce of the attempt's open claim if it has one.
     pub marks: Marks,
     /// The run is an environment, so a later revision must be able to tell what has changed.
     pub revisable: bool,
-    /// The run has pinned these inputs so far, each with its digest.
+    /// The inputs that the run has pinned so far, each with its digest.
     pub pins: Vec<(String, String)>,
 }
 
@@ -138,43 +129,36 @@ pub(crate) fn outputs(state: &State) -> Outputs {
     outputs_of(state, if state.teardown.is_some() { Step::has_ever_passed } else { Step::passed })
 }
 
-fn outputs_of(state: &State, counts: fn(&Step) -> bool) -> Outputs {
-    let passed = state.current_steps().filter(|step| counts(step));
+fn outputs_of(state: &State, has_passed: fn(&Step) -> bool) -> Outputs {
+    let passed = state.current_steps().filter(|step| has_passed(step));
     passed.map(|step| (step.spec.id.clone(), step.outputs.clone())).collect()
 }
 
-/// A stack is to be deployed like this.
 #[derive(Debug)]
 pub struct StackWork {
-    /// The stack is here.
     pub address: Address,
-    /// This goes before the names of its outputs.
     pub output_prefix: String,
-    /// The stacks at these positions in the same step must be deployed first.
+    /// The positions, in the same step, of the stacks that must be deployed first.
     pub after: Vec<usize>,
-    /// Its template is passed in this way.
     pub template: Template,
-    /// The template's file has this SHA-256.
+    /// The SHA-256 of the template's file.
     pub template_digest: String,
-    /// The template gets these.
     pub parameters: Evidence,
-    /// The template marks the parameters of these names `NoEcho`.
+    /// The names of the parameters that the template marks `NoEcho`.
     pub no_echo: Vec<String>,
-    /// The stack gets these, besides the marks.
+    /// Besides the marks.
     pub tags: Evidence,
-    /// The template may use these.
     pub capabilities: Vec<String>,
-    /// CloudFormation acts under the role with this ARN.
+    /// The ARN of the role that CloudFormation acts under.
     pub execution_role: Option<String>,
-    /// CloudFormation publishes the stack's events to the topics with these ARNs.
+    /// The topics that get the stack's events.
     pub notification_arns: Vec<String>,
     /// Someone must approve the change set, and so must see the changes of nested stacks too.
     pub reviewed: bool,
     /// The stack policy, as JSON.
     pub policy: Option<String>,
-    /// What the template declares.
     pub declared: Declared,
-    /// These are recorded with the stack's claim.
+    /// Recorded with the stack's claim.
     pub facts: Evidence,
 }
 
@@ -218,14 +202,14 @@ impl Declared {
     }
 }
 
-/// A template reaches CloudFormation in one of these ways.
+/// How a template reaches CloudFormation.
 #[derive(Debug)]
 pub enum Template {
-    /// It is sent with the request.
+    /// Sent with the request.
     Inline(String),
-    /// It was published with the step's assets, at this `bucket/key`.
+    /// Published with the step's assets, at this `bucket/key`.
     Published(String),
-    /// It is uploaded first, as a claimed resource.
+    /// Uploaded first, as a claimed resource.
     Staged(Creation),
 }
 
@@ -236,89 +220,77 @@ impl Template {
     }
 }
 
-/// A `cdk` step is to do this.
 #[derive(Debug, Default)]
 pub struct CdkWork {
     /// Each stack comes after those that it depends on.
     pub stacks: Vec<Arc<StackWork>>,
-    /// This command uploads the assets, if there are any.
+    /// Uploads the assets, if there are any.
     pub publish: Option<Arc<CommandWork>>,
-    /// The assets end up here, in the bootstrap stack's bucket and repository.
+    /// Where the assets end up, in the bootstrap stack's bucket and repository.
     pub assets: Vec<Address>,
-    /// These inputs are only known now.
+    /// Inputs that are only known now.
     pub pins: Evidence,
 }
 
-/// A `kubernetes` step is to do this.
 #[derive(Debug)]
 pub struct KubernetesWork {
-    /// The objects come in the order of their waves.
+    /// In the order of their waves.
     pub objects: Vec<ObjectWork>,
     /// The step only passes once its workloads are ready.
     pub wait: bool,
 }
 
-/// A manifest asks for this object.
 #[derive(Debug)]
 pub struct ObjectWork {
-    /// It is to be here.
     pub address: Address,
-    /// It is to look like this.
     pub body: Arc<Value>,
-    /// This file and line ask for it.
+    /// The manifest's file and line.
     pub source: String,
-    /// It is sent at this point of its step.
     pub turn: Turn,
 }
 
-/// This says when an object is sent within its step.
+/// When an object is sent within its step.
 #[derive(Debug, Default)]
 pub struct Turn {
     /// The objects of one wave are sent together, once all earlier waves exist.
     pub wave: usize,
     /// It tests the others, so they must be ready.
     pub is_test: bool,
-    /// These Deployments of the step are behind a webhook that names the object's group.
+    /// The step's Deployments behind a webhook that names the object's group.
     pub servers: Vec<String>,
-    /// These are behind a webhook for any group. They are only waited for after a refusal.
+    /// Those behind a webhook for any group. They are only waited for after a refusal.
     pub possible_servers: Vec<String>,
 }
 
-/// A `queue` step is to do this.
 #[derive(Debug)]
 pub struct QueueWork {
-    /// This is submitted.
     pub record: Creation,
     /// The step only passes once the record has succeeded.
     pub wait: bool,
     /// The worker puts the record's marks on its Jobs, so the claim is an open one.
     pub worker_copies_marks: bool,
-    /// This submits the record, in place of a write to the table.
+    /// Submits the record, in place of a write to the table.
     pub submit: Option<Arc<HttpCall>>,
-    /// This cancels it, in place of a write to the table.
+    /// Cancels it, in place of a write to the table.
     pub cancel: Option<Arc<HttpCall>>,
 }
 
-/// A program is to be run like this.
 #[derive(Clone, Debug, Default)]
 pub struct CommandWork {
-    /// Its output is shown under the id of this step.
+    /// The step id under which its output is shown.
     pub step: String,
-    /// These are the program and its arguments.
     pub argv: Vec<String>,
     /// The digest of `run` and `env` before their references were filled in, or empty.
     pub written: String,
     /// The digest of each script that it names, by path.
     pub scripts: Evidence,
-    /// It runs in this folder.
     pub folder: PathBuf,
-    /// These are added to its environment.
+    /// Added to its environment.
     pub env: Evidence,
-    /// Its kubeconfig leads to this cluster.
+    /// The cluster that its kubeconfig leads to.
     pub cluster: Option<String>,
-    /// It must write these paths.
+    /// Paths that it must write.
     pub produces: Vec<String>,
-    /// It is stopped after this long.
     pub timeout: Duration,
     /// Its Kubernetes requests go through the gateway.
     pub track: bool,
@@ -330,48 +302,40 @@ pub struct CommandWork {
     pub handed_out: Vec<String>,
     /// A signal that starts a teardown is not passed on to it, since it is part of one.
     pub is_cleanup: bool,
-    /// The gateway notes a read of any of these objects, under the word that it has here.
+    /// Objects whose reads the gateway notes, each with the key to note it under.
     pub watched: BTreeMap<Address, String>,
-    /// This runs when its step is taken down.
+    /// Runs when its step is taken down.
     pub cleanup: Option<Arc<CommandWork>>,
 }
 
-/// A `check` step is to do this.
 #[derive(Debug)]
 pub struct CheckWork {
-    /// This is read.
     pub source: Source,
-    /// These CEL expressions must all hold of it.
+    /// CEL expressions that must all hold of the source.
     pub assertions: Vec<String>,
-    /// They can also use these: `vars`, `steps`, `run` and `aws`.
+    /// What else they can use: `vars`, `steps`, `run` and `aws`.
     pub variables: BTreeMap<&'static str, Value>,
 }
 
-/// A check reads one of these.
 #[derive(Debug)]
 pub enum Source {
-    /// It sends a GET.
+    /// A GET.
     Http {
-        /// The request goes here.
         url: String,
-        /// It has these headers.
         headers: Evidence,
-        /// It is signed for this AWS service and region.
+        /// The AWS service and region to sign for.
         sigv4: Option<(String, String)>,
         /// The body is parsed as JSON.
         json: bool,
     },
-    /// It reads Kubernetes objects.
     Objects {
-        /// They are in this cluster.
         place: Place,
-        /// They are of this kind, as a person would write it.
+        /// As a person would write it.
         kind: String,
-        /// They are in this namespace, or else in the default one.
+        /// `None` is the default namespace.
         namespace: Option<String>,
-        /// Only the object of this name is read.
         name: Option<String>,
-        /// They have all of these labels.
+        /// All must match.
         labels: Evidence,
     },
 }
