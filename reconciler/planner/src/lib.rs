@@ -1,8 +1,11 @@
 //! Decides what a run does next, from its state, its observations, its goal and the time.
 //!
-//! [`plan`] is a pure function: it reads no clock, opens no file and sends nothing. The modules at
-//! this level hold what is true of every resource. What is true of one kind of resource stands in
-//! [`kinds`], and how one kind of step advances stands in [`steps`].
+//! [`plan()`] is a pure function: it reads no clock, opens no file and sends nothing. What is true
+//! of one kind of resource stands in [`kinds`], and how one kind of step advances in [`steps`].
+//!
+//! The folders are layers, and each imports only from those before it: `world`, `evidence`,
+//! `context`, `keeping`, `ownership`, `scans`, `data`, `teardown`, `proof`, `pruning`, `tracking`,
+//! `kinds`, `steps`, `preview`.
 
 pub mod context;
 pub mod data;

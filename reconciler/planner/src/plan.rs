@@ -34,7 +34,6 @@ pub fn resumption(state: &State) -> Option<(Purpose, Goal)> {
     }
 }
 
-/// Decides what to do next.
 pub fn plan(situation: Situation) -> Plan {
     let mut planner = Planner::new(situation);
     // A command that is being stopped may still tidy up, so it is served whatever the goal.

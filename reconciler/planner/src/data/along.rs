@@ -16,7 +16,6 @@ use crate::world::{Phase, Relation, Relative, Sighting, members, stack, volumes}
 #[derive(Clone, Copy)]
 pub(crate) struct Along<'a> {
     pub sighting: &'a Sighting,
-    /// The run's record of it, if there is one.
     pub record: Option<&'a Resource>,
     /// It lies in the deleted namespace or is of the deleted kind, and so may be anyone's.
     pub is_contained: bool,
@@ -94,9 +93,9 @@ pub(crate) fn taken_along<'a>(
         along.extend(collected.into_iter().map(|it| Along::of(p, it, false)));
     }
     // Nothing saves what is already going, but a promise about it still stands.
-    along.retain(|it| {
-        it.sighting.phase != Phase::Deleting
-            || it.record.is_some_and(|it| it.standing.is_exception())
+    along.retain(|item| {
+        item.sighting.phase != Phase::Deleting
+            || item.record.is_some_and(|it| it.standing.is_exception())
     });
     Ok(along)
 }
@@ -141,12 +140,12 @@ pub(crate) fn members_along<'a>(
             continue;
         }
         let records = p.state.at(&sighting.address).filter(|it| it.parent() == Some(stack.id));
-        let is_it = |it: &&Resource| {
+        let is_same_member = |record: &&Resource| {
             !members::is_identified(sighting)
-                || !members::is_identified(*it)
-                || it.identity.as_ref() == Some(&sighting.identity)
+                || !members::is_identified(*record)
+                || record.identity.as_ref() == Some(&sighting.identity)
         };
-        let record = { records }.find(is_it).filter(|it| !it.is_sighted());
+        let record = { records }.find(is_same_member).filter(|it| !it.is_sighted());
         if record.is_some_and(|it| it.standing == Standing::Absent) {
             continue;
         }

@@ -69,8 +69,8 @@ impl<'a> Owners<'a> {
         Self(objects.map(|object| (&*object.identity, object)).collect())
     }
 
-    /// Returns the identities of the object and of all its owners, at any height. A StatefulSet counts
-    /// as the owner of the claims that it has made.
+    /// Returns the identities of the object and of all its owners, at any height. A StatefulSet
+    /// counts as the owner of the claims that it has made.
     fn ancestry(&self, object: &'a Sighting) -> BTreeSet<&'a str> {
         let (mut ancestry, mut unvisited) = (BTreeSet::new(), vec![&*object.identity]);
         while let Some(identity) = unvisited.pop() {
@@ -90,9 +90,9 @@ impl<'a> Owners<'a> {
 
 /// Says what `container` would take along that belongs to another run.
 pub(crate) fn of_another_run(p: &Planner, along: &[Along]) -> Option<String> {
-    let unowned = along
-        .iter()
-        .filter(|it| it.is_contained && it.record.is_none_or(|it| it.standing != Standing::Owned));
+    let unowned = along.iter().filter(|item| {
+        item.is_contained && item.record.is_none_or(|it| it.standing != Standing::Owned)
+    });
     // A controller copies labels from its template, and its owner is judged in its place.
     unowned.filter(|it| !it.sighting.controlled).find_map(|Along { sighting, .. }| {
         let other = marked_for_another(p, sighting)?;
@@ -112,7 +112,7 @@ pub(super) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Opt
             let namespace = records::owned_container(p, &holder.address);
             let is_ours = |identity: &str| {
                 owned(p, identity).is_some()
-                    || namespace.is_some_and(|it| OF_COMMANDS.of(it).any(|it| it == identity))
+                    || namespace.is_some_and(|it| OF_COMMANDS.of(it).any(|id| id == identity))
             };
             // A controller's own custom resource goes the way of its owner.
             let stands_alone = holder.address.kind == volumes::VOLUME_CLAIM || !holder.controlled;
@@ -132,8 +132,9 @@ pub(super) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Opt
 fn contained_holders<'a>(p: &Planner, along: &[Along<'a>]) -> impl Iterator<Item = &'a Sighting> {
     let contained = along.iter().filter(|it| it.is_contained).map(|it| it.sighting);
     // An instance outside the run's namespaces blocks its definition whatever it holds.
-    contained.filter(|it| {
-        is_holder(p.kinds, &it.address, *it) && records::owned_container(p, &it.address).is_some()
+    contained.filter(|object| {
+        is_holder(p.kinds, &object.address, *object)
+            && records::owned_container(p, &object.address).is_some()
     })
 }
 

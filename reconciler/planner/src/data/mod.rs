@@ -89,8 +89,10 @@ pub(crate) fn obstacle<'a>(
     if is_at_its_end(p.state, resource) {
         // One step's end is not the end of what is another's, or of what has been spared.
         let mut records = along.iter().filter_map(|it| it.record);
-        let stays = records.find(|it| {
-            it.standing == Standing::Owned && !is_at_its_end(p.state, it) && !is_discarded(p, it)
+        let stays = records.find(|record| {
+            record.standing == Standing::Owned
+                && !is_at_its_end(p.state, record)
+                && !is_discarded(p, record)
         });
         return Ok(stays.map(|it| Obstacle::Data(format!("{} would go with it", it.address))));
     }
@@ -164,7 +166,7 @@ pub(crate) fn is_passed_over(p: &Planner, resource: &Resource) -> bool {
     p.replacing != Some(resource.id) && (resource.passed_over > p.phase_began() || is_undisputed)
 }
 
-/// Says whether a person has ended the whole run, or by name the step that has a use for `resource`.
+/// Says whether a person has ended the whole run, or by name the step that uses `resource`.
 pub(crate) fn is_at_its_end(state: &State, resource: &Resource) -> bool {
     let step = resource.step.map(|step| state.step(step));
     let is_taken_down = step.is_some_and(|it| it.dismantled && !(it.dropped && state.is_pruning()));
@@ -242,7 +244,7 @@ pub fn is_named(pattern: &str, address: &Address, facts: &impl HasFacts) -> bool
     shared::matches(pattern, address) || fact::LOGICAL_ID.of(facts).is_some_and(by_id)
 }
 
-/// Words the flag that lets the holder at `address` go.
+/// The `--discard` flag that lets the holder at `address` go.
 pub(crate) fn discard_flag(address: &Address) -> String {
     format!("`--discard {}`", shell_word(&pattern_of(address)))
 }

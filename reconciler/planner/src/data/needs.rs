@@ -34,10 +34,12 @@ pub(super) fn spared_user<'a>(
             user_in_aws(p, used, state.resources.iter().filter(|it| it.spared).collect())
         }
         Place::Cluster(_) => {
-            let near = |it: &&Resource| it.address.place == used.address.place && it.id != used.id;
+            let is_neighbour =
+                |it: &&Resource| it.address.place == used.address.place && it.id != used.id;
             let waived = p.index().exceptions.iter().filter(|it| it.is_waived_object());
-            let holders =
-                Vec::from_iter(p.index().holders.iter().chain(waived).copied().filter(near));
+            let holders = Vec::from_iter(
+                p.index().holders.iter().chain(waived).copied().filter(is_neighbour),
+            );
             for holder in holders {
                 if is_secret_of(p, used, holder) || holder.spared && is_used_by(p, used, holder)? {
                     return Ok(Some(holder));
@@ -61,10 +63,10 @@ fn user_in_aws<'a>(
         names.extend(part.names());
         parts.extend(members::of(state, part).filter(|it| it.standing == Standing::Owned));
     }
-    for user in staying.into_iter().filter(|it| state.lineage(it).all(|it| it.id != used.id)) {
+    for user in staying.into_iter().filter(|user| state.lineage(user).all(|it| it.id != used.id)) {
         let mut given = Vec::from_iter(fact::USES.of(user));
         if user.is(kind::STACK) {
-            let detail = read(p, user)?.and_then(Sighting::detail::<stack::Detail>);
+            let detail = sight(p, user)?.and_then(Sighting::detail::<stack::Detail>);
             given.extend(
                 detail
                     .into_iter()
@@ -107,7 +109,7 @@ fn is_used_by<'a>(p: &mut Planner<'a>, used: &Resource, user: &Resource) -> Prog
     if !matches!(role, Role::Workload | Role::Custom) {
         return Ok(false);
     }
-    let Some(object) = read(p, user)?.map(Live::of) else { return Ok(false) };
+    let Some(object) = sight(p, user)?.map(Live::of) else { return Ok(false) };
     let in_reach = used
         .address
         .namespace()
@@ -129,20 +131,20 @@ fn comes_with_the_operator(
 ) -> Progress<bool> {
     let (state, group) = (p.state, custom.address.kind.split_once('.').unwrap_or_default().1);
     let peers = object.step.into_iter().flat_map(|step| state.resources_of(state.step(step)));
-    let roles = peers.filter(|it| {
-        it.address.kind.ends_with("Role.rbac.authorization.k8s.io")
-            && it.standing == Standing::Owned
-            && state.is_to_go(it)
+    let roles = peers.filter(|peer| {
+        peer.address.kind.ends_with("Role.rbac.authorization.k8s.io")
+            && peer.standing == Standing::Owned
+            && state.is_to_go(peer)
     });
     for role in roles {
-        if read(p, role)?.is_some_and(|role| mentions(Live::of(role)).contains(group)) {
+        if sight(p, role)?.is_some_and(|role| mentions(Live::of(role)).contains(group)) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn read<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Option<&'a Sighting>> {
+fn sight<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Option<&'a Sighting>> {
     let presence = p.presence(resource, Freshness::after(p.phase_began()))?;
     Ok(ownership::same(resource, presence))
 }

@@ -1,4 +1,4 @@
-//! What the run file or a waiver lets stay. The loop, `plan` and `teardown --dry-run` all ask here.
+//! What `keep` and other run-file keys let stay. The loop and the dry runs all ask here.
 
 use std::sync::Arc;
 
@@ -25,11 +25,11 @@ pub(crate) fn is_kept(state: &State, resource: &Resource) -> bool {
     let stack = resource.parent().map(|parent| state.resource(parent));
     let mut keep = state.keepers(resource).flat_map(|step| &step.keep);
     fact::LOGICAL_ID.of(resource).is_some()
-        && (keep.any(|entry| names(state, entry, resource))
+        && (keep.any(|entry| entry_matches(state, entry, resource))
             || stack.is_some_and(|stack| members::is_retained(stack) && is_kept(state, stack)))
 }
 
-fn names(state: &State, entry: &str, member: &Resource) -> bool {
+fn entry_matches(state: &State, entry: &str, member: &Resource) -> bool {
     let stack = member.parent().map(|parent| state.resource(parent));
     let mut stack_names = Vec::from_iter(stack.into_iter().flat_map(|it| fact::ARTIFACT.of(it)));
     if stack_names.is_empty() {
@@ -49,7 +49,7 @@ pub fn declared_members<'a>(
 
 /// Says whether an entry of a `keep` means something that one of the run's stacks has or has had.
 pub fn names_a_record(state: &State, entry: &str) -> bool {
-    state.resources.iter().any(|resource| names(state, entry, resource))
+    state.resources.iter().any(|resource| entry_matches(state, entry, resource))
 }
 
 /// Fails if an entry of the step's `keep` means nothing, which a macro or a nested stack can hide
@@ -57,11 +57,11 @@ pub fn names_a_record(state: &State, entry: &str) -> bool {
 pub(crate) fn require_members(p: &Planner, step: &Step, stacks: &[Arc<StackWork>]) -> Progress {
     let could_hide =
         stacks.iter().any(|stack| stack.declared.has_more()) || !step.pinned_inputs.is_empty();
-    let is_void = |entry: &&String| {
+    let matches_nothing = |entry: &&String| {
         stacks.iter().all(|stack| declared_members(entry, stack).next().is_none())
             && !names_a_record(p.state, entry)
     };
-    match step.spec.keep.iter().filter(|_| could_hide).find(is_void) {
+    match step.spec.keep.iter().filter(|_| could_hide).find(matches_nothing) {
         Some(entry) => Err(Halt::Failed(format!(
             "`keep` names {entry}, and no stack has such a member; correct it"
         ))),

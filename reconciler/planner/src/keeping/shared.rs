@@ -1,4 +1,4 @@
-//! Which objects are not one run's alone.
+//! Which objects `shared` covers, and the run's records of its writes to them.
 
 use quittance_ledger::{Address, Origin, fact};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
@@ -11,11 +11,11 @@ use crate::world::object;
 /// the name may have its namespace, and `*` matches anything.
 pub fn matches(pattern: &str, address: &Address) -> bool {
     let (kind, name) = pattern.split_once('/').unwrap_or((pattern, "*"));
-    let any =
+    let matches_any =
         |pattern, texts: [&str; 2]| texts.iter().any(|it| WildMatch::new(pattern).matches(it));
     let kind_alone = address.kind.split('.').next().unwrap_or_default();
-    any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
-        && any(name, [&address.name, address.local_name()])
+    matches_any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
+        && matches_any(name, [&address.name, address.local_name()])
 }
 
 /// Says whether a step's `patterns` share the object. One that stands for a whole kind leaves out
@@ -52,18 +52,21 @@ pub(crate) fn is_shared_in_place(
 /// Says whether the resource is shared although it has the run's marks: a command put them on, or
 /// a later revision began to share it.
 pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
-    let is_listed_for = |it: &Resource, is_in_own_namespace| {
-        let mut since =
-            it.step.iter().flat_map(|step| state.step(*step).definitions_since(it.recorded));
-        let predates = it.claim.is_some() && state.revision_at(it.recorded) < state.revision();
-        (matches!(it.origin, Some(Origin::Marked { .. })) || predates)
-            && since.any(|spec| is_listed(&spec.shared, &it.address, is_in_own_namespace))
+    let is_listed_for = |object: &Resource, is_in_own_namespace| {
+        let mut since = object
+            .step
+            .iter()
+            .flat_map(|step| state.step(*step).definitions_since(object.recorded));
+        let predates =
+            object.claim.is_some() && state.revision_at(object.recorded) < state.revision();
+        (matches!(object.origin, Some(Origin::Marked { .. })) || predates)
+            && since.any(|spec| is_listed(&spec.shared, &object.address, is_in_own_namespace))
     };
-    let goes = |namespace: &Address| {
+    let is_going = |namespace: &Address| {
         state.at(namespace).any(|it| it.standing == Standing::Owned && !is_listed_for(it, false))
     };
     is_listed_for(resource, false)
-        && is_listed_for(resource, object::namespace_of(&resource.address).iter().any(goes))
+        && is_listed_for(resource, object::namespace_of(&resource.address).iter().any(is_going))
 }
 
 pub(crate) fn is_record(resource: &Resource) -> bool {

@@ -5,7 +5,6 @@ use quittance_replay::Resource;
 
 use crate::context::{Kind, Namesakes, ObjectKind, Properties};
 
-/// An address names the kind like this.
 pub const KIND: &str = "ClusterRole.rbac.authorization.k8s.io";
 /// A controller gathers the role's rules from other roles.
 pub const AGGREGATED: Flag = Flag("aggregated");

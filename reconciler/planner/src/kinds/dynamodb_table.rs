@@ -3,12 +3,9 @@
 use crate::context::Kind;
 use crate::world::Sighting;
 
-/// An address names the kind like this.
 pub const KIND: &str = "AWS::DynamoDB::Table";
 
-/// The driver adds this to a table's sighting.
 pub struct Detail {
-    /// Someone has turned on its deletion protection.
     pub deletion_protection: bool,
 }
 

@@ -6,16 +6,14 @@ use quittance_replay::{Resource, Standing, State};
 use crate::context::{Freshness, Kind, Planner, Progress, Properties, all, requests, secrets};
 use crate::world::{Cause, Query, Sighting, Target};
 
-/// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::Volume";
 
-/// The driver adds this to a volume's sighting.
 pub struct Detail {
-    /// It is attached to this instance.
+    /// The instance.
     pub attached_to: Option<String>,
-    /// It is of this type, such as `gp3`.
+    /// Such as `gp3`.
     pub volume_type: String,
-    /// It has this size in GiB.
+    /// In GiB.
     pub size: u64,
 }
 
@@ -25,7 +23,7 @@ pub struct ReadPrice(pub Target);
 
 impl Query for ReadPrice {
     type Subject = ResourceId;
-    /// This is an amount with its currency, or a short reason why there is none.
+    /// An amount with its currency, or a short reason why there is none.
     type Answer = Result<String, String>;
 
     fn messages(_: &mut Self::Answer) -> Vec<&mut Cause> {
@@ -54,10 +52,10 @@ impl Kind for Volume {
 
     fn final_check(&self, p: &mut Planner) -> Progress {
         let state = p.state;
-        let survivors = state.resources.iter().filter(|it| {
-            it.is(KIND)
-                && !matches!(it.standing, Standing::Absent | Standing::Released)
-                && !state.waived_places.contains(&it.address.place)
+        let survivors = state.resources.iter().filter(|volume| {
+            volume.is(KIND)
+                && !matches!(volume.standing, Standing::Absent | Standing::Released)
+                && !state.waived_places.contains(&volume.address.place)
         });
         all(survivors.map(|volume| note_price(p, volume)))
     }

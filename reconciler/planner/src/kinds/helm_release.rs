@@ -8,15 +8,14 @@ use crate::ownership;
 use crate::world::object::helm_release_of;
 use crate::world::{Cause, Query, Sighting};
 
-/// Helm's storage drivers use these kinds.
+/// The kinds that Helm's storage drivers use.
 pub(crate) const KINDS: [&str; 2] = ["Secret", "ConfigMap"];
 
 /// Asks for the objects, of any kind, that say that they belong to a release.
 #[derive(Debug)]
 pub struct ListReleased {
-    /// One of the release's records is here, and so in the release's namespace.
+    /// One of the release's records, which gives the release's namespace.
     pub record: Address,
-    /// The release has this name.
     pub release: String,
 }
 

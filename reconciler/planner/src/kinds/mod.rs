@@ -84,7 +84,7 @@ fn register_properties(kinds: &mut Kinds) {
     };
     let table: [(&[&str], Properties); 8] = [
         (&[kind::CHILD_RUN], child_run),
-        // Only one that landed on a stranger's placeholder is on record. Any other goes with its stack.
+        // On record only if it landed on a stranger's placeholder. Others go with their stack.
         (&[kind::CHANGE_SET], Properties { lookup: Lookup::UniqueId, ..usual }),
         (&[logs::FUNCTION], Properties { namesakes: Namesakes::Owned, ..usual }),
         // One late log line is enough.

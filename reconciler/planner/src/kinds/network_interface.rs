@@ -3,14 +3,11 @@
 use crate::context::Kind;
 use crate::world::Sighting;
 
-/// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::NetworkInterface";
 
-/// The driver adds this to an interface's sighting.
 pub struct Detail {
     /// A service made it, and removes it by itself.
     pub managed: bool,
-    /// It is in use.
     pub attached: bool,
 }
 

@@ -14,42 +14,35 @@ use crate::scans;
 use crate::teardown::removal;
 use crate::world::{Request, Sighting};
 
-/// This holds the record's table, key and attribute names, as JSON.
+/// The record's table, key and attribute names, as JSON.
 pub const SHAPE: Text = Text("shape");
-/// The record ended in this status.
+/// The status that the record ended in.
 pub const TERMINAL: Text = Text("terminal");
-/// No read has shown that workers took the record more often than this.
+/// The most times that any read has shown workers to have taken the record.
 const TIMES_TAKEN: Parsed<u64> = Parsed::new("claims");
-/// For this reason it is known what work came of the record.
+/// The grounds on which it is known what work came of the record.
 const ACCOUNTED: Text = Text("accounted");
 
-/// The driver adds this to a record's sighting.
 #[derive(Clone, Debug)]
 pub struct Detail {
-    /// The queue has this word for its status.
+    /// The queue's own word for the stage.
     pub status: String,
-    /// That word stands for this.
     pub stage: Stage,
-    /// Workers have taken it this often.
     pub times_taken: u64,
-    /// These are the namespace, name and UID of the worker's Job, as far as they are written.
+    /// The namespace, name and UID of the worker's Job, as far as they are written.
     pub job: [Option<String>; 3],
     /// The worker says that it made no Job.
     pub workload_not_created: bool,
 }
 
-/// A record has got this far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// It waits for a worker, and can still be cancelled.
     Queued,
     /// A worker has it.
     Active,
-    /// Its work succeeded.
     Succeeded,
-    /// Its work failed.
     Failed,
-    /// It was cancelled.
     Cancelled,
 }
 

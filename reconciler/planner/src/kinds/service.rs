@@ -8,19 +8,16 @@ use crate::ownership::{self, settling};
 use crate::world::object::{NAMESPACE, namespace_of};
 use crate::world::{Cause, Class, Query, Sighting};
 
-/// An address names the kind like this.
 pub const KIND: &str = "Service";
 
 /// Asks for the webhooks and APIServices of a cluster.
 #[derive(Debug)]
 pub struct ListCallers(pub Place);
 
-/// An object has the API server call a Service.
+/// An object that has the API server call a Service.
 #[derive(Debug)]
 pub struct Caller {
-    /// This is the object.
     pub sighting: Sighting,
-    /// It names the Service at this address.
     pub service: Address,
 }
 

@@ -59,13 +59,15 @@ impl Kind for Stack {
         _: Time,
     ) -> Progress {
         match sighting {
-            Some(it) if self.is_still_ours(p.state, stack, it) => {
+            Some(sighting) if self.is_still_ours(p.state, stack, sighting) => {
                 // No `purge` helps against a handler that fails, so the status offers another way.
-                if undeleted(it).iter().any(|(_, kind)| quittance_replay::is_custom_resource(kind))
+                if undeleted(sighting)
+                    .iter()
+                    .any(|(_, kind)| quittance_replay::is_custom_resource(kind))
                 {
                     p.note(stack, [fact::CAN_ABANDON.set()])?;
                 }
-                self.leave_to_stranger(p, stack, it)
+                self.leave_to_stranger(p, stack, sighting)
             }
             Some(_) => claims::release(p, stack, "someone else built a stack in the placeholder"),
             None => Ok(()),
@@ -86,10 +88,11 @@ impl StackKind for Stack {
             return true;
         };
         let marked = stack.claim.as_ref().is_some_and(|it| it.nonce == sighting.marks.claim);
-        let ran = |it: &Preparation| {
-            it.outputs.is_some() || detail.last_change_set.as_ref() == Some(&it.change_set.arn)
+        let was_executed = |preparation: &Preparation| {
+            preparation.outputs.is_some()
+                || detail.last_change_set.as_ref() == Some(&preparation.change_set.arn)
         };
-        detail.in_review.is_some() || marked || stack.preparations.iter().any(ran)
+        detail.in_review.is_some() || marked || stack.preparations.iter().any(was_executed)
     }
 
     fn may_be_hidden(

@@ -10,7 +10,7 @@ use crate::teardown::cleanup;
 use crate::world::Absence;
 use crate::world::processes::{self, WENT_AROUND};
 
-fn record_for(p: &mut Planner, step: &Step) -> Progress {
+fn record_entries(p: &mut Planner, step: &Step) -> Progress {
     let state = p.state;
     let Some(first) = processes::of(state, step).next() else { return Ok(()) };
     if let Some(server) = processes::of(state, step).flat_map(|it| WENT_AROUND.of(it)).next() {
@@ -39,7 +39,7 @@ impl Kind for Unseen {
     }
 
     fn final_check(&self, p: &mut Planner) -> Progress {
-        all(p.state.steps.iter().map(|step| record_for(p, step)))
+        all(p.state.steps.iter().map(|step| record_entries(p, step)))
     }
 }
 

@@ -6,7 +6,6 @@ use super::network_interface::Detail;
 use crate::context::{Kind, Meaning, Namesakes};
 use crate::world::Relative;
 
-/// An address names the kind like this.
 pub const KIND: &str = "AWS::EC2::VPC";
 
 pub(crate) struct Vpc;

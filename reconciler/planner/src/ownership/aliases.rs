@@ -41,13 +41,13 @@ pub(super) fn record_of_indexed<'a>(state: &'a State, listed: &Sighting) -> Opti
     }
     let mut here =
         state.resources.iter().rev().filter(|it| it.address.place == listed.address.place);
-    here.find(|it| match fact::UNIDENTIFIED.of(it) {
-        None => it.identity.as_ref() == Some(&listed.identity),
+    here.find(|record| match fact::UNIDENTIFIED.of(record) {
+        None => record.identity.as_ref() == Some(&listed.identity),
         Some(_) => match fact::PHYSICAL_ID.of(listed) {
             Some(id) => {
-                it.address.name == id && fact::STACK.of(it) == fact::TAGGED_STACK.of(listed)
+                record.address.name == id && fact::STACK.of(record) == fact::TAGGED_STACK.of(listed)
             }
-            None => is_arn_of(&listed.address, &it.address),
+            None => is_arn_of(&listed.address, &record.address),
         },
     })
 }

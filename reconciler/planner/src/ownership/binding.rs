@@ -12,18 +12,19 @@ use crate::context::{Planner, Progress};
 use crate::ownership;
 use crate::world::{Phase, Sighting, name_token};
 
-/// Returns the record of `sighting`. If there is none and a claim or an owner explains it, makes one.
+/// Returns the record of `sighting`, or makes one if a claim or an owner explains it.
 pub(crate) fn account_for<'a>(
     p: &mut Planner<'a>,
     sighting: &Sighting,
 ) -> Progress<Option<&'a Resource>> {
     let (state, stack) = (p.state, stack_of(sighting));
-    let unidentified = |it: &&Resource| {
-        let untagged_and_there = stack.is_none() && it.standing != Standing::Absent;
-        fact::UNIDENTIFIED.of(it).is_some() && (fact::STACK.of(it) == stack || untagged_and_there)
+    let is_unidentified_match = |record: &&Resource| {
+        let untagged_and_there = stack.is_none() && record.standing != Standing::Absent;
+        fact::UNIDENTIFIED.of(record).is_some()
+            && (fact::STACK.of(record) == stack || untagged_and_there)
     };
     let known = (state.known(&sighting.address, &sighting.identity))
-        .or_else(|| state.at(&sighting.address).find(unidentified))
+        .or_else(|| state.at(&sighting.address).find(is_unidentified_match))
         .or_else(|| aliases::member_listed_as(state, &sighting.address))
         .or_else(|| aliases::record_of_indexed(state, sighting));
     if let Some(known) = known {
@@ -76,15 +77,16 @@ fn is_copy(p: &Planner, claim: &Resource, sighting: &Sighting) -> bool {
         return false;
     };
     // Our times are carried over to the server's clock, which was read when the claim was made.
-    let later_than = |ours: Time| {
+    let created_after = |ours: Time| {
         let latest = opened + ours.since(claim.recorded.at) + p.policy().settle + CLOCK_SLACK;
         sighting.created.map(|created| created > latest)
     };
     let replaces =
         state.at(&sighting.address).any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));
     let after_the_step =
-        step.last_finish().is_some_and(|finish| later_than(finish.stamp.at).unwrap_or(true));
+        step.last_finish().is_some_and(|finish| created_after(finish.stamp.at).unwrap_or(true));
     let closed = open_claims::holder_done(state, claim).into_iter().chain(claim.settled).min();
-    let after_closing = closed.is_some_and(|it| later_than(it.at).unwrap_or(it < state.attached));
+    let after_closing =
+        closed.is_some_and(|it| created_after(it.at).unwrap_or(it < state.attached));
     after_closing || replaces && after_the_step
 }

@@ -25,12 +25,12 @@ pub(crate) fn traced_since(p: &Planner, owner: &Resource) -> Stamp {
     p.phase_began().max(owner.bound).max(finished.max(cleaned_up).unwrap_or_default())
 }
 
-/// Does as [`trace`], by a search that left after `since`.
+/// Like [`trace`], by a search that left after `since`.
 pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: Stamp) -> Progress {
     let in_the_way =
         record_place(p, &owner.address.place, p.recent(since))?.into_iter().find(|dependant| {
             let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
-            owners.any(|it| p.state.lineage(it).any(|it| it.id == owner.id))
+            owners.any(|direct| p.state.lineage(direct).any(|it| it.id == owner.id))
         });
     match in_the_way {
         Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
@@ -60,7 +60,7 @@ pub(crate) fn record_place<'a>(
     };
     if !p.traced.contains_key(place) {
         let recorded = record_all(p, inventory);
-        let foreign = inventory.sightings.iter().filter(|it| is_anothers(p, it));
+        let foreign = inventory.sightings.iter().filter(|it| is_shared_or_another_runs(p, it));
         let traced = recorded.map(|()| foreign.collect());
         p.traced.insert(place.clone(), traced);
     }
@@ -69,7 +69,7 @@ pub(crate) fn record_place<'a>(
 
 /// Records `dependant` of `owner`, unless someone else has a share in it.
 pub(super) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
-    if has_foreign_owner(p, dependant) || is_anothers(p, dependant) {
+    if has_foreign_owner(p, dependant) || is_shared_or_another_runs(p, dependant) {
         return Ok(());
     }
     // A controller copies labels from its template, so the marks alone do not make it another's.
@@ -79,7 +79,7 @@ pub(super) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) ->
 }
 
 /// Says whether `dependant` has only owners of ours, although it is shared or another run's.
-fn is_anothers(p: &Planner, dependant: &Sighting) -> bool {
+fn is_shared_or_another_runs(p: &Planner, dependant: &Sighting) -> bool {
     let another_runs = !dependant.controlled && marked_for_another(p, dependant).is_some();
     (another_runs || shared::was_written(p.state, &dependant.address))
         && !has_foreign_owner(p, dependant)

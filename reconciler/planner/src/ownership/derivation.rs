@@ -37,13 +37,13 @@ pub(crate) fn record_relatives<'a>(
     let deleted = parent.request.as_ref().is_some_and(|it| it.operation == Operation::Delete);
     let ended = parent.absence.filter(|_| deleted || !rules.has_namesakes(parent));
     let last = ended.map(|(_, ended)| last_moment(p, ended));
-    let for_a_later_one = |it: &&Relative| {
-        let is_late = it.sighting.created.zip(last).is_some_and(|(made, last)| made > last);
-        it.relation == Relation::ProvisionedIn && is_late
+    let is_of_a_successor = |relative: &&Relative| {
+        let is_late = relative.sighting.created.zip(last).is_some_and(|(made, last)| made > last);
+        relative.relation == Relation::ProvisionedIn && is_late
     };
     all(relatives
         .iter()
-        .filter(|it| !for_a_later_one(it) && !is_of_a_predecessor(parent, it))
+        .filter(|it| !is_of_a_successor(it) && !is_of_a_predecessor(parent, it))
         .map(|relative| {
             let (sighting, derived) =
                 (&relative.sighting, |tie| Origin::Derived { parent: parent.id, tie });
@@ -111,19 +111,19 @@ fn record_namesake(
         return Ok(());
     }
     let (state, rules) = (p.state, p.rules(parent));
-    let stays_and_uses_it = |it: &Resource| {
-        it.standing == Standing::Owned
-            && (it.address == parent.address
-                || rules.is_stack() && stack::writes_below(it, &sighting.address))
-            && !state.is_to_go(it)
+    let stays_and_uses_it = |other: &Resource| {
+        other.standing == Standing::Owned
+            && (other.address == parent.address
+                || rules.is_stack() && stack::writes_below(other, &sighting.address))
+            && !state.is_to_go(other)
     };
     if state.is_pruning() && state.resources.iter().any(stays_and_uses_it) {
         return Ok(());
     }
-    let of_a_later_one = |it: &Resource, created: Time| {
-        it.id > parent.id
-            && it.was_owned()
-            && it.created.is_none_or(|born| created.no_earlier_than(born))
+    let is_successor_by = |other: &Resource, created: Time| {
+        other.id > parent.id
+            && other.was_owned()
+            && other.created.is_none_or(|born| created.no_earlier_than(born))
     };
     let why = match sighting.created.zip(parent.created) {
         Some((created, born)) if !created.no_earlier_than(born) => return Ok(()),
@@ -136,7 +136,7 @@ fn record_namesake(
         Some((created, _)) if created <= last_moment(p, ended) => {
             return found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting);
         }
-        Some((created, _)) if state.at(&parent.address).any(|it| of_a_later_one(it, created)) => {
+        Some((created, _)) if state.at(&parent.address).any(|it| is_successor_by(it, created)) => {
             return Ok(());
         }
         Some(_) => format!("it was created after {} had gone", parent.address),
@@ -158,12 +158,12 @@ fn record_living_namesake(
         return Ok(());
     }
     let (rules, relatives) = (p.rules(parent), p.relatives(parent, fresh)?);
-    let is_it = |it: &Relative| {
-        it.sighting.identity == sighting.identity
-            && !is_disowned(p, parent, &it.sighting)
-            && rules.meaning(it) == Meaning::Own(Tie::Named)
+    let is_this_namesake = |relative: &Relative| {
+        relative.sighting.identity == sighting.identity
+            && !is_disowned(p, parent, &relative.sighting)
+            && rules.meaning(relative) == Meaning::Own(Tie::Named)
     };
-    match relatives.iter().any(is_it) {
+    match relatives.iter().any(is_this_namesake) {
         true => found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, sighting),
         false => Ok(()),
     }
@@ -175,8 +175,8 @@ pub(crate) fn record_living_namesakes<'a>(p: &mut Planner<'a>, step: &'a Step) -
     let state = p.state;
     let owned =
         state.resources_of(step).filter(|it| it.standing == Standing::Owned && stays_up(state));
-    let parents = Vec::from_iter(owned.filter(|it| {
-        matches!(it.address.place, Place::Cluster(_)) && p.rules(it).has_namesakes(it)
+    let parents = Vec::from_iter(owned.filter(|object| {
+        matches!(object.address.place, Place::Cluster(_)) && p.rules(object).has_namesakes(object)
     }));
     all(parents.into_iter().map(|parent| {
         let fresh = Freshness::after(
@@ -207,7 +207,7 @@ pub(crate) fn record_remains<'a>(
     }
 }
 
-/// Records `sighting` if an object of the run's owns it or has made it, by reads from after `since`.
+/// Records `sighting` if an object of the run's owns or made it, by reads from after `since`.
 pub(crate) fn derive_from_objects(p: &mut Planner, sighting: &Sighting, since: Stamp) -> Progress {
     let address = &sighting.address;
     let fresh = |after: Stamp| Freshness::after(after.max(since)).asked_from(since.at);
@@ -215,10 +215,10 @@ pub(crate) fn derive_from_objects(p: &mut Planner, sighting: &Sighting, since: S
         return dependants::record_place(p, &address.place, fresh(since)).map(drop);
     }
     let (state, kinds) = (p.state, p.kinds);
-    let neighbours = state.resources.iter().filter(|it| {
-        (&it.address.place, it.address.namespace()) == (&address.place, address.namespace())
-            && kinds.of(&it.address).has_namesakes(it)
-            && address.local_name().contains(it.address.local_name())
+    let neighbours = state.resources.iter().filter(|object| {
+        (&object.address.place, object.address.namespace()) == (&address.place, address.namespace())
+            && kinds.of(&object.address).has_namesakes(object)
+            && address.local_name().contains(object.address.local_name())
     });
     all(neighbours.map(|neighbour| {
         let fresh = fresh(neighbour.touched);

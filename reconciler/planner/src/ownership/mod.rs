@@ -19,8 +19,8 @@ use crate::context::records::{owned, owned_container};
 use crate::context::{Halt, Planner, Progress, secrets};
 use crate::world::{Presence, Sighting};
 
-/// Names the run or stack that `sighting` is marked for, unless that is ours. This is the one
-/// guard: whatever the ledger or a kind's rules say, such a thing is never emptied or deleted.
+/// Names the run or stack that `sighting` is marked for, unless that is ours. The one guard:
+/// whatever the ledger or a kind's rules say, such a thing is never emptied or deleted.
 pub(crate) fn marked_for_another(p: &Planner, sighting: &Sighting) -> Option<String> {
     let marks = &sighting.marks;
     let for_this_run = match marks.claim_only {
@@ -67,7 +67,7 @@ pub(crate) fn is_in_our_container(p: &mut Planner, address: &Address) -> Progres
     is_in_our_container_as_of(p, address, Time::default())
 }
 
-/// Does the same by a read that left no earlier than `time`.
+/// Like [`is_in_our_container`], by a read that left no earlier than `time`.
 pub(crate) fn is_in_our_container_as_of(
     p: &mut Planner,
     address: &Address,

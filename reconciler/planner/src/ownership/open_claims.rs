@@ -30,8 +30,8 @@ pub(crate) fn nonces(state: &State, step: &Step) -> Vec<String> {
     claims.filter_map(|it| Some(it.claim.as_ref()?.nonce.clone())).collect()
 }
 
-/// When the holder of an attempt's mark was known to make nothing more: once its processes were gone
-/// and its step was being taken down, however long that then takes.
+/// When the holder of an attempt's mark was known to make nothing more: once its processes were
+/// gone and its step was being taken down, however long that then takes.
 pub(super) fn holder_done(state: &State, claim: &Resource) -> Option<Stamp> {
     let step = state.step(claim.step.filter(|_| claim.is(kind::OPEN_CLAIM))?);
     let mut processes = processes::of(state, step);

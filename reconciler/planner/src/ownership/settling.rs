@@ -20,14 +20,14 @@ pub(crate) fn gone(p: &mut Planner, resource: &Resource, presence: &Presence) ->
         }
         Presence::Present(other) => Absence::replaced_by(&other.identity),
     };
-    let deletion = |it: &&Sent| it.operation == Operation::Delete;
-    let deleted = resource.request.as_ref().filter(deletion);
+    let is_deletion = |it: &&Sent| it.operation == Operation::Delete;
+    let deleted = resource.request.as_ref().filter(is_deletion);
     let stack =
         resource.parent().filter(|_| resource.tie() == Some(Tie::Member) && deleted.is_none());
     let stack = stack.map(|it| p.state.resource(it));
     let with_stack = stack.and_then(|it| it.absence).map(|(_, ended)| ended);
     // A stack's deletion that fails has still taken some of its members.
-    let deleted = deleted.or(stack.and_then(|it| it.request.as_ref()).filter(deletion));
+    let deleted = deleted.or(stack.and_then(|it| it.request.as_ref()).filter(is_deletion));
     // An absence that is seen late does not date the end: a stranger may have used the name since.
     let ours = match deleted {
         Some(request) if request.sent > p.state.attached && !request.by_tool => p.now,
@@ -111,7 +111,7 @@ pub(crate) fn tolerate(p: &mut Planner, address: &Address, read: Progress) -> Pr
     Err(Halt::unaccounted(what))
 }
 
-/// A refused search for `what` a member may have left is named in the verdict, and does not spoil it.
+/// A refused search for `what` a member left is named in the verdict, and does not spoil it.
 pub(super) fn overlook_refusal(
     p: &mut Planner,
     member: &Resource,

@@ -11,7 +11,6 @@ use super::{claims, settling};
 use crate::context::{Planner, Progress};
 use crate::keeping::shared::is_record;
 
-/// A step can do one of these to a shared object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Write {
     Creation,
@@ -36,10 +35,10 @@ pub(crate) fn record<'a>(
     write: Write,
 ) -> Progress<&'a Resource> {
     let word = write.to_string();
-    let usable = |it: &&Resource| {
-        let listed = it.standing == Standing::Excepted && write == Write::Change;
-        (it.step, fact::SHARED.of(it)) == (Some(step.id), Some(&word))
-            && (it.standing == Standing::Claimed || listed)
+    let usable = |record: &&Resource| {
+        let listed = record.standing == Standing::Excepted && write == Write::Change;
+        (record.step, fact::SHARED.of(record)) == (Some(step.id), Some(&word))
+            && (record.standing == Standing::Claimed || listed)
     };
     match p.state.at(address).find(usable) {
         Some(record) => p.idle(record).map(|()| record),

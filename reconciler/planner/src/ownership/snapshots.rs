@@ -30,14 +30,14 @@ pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
         return Ok(());
     }
     if !p.rules(member).properties().has_snapshots {
-        return assume(p, member, "no reader covers its snapshots");
+        return report_from_policies(p, member, "no reader covers its snapshots");
     }
     secrets::require_secrets_of(p, member)?;
     let settled = member.settled.unwrap_or_default();
     let query = |p: &Planner| ListSnapshots(requests::target(p, member));
     let snapshots = match p.observe(member.id, Freshness::after(settled), query) {
         Err(Halt::Unreadable(fault)) => {
-            assume(p, member, &fault.in_brief())?;
+            report_from_policies(p, member, &fault.in_brief())?;
             return settling::overlook_refusal(p, member, "snapshots", fault);
         }
         read => read?,
@@ -45,13 +45,17 @@ pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
     let latest =
         p.server_time(&member.address.place, settled.at)? + p.policy().settle + CLOCK_SLACK;
     // One that is still being taken has no date yet. Any outside the lifetime is a namesake's.
-    let of_this_one = |it: &&Sighting| {
-        it.created
+    let is_from_its_lifetime = |snapshot: &&Sighting| {
+        snapshot
+            .created
             .zip(member.created)
-            .is_none_or(|(it, born)| it.no_earlier_than(born) && it <= latest)
+            .is_none_or(|(taken, born)| taken.no_earlier_than(born) && taken <= latest)
     };
     let why = format!("it is a snapshot of {}; delete it yourself", member.address);
-    all(snapshots.iter().filter(of_this_one).map(|snapshot| report(p, member, snapshot, &why)))?;
+    all(snapshots
+        .iter()
+        .filter(is_from_its_lifetime)
+        .map(|snapshot| report(p, member, snapshot, &why)))?;
     let assumed = assumed(member);
     match p.state.known(&assumed.address, &assumed.identity) {
         Some(assumed) if assumed.standing == Standing::Residue => {
@@ -61,13 +65,13 @@ pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
     }
 }
 
-fn assume(p: &mut Planner, member: &Resource, obstacle: &str) -> Progress {
+fn report_from_policies(p: &mut Planner, member: &Resource, obstacle: &str) -> Progress {
     let Some(stack) = member.parent() else { return Ok(()) };
-    let later = |it: &&Resource| {
-        it.id > member.id && fact::LOGICAL_ID.of(it) == fact::LOGICAL_ID.of(member)
+    let is_replacement = |other: &&Resource| {
+        other.id > member.id && fact::LOGICAL_ID.of(other) == fact::LOGICAL_ID.of(member)
     };
     // The template that brought its replacement is the one that said what became of it.
-    let next = members::of(p.state, p.state.resource(stack)).find(later);
+    let next = members::of(p.state, p.state.resource(stack)).find(is_replacement);
     let policies =
         [fact::DELETION_POLICY.of(member), next.and_then(|it| fact::REPLACE_POLICY.of(it))];
     let grounds = if policies.contains(&Some(Policy::Snapshot)) {

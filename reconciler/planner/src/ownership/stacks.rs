@@ -55,17 +55,17 @@ pub(super) fn record_member<'a>(
     stack: &'a Resource,
     sighting: &Sighting,
 ) -> Progress {
-    let same = |it: &&Resource| {
-        it.parent() == Some(stack.id)
-            && (!is_identified(sighting) || it.identity.as_ref() == Some(&sighting.identity))
+    let is_same_member = |record: &&Resource| {
+        record.parent() == Some(stack.id)
+            && (!is_identified(sighting) || record.identity.as_ref() == Some(&sighting.identity))
     };
     // A process that lacks the secret sees the name in plain text, and must not record that.
-    let masked = |it: &&Resource| {
-        masks::is_masked(&it.address.name)
-            && fact::LOGICAL_ID.of(it) == fact::LOGICAL_ID.of(sighting)
+    let is_masked_member = |record: &&Resource| {
+        masks::is_masked(&record.address.name)
+            && fact::LOGICAL_ID.of(record) == fact::LOGICAL_ID.of(sighting)
     };
-    let recorded = p.state.at(&sighting.address).find(same);
-    if let Some(member) = recorded.or_else(|| of(p.state, stack).find(masked)) {
+    let recorded = p.state.at(&sighting.address).find(is_same_member);
+    if let Some(member) = recorded.or_else(|| of(p.state, stack).find(is_masked_member)) {
         if !member.standing.is_settled() {
             let departures = [fact::MOVED, fact::FORMER].into_iter().filter(|it| it.of(sighting));
             p.note(member, departures.map(fact::Flag::set))?;
@@ -112,9 +112,10 @@ pub(crate) fn is_strangers(p: &Planner, stack: &Resource, sighting: &Sighting) -
     let (created, reported) = (sighting.created, fact::REPORTED.of(sighting));
     let older = created.zip(stack.created).is_some_and(|(it, stack)| !it.no_earlier_than(stack));
     let younger = created.zip(reported).is_some_and(|(it, Millis(last))| it > last + REPORT_SLACK);
-    let replaced_unreported = |it: &Resource| {
-        let unreported = fact::REPORTED.of(it) == reported || stack.standing == Standing::Absent;
-        it.parent() == Some(stack.id) && is_identified(it) && unreported
+    let replaced_unreported = |member: &Resource| {
+        let unreported =
+            fact::REPORTED.of(member) == reported || stack.standing == Standing::Absent;
+        member.parent() == Some(stack.id) && is_identified(member) && unreported
     };
     match fact::TAGGED_STACK.of(sighting) {
         Some(tagged) => older || Some(tagged) != stack.identity.as_deref(),

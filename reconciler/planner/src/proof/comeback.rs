@@ -12,16 +12,16 @@ use crate::ownership::settling::{is_cleared_name, tolerate, was_deleted};
 use crate::world::object;
 use crate::world::{Phase, members};
 
-/// This is long enough for a controller that watches, and short enough for every run to pay.
+/// Long enough for a controller that watches, and short enough for every run to pay.
 const MOMENT: Duration = Duration::from_secs(1);
 
 /// Waits once, for all steps together, and then reads.
-pub(crate) fn await_among(p: &mut Planner, counts: impl Fn(&Resource) -> bool) -> Progress {
+pub(crate) fn await_among(p: &mut Planner, is_included: impl Fn(&Resource) -> bool) -> Progress {
     let state = p.state;
-    let absent = state.resources.iter().filter(|it| {
-        it.standing == Standing::Absent
-            && !state.waived_places.contains(&it.address.place)
-            && counts(it)
+    let absent = state.resources.iter().filter(|resource| {
+        resource.standing == Standing::Absent
+            && !state.waived_places.contains(&resource.address.place)
+            && is_included(resource)
     });
     let late: Vec<_> = absent.clone().filter(|it| fact::LATE_RELATIVES.of(it)).collect();
     let cleared: Vec<_> = absent.filter(|it| could_come_back(p, it)).collect();
@@ -55,8 +55,8 @@ fn quiet_after(p: &Planner, resource: &Resource) -> Time {
 fn could_come_back(p: &Planner, resource: &Resource) -> bool {
     let container_is_gone = || {
         let container = object::namespace_of(&resource.address);
-        container.is_some_and(|it| {
-            p.state.at(&it).next().is_some_and(|it| it.standing == Standing::Absent)
+        container.is_some_and(|namespace| {
+            p.state.at(&namespace).next().is_some_and(|it| it.standing == Standing::Absent)
         })
     };
     let replaced = resource.absence.is_some_and(|(proof, _)| proof == Proof::Replaced);
@@ -72,9 +72,9 @@ fn is_remade_member(p: &Planner, resource: &Resource) -> bool {
 
 /// Says whether the run deleted the stack that deleted this member.
 fn went_with_its_stack(p: &Planner, member: &Resource) -> bool {
-    let stack_of = |it: &&Resource| {
-        let goes_along = it.tie() == Some(Tie::Member) && !members::is_retained(*it);
-        Some(p.state.resource(it.parent().filter(|_| goes_along)?))
+    let stack_of = |resource: &&Resource| {
+        let goes_along = resource.tie() == Some(Tie::Member) && !members::is_retained(*resource);
+        Some(p.state.resource(resource.parent().filter(|_| goes_along)?))
     };
     fact::UNIDENTIFIED.of(member).is_none()
         && p.rules(member).properties().lookup == Lookup::Name

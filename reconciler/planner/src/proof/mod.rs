@@ -53,7 +53,7 @@ pub(crate) fn record(p: &mut Planner, scans: Vec<Scan>) -> Progress {
 
 fn scan(p: &mut Planner, place: Place) -> Progress<Scan> {
     let fresh = scans::await_index(p, &place)?;
-    match go_through(p, &place, fresh) {
+    match survey_and_search(p, &place, fresh) {
         Err(Halt::Unreadable(_)) if settling::place_is_gone(p, &place)? => {
             let covered = "everything, since the cluster is gone".into();
             Ok(finished_scan(place, &Inventory { covered, ..Inventory::default() }, 0))
@@ -63,7 +63,7 @@ fn scan(p: &mut Planner, place: Place) -> Progress<Scan> {
     }
 }
 
-fn go_through(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress<Scan> {
+fn survey_and_search(p: &mut Planner, place: &Place, fresh: Freshness) -> Progress<Scan> {
     let inventory = scans::survey(p, place, fresh)?;
     let mut scan = finished_scan(place.clone(), inventory, findings::take_in(p, inventory)?);
     scan.failure = Inventory::failure(&scans::unlisted(p.state, inventory));
@@ -82,12 +82,12 @@ pub(crate) fn stop_unproven(p: &mut Planner, cause: &str) -> Progress<Stop> {
     p.record(Event::Scanned(scan.into()))
 }
 
-/// Makes the record of a scan that got no inventory.
+/// The record of a scan that got no inventory.
 pub fn unfinished_scan(place: Place, failure: String) -> Scan {
     Scan { failure: Some(failure), ..finished_scan(place, &Inventory::default(), 0) }
 }
 
-/// Makes the record of a scan that got `inventory`. A gap in that is the scan's failure.
+/// The record of a scan that got `inventory`. A gap in that is the scan's failure.
 pub fn finished_scan(place: Place, inventory: &Inventory, found: u64) -> Scan {
     let unread = inventory.unreadable.first();
     let unread = unread.map(|it| format!("cannot read {} ({})", it.address, it.note));

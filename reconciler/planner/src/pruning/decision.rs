@@ -15,12 +15,11 @@ use crate::world::eks;
 use crate::world::object;
 use crate::world::processes::{self, READ_FROM, WRITTEN};
 
-/// This becomes of a resource that its own step has no more use for.
+/// What becomes of a resource that its own step has no more use for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// It is torn down.
     Drop,
-    /// This step uses it, and takes it over.
+    /// To the step that uses it.
     MoveTo(StepId),
 }
 
@@ -56,16 +55,16 @@ pub fn declares(step: &Step) -> bool {
     !matches!(step.spec.kind, StepKind::Command | StepKind::Check) && step.attempt > 0
 }
 
-/// Lists the objects of the dropped commands, each with the word by which a read of it is noted. A
-/// tool that finds an object as it should be only reads it.
+/// Lists the objects of the dropped commands, each with the key under which a read of it is noted.
+/// A tool that finds an object as it should be only reads it.
 ///
-/// The word is the step's id if `reader` is newer than that step, and may be its successor.
+/// The key is the step's id if `reader` is newer than that step, and may be its successor.
 pub(crate) fn left_by_dropped_commands(state: &State, reader: &Step) -> BTreeMap<Address, String> {
     let left = dropped_commands(state).flat_map(|step| {
         let owned = state.resources_of(step).filter(|it| it.standing == Standing::Owned);
         owned.map(move |object| match is_newer(reader, step) {
             true => (object.address.clone(), step.spec.id.clone()),
-            false => (object.address.clone(), word_for(object)),
+            false => (object.address.clone(), read_key(object)),
         })
     });
     left.collect()
@@ -76,12 +75,12 @@ fn is_newer(step: &Step, than: &Step) -> bool {
 }
 
 /// No step's id has this form.
-fn word_for(object: &Resource) -> String {
+fn read_key(object: &Resource) -> String {
     format!("#{}", object.id.0)
 }
 
-fn has_read(state: &State, reader: &Step, word: &str) -> bool {
-    processes::of(state, reader).flat_map(|it| READ_FROM.of(it)).any(|it| it == word)
+fn has_read(state: &State, reader: &Step, key: &str) -> bool {
+    processes::of(state, reader).flat_map(|it| READ_FROM.of(it)).any(|it| it == key)
 }
 
 /// Says whether the command of `step` is written as the last one of `dropped` was.
@@ -133,7 +132,7 @@ pub fn decide(state: &State, wanted: &Wanted) -> Vec<(ResourceId, Decision)> {
     decisions.collect()
 }
 
-/// By the resource that others derive from, this holds the step that it should belong to.
+/// The step that each root resource, from which others derive, should belong to.
 struct Users<'a> {
     state: &'a State,
     by_root: HashMap<ResourceId, StepId>,
@@ -165,8 +164,8 @@ impl<'a> Users<'a> {
         let state = self.state;
         for step in dropped_commands(state) {
             let made = || state.resources_of(step).filter(|it| is_pruning_candidate(state, it));
-            let changer =
-                made().find_map(|it| changers(state, it).find(|it| is_command(state.step(*it))));
+            let changer = made()
+                .find_map(|object| changers(state, object).find(|it| is_command(state.step(*it))));
             let succeeds_it = |other: &&Step| {
                 has_read(state, other, &step.spec.id)
                     || is_newer(other, step) && runs_the_same(state, wanted, other, step)
@@ -224,36 +223,38 @@ fn changers<'a>(state: &'a State, resource: &'a Resource) -> impl Iterator<Item 
         resource.request.as_ref().filter(|it| it.by_tool && it.operation == Operation::Update);
     let changed = move |step: &&Step| {
         // A tool may have made its change in a revision that failed, and have nothing left to do.
-        let recent = |it: &&AttemptRecord| {
-            it.started == step.started || it.revision > state.last_passed_revision().max(1)
+        let recent = |attempt: &&AttemptRecord| {
+            attempt.started == step.started
+                || attempt.revision > state.last_passed_revision().max(1)
         };
         let during = |stamp| {
             let mut attempts = step.history.iter().rev().take_while(recent);
-            attempts.any(|it| {
-                it.started < stamp && it.finish.as_ref().is_none_or(|end| stamp < end.stamp)
+            attempts.any(|attempt| {
+                attempt.started < stamp
+                    && attempt.finish.as_ref().is_none_or(|end| stamp < end.stamp)
             })
         };
         let updated =
             fact::UPDATED_BY.of(resource, &step.spec.id) == Some(&step.attempt.to_string());
         // A creation that finds the name taken leaves a claim of its own there.
-        let tried = state.at(&resource.address).any(|it| {
-            it.step == Some(step.id)
-                && it.id > resource.id
-                && it.identity.is_none()
-                && during(it.recorded)
+        let tried = state.at(&resource.address).any(|claim| {
+            claim.step == Some(step.id)
+                && claim.id > resource.id
+                && claim.identity.is_none()
+                && during(claim.recorded)
         });
         updated
             || tried
-            || has_read(state, step, &word_for(resource))
+            || has_read(state, step, &read_key(resource))
             || step.spec.track && relayed.is_some_and(|it| during(it.sent))
             || resource
                 .preparations
                 .iter()
                 .any(|it| it.change_set.step == step.id && during(it.prepared))
     };
-    let counts = move |step: &&Step| {
+    let has_no_declared_work = move |step: &&Step| {
         let ran_now = step.history.last().is_some_and(|it| it.revision == state.revision());
         is_command(step) && ran_now || sits_out(state, step) && step.attempt > 0
     };
-    state.current_steps().filter(counts).filter(changed).map(|step| step.id)
+    state.current_steps().filter(has_no_declared_work).filter(changed).map(|step| step.id)
 }

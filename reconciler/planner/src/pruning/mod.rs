@@ -78,7 +78,7 @@ type Decisions = Vec<(ResourceId, Decision)>;
 pub(crate) fn conclude(p: &mut Planner) -> Progress {
     let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
     comeback::await_among(p, |it| is_going(state, it))?;
-    seek_marks(p)?;
+    report_marked_residue(p)?;
     // A search may since have found a dependant of what an earlier pruning finished with.
     let roots = state.unpruned().filter_map(|it| state.lineage(it).last());
     let left = roots.filter(|it| it.is_sighted() || !is_going(state, it));
@@ -90,12 +90,12 @@ pub(crate) fn conclude(p: &mut Planner) -> Progress {
 }
 
 /// What has the mark of a dropped step and could not be bound is residue of the pruning.
-fn seek_marks(p: &mut Planner) -> Progress {
+fn report_marked_residue(p: &mut Planner) -> Progress {
     let state = p.state;
     let handed_out = state.resources.iter().filter(|it| claims::is_open(it) && is_going(state, it));
     let nonces = HashSet::from_iter(handed_out.filter_map(|it| Some(&it.claim.as_ref()?.nonce)));
     all(state.places().into_iter().filter(|_| !nonces.is_empty()).map(|place| {
-        match seek_in(p, &place, |it| nonces.contains(&it.marks.claim)) {
+        match scan_for_marks(p, &place, |it| nonces.contains(&it.marks.claim)) {
             Err(Halt::Unreadable(fault)) => _ = p.doubts.insert(place, fault.to_string()),
             other => other?,
         }
@@ -103,7 +103,11 @@ fn seek_marks(p: &mut Planner) -> Progress {
     }))
 }
 
-fn seek_in(p: &mut Planner, place: &Place, is_marked: impl Fn(&&Sighting) -> bool) -> Progress {
+fn scan_for_marks(
+    p: &mut Planner,
+    place: &Place,
+    is_marked: impl Fn(&&Sighting) -> bool,
+) -> Progress {
     let fresh = scans::await_index(p, place)?;
     let inventory = scans::survey(p, place, fresh)?;
     let sightings = inventory.sightings.iter().filter(is_marked).cloned().collect();

@@ -9,7 +9,7 @@ use crate::world::{Inventory, Sighting};
 /// The API server registers this APIService for a definition, and removes it after that.
 pub const AUTOMANAGED: Flag = Flag("automanaged");
 
-/// This says what else a scan has found.
+/// What else a scan has found.
 pub(crate) struct Listed<'a> {
     identities: HashSet<&'a str>,
     addresses: HashSet<&'a Address>,

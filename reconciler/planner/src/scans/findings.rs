@@ -130,7 +130,7 @@ fn why_residue(state: &State, sighting: &Sighting) -> Option<String> {
             None => "it carries the run's mark, but no claim explains it: a copy, or older than the claim".into(),
         });
     }
-    let named = || fact::RUN_ID.of(sighting).map(|id| format!("the run {id}"));
-    let run = || named().unwrap_or_else(|| sighting.marks.describe_run());
+    let run_by_id = || fact::RUN_ID.of(sighting).map(|id| format!("the run {id}"));
+    let run = || run_by_id().unwrap_or_else(|| sighting.marks.describe_run());
     opening.policy.account_wide.then(|| format!("it carries the mark of {}", run()))
 }

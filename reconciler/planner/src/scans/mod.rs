@@ -1,4 +1,4 @@
-//! What each scan covers, when it is taken, and what its findings mean.
+//! What each scan covers and when it is taken, and the sweep for the marks of open claims.
 
 pub mod churn;
 pub mod exclusive;
@@ -75,10 +75,10 @@ fn horizon(state: &State, place: &Place) -> Option<Horizon> {
     let made = state.resources.iter().filter(|it| it.claim.is_some() && it.address.place == *place);
     let time = made.filter_map(|it| it.created).chain(first_open.map(|(_, time)| time)).min()?;
     let names = first_open.map(|(claim, _)| fact::BEFORE.all(claim)).unwrap_or_default();
-    let here = |(key, tokens): (String, String)| {
+    let strip_place = |(key, tokens): (String, String)| {
         Some((key.strip_prefix(&format!("{place}/"))?.to_owned(), tokens))
     };
-    Some(Horizon { time, names: Evidence::from_iter(names.into_iter().filter_map(here)) })
+    Some(Horizon { time, names: Evidence::from_iter(names.into_iter().filter_map(strip_place)) })
 }
 
 /// Waits for a region's index of tags, and demands an answer from after that and every change.
@@ -89,7 +89,7 @@ pub(crate) fn await_index(p: &mut Planner, place: &Place) -> Progress<Freshness>
     p.report("run", waited).map(|()| p.after_all_changes().asked_from(indexed))
 }
 
-/// Returns when a region's listings and its index of tags are taken to have all that commands marked.
+/// Returns when a region's listings and tag index are taken to show all that commands marked.
 fn indexed_from(p: &Planner, place: &Place) -> Time {
     let state = p.state;
     let holders = state.steps.iter().filter(|step| step.had_an_open_claim());

@@ -9,12 +9,12 @@ use super::StepRules;
 use crate::context::{Freshness, Halt, Planner, Progress, attempt};
 use crate::world::StackWork;
 
-/// Each of these is a name and a value that an approver is shown.
+/// The names and values that an approver is shown.
 pub type Details = Vec<(String, String)>;
 
 /// Stands for a value that may be a secret of which the run knows nothing.
 pub(super) const HIDDEN: &str = "(hidden)";
-/// What the name of a detail starts with if its value is the digest of a script.
+/// The prefix of a detail's name if its value is the digest of a script.
 pub(super) const SCRIPT_DETAIL: &str = "script";
 
 pub(super) fn detail(name: &str, value: impl ToString) -> (String, String) {
@@ -36,10 +36,11 @@ pub(super) fn headers(headers: &Evidence) -> Details {
 pub(super) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let state = p.state;
     let standing = state.standing_review(step);
-    let verdict = || if state.awaits_review(step) { Err(Halt::Approval) } else { Ok(()) };
+    let halt_if_unreviewed =
+        || if state.awaits_review(step) { Err(Halt::Approval) } else { Ok(()) };
     let can_name_scripts = step.spec.kind == StepKind::Command;
     if standing.is_some() && !can_name_scripts || state.has_failed() && state.awaits_review(step) {
-        return verdict();
+        return halt_if_unreviewed();
     }
     let needs = step.spec.needs.iter().map(|need| state.step(*need));
     let ends = needs.clone().filter_map(Step::last_finish).map(|finish| finish.stamp);
@@ -49,7 +50,7 @@ pub(super) fn before_start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress 
     details.extend(needs.flat_map(|it| each(&format!("output of {}:", it.spec.id), &it.outputs)));
     details.extend(super::rules(work).details());
     match standing.filter(|review| scripts(&review.details).eq(scripts(&details))) {
-        Some(_) => verdict(),
+        Some(_) => halt_if_unreviewed(),
         None if state.has_failed() => Err(Halt::Approval),
         None => p.record(Event::Proposed(Proposal::new(step.id, None, details).into())),
     }

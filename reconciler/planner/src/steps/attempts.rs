@@ -43,7 +43,7 @@ pub(crate) fn run_steps(p: &mut Planner) -> Progress<Stop> {
 fn advance<'a>(p: &mut Planner<'a>, step: &'a Step, run_failed: bool) -> Progress {
     if step.is_running() {
         let progress = pin_clusters(p, step).and_then(|()| steps::advance(p, step));
-        let progress = judge(p, step, progress);
+        let progress = finish_if_ended(p, step, progress);
         return p.report(&step.spec.id, progress);
     }
     let due = !step.passed() && !run_failed && step.spec.when != When::Failure;
@@ -119,7 +119,11 @@ pub(super) fn pin_inputs(p: &mut Planner, step: &Step, digests: &Evidence) -> Pr
 }
 
 /// Turns an attempt's progress into its end, if it has come to one.
-fn judge<'a>(p: &mut Planner<'a>, step: &'a Step, progress: Progress<Evidence>) -> Progress {
+fn finish_if_ended<'a>(
+    p: &mut Planner<'a>,
+    step: &'a Step,
+    progress: Progress<Evidence>,
+) -> Progress {
     let reason = match progress {
         Ok(outputs) => {
             at_rest(derivation::record_living_namesakes(p, step))?;
@@ -143,12 +147,13 @@ fn judge<'a>(p: &mut Planner<'a>, step: &'a Step, progress: Progress<Evidence>) 
 
 /// Reads the conditions and warnings of the step's resources, before teardown removes them.
 fn diagnose(p: &mut Planner, step: &Step) -> Progress<String> {
-    let telling = |it: &&Resource| {
-        it.standing == Standing::Owned
-            && object::reports_readiness(&it.address)
-            && (it.step == Some(step.id) || fact::UPDATED_BY.of(it, &step.spec.id).is_some())
+    let is_worth_diagnosing = |resource: &&Resource| {
+        resource.standing == Standing::Owned
+            && object::reports_readiness(&resource.address)
+            && (resource.step == Some(step.id)
+                || fact::UPDATED_BY.of(resource, &step.spec.id).is_some())
     };
-    let suspects = p.state.resources.iter().rev().filter(telling).take(MAX_DIAGNOSED);
+    let suspects = p.state.resources.iter().rev().filter(is_worth_diagnosing).take(MAX_DIAGNOSED);
     let targets: Vec<_> = suspects.map(|resource| requests::target(p, resource)).collect();
     if targets.is_empty() {
         return Ok(String::new());

@@ -14,14 +14,11 @@ use crate::world::{Cause, CheckWork, Query, Source};
 #[derive(Debug)]
 pub struct ReadBack(pub Arc<CheckWork>);
 
-/// One assertion stands like this.
 #[derive(Clone, Debug)]
 pub struct Assessment {
-    /// This is the expression.
     pub assertion: String,
-    /// It holds.
     pub passed: bool,
-    /// It read these values.
+    /// The values that it read.
     pub saw: String,
 }
 

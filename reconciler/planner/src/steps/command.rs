@@ -70,7 +70,7 @@ impl StepRules for Arc<CommandWork> {
     }
 }
 
-/// Runs the command once in this attempt, and proves its processes gone. Their facts say how it ended.
+/// Runs the command once per attempt and proves its processes gone. Their facts say how it ended.
 pub(super) fn run<'a>(
     p: &mut Planner<'a>,
     step: &'a Step,
@@ -116,7 +116,7 @@ pub(super) fn run<'a>(
 /// It only matters if the command has a cleanup.
 fn names_an_aws_tool(command: &CommandWork) -> bool {
     let arguments = command.cleanup.iter().flat_map(|it| it.argv.iter().chain(&command.argv));
-    let mut words =
-        arguments.flat_map(|it| it.split(|it: char| it.is_whitespace() || "/;&|(".contains(it)));
+    let mut words = arguments
+        .flat_map(|argument| argument.split(|it: char| it.is_whitespace() || "/;&|(".contains(it)));
     words.any(|word| AWS_TOOLS.split(' ').any(|tool| tool == word))
 }

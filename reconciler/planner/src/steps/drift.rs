@@ -38,7 +38,7 @@ pub(super) fn is_applied(manifest: &Value, sighting: &Sighting) -> bool {
     let digest = manifest["metadata"]["annotations"][MANIFEST_DIGEST].as_str();
     let (live, kind) = (Live::of(sighting), &sighting.address.kind);
     let is_untouched = || {
-        // The fields of a custom resource have no schema that would tell an emptied map from a whole one.
+        // A custom resource has no schema that would tell an emptied map from a whole one.
         let values = (Role::of(kind) == Role::Custom).then_some(live);
         let comparison = Comparison {
             blanks_are_placeholders: kind == "Secret" || Role::of(kind) == Role::Hook,
@@ -146,7 +146,7 @@ fn for_rescaled(
     sighting: &Sighting,
     has_autoscaler: bool,
 ) -> Arc<Value> {
-    let is_a_controllers = |entry: &Value| {
+    let is_scaled_by_controller = |entry: &Value| {
         let manager = entry["manager"].as_str().unwrap_or_default();
         entry["subresource"] == "scale"
             && ["scaler", "controller", "operator"].iter().any(|word| manager.contains(word))
@@ -157,7 +157,7 @@ fn for_rescaled(
         state.resources.iter().any(|it| it.is(AUTOSCALER) && it.address.namespace() == namespace)
     };
     let mut manifest = manifest.clone();
-    if has_autoscaler || entries(Live::of(sighting)).any(is_a_controllers) && !had_own() {
+    if has_autoscaler || entries(Live::of(sighting)).any(is_scaled_by_controller) && !had_own() {
         Arc::make_mut(&mut manifest)["spec"].as_object_mut().map(|spec| spec.remove("replicas"));
     }
     manifest

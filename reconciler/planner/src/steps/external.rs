@@ -1,6 +1,6 @@
 //! A step that a workflow engine carries out, between its calls of `claim` and `finish`.
 //!
-//! It has no work of its own, so the writer's goal moves it and not [`StepRules`](super::StepRules).
+//! It has no work, so the writer's goal moves it and not [`StepRules`](super::StepRules).
 
 use quittance_ledger::{Evidence, Outcome};
 use quittance_replay::Step;

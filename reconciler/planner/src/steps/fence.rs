@@ -25,16 +25,16 @@ pub(crate) fn before_revision(p: &mut Planner) -> Progress {
     let mut steps = Vec::from_iter(state.steps.iter().filter(|step| !step.pruned));
     steps.sort_by_key(|step| std::cmp::Reverse(step.started));
     steps.into_iter().try_for_each(|step| {
-        let in_the_way = leftovers(p, step).filter(|it| match step.dropped {
+        let in_the_way = leftovers(p, step).filter(|resource| match step.dropped {
             // A stack is in nobody's way, since a step that wants its name takes it over.
             true => {
-                keep::kept_by(p, it).is_none()
-                    && !(it.standing == Standing::Owned && p.rules(it).is_stack())
+                keep::kept_by(p, resource).is_none()
+                    && !(resource.standing == Standing::Owned && p.rules(resource).is_stack())
             }
             // No attempt follows here, so only what the ledger cannot account for is in the way.
             false if sits_out(state, step) => {
-                it.standing == Standing::Claimed && !claims::is_open(it)
-                    || processes::of(state, step).any(|other| other.id == it.id)
+                resource.standing == Standing::Claimed && !claims::is_open(resource)
+                    || processes::of(state, step).any(|other| other.id == resource.id)
             }
             false => true,
         });
@@ -63,19 +63,19 @@ fn remove<'a>(p: &mut Planner<'a>, step: &Step, resources: Vec<&'a Resource>) ->
 fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
     let established = established_through(p.state, step);
     let ended = step.last_finish().map(|finish| finish.stamp);
-    let must_go = move |it: &&Resource| {
-        let (rules, unbound) = (p.rules(it), it.standing == Standing::Claimed);
-        let is_taken_over = it.request.as_ref().is_some_and(|request| {
+    let must_go = move |resource: &&Resource| {
+        let (rules, unbound) = (p.rules(resource), resource.standing == Standing::Claimed);
+        let is_taken_over = resource.request.as_ref().is_some_and(|request| {
             request.operation == Operation::Update && Some(request.sent) > ended
         });
-        match it.attempt > established {
-            true => unbound || rules.goes_before_a_retry(step, it) && !is_taken_over,
+        match resource.attempt > established {
+            true => unbound || rules.goes_before_a_retry(step, resource) && !is_taken_over,
             // What an earlier revision deployed may go on using its open claim's mark.
-            false if unbound => !claims::is_open(it),
+            false if unbound => !claims::is_open(resource),
             false => {
                 rules.properties().deleted_before == DeletedBefore::RetryOrRevision
-                    && it.settled.is_none_or(|settled| settled > p.state.attached)
-                    && rules.goes_before_a_retry(step, it)
+                    && resource.settled.is_none_or(|settled| settled > p.state.attached)
+                    && rules.goes_before_a_retry(step, resource)
             }
         }
     };

@@ -20,9 +20,9 @@ use crate::world::object;
 use crate::world::object::Role;
 use crate::world::{KubernetesWork, ObjectWork, Phase, Presence, ReadPresence, Request, Sighting};
 
-/// A custom resource's controller gets this long to say that the resource is not ready.
-const FIRST_WORD: Duration = Duration::from_secs(5);
-/// A Job or a Pod was seen to succeed for this attempt.
+/// How long a custom resource's controller gets to say that the resource is not ready.
+const FIRST_STATUS_WAIT: Duration = Duration::from_secs(5);
+/// The attempt for which a Job or a Pod was seen to succeed.
 const SUCCEEDED: Parsed<StepAttempt> = Parsed::new("succeeded_for");
 
 impl StepRules for KubernetesWork {
@@ -91,8 +91,9 @@ fn await_webhooks(
     let request = p.state.at(&object.address).next().and_then(|it| it.request.as_ref());
     let refused = request.is_some_and(|it| matches!(it.answer, Some(Answer::Deferred(_))));
     let names = turn.servers.iter().chain(turn.possible_servers.iter().filter(|_| refused));
-    let servers = applied.iter().filter(|it| {
-        it.is("Deployment.apps") && names.clone().any(|name| name == it.address.local_name())
+    let servers = applied.iter().filter(|object| {
+        object.is("Deployment.apps")
+            && names.clone().any(|name| name == object.address.local_name())
     });
     all(servers.map(|server| ready(p, step, server)))
 }
@@ -201,7 +202,7 @@ fn ready(p: &mut Planner, step: &Step, object: &Resource) -> Progress {
         None => {}
     }
     let sighting = still_there(p, object, fresh)?;
-    let patience = changed.at + FIRST_WORD.min(step.spec.timeout / 3);
+    let patience = changed.at + FIRST_STATUS_WAIT.min(step.spec.timeout / 3);
     match sighting.phase {
         Phase::Ready if sighting.silent && p.asked_at::<ReadPresence>(&object.id).at < patience => {
             if p.pause_until(patience).is_ok() {

@@ -27,7 +27,6 @@ use crate::context::{Planner, Progress};
 use crate::ownership::open_claims;
 use crate::world::Work;
 
-/// The work of each kind of step implements this.
 trait StepRules {
     /// Takes the running attempt one move further, and returns its outputs once it has passed.
     fn advance<'a>(&'a self, p: &mut Planner<'a>, step: &'a Step) -> Progress<Evidence>;

@@ -13,15 +13,12 @@ use crate::world::{Cause, Marks, ObjectWork, Query, Sighting, Target};
 /// Asks the server, by dry runs, how an object can come to look like a manifest.
 #[derive(Debug)]
 pub struct TryChange {
-    /// This is the object.
     pub target: Target,
-    /// It is to look like this.
     pub body: Arc<Value>,
-    /// It is to carry these.
     pub marks: Marks,
 }
 
-/// This is the answer to [`TryChange`].
+/// The answer to [`TryChange`].
 #[derive(Debug)]
 pub enum Way {
     /// The server takes the change.
@@ -32,7 +29,7 @@ pub enum Way {
     Taken {
         /// The identity of the object that has it, if that can be seen.
         holder: Option<String>,
-        /// Says what is taken.
+        /// What is taken.
         cause: Cause,
     },
     /// It refuses the manifest for this reason.

@@ -63,10 +63,10 @@ impl StepRules for QueueWork {
 /// A revision submits the work again, so an earlier one's record under the same key must go first.
 fn free_the_key(p: &mut Planner, step: &Step, address: &Address) -> Progress {
     let state = p.state;
-    let earlier = |it: &&Resource| {
-        it.standing == Standing::Owned && state.revision_at(it.recorded) < state.revision()
+    let is_of_earlier_revision = |record: &&Resource| {
+        record.standing == Standing::Owned && state.revision_at(record.recorded) < state.revision()
     };
-    let Some(record) = state.at(address).find(earlier) else { return Ok(()) };
+    let Some(record) = state.at(address).find(is_of_earlier_revision) else { return Ok(()) };
     require_replaceable(p, record).and_then(|()| reuse::replace(p, step, record))
 }
 

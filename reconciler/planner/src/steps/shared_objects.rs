@@ -60,7 +60,7 @@ impl Query for Compare {
     }
 }
 
-/// Others rely on a shared object, so it is not changed, and the release is not tested on a stale one.
+/// Others rely on a shared object, so it is not changed. Nor is a release tested on a stale one.
 pub(crate) fn require_as_in_manifest(
     p: &mut Planner,
     step: &Step,
@@ -72,7 +72,7 @@ pub(crate) fn require_as_in_manifest(
         .map_or(Ok(()), |why| Err(Halt::Failed(why)))
 }
 
-/// Words the failure for a shared object that differs from its manifest in these fields, if any.
+/// The failure for a shared object that differs from its manifest in these fields, if any.
 fn staleness(address: &Address, fields: &[String]) -> Option<String> {
     const MOST_NAMED: usize = 5;
     (!fields.is_empty()).then(|| format!(

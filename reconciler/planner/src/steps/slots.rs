@@ -98,11 +98,11 @@ fn holders<'a>(
     if wanted.is_empty() {
         return Ok(holders);
     }
-    let others = state.resources.iter().filter(|it| {
-        it.standing == Standing::Owned
-            && (&it.address.kind, &it.address.place) == (&address.kind, &address.place)
-            && it.address.name != address.name
-            && state.revision_at(it.recorded) < state.revision()
+    let others = state.resources.iter().filter(|other| {
+        other.standing == Standing::Owned
+            && (&other.address.kind, &other.address.place) == (&address.kind, &address.place)
+            && other.address.name != address.name
+            && state.revision_at(other.recorded) < state.revision()
     });
     all(others.map(|other| {
         let presence = p.presence(other, Freshness::after(step.started.max(other.touched)))?;

@@ -22,9 +22,9 @@ use crate::world::{
     Template, members,
 };
 
-/// It is this attempt's turn to change the stack.
+/// The attempt whose turn it is to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
-/// An update adds to these lists, and replaces every other setting.
+/// The lists that an update adds to. It replaces every other setting.
 const CUMULATIVE: [List; 3] = [SSM_PATHS, fact::USES, fact::ARTIFACT];
 
 impl StepRules for Arc<StackWork> {
@@ -72,7 +72,7 @@ pub(super) fn deploy<'a>(
     }
 }
 
-/// This is one attempt's dealing with one stack.
+/// One attempt's deployment of one stack.
 #[derive(Clone, Copy)]
 struct Deployment<'a> {
     step: &'a Step,
@@ -80,7 +80,7 @@ struct Deployment<'a> {
     work: &'a Arc<StackWork>,
 }
 
-/// A deployment whose change set is not yet on record stands at one of these.
+/// How a deployment stands while its change set is not yet on record.
 enum Preparing<'a> {
     /// Our request has made a placeholder, which is not bound yet.
     PlaceholderMade(&'a Sighting),
@@ -330,15 +330,15 @@ impl<'a> Deployment<'a> {
         let back = seen
             .filter(members::is_identified)
             .filter_map(|it| state.known(&it.address, &it.identity));
-        let back = back.filter(|it| {
-            it.parent() == Some(stack.id)
-                && it.standing == Standing::Absent
-                && it.settled < Some(step.started)
+        let back = back.filter(|member| {
+            member.parent() == Some(stack.id)
+                && member.standing == Standing::Absent
+                && member.settled < Some(step.started)
         });
         all(back.map(|member| settling::reappeared(p, member)))?;
         let changes = stack.preparations.last().into_iter().flat_map(|it| &it.change_set.changes);
-        let losses = changes.filter(|it| {
-            it.action == "Remove" || matches!(&*it.replacement, "True" | "Conditional")
+        let losses = changes.filter(|change| {
+            change.action == "Remove" || matches!(&*change.replacement, "True" | "Conditional")
         });
         let touched = |member: &&Resource| {
             member.recorded < step.started

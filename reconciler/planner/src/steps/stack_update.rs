@@ -77,7 +77,7 @@ fn verb(change: &Change) -> &'static str {
     }
 }
 
-/// Lists the holders and the promised members that the changes below `path` would take from `stack`.
+/// Lists the holders and promised members that the changes below `path` would take from `stack`.
 fn find_losses<'a, 'v>(
     p: &mut Planner<'a>,
     stack: &'a Resource,
@@ -243,8 +243,8 @@ pub(super) fn spare_strangers_from_update<'a>(
     let members =
         record_relatives(p, stack, fresh)?.iter().filter(|it| it.relation == Relation::Member);
     let is_let_go = |member: &Sighting| {
-        let removes = |it: &Change| {
-            it.action == "Remove" && Some(&*it.logical_id) == fact::LOGICAL_ID.of(member)
+        let removes = |change: &Change| {
+            change.action == "Remove" && Some(&*change.logical_id) == fact::LOGICAL_ID.of(member)
         };
         fact::FORMER.of(member)
             || fact::MOVED.of(member)

@@ -14,10 +14,10 @@ use crate::ownership::stacks::nested_stacks;
 use crate::ownership::{self, dependants};
 use crate::world::{Sighting, members};
 
-/// This is the deletion that way is being made for.
+/// The deletion that blockers are cleared for.
 #[derive(Clone, Copy)]
 pub(crate) struct Deletion<'a> {
-    /// The request goes to this resource, which takes its members along.
+    /// The resource that gets the request, and takes its members along.
     pub root: &'a Resource,
     pub deadline: Time,
 }
@@ -128,8 +128,10 @@ fn remove_early<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<
         return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
     }
     if let Some((step, blocked)) = steps {
-        let comes_first = |it: &&Step| {
-            state.depends_on(it.id, step) && it.id != blocked && !state.depends_on(blocked, it.id)
+        let comes_first = |other: &&Step| {
+            state.depends_on(other.id, step)
+                && other.id != blocked
+                && !state.depends_on(blocked, other.id)
         };
         all(state.steps.iter().filter(comes_first).map(|later| take_down(p, later)))?;
     }

@@ -36,7 +36,7 @@ pub(super) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
 
 /// A cleanup that has not passed is tried by each teardown, for as long as it may be of use.
 pub fn cleanup_is_due(state: &State, step: &Step) -> bool {
-    is_outstanding(state, step) && concerning(state, step).any(|it| !it.standing.is_settled())
+    is_outstanding(state, step) && own_and_stepless(state, step).any(|it| !it.standing.is_settled())
         || is_owed(state, step)
 }
 
@@ -64,13 +64,13 @@ pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
         && !was_renamed()
 }
 
-/// Says whether the gateway saw what the step made. It sees nothing in AWS, and a command that never
-/// came to it has done its work elsewhere.
+/// Says whether the gateway saw what the step made. It sees nothing in AWS, and a command that
+/// never came to it has done its work elsewhere.
 fn was_watched(state: &State, step: &Step) -> bool {
-    let came_to_the_gateway = |it: &Resource| {
-        step.dismantled_since.is_none_or(|since| it.recorded < since)
-            && processes::has_ended(it)
-            && !fact::GATEWAY_UNUSED.of(it)
+    let came_to_the_gateway = |command: &Resource| {
+        step.dismantled_since.is_none_or(|since| command.recorded < since)
+            && processes::has_ended(command)
+            && !fact::GATEWAY_UNUSED.of(command)
     };
     let has_written =
         state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
@@ -86,7 +86,7 @@ pub fn written_cleanup<'a>(state: &'a State, step: &'a Step) -> Option<&'a str> 
 }
 
 /// Yields the step's resources, and those that a scan has put down to no step.
-fn concerning<'a>(state: &'a State, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
+fn own_and_stepless<'a>(state: &'a State, step: &'a Step) -> impl Iterator<Item = &'a Resource> {
     state.resources.iter().filter(|it| it.step.is_none_or(|of| of == step.id))
 }
 
@@ -126,10 +126,11 @@ fn start<'a, T>(p: &mut Planner<'a>, step: &'a Step, cleanup: &Resource) -> Prog
 
 /// A cleanup works where its step did, whichever context is current by now.
 fn only_cluster(state: &State, step: &Step) -> Option<String> {
-    let mut clusters = state.resources_of(step).filter_map(|it| match &it.address.place {
-        Place::Cluster(name) => Some(name),
-        _ => None,
-    });
+    let mut clusters =
+        state.resources_of(step).filter_map(|resource| match &resource.address.place {
+            Place::Cluster(name) => Some(name),
+            _ => None,
+        });
     clusters.next().filter(|first| clusters.all(|other| other == *first)).cloned()
 }
 
@@ -143,13 +144,14 @@ fn program(
         return Ok(Err("a salvage has another id than the run that the command is for".into()));
     }
     let cluster = step.spec.cluster.clone().map(Place::Cluster);
-    let spared = concerning(p.state, step).find(|it| {
-        let place = &it.address.place;
-        let elsewhere = it.step.is_none()
+    let spared = own_and_stepless(p.state, step).find(|resource| {
+        let place = &resource.address.place;
+        let elsewhere = resource.step.is_none()
             && p.state.waived_places.contains(place)
             && Some(place) != cluster.as_ref();
-        let is_a_thing = !unseen::is_entry(it) || it.address == unseen::cleanup_of(step);
-        it.standing == Standing::Waived && is_a_thing && !elsewhere
+        let could_be_cleaned_up =
+            !unseen::is_entry(resource) || resource.address == unseen::cleanup_of(step);
+        resource.standing == Standing::Waived && could_be_cleaned_up && !elsewhere
     });
     if let Some(spared) = spared {
         return Ok(Err(format!("{} is waived, and the command knows no waivers", spared.address)));

@@ -22,7 +22,7 @@ pub(super) fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     }
     // Where live use overrides `needs`, the walk can come back here.
     p.teardowns[index] = Some((Err(Halt::Pending), step.last_settled));
-    // Each step that needs this one answers for those that need it, so a plan visits each need once.
+    // Each step that needs this one answers for its own dependants, so each need is visited once.
     let barrier = all(step.dependants.iter().map(|it| take_down(p, state.step(*it))));
     let settled = step.dependants.iter().flat_map(|it| &p.teardowns[it.0 as usize]);
     // Each step's time starts when those that need it have gone.

@@ -50,16 +50,18 @@ fn recheck(p: &mut Planner, resource: &Resource) -> Progress {
         return Ok(());
     }
     // A name holds one thing at a time, so the run's next one there has shown that this had gone.
-    let is_successor = |it: &Resource| {
-        it.was_owned() && Some(it.recorded) > resource.settled && members::is_identified(it)
+    let is_successor = |other: &Resource| {
+        other.was_owned()
+            && Some(other.recorded) > resource.settled
+            && members::is_identified(other)
     };
     if resource.identity.is_some() && p.state.at(&resource.address).any(is_successor) {
         return Ok(());
     }
     let sighting = p.presence(resource, Freshness::after(p.state.attached))?.sighting();
     // What nothing can confirm does not override what was shown.
-    let confirmed = |it: &&Sighting| !matches!(it.phase, Phase::Ended | Phase::Unconfirmed);
-    match sighting.filter(confirmed).filter(|it| is_ours(p, resource, it)) {
+    let is_confirmed = |it: &&Sighting| !matches!(it.phase, Phase::Ended | Phase::Unconfirmed);
+    match sighting.filter(is_confirmed).filter(|it| is_ours(p, resource, it)) {
         Some(sighting) if resource.identity.is_none() => claims::bind(p, resource, sighting),
         Some(_) => reappeared(p, resource),
         None => Ok(()),
@@ -76,7 +78,9 @@ fn recheck_exception(p: &mut Planner, resource: &Resource) -> Progress {
         return Ok(());
     }
     match p.presence(resource, Freshness::after(p.state.attached))?.sighting() {
-        Some(it) if is_ours(p, resource, it) && exception(p, resource, it).is_none() => {
+        Some(sighting)
+            if is_ours(p, resource, sighting) && exception(p, resource, sighting).is_none() =>
+        {
             reappeared(p, resource)
         }
         _ => Ok(()),

@@ -67,14 +67,14 @@ fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Pr
         Err(Halt::Waiting(what)) if p.pause_until(deadline).is_ok() => {
             (resource.identity.is_some(), format!("time ran out waiting for {what}"))
         }
-        Err(Halt::Waiting(what)) => return Err(Halt::Waiting(naming(resource, what))),
+        Err(Halt::Waiting(what)) => return Err(Halt::Waiting(with_address(resource, what))),
         other => return other,
     };
     p.record_on(resource, Event::Unresolved { resource: resource.id, remains, reason })
 }
 
 /// Makes `text` name the resource once.
-fn naming(resource: &Resource, text: String) -> String {
+fn with_address(resource: &Resource, text: String) -> String {
     let address = &resource.address;
     if text.contains(&address.name) { text } else { format!("{address}: {text}") }
 }
@@ -166,10 +166,10 @@ fn why_it_stays(
         }
         (_, Some(Tie::Named)) if !p.state.purges(resource) => {
             let parent = resource.parent().map(|it| p.state.resource(it));
-            Ok(parent.filter(|it| p.rules(it).namesakes_need_purge()).map(|it| {
+            Ok(parent.filter(|it| p.rules(it).namesakes_need_purge()).map(|parent| {
                 format!(
                     "its service made it for {}; delete it yourself; in a new run, `purge: true` on the step deletes it",
-                    it.address
+                    parent.address
                 )
             }))
         }

@@ -43,13 +43,13 @@ pub(super) fn clear_members<'a>(
             clear_retained(p, member, deletion.deadline)
         }
         _ if !is_identified(member) => Ok(()),
-        Standing::Owned => clear_one(p, member, deletion, failed),
+        Standing::Owned => clear_member(p, member, deletion, failed),
         Standing::Absent if failed => remove(p, member, deletion.deadline),
         _ => Ok(()),
     }))
 }
 
-fn clear_one<'a>(
+fn clear_member<'a>(
     p: &mut Planner<'a>,
     member: &'a Resource,
     deletion: Deletion<'a>,

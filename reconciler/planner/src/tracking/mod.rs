@@ -16,10 +16,10 @@ use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{self, claims, settling, unseen};
 use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
 
-/// This is one request while it is being decided.
+/// One request while it is being decided.
 struct Case<'a> {
     request: &'a Arc<ToolRequest>,
-    /// The command of this step sent it.
+    /// The step whose command sent it.
     step: &'a Step,
     /// The tool may have seen anything up to this moment, so no older read will do.
     arrived: Stamp,
@@ -90,10 +90,10 @@ fn serve<'a>(
     if request.verb == Verb::Unknown {
         return unseen::record_call(p, processes, address).map(|()| Refusal::Unwatched);
     }
-    match (request.verb, look(p, &case)?) {
+    match (request.verb, read_and_reconcile(p, &case)?) {
         (Verb::Create, _) | (Verb::Put { .. }, None) => create(p, &case),
         (_, None) => Ok(Refusal::NotFound),
-        (_, Some(sighting)) => alter(p, &case, sighting),
+        (_, Some(sighting)) => change_or_delete(p, &case, sighting),
     }
 }
 
@@ -118,7 +118,7 @@ fn join_cluster(p: &mut Planner, request: &ToolRequest) -> Progress {
 
 /// Returns what is at the address, once the records there agree with it. A creation fails
 /// harmlessly if the name is taken, so it needs no read unless a record is in question.
-fn look<'a>(p: &mut Planner<'a>, case: &Case) -> Progress<Option<&'a Sighting>> {
+fn read_and_reconcile<'a>(p: &mut Planner<'a>, case: &Case) -> Progress<Option<&'a Sighting>> {
     let (state, address) = (p.state, &case.request.address);
     let in_question = |it: &&Resource| it.standing == Standing::Owned || it.unanswered > 0;
     let records: Vec<_> = state.at(address).filter(in_question).collect();
@@ -162,8 +162,8 @@ fn create<T>(p: &mut Planner, case: &Case) -> Progress<T> {
     }
 }
 
-/// Changes or deletes what is there, if the run may.
-fn alter(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress<Refusal> {
+/// Relays the request if the run may make it, and otherwise refuses it.
+fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress<Refusal> {
     let (address, deletes) = (&sighting.address, case.request.verb == Verb::Delete);
     let (may_be_idle, pattern) =
         (case.request.hints.may_be_idle, quittance_replay::pattern_of(address));
@@ -202,13 +202,17 @@ fn alter(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress<Refusal>
 /// and deletions that have taken effect. Teardown takes up whatever cannot be read now.
 pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let state = p.state;
-    let unbound = state.resources_of(step).filter(|it| {
-        it.standing == Standing::Claimed && matches!(it.address.place, Place::Cluster(_))
+    let unbound = state.resources_of(step).filter(|claim| {
+        claim.standing == Standing::Claimed && matches!(claim.address.place, Place::Cluster(_))
     });
     let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
     // An attempt that was interrupted never got to confirm its own deletions.
-    let confirmed = all(state.resources.iter().map(|it| {
-        at_rest(settling::confirm_deletion(p, it, Freshness::after(it.touched.max(step.started))))
+    let confirmed = all(state.resources.iter().map(|object| {
+        at_rest(settling::confirm_deletion(
+            p,
+            object,
+            Freshness::after(object.touched.max(step.started)),
+        ))
     }));
     all([resolved, confirmed])
 }
