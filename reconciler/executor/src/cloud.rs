@@ -43,7 +43,6 @@ pub trait Cloud: Send + Sync + 'static {
 /// A cloud implements this for each type of query. Callers go through [`ask`].
 #[async_trait]
 pub trait Answers<Q: Query>: Cloud {
-    /// Answers one query.
     async fn answer(&self, query: Q) -> Result<Q::Answer, Fault>;
 
     /// Answers, in order, queries that have the same [`Query::batch_key`].
@@ -80,13 +79,11 @@ pub fn batches<T, Q: Query>(queries: Vec<(T, Q)>) -> Vec<(Vec<T>, Vec<Q>)> {
     batches
 }
 
-/// This is a request whose `Intended` event is durable. There is no other way to make one.
+/// A request whose `Intended` event is durable. There is no other way to make one.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Intent {
-    /// The request acts on this resource.
     pub target: Target,
-    /// The driver sends this request to the target's service.
     pub request: Request,
 }
 

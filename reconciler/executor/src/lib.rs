@@ -75,7 +75,7 @@ enum Completion {
     Answered(FileAnswers),
 }
 
-/// This puts the answers to a batch among the observations, as of the time that it is given.
+/// Files a batch's answers among the observations, as of the given time.
 type FileAnswers = Box<dyn FnOnce(&mut Observations, Time) + Send>;
 
 impl Executor<'_> {

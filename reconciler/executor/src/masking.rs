@@ -17,19 +17,18 @@ use crate::secrets::Secrets;
 /// A reason can quote any number of names and messages, and an event has a limit.
 const MAX_REASON_BYTES: usize = 32_000;
 const MAX_DETAIL_BYTES: usize = 350_000;
-/// This many digits are enough to notice that a secret has changed, and too few to
-/// single out a strong one.
+/// Enough to notice that a secret has changed, and too few to single out a strong one.
 const CHECK_DIGITS: usize = 6;
 
 #[derive(Default)]
 pub struct Masking {
     secrets: Arc<Secrets>,
-    /// These secrets are masked in names. `masks` has the mask of each at the same index.
+    /// The secrets that are masked in names. `masks` has the mask of each at the same index.
     values: Vec<String>,
     masks: Vec<String>,
     finder: Option<AhoCorasick>,
-    /// This maps a name to its spelling by earlier writers, who knew other secrets. It must be
-    /// written the same way again, since the fold compares spellings.
+    /// Each name's spelling by earlier writers, who knew other secrets. It must be written the same
+    /// way again, since the fold compares spellings.
     spellings: HashMap<String, String>,
 }
 
@@ -55,7 +54,7 @@ impl Masking {
     /// A mask stays if this process lacks its secret.
     pub fn unmask(&mut self, recorded: &State) -> State {
         let spellings = RefCell::new(HashMap::new());
-        let name = |text: &mut String| {
+        let unmask_name = |text: &mut String| {
             let spelling = text.clone();
             for (mask, value) in self.masks.iter().zip(&self.values) {
                 *text = text.replace(mask, value);
@@ -64,11 +63,11 @@ impl Masking {
                 spellings.borrow_mut().insert(text.clone(), spelling);
             }
         };
-        let value = |text: &mut String| {
-            name(text);
+        let unmask_value = |text: &mut String| {
+            unmask_name(text);
             *text = self.secrets.unmask(text);
         };
-        let state = recorded.unmasked(&name, &value);
+        let state = recorded.unmasked(&unmask_name, &unmask_value);
         self.spellings = spellings.into_inner();
         // An output is masked in more forms than a name, so its spelling must not be
         // reused for a name.

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::Error;
 use crate::Masking;
 
-/// A log stores the entries of one run.
+/// Stores the entries of one run.
 #[async_trait]
 pub trait Log: Send + Sync {
     /// Adds an entry, which need not be durable yet, and returns the new head.
@@ -33,7 +33,7 @@ pub trait Log: Send + Sync {
     }
 }
 
-/// An observer is told what happens in a run as it goes.
+/// Receives what happens in a run as it goes.
 pub trait Observer: Send + Sync {
     /// Reports an event. `state` is the state just before it.
     fn event(&self, _event: &Event, _state: &State) {}
@@ -53,11 +53,11 @@ impl Observer for () {}
 /// Shows that everything appended so far is durable.
 pub(crate) struct Durable(());
 
-/// A recorder is the only way in which a writer adds to its run.
+/// The only way in which a writer adds to its run.
 pub struct Recorder {
-    /// This is the fold of the journal as it is written, with secrets masked.
+    /// The fold of the journal as it is written, with secrets masked.
     recorded: State,
-    /// This is the same state with true text. It is `None` while the two cannot differ.
+    /// The same state with true text. `None` while the two cannot differ.
     unmasked: Option<State>,
     masking: Masking,
     key: Option<SigningKey>,
@@ -67,12 +67,11 @@ pub struct Recorder {
     /// Time is counted steadily from here, so a wall clock that jumps cuts no wait short.
     epoch: (Time, Instant),
     durable_seq: u64,
-    /// This is the sequence number of the latest claim or change set that this writer appended.
+    /// The latest claim or change set that this writer appended.
     claimed_seq: u64,
 }
 
 impl Recorder {
-    /// Starts from `state`, with a clock that shows `now`.
     pub fn new(
         state: State,
         log: Arc<dyn Log>,
@@ -191,7 +190,7 @@ impl Recorder {
             && state.actor.as_ref().is_some_and(|actor| !actor.purpose.is_clerical());
         let Some(key) = self.key.as_ref().filter(|_| goes_on) else { return Ok(()) };
         let signature = key.sign_bytes(Statement::commit(&state.head.hash).as_str().as_bytes());
-        self.append(Event::Sealed { signature: hex::encode(signature.map_err(unsigned)?) })
+        self.append(Event::Sealed { signature: hex::encode(signature.map_err(signing_error)?) })
     }
 
     /// Returns once all that is appended is durable.
@@ -205,7 +204,7 @@ impl Recorder {
         self.append(Event::Stopped { state, outcome: self.recorded.outcome(), verdict })?;
         let Some(key) = &self.key else { return Ok(()) };
         let signature = key.sign(&Statement::head(&self.recorded.head.hash));
-        self.append(Event::Signed(signature.map_err(unsigned)?))
+        self.append(Event::Signed(signature.map_err(signing_error)?))
     }
 
     pub(crate) async fn lost(&self) -> Error {
@@ -219,6 +218,6 @@ impl Recorder {
 }
 
 /// Changes may have been made by now, so this is not bad input.
-fn unsigned(error: quittance_ledger::Error) -> Error {
+fn signing_error(error: quittance_ledger::Error) -> Error {
     Error::Ledger(error.to_string())
 }

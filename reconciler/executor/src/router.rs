@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use crate::Completion;
 use crate::cloud::{Answers, Query, ask, batches};
 
-/// This holds the queries of one plan.
+/// The queries of one plan.
 pub struct Router<'a> {
     pub(crate) queries: Queries,
     pub(crate) asked: Stamp,

@@ -1,5 +1,6 @@
-//! Where a document has secrets. A later writer, who was given other values, reads the old ones back
-//! from there to mask them. Only the text around a secret is measured, so nothing helps a guess.
+//! Where a document has secrets. A later writer, who was given other values, reads the old ones
+//! back from there to mask them. Only the text around a secret is measured, so nothing helps a
+//! guess.
 
 use serde_json::{Value, json};
 

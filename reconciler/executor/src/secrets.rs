@@ -27,14 +27,14 @@ pub struct Secrets(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    /// This holds each secret by its name. A value from a Kubernetes Secret has a `/` in its name.
+    /// Each secret by its name. A value from a Kubernetes Secret has a `/` in its name.
     values: BTreeMap<String, String>,
     /// The names of those that no file asks for. They are masked in text, and never in names.
     credentials: BTreeSet<String>,
-    /// This maps each form that a secret may be echoed in to the mask that replaces it.
+    /// Each form that a secret may be echoed in, with the mask that replaces it.
     forms: BTreeMap<String, String>,
     finder: Option<AhoCorasick>,
-    /// This is true if the run has a secret that this process lacks, and so cannot mask.
+    /// The run has a secret that this process lacks, and so cannot mask.
     lacks_a_secret: bool,
 }
 
