@@ -18,7 +18,7 @@ use crate::runfile::{PolicyArn, RoleOptions, SessionTag};
 /// A session is renewed this long before it ends.
 const MARGIN: Duration = Duration::from_secs(300);
 
-/// Each session is filed under its role and all that it was assumed with.
+/// Cached sessions, by role, external id and options.
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<[Option<String>; 3], Credentials>>);
 
@@ -58,8 +58,8 @@ impl Region<'_> {
         let (external_id, options) = (EXTERNAL_ID.of(facts), ROLE_OPTIONS.of(facts));
         let key = [Some(role), external_id, options].map(|it| it.map(String::from));
         let mut sessions = self.aws.sessions.0.lock().await;
-        let lasts = |it: &&Credentials| it.expiry() > Some(SystemTime::now() + MARGIN);
-        if let Some(session) = sessions.get(&key).filter(lasts) {
+        let is_fresh = |session: &&Credentials| session.expiry() > Some(SystemTime::now() + MARGIN);
+        if let Some(session) = sessions.get(&key).filter(is_fresh) {
             return Ok(session.clone());
         }
         let options: RoleOptions =

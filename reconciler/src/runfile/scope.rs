@@ -35,19 +35,21 @@ impl Blueprint {
         self.scope_only = true;
     }
 
-    /// Says whether a cluster must be pinned before the first step. A tracked command can wait for its
+    /// Whether a cluster must be pinned before the first step. A tracked command can wait for its
     /// first write, unless something else in the file counts on its cluster.
     fn needs_a_cluster(&self) -> bool {
         let steps = &self.file.steps;
-        let counts_on_it = !self.tracks_by_default
+        let relies_on_cluster = !self.tracks_by_default
             || self.file.aws.as_ref().is_some_and(|aws| aws.require_clean)
             || steps.iter().any(|step| step.queue.is_some() || step.named_cluster().is_some());
-        let always =
+        let always_uses_cluster =
             |step: &Step| step.kinds().any(|keys| keys.cluster_use() == ClusterUse::Always);
-        steps.iter().any(|step| always(step) || counts_on_it && asks_for_tracking(step))
+        steps
+            .iter()
+            .any(|step| always_uses_cluster(step) || relies_on_cluster && asks_for_tracking(step))
     }
 
-    /// Returns how long the listings that a scan reads can lag, unless the file says so by `settle`.
+    /// How long the listings that a scan reads can lag. `None` if the file sets `settle`.
     /// A scan of every type does not hold each run up for secrets, which the tagging API lists too.
     pub(super) fn listing_lag(&self) -> Option<Duration> {
         let kinds = &self.draft.scope.aws.as_ref().filter(|_| self.file.settle.is_none())?.kinds;
@@ -167,7 +169,7 @@ impl Renderer<'_> {
             .collect()
     }
 
-    /// Returns the clusters that are `exclusive`, given all that the run has.
+    /// The `ignore` patterns of each `exclusive` cluster.
     pub(super) fn exclusive_clusters(
         &mut self,
         clusters: &BTreeMap<String, Cluster>,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::aws::kinds::ec2::calls;
 use crate::aws::{Arn, Region};
 
-/// Each has the word in its ARN, the call that describes it, and that call's filter for its id.
+/// The word in the ARN, the call that describes the part, and that call's id filter.
 const PARTS: [(&str, &str, &str); 9] = [
     ("dhcp-options", "DescribeDhcpOptions", "dhcp-options-id"),
     ("elastic-ip", "DescribeAddresses", "allocation-id"),
@@ -38,9 +38,9 @@ impl Region<'_> {
         let (_, action, filter) = PARTS.iter().find(|it| it.0 == word)?;
         let filter = [("Filter.1.Name", *filter), ("Filter.1.Value.1", id)];
         let page = calls::page::<Part>(self, action, &filter).await.ok()?;
-        let is_it =
-            |it: &&Part| it.id.as_ref().or(it.subnet_id.as_ref()).is_some_and(|it| it == id);
-        match page.items.item.iter().find(is_it) {
+        let has_the_id =
+            |part: &&Part| part.id.as_ref().or(part.subnet_id.as_ref()).is_some_and(|it| it == id);
+        match page.items.item.iter().find(has_the_id) {
             Some(part) => Some(!part.state.eq_ignore_ascii_case("deleted")),
             None => page.next_token.is_empty().then_some(false),
         }

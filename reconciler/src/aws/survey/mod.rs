@@ -1,4 +1,4 @@
-//! Scans of a region. They cost the pages of each listing, and a read of what is new or a candidate.
+//! Scans of a region. They cost each listing's pages, and a read of what is new or a candidate.
 
 mod arn_types;
 mod candidates;
@@ -19,12 +19,12 @@ use crate::cloud::{
     Cause, Class, Extent, Fault, Horizon, Inventory, Phase, Sighting, Survey, fact, name_token,
 };
 
-/// With more candidates of one type than this, a listing is the cheaper way to dismiss the dead.
+/// With more candidates of one type than this, a listing is cheaper than reading each.
 const WORTH_A_LISTING: usize = 50;
-/// With more unreadable resources of one type than this, it is the type that cannot be read.
+/// With more unreadable resources of one type than this, the whole type is reported as a gap.
 const MOST_NAMED: usize = 20;
 
-/// A scan has this to do for one type.
+/// A scan's work for one type.
 struct Task<'a> {
     reader: &'a dyn Reader,
     /// The scan answers for all of the type, and not only for the candidates.
@@ -33,13 +33,15 @@ struct Task<'a> {
 }
 
 impl Region<'_> {
-    /// Returns the readers of the `wanted` types.
     /// A global service is only scanned with the first region.
     fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
-        let here =
+        let is_in_this_region =
             |reader: &&dyn Reader| reader.address(self, "").place == self.address("", "").place;
         let readers = self.aws.registry.readers();
-        readers.filter(|it| it.is_taggable() && wanted(it.kind())).filter(here).collect()
+        readers
+            .filter(|it| it.is_taggable() && wanted(it.kind()))
+            .filter(is_in_this_region)
+            .collect()
     }
 
     pub async fn survey(&self, survey: &Survey) -> Result<Inventory, Fault> {
@@ -117,7 +119,7 @@ impl Region<'_> {
         let mut reads = Vec::new();
         for (task, listing) in tasks.iter().zip(listings.await) {
             let names = match listing {
-                Ok(Some(listing)) => task.choose(listing, extent, &mut inventory.sightings),
+                Ok(Some(listing)) => task.names_to_read(listing, extent, &mut inventory.sightings),
                 unlisted => {
                     let fault = unlisted.err().filter(|_| task.whole);
                     inventory.gaps.extend(
@@ -183,7 +185,7 @@ impl Region<'_> {
 
 impl Task<'_> {
     /// Returns the names that must be read. What the listing shows in full goes to `sightings`.
-    fn choose(
+    fn names_to_read(
         &self,
         listing: Vec<Listed>,
         extent: &Extent,

@@ -107,7 +107,7 @@ struct Properties {
     directory_name: String,
 }
 
-/// Holds one stack of the app, whichever of the nested assemblies it is in.
+/// One stack of the app, from any of its nested assemblies.
 struct Planned {
     id: String,
     folder: PathBuf,
@@ -116,7 +116,7 @@ struct Planned {
 }
 
 impl Planned {
-    /// Returns the stack's path in the app, such as `Stage/Api`.
+    /// The stack's path in the app, such as `Stage/Api`.
     fn label(&self) -> &str {
         self.artifact
             .display_name
@@ -371,12 +371,12 @@ fn select<'a>(all: &'a [Planned], patterns: &[String]) -> Result<Vec<&'a Planned
             .iter()
             .any(|name| WildMatch::new(pattern).matches(name))
     };
-    if let Some(idle) =
+    if let Some(unmatched) =
         patterns.iter().find(|pattern| !all.iter().any(|planned| matches(planned, pattern)))
     {
         return Err(format!(
-            "no stack of the assembly matches `{idle}`; {}",
-            suggest(idle, all.iter().map(Planned::label))
+            "no stack of the assembly matches `{unmatched}`; {}",
+            suggest(unmatched, all.iter().map(Planned::label))
         ));
     }
     let mut graph = petgraph::graphmap::DiGraphMap::<usize, ()>::new();

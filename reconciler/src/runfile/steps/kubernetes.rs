@@ -26,7 +26,7 @@ use crate::secrets::values_in;
 const MAX_OBJECTS: usize = 20_000;
 /// The API server ends a generated name with five of these.
 const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-/// Only a server may set these fields, but a manifest from `kubectl get -o yaml` has them.
+/// Fields that only a server may set, but that a manifest from `kubectl get -o yaml` has.
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
     "resourceVersion",
@@ -78,14 +78,14 @@ impl StepKeys for Kubernetes {
     }
 }
 
-/// Collects the objects of one step while its files are read.
+/// One step's objects, while its files are being read.
 struct Gathering<'a> {
     place: &'a Place,
     namespace: String,
     references: bool,
     objects: Vec<ObjectWork>,
-    /// This counts the objects so far, including the hooks that are left out.
-    met: usize,
+    /// The objects so far, including the hooks that are left out.
+    seen: usize,
     generated: HashSet<String>,
 }
 
@@ -98,7 +98,7 @@ impl Renderer<'_> {
             namespace: self.optional(step.namespace.as_ref())?.unwrap_or_default(),
             references: step.references.unwrap_or(true),
             objects: Vec::new(),
-            met: 0,
+            seen: 0,
             generated: HashSet::new(),
         };
         let mut complete = true;
@@ -144,7 +144,7 @@ impl Renderer<'_> {
             let within = file.strip_prefix(&root).unwrap_or(&file).components();
             let document = self.read(&path.components().chain(within).collect::<PathBuf>(), at)?;
             let (bodies, size) = kubectl::documents(&document)?;
-            // A generator that fails often leaves an empty file, and all that it had would be pruned.
+            // A failed generator often leaves an empty file, and its objects would be pruned.
             let is_generated = self.blueprint.produced.iter().any(|(_, it)| path.starts_with(it));
             if document.text.trim().is_empty() && (file == root || is_generated) {
                 self.object_to(
@@ -177,11 +177,11 @@ impl Renderer<'_> {
                 .into_iter()
                 .try_for_each(|it| self.gather(it, (document, line), gathering));
         }
-        if gathering.met == MAX_OBJECTS {
+        if gathering.seen == MAX_OBJECTS {
             return Err(document
                 .mistake(line, format!("the step has more than {MAX_OBJECTS} objects; split it")));
         }
-        gathering.met += 1;
+        gathering.seen += 1;
         let hook = Hook::of(&body);
         if hook == Hook::Never {
             let [kind, name] = [&body["kind"], &body["metadata"]["name"]]
@@ -193,9 +193,10 @@ impl Renderer<'_> {
         }
         let namespace = body["metadata"]["namespace"].clone();
         if gathering.references {
-            self.tree(&mut body, "", Use::Value).map_err(|mut it| {
-                it.why += "; to apply a file as it is written, set `references: false` on the step";
-                unfilled(document, line, it)
+            self.tree(&mut body, "", Use::Value).map_err(|mut error| {
+                error.why +=
+                    "; to apply a file as it is written, set `references: false` on the step";
+                unfilled(document, line, error)
             })?;
         }
         if body["metadata"]["namespace"] == "" && namespace != "" {
@@ -254,8 +255,8 @@ impl Renderer<'_> {
         if let Some(wrong) = [&name, &namespace].into_iter().find(|it| escapes_its_path(it)) {
             return Err(format!("`{wrong}` cannot be the name of an object"));
         }
-        let is_no_map = |key: &&str| !matches!(metadata[key], Value::Null | Value::Object(_));
-        if let Some(key) = ["labels", "annotations"].into_iter().find(is_no_map) {
+        let is_not_a_map = |key: &&str| !matches!(metadata[key], Value::Null | Value::Object(_));
+        if let Some(key) = ["labels", "annotations"].into_iter().find(is_not_a_map) {
             return Err(format!("`metadata.{key}` must be a map"));
         }
         let kind =
@@ -268,7 +269,7 @@ impl Renderer<'_> {
     fn generate_name(&self, prefix: &str, gathering: &mut Gathering) -> String {
         let attempt =
             self.attempt.map(|it| format!("{} {} {}", it.marks.run, it.step.0, it.number));
-        let mut seed = format!("{} {}", attempt.unwrap_or_default(), gathering.met - 1);
+        let mut seed = format!("{} {}", attempt.unwrap_or_default(), gathering.seen - 1);
         // An attempt that started under the first rules has already claimed its names.
         if self.attempt.is_some_and(|attempt| attempt.rules == Rules::default()) {
             return prefix.chars().take(55).collect::<String>() + &digest(seed)[..8];
@@ -302,7 +303,7 @@ pub(crate) fn generated_name(prefix: &str, seed: &str) -> String {
     prefix.chars().take(58).chain(Sha256::digest(seed)[..5].iter().map(letter)).collect()
 }
 
-/// Says when Helm would create an object of a rendered chart.
+/// When Helm would create an object of a rendered chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hook {
     WithTheRest,
@@ -401,7 +402,7 @@ fn strip_server_fields(body: &mut Value) {
     };
     remove(body, "", &["status"]);
     remove(body, "/metadata", &SERVER_FIELDS);
-    // These belong to the original, and the server refuses them on a copy.
+    // The server refuses a copy that has the original's addresses or selector.
     if exported && body["kind"] == "Service" && body["spec"]["clusterIP"] != "None" {
         remove(body, "/spec", &["clusterIP", "clusterIPs"]);
     }

@@ -16,17 +16,17 @@ use crate::store::rebuild::{damage_of, read_or_empty};
 
 const CONCURRENT_PULLS: usize = 16;
 
-/// Holds a chain as it was read from the table.
+/// A chain as read from the table.
 struct Pulled {
     bytes: Vec<u8>,
-    /// The local copy already has this many of the bytes.
+    /// How many of the bytes the local copy already has.
     known: usize,
-    /// This says why the bytes are not the whole chain, if they are not.
+    /// Why the bytes are not the whole chain, if they are not.
     damage: Option<String>,
 }
 
-/// Yields `run` and then its ancestors. A run is pulled with its children, since a sign-off is of
-/// them too, and with its ancestors, which vouch for its key.
+/// Yields `run` and then its ancestors. A run is pulled with its children, which its sign-off
+/// covers, and with its ancestors, which vouch for its key.
 fn lineage<'a>(
     runs: &'a BTreeMap<String, Registered>,
     run: &'a str,
@@ -79,7 +79,7 @@ impl Table {
         storage: &mut quittance_ledger::FileStorage,
     ) -> Result<(Option<Register>, Option<String>), Error> {
         let path = folder.register_path();
-        let (copy, spoilt) = Archive::new(folder.root()).sound_register()?;
+        let (copy, copy_damage) = Archive::new(folder.root()).sound_register()?;
         let start = self.register_start().await?;
         let is_ours = match &copy {
             Some(copy) => {
@@ -87,7 +87,7 @@ impl Table {
                     || copy.home != Home::Folder
                         && Some(&copy.home) == self.founder(start).await?.as_ref()
             }
-            None => spoilt.is_none() && folder.run_ids()?.is_empty(),
+            None => copy_damage.is_none() && folder.run_ids()?.is_empty(),
         };
         if !is_ours {
             let root = folder.root().display();
@@ -97,7 +97,7 @@ impl Table {
         }
         let known = read_or_empty(&path)?;
         let mut pulled = self.extend(REGISTER, start, &path, known.clone()).await?;
-        let outdated = pulled.damage.is_some() && (start > 0 || spoilt.is_some());
+        let outdated = pulled.damage.is_some() && (start > 0 || copy_damage.is_some());
         if outdated {
             pulled = self.extend(REGISTER, start, &path, Vec::new()).await?;
         }

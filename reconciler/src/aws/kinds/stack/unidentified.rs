@@ -1,4 +1,4 @@
-//! Members whose identity no reader has given. Cloud Control speaks for them, or else their stack.
+//! Members that no reader has identified. Cloud Control reads them, or their stack's events do.
 
 use aws_sdk_cloudformation::types::StackEvent;
 use quittance_ledger::Address;
@@ -22,7 +22,7 @@ impl Region<'_> {
         }
     }
 
-    /// Makes the sighting of a member that is known only by what CloudFormation says of it.
+    /// A sighting of a member that is known only from CloudFormation's report.
     pub fn unidentified(&self, stack: &str, entry: &Entry, why: &str) -> Sighting {
         let identity = format!("{stack}#{}#{}", entry.logical_id, entry.physical_id);
         Sighting::new(self.member_address(entry), identity, None).with([
@@ -54,8 +54,8 @@ impl Region<'_> {
         )
     }
 
-    /// Reads members of one stack, which share its events. A read is repeated if `judge` finds it
-    /// to have failed for now.
+    /// Reads members of one stack, which share its events. A read is repeated if `judge` returns
+    /// a transient fault.
     pub async fn read_unidentified(
         &self,
         members: &[Target],
@@ -72,12 +72,12 @@ impl Region<'_> {
                 Some(None) => StackReport::NotDeleted,
                 None => StackReport::Forgotten,
             };
-            judge(member, report, self.ask_its_service(member, report).await)
+            judge(member, report, self.read_from_service(member, report).await)
         });
         Ok(reads.await)
     }
 
-    async fn ask_its_service(&self, member: &Target, report: StackReport) -> Reading {
+    async fn read_from_service(&self, member: &Target, report: StackReport) -> Reading {
         let Address { kind, name, .. } = &member.address;
         let found = match self.aws.registry.reader(kind) {
             _ if is_masked(name) => return Reading::NotAsked,
@@ -127,9 +127,9 @@ impl Region<'_> {
                 None
             }
             // The rollback of a creation that failed need not repeat the physical id.
-            _ => history.into_iter().find(|it| {
-                event_status(it) == "DELETE_COMPLETE"
-                    && it.physical_resource_id().is_none_or(str::is_empty)
+            _ => history.into_iter().find(|event| {
+                event_status(event) == "DELETE_COMPLETE"
+                    && event.physical_resource_id().is_none_or(str::is_empty)
             }),
         }
     }
