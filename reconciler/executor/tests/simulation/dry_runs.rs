@@ -180,7 +180,7 @@ impl Simulation {
     async fn compare(&self, foretold: &Foretold, is_stuck: bool) -> Result<(), String> {
         sleep(QUIET).await;
         let world = self.world.get();
-        let was_refused = is_stuck && has_refused_a_deletion(&world);
+        let was_refused = has_refused_a_deletion(&world);
         // What a command deletes, or takes over from another that was written differently, only shows when it runs.
         let is_up_to_a_command =
             |thing: &Thing| foretold.runs_a_command && is_a_commands(&world, thing);

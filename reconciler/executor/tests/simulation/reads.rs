@@ -20,6 +20,7 @@ use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};
 use crate::world::{SETTLE, Thing, World};
 use quittance_planner::steps::object_update::{TryChange, Way};
+use quittance_planner::evidence::unidentified::{self, Reading, StackReport};
 
 /// The model knows the answer to a query of this type.
 pub trait Known: Query {
@@ -261,13 +262,15 @@ fn presence(world: &mut World, target: &Target) -> Presence {
 fn presence_by_its_stack(world: &World, target: &Target) -> Presence {
     let stack = world.known(fact::STACK.of(target).unwrap()).unwrap();
     let member = stack.stack.roster.iter().find(|it| it.address == target.address).unwrap();
-    if let Some(deleted) = member.deleted.filter(|it| *it <= world.now) {
-        let ended = Some(world.server_time(deleted));
-        return Presence::Absent(Absence { ended, ..Absence::by(Proof::StackEvent) });
-    }
-    let is_there = target.address.kind == CUSTOM || world.at(&target.address).is_some();
-    let there = Sighting::new(target.address.clone(), target.id(), target.created);
-    Presence::read(is_there.then_some(there))
+    let report = match member.deleted.filter(|it| *it <= world.now) {
+        Some(deleted) => StackReport::Deleted(Some(world.server_time(deleted))),
+        None => StackReport::NotDeleted,
+    };
+    let reading = match &*target.address.kind {
+        CUSTOM => Reading::NotAsked,
+        _ => Reading::ByName(Ok(world.at(&target.address).map(|it| sight(world, it).into()))),
+    };
+    unidentified::presence(target, report, reading).unwrap()
 }
 
 fn sight_member(world: &World, stack: &str, member: &Member) -> Sighting {

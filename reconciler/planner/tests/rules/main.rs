@@ -3,6 +3,7 @@
 mod aws;
 mod claims;
 mod dating;
+mod evidence;
 mod guards;
 mod kubernetes;
 mod members;

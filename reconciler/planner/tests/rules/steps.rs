@@ -108,7 +108,10 @@ fn program() -> Arc<CommandWork> {
 
 fn ended(story: &mut Story, facts: impl IntoIterator<Item = (String, String)>) -> &mut Story {
     let resource = story.last();
-    story.append(Event::Noted { resource, facts: evidence(facts) });
+    story.append(Event::Noted {
+        resource,
+        facts: evidence(facts.into_iter().chain([fact::EXIT_CODE.is("0")])),
+    });
     story.sent(resource, Operation::Run, Answer::Accepted)
 }
 
