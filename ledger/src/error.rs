@@ -39,7 +39,7 @@ pub enum Error {
     Oversized(usize),
     /// Another process is the run's writer, or has taken the run over from this one.
     #[error("another process holds the run")]
-    Held,
+    Locked,
     #[error("the ledger cannot be written: {0}")]
     Unwritable(String),
     #[error("{} is not an Ed25519 {expected} in PEM or OpenSSH form; `quittance keygen` makes a pair", path.display())]

@@ -117,7 +117,7 @@ impl Folder {
     pub fn hold_register(&self) -> Result<FileStorage, Error> {
         // No run id has an underscore, so this lock's name cannot be a run's.
         match self.hold("_register", self.register_path(), REGISTER_LOCK_TRIES) {
-            Err(Error::Held) => Err(Error::Unwritable("its register stays locked".into())),
+            Err(Error::Locked) => Err(Error::Unwritable("its register stays locked".into())),
             other => other,
         }
     }
@@ -152,7 +152,7 @@ impl Folder {
                 }
             }
         }
-        Err(Error::Held)
+        Err(Error::Locked)
     }
 }
 

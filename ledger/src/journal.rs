@@ -37,7 +37,7 @@ struct Queue {
 
 /// After a failed sync nobody knows what is on the disk, so the first failure is final.
 enum Failure {
-    Held,
+    Locked,
     Unwritable(String),
 }
 
@@ -109,7 +109,7 @@ impl Journal {
                 queue.durable_end = end;
                 self.durable_seq.store(seq, Ordering::Release);
             }
-            Err(Error::Held) => queue.failure = Some(Failure::Held),
+            Err(Error::Locked) => queue.failure = Some(Failure::Locked),
             Err(Error::Unwritable(cause)) => queue.failure = Some(Failure::Unwritable(cause)),
             Err(other) => queue.failure = Some(Failure::Unwritable(other.to_string())),
         }
@@ -128,7 +128,7 @@ impl Queue {
     fn require_no_failure(&self) -> Result<(), Error> {
         match &self.failure {
             None => Ok(()),
-            Some(Failure::Held) => Err(Error::Held),
+            Some(Failure::Locked) => Err(Error::Locked),
             Some(Failure::Unwritable(cause)) => Err(Error::Unwritable(cause.clone())),
         }
     }

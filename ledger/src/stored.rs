@@ -129,7 +129,10 @@ pub fn settings(
 pub fn is_setting(event: &Event) -> bool {
     matches!(
         event,
-        Event::StepConfigured(_) | Event::StepConditioned { .. } | Event::ClusterExclusive(_)
+        Event::StepConfigured(_)
+            | Event::StepConditioned { .. }
+            | Event::ClusterExclusive(_)
+            | Event::ListingsLag { .. }
     )
 }
 

@@ -70,8 +70,7 @@ impl Extract for Names {
     }
 }
 
-/// A file's size, inode and change time show whether it has changed. The modification time is not
-/// used, because it can be set back.
+/// What shows whether a file has changed.
 type FileState = (u64, u64, i64, i64);
 type Shard<T> = HashMap<String, (FileState, T)>;
 type Extracts<T> = Vec<(String, Result<T, Error>)>;

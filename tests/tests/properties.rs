@@ -107,5 +107,5 @@ fn concurrent_appenders_share_one_chain_and_lose_nothing() {
     let distinct: std::collections::HashSet<_> =
         entries.iter().map(|it| format!("{it:?}")).collect();
     assert!(error.is_none() && distinct.len() == 800);
-    assert!(matches!(folder.hold_run("r"), Err(Error::Held)));
+    assert!(matches!(folder.hold_run("r"), Err(Error::Locked)));
 }

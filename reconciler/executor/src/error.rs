@@ -13,7 +13,7 @@ pub enum Error {
     Ledger(String),
     /// The run is locked: another process has its lock file or its lease.
     #[error("another process holds the run; `quittance status` shows what it is doing")]
-    Held,
+    Locked,
     /// The ledger is intact, and a control of the policy failed.
     #[error("{0}")]
     Policy(String),
@@ -28,7 +28,7 @@ impl Error {
         match self {
             Self::Input(_) => 2,
             Self::Ledger(_) | Self::Internal(_) => 4,
-            Self::Held => 5,
+            Self::Locked => 5,
             Self::Policy(_) => 7,
         }
     }
@@ -37,7 +37,7 @@ impl Error {
 impl From<quittance_ledger::Error> for Error {
     fn from(error: quittance_ledger::Error) -> Self {
         match error {
-            quittance_ledger::Error::Held => Self::Held,
+            quittance_ledger::Error::Locked => Self::Locked,
             quittance_ledger::Error::Key { .. } | quittance_ledger::Error::Signing(_) => {
                 Self::Input(error.to_string())
             }
@@ -60,7 +60,7 @@ impl From<quittance_replay::Error> for Error {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let class = if matches!(error, Error::Held) { Class::Conflict } else { Class::Invalid };
+        let class = if matches!(error, Error::Locked) { Class::Conflict } else { Class::Invalid };
         Self::caused_by(class, "", error)
     }
 }

@@ -4,11 +4,10 @@
 //! of one kind of resource stands in [`kinds`], and how one kind of step advances in [`steps`].
 //!
 //! The folders are layers, and each imports only from those before it: `world`, `evidence`,
-//! `context`, `keeping`, `ownership`, `scans`, `data`, `teardown`, `proof`, `pruning`, `tracking`,
+//! `context`, `keeping`, `ownership`, `scans`, `sparing`, `teardown`, `proof`, `pruning`, `tracking`,
 //! `kinds`, `steps`, `preview`.
 
 pub mod context;
-pub mod data;
 pub mod evidence;
 pub mod keeping;
 pub mod kinds;
@@ -18,6 +17,7 @@ pub mod preview;
 pub mod proof;
 pub mod pruning;
 pub mod scans;
+pub mod sparing;
 pub mod steps;
 pub mod teardown;
 mod tracking;

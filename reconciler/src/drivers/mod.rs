@@ -33,6 +33,8 @@ use quittance_replay::Status;
 
 /// A server's message can be of any length, and an event cannot.
 const MAX_MESSAGE_CHARS: usize = 4000;
+/// How the name of a pinned bootstrap stack starts, among those of pinned files.
+pub(crate) const BOOTSTRAP_PIN: &str = "(bootstrap stack";
 
 /// What the drivers need of the program that runs them.
 pub(crate) struct Host {

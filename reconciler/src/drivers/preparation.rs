@@ -4,6 +4,7 @@ use quittance_ledger::{ClusterAccess, Place};
 use quittance_planner::world::{Attempt, CdkWork, KubernetesWork, Work};
 use quittance_replay::Step;
 
+use super::BOOTSTRAP_PIN;
 use super::Drivers;
 use crate::cloud::{Class, Fault};
 use crate::runfile::{Blueprint, Mistake, Touched};
@@ -81,7 +82,7 @@ impl Drivers {
         let mut pins = Vec::new();
         for (stack, version) in &touched.bootstraps {
             let arn = self.region(&stack.place).await?.bootstrap(&stack.name, *version).await?;
-            pins.push((format!("(bootstrap stack {} in {})", stack.name, stack.place), arn));
+            pins.push((format!("{BOOTSTRAP_PIN} {} in {})", stack.name, stack.place), arn));
         }
         Ok(pins)
     }

@@ -184,7 +184,10 @@ impl Port {
         let more = refusals.len().saturating_sub(1);
         match refusals.into_iter().next() {
             Some(mut first) => {
-                first.message += &format!(" ({more} more were left too, and the rest deleted)");
+                first.message += &match more {
+                    0 => " (the rest were deleted)".into(),
+                    _ => format!(" ({more} more were left too, and the rest deleted)"),
+                };
                 Err(first)
             }
             None => Ok(failure.unwrap_or_else(success)),

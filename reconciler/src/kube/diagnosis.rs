@@ -66,8 +66,10 @@ impl Cluster {
 }
 
 fn conditions(object: &Value) -> Vec<String> {
+    let is_bad_if_true =
+        |name: &str| name.contains("Fail") || matches!(name, "Stalled" | "Reconciling");
     let unhealthy = items(&object["status"]["conditions"])
-        .filter(|it| (it["status"] == "True") == text(&it["type"]).contains("Fail"));
+        .filter(|it| (it["status"] == "True") == is_bad_if_true(text(&it["type"])));
     let describe = |condition: &Value| {
         format!(
             "{}={} {} {}",

@@ -24,7 +24,7 @@ impl Quittance {
     pub async fn reap(&self) -> Result<Outcomes, Error> {
         // The expiry is read again under the lock, since `up` or `extend` may have moved it.
         let tear_down = |state: &State| match state.run_state(false) {
-            _ if !state.is_expired(Time::now()) => Err(Error::Held),
+            _ if !state.is_expired(Time::now()) => Err(Error::Locked),
             RunState::Closed => Ok(None),
             _ => Ok(Some((Purpose::Teardown, Goal::Teardown))),
         };
@@ -81,7 +81,7 @@ impl Quittance {
         let mut outcomes: Outcomes =
             futures::stream::iter(acting).buffered(RUNS_AT_ONCE).collect().await;
         // A run that another process has locked or extended in the meantime is left alone.
-        outcomes.retain(|(_, result)| !matches!(result, Err(Error::Held)));
+        outcomes.retain(|(_, result)| !matches!(result, Err(Error::Locked)));
         outcomes
     }
 }

@@ -57,7 +57,7 @@ impl Quittance {
                     self.continue_or_revise(&mut lock, state, options, files).await
                 }
                 // Another process has opened the run in the meantime.
-                _ => Err(Error::Held),
+                _ => Err(Error::Locked),
             };
             lock.release().await;
             let state = result?;

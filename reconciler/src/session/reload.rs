@@ -7,6 +7,7 @@ use quittance_ledger::{Evidence, Opening};
 use quittance_planner::teardown::cleanup::written_cleanup;
 use quittance_replay::{State, Step};
 
+use crate::drivers::BOOTSTRAP_PIN;
 use crate::drivers::Cleanups;
 use crate::runfile::{Blueprint, Mistake, RUN_FILE};
 use crate::secrets::Secrets;
@@ -81,7 +82,7 @@ pub(super) fn places_nearby(recorded: &Path) -> impl Iterator<Item = &Path> {
 
 pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Unusable> {
     let differing = |then: &Evidence, now: &Evidence| {
-        let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with("(bootstrap"));
+        let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with(BOOTSTRAP_PIN));
         names.into_iter().find(|name| then.get(*name) != now.get(*name)).cloned()
     };
     let file = differing(&opening.inputs, &now.inputs)

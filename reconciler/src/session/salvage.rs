@@ -65,7 +65,7 @@ impl Quittance {
     ) -> Result<State, Error> {
         let store = self.store().await?;
         if store.find(&salvage_id(run)).await?.is_some() {
-            return Err(Error::Held);
+            return Err(Error::Locked);
         }
         let (registered, bytes) = (store.registered(run).await?, store.journal_bytes(run).await?);
         let damage = store.damage_in(run, &bytes, registered.as_ref())?.ok_or_else(|| {

@@ -10,21 +10,11 @@ use std::path::Path;
 use crate::trust::logs;
 use crate::{Archive, Error, templates};
 
-/// A report can be rendered in each of these forms.
-// Each variant sets `help = None`, or clap would add its doc comment to `--help`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// Markdown suits a pull request or a job's summary.
-    #[value(help = None)]
     Md,
-    /// HTML gives one self-contained page with a timeline.
-    #[value(help = None)]
     Html,
-    /// JSON gives the model from which the other forms are rendered.
-    #[value(help = None)]
     Json,
-    /// JUnit XML lets a CI system show the run as test results.
-    #[value(help = None)]
     Junit,
 }
 

@@ -47,7 +47,10 @@ fn a_stack_that_a_stranger_imports_from_is_blocked_and_so_is_what_it_holds_back(
     sandbox.write("stack.yaml", exporter);
     sandbox.quittance("run --id r --keep").exits(0);
     sandbox.write("importer.yaml", importer);
-    sandbox.write("theirs.yaml", "{name: theirs, steps: [{id: a, stack: {name: importer, template: importer.yaml}}]}");
+    sandbox.write(
+        "theirs.yaml",
+        "{name: theirs, steps: [{id: a, stack: {name: importer, template: importer.yaml}}]}",
+    );
     sandbox.quittance("run theirs.yaml --id theirs --keep").exits(0);
     let actions = || {
         let preview = sandbox.quittance("teardown r --dry-run --json").exits(0).json();
@@ -55,7 +58,9 @@ fn a_stack_that_a_stranger_imports_from_is_blocked_and_so_is_what_it_holds_back(
     };
     sandbox.proxy.forget();
     assert_eq!(actions(), ["blocked"; 2]);
-    sandbox.quittance("teardown r --dry-run").says("importer, which is not this run's, depends on it");
+    sandbox
+        .quittance("teardown r --dry-run")
+        .says("importer, which is not this run's, depends on it");
     assert_eq!(sandbox.proxy.changes().len(), 0);
     sandbox.quittance("teardown r").exits(3).says("held back by");
     sandbox.quittance("teardown theirs").exits(0);
@@ -78,7 +83,10 @@ fn every_dry_run_shares_just_what_the_run_shares() {
         sandbox.write("objects.yaml", &objects(names));
         let preview = sandbox.quittance(&format!("{dry_run} --json")).exits(0).json();
         let inside = format!("/in-{}", names.last().unwrap());
-        assert_eq!([&*inside, "/outside"].map(|it| dry_run_action(&preview, it)), ["create", "share"]);
+        assert_eq!(
+            [&*inside, "/outside"].map(|it| dry_run_action(&preview, it)),
+            ["create", "share"]
+        );
         let status = sandbox.quittance("up e --json").exits(0).json();
         assert_eq!([&*inside, "/outside"].map(|it| fate(&status, it).0), ["owned", "excepted"]);
     }
@@ -115,24 +123,39 @@ fn what_a_killed_attempt_left_is_shown_as_deleted() {
 
 #[test]
 fn a_change_that_needs_an_earlier_one_is_not_tried_before_it() {
-    let version = |name: &str| format!(
-        "{{name: {name}, served: true, storage: {}, schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}",
-        name == "v1"
-    );
+    let version = |name: &str| {
+        format!(
+            "{{name: {name}, served: true, storage: {}, schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}",
+            name == "v1"
+        )
+    };
     let objects = |versions: &[&str], account: &str| {
-        let (last, versions) = (versions.last().unwrap(), Vec::from_iter(versions.iter().map(|it| version(it))).join(", "));
+        let (last, versions) = (
+            versions.last().unwrap(),
+            Vec::from_iter(versions.iter().map(|it| version(it))).join(", "),
+        );
         [
-            format!("{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: stores.NS.example.com}}, spec: {{group: NS.example.com, scope: Namespaced, names: {{plural: stores, kind: Store}}, versions: [{versions}]}}}}"),
-            format!("{{apiVersion: NS.example.com/{last}, kind: Store, metadata: {{name: store}}}}"),
+            format!(
+                "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: stores.NS.example.com}}, spec: {{group: NS.example.com, scope: Namespaced, names: {{plural: stores, kind: Store}}, versions: [{versions}]}}}}"
+            ),
+            format!(
+                "{{apiVersion: NS.example.com/{last}, kind: Store, metadata: {{name: store}}}}"
+            ),
             format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {account}}}}}"),
-            format!("{{apiVersion: v1, kind: Pod, metadata: {{name: worker}}, spec: {{serviceAccountName: {account}, containers: [{{name: main, image: busybox}}]}}}}"),
+            format!(
+                "{{apiVersion: v1, kind: Pod, metadata: {{name: worker}}, spec: {{serviceAccountName: {account}, containers: [{{name: main, image: busybox}}]}}}}"
+            ),
         ]
     };
     let sandbox = environment(&objects(&["v1"], "first").each_ref().map(String::as_str), &[]);
     write_objects(&sandbox, &objects(&["v1", "v2"], "second").each_ref().map(String::as_str));
     let preview = sandbox.quittance("up e --dry-run --json").exits(0).json();
     assert_eq!(dry_run_action(&preview, "/store"), "update");
-    assert_eq!(preview["notes"].to_string().matches("cannot be tried before").count(), 2, "{preview:#}");
+    assert_eq!(
+        preview["notes"].to_string().matches("cannot be tried before").count(),
+        2,
+        "{preview:#}"
+    );
     sandbox.quittance("up e").exits(0);
     sandbox.quittance("down e").exits(0);
 }

@@ -25,7 +25,7 @@ impl Storage for Disk {
     fn commit(&mut self, offset: u64, frames: &[Vec<u8>]) -> Result<(), quittance_ledger::Error> {
         let Platter { bytes, last_commit, .. } = &mut *self.0.lock().unwrap();
         if offset != bytes.len() as u64 {
-            return Err(quittance_ledger::Error::Held);
+            return Err(quittance_ledger::Error::Locked);
         }
         *last_commit = bytes.len();
         bytes.extend(frames.concat());

@@ -19,8 +19,8 @@ use quittance_planner::world::{Attempt, ChangeSetPhase, ChangeSetView, ReadChang
 use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};
 use crate::world::{SETTLE, Thing, World};
-use quittance_planner::steps::object_update::{TryChange, Way};
 use quittance_planner::evidence::unidentified::{self, Reading, StackReport};
+use quittance_planner::steps::object_update::{TryChange, Way};
 
 /// The model knows the answer to a query of this type.
 pub trait Known: Query {

@@ -35,7 +35,8 @@ pub(super) fn change<'a>(
     let (key, settings) = work.settings();
     let is_same = applied.is_some_and(|it| it.change_set.template_digest == work.template_digest)
         && work.parameters.iter().all(|(name, it)| detail.parameters.get(name) == Some(it))
-        && stack.facts.get(&key) == Some(&settings);
+        && stack.facts.get(&key) == Some(&settings)
+        && !stack_update::changes_policy(p, turn.step, stack, work);
     Ok(if is_same { Action::Unchanged } else { Action::Update })
 }
 
@@ -55,10 +56,12 @@ fn list_lost_members<'a>(
             [Change { action: "Remove".into(), logical_id: id.into(), resource_type, replacement }];
         let stated = turn.deployment.policies.get(&stack.id).and_then(|it| it.get(id)).copied();
         let policy = stated.or(fact::DELETION_POLICY.of(member)).unwrap_or_default();
-        let (action, word) = if policy.retains() {
-            (Action::Retain, "Retain".into())
-        } else {
-            (Action::Delete, policy.to_string())
+        let word = if policy.retains() { "Retain".into() } else { policy.to_string() };
+        let action = match policy {
+            Policy::Delete => Action::Delete,
+            Policy::Snapshot => Action::Snapshot,
+            _ if keep::kept_by(p, member).is_some() => Action::Keep,
+            _ => Action::Retain,
         };
         let policy_actions = &evidence([(id, word)]);
         let removal = stack_update::Changes { changes: &changes, policy_actions, unexplained: &[] };

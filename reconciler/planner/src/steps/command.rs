@@ -8,10 +8,10 @@ use quittance_replay::{Resource, Step};
 use super::approval::{Details, SCRIPT_DETAIL, detail, each};
 use super::{StepRules, attempts};
 use crate::context::{Freshness, Halt, Planner, Progress, at_rest, attempt, requests};
-use crate::data::contents;
 use crate::ownership::claims::{self, start_command};
 use crate::ownership::open_claims;
 use crate::pruning::left_by_dropped_commands;
+use crate::sparing::contents;
 use crate::teardown::removal;
 use crate::world::processes::{
     self, CLEANUP, CUT_SHORT, CutShort, OUTPUT, PRODUCED, SCRIPT, USES_AWS, WRITTEN, has_ended,

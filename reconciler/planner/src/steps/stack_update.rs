@@ -7,11 +7,11 @@ use quittance_replay::{Preparation, Resource, Standing, Step};
 use super::reuse;
 use crate::context::requests::{not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all, records};
-use crate::data::{self, Along, Scope, members_along, promises};
 use crate::kinds::stack;
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::{is_strangers, nested_stacks};
 use crate::pruning;
+use crate::sparing::{self, Along, Scope, members_along, promises};
 use crate::world::members::is_retained;
 use crate::world::stack::IMPORTS;
 use crate::world::{Relation, Request, Sighting, StackWork};
@@ -51,11 +51,11 @@ pub(crate) fn refuse_losses<'a>(
                 stack.address
             )));
         }
-        if data::would_lose_data(p, record, sighting)?
-            && data::discarding(p.state, &stack.address, stack).is_none()
+        if sparing::would_lose_data(p, record, sighting)?
+            && sparing::discarding(p.state, &stack.address, stack).is_none()
         {
             holders.push(format!("{verb} {address}"));
-            flags.push(data::discard_flag(address));
+            flags.push(sparing::discard_flag(address));
         }
     }
     match holders.is_empty() {
@@ -154,22 +154,35 @@ fn remove_importers<'a>(
     }))
 }
 
-/// Sets the stack's policy once in each attempt, if the files have one or have had one.
-pub(super) fn set_policy(
-    p: &mut Planner,
+/// The policy that the stack is to have, if the files have one or have had one.
+fn wanted_policy<'a>(
+    p: &Planner,
     step: &Step,
     stack: &Resource,
-    work: &StackWork,
-) -> Progress {
+    work: &'a StackWork,
+) -> Option<&'a str> {
     let last = POLICY.of(stack).and_then(|it| it.split_once(' '));
     // A policy that another step of the same files sets is not dropped.
     let is_dropped = last.is_some_and(|(policy, by)| {
         let by = by.split_once('/').and_then(|(id, _)| p.state.step_named(id));
         policy != digest(NO_POLICY) && by.is_none_or(|by| by.id == step.id || by.dropped)
     });
-    let Some(policy) = work.policy.as_deref().or(is_dropped.then_some(NO_POLICY)) else {
-        return Ok(());
-    };
+    work.policy.as_deref().or(is_dropped.then_some(NO_POLICY))
+}
+
+pub(crate) fn changes_policy(p: &Planner, step: &Step, stack: &Resource, work: &StackWork) -> bool {
+    let last = POLICY.of(stack).unwrap_or_default();
+    wanted_policy(p, step, stack, work).is_some_and(|it| !last.starts_with(&digest(it)))
+}
+
+/// Sets the stack's policy once in each attempt.
+pub(super) fn set_policy(
+    p: &mut Planner,
+    step: &Step,
+    stack: &Resource,
+    work: &StackWork,
+) -> Progress {
+    let Some(policy) = wanted_policy(p, step, stack, work) else { return Ok(()) };
     let receipt = POLICY.is(format!("{} {}/{}", digest(policy), step.spec.id, step.attempt));
     if stack.facts.get(&receipt.0) == Some(&receipt.1) {
         return Ok(());

@@ -56,9 +56,15 @@ fn cloud_control_only_shows_absence_under_an_identifier_that_once_resolved() {
         (LINGERING, true, Deleted(None), found("ours"), "gone on trust"),
     ];
     for (case, (kind, was_resolved, report, found, expected)) in cases.into_iter().enumerate() {
-        let facts = [fact::RESOLVED.is("id"), fact::MARK.is("ours")].into_iter().filter(|_| was_resolved);
-        let reading = Reading::ByCloudControl { found, deletion: Ok((Phase::Ready, Cause::default())) };
-        assert_eq!(in_words(unidentified::presence(&target(kind, facts), report, reading)), expected, "{case}");
+        let facts =
+            [fact::RESOLVED.is("id"), fact::MARK.is("ours")].into_iter().filter(|_| was_resolved);
+        let reading =
+            Reading::ByCloudControl { found, deletion: Ok((Phase::Ready, Cause::default())) };
+        assert_eq!(
+            in_words(unidentified::presence(&target(kind, facts), report, reading)),
+            expected,
+            "{case}"
+        );
     }
 }
 
@@ -73,7 +79,11 @@ fn a_read_by_name_shows_absence_and_leaves_the_rest_to_the_stack() {
         (fault(Class::Unavailable), "unknown"),
     ];
     for (read, expected) in cases {
-        let presence = unidentified::presence(&target(BUS, []), StackReport::Deleted(None), Reading::ByName(read));
+        let presence = unidentified::presence(
+            &target(BUS, []),
+            StackReport::Deleted(None),
+            Reading::ByName(read),
+        );
         assert_eq!(in_words(presence), expected);
     }
 }
@@ -97,7 +107,10 @@ fn only_an_identifier_that_nobody_chose_lets_an_unmarked_resource_be_deleted() {
         ("Key", "app-Member-A1B2C3D", json!({}), Some("Size"), false),
     ];
     for (part, identifier, properties, declared, is_unique) in cases {
-        let clues = Clues { id: identifier, declared: declared.map(|key| ("Member", evidence([(key, "")]))) };
+        let clues = Clues {
+            id: identifier,
+            declared: declared.map(|key| ("Member", evidence([(key, "")]))),
+        };
         let description = Description {
             identifier,
             properties: &properties,
@@ -109,7 +122,11 @@ fn only_an_identifier_that_nobody_chose_lets_an_unmarked_resource_be_deleted() {
         };
         let resolved = Resolved::new(identifier, Marks::default(), None).described_by(&description);
         let recorded = target(BUS, resolved.clone().add_to(thing(BUS, "m")).facts);
-        assert_eq!(resolved.may_be_deleted_as(&recorded), is_unique, "{part} {identifier} {properties}");
+        assert_eq!(
+            resolved.may_be_deleted_as(&recorded),
+            is_unique,
+            "{part} {identifier} {properties}"
+        );
         assert!(!found("another").unwrap().unwrap().may_be_deleted_as(&recorded));
     }
 }
@@ -151,6 +168,15 @@ fn what_only_an_index_lists_is_gone_when_its_service_says_so_or_the_index_drops_
 fn a_snapshot_with_a_members_tags_is_not_that_member() {
     let member = address("AWS::RDS::DBCluster", "db");
     let listed = |resource| address("AWS::rds", &format!("arn:aws:rds:eu-west-1:1:{resource}"));
-    let resources = ["cluster:db", "cluster:cluster-abc", "other:db-replica", "cluster-snapshot:db", "cluster:x"];
-    assert_eq!(resources.map(|it| indexed::is_the_member(&listed(it), &member, "db")), [true, true, true, false, false]);
+    let resources = [
+        "cluster:db",
+        "cluster:cluster-abc",
+        "other:db-replica",
+        "cluster-snapshot:db",
+        "cluster:x",
+    ];
+    assert_eq!(
+        resources.map(|it| indexed::is_the_member(&listed(it), &member, "db")),
+        [true, true, true, false, false]
+    );
 }

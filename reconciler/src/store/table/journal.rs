@@ -144,7 +144,7 @@ impl Storage for TableStorage {
             if !stored.map_err(|fault| {
                 quittance_ledger::Error::Unwritable(self.table.failure(fault).to_string())
             })? {
-                return Err(quittance_ledger::Error::Held);
+                return Err(quittance_ledger::Error::Locked);
             }
             (offset, frames) = (offset + bytes.len() as u64, rest);
         }

@@ -62,7 +62,7 @@ impl Table {
         while Instant::now() < expiry {
             sleep((expiry - Instant::now()).min(self.lease / 10).min(CLOCK_GRAIN)).await;
             if read().await?.unwrap_or_default() != seen {
-                return Err(Error::Held);
+                return Err(Error::Locked);
             }
         }
         if !holding
@@ -70,7 +70,7 @@ impl Table {
             .await
             .map_err(|fault| self.failure(fault))?
         {
-            return Err(Error::Held);
+            return Err(Error::Locked);
         }
         let (sender, lost) = watch::channel(false);
         let beating = holding.clone();
@@ -126,7 +126,7 @@ impl LeaseWriter {
 impl Lease {
     pub async fn lost(&self) -> Error {
         _ = self.lost.clone().wait_for(|lost| *lost).await;
-        Error::Held
+        Error::Locked
     }
 
     /// Gives up the lease. A failure is ignored, since the lease then runs out by itself.

@@ -84,7 +84,7 @@ impl Table {
             let mut item = chain_item(REGISTER, offset, &bytes);
             item.insert("seq".into(), number(seq));
             if !self.put_once(REGISTER, item).await.map_err(|fault| self.failure(fault))? {
-                return Err(Error::Held);
+                return Err(Error::Locked);
             }
         }
         Ok(())
