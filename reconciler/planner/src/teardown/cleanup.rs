@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
+use super::dry_run::SUPPOSED_GONE;
 use super::removal::remove;
 use crate::context::{Halt, Planner, Progress, all, at_rest, attempt, requests};
 use crate::ownership::{claims, open_claims, unseen};
@@ -35,8 +36,9 @@ pub(super) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
 }
 
 /// A cleanup that has not passed is tried by each teardown, for as long as it may be of use.
-pub fn cleanup_is_due(state: &State, step: &Step) -> bool {
-    is_outstanding(state, step) && own_and_stepless(state, step).any(|it| !it.standing.is_settled())
+pub(crate) fn cleanup_is_due(state: &State, step: &Step) -> bool {
+    let is_there = |it: &Resource| !it.standing.is_settled() || SUPPOSED_GONE.of(it);
+    is_outstanding(state, step) && own_and_stepless(state, step).any(is_there)
         || is_owed(state, step)
 }
 
