@@ -40,7 +40,7 @@ pub struct ReadOptions {
     pub json: bool,
 }
 
-/// These commands change no journal and need no access to the cloud.
+/// The commands that change no journal and need no access to the cloud.
 #[derive(Subcommand, Clone, Debug)]
 pub enum ReadCommand {
     /// List every run that was open in a period

@@ -10,7 +10,7 @@ use super::{race, seconds, target};
 const OBJECTS: usize = 1000;
 const UP: &str = "quittance up bench";
 
-/// This is a deployment of the chart, with the command that brings it up to date.
+/// A deployment of the chart, with the command that brings it up to date.
 struct Deployed {
     sandbox: Sandbox,
     update: &'static str,

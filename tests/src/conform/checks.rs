@@ -241,7 +241,7 @@ fn handle() -> Value {
     json!({"Type": "AWS::CloudFormation::WaitConditionHandle"})
 }
 
-/// These wait 15 s for a signal that never comes.
+/// Checks that wait 15 s for a signal that never comes.
 fn hanging() -> Value {
     let waiting = json!({"Handle": {"Ref": "Handle"}, "Timeout": "15"});
     json!({"Handle": handle(), "Wait": {"Type": "AWS::CloudFormation::WaitCondition", "Properties": waiting}})

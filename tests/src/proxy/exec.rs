@@ -49,6 +49,6 @@ async fn cat(upgrade: OnUpgrade) -> anyhow::Result<()> {
         }
     }
     stream.write_all(&frame(RESULT, br#"{"status":"Success"}"#)).await?;
-    // This is a close frame with the code 1000.
+    // A close frame with the code 1000.
     Ok(stream.write_all(&[0x88, 2, 3, 232]).await?)
 }

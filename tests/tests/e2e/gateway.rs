@@ -51,7 +51,7 @@ fn every_form_of_a_create_is_claimed_before_it_is_sent_and_bound_by_its_uid() {
     let generated =
         tool.send(&post, "json", json!({"metadata": {"generateName": "by-name-"}}), 201);
     assert_eq!(generated["metadata"]["name"].as_str().unwrap().len(), "by-name-".len() + 5);
-    // This is a ConfigMap with nothing but the `generateName` "by-name-".
+    // A ConfigMap with nothing but the `generateName` "by-name-".
     let encoded = b"k8s\0\x0a\x0f\x0a\x02v1\x12\x09ConfigMap\x12\x0c\x0a\x0a\x12\x08by-name-";
     assert_eq!(
         tool.try_send(&post, "application/vnd.kubernetes.protobuf", encoded).unwrap().0,
@@ -281,7 +281,7 @@ fn a_job_with_no_labels_still_gets_those_of_its_template() {
     sandbox.write("job.yaml", &labelled("by-step"));
     sandbox.write("other.yaml", &labelled("by-tool"));
     let tool = Tool::start(&sandbox, "");
-    // This is the Job "p", whose template has the label app=a and the container "c".
+    // The Job "p", whose template has the label app=a and the container "c".
     let encoded = b"k8s\0\x0a\x0f\x0a\x08batch/v1\x12\x03Job\x12\x26\x0a\x03\x0a\x01p\x12\x1f\x32\x1d\x0a\x0a\x5a\x08\x0a\x03app\x12\x01a\x12\x0f\x12\x06\x0a\x01c\x12\x01i\x1a\x05Never";
     let (post, media) =
         ("POST /apis/batch/v1/namespaces/NS/jobs", "application/vnd.kubernetes.protobuf");

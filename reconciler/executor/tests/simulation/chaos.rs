@@ -56,7 +56,7 @@ impl Simulation {
         self.world.get().rng.i64(-3_600_000..3_600_000)
     }
 
-    /// These are named as if they came with the run's things, and are only told apart by their age.
+    /// Named as if they came with the run's things, and only told apart by their age.
     async fn add_older_strangers(&self) {
         for address in self.files().iter().flat_map(Step::names).chain([strangers_object()]) {
             let older = match &*address.kind {

@@ -258,7 +258,7 @@ impl Scenario {
         }
     }
 
-    /// These follow the opening in the first commit.
+    /// What follows the opening in the first commit.
     pub fn settings(&self, files: &Files) -> Vec<Event> {
         let steps = Vec::from_iter(files.iter().map(|step| step.spec.clone()));
         let environment =

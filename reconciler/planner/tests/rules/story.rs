@@ -30,10 +30,10 @@ pub struct Story {
     pub step: StepId,
     /// A tracked command waits for a decision on this.
     pub tool_request: Option<Arc<ToolRequest>>,
-    /// These are there now.
+    /// What is there now.
     world: Vec<Sighting>,
     relations: Vec<(ResourceId, Relation, Address)>,
-    /// These come last, so they override what follows from the rest.
+    /// Answers that override what follows from the rest.
     answers: Vec<Answerer>,
 }
 

@@ -88,7 +88,7 @@ struct Dice(u64);
 
 impl Dice {
     fn below(&mut self, bound: usize) -> u32 {
-        // These are the constants of Knuth's generator for MMIX, whose high bits are the good ones.
+        // The constants of Knuth's generator for MMIX, whose high bits are the good ones.
         self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         ((self.0 >> 33) % bound as u64) as u32
     }

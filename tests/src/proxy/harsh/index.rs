@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Call, Reply, list, locked, rewritten, success, text};
 use crate::{Aws, elements};
 
-/// This is less than the shortest `settle` that the tests use.
+/// Less than the shortest `settle` that the tests use.
 const LAG: Duration = Duration::from_millis(800);
 const SYSTEM: &str = "aws:cloudformation:";
 /// Source: the registry, where these types have `cloudFormationSystemTags: false`.

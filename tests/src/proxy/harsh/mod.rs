@@ -25,7 +25,7 @@ use crate::Aws;
 
 type Reply = Response<Bytes>;
 
-/// This is one account's state, beyond what the emulator keeps.
+/// One account's state, beyond what the emulator keeps.
 pub struct Harsh {
     aws: Aws,
     limits: Mutex<limits::Limits>,
@@ -35,7 +35,7 @@ pub struct Harsh {
     requests: Mutex<cloud_control::Requests>,
 }
 
-/// This counts the calls to AWS, whatever came of them.
+/// The number of calls to AWS, whatever came of them.
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
     pub by_action: BTreeMap<String, usize>,

@@ -34,7 +34,7 @@ struct ChangeSet {
 struct Overlay {
     status: &'static str,
     until: Option<Instant>,
-    /// These buckets failed its deletion. Each has its logical id and its name.
+    /// The logical id and name of each bucket that failed its deletion.
     full: Vec<(String, String)>,
 }
 

@@ -65,7 +65,7 @@ pub struct Thing {
     pub record: Option<queue_record::Detail>,
 }
 
-/// This is due at a later time.
+/// What is due at a later time.
 pub enum Happening {
     Arrival(Box<(Target, Request)>),
     WorkerTakes(String),

@@ -25,7 +25,7 @@ pub const TYPES: [(&str, &str); 4] = [
 #[derive(Clone, Default)]
 pub struct Stack {
     pub in_review: bool,
-    /// These are all the members that it has ever had.
+    /// All the members that it has ever had.
     pub roster: Vec<Member>,
     /// Its latest deletion fails on these at this time.
     pub undeleted: Option<(Instant, Vec<Member>)>,
