@@ -151,14 +151,16 @@ fn no_more_than_16_mib_of_an_envelope_is_read() {
 #[test]
 fn a_timestamp_with_pss_padding_verifies() {
     let (sandbox, authority) = ledger("rsa:2048");
+    // The certificate must be valid by the time of the timestamp.
+    let certify = "cd tsa && openssl req -x509 -config /dev/null -key signer.key -subj /CN=pss -CA root.pem -CAkey root.key -out pss.pem \
+        -addext extendedKeyUsage=critical,timeStamping -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest";
+    sandbox.shell(certify).exits(0);
     checkpoint(&sandbox, &authority, "-o one.json");
     let mut signed = envelope(&sandbox, "one.json");
     sandbox.write_bytes("tsa/reply", decoded(&signed["timestamp"]));
     // `openssl ts` has no PSS, so its statement is signed again, under a certificate that has PSS too.
     let script = "cd tsa && openssl ts -reply -in reply -token_out -out token
         openssl cms -verify -noverify -inform der -in token -binary -out info
-        openssl req -x509 -config /dev/null -key signer.key -subj /CN=pss -CA root.pem -CAkey root.key -out pss.pem \
-            -addext extendedKeyUsage=critical,timeStamping -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest
         openssl cms -sign -binary -nodetach -in info -econtent_type id-smime-ct-TSTInfo -signer pss.pem -inkey signer.key \
             -keyopt rsa_padding_mode:pss -outform der -out token";
     sandbox

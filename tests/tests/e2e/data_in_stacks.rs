@@ -62,7 +62,7 @@ fn an_update_that_replaces_or_removes_a_table_with_data_needs_a_discard() {
 fn the_dry_run_tells_a_full_table_from_an_empty_one_which_may_go() {
     let sandbox = in_use("", "");
     sandbox.write("stack.yaml", &format!("Resources: {{{SETTING}}}"));
-    sandbox.quittance("up e --dry-run").exits(2).says("orders holds data");
+    sandbox.quittance("up e --dry-run").exits(2).says("Table orders, and data would be lost");
     sandbox.aws.json(
         "dynamodb",
         "DeleteItem",

@@ -41,7 +41,7 @@ fn a_dry_run_shows_that_a_protected_stack_would_not_be_deleted() {
 
 #[test]
 fn a_stack_that_a_stranger_imports_from_is_blocked_and_so_is_what_it_holds_back() {
-    let exporter = "{Resources: {Queue: {Type: AWS::SQS::Queue}}, Outputs: {Url: {Value: !Ref Queue, Export: {Name: url}}}}";
+    let exporter = "Resources: {Queue: {Type: AWS::SQS::Queue}}\nOutputs: {Url: {Value: !Ref Queue, Export: {Name: url}}}";
     let importer = "Resources: {Copy: {Type: AWS::SSM::Parameter, Properties: {Type: String, Value: !ImportValue url}}}";
     let sandbox = sandbox(&[CONFIG, STACK]);
     sandbox.write("stack.yaml", exporter);

@@ -30,7 +30,9 @@ fn a_stack_policy_is_set_and_is_lifted_when_the_files_drop_it() {
     let policy = json!({"Statement": [{"Effect": "Deny", "Action": "Update:Replace", "Principal": "*", "Resource": "*"}]});
     let policy_after = |settings: serde_json::Value| {
         sandbox.write("settings.json", &settings.to_string());
+        sandbox.quittance("up e --dry-run").exits(0).never_says("unchanged");
         sandbox.quittance("up e").exits(0);
+        sandbox.quittance("up e --dry-run").exits(0).says("unchanged");
         elements(
             &sandbox.aws.query("cloudformation", "GetStackPolicy", &[("StackName", "data-e-1")]),
             "StackPolicyBody",

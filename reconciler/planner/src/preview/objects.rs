@@ -34,16 +34,21 @@ pub(super) fn change(
     if let Some(definition) = changed_definition(p, turn, resource) {
         return untried(turn, definition);
     }
-    match object_update::try_change(p, resource, &body)? {
+    let tried = object_update::try_change(p, resource, &body);
+    // An admission plugin refuses as a missing permission does.
+    if matches!(tried, Ok(Way::None(_)) | Err(Halt::Unreadable(_))) {
+        let names = mentions(&body);
+        if let Some(needed) = p.foreseen.iter().filter(|new| names.contains(new.local_name())).min()
+        {
+            return untried(turn, needed);
+        }
+    }
+    match tried? {
         Way::Taken { holder: Some(holder), .. } if is_freed(p, turn, holder, object)? => {
             Ok(Action::Update)
         }
         Way::None(cause) => {
-            let names = mentions(&body);
-            match p.foreseen.iter().filter(|new| names.contains(new.local_name())).min() {
-                Some(needed) => untried(turn, needed),
-                None => Err(Halt::Failed(format!("{} would be refused: {cause}", object.address))),
-            }
+            Err(Halt::Failed(format!("{} would be refused: {cause}", object.address)))
         }
         way => object_update::after_trying(p, resource, body, way).map(|it| action_of(&it)),
     }
