@@ -1,8 +1,10 @@
 //! No change set or pruning deletes a member that holds data, unless it is empty or discarded.
 
 use quittance_lab::Sandbox;
+use quittance_lab::proxy::Fault;
 use serde_json::json;
 
+use crate::updates::dry_run_action;
 use crate::world::*;
 
 pub const SETTING: &str =
@@ -71,6 +73,15 @@ fn the_dry_run_tells_a_full_table_from_an_empty_one_which_may_go() {
     sandbox.quittance("up e --dry-run").exits(0);
     sandbox.quittance("up e").exits(0);
     assert!(!sandbox.contents().contains(&"table/orders".into()));
+}
+
+#[test]
+fn the_dry_run_looks_past_an_update_that_is_under_way() {
+    let sandbox = in_use("", "");
+    drop_the_stack(&sandbox);
+    sandbox.proxy.always("DescribeStacks", Fault::replace("CREATE_COMPLETE", "UPDATE_IN_PROGRESS"));
+    let preview = sandbox.quittance("up e --dry-run --json").exits(0).json();
+    assert_eq!(dry_run_action(&preview, "data-e-1"), "spare");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use quittance_replay::{RunStanding, Standing, State};
 use tokio::time::sleep;
 
 use crate::scenario::Step;
-use crate::world::stacks::CUSTOM;
+use crate::world::stacks::{CUSTOM, LOG_GROUP};
 use crate::world::{Thing, World};
 use crate::writer::{Arrival, Simulation, Writer, actor};
 
@@ -179,6 +179,12 @@ impl Simulation {
     /// `is_stuck` says whether the command has left something that it meant to delete.
     async fn compare(&self, foretold: &Foretold, is_stuck: bool) -> Result<(), String> {
         sleep(QUIET).await;
+        let state = self.replay().state;
+        // A scan may come upon a log group before its function is on record, and then only reports it.
+        let was_reported = |address: &Address| {
+            address.kind == LOG_GROUP
+                && state.at(address).any(|it| it.standing == Standing::Residue)
+        };
         let world = self.world.get();
         let was_refused = has_refused_a_deletion(&world);
         // What a command deletes, or takes over from another that was written differently, only shows when it runs.
@@ -208,6 +214,7 @@ impl Simulation {
                 Action::Delete => {
                     !is_same
                         || was_refused
+                        || was_reported(address)
                         || now.is_some_and(|it| it.has_data && foretold.is_a_revision)
                 }
                 Action::Unchanged

@@ -69,6 +69,12 @@ pub struct Forecast {
     pub notes: Vec<String>,
 }
 
+impl Forecast {
+    fn add(&mut self, step: StepId, action: Action, address: &Address) {
+        self.steps.entry(step).or_default().push((action, address.clone()));
+    }
+}
+
 #[derive(Debug)]
 pub struct CannotForesee(pub String);
 

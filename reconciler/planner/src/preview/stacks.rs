@@ -8,6 +8,7 @@ use super::Action;
 use super::steps::Turn;
 use crate::context::{Planner, Progress, all};
 use crate::keeping::keep;
+use crate::ownership::stacks::record_members;
 use crate::steps::stack_update;
 use crate::world::stack::{Detail, never_came_up};
 use crate::world::{Phase, Sighting, StackWork, members};
@@ -47,6 +48,8 @@ fn list_lost_members<'a>(
     stack: &'a Resource,
     work: &StackWork,
 ) -> Progress {
+    // An attempt that was cut short has not recorded them.
+    record_members(p, stack, p.current(stack))?;
     let held = members::of(p.state, stack)
         .filter(|it| it.standing == Standing::Owned && !fact::FORMER.of(it));
     let held = held.filter_map(|member| Some((member, fact::LOGICAL_ID.of(member)?)));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quittance_ledger::fact::Policy;
-use quittance_ledger::{Address, Evidence, Place, ResourceId, StepId, When};
+use quittance_ledger::{Address, Evidence, Origin, Place, ResourceId, StepId, When};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::{Action, Forecast, in_order, objects, stacks};
@@ -56,18 +56,21 @@ pub(super) fn foresee(p: &mut Planner, is_offline: bool) -> Progress<Deployment>
     for (id, decision) in pruning::look_ahead(p)?.0 {
         let resource = state.resource(id);
         let Decision::MoveTo(step) = decision else {
-            deployment.dropped.push(id);
+            // The work of a replaced record goes with it, before any pruning.
+            let source = match resource.origin {
+                Some(Origin::Marked { claim }) => Some(claim),
+                _ => resource.parent(),
+            };
+            match source.filter(|it| deployment.replaced.contains(it)).and(resource.step) {
+                Some(step) => deployment.forecast.add(step, Action::Delete, &resource.address),
+                None => deployment.dropped.push(id),
+            }
             continue;
         };
         deployment.moved.push((id, step));
         let stays = !resource.standing.is_settled() && !deployment.replaced.contains(&id);
         if let Some(from) = resource.step.filter(|from| *from != step && stays) {
-            deployment
-                .forecast
-                .steps
-                .entry(from)
-                .or_default()
-                .push((Action::Move, resource.address.clone()));
+            deployment.forecast.add(from, Action::Move, &resource.address);
         }
     }
     Ok(deployment)
@@ -184,12 +187,7 @@ impl<'a> Turn<'a, '_> {
     }
 
     pub fn list(&mut self, action: Action, address: &Address) {
-        self.deployment
-            .forecast
-            .steps
-            .entry(self.step.id)
-            .or_default()
-            .push((action, address.clone()));
+        self.deployment.forecast.add(self.step.id, action, address);
     }
 
     pub fn note(&mut self, text: &str) {
