@@ -94,7 +94,10 @@ impl Simulation {
                 self.narrator.note(if state.revision() == 1 { "a plan" } else { "a dry revision" });
                 self.compare(&foretold, state.standing() == RunStanding::StuckPruning).await
             }
-            _ if fails => Ok(self.narrator.note("a foretold failure")),
+            _ if fails => {
+                self.narrator.note("a foretold failure");
+                Ok(())
+            }
             _ if self.failure_was_unforeseeable(&state) => Ok(()),
             outcome => Err(format!("no failure was foretold, and the outcome is {outcome:?}")),
         }

@@ -2,24 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::{Tie, fact};
+use quittance_ledger::{ResourceId, Tie, fact};
 use quittance_replay::{Resource, Standing, State};
 
 use super::{Action, Forecast};
-use crate::context::{Goal, Planner, Progress, all};
+use crate::context::{Goal, Planner, Progress, all, at_rest};
 use crate::teardown::dry_run::{SUPPOSED_GONE, suppose_gone};
-use crate::teardown::{self, cleanup, order};
+use crate::teardown::{self, cleanup, order, removal};
 use crate::world::members;
 use crate::world::volumes::CLAIM_TEMPLATES;
 
-pub(super) fn rehearse(p: &mut Planner, goal: Goal) -> Progress {
+pub(super) fn rehearse(p: &mut Planner, goal: Goal, displaced: &[ResourceId]) -> Progress {
     match goal {
         _ if p.state.is_torn_down() => {}
         Goal::Teardown => teardown::start(p, None)?,
         Goal::TeardownStep(step) => teardown::start_at_step(p, step)?,
         _ => {}
     }
-    past_orders(p, order::take_down_steps)
+    past_orders(p, |p| {
+        let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
+        all(displaced.iter().map(|id| at_rest(removal::remove(p, state.resource(*id), deadline))))?;
+        order::take_down_steps(p)
+    })
 }
 
 /// Applies a rule that deletes, and supposes gone whatever it sends a request for.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use quittance_ledger::{Actor, Address, Event, StepDefinition, StepId, Time, evidence};
+use quittance_ledger::{Actor, Address, Event, ResourceId, StepDefinition, StepId, Time, evidence};
 use quittance_replay::{Impossible, Stamp, State};
 
 use self::steps::Deployment;
@@ -101,6 +101,7 @@ pub struct DryRun {
     stage: Stage,
     /// What was settled up to this event is of no interest.
     since: u64,
+    displaced: Vec<ResourceId>,
     forecast: Forecast,
 }
 
@@ -148,13 +149,14 @@ impl DryRun {
     }
 
     fn new(state: State, stage: Stage) -> Self {
-        let (observations, forecast) = Default::default();
+        let (observations, displaced, forecast) = Default::default();
         Self {
             observations,
             since: state.head.seq,
             state,
             kinds: crate::kinds::built_in(),
             stage,
+            displaced,
             forecast,
         }
     }
@@ -207,7 +209,7 @@ impl DryRun {
                 at_rest(deletions::past_orders(p, fence::before_revision)).map(|()| None)
             }
             Stage::Steps { is_offline } => steps::foresee(p, is_offline).map(Some),
-            Stage::Deletions(goal) => deletions::rehearse(p, goal).map(|()| None),
+            Stage::Deletions(goal) => deletions::rehearse(p, goal, &self.displaced).map(|()| None),
         };
         (result, planner.plan)
     }
@@ -222,12 +224,14 @@ impl DryRun {
     }
 
     fn start_pruning(&mut self, deployment: Deployment, now: Time) -> Result<(), CannotForesee> {
-        let Deployment { forecast, written, of_commands, dropped, moved, .. } = deployment;
+        let Deployment { forecast, written, of_commands, dropped, displaced, moved, .. } =
+            deployment;
         for resource in written.into_iter().chain(of_commands) {
             let facts = evidence([SUPPOSED_CHANGED.set()]);
             self.state.suppose(Event::Noted { resource, facts }, now)?;
         }
-        (self.forecast, self.stage) = (forecast, Stage::Deletions(Goal::Run));
+        (self.forecast, self.displaced) = (forecast, displaced);
+        self.stage = Stage::Deletions(Goal::Run);
         Ok(self.state.suppose_pruning(&dropped, &moved, now)?)
     }
 }

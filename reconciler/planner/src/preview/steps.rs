@@ -26,6 +26,8 @@ pub(super) struct Deployment {
     /// By stack and logical id, the deletion policies that the steps so far would have set.
     pub policies: BTreeMap<ResourceId, BTreeMap<String, Policy>>,
     pub dropped: Vec<ResourceId>,
+    /// Those of the dropped that go with something replaced, and so before the pruning.
+    pub displaced: Vec<ResourceId>,
     pub moved: Vec<(ResourceId, StepId)>,
 }
 
@@ -56,15 +58,13 @@ pub(super) fn foresee(p: &mut Planner, is_offline: bool) -> Progress<Deployment>
     for (id, decision) in pruning::look_ahead(p)?.0 {
         let resource = state.resource(id);
         let Decision::MoveTo(step) = decision else {
-            // The work of a replaced record goes with it, before any pruning.
             let source = match resource.origin {
                 Some(Origin::Marked { claim }) => Some(claim),
                 _ => resource.parent(),
             };
-            match source.filter(|it| deployment.replaced.contains(it)).and(resource.step) {
-                Some(step) => deployment.forecast.add(step, Action::Delete, &resource.address),
-                None => deployment.dropped.push(id),
-            }
+            let is_displaced = source.is_some_and(|it| deployment.replaced.contains(&it));
+            deployment.displaced.extend(is_displaced.then_some(id));
+            deployment.dropped.push(id);
             continue;
         };
         deployment.moved.push((id, step));

@@ -117,7 +117,7 @@ fn search_for_dependants(p: &mut Planner, scan: &mut Scan, fresh: Freshness) -> 
     let unlisted = scans::unlisted(state, inventory);
     // An operator can make anything, unless the run file says what to expect. Elsewhere a narrow
     // role must be able to finish, so the verdict only names what it could not see.
-    let operated = owners_in(state, place).any(|it| object::has_operator(it));
+    let operated = owners_in(state, place).any(object::has_operator);
     if operated && state.opening.scope.clusters[name].kinds.is_empty() {
         let failure = Inventory::failure(&unlisted);
         let failure = failure.map(|why| format!("a custom resource may have dependants: {why}"));
