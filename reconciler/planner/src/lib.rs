@@ -4,12 +4,14 @@
 //! of one kind of resource stands in [`kinds`], and how one kind of step advances in [`steps`].
 //!
 //! The folders are layers, and each imports only from those before it: `world`, `evidence`,
-//! `context`, `keeping`, `ownership`, `scans`, `sparing`, `teardown`, `proof`, `pruning`, `tracking`,
-//! `kinds`, `steps`, `preview`.
+//! `context`, `keep_and_shared`, `ownership`, `scans`, `deletion_guard`, `teardown`, `proof`,
+//! `pruning`, `command_requests`, `kinds`, `steps`, `preview`.
 
+mod command_requests;
 pub mod context;
+pub mod deletion_guard;
 pub mod evidence;
-pub mod keeping;
+pub mod keep_and_shared;
 pub mod kinds;
 pub mod ownership;
 mod plan;
@@ -17,10 +19,8 @@ pub mod preview;
 pub mod proof;
 pub mod pruning;
 pub mod scans;
-pub mod sparing;
 pub mod steps;
 pub mod teardown;
-mod tracking;
 pub mod world;
 
 pub use context::{Append, Goal, Observations, Order, Plan, Queries, Situation, Stop};

@@ -11,7 +11,7 @@ use crate::teardown;
 use crate::teardown::order::take_down_steps;
 use crate::teardown::removal::remove;
 use crate::world::processes;
-use crate::{proof, pruning, tracking};
+use crate::{command_requests, proof, pruning};
 use quittance_replay::RunStanding;
 
 /// Decides what resuming the run means now. A kept or closed run is left alone, except that a
@@ -37,7 +37,7 @@ pub fn resumption(state: &State) -> Option<(Purpose, Goal)> {
 pub fn plan(situation: Situation) -> Plan {
     let mut planner = Planner::new(situation);
     // A command that is being stopped may still tidy up, so it is served whatever the goal.
-    tracking::serve_all(&mut planner);
+    command_requests::serve_all(&mut planner);
     let stop = pursue(&mut planner).ok();
     let idle = situation.busy.is_empty() && planner.plan.orders.is_empty();
     Plan { stop: stop.filter(|_| idle), ..planner.plan }

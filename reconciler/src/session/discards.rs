@@ -1,9 +1,9 @@
 //! `--discard`: a person's consent that some data may go before the end of its run.
 
 use quittance_ledger::Event;
-use quittance_planner::keeping::shared;
-use quittance_planner::sparing::contents::ListContents;
-use quittance_planner::sparing::is_named;
+use quittance_planner::deletion_guard::contents::ListContents;
+use quittance_planner::deletion_guard::is_named;
+use quittance_planner::keep_and_shared::shared;
 use quittance_planner::world::object::NAMESPACE;
 use quittance_planner::world::volumes::claims_of;
 use quittance_replay::{Resource, Standing, State, pattern_of};

@@ -1,7 +1,7 @@
 //! Refusing a `keep` that could not be honoured, before anything is made.
 
 use quittance_ledger::fact::Policy;
-use quittance_planner::keeping::keep::{declared_members, names_a_record};
+use quittance_planner::keep_and_shared::keep::{declared_members, names_a_record};
 use quittance_planner::world::Work;
 use quittance_replay::State;
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{binding, derivation, shared_writes};
 use crate::context::requests::{marks, not_refused, quiet_from, send};
 use crate::context::{Append, Freshness, Halt, Planner, Progress, all, records};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership;
 use crate::world::object;
 use crate::world::{MakeContact, Request, Sighting};

@@ -9,7 +9,7 @@ use quittance_replay::{Resource, Standing, Step};
 
 use super::{claims, settling};
 use crate::context::{Planner, Progress};
-use crate::keeping::shared::is_record;
+use crate::keep_and_shared::shared::is_record;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Write {

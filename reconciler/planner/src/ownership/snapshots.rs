@@ -7,7 +7,7 @@ use quittance_replay::{Resource, Standing};
 use super::derivation::CLOCK_SLACK;
 use super::settling;
 use crate::context::{Freshness, Halt, Planner, Progress, all, requests, secrets};
-use crate::keeping::keep::is_kept;
+use crate::keep_and_shared::keep::is_kept;
 use crate::ownership;
 use crate::world::{Absence, Cause, Query, Sighting, Target, members};
 

@@ -7,7 +7,7 @@ use quittance_replay::{Resource, Standing, is_custom_resource};
 use super::Action;
 use super::steps::Turn;
 use crate::context::{Planner, Progress, all};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::ownership::stacks::record_members;
 use crate::steps::stack_update;
 use crate::world::stack::{Detail, never_came_up};

@@ -8,7 +8,7 @@ use quittance_replay::{Resource, Standing, State, Step};
 
 use super::{Action, Forecast, in_order, objects, stacks};
 use crate::context::{Freshness, Halt, Planner, Progress, all, attempt};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership::{self, claims};
 use crate::pruning::{self, Decision};
 use crate::steps::{queue, shared_objects};

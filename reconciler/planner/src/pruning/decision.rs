@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When, fact};
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::world::Work;
 use crate::world::eks;
 use crate::world::object;

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::churn::{self, Listed};
 use crate::context::{Planner, records};
 use crate::evidence::indexed;
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::world::Sighting;
 use crate::world::object;
 

@@ -6,7 +6,7 @@ use quittance_replay::Step;
 use super::approval::Details;
 use super::{StepRules, attempts, command, stack};
 use crate::context::{Halt, Planner, Progress, all, attempt};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::ownership;
 use crate::teardown::removal;
 use crate::world::{CdkWork, Marks, Sighting};

@@ -8,16 +8,16 @@ use quittance_replay::{Resource, Step};
 use super::approval::{Details, SCRIPT_DETAIL, detail, each};
 use super::{StepRules, attempts};
 use crate::context::{Freshness, Halt, Planner, Progress, at_rest, attempt, requests};
+use crate::deletion_guard::contents;
 use crate::ownership::claims::{self, start_command};
 use crate::ownership::open_claims;
 use crate::pruning::left_by_dropped_commands;
-use crate::sparing::contents;
 use crate::teardown::removal;
 use crate::world::processes::{
     self, CLEANUP, CUT_SHORT, CutShort, OUTPUT, PRODUCED, SCRIPT, USES_AWS, WRITTEN, has_ended,
 };
 use crate::world::{CommandWork, Marks, Request};
-use crate::{scans, tracking};
+use crate::{command_requests, scans};
 
 const AWS_TOOLS: &str = "aws cdk eksctl pulumi sam serverless terraform terragrunt tofu";
 
@@ -29,7 +29,7 @@ impl StepRules for Arc<CommandWork> {
             p.note(claim, [open_claims::HOLDER_ENDED.set()])?;
         }
         if self.track {
-            tracking::conclude(p, step)?;
+            command_requests::conclude(p, step)?;
         }
         // This cannot wait for the next command, which may replace the marks or take them off.
         // Teardown sweeps again, so a failure here need not stop the steps.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::context::{Freshness, Planner, Progress, records};
 use crate::world::object::{Live, MANIFEST_DIGEST, Role, items};
 use crate::world::{Cause, ObjectWork, Query, Sighting, volumes};
-use crate::{pruning, sparing};
+use crate::{deletion_guard, pruning};
 
 /// The field manager under which Quittance writes.
 pub const MANAGER: &str = "quittance";
@@ -191,13 +191,13 @@ pub(super) fn obstacle_to_scaling(
             false
                 if [&claim, &set.address]
                     .iter()
-                    .any(|it| sparing::discarding(state, it, set).is_some()) =>
+                    .any(|it| deletion_guard::discarding(state, it, set).is_some()) =>
             {
                 return None;
             }
             false => format!(
                 "which holds data; set `whenScaled: Retain`, or let it go with {}",
-                sparing::discard_flag(&claim)
+                deletion_guard::discard_flag(&claim)
             ),
         };
         Some(format!("scaling {} down would delete {claim}, {advice}", set.address))

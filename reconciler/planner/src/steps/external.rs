@@ -7,8 +7,8 @@ use quittance_replay::Step;
 
 use super::attempts;
 use crate::context::{Freshness, Halt, Planner, Progress, Stop, at_rest, attempt};
+use crate::deletion_guard::contents;
 use crate::ownership::open_claims;
-use crate::sparing::contents;
 use crate::{proof, scans};
 
 pub(crate) fn start<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress<Stop> {

@@ -5,7 +5,7 @@ use quittance_replay::{Resource, Standing, State, Step};
 
 use super::attempts;
 use crate::context::{DeletedBefore, Planner, Progress};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::ownership::claims;
 use crate::pruning::sits_out;
 use crate::teardown::order;

@@ -14,7 +14,7 @@ use super::step_attempt::StepAttempt;
 use super::{StepRules, reuse, shared_objects, slots};
 use crate::context::requests::{self, not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership::claims::{self, still_there};
 use crate::world::object;
 use crate::world::object::Role;

@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Standing, Step};
 use super::approval::{Details, detail, headers};
 use super::{StepRules, reuse};
 use crate::context::{Freshness, Halt, Planner, Progress};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::kinds::queue_api;
 use crate::kinds::queue_record::{self, Stage};
 use crate::ownership::claims;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::context::requests::{not_refused, send};
 use crate::context::{Freshness, Halt, Planner, Progress};
-use crate::keeping::shared::is_record;
+use crate::keep_and_shared::shared::is_record;
 use crate::ownership::shared_writes::{Write, record, settle_at};
 use crate::world::Target;
 use crate::world::{Cause, Marks, ObjectWork, Phase, Query, ReadAddress, Request, Sighting};

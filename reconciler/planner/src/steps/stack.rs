@@ -11,7 +11,7 @@ use super::step_attempt::StepAttempt;
 use super::{StepRules, reuse, stack_update};
 use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::kinds::stack;
 use crate::ownership::{claims, is_ours, settling, stacks};
 use crate::world::stack::{

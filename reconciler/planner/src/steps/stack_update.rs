@@ -7,11 +7,11 @@ use quittance_replay::{Preparation, Resource, Standing, Step};
 use super::reuse;
 use crate::context::requests::{not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all, records};
+use crate::deletion_guard::{self, Along, Scope, members_along, promises};
 use crate::kinds::stack;
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::{is_strangers, nested_stacks};
 use crate::pruning;
-use crate::sparing::{self, Along, Scope, members_along, promises};
 use crate::world::members::is_retained;
 use crate::world::stack::IMPORTS;
 use crate::world::{Relation, Request, Sighting, StackWork};
@@ -51,11 +51,11 @@ pub(crate) fn refuse_losses<'a>(
                 stack.address
             )));
         }
-        if sparing::would_lose_data(p, record, sighting)?
-            && sparing::discarding(p.state, &stack.address, stack).is_none()
+        if deletion_guard::would_lose_data(p, record, sighting)?
+            && deletion_guard::discarding(p.state, &stack.address, stack).is_none()
         {
             holders.push(format!("{verb} {address}"));
-            flags.push(sparing::discard_flag(address));
+            flags.push(deletion_guard::discard_flag(address));
         }
     }
     match holders.is_empty() {

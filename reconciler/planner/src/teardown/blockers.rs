@@ -8,10 +8,10 @@ use super::order::take_down;
 use super::removal::remove;
 use super::stacks;
 use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records};
+use crate::deletion_guard::{self, Obstacle};
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::nested_stacks;
 use crate::ownership::{self, dependants};
-use crate::sparing::{self, Obstacle};
 use crate::world::{Sighting, members};
 
 /// The deletion that blockers are cleared for.
@@ -61,7 +61,7 @@ pub(super) fn make_way<'a>(
 fn remove_first<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<'a>) -> Progress {
     remove(p, user, deletion.deadline)?;
     match user.standing {
-        Standing::Owned => sparing::leave(
+        Standing::Owned => deletion_guard::leave(
             p,
             deletion.root,
             Obstacle::Data(format!("{} stays, and needs it", user.address)),
@@ -107,7 +107,7 @@ fn clear_blocker<'a>(
             match deletion.root.request.as_ref().is_some_and(|it| it.operation == Operation::Delete)
             {
                 true => Err(Halt::Failed(why)),
-                false => sparing::leave(p, deletion.root, Obstacle::Promise(why)),
+                false => deletion_guard::leave(p, deletion.root, Obstacle::Promise(why)),
             }
         }
         Some(Tie::Inside) => remove_first(p, ours, deletion),

@@ -6,7 +6,7 @@ use quittance_ledger::{Event, Proof, Tie, evidence, fact};
 use quittance_replay::Resource;
 
 use crate::context::{Halt, Planner, Progress};
-use crate::keeping::keep;
+use crate::keep_and_shared::keep;
 use crate::ownership::settling;
 use crate::world::stack::ABANDONED;
 use crate::world::{Absence, members};

@@ -5,7 +5,7 @@ use quittance_replay::{Resource, Standing};
 
 use super::removal::{exception, remove};
 use crate::context::{Freshness, Planner, Progress, all};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership::derivation::record_remains;
 use crate::ownership::settling::{except, reappeared, tolerate};
 use crate::ownership::{claims, is_ours};

@@ -9,10 +9,10 @@ use super::recheck;
 use super::stacks::{clear_members, report_retained, why_left};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all};
-use crate::keeping::keep;
+use crate::deletion_guard;
+use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
 use crate::ownership::{self, claims, stacks};
-use crate::sparing;
 use crate::world::{Absence, Contents, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
@@ -47,7 +47,7 @@ pub(super) fn not_given_up(p: &Planner, resource: &Resource) -> Progress {
 /// Lets the kind's rules settle the resource, and records why if they cannot.
 fn settle<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: Time) -> Progress {
     not_given_up(p, resource)?;
-    if p.may_delete() && sparing::is_passed_over(p, resource) {
+    if p.may_delete() && deletion_guard::is_passed_over(p, resource) {
         return Ok(());
     }
     let unread = p.rules(resource).settle_unread(p, resource);
@@ -111,7 +111,7 @@ fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
             // Data that is retained or protected is spared like any other, which is no failure.
             let is_guarded = members::is_retained(resource) || rules.protection(sighting).is_some();
             if is_guarded && p.may_delete() && !p.state.is_torn_down() {
-                sparing::guard(p, resource, sighting)?;
+                deletion_guard::guard(p, resource, sighting)?;
             }
             Err(Halt::Failed(with_detail(&why, sighting)))
         }
@@ -213,7 +213,7 @@ fn delete<'a>(
     if resource.recorded.at > deadline {
         return Err(Halt::Failed("something still creates these after `teardown_timeout`".into()));
     }
-    sparing::guard(p, resource, sighting)?;
+    deletion_guard::guard(p, resource, sighting)?;
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
     if stack.is_some() {

@@ -6,10 +6,10 @@ use quittance_replay::{Resource, Standing};
 use super::blockers::{Deletion, make_way};
 use super::removal::{empty, remove};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::keeping::keep::is_kept;
+use crate::deletion_guard;
+use crate::keep_and_shared::keep::is_kept;
 use crate::ownership::stacks::is_strangers;
 use crate::ownership::{self, marked_for_another, report};
-use crate::sparing;
 use crate::world::members::{is_identified, is_recognisable, is_retained, may_purge, of};
 use crate::world::stack::ABANDONED;
 use crate::world::{Contents, Phase, Sighting};
@@ -63,7 +63,7 @@ fn clear_member<'a>(
         return Ok(());
     }
     // The stack's guard has passed over what the stack retains, and its own guard comes later.
-    let has_its_own_turn = is_retained(member) && !sparing::is_at_its_end(p.state, member);
+    let has_its_own_turn = is_retained(member) && !deletion_guard::is_at_its_end(p.state, member);
     match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.contents) {
         Some(Contents::Data) if has_its_own_turn => Ok(()),
         Some(_) if has_its_own_turn && p.rules(member).is_stack() => Ok(()),

@@ -1,8 +1,8 @@
 //! The rules of Kubernetes objects.
 
 use quittance_ledger::{Outcome, StepKind};
+use quittance_planner::deletion_guard::contents::ListContents;
 use quittance_planner::kinds::{cluster_role, service};
-use quittance_planner::sparing::contents::ListContents;
 use quittance_planner::world::object::PLURAL;
 use quittance_planner::world::volumes;
 use quittance_planner::world::*;

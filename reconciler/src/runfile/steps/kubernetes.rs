@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use quittance_ledger::{Address, Place, Rules, StepDefinition, StepKind, digest};
-use quittance_planner::keeping::shared;
+use quittance_planner::keep_and_shared::shared;
 use quittance_planner::world::object::MANIFEST_DIGEST;
 use quittance_planner::world::{KubernetesWork, ObjectWork, Turn, Work};
 use schemars::JsonSchema;

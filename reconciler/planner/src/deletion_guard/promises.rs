@@ -6,8 +6,8 @@ use quittance_replay::{Resource, Standing};
 
 use super::Along;
 use crate::context::{Planner, is_holder};
-use crate::keeping::keep::kept_by;
-use crate::keeping::shared;
+use crate::keep_and_shared::keep::kept_by;
+use crate::keep_and_shared::shared;
 use crate::world::eks;
 use crate::world::object;
 

@@ -12,7 +12,7 @@ use quittance_replay::{Resource, Standing, State, pattern_of, shell_word};
 
 pub(crate) use self::along::{Along, Scope, members_along, taken_along};
 use crate::context::{Halt, Planner, Progress, is_holder, records};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership::{dependants, settling, stacks};
 use crate::world::{Cause, Query, Sighting, Target, members, stack};
 

@@ -11,7 +11,7 @@ use quittance_replay::{Resource, Stamp, Standing, Step};
 
 use crate::context::requests::{self, order, quiet_from};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::keeping::shared;
+use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{self, claims, settling, unseen};
 use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
