@@ -6,7 +6,7 @@ use quittance_ledger::fact::HasFacts;
 use quittance_ledger::{Address, Place, Tie, Time};
 use quittance_replay::{Resource, State, Step};
 
-use super::properties::{DeletedBefore, Namesakes, Properties, Rank};
+use super::properties::{Namesakes, Properties, Rank};
 use super::{Planner, Progress};
 use crate::world::object::{self, OF_A_POD};
 use crate::world::{Relation, Relative, Request, Sighting, holders, stack};
@@ -164,16 +164,6 @@ impl dyn Kind + '_ {
         match object::role(&resource.address) {
             Some(role) => Rank::Object(2 * role.turn_to_go() + u8::from(!goes_first)),
             None => self.properties().rank,
-        }
-    }
-
-    pub(crate) fn goes_before_a_retry(&self, step: &Step, resource: &Resource) -> bool {
-        match self.as_stack() {
-            Some(rules) => rules.goes_before_a_retry(step, resource),
-            None => {
-                self.properties().deleted_before != DeletedBefore::Nothing
-                    || object::is_in_the_way_of_a_retry(step, &resource.address)
-            }
         }
     }
 }

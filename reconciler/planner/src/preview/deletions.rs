@@ -8,7 +8,7 @@ use quittance_replay::{Resource, Standing, State};
 use super::{Action, Forecast};
 use crate::context::{Goal, Planner, Progress, all, at_rest};
 use crate::teardown::dry_run::{SUPPOSED_GONE, suppose_gone};
-use crate::teardown::{self, cleanup, order, removal};
+use crate::teardown::{self, cleanup, order, removal, stacks};
 use crate::world::members;
 use crate::world::volumes::CLAIM_TEMPLATES;
 
@@ -99,7 +99,7 @@ fn outlives_its_stack(state: &State, member: &Resource) -> bool {
     member.tie() == Some(Tie::Member)
         && members::living_stack_of(state, member).is_none()
         && (members::is_retained(member) || fact::MOVED.of(member))
-        && !members::may_purge(state, member)
+        && !stacks::may_purge(state, member)
 }
 
 /// A StatefulSet may yet make claims that are not there to be listed.

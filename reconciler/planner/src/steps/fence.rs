@@ -1,14 +1,15 @@
 //! Proving that nothing of an earlier attempt can still do work, or be in a later one's way.
 
-use quittance_ledger::{Operation, Outcome, Time};
+use quittance_ledger::{Operation, Outcome, StepKind, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::attempts;
-use crate::context::{DeletedBefore, Planner, Progress};
+use crate::context::{DeletedBefore, Kind, Planner, Progress};
 use crate::keep_and_shared::keep;
 use crate::ownership::claims;
 use crate::pruning::sits_out;
 use crate::teardown::order;
+use crate::world::object;
 use crate::world::processes::{self, CUT_SHORT};
 
 /// Clears what interrupted attempts have left, before the first step of a revision starts. New
@@ -69,17 +70,28 @@ fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Re
             request.operation == Operation::Update && Some(request.sent) > ended
         });
         match resource.attempt > established {
-            true => unbound || rules.goes_before_a_retry(step, resource) && !is_taken_over,
+            true => unbound || goes_before_a_retry(rules, step, resource) && !is_taken_over,
             // What an earlier revision deployed may go on using its open claim's mark.
             false if unbound => !claims::is_open(resource),
             false => {
                 rules.properties().deleted_before == DeletedBefore::RetryOrRevision
                     && resource.settled.is_none_or(|settled| settled > p.state.attached)
-                    && rules.goes_before_a_retry(step, resource)
+                    && goes_before_a_retry(rules, step, resource)
             }
         }
     };
     p.state.resources_of(step).filter(|it| it.parent().is_none()).filter(must_go)
+}
+
+/// A retry updates what its manifests declare, but nothing says what a command will do next. A
+/// tracked one starts afresh, since Helm and its like refuse to go on from half an install.
+fn goes_before_a_retry(rules: &dyn Kind, step: &Step, resource: &Resource) -> bool {
+    if let Some(stack) = rules.as_stack() {
+        return stack.goes_before_a_retry(step, resource);
+    }
+    rules.properties().deleted_before != DeletedBefore::Nothing
+        || object::role(&resource.address).is_some() && step.spec.track
+        || step.spec.kind != StepKind::Kubernetes && object::is_workload(&resource.address)
 }
 
 /// Returns the latest attempt whose work the next one builds on. Later ones are cleared away.

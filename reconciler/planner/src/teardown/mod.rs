@@ -7,7 +7,7 @@ pub(crate) mod order;
 mod recheck;
 mod references;
 pub(crate) mod removal;
-mod stacks;
+pub(crate) mod stacks;
 
 use quittance_ledger::{Event, Outcome, StepId, evidence, fact};
 

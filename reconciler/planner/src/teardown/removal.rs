@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Standing};
 use super::blockers::{Deletion, make_way};
 use super::dry_run;
 use super::recheck;
-use super::stacks::{clear_members, report_retained, why_left};
+use super::stacks::{clear_members, may_purge, report_retained, why_left};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all};
 use crate::deletion_guard;
@@ -160,7 +160,7 @@ fn why_it_stays(
         (Some(why), _) => Ok(Some(why)),
         (_, Some(Tie::Follower)) => p.watch(resource, "its own service to remove it".into()),
         (_, Some(Tie::Member))
-            if !members::may_purge(p.state, resource) || fact::REPORTED_DELETED.of(sighting) =>
+            if !may_purge(p.state, resource) || fact::REPORTED_DELETED.of(sighting) =>
         {
             why_left(p, resource, sighting).map(Some)
         }

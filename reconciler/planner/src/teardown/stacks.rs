@@ -1,7 +1,7 @@
 //! A stack's members at its deletion: clearing those that would fail it, and those that outlive it.
 
 use quittance_ledger::{Time, fact};
-use quittance_replay::{Resource, Standing};
+use quittance_replay::{Resource, Standing, State};
 
 use super::blockers::{Deletion, make_way};
 use super::removal::{empty, remove};
@@ -10,9 +10,14 @@ use crate::deletion_guard;
 use crate::keep_and_shared::keep::is_kept;
 use crate::ownership::stacks::is_strangers;
 use crate::ownership::{self, marked_for_another, report};
-use crate::world::members::{is_identified, is_recognisable, is_retained, may_purge, of};
+use crate::world::members::{is_identified, is_recognisable, is_retained, of};
 use crate::world::stack::ABANDONED;
 use crate::world::{Contents, Phase, Sighting};
+
+/// Says whether the run may itself delete a member that its stack leaves.
+pub(crate) fn may_purge(state: &State, member: &Resource) -> bool {
+    state.purges(member) && is_recognisable(member) && !fact::MOVED.of(member)
+}
 
 /// A stack skips a retained member, and then fails on what that member is in.
 pub(super) fn clear_retained<'a>(

@@ -33,8 +33,3 @@ pub(crate) fn is_recognisable(member: &Resource) -> bool {
     let fenced = fact::GENERATED_ID.of(member) || fact::MARK.of(member).is_some();
     is_identified(member) || fenced && fact::RESOLVED.of(member).is_some()
 }
-
-/// Says whether the run may itself delete a member that its stack leaves.
-pub(crate) fn may_purge(state: &State, member: &Resource) -> bool {
-    state.purges(member) && is_recognisable(member) && !fact::MOVED.of(member)
-}

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use quittance_ledger::fact::{Flag, Text};
-use quittance_ledger::{Address, Place, StepKind};
-use quittance_replay::{Resource, Step};
+use quittance_ledger::{Address, Place};
+use quittance_replay::Resource;
 use serde_json::Value;
 
 use super::Sighting;
@@ -147,13 +147,6 @@ pub(crate) fn is_provided(address: &Address) -> bool {
 /// Says whether a program that we know nothing of acts on it, and may make anything for it.
 pub(crate) fn has_operator(object: &Resource) -> bool {
     PLURAL.of(object).is_some()
-}
-
-/// A retry updates what its manifests declare, but nothing says what a command will do next. A
-/// tracked one starts afresh, since Helm and its like refuse to go on from half an install.
-pub(crate) fn is_in_the_way_of_a_retry(step: &Step, address: &Address) -> bool {
-    role(address).is_some() && step.spec.track
-        || step.spec.kind != StepKind::Kubernetes && is_workload(address)
 }
 
 /// What to do if a stranger has the name, for an address of any kind.
