@@ -167,7 +167,15 @@ fn a_name_that_is_masked_by_a_missing_secret_is_not_looked_up() {
 #[test]
 fn the_generic_part_names_no_resource_type() {
     let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let folders = ["context", "keeping", "ownership", "teardown", "proof", "pruning", "tracking"];
+    let folders = [
+        "context",
+        "keep_and_shared",
+        "ownership",
+        "teardown",
+        "proof",
+        "pruning",
+        "command_requests",
+    ];
     let files = folders.iter().flat_map(|folder| source.join(folder).read_dir().unwrap());
     let files = files.map(|entry| entry.unwrap().path());
     // These say under which other names, and as which of the run's own kinds, things are recorded.
