@@ -8,7 +8,7 @@ use quittance_lab::Sandbox;
 use serde_json::{Value, json};
 
 use crate::shop::OBJECTS;
-use crate::tool::{SOME_KINDS, WIDGETS};
+use crate::tool::{SOME_KINDS, WIDGETS, await_widgets};
 use crate::world::*;
 
 const KINDS: &str = "secrets,services,deployments,statefulsets,jobs,serviceaccounts,roles,rolebindings,widgets.NS.example.com";
@@ -239,7 +239,8 @@ fn after_any_edits_up_leaves_what_a_fresh_deployment_would() {
                 "{type: object, x-kubernetes-preserve-unknown-fields: true}",
             ),
         );
-        sandbox.shell("kubectl create -f widgets.yaml && kubectl wait --for condition=established -f widgets.yaml").exits(0);
+        sandbox.shell("kubectl create -f widgets.yaml").exits(0);
+        await_widgets(&sandbox);
         let rng = &mut Rng::with_seed(seed);
         let mut objects = Vec::from_iter((0..9).map(|index| Some(manifest(rng, index))));
         for revision in 0..revisions {

@@ -49,6 +49,13 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 ";
 
+/// Waits until `Widget` is served. `kubectl wait` fails on a definition that has no conditions yet.
+pub fn await_widgets(sandbox: &Sandbox) {
+    eventually("widgets are served", || {
+        sandbox.shell("kubectl get widgets.NS.example.com").code == Some(0)
+    });
+}
+
 /// The run `r` while its `lending` step runs.
 pub struct Tool<'a> {
     sandbox: &'a Sandbox,

@@ -134,8 +134,8 @@ fn a_definition_is_not_deleted_over_a_strangers_instance_and_another_runs_object
     sandbox.quittance("run other.yaml --id other --keep").exits(0);
     write_run_file(&sandbox, "quittance.yaml", SOME_KINDS, &[&lending("shared: [ConfigMap]")]);
     let tool = Tool::start(&sandbox, "");
-    tool.shell("kubectl apply -f crd.yaml; kubectl wait --for=condition=Established -f crd.yaml")
-        .exits(0);
+    tool.shell("kubectl apply -f crd.yaml").exits(0);
+    await_widgets(&sandbox);
     sandbox.shell("kubectl create --validate=false -f widget.yaml").exits(0);
     tool.shell("kubectl delete -f crd.yaml")
         .exits(1)
