@@ -122,6 +122,8 @@ pub enum Operation {
     /// Remove one batch of what the resource holds.
     Empty,
     Delete,
+    /// Undo one attachment, association, rule or part of the resource, ahead of its deletion.
+    Unlink,
 }
 
 impl Operation {
@@ -132,7 +134,7 @@ impl Operation {
 
     /// Whether the request takes something down, which is allowed only for what the run owns.
     pub fn removes(self) -> bool {
-        matches!(self, Self::Cancel | Self::Empty | Self::Delete)
+        matches!(self, Self::Cancel | Self::Empty | Self::Delete | Self::Unlink)
     }
 }
 

@@ -38,7 +38,6 @@ pub use store::RebuiltRegister;
 /// For the workspace's own binary and tests. Not part of the public interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::aws::readable_kinds;
     pub use crate::cli::main;
     pub use crate::gateway::check_gateway_request;
     pub use crate::runfile::{Reference, Unfilled, interpolate, read_as_kubectl};

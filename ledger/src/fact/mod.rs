@@ -19,12 +19,16 @@ pub const ARN: Text = Text("arn");
 pub const MARK: Text = Text("mark");
 /// Where in the resource the run has put secrets, so that a later writer can read them back.
 pub const SECRET_PLACES: Text = Text("secret_places");
-/// An index of tags put the resource forward, and its type has no reader. Its name is its ARN.
+/// An index of tags put the resource forward, and no row has identified it. Its name is its ARN.
 pub const INDEXED: Flag = Flag("indexed");
 /// A scan listed the resource, and could not read its marks.
 pub const UNREAD: Flag = Flag("unread");
 /// Names and ARNs that must outlive the resource.
 pub const USES: List = List::lines("uses");
+/// The AWS resources that must outlive it, each as `KIND/name`.
+pub const BUILT_ON: List = List::lines("built_on");
+/// It comes and goes with something else, whose marks it may have inherited.
+pub const IMPLICIT: Flag = Flag("implicit");
 /// Its service can make something named after the resource even once the resource is gone.
 pub const LATE_RELATIVES: Flag = Flag("late_kin");
 /// Someone else also applied the resource, and so may make it again.
@@ -67,7 +71,7 @@ pub const FORMER: Flag = Flag("former");
 pub const TAGGED_STACK: Text = Text("tagged_stack");
 /// The ARN of a stack that lists the resource, or may be about to. Many types have no tag for that.
 pub const LISTING_STACK: Text = Text("listing_stack");
-/// The physical id that the tagged stack has for such a resource.
+/// The physical id that its stack has for it, where that may differ from its name.
 pub const PHYSICAL_ID: Text = Text("physical_id");
 /// Why the member's identity was not read from its own service. It is never deleted directly, unless
 /// [`GENERATED_ID`] or [`MARK`] tells it from a namesake.
@@ -79,10 +83,12 @@ pub const ARTIFACT: List = List::lines("artifact");
 /// Only abandoning some members will let the stack be deleted.
 pub const CAN_ABANDON: Flag = Flag("can_abandon");
 
-// Facts of what Cloud Control has read.
+// Facts of what Cloud Control or a generated row has read.
 
-/// The identifier under which Cloud Control has found the resource, so its "not found" shows absence.
+/// The identifier under which the resource has been found, so that "not found" shows absence.
 pub const RESOLVED: Text = Text("cloud_control_id");
+/// Its type's row found it, and not Cloud Control.
+pub const BY_ROW: Flag = Flag("by_row");
 /// AWS made up that identifier, and no other resource will have it.
 pub const GENERATED_ID: Flag = Flag("generated_id");
 /// Cloud Control does not find the resource under what seems to be its identifier.
@@ -112,6 +118,8 @@ pub const BY_TOOL: Flag = Flag("by_tool");
 pub const ACTING_STEP: Text = Text("step");
 /// The ARN of the change set that was prepared, or is to be executed.
 pub const CHANGE_SET: Text = Text("change_set");
+/// What an `Unlink` undoes.
+pub const LINK: Text = Text("link");
 /// Only a request to a queue's own API has this.
 pub const HTTP_METHOD: Text = Text("http_method");
 /// The id by which the server's logs know the request.

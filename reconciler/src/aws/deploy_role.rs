@@ -30,7 +30,7 @@ impl Region<'_> {
         change: impl FnOnce(Client) -> F,
     ) -> Result<Receipt, Fault> {
         let Some(role) = DEPLOY_ROLE.of(facts) else {
-            return change(self.writes(Client::new)).await;
+            return change(self.writes::<Client>()).await;
         };
         if Arn::parse(role).is_none_or(|arn| arn.account != self.caller.account) {
             let why = format!("{role} is not a role of the pinned account");
@@ -43,7 +43,7 @@ impl Region<'_> {
                 change(Client::new(&config.build())).await
             }
             Err(fault) if fault.class != Class::Denied => Err(fault),
-            Err(_) if ROLE_IS_OPTIONAL.of(facts) => change(self.writes(Client::new)).await,
+            Err(_) if ROLE_IS_OPTIONAL.of(facts) => change(self.writes::<Client>()).await,
             Err(fault) => {
                 let why = format!(
                     "{role} cannot be assumed ({}); allow `sts:AssumeRole` on it",
@@ -66,7 +66,7 @@ impl Region<'_> {
             serde_json::from_str(options.unwrap_or("{}")).map_err(|error| {
                 Fault::caused_by(Class::Invalid, "the role's options are not valid", error)
             })?;
-        let mut request = (self.reads(aws_sdk_sts::Client::new).assume_role().role_arn(role))
+        let mut request = (self.reads::<aws_sdk_sts::Client>().assume_role().role_arn(role))
             .role_session_name(options.role_session_name.as_deref().unwrap_or("quittance"))
             .set_external_id(external_id.map(String::from).or(options.external_id))
             .set_duration_seconds(options.duration_seconds)

@@ -101,25 +101,32 @@ impl IntoFault for BuildError {
     }
 }
 
+pub(super) fn class_of_code(code: &str) -> Option<Class> {
+    let classes: [(&[&str], Class); 5] = [
+        (&THROTTLED, Class::Throttled),
+        (&["RequestTimeout"], Class::Unavailable),
+        (&EXPIRED, Class::Expired),
+        (&DENIED, Class::Denied),
+        (&CONFLICT, Class::Conflict),
+    ];
+    classes.iter().find(|(parts, _)| parts.iter().any(|it| code.contains(it))).map(|it| it.1)
+}
+
 fn refusal(reply: &HttpResponse, error: &ErrorMetadata) -> Fault {
     let (status, headers) = (reply.status().as_u16(), reply.headers());
     let code = error.code().map_or_else(|| format!("HTTP {status}"), String::from);
-    let among = |parts: &[&str]| parts.iter().any(|part| code.contains(part));
-    let class = match status {
-        _ if among(&THROTTLED) || status == 429 => Class::Throttled,
+    let class = match (status, class_of_code(&code)) {
+        (429, _) => Class::Throttled,
         // Most services mean "too many at once" by this. CloudFormation means a quota.
         _ if code == "LimitExceededException"
             && headers.get("content-type").is_some_and(|it| it.contains("json")) =>
         {
             Class::Throttled
         }
-        _ if code == "RequestTimeout" => Class::Unavailable,
-        _ if among(&EXPIRED) => Class::Expired,
-        _ if among(&DENIED) => Class::Denied,
-        401 | 403 => Class::Denied,
-        408 | 500.. => Class::Unavailable,
-        _ if among(&CONFLICT) => Class::Conflict,
-        _ => Class::Invalid,
+        (_, Some(class)) if class != Class::Conflict => class,
+        (401 | 403, _) => Class::Denied,
+        (408 | 500.., _) => Class::Unavailable,
+        (_, class) => class.unwrap_or(Class::Invalid),
     };
     let mut fault = Fault::new(class, code, error.message().unwrap_or_default());
     fault.request_id =

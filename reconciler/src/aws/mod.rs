@@ -1,13 +1,17 @@
 //! AWS: the pinned account, its clients, and dispatch to each type's driver.
 
+mod client;
 mod cloud_control;
 mod deploy_role;
+mod eks;
 mod fault;
 pub(crate) mod kinds;
 mod many;
 mod pacing;
-mod plain_client;
-mod reader;
+mod price;
+mod resolution;
+mod retries;
+mod rows;
 mod server_clock;
 pub(crate) mod signing;
 mod survey;
@@ -28,27 +32,25 @@ use crate::cloud::{
     Class, Fault, Intent, Phase, Presence, Receipt, Relative, Sighting, Target, fact,
 };
 pub(crate) use fault::{IntoFault, OrFault};
-use kinds::{Registry, log_group};
-use many::gather;
+use many::{each, gather};
+pub(crate) use quittance_catalog::Arn;
+use retries::SdkClient;
 pub(crate) use server_clock::ServerClock;
+pub(crate) use survey::scannable_kinds;
 
-const READ_ATTEMPTS: u32 = 8;
-
-/// Clients are cached by their type, their region and what they are used for. A type that serves
-/// several services adds the service's name.
-type Clients = HashMap<(TypeId, &'static str, String, Access), Box<dyn Any + Send>>;
+/// Clients are cached by their type, their region and what they are used for. The one that serves
+/// all services adds the service's name and the prefix of its host.
+type Clients = HashMap<(TypeId, [&'static str; 2], String, Access), Box<dyn Any + Send>>;
 
 pub(crate) struct Aws {
     config: SdkConfig,
     scope: AwsScope,
     caller: OnceCell<Caller>,
     clients: Mutex<Clients>,
-    timeout: Duration,
     schemas: cloud_control::Schemas,
     sessions: deploy_role::Sessions,
     presences: pacing::Queue,
     relatives: pacing::Queue,
-    pub registry: Registry,
 }
 
 #[derive(Clone, Debug)]
@@ -65,23 +67,15 @@ enum Access {
     Write,
 }
 
-/// Lists the types that have a reader, for the test that compares them with the manual.
-pub fn readable_kinds() -> Vec<String> {
-    Registry::built_in().readers().map(|reader| reader.kind().into()).collect()
-}
-
 /// Loads the standard AWS configuration, and puts a time limit on every call.
 pub(crate) async fn load_config(timeout: Duration) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .operation_attempt_timeout(timeout)
         .operation_timeout(timeout * 2)
         .build();
-    let retries = RetryConfig::standard()
-        .with_max_attempts(READ_ATTEMPTS)
-        .with_initial_backoff(timeout.min(Duration::from_secs(30)) / 100);
     aws_config::defaults(BehaviorVersion::latest())
         .timeout_config(timeouts)
-        .retry_config(retries)
+        .retry_config(retries::for_reads(timeout))
         .load()
         .await
 }
@@ -93,12 +87,10 @@ impl Aws {
             scope: scope.clone(),
             caller: OnceCell::new(),
             clients: Mutex::default(),
-            timeout,
             schemas: Default::default(),
             sessions: Default::default(),
             presences: Default::default(),
             relatives: Default::default(),
-            registry: Registry::built_in(),
         }
     }
 
@@ -115,7 +107,7 @@ impl Aws {
             // Any region can say who we are, so one that is out of reach does not stop the others.
             let others = self.scope.regions.iter().skip(1).cloned();
             for region in self.default_region().into_iter().chain(others) {
-                let sts = self.client(&region, Access::Read, "", aws_sdk_sts::Client::new);
+                let sts = self.client(&region, Access::Read, [""; 2], aws_sdk_sts::Client::with);
                 identity = sts.get_caller_identity().send().await.or_fault();
                 if identity.is_ok() {
                     break;
@@ -149,7 +141,7 @@ impl Aws {
         &self,
         region: &str,
         access: Access,
-        service: &'static str,
+        service: [&'static str; 2],
         new: impl FnOnce(&SdkConfig) -> C,
     ) -> C {
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
@@ -179,8 +171,16 @@ pub(crate) struct Region<'a> {
 }
 
 impl Region<'_> {
-    fn reads<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
-        self.aws.client(&self.name, Access::Read, "", new)
+    fn reads<C: SdkClient>(&self) -> C {
+        self.aws.client(&self.name, Access::Read, [""; 2], C::with)
+    }
+
+    fn writes<C: SdkClient>(&self) -> C {
+        self.aws.client(&self.name, Access::Write, [""; 2], C::with)
+    }
+
+    fn in_region(&self, name: &str) -> Self {
+        Self { name: name.into(), ..*self }
     }
 
     /// The partition's main region.
@@ -191,10 +191,6 @@ impl Region<'_> {
             "aws-us-gov" => Some("us-gov-west-1"),
             _ => None,
         }
-    }
-
-    fn writes<C: Clone + Send + 'static>(&self, new: fn(&SdkConfig) -> C) -> C {
-        self.aws.client(&self.name, Access::Write, "", new)
     }
 
     fn address(&self, kind: &str, name: &str) -> Address {
@@ -225,10 +221,16 @@ impl Region<'_> {
     }
 
     async fn presence_of(&self, target: &Target) -> Result<Presence, Fault> {
-        match self.aws.registry.driver(&target.address.kind) {
-            Some(driver) => driver.presence(self, target).await,
+        if let Some(driver) = kinds::driver(&target.address.kind) {
+            return driver.presence(self, target).await;
+        }
+        match rows::identifying(target) {
+            Some(row) => self.presence_by(row, target).await,
+            None if fact::BY_ROW.of(target) && !fact::INDEXED.of(target) => Ok(Presence::read(
+                self.read_trusted(target).await?.map(|it| it.at(&target.address)),
+            )),
             None if Arn::parse(&target.address.name).is_some() => {
-                let presence = indexed::presence(target, self.check_again(target).await?)?;
+                let presence = indexed::presence(target, self.check_again(target).await)?;
                 if presence.sighting().is_none_or(|it| it.phase != Phase::Unconfirmed) {
                     return Ok(presence);
                 }
@@ -242,39 +244,28 @@ impl Region<'_> {
     }
 
     pub async fn relatives(&self, target: &Target) -> Result<Vec<Relative>, Fault> {
+        let kind = &target.address.kind;
         let read = async {
-            match self.aws.registry.driver(&target.address.kind) {
+            match kinds::driver(kind) {
                 Some(driver) => driver.relatives(self, target).await,
-                None => log_group::made_for(self, target).await,
+                None => {
+                    self.relatives_by(rows::identifying(target).or(rows::certain(kind)), target)
+                        .await
+                }
             }
         };
         self.aws.relatives.admit(&target.address, read).await
     }
 
     pub async fn send(&self, Intent { target, request, .. }: &Intent) -> Result<Receipt, Fault> {
-        match self.aws.registry.driver(&target.address.kind) {
-            Some(driver) => pacing::as_change(driver.send(self, target, request)).await,
-            None => pacing::as_change(self.send_to_cloud_control(target, request)).await,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Arn<'a> {
-    pub service: &'a str,
-    pub region: &'a str,
-    pub account: &'a str,
-    pub resource: &'a str,
-}
-
-impl<'a> Arn<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
-            ["arn", _, service, region, account, resource] => {
-                Some(Self { service, region, account, resource })
+        let send = async {
+            match (kinds::driver(&target.address.kind), rows::identifying(target)) {
+                (Some(driver), _) => driver.send(self, target, request).await,
+                (_, Some(row)) => self.send_by(row, target, request).await,
+                _ => self.send_resolved(target, request).await,
             }
-            _ => None,
-        }
+        };
+        pacing::as_change(send).await
     }
 }
 

@@ -33,8 +33,8 @@ const CALLS_AT_ONCE: usize = 8;
 const QUERIES_AT_ONCE: usize = 16;
 const SLOWEST_PER_SECOND: f64 = 2.0;
 const BACK_OFF: f64 = 0.7;
-/// A throttled read is repeated here, because the SDK's own budget for retries soon runs out.
-const THROTTLED_READ_TRIES: u32 = 5;
+const NO_REPLY: &str = "`request_timeout` has passed";
+const MOST_TIMEOUTS_IN_A_ROW: usize = 2;
 
 tokio::task_local! {
     static IS_CHANGE: ();
@@ -105,7 +105,7 @@ impl HttpConnector for Paced<SharedHttpConnector> {
 }
 
 impl Paced<SharedHttpConnector> {
-    async fn send_paced(self, mut request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+    async fn send_paced(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
         let signature = request.headers().get("authorization").unwrap_or_default();
         let name = Vec::from_iter(signature.split('/').skip(2).take(2)).join("/");
         let service = locked(&self.services).entry(name).or_default().clone();
@@ -113,25 +113,19 @@ impl Paced<SharedHttpConnector> {
         let _permit = if is_change { &service.changes } else { &service.reads }.acquire().await;
         // Hundreds may be waiting behind a service that hangs, and need not each find that out.
         if !is_change && locked(&service.pace).has_hung_within(self.timeout / 2) {
-            return Err(no_reply());
+            return Err(ConnectorError::other(NO_REPLY.into(), None));
         }
-        let mut tries = 1;
-        loop {
-            let copy = request.try_clone().filter(|_| !is_change && tries < THROTTLED_READ_TRIES);
-            let sent = service.await_turn().await;
-            let Ok(response) = tokio::time::timeout(self.timeout, self.exchange(request)).await
-            else {
-                locked(&service.pace).timeouts.push(Instant::now());
-                return Err(no_reply());
-            };
-            let response = response?;
-            let throttled = is_throttling(&response);
-            locked(&service.pace).learn(sent, throttled);
-            match copy.filter(|_| throttled) {
-                Some(copy) => (request, tries) = (copy, tries + 1),
-                None => return Ok(response),
-            }
-        }
+        let sent = service.await_turn().await;
+        let Ok(response) = tokio::time::timeout(self.timeout, self.exchange(request)).await else {
+            let timeouts = &mut locked(&service.pace).timeouts;
+            timeouts.push(Instant::now());
+            // The SDK repeats a timeout, which is only worth it while the service answers others.
+            return Err(match timeouts.len() < MOST_TIMEOUTS_IN_A_ROW {
+                true => ConnectorError::timeout(NO_REPLY.into()),
+                false => ConnectorError::other(NO_REPLY.into(), None),
+            });
+        };
+        response.inspect(|it| locked(&service.pace).learn(sent, is_throttling(it)))
     }
 
     /// Reads the whole reply, since only its body says whether it was throttled.
@@ -141,11 +135,6 @@ impl Paced<SharedHttpConnector> {
         *response.body_mut() = SdkBody::from(body.to_bytes());
         Ok(response)
     }
-}
-
-/// The SDK does not repeat a call that fails in this way. Its caller decides how long to try.
-fn no_reply() -> ConnectorError {
-    ConnectorError::other("`request_timeout` has passed".into(), None)
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

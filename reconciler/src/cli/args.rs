@@ -259,6 +259,19 @@ pub enum Command {
     Table { action: TableAction },
     #[command(flatten)]
     Read(ReadCommand),
+    /// List the AWS types that Quittance knows, and how each is found and deleted
+    #[command(after_help = "Example: quittance types ec2")]
+    Types {
+        /// A part of the type's name, or all of it with `*`; may be repeated
+        #[arg(value_name = "PATTERN")]
+        patterns: Vec<String>,
+        /// Leave out the types that only have a generated row
+        #[arg(long)]
+        checked: bool,
+        /// Print an IAM policy that allows reading and deleting these types
+        #[arg(long)]
+        permissions: bool,
+    },
     /// Print the JSON Schema of the run file, for editors
     #[command(after_help = "Example: quittance schema > quittance.schema.json")]
     Schema,

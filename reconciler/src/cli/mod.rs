@@ -7,6 +7,7 @@ mod output;
 mod progress;
 mod review;
 mod screen;
+mod types;
 
 use std::io::Write;
 use std::path::Path;
@@ -113,6 +114,9 @@ async fn execute(
                 &json!({"ledger": options.ledger}),
                 &format!("{} is up to date with {table}", options.ledger.display()),
             )
+        }
+        Command::Types { patterns, checked, permissions } => {
+            types::list(&patterns, checked, permissions, &out)
         }
         Command::Schema => out.json(&crate::runfile::json_schema()),
         Command::Completions { shell } => {

@@ -21,6 +21,10 @@ impl Output {
         Self { as_json, progress }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.as_json
+    }
+
     /// Prints for a command whose only effect is its output, so a failed write fails the command.
     pub fn print(
         &self,

@@ -16,6 +16,7 @@ use quittance_planner::steps::check::{Assessment, ReadBack};
 use quittance_planner::steps::drift::ListAutoscalers;
 use quittance_planner::steps::object_update::{TryChange, Way};
 use quittance_planner::steps::shared_objects::Compare;
+use quittance_planner::world::aws::{Link, ListLinks};
 use quittance_planner::world::stack::FindRootCause;
 use quittance_planner::world::volumes::ListMounts;
 use quittance_planner::world::{Attempt, ChangeSetView, ReadChangeSet, Work};
@@ -33,6 +34,7 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadPresence>(drivers);
     router.route::<ReadAddress>(drivers);
     router.route::<ListRelatives>(drivers);
+    router.route::<ListLinks>(drivers);
     router.route::<Survey>(drivers);
     router.route::<Search>(drivers);
     router.route::<ReadClock>(drivers);
@@ -121,6 +123,13 @@ impl Answers<ListRelatives> for Drivers {
             }
             Place::Host(_) | Place::Ledger => vec![Ok(Vec::new()); targets.len()],
         }
+    }
+}
+
+#[async_trait]
+impl Answers<ListLinks> for Drivers {
+    async fn answer(&self, ListLinks(target): ListLinks) -> Result<Vec<Link>, Fault> {
+        self.region(&target.address.place).await?.links(&target).await
     }
 }
 
@@ -304,9 +313,7 @@ impl Answers<IsEmpty> for Drivers {
         if address.place == Place::Ledger {
             return self.child_is_empty(&address.name).await;
         }
-        let region = self.region(&address.place).await?;
-        let Some(reader) = self.aws()?.registry.reader(&address.kind) else { return Ok(false) };
-        match reader.is_empty(&region, &address.name).await {
+        match self.region(&address.place).await?.is_empty(&address).await {
             // The permission is optional, so a denial is not waited out.
             Err(fault) if fault.class == Class::Denied => Ok(false),
             is_empty => is_empty,

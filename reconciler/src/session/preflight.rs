@@ -77,7 +77,7 @@ pub(super) async fn pin(drivers: &mut Drivers) -> Result<(), Error> {
         })?;
         (scope.account, scope.partition) = (caller.account.clone(), caller.partition.clone());
         scope.regions.extend(aws.default_region().filter(|_| scope.regions.is_empty()));
-        let scannable = || aws.registry.scannable_kinds();
+        let scannable = crate::aws::scannable_kinds;
         if let Some(wrong) = scope.kinds.iter().find(|kind| !scannable().any(|it| it == *kind)) {
             return Err(refusal(
                 drivers,

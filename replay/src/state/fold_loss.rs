@@ -23,6 +23,7 @@ impl State {
                 by_tool: false,
                 sent: stamp,
                 deadline,
+                link: None,
                 answer: None,
                 evidence: Evidence::new(),
                 tries: 1,

@@ -40,7 +40,7 @@ impl State {
             Event::Intended { resource, operation, deadline, evidence } => {
                 self.admit_intent(resource, operation, &evidence, stamp)?;
                 self.note_act(resource, operation, &evidence, stamp);
-                self.intend(resource, operation, fact::BY_TOOL.of(&evidence), deadline, stamp)?;
+                self.intend(resource, operation, &evidence, deadline, stamp)?;
             }
             Event::Answered { resource, operation, answer, evidence } => {
                 let had_no_effect = matches!(answer, Answer::Refused(_) | Answer::Deferred(_));
@@ -261,11 +261,12 @@ impl State {
         &mut self,
         id: ResourceId,
         operation: Operation,
-        by_tool: bool,
+        evidence: &Evidence,
         deadline: Time,
         stamp: Stamp,
     ) -> Checked {
-        let attached = self.attached.seq;
+        let (attached, by_tool) = (self.attached.seq, fact::BY_TOOL.of(evidence));
+        let link = fact::LINK.of(evidence).map(String::from);
         let resource = self.resource_mut(id)?;
         let repeated = resource.request.take();
         let repeated = repeated.filter(|last| {
@@ -276,6 +277,7 @@ impl State {
         resource.request = Some(Request {
             operation,
             by_tool,
+            link,
             sent: stamp,
             deadline,
             answer,

@@ -133,6 +133,8 @@ pub struct Request {
     pub operation: Operation,
     /// A tracked command asked for it, and the writer only passed it on.
     pub by_tool: bool,
+    /// What an `Unlink` undoes.
+    pub link: Option<String>,
     /// The `Intended` event. The request itself left afterwards, if at all.
     pub sent: Stamp,
     /// The latest time at which it could leave, by its sender's clock.

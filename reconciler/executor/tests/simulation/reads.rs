@@ -9,7 +9,7 @@ use quittance_ledger::{Evidence, Place, Proof, Time, kind};
 use quittance_planner::deletion_guard::IsEmpty;
 use quittance_planner::deletion_guard::contents::ListContents;
 use quittance_planner::kinds::service::ListCallers;
-use quittance_planner::kinds::{job, logs, queue_record};
+use quittance_planner::kinds::{job, queue_record};
 use quittance_planner::steps::shared_objects::Compare;
 use quittance_planner::world::object::MANIFEST_DIGEST;
 use quittance_planner::world::stack::{Detail, FindRootCause, NamedChangeSet, placeholder_marks};
@@ -146,7 +146,7 @@ impl Known for ListRelatives {
             return all(Relation::Orphan, &|it| it.owners.iter().any(is_dead_namesake));
         };
         let named = match &*address.kind {
-            logs::FUNCTION => Some(log_group_of(address)),
+            crate::world::stacks::FUNCTION => Some(log_group_of(address)),
             volumes::STATEFUL_SET => Some(World::claim_of(address)),
             _ => None,
         };
@@ -253,9 +253,8 @@ fn presence(world: &mut World, target: &Target) -> Presence {
         return Presence::Absent(Absence { ended, ..Absence::by(Proof::Read) });
     }
     Presence::read(thing.map(|thing| {
-        let contents =
-            if thing.has_data && target.purge { Contents::Data } else { Contents::Nothing };
-        Sighting { contents, ..sight(world, thing) }
+        let holds_contents = thing.has_data && target.purge;
+        Sighting { holds_contents, ..sight(world, thing) }
     }))
 }
 
@@ -288,7 +287,7 @@ fn sight_member(world: &World, stack: &str, member: &Member) -> Sighting {
         .with([fact::REPORTED.is(Millis(world.server_time(member.reported)))])
         .with((!member.former || member.left_behind).then(|| fact::DELETION_POLICY.is(policy)))
         .with((member.former && member.left_behind).then(|| fact::FORMER.set()))
-        .with((address.kind == logs::FUNCTION).then(|| fact::LATE_RELATIVES.set()))
+        .with((address.kind == crate::world::stacks::FUNCTION).then(|| fact::LATE_RELATIVES.set()))
 }
 
 pub fn sight(world: &World, thing: &Thing) -> Sighting {
@@ -325,7 +324,7 @@ pub fn sight(world: &World, thing: &Thing) -> Sighting {
         // As in AWS, a queue gets no tag that names its stack.
         ("AWS::SQS::Queue", Some(stack)) => sighting.with([fact::LISTING_STACK.is(stack)]),
         ("AWS::S3::Bucket", Some(stack)) => sighting.with([fact::TAGGED_STACK.is(stack)]),
-        (logs::FUNCTION, Some(stack)) => {
+        (crate::world::stacks::FUNCTION, Some(stack)) => {
             // Lambda gives no time of creation.
             Sighting { created: None, ..sighting }
                 .with([fact::TAGGED_STACK.is(stack), fact::LATE_RELATIVES.set()])

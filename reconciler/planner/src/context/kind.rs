@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_ledger::fact::HasFacts;
+use quittance_ledger::fact::{self, HasFacts};
 use quittance_ledger::{Address, Place, Tie, Time};
 use quittance_replay::{Resource, State, Step};
 
@@ -214,19 +214,25 @@ pub enum Blocker {
 }
 
 /// The rules of every kind, by its name in an address.
-#[derive(Default)]
 pub struct Kinds {
     registered: BTreeMap<String, Box<dyn Kind>>,
+    look_up: fn(&str) -> Option<&'static dyn Kind>,
     others: Properties,
 }
 
 impl Kinds {
+    /// `look_up` is asked about the kinds that are not registered.
+    pub(crate) fn new(look_up: fn(&str) -> Option<&'static dyn Kind>) -> Self {
+        Self { registered: BTreeMap::new(), look_up, others: Properties::default() }
+    }
+
     pub fn register(&mut self, kind: &str, rules: impl Kind + 'static) {
         self.registered.insert(kind.into(), Box::new(rules));
     }
 
     pub fn of(&self, address: &Address) -> &dyn Kind {
-        self.registered.get(&address.kind).map_or(&self.others, |rules| &**rules)
+        let registered = self.registered.get(&address.kind).map(|rules| &**rules);
+        registered.or_else(|| (self.look_up)(&address.kind)).unwrap_or(&self.others)
     }
 
     pub(crate) fn registered(&self) -> impl Iterator<Item = (&str, &dyn Kind)> {
@@ -234,7 +240,9 @@ impl Kinds {
     }
 }
 
-/// Says whether what is at `address` holds data itself.
+/// Says whether what is at `address` holds data itself. No source says that of a generated row's
+/// type, so it is presumed to, unless a template can make it again.
 pub fn is_holder(kinds: &Kinds, address: &Address, facts: &impl HasFacts) -> bool {
-    kinds.of(address).holds_data(address) && !OF_A_POD.of(facts)
+    let is_presumed = fact::BY_ROW.of(facts) && fact::LOGICAL_ID.of(facts).is_none();
+    is_presumed || kinds.of(address).holds_data(address) && !OF_A_POD.of(facts)
 }

@@ -19,8 +19,10 @@ pub struct Properties {
     pub has_snapshots: bool,
     /// Its scheduled deletion can be cancelled.
     pub can_be_restored: bool,
-    /// It holds data, although the table of holders does not have it.
     pub holds_data: bool,
+    pub has_links: bool,
+    /// Its service refuses a deletion until it has finished what it is doing.
+    pub waits_while_busy: bool,
     pub deleted_before: DeletedBefore,
     pub reach: Reach,
     /// Its requests have a time limit of their own, in place of `request_timeout`.
@@ -71,7 +73,7 @@ pub enum Namesakes {
     #[default]
     Reported,
     Owned,
-    /// Only `purge` deletes them. With no reader, a successor that has the name can go unseen.
+    /// Only `purge` deletes them. With no checked row, a successor that has the name can go unseen.
     OwnedWithPurge,
 }
 

@@ -48,7 +48,7 @@ impl<'a> Index<'a> {
                 index.by_nonce.insert(&claim.nonce, resource);
             }
             if !resource.standing.is_settled() {
-                for name in fact::USES.of(resource) {
+                for name in fact::USES.of(resource).chain(fact::BUILT_ON.of(resource)) {
                     index.by_use.entry(name).or_default().push(resource);
                 }
             }

@@ -1,7 +1,7 @@
 //! Sending a request, and reading from the journal what came of the last one.
 
 use quittance_ledger::{Answer, Operation, Origin, Rules, Time};
-use quittance_replay::{Request as Sent, Resource};
+use quittance_replay::{Request as Sent, Resource, Standing};
 
 use super::{Halt, Order, Planner, Progress};
 use crate::world::stack::{DEPLOY_ROLE, ROLE_IS_OPTIONAL};
@@ -28,6 +28,7 @@ pub(crate) fn target(p: &Planner, resource: &Resource) -> Target {
             && p.may_delete()
             && resource.identity.is_some()
             && sent_since(resource, Operation::Delete, 0).is_none(),
+        is_absent: resource.standing == Standing::Absent,
     }
 }
 

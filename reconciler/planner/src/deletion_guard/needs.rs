@@ -6,6 +6,7 @@ use quittance_replay::{Resource, Standing};
 use super::{has_served_nobody, is_discarded};
 use crate::context::{Freshness, Planner, Progress, is_holder};
 use crate::ownership;
+use crate::world::aws::use_key;
 use crate::world::object::{self, Live, Role, items, mentions};
 use crate::world::{Sighting, members, stack, volumes};
 
@@ -60,11 +61,12 @@ fn user_in_aws<'a>(
     let state = p.state;
     let (mut parts, mut names) = (vec![used], Vec::new());
     while let Some(part) = parts.pop().filter(|_| !staying.is_empty()) {
-        names.extend(part.names());
+        names.extend(part.names().map(String::from));
+        names.push(use_key(&part.address.kind, &part.address.name));
         parts.extend(members::of(state, part).filter(|it| it.standing == Standing::Owned));
     }
     for user in staying.into_iter().filter(|user| state.lineage(user).all(|it| it.id != used.id)) {
-        let mut given = Vec::from_iter(fact::USES.of(user));
+        let mut given = Vec::from_iter(fact::USES.of(user).chain(fact::BUILT_ON.of(user)));
         if user.is(kind::STACK) {
             let detail = sight(p, user)?.and_then(Sighting::detail::<stack::Detail>);
             given.extend(
@@ -74,7 +76,7 @@ fn user_in_aws<'a>(
                     .flat_map(|it| it.split(',')),
             );
         }
-        if given.iter().any(|value| names.contains(value)) {
+        if given.iter().any(|value| names.iter().any(|it| it == value)) {
             return Ok(Some(user));
         }
     }

@@ -3,10 +3,10 @@
 //! It answers "not found" for a wrong identifier too. So that only shows absence for an identifier
 //! under which the resource was once found.
 
-use quittance_ledger::{Evidence, fact};
+use quittance_ledger::{Address, Evidence, Time, fact};
 use serde_json::Value;
 
-use crate::world::{Marks, Sighting, Target};
+use crate::world::{Cause, Marks, Phase, Sighting, Target};
 
 /// What AWS makes up is at least this long.
 const MIN_GENERATED: usize = 8;
@@ -108,11 +108,13 @@ impl Description<'_> {
     }
 }
 
-/// A resource that Cloud Control has found.
+/// A resource that Cloud Control or a row has found.
 #[derive(Clone)]
 pub struct Resolved {
     marks: Marks,
     facts: Evidence,
+    created: Option<Time>,
+    is_deleting: bool,
 }
 
 impl Resolved {
@@ -122,12 +124,42 @@ impl Resolved {
             (!marks.claim.is_empty()).then(|| fact::MARK.is(&marks.claim)),
             tagged_stack.map(|stack| fact::TAGGED_STACK.is(stack)),
         ];
-        Self { marks, facts: facts.into_iter().flatten().collect() }
+        let facts = facts.into_iter().flatten().collect();
+        Self { marks, facts, created: None, is_deleting: false }
     }
 
-    pub fn described_by(mut self, description: &Description) -> Self {
-        self.facts.extend(description.is_unique().then(|| fact::GENERATED_ID.set()));
+    pub fn by_a_row(mut self, created: Option<Time>, is_deleting: bool) -> Self {
+        self.facts.extend([fact::BY_ROW.set()]);
+        Self { created, is_deleting, ..self }
+    }
+
+    pub fn described_by(self, description: &Description) -> Self {
+        self.with_a_generated_id(description.is_unique())
+    }
+
+    pub(super) fn with_a_generated_id(mut self, has_one: bool) -> Self {
+        self.facts.extend(has_one.then(|| fact::GENERATED_ID.set()));
         self
+    }
+
+    pub fn phase(&self) -> (Phase, Cause) {
+        match self.is_deleting {
+            true => (Phase::Deleting, Cause::new("its deletion to finish", "")),
+            false => (Phase::Ready, Cause::default()),
+        }
+    }
+
+    /// Says whether its own service has shown both that a run marked it, and when it was made.
+    pub(super) fn is_marked_and_dated(&self) -> bool {
+        self.marks.show_a_run() && self.created.is_some()
+    }
+
+    /// Sights something that is no member, and has its ARN for a name.
+    pub fn at(self, address: &Address) -> Sighting {
+        let (arn, (phase, note)) = (&address.name, self.phase());
+        let identity = self.created.map_or(arn.clone(), |created| format!("{arn}@{}", created.0));
+        let sighting = Sighting::new(address.clone(), identity, self.created);
+        self.add_to(Sighting { phase, note, ..sighting }).with([fact::ARN.is(arn)])
     }
 
     /// Says whether this is still the resource that `target` was found as, and no namesake. Returns
@@ -140,7 +172,9 @@ impl Resolved {
 
     /// A deletion has no precondition, so this is asked of a read just before it.
     pub fn may_be_deleted_as(&self, target: &Target) -> bool {
+        let is_member = fact::UNIDENTIFIED.of(target).is_some();
         self.is_same_as(target) == Some(true)
+            && (is_member || self.created == target.created)
             && fact::MARK.of(&self.facts).is_none_or(|mark| Some(mark) == fact::MARK.of(target))
     }
 

@@ -17,7 +17,8 @@ pub enum Check {
     /// Its stack reports having deleted it, and no service says otherwise.
     ReportedDeleted,
     Snapshot(Result<Option<Box<Sighting>>, Fault>),
-    CloudControl(Result<Option<Resolved>, Fault>),
+    /// By a row or by Cloud Control.
+    Resolved(Result<Option<Resolved>, Fault>),
 }
 
 /// Returns what a scan is to report of `listed`, unless the check dismisses it.
@@ -29,15 +30,18 @@ pub fn confirm(listed: Sighting, check: Check) -> Option<Sighting> {
         Check::Snapshot(Ok(snapshot)) => {
             snapshot.map(|it| Sighting { marks: listed.marks, facts: listed.facts, ..*it })
         }
-        Check::CloudControl(Ok(Some(found))) if lingers(&listed.address.kind) => {
+        Check::Resolved(Ok(Some(found))) if lingers(&listed.address.kind) => {
             Some(found.add_to(unconfirmed))
         }
-        Check::CloudControl(Ok(Some(found))) => Some(found.add_to(listed)),
-        Check::CloudControl(Ok(None)) => Some(unconfirmed.with([fact::NOT_RESOLVED.set()])),
-        Check::NotAsked | Check::Snapshot(Err(_)) | Check::CloudControl(Err(_)) => {
-            Some(unconfirmed)
-        }
+        Check::Resolved(Ok(Some(found))) => Some(found.add_to(listed)),
+        Check::Resolved(Ok(None)) => Some(unconfirmed.with([fact::NOT_RESOLVED.set()])),
+        Check::NotAsked | Check::Snapshot(Err(_)) | Check::Resolved(Err(_)) => Some(unconfirmed),
     }
+}
+
+/// With a mark and a date from its own service it can be the run's. Otherwise it is only reported.
+pub fn found_by_its_row(listed: Sighting, found: Resolved) -> Sighting {
+    if found.is_marked_and_dated() { found.at(&listed.address) } else { found.add_to(listed) }
 }
 
 /// Says what a later look at `target` shows. If it is unconfirmed, the index has the last word.
@@ -46,7 +50,7 @@ pub fn presence(target: &Target, check: Check) -> Result<Presence, Fault> {
         .with(fact::PHYSICAL_ID.of(target).map(|it| fact::PHYSICAL_ID.is(it)));
     Ok(Presence::read(match check {
         Check::Snapshot(snapshot) => snapshot?.map(|_| listed),
-        Check::CloudControl(found) if fact::RESOLVED.of(target).is_some() => {
+        Check::Resolved(found) if fact::RESOLVED.of(target).is_some() => {
             let phase =
                 if lingers(&target.address.kind) { Phase::Unconfirmed } else { Phase::Ready };
             found?.map(|_| Sighting { phase, ..listed })
@@ -77,7 +81,7 @@ pub fn is_the_member(listed: &Address, member: &Address, physical_id: &str) -> b
     is_arn_of(listed, member) || holds_id || is_alias
 }
 
-/// Returns the name that stands for every type of the service, which no later reader changes.
+/// Returns the name that stands for every type of the service, which no later row changes.
 pub(crate) fn service_kind(listed: &Sighting) -> Option<String> {
     let service = listed.identity.split(':').nth(2).filter(|_| fact::INDEXED.of(listed))?;
     Some(format!("AWS::{service}"))

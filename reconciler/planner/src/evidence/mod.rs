@@ -2,5 +2,6 @@
 
 pub mod cloud_control;
 pub mod indexed;
+pub mod rows;
 pub mod unidentified;
 pub mod volume_claims;

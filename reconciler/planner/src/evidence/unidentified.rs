@@ -1,4 +1,4 @@
-//! Whether a member that no reader has identified is still there. Its stack's report counts only
+//! Whether a member that no checked row has identified is still there. Its stack's report counts only
 //! where nothing better can be had.
 
 use quittance_ledger::{Proof, Time, fact};
@@ -19,7 +19,7 @@ pub enum StackReport {
 pub enum Reading {
     NotAsked,
     ByName(Result<Option<Box<Sighting>>, Fault>),
-    ByCloudControl {
+    Resolved {
         found: Result<Option<Resolved>, Fault>,
         /// How the run's latest deletion of it stands.
         deletion: Result<(Phase, Cause), Fault>,
@@ -36,11 +36,11 @@ pub fn presence(member: &Target, report: StackReport, reading: Reading) -> Resul
             return Ok(Presence::read(Some(Sighting { identity: member.id().into(), ..*key })));
         }
         Reading::ByName(Err(fault)) if !fault.is_lasting() => return Err(fault),
-        Reading::ByCloudControl { found: Ok(Some(found)), deletion } => (found, deletion),
-        Reading::ByCloudControl { found: Ok(None), .. } if was_resolved => {
+        Reading::Resolved { found: Ok(Some(found)), deletion } => (found, deletion),
+        Reading::Resolved { found: Ok(None), .. } if was_resolved => {
             return Ok(report.absence(Proof::Read));
         }
-        Reading::ByCloudControl { found: Err(fault), .. }
+        Reading::Resolved { found: Err(fault), .. }
             if was_resolved && !(is_deleted && fault.is_lasting()) =>
         {
             return Err(fault);

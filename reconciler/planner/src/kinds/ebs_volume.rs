@@ -1,21 +1,13 @@
-//! An EBS volume.
+//! An EBS volume, which `keep_volumes` can keep, and whose price is shown if it survives.
 
 use quittance_ledger::{ResourceId, Tie, fact};
 use quittance_replay::{Resource, Standing, State};
 
+use super::aws;
 use crate::context::{Freshness, Kind, Planner, Progress, Properties, all, requests, secrets};
 use crate::world::{Cause, Query, Sighting, Target};
 
 pub const KIND: &str = "AWS::EC2::Volume";
-
-pub struct Detail {
-    /// The instance.
-    pub attached_to: Option<String>,
-    /// Such as `gp3`.
-    pub volume_type: String,
-    /// In GiB.
-    pub size: u64,
-}
 
 /// Asks what the volume costs each month. No verdict rests on that, so a failure is an answer too.
 #[derive(Debug)]
@@ -35,7 +27,7 @@ pub(crate) struct Volume;
 
 impl Kind for Volume {
     fn properties(&self) -> Properties {
-        Properties { has_snapshots: true, ..Properties::default() }
+        aws::rules_of(KIND).map(Kind::properties).unwrap_or_default()
     }
 
     /// `keep_volumes` is about what a cluster's storage driver made, and not about a stack's own.
@@ -46,8 +38,7 @@ impl Kind for Volume {
     }
 
     fn protection(&self, sighting: &Sighting) -> Option<String> {
-        let instance = sighting.detail::<Detail>()?.attached_to.as_ref()?;
-        Some(format!("it is attached to {instance}"))
+        aws::protection(sighting)
     }
 
     fn final_check(&self, p: &mut Planner) -> Progress {

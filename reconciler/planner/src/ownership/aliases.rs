@@ -1,10 +1,10 @@
 //! Finding the record of something that a scan lists under another type or name.
 
-use quittance_ledger::{Address, fact};
+use quittance_ledger::{Address, Place, fact};
 use quittance_replay::{Resource, Standing, State};
 
 use crate::evidence::indexed::is_arn_of;
-use crate::world::Sighting;
+use crate::world::{Phase, Sighting};
 
 /// Pairs a member's type with the type under which a scan lists the same thing.
 const ALIASES: [(&str, &str); 3] = [
@@ -20,6 +20,55 @@ pub fn is_alias(member: &Address, listed: &Address) -> bool {
     ALIASES.contains(&(&member.kind, &listed.kind))
         && member.name == listed.name
         && (member.place == listed.place || member.kind == GLOBAL_TABLE)
+}
+
+/// Says whether `listed` can be the member at `member`, whose name may be no more than a physical id.
+pub fn may_be_member(member: &Address, listed: &Sighting) -> bool {
+    let address = &listed.address;
+    // DocumentDB and Neptune share RDS's API, and so its ARNs.
+    let is_alike = member.kind.rsplit("::").next() == address.kind.rsplit("::").next();
+    let has_the_id = address.name == member.name
+        || address.name.split(['|', '/']).next_back() == Some(&member.name);
+    let by_arn = |arn: &str| is_arn_of(&Address { name: arn.into(), ..address.clone() }, member);
+    // A member's name is all there is to it if its type has a row that is certain of it.
+    let is_exact = quittance_catalog::traits(&member.kind).is_some_and(|it| it.name_is_certain);
+    *member == *address
+        || is_alias(member, address)
+        || is_arn_of(address, member)
+        || is_alike
+            && !is_exact
+            && (has_the_id
+                || fact::ARN.of(listed).is_some_and(by_arn)
+                || fact::DETAIL.of(listed) == Some(&member.name))
+}
+
+/// Returns the record that was made of `listed` when no row could identify it.
+pub(crate) fn record_without_a_row<'a>(
+    state: &'a State,
+    listed: &Sighting,
+) -> Option<&'a Resource> {
+    if !matches!(listed.address.place, Place::Region(_)) || fact::INDEXED.of(listed) {
+        return None;
+    }
+    let stack = fact::TAGGED_STACK.of(listed).or(fact::LISTING_STACK.of(listed));
+    let is_global = quittance_catalog::checked(&listed.address.kind).is_some_and(|it| it.global);
+    let mut near = state
+        .resources
+        .iter()
+        .rev()
+        .filter(|it| is_global || it.address.place == listed.address.place);
+    near.find(|record| match fact::UNIDENTIFIED.of(record) {
+        None => {
+            fact::INDEXED.of(record)
+                && record.standing != Standing::Absent
+                && record.identity.as_deref() == fact::ARN.of(listed)
+        }
+        Some(_) => {
+            let untagged_and_there = stack.is_none() && record.standing != Standing::Absent;
+            (fact::STACK.of(record) == stack || untagged_and_there)
+                && may_be_member(&record.address, listed)
+        }
+    })
 }
 
 /// Returns the living member that a scan has listed under its other type.
@@ -42,7 +91,13 @@ pub(super) fn record_of_indexed<'a>(state: &'a State, listed: &Sighting) -> Opti
     let mut here =
         state.resources.iter().rev().filter(|it| it.address.place == listed.address.place);
     here.find(|record| match fact::UNIDENTIFIED.of(record) {
-        None => record.identity.as_ref() == Some(&listed.identity),
+        None => {
+            // The index goes on listing what its own service has shown to be gone.
+            let may_be_it =
+                record.standing != Standing::Absent || listed.phase == Phase::Unconfirmed;
+            record.identity.as_ref() == Some(&listed.identity)
+                || may_be_it && fact::ARN.of(record) == Some(&listed.identity)
+        }
         Some(_) => match fact::PHYSICAL_ID.of(listed) {
             Some(id) => {
                 record.address.name == id && fact::STACK.of(record) == fact::TAGGED_STACK.of(listed)

@@ -1,5 +1,7 @@
 //! Which record, claim or owner explains something that was seen.
 
+use std::time::Duration;
+
 use quittance_ledger::{Origin, Place, Time, fact};
 use quittance_replay::{Resource, Standing};
 
@@ -11,6 +13,9 @@ use crate::context::records::owned;
 use crate::context::{Planner, Progress};
 use crate::ownership;
 use crate::world::{Phase, Sighting, name_token};
+
+/// How long after a command has ended a database that it made may still lack a date.
+const TIME_TO_BE_READY: Duration = Duration::from_secs(5 * 60);
 
 /// Returns the record of `sighting`, or makes one if a claim or an owner explains it.
 pub(crate) fn account_for<'a>(
@@ -26,7 +31,8 @@ pub(crate) fn account_for<'a>(
     let known = (state.known(&sighting.address, &sighting.identity))
         .or_else(|| state.at(&sighting.address).find(is_unidentified_match))
         .or_else(|| aliases::member_listed_as(state, &sighting.address))
-        .or_else(|| aliases::record_of_indexed(state, sighting));
+        .or_else(|| aliases::record_of_indexed(state, sighting))
+        .or_else(|| aliases::record_without_a_row(state, sighting));
     if let Some(known) = known {
         return Ok(Some(known));
     }
@@ -49,7 +55,12 @@ pub(crate) fn account_for<'a>(
     let covered =
         claim.claim.as_ref().is_some_and(|it| it.covers(&sighting.address.place, created));
     let identified = sighting.phase != Phase::Unconfirmed && !fact::INDEXED.of(sighting);
-    if covered && !inherited && identified && !is_copy(p, claim, sighting) {
+    if covered
+        && !inherited
+        && identified
+        && !fact::IMPLICIT.of(sighting)
+        && !is_copy(p, claim, sighting)
+    {
         let dated = Sighting { created, ..sighting.clone() };
         ownership::found(p, Origin::Marked { claim: claim.id }, &dated)?;
     }
@@ -76,10 +87,13 @@ fn is_copy(p: &Planner, claim: &Resource, sighting: &Sighting) -> bool {
     let (Some(opened), Some(step)) = (opened, claim.step.map(|step| state.step(step))) else {
         return false;
     };
+    let row = quittance_catalog::checked(&sighting.address.kind);
+    let is_dated_late = row.is_some_and(|it| it.dated_late);
     // Our times are carried over to the server's clock, which was read when the claim was made.
     let created_after = |ours: Time| {
         let latest = opened + ours.since(claim.recorded.at) + p.policy().settle + CLOCK_SLACK;
-        sighting.created.map(|created| created > latest)
+        let unready = is_dated_late.then(|| p.now > ours + p.policy().settle + TIME_TO_BE_READY);
+        sighting.created.map(|created| created > latest).or(unready)
     };
     let replaces =
         state.at(&sighting.address).any(|it| it.origin == Some(Origin::Marked { claim: claim.id }));

@@ -6,7 +6,7 @@ use quittance_ledger::{Operation, Origin, Place, Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Stamp, Standing, Step};
 
 use super::settling::{self, overlook_refusal};
-use super::{claims, dependants, found, marked_for_another, report, snapshots, stacks};
+use super::{aliases, claims, dependants, found, marked_for_another, report, snapshots, stacks};
 use crate::context::{
     Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records, stays_up,
 };
@@ -58,7 +58,11 @@ pub(crate) fn record_relatives<'a>(
                     Ok(())
                 }
                 Meaning::Own(Tie::Inside) => found(p, derived(Tie::Inside), sighting),
-                Meaning::Block(Blocker::Occupant) if sighting.marks.run == p.state.opening.uid => {
+                Meaning::Block(Blocker::Occupant)
+                    if sighting.marks.run == p.state.opening.uid
+                        && aliases::record_without_a_row(p.state, sighting)
+                            .is_none_or(Resource::is_sighted) =>
+                {
                     found(p, derived(Tie::Inside), sighting)
                 }
                 Meaning::Report => {

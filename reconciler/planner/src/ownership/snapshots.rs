@@ -30,7 +30,7 @@ pub(super) fn report_all(p: &mut Planner, member: &Resource) -> Progress {
         return Ok(());
     }
     if !p.rules(member).properties().has_snapshots {
-        return report_from_policies(p, member, "no reader covers its snapshots");
+        return report_from_policies(p, member, "its snapshots cannot be listed");
     }
     secrets::require_secrets_of(p, member)?;
     let settled = member.settled.unwrap_or_default();

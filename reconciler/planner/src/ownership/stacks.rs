@@ -10,7 +10,7 @@ use super::derivation::record_relatives;
 use super::marked_for_another;
 use crate::context::{Freshness, Planner, Progress, all};
 use crate::ownership;
-use crate::world::members::{is_identified, of};
+use crate::world::members::{is_identified, is_listed_again, of};
 use crate::world::{Sighting, masks};
 
 /// A stack can report a member this long before the member's own service dates it.
@@ -26,17 +26,22 @@ pub(crate) fn nested_stacks<'a>(
         .filter(|it| it.standing == Standing::Owned && kinds.of(&it.address).is_stack())
 }
 
-/// Records the identifier under which Cloud Control first found the resource, and what it showed.
+/// Records the identifier under which the resource was first found, and what that read showed.
 pub(crate) fn note_resolution(
     p: &mut Planner,
     resource: &Resource,
     sighting: &Sighting,
 ) -> Progress {
     let is_news = fact::RESOLVED.of(resource).is_none() && fact::RESOLVED.of(sighting).is_some();
-    if !is_news || resource.standing.is_settled() || marked_for_another(p, sighting).is_some() {
+    let has_a_row = is_identified(resource) && !fact::INDEXED.of(resource);
+    if !is_news
+        || has_a_row
+        || resource.standing.is_settled()
+        || marked_for_another(p, sighting).is_some()
+    {
         return Ok(());
     }
-    let names = [fact::RESOLVED.0, fact::GENERATED_ID.0, fact::MARK.0];
+    let names = [fact::RESOLVED.0, fact::BY_ROW.0, fact::GENERATED_ID.0, fact::MARK.0];
     p.note(resource, sighting.facts.clone().into_iter().filter(|it| names.contains(&&*it.0)))
 }
 
@@ -65,7 +70,8 @@ pub(super) fn record_member<'a>(
             && fact::LOGICAL_ID.of(record) == fact::LOGICAL_ID.of(sighting)
     };
     let recorded = p.state.at(&sighting.address).find(is_same_member);
-    if let Some(member) = recorded.or_else(|| of(p.state, stack).find(is_masked_member)) {
+    let is_known = |it: &&Resource| is_masked_member(it) || is_listed_again(it, sighting);
+    if let Some(member) = recorded.or_else(|| of(p.state, stack).find(is_known)) {
         if !member.standing.is_settled() {
             let departures = [fact::MOVED, fact::FORMER].into_iter().filter(|it| it.of(sighting));
             p.note(member, departures.map(fact::Flag::set))?;
@@ -100,6 +106,10 @@ pub(crate) fn is_strangers(p: &Planner, stack: &Resource, sighting: &Sighting) -
     }
     // Reporting a thing does not make it the stack's.
     if p.state.known(&sighting.address, &sighting.identity).is_some_and(|it| !it.is_sighted()) {
+        return false;
+    }
+    if of(p.state, stack).any(|it| it.standing == Standing::Owned && is_listed_again(it, sighting))
+    {
         return false;
     }
     if !is_identified(sighting) {

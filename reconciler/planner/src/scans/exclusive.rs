@@ -25,12 +25,17 @@ pub(super) fn why_new(p: &Planner, sighting: &Sighting, listed: &Listed) -> Opti
         Place::Cluster(name) if state.exclusive_clusters.contains_key(name) => "cluster",
         _ => return None,
     };
-    let expected = state.baseline.contains(&baseline_key(sighting))
-        || is_ignored(state, sighting)
-        || object::is_provided(address)
-        || records::owned_container(p, address).is_some()
-        || churn::is_churn(sighting, listed)
-        || shared::was_written(state, address);
+    // A baseline has what no row could read at the time under its ARN.
+    let by_arn = fact::ARN
+        .of(sighting)
+        .and_then(|arn| Some(format!("AWS::{} {arn}", arn.split(':').nth(2)?)));
+    let expected =
+        [baseline_key(sighting)].iter().chain(&by_arn).any(|it| state.baseline.contains(it))
+            || is_ignored(state, sighting)
+            || object::is_provided(address)
+            || records::owned_container(p, address).is_some()
+            || churn::is_churn(sighting, listed)
+            || shared::was_written(state, address);
     (!expected)
         .then(|| format!("it is new in an exclusive {place}; list it in `ignore` if it may stay"))
 }

@@ -10,6 +10,7 @@ use crate::context::records::owned;
 use crate::context::{Freshness, Planner, Progress, all, at_rest};
 use crate::ownership::binding::{account_for, stack_of};
 use crate::ownership::{self, claims, derivation, settling, stacks};
+use crate::world::aws::use_key;
 use crate::world::{Inventory, Phase, Sighting};
 
 /// Binds what a claim or an owner explains.
@@ -95,6 +96,7 @@ pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
                 if let Some(stack) = stack_of(sighting).and_then(|it| owned(p, it)) {
                     at_rest(derivation::record_remains(p, stack, Time::default()))?;
                 }
+                ask_what_holds(p, sighting)?;
                 ownership::report(p, None, sighting, &why)
             }
             _ => Ok(()),
@@ -102,6 +104,19 @@ pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
     }))?;
     all(inventory.unreadable.iter().map(|sighting| report_unreadable(p, sighting)))?;
     Ok(found)
+}
+
+/// What has the run's mark and lies inside something of the run's is the run's, whatever its age.
+fn ask_what_holds(p: &mut Planner, sighting: &Sighting) -> Progress {
+    let (state, uses) = (p.state, Vec::from_iter(fact::BUILT_ON.of(sighting)));
+    if uses.is_empty() || sighting.marks.run != state.opening.uid {
+        return Ok(());
+    }
+    let holders = state.resources.iter().filter(|it| {
+        it.standing == Standing::Owned
+            && uses.contains(&&*use_key(&it.address.kind, &it.address.name))
+    });
+    all(holders.map(|it| at_rest(derivation::record_relatives(p, it, p.current(it)).map(drop))))
 }
 
 /// A scan lists what a direct read found absent. It is read again once, and then the scan gets
@@ -119,14 +134,28 @@ fn resolve_contradiction(p: &mut Planner, known: &Resource) -> Progress {
     Ok(())
 }
 
+fn lacks_a_baseline(state: &State, Sighting { address, created, .. }: &Sighting) -> bool {
+    let key = format!("{}/{}", address.place, address.kind);
+    created.is_none()
+        && quittance_catalog::checked(&address.kind).is_some_and(|row| row.can_be_listed())
+        && state.resources.iter().all(|claim| fact::BEFORE.of(claim, &key).is_none())
+}
+
 fn why_residue(state: &State, sighting: &Sighting) -> Option<String> {
     let opening = &state.opening;
     if sighting.marks.run == opening.uid {
         return Some(match stack_of(sighting) {
             _ if fact::INDEXED.of(sighting) => {
-                "it carries the run's mark, and no reader covers its type".into()
+                "it carries the run's mark, and no row shows both that and its age".into()
             }
             Some(stack) => format!("it has the run's mark from the stack {stack}; delete it yourself"),
+            None if fact::IMPLICIT.of(sighting) => {
+                "it carries the run's mark, but comes and goes with something else".into()
+            }
+            None if lacks_a_baseline(state, sighting) => format!(
+                "it carries the run's mark, but has no date to show that it is new; delete it yourself; in a new run, `{}` among `aws.kinds` lets it be deleted",
+                sighting.address.kind
+            ),
             None => "it carries the run's mark, but no claim explains it: a copy, or older than the claim".into(),
         });
     }

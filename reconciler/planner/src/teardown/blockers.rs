@@ -1,17 +1,17 @@
 //! What is in a deletion's way. The run's own goes first, and a stranger's stops the deletion.
 
-use quittance_ledger::{Operation, Tie, Time};
+use quittance_ledger::{Operation, Place, Tie, Time};
 use quittance_replay::{Resource, Standing, Step};
 
 use super::dry_run;
 use super::order::take_down;
 use super::removal::remove;
-use super::stacks;
+use super::{stacks, users};
 use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records};
 use crate::deletion_guard::{self, Obstacle};
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::nested_stacks;
-use crate::ownership::{self, dependants};
+use crate::ownership::{self, aliases, dependants};
 use crate::world::{Sighting, members};
 
 /// The deletion that blockers are cleared for.
@@ -30,6 +30,10 @@ pub(super) fn make_way<'a>(
     fresh: Freshness,
 ) -> Progress {
     let root = deletion.root;
+    let state = p.state;
+    let going = || std::iter::once(resource).chain(members::of(state, resource));
+    let in_aws = going().filter(|it| matches!(it.address.place, Place::Region(_)));
+    all(in_aws.map(|used| users::clear(p, &used.address, deletion)))?;
     let traced = dependants::trace(p, resource);
     let (rules, relatives) = (p.rules(resource), record_relatives(p, resource, fresh)?);
     traced?;
@@ -50,8 +54,7 @@ pub(super) fn make_way<'a>(
     let inside = p.state.children(resource).filter(|it| it.tie() == Some(Tie::Inside));
     all(inside.map(|child| remove_first(p, child, deletion)))?;
 
-    let going = std::iter::once(resource).chain(members::of(p.state, resource));
-    let users = going.flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
+    let users = going().flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
     let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
     all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
     all(nested_stacks(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
@@ -77,7 +80,10 @@ pub(crate) fn spare_blocker<'a>(
     sighting: &Sighting,
     blocker: Blocker,
 ) -> Progress<Option<&'a Resource>> {
-    let (ours, address) = (records::owned(p, &sighting.identity), &sighting.address);
+    let unidentified =
+        || aliases::record_without_a_row(p.state, sighting).filter(|it| it.was_owned());
+    let (ours, address) =
+        (records::owned(p, &sighting.identity).or_else(unidentified), &sighting.address);
     if ours.is_some() || ownership::is_in_our_container(p, address)? {
         return Ok(ours);
     }
@@ -116,7 +122,11 @@ fn clear_blocker<'a>(
 }
 
 /// Removes `user` before what it uses, whatever `needs` says about their steps.
-fn remove_early<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<'a>) -> Progress {
+pub(super) fn remove_early<'a>(
+    p: &mut Planner<'a>,
+    user: &'a Resource,
+    deletion: Deletion<'a>,
+) -> Progress {
     let (state, used) = (p.state, deletion.root);
     let steps = user.step.zip(used.step).filter(|(one, other)| one != other);
     let stays = !state.is_to_go(user) && !user.standing.is_settled();

@@ -3,11 +3,13 @@
 pub(crate) mod blockers;
 pub mod cleanup;
 pub(crate) mod dry_run;
+mod links;
 pub(crate) mod order;
 mod recheck;
 mod references;
 pub(crate) mod removal;
 pub(crate) mod stacks;
+mod users;
 
 use quittance_ledger::{Event, Outcome, StepId, evidence, fact};
 

@@ -5,15 +5,15 @@ use quittance_replay::{Resource, Standing};
 
 use super::blockers::{Deletion, make_way};
 use super::dry_run;
-use super::recheck;
 use super::stacks::{clear_members, may_purge, report_retained, why_left};
+use super::{links, recheck, users};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all};
 use crate::deletion_guard;
 use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
 use crate::ownership::{self, claims, stacks};
-use crate::world::{Absence, Contents, Phase, Request, Sighting, members};
+use crate::world::{Absence, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
 
@@ -106,6 +106,9 @@ fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
     if resource.standing == Standing::Residue {
         return leave_residue(p, resource, sighting);
     }
+    if p.may_delete() && rules.protection(sighting).is_some() {
+        users::await_release(p, resource, deadline)?;
+    }
     match why_it_stays(p, resource, sighting)? {
         Some(why) => {
             // Data that is retained or protected is spared like any other, which is no failure.
@@ -184,7 +187,7 @@ pub(crate) fn refusal(p: &Planner, resource: &Resource, sighting: &Sighting) -> 
         return Some(format!("it is marked for {other}"));
     }
     if sighting.phase == Phase::Unconfirmed {
-        return Some("this build has no reader for its type".into());
+        return Some("nothing can confirm that it is there".into());
     }
     if sighting.identity_in_doubt {
         return Some(
@@ -205,7 +208,8 @@ fn delete<'a>(
 ) -> Progress {
     let (stack, object) = (p.rules(resource).as_stack(), p.rules(resource).as_object());
     // A dry run goes on to what would be decided once the stack is at rest.
-    let is_busy = !p.is_dry_run && stack.is_some_and(|it| it.is_too_busy(sighting));
+    let waits = sighting.phase == Phase::Busy && p.rules(resource).properties().waits_while_busy;
+    let is_busy = !p.is_dry_run && (waits || stack.is_some_and(|it| it.is_too_busy(sighting)));
     if sighting.phase == Phase::Deleting || is_busy {
         stack.map_or(Ok(()), |it| it.cut_short(p, resource, sighting))?;
         return await_change(p, resource, sighting, deadline);
@@ -218,9 +222,10 @@ fn delete<'a>(
     make_way(p, resource, deletion, p.current(resource))?;
     if stack.is_some() {
         clear_members(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
-    } else if sighting.contents != Contents::Nothing {
+    } else if sighting.holds_contents {
         return empty(p, resource, deadline);
     }
+    links::undo_all(p, resource, deletion)?;
     judge_last_deletion(p, resource, sighting)?;
     if sighting.appliers > usize::from(fact::APPLIED_BY_TOOL.of(resource))
         && resource.claim.is_some()

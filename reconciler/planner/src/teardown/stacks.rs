@@ -4,6 +4,7 @@ use quittance_ledger::{Time, fact};
 use quittance_replay::{Resource, Standing, State};
 
 use super::blockers::{Deletion, make_way};
+use super::links;
 use super::removal::{empty, remove};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
 use crate::deletion_guard;
@@ -12,7 +13,7 @@ use crate::ownership::stacks::is_strangers;
 use crate::ownership::{self, marked_for_another, report};
 use crate::world::members::{is_identified, is_recognisable, is_retained, of};
 use crate::world::stack::ABANDONED;
-use crate::world::{Contents, Phase, Sighting};
+use crate::world::{Phase, Sighting};
 
 /// Says whether the run may itself delete a member that its stack leaves.
 pub(crate) fn may_purge(state: &State, member: &Resource) -> bool {
@@ -69,15 +70,17 @@ fn clear_member<'a>(
     }
     // The stack's guard has passed over what the stack retains, and its own guard comes later.
     let has_its_own_turn = is_retained(member) && !deletion_guard::is_at_its_end(p.state, member);
-    match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.contents) {
-        Some(Contents::Data) if has_its_own_turn => Ok(()),
+    match sighting.filter(|it| it.phase != Phase::DeletionScheduled).map(|it| it.holds_contents) {
+        Some(true) if has_its_own_turn => Ok(()),
         Some(_) if has_its_own_turn && p.rules(member).is_stack() => Ok(()),
         Some(_) if p.rules(member).is_stack() => clear_members(p, member, deletion, failed),
-        Some(Contents::Data) => empty(p, member, deletion.deadline),
+        Some(true) => empty(p, member, deletion.deadline),
         _ if !failed => Ok(()),
         None => remove(p, member, deletion.deadline),
-        Some(Contents::Links) => empty(p, member, deletion.deadline),
-        Some(Contents::Nothing) => make_way(p, member, deletion, fresh),
+        Some(false) => {
+            links::undo_strangers(p, member, deletion)?;
+            make_way(p, member, deletion, fresh)
+        }
     }
 }
 
@@ -99,7 +102,7 @@ pub(super) fn why_left(
         return p.watch(member, "its service to confirm the deletion".into());
     }
     if fact::REPORTED_DELETED.of(sighting) {
-        let doubt = "its stack reports it deleted, and Cloud Control still finds it";
+        let doubt = "its stack reports it deleted, and a read still finds it";
         return Ok(format!("{doubt}; check it yourself, then delete or `waive` it"));
     }
     let mut abandoned = stack.into_iter().flat_map(|it| ABANDONED.of(it));

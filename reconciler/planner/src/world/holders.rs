@@ -1,75 +1,10 @@
-//! The kinds that hold data which no deployment could make again.
+//! The Kubernetes kinds that hold data which no deployment could make again.
 
 use quittance_ledger::{Address, Place};
 
 use super::object::Role;
 use super::volumes;
 
-/// By service, the types that hold data.
-const AWS: [(&str, &str); 62] = [
-    ("AmazonMQ", "Broker"),
-    ("APS", "Workspace"),
-    ("Backup", "BackupVault LogicallyAirGappedBackupVault"),
-    ("Bedrock", "KnowledgeBase"),
-    ("Cassandra", "Keyspace Table"),
-    ("CloudFront", "KeyValueStore"),
-    ("CloudTrail", "EventDataStore"),
-    ("CodeArtifact", "Domain Repository"),
-    ("CodeCommit", "Repository"),
-    ("Cognito", "IdentityPool UserPool"),
-    ("DirectoryService", "MicrosoftAD SimpleAD"),
-    ("DocDB", "DBCluster"),
-    ("DocDBElastic", "Cluster"),
-    ("DSQL", "Cluster"),
-    ("DynamoDB", "GlobalTable Table"),
-    ("EC2", "Instance Volume"),
-    ("ECR", "PublicRepository Repository"),
-    ("EFS", "FileSystem"),
-    ("EKS", "Cluster"),
-    ("ElastiCache", "CacheCluster ReplicationGroup ServerlessCache"),
-    ("Elasticsearch", "Domain"),
-    ("EMR", "Cluster"),
-    ("Events", "Archive"),
-    ("FSx", "FileSystem Snapshot StorageVirtualMachine Volume"),
-    ("Glacier", "Vault"),
-    ("Glue", "Database Registry Table"),
-    ("Grafana", "Workspace"),
-    ("HealthImaging", "Datastore"),
-    ("HealthLake", "FHIRDatastore"),
-    ("IoTAnalytics", "Channel Datastore"),
-    ("Kendra", "Index"),
-    ("Kinesis", "Stream"),
-    ("KinesisFirehose", "DeliveryStream"),
-    ("KinesisVideo", "Stream"),
-    ("KMS", "Key ReplicaKey"),
-    ("Lightsail", "Bucket Database Disk Instance"),
-    ("Location", "GeofenceCollection Tracker"),
-    ("Logs", "LogGroup"),
-    ("MediaStore", "Container"),
-    ("MemoryDB", "Cluster MultiRegionCluster"),
-    ("MSK", "Cluster ServerlessCluster"),
-    ("MWAA", "Environment"),
-    ("Neptune", "DBCluster"),
-    ("NeptuneGraph", "Graph"),
-    ("Omics", "AnnotationStore ReferenceStore SequenceStore VariantStore"),
-    ("OpenSearchServerless", "Collection Index"),
-    ("OpenSearchService", "Domain"),
-    ("PaymentCryptography", "Key"),
-    ("QLDB", "Ledger"),
-    ("RDS", "DBCluster DBInstance GlobalCluster"),
-    ("Redshift", "Cluster"),
-    ("RedshiftServerless", "Namespace Snapshot"),
-    ("Rekognition", "Collection"),
-    ("S3", "Bucket"),
-    ("S3Express", "DirectoryBucket"),
-    ("S3Tables", "Table TableBucket"),
-    ("S3Vectors", "Index VectorBucket"),
-    ("SageMaker", "Domain FeatureGroup NotebookInstance"),
-    ("SDB", "Domain"),
-    ("SecretsManager", "Secret"),
-    ("SQS", "Queue"),
-    ("Timestream", "Database InfluxDBInstance Table"),
-];
 /// API groups whose custom resources, and those of their subgroups, only configure or report.
 const CONFIGURING_GROUPS: [&str; 31] = [
     "aquasecurity.github.io",
@@ -121,17 +56,7 @@ const CONFIGURING_KINDS: [&str; 12] = [
 ];
 
 pub(crate) fn has(address: &Address) -> bool {
-    match address.place {
-        Place::Cluster(_) => in_kubernetes(&address.kind),
-        _ => in_aws(&address.kind),
-    }
-}
-
-fn in_aws(kind: &str) -> bool {
-    let parts = kind.strip_prefix("AWS::").and_then(|rest| rest.split_once("::"));
-    parts.is_some_and(|(service, name)| {
-        AWS.iter().any(|(of, types)| *of == service && types.split(' ').any(|it| it == name))
-    })
+    matches!(address.place, Place::Cluster(_)) && in_kubernetes(&address.kind)
 }
 
 /// Only its operator knows what a custom resource stands for, so an unknown one holds data.

@@ -4,6 +4,8 @@ use quittance_ledger::Tie;
 use quittance_ledger::fact::{self, HasFacts, Policy};
 use quittance_replay::{Resource, Standing, State};
 
+use super::Sighting;
+
 pub(crate) fn of<'a>(state: &'a State, stack: &'a Resource) -> impl Iterator<Item = &'a Resource> {
     state.children(stack).filter(|it| it.tie() == Some(Tie::Member))
 }
@@ -32,4 +34,19 @@ pub(crate) fn is_identified(member: &impl HasFacts) -> bool {
 pub(crate) fn is_recognisable(member: &Resource) -> bool {
     let fenced = fact::GENERATED_ID.of(member) || fact::MARK.of(member).is_some();
     is_identified(member) || fenced && fact::RESOLVED.of(member).is_some()
+}
+
+fn physical_id<'a>(member: &'a impl HasFacts, name: &'a str) -> &'a str {
+    fact::PHYSICAL_ID.of(member).unwrap_or(name)
+}
+
+/// Says whether a stack lists the same member again, although a row has identified it only now or
+/// only then. Such a member has one record, under the identity that it was first given.
+pub(crate) fn is_listed_again(record: &Resource, listed: &Sighting) -> bool {
+    let by_a_row = fact::PHYSICAL_ID.of(record).or(fact::PHYSICAL_ID.of(listed)).is_some();
+    by_a_row
+        && is_identified(record) != is_identified(listed)
+        && (record.standing != Standing::Absent || !is_identified(listed))
+        && fact::LOGICAL_ID.of(record) == fact::LOGICAL_ID.of(listed)
+        && physical_id(record, &record.address.name) == physical_id(listed, &listed.address.name)
 }

@@ -1,6 +1,7 @@
 //! What the planner and the drivers exchange (queries, answers and requests), and what is known of
-//! stacks, objects, volumes and processes.
+//! AWS types, stacks, objects, volumes and processes.
 
+pub mod aws;
 mod change_set;
 pub mod eks;
 mod fault;
@@ -26,7 +27,7 @@ pub use self::query::{
 };
 pub use self::request::{HttpCall, Receipt, Request};
 pub use self::sighting::{
-    Absence, Contents, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
+    Absence, Ending, Marks, Phase, Presence, Relation, Relative, Sighting, Target,
 };
 pub use self::survey::{
     Extent, Horizon, Inventory, Search, Select, Survey, Unavailable, name_token,

@@ -6,6 +6,7 @@ use quittance_ledger::fact::{self, Pair};
 use quittance_ledger::{Evidence, Operation, digest, evidence};
 use serde_json::Value;
 
+use super::aws::Link;
 use super::{CommandWork, Marks, Relay, Sighting, StackWork};
 
 /// A change to one resource.
@@ -63,6 +64,7 @@ pub enum Request {
     Cancel,
     /// Removes one batch of what the resource holds.
     Empty,
+    Unlink(Link),
     Delete {
         /// The server ignores a second request with this token. Most kinds have none.
         token: Option<String>,
@@ -92,6 +94,7 @@ impl Request {
             Self::Run { .. } => Operation::Run,
             Self::Cancel => Operation::Cancel,
             Self::Empty => Operation::Empty,
+            Self::Unlink(_) => Operation::Unlink,
             Self::Delete { .. } => Operation::Delete,
             Self::Http { operation, .. } => *operation,
             Self::Relay(relay) => relay.operation,
@@ -109,6 +112,7 @@ impl Request {
                 let abandon = (!abandon.is_empty()).then(|| ("abandon", abandon.join(" ")));
                 evidence(token.clone().map(|token| ("token", token)).into_iter().chain(abandon))
             }
+            Self::Unlink(link) => evidence([fact::LINK.is(&link.name)]),
             Self::SetPolicy { policy, .. } => evidence([("stack_policy", digest(policy))]),
             Self::ContinueRollback { token } => evidence([("token", token)]),
             Self::Http { call, .. } => evidence([fact::HTTP_METHOD.is(&call.method)]),

@@ -70,13 +70,15 @@ pub struct Target {
     pub purge: bool,
     /// A step waits for its result, so the driver seeks that even if the resource has gone.
     pub awaited: bool,
+    /// It is on record as gone, so nothing can be in it.
+    pub is_absent: bool,
 }
 
 impl Target {
     /// For an address of which nothing is on record.
     pub fn at(address: Address) -> Self {
-        let facts = Evidence::new();
-        Self { address, identity: None, created: None, facts, purge: false, awaited: false }
+        let (facts, [purge, awaited, is_absent]) = (Evidence::new(), [false; 3]);
+        Self { address, identity: None, created: None, facts, purge, awaited, is_absent }
     }
 
     pub fn id(&self) -> &str {
@@ -172,8 +174,8 @@ pub struct Sighting {
     pub phase: Phase,
     /// What it is doing or waiting for, for a person to read.
     pub note: Cause,
-    /// Only checked for a target with `purge`.
-    pub contents: Contents,
+    /// It holds objects, images or recovery points. Only checked for a target with `purge`.
+    pub holds_contents: bool,
     /// Recorded when it is bound or found.
     pub facts: Evidence,
     /// Data of a type that its kind's rules declare. Never recorded.
@@ -199,7 +201,7 @@ impl Sighting {
             ending: None,
             phase: Phase::Ready,
             note: Cause::default(),
-            contents: Contents::Nothing,
+            holds_contents: false,
             facts: Evidence::new(),
             detail: None,
         }
@@ -241,16 +243,6 @@ pub enum Phase {
     Unconfirmed,
     /// Only a record of it is left.
     Ended,
-}
-
-/// What a resource holds that makes its service refuse to delete it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Contents {
-    Nothing,
-    /// Objects, images or recovery points.
-    Data,
-    /// Memberships in things that may be strangers'.
-    Links,
 }
 
 /// A resource that is related to the target of a query.

@@ -4,10 +4,9 @@ use quittance_ledger::fact;
 use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{ClusterAccess, Origin, ResourceId, Tie};
 use quittance_planner::Goal;
-use quittance_planner::kinds::{
-    dynamodb_table, ebs_volume, logs, network_interface, security_group, vpc,
-};
+use quittance_planner::kinds::ebs_volume;
 use quittance_planner::ownership::aliases::is_alias;
+use quittance_planner::world::aws::{Detail, Interface};
 use quittance_planner::world::*;
 
 use crate::story::*;
@@ -20,17 +19,14 @@ fn alone(sighting: Sighting) -> (Story, ResourceId) {
 }
 
 fn interface(managed: bool, attached: bool) -> Sighting {
-    thing(network_interface::KIND, "eni")
-        .with_detail(network_interface::Detail { managed, attached })
+    let interface = Some(Interface { managed, attached });
+    thing("AWS::EC2::NetworkInterface", "eni")
+        .with_detail(Detail { interface, ..Detail::default() })
 }
 
 fn volume(attached_to: Option<&str>) -> Sighting {
-    let detail = ebs_volume::Detail {
-        attached_to: attached_to.map(String::from),
-        volume_type: "gp3".into(),
-        size: 8,
-    };
-    thing(ebs_volume::KIND, "vol").with_detail(detail)
+    let in_use = attached_to.map(|it| format!("it is attached to {it}"));
+    thing(ebs_volume::KIND, "vol").with_detail(Detail { in_use, ..Detail::default() })
 }
 
 fn log_group(seconds_after_start: i64) -> Sighting {
@@ -39,8 +35,9 @@ fn log_group(seconds_after_start: i64) -> Sighting {
 
 #[test]
 fn a_table_with_deletion_protection_is_left() {
-    let table = |deletion_protection| {
-        thing(dynamodb_table::KIND, "t").with_detail(dynamodb_table::Detail { deletion_protection })
+    let table = |has_deletion_protection| {
+        thing("AWS::DynamoDB::Table", "t")
+            .with_detail(Detail { has_deletion_protection, ..Detail::default() })
     };
     alone(table(true)).0.expect(&["left t: it has deletion protection", "residue"]);
     alone(table(false)).0.expect(&["delete t"]);
@@ -81,7 +78,7 @@ fn a_vpc_clears_what_is_ours_waits_for_services_and_stops_at_a_stranger() {
         ),
     ];
     for (inside, expected) in cases {
-        let (mut story, id) = alone(thing(vpc::KIND, "vpc"));
+        let (mut story, id) = alone(thing("AWS::EC2::VPC", "vpc"));
         story.relate(id, Relation::Inside, inside).expect(expected);
     }
 }
@@ -97,7 +94,7 @@ fn an_interface_does_not_become_ours_by_being_in_our_security_group() {
         (interface(false, true), &["delete sg"]),
     ];
     for (inside, expected) in cases {
-        let (mut story, id) = alone(thing(security_group::KIND, "sg"));
+        let (mut story, id) = alone(thing("AWS::EC2::SecurityGroup", "sg"));
         story.relate(id, Relation::Inside, inside).expect(expected);
     }
 }
@@ -118,22 +115,22 @@ fn a_functions_log_group_is_ours_only_if_it_dates_from_the_functions_life() {
         (marked("another", "x", log_group(0)), &["absent f", "clean"]),
     ];
     for (logs, expected) in cases {
-        let (mut story, id) = alone(thing(logs::FUNCTION, "f"));
+        let (mut story, id) = alone(thing(FUNCTION, "f"));
         story.take("f").relate(id, Relation::NamedAfter, logs).expect(expected);
     }
 }
 
 #[test]
 fn a_log_group_is_left_to_a_function_that_has_taken_the_name() {
-    let (mut story, id) = alone(thing(logs::FUNCTION, "f"));
-    let successor = Sighting { identity: "later".into(), ..thing(logs::FUNCTION, "f") };
+    let (mut story, id) = alone(thing(FUNCTION, "f"));
+    let successor = Sighting { identity: "later".into(), ..thing(FUNCTION, "f") };
     story.relate(id, Relation::NamedAfter, log_group(0)).relate(id, Relation::SameName, successor);
     story.expect(&["absent f by Replaced", "clean"]);
 }
 
 #[test]
 fn a_late_log_group_is_sought_again_after_settle() {
-    let (mut story, id) = alone(thing(logs::FUNCTION, "f").with([fact::LATE_RELATIVES.set()]));
+    let (mut story, id) = alone(thing(FUNCTION, "f").with([fact::LATE_RELATIVES.set()]));
     story.take("f").expect(&["absent f", "waits for `settle`"]);
     story.wait(SETTLE - 1).expect(&["waits for `settle`"]);
     story
@@ -153,7 +150,7 @@ fn gone_cluster(change: impl FnOnce(&mut StepSpec)) -> (Story, ResourceId) {
 fn a_clusters_volumes_and_security_group_go_after_it() {
     let (mut story, id) = gone_cluster(|_| {});
     story.relate(id, Relation::NamedAfter, volume(None));
-    story.relate(id, Relation::ProvisionedFor, thing(security_group::KIND, "sg"));
+    story.relate(id, Relation::ProvisionedFor, thing("AWS::EC2::SecurityGroup", "sg"));
     story.expect(&["absent eks", "named vol", "dependant sg", "delete vol", "delete sg"]);
 }
 

@@ -3,7 +3,7 @@
 use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::{Answer, Event, Operation, Origin, Tie, kind};
 use quittance_planner::Goal;
-use quittance_planner::kinds::logs;
+use quittance_planner::world::aws::LOG_GROUP;
 use quittance_planner::world::volumes;
 use quittance_planner::world::*;
 
@@ -34,16 +34,12 @@ fn an_end_is_only_dated_by_its_absence_if_this_writer_saw_the_deletion_through()
 
 #[test]
 fn a_member_ends_with_its_stacks_deletion_even_if_that_fails() {
-    let function = member(logs::FUNCTION, Policy::Delete).with([fact::LATE_RELATIVES.set()]);
+    let function = member(FUNCTION, Policy::Delete).with([fact::LATE_RELATIVES.set()]);
     let (mut story, stack) = stack_with(function, |_| {});
     let function = story.last();
     story.wait(100).sent(stack, Operation::Delete, Answer::Accepted).take("m");
     story.put(in_phase(Phase::DeleteFailed, crate::stack::built()));
-    story.relate(
-        function,
-        Relation::NamedAfter,
-        created_after(100, thing(logs::LOG_GROUP, "logs")),
-    );
+    story.relate(function, Relation::NamedAfter, created_after(100, thing(LOG_GROUP, "logs")));
     story.expect(&["absent m", "named logs", "delete logs"]);
 }
 
@@ -71,20 +67,17 @@ fn a_volume_is_only_a_later_sets_if_it_was_made_after_the_run_deleted_its_own() 
 
 #[test]
 fn a_change_of_machines_before_a_stacks_deletion_makes_no_comeback_of_a_later_namesake() {
-    let (mut story, stack) = stack_with(member(logs::LOG_GROUP, Policy::Delete), |_| {});
+    let (mut story, stack) = stack_with(member(LOG_GROUP, Policy::Delete), |_| {});
     take_over(&mut story);
     story.wait(1).deleted(stack).take("m").expect(&["absent app", "absent m", "waits"]);
-    story
-        .wait(3600)
-        .put(created_after(3600, namesake(thing(logs::LOG_GROUP, "m"))))
-        .expect(&["clean"]);
+    story.wait(3600).put(created_after(3600, namesake(thing(LOG_GROUP, "m")))).expect(&["clean"]);
 }
 
 #[test]
 fn a_log_group_that_went_with_its_stack_and_comes_back_is_residue() {
-    let (mut story, stack) = stack_with(member(logs::LOG_GROUP, Policy::Delete), |_| {});
+    let (mut story, stack) = stack_with(member(LOG_GROUP, Policy::Delete), |_| {});
     story.deleted(stack).take("m").expect(&["absent app", "absent m", "waits for `settle`"]);
-    story.wait(SETTLE).put(namesake(thing(logs::LOG_GROUP, "m")));
+    story.wait(SETTLE).put(namesake(thing(LOG_GROUP, "m")));
     story.expect(&["sighted m", "left m: it came back", "residue"]);
 }
 
@@ -120,14 +113,14 @@ fn a_log_group_is_only_given_up_to_a_successor_that_is_a_strangers() {
     {
         let mut story = Story::new();
         story.own(thing(kind::STACK, "app"));
-        let function = story.own(thing(logs::FUNCTION, "f"));
-        let logs = thing(logs::LOG_GROUP, "logs");
+        let function = story.own(thing(FUNCTION, "f"));
+        let logs = thing(LOG_GROUP, "logs");
         story.found(Origin::Derived { parent: function, tie: Tie::Named }, logs.clone());
         story.relate(function, Relation::NamedAfter, logs).take("app");
         story.relate(
             function,
             Relation::SameName,
-            namesake(thing(logs::FUNCTION, "f")).with(tag.clone()),
+            namesake(thing(FUNCTION, "f")).with(tag.clone()),
         );
         let verdict = tag.is_none().then_some("clean");
         story.tear_down().expect(&[&["absent app"], expected, verdict.as_slice()].concat());

@@ -58,8 +58,7 @@ fn cloud_control_only_shows_absence_under_an_identifier_that_once_resolved() {
     for (case, (kind, was_resolved, report, found, expected)) in cases.into_iter().enumerate() {
         let facts =
             [fact::RESOLVED.is("id"), fact::MARK.is("ours")].into_iter().filter(|_| was_resolved);
-        let reading =
-            Reading::ByCloudControl { found, deletion: Ok((Phase::Ready, Cause::default())) };
+        let reading = Reading::Resolved { found, deletion: Ok((Phase::Ready, Cause::default())) };
         assert_eq!(
             in_words(unidentified::presence(&target(kind, facts), report, reading)),
             expected,
@@ -139,13 +138,13 @@ fn what_only_an_index_lists_is_gone_when_its_service_says_so_or_the_index_drops_
         (BUS, false, Check::NotAsked, "unconfirmed"),
         (BUS, false, Check::Snapshot(Ok(None)), "gone"),
         (BUS, false, Check::Snapshot(fault(Class::Denied)), "unknown"),
-        (BUS, false, Check::CloudControl(Ok(None)), "unconfirmed"),
-        (BUS, false, Check::CloudControl(fault(Class::Denied)), "unconfirmed"),
-        (BUS, false, Check::CloudControl(found("ours")), "there"),
-        (LINGERING, false, Check::CloudControl(found("ours")), "unconfirmed"),
-        (BUS, true, Check::CloudControl(Ok(None)), "gone"),
-        (BUS, true, Check::CloudControl(fault(Class::Denied)), "unknown"),
-        (LINGERING, true, Check::CloudControl(found("ours")), "unconfirmed"),
+        (BUS, false, Check::Resolved(Ok(None)), "unconfirmed"),
+        (BUS, false, Check::Resolved(fault(Class::Denied)), "unconfirmed"),
+        (BUS, false, Check::Resolved(found("ours")), "there"),
+        (LINGERING, false, Check::Resolved(found("ours")), "unconfirmed"),
+        (BUS, true, Check::Resolved(Ok(None)), "gone"),
+        (BUS, true, Check::Resolved(fault(Class::Denied)), "unknown"),
+        (LINGERING, true, Check::Resolved(found("ours")), "unconfirmed"),
     ];
     for (case, (kind, was_resolved, check, expected)) in cases.into_iter().enumerate() {
         let target = target(kind, was_resolved.then(|| fact::RESOLVED.is("id")));

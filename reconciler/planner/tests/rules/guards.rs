@@ -52,7 +52,7 @@ fn what_may_not_be_ours_any_more_is_never_deleted() {
             Sighting { identity_in_doubt: true, ..widget() },
             "left w: neither a creation time nor a mark",
         ),
-        (in_phase(Phase::Unconfirmed, widget()), "left w: this build has no reader"),
+        (in_phase(Phase::Unconfirmed, widget()), "left w: nothing can confirm that it is there"),
     ];
     for (now, refusal) in cases {
         let mut story = Story::new();

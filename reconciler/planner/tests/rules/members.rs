@@ -5,9 +5,11 @@ use quittance_ledger::stored::StepSpec;
 use quittance_ledger::{Origin, ResourceId, Tie};
 use quittance_planner::evidence::indexed::is_arn_of;
 use quittance_planner::ownership::snapshots::ListSnapshots;
+use quittance_planner::world::aws::ListLinks;
 use quittance_planner::world::*;
 use quittance_planner::world::{ChangeSetPhase, ChangeSetView, ReadChangeSet, Work};
 
+use crate::links::link;
 use crate::stack::built;
 use crate::steps::stack_work;
 use crate::story::*;
@@ -62,7 +64,7 @@ fn a_deleted_member_gets_settle_to_stop_showing() {
 
 #[test]
 fn a_member_is_emptied_before_its_stack_only_with_purge_and_without_keep() {
-    let full = || Sighting { contents: Contents::Data, ..bucket(Policy::Delete) };
+    let full = || Sighting { holds_contents: true, ..bucket(Policy::Delete) };
     stack_with(full(), |step| step.purge = true).0.expect(&["empty m"]);
     stack_with(full(), |_| {}).0.expect(&["delete app"]);
     stack_with(full(), |step| (step.purge, step.keep) = (true, vec!["Member".into()])).0.expect(&[
@@ -74,9 +76,13 @@ fn a_member_is_emptied_before_its_stack_only_with_purge_and_without_keep() {
 
 #[test]
 fn a_members_links_are_only_cut_after_a_failed_deletion() {
-    let linked = Sighting { contents: Contents::Links, ..member("AWS::IAM::Role", Policy::Delete) };
-    let (mut story, _) = stack_with(linked, |step| step.purge = true);
-    story.expect(&["delete app"]).put(in_phase(Phase::DeleteFailed, built())).expect(&["empty m"]);
+    let strangers = link("place", Some(("AWS::IAM::InstanceProfile", "theirs")));
+    for (link, expected) in [(strangers, "unlink m"), (link("inline policy", None), "delete app")] {
+        let (mut story, _) =
+            stack_with(member("AWS::IAM::Role", Policy::Delete), |step| step.purge = true);
+        story.answer::<ListLinks>(story.last(), Ok(vec![link])).expect(&["delete app"]);
+        story.put(in_phase(Phase::DeleteFailed, built())).expect(&[expected]);
+    }
 }
 
 #[test]
@@ -148,15 +154,15 @@ fn cloud_control_only_purges_what_a_generated_id_or_a_mark_tells_from_a_namesake
         (vec![resolved(), fact::GENERATED_ID.set()], "delete m"),
         (vec![resolved(), fact::MARK.is("n0")], "delete m"),
         (vec![resolved()], "left m: it outlived its stack, and neither a generated id nor a mark"),
-        (vec![fact::MARK.is("n0")], "left m: it outlived its stack, and no reader"),
+        (vec![fact::MARK.is("n0")], "left m: it outlived its stack, and no row"),
         (
             vec![resolved(), fact::MARK.is("n0"), fact::REPORTED_DELETED.set()],
             "left m: its stack reports",
         ),
     ];
     for (facts, expected) in cases {
-        let bus = member("AWS::Events::EventBus", Policy::Retain)
-            .with([fact::UNIDENTIFIED.is("no reader")]);
+        let bus =
+            member("AWS::Events::EventBus", Policy::Retain).with([fact::UNIDENTIFIED.is("no row")]);
         let (mut story, stack) = stack_with(bus.with(facts), |step| step.purge = true);
         let verdict = expected.starts_with("left").then_some("residue");
         story
@@ -225,16 +231,13 @@ fn a_retained_member_in_its_own_stacks_way_is_purged_first_unless_it_is_kept() {
 }
 
 fn resolved_as(identifier: &str) -> Sighting {
-    let facts = [
-        fact::UNIDENTIFIED.is("no reader"),
-        fact::RESOLVED.is(identifier),
-        fact::GENERATED_ID.set(),
-    ];
+    let facts =
+        [fact::UNIDENTIFIED.is("no row"), fact::RESOLVED.is(identifier), fact::GENERATED_ID.set()];
     member("AWS::Events::EventBus", Policy::Retain).with(facts)
 }
 
 #[test]
-fn a_retained_member_without_a_reader_is_purged_once_its_stacks_deletion_has_failed() {
+fn a_retained_member_without_a_row_is_purged_once_its_stacks_deletion_has_failed() {
     let (mut story, _) = stack_with(resolved_as("m"), |step| step.purge = true);
     story.expect(&["delete app"]).put(in_phase(Phase::DeleteFailed, built())).expect(&["delete m"]);
 }

@@ -15,6 +15,8 @@ fn command() -> Story {
     Story::with_step(|step| (step.kind, step.open_claim) = (StepKind::Command, true))
 }
 
+const DATABASE: &str = "AWS::RDS::DBInstance";
+
 /// The role `old` was there before the claim, and the cluster's clock is far behind the region's.
 fn after_a_command() -> Story {
     let mut story = command();
@@ -23,7 +25,10 @@ fn after_a_command() -> Story {
         address: address(kind::OPEN_CLAIM, "s#1"),
         nonce: "n0".into(),
         open_since: vec![(cluster(), Time(0)), (region(), story.now), (Place::Ledger, Time(0))],
-        facts: evidence([fact::BEFORE.is(&format!("{}/{ROLE}", region()), name_token("old"))]),
+        facts: evidence(
+            [ROLE, DATABASE]
+                .map(|kind| fact::BEFORE.is(&format!("{}/{kind}", region()), name_token("old"))),
+        ),
     });
     story.tear_down().wait(SETTLE);
     story
@@ -66,7 +71,10 @@ fn what_has_no_date_is_bound_if_its_name_is_new_and_the_claim_has_not_long_been_
 fn an_open_claim_binds_nothing_that_a_stack_made_or_that_only_an_index_lists() {
     let cases = [
         (fact::LISTING_STACK.is("theirs"), "left r: it has the run's mark from the stack theirs"),
-        (fact::INDEXED.set(), "left r: it carries the run's mark, and no reader covers its type"),
+        (
+            fact::INDEXED.set(),
+            "left r: it carries the run's mark, and no row shows both that and its age",
+        ),
     ];
     for (fact, reason) in cases {
         let role = marked(RUN, "n0", thing(ROLE, "r")).with([fact]);
@@ -143,4 +151,17 @@ fn a_scan_counts_what_is_still_there_and_spends_no_calls_on_the_members_of_a_ste
     story.relate(stack, Relation::Member, member(ROLE, Policy::Delete)).attach(Goal::Prove);
     story.expect(&["left app: it is still there", "residue"]);
     assert_eq!(story.state.scans.iter().map(|(_, scan)| scan.found).sum::<u64>(), 1);
+}
+
+#[test]
+fn a_database_that_is_still_being_made_long_after_the_command_is_a_copy() {
+    let unready = || Sighting { created: None, ..marked(RUN, "n0", thing(DATABASE, "db")) };
+    after_a_command().put(unready()).expect(&["marked db", "released s#1", "delete db"]);
+    let copy = "left db: it carries the run's mark, but no claim explains it";
+    after_a_command().wait(1200).put(unready()).expect(&[
+        "released s#1",
+        "sighted db",
+        copy,
+        "residue",
+    ]);
 }

@@ -9,12 +9,14 @@ use quittance_planner::context::Kinds;
 use quittance_planner::kinds::ebs_volume::ReadPrice;
 use quittance_planner::ownership::snapshots::ListSnapshots;
 use quittance_planner::preview::{Action, DryRun, Next};
+use quittance_planner::world::aws::ListLinks;
 use quittance_planner::world::*;
 use quittance_planner::world::{Attempt, KubernetesWork, ObjectWork, Work};
 use quittance_planner::{Append, Goal, Observations, Situation, plan};
 use quittance_replay::{Stamp, State};
 
 pub const RUN: &str = "this-run";
+pub const FUNCTION: &str = "AWS::Lambda::Function";
 pub const SETTLE: u64 = 30;
 pub const STEP: StepId = StepId(0);
 const START: Time = Time(1_800_000_000_000);
@@ -308,6 +310,7 @@ impl Story {
             let related = self.relations.iter().filter(|(to, ..)| *to == resource.id);
             let relatives =
                 related.flat_map(|(_, relation, address)| relation.of(at_address(address)));
+            file::<ListLinks>(&mut all, resource.id, Ok(Vec::new()), at);
             file::<ListSnapshots>(&mut all, resource.id, Ok(Vec::new()), at);
             file::<ReadPrice>(&mut all, resource.id, Ok(Ok("1.00 USD".into())), at);
             file::<ListRelatives>(&mut all, resource.id, Ok(relatives.collect()), at);

@@ -1,10 +1,9 @@
 //! From a physical id to Cloud Control's identifier.
 
 use quittance_planner::evidence::cloud_control::Clues;
-use serde::Deserialize;
 
 use super::schema::Schema;
-use crate::aws::kinds::ec2::calls;
+use crate::aws::client::{entries, text};
 use crate::aws::{Arn, Region};
 use crate::cloud::Fault;
 
@@ -47,19 +46,8 @@ impl Region<'_> {
 
     /// An Elastic IP is known by its address or by its allocation, and its identifier needs both.
     async fn address_pair(&self, either: &str) -> Result<Vec<String>, Fault> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Address {
-            public_ip: String,
-            allocation_id: String,
-        }
-
-        let name = if either.starts_with("eipalloc-") { "allocation-id" } else { "public-ip" };
-        let filter = [("Filter.1.Name", name), ("Filter.1.Value.1", either)];
-        let addresses =
-            calls::page::<Address>(self, "DescribeAddresses", &filter).await?.items.item;
-        let ours =
-            addresses.iter().filter(|it| it.public_ip == either || it.allocation_id == either);
-        Ok(ours.map(|it| format!("{}|{}", it.public_ip, it.allocation_id)).collect())
+        let filter = if either.starts_with("eipalloc-") { "allocation-id" } else { "public-ip" };
+        let pairs = self.ask("address_pairs", [("Filter", filter.into()), ("Id", either.into())]);
+        Ok(entries(pairs.await?).iter().filter_map(text).map(String::from).collect())
     }
 }

@@ -58,7 +58,7 @@ impl Region<'_> {
     }
 
     async fn describe_type(&self, kind: &str) -> Result<Arc<Schema>, Fault> {
-        let request = self.reads(Client::new).describe_type().r#type(RegistryType::Resource);
+        let request = self.reads::<Client>().describe_type().r#type(RegistryType::Resource);
         let text = request.type_name(kind).send().await.or_fault()?.schema.unwrap_or_default();
         let schema: Schema = serde_json::from_str(&text).map_err(garbled)?;
         match schema.handlers.contains_key("read") {

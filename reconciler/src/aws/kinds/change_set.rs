@@ -64,9 +64,9 @@ impl Region<'_> {
             ));
         let request = match &work.template {
             Template::Inline(body) => request.template_body(body),
-            Template::Published(path) => request.template_url(self.object_url(path).await?),
+            Template::Published(path) => request.template_url(self.object_url(path)?),
             Template::Staged(object) => {
-                request.template_url(self.object_url(&object.address.name).await?)
+                request.template_url(self.object_url(&object.address.name)?)
             }
         };
         let prepared = request.send().await.or_fault()?;
@@ -159,7 +159,7 @@ impl Region<'_> {
     /// A change set that fails early validation only says so. Its events say why.
     async fn validation_errors(&self, arn: &str) -> Result<Vec<String>, Fault> {
         let pages = self
-            .reads(Client::new)
+            .reads::<Client>()
             .describe_events()
             .change_set_name(arn)
             .into_paginator()
@@ -183,7 +183,7 @@ impl Region<'_> {
     ) -> Result<Option<(ChangeSetView, Nested)>, Fault> {
         let stack = stack.filter(|_| !id.starts_with("arn:")).map(String::from);
         let request =
-            self.reads(Client::new).describe_change_set().change_set_name(id).set_stack_name(stack);
+            self.reads::<Client>().describe_change_set().change_set_name(id).set_stack_name(stack);
         let (mut token, mut changes, mut nested) = (None, Vec::new(), Nested::new());
         let (mut policy_actions, mut unexplained) = (Evidence::new(), Vec::new());
         loop {
@@ -235,7 +235,7 @@ impl Region<'_> {
     /// Lists the stack's change sets, oldest first.
     pub(super) async fn change_sets_on(&self, stack: &str) -> Result<Vec<NamedChangeSet>, Fault> {
         let pages = self
-            .reads(Client::new)
+            .reads::<Client>()
             .list_change_sets()
             .stack_name(stack)
             .into_paginator()
@@ -276,7 +276,7 @@ impl Driver for ChangeSets {
         request: &Request,
     ) -> Result<Receipt, Fault> {
         let Request::Delete { .. } = request else { return Err(unsupported(target, request)) };
-        let delete = region.writes(Client::new).delete_change_set().change_set_name(target.id());
+        let delete = region.writes::<Client>().delete_change_set().change_set_name(target.id());
         Ok(Receipt::with_request_id(delete.send().await.or_fault()?.request_id()))
     }
 }

@@ -49,7 +49,7 @@ pub struct Records;
 impl Driver for Records {
     async fn presence(&self, region: &Region<'_>, target: &Target) -> Result<Presence, Fault> {
         let shape = Shape::of(target)?;
-        let get = region.reads(Client::new).get_item().table_name(&shape.table);
+        let get = region.reads::<Client>().get_item().table_name(&shape.table);
         let found = get.set_key(Some(shape.key())).consistent_read(true).send().await;
         Ok(match found.or_missing(&["ResourceNotFoundException"])? {
             Some(found) => {
@@ -65,7 +65,7 @@ impl Driver for Records {
         target: &Target,
         request: &Request,
     ) -> Result<Receipt, Fault> {
-        let (shape, client) = (Shape::of(target)?, region.writes(Client::new));
+        let (shape, client) = (Shape::of(target)?, region.writes::<Client>());
         let unchanged = "#claim = :claim AND #status = :status";
         let names = HashMap::from([
             ("#claim".into(), Marks::ATTRIBUTES[1].into()),

@@ -1,237 +1,113 @@
 //! The snapshots that a stack can leave. They are read, and never deleted.
 
 use async_trait::async_trait;
-use serde::Deserialize;
+use quittance_ledger::Time;
+use serde_json::Value;
 
-use super::ec2::calls::{self, EC2};
 use super::{Driver, unsupported};
-use crate::aws::plain_client::Service;
-use crate::aws::{Access, Arn, OrFault, Region};
+use crate::aws::client::{entries, text};
+use crate::aws::{Arn, Region};
 use crate::cloud::{Fault, Presence, Receipt, Request, Sighting, Target};
 
-const RDS: Service = Service { name: "rds", id: "RDS", version: "2014-10-31" };
-const REPLICATION_GROUP: &str = "ReplicationGroupId";
-const REDSHIFT: &str = "AWS::Redshift::Cluster";
+/// A replication group without cluster mode has a primary and up to five replicas.
+const MOST_NODES: u8 = 9;
 
-/// A service's API names for one sort of snapshot.
 #[derive(Clone, Copy)]
 pub struct Sort {
+    /// Also the name of the catalog's call that reads one.
     pub kind: &'static str,
-    service: Service,
-    action: &'static str,
+    service: &'static str,
     /// The prefix of the id in an ARN.
     in_arn: &'static str,
-    id_parameter: &'static str,
-    /// The types that have such snapshots, each with the parameter that names the source.
-    sources: &'static [(&'static str, &'static str)],
-    /// Parameters that narrow a list to the snapshots that outlive their source.
-    lasting: &'static [(&'static str, &'static str)],
-    missing: &'static [&'static str],
+    /// The types that have such snapshots, each with the calls that list them. A later call is
+    /// only made if those before it find none.
+    sources: &'static [(&'static str, &'static [&'static str])],
 }
 
-pub const SORTS: [Sort; 5] = [
+pub static SORTS: [Sort; 5] = [
     Sort {
         kind: "AWS::RDS::DBSnapshot",
-        service: RDS,
-        action: "DescribeDBSnapshots",
+        service: "rds",
         in_arn: "snapshot:",
-        id_parameter: "DBSnapshotIdentifier",
-        sources: &[("AWS::RDS::DBInstance", "DBInstanceIdentifier")],
-        lasting: &[("SnapshotType", "manual")],
-        missing: &["DBSnapshotNotFound", "DBSnapshotNotFoundFault"],
+        sources: &[("AWS::RDS::DBInstance", &["snapshots_of_an_instance"])],
     },
     Sort {
         kind: "AWS::RDS::DBClusterSnapshot",
-        service: RDS,
-        action: "DescribeDBClusterSnapshots",
+        service: "rds",
         in_arn: "cluster-snapshot:",
-        id_parameter: "DBClusterSnapshotIdentifier",
         sources: &[
-            ("AWS::RDS::DBCluster", "DBClusterIdentifier"),
-            ("AWS::DocDB::DBCluster", "DBClusterIdentifier"),
-            ("AWS::Neptune::DBCluster", "DBClusterIdentifier"),
+            ("AWS::RDS::DBCluster", &["snapshots_of_a_cluster"]),
+            ("AWS::DocDB::DBCluster", &["snapshots_of_a_cluster"]),
+            ("AWS::Neptune::DBCluster", &["snapshots_of_a_cluster"]),
         ],
-        lasting: &[("SnapshotType", "manual")],
-        missing: &["DBClusterSnapshotNotFoundFault"],
     },
     Sort {
         kind: "AWS::ElastiCache::Snapshot",
-        service: Service { name: "elasticache", id: "ElastiCache", version: "2015-02-02" },
-        action: "DescribeSnapshots",
+        service: "elasticache",
         in_arn: "snapshot:",
-        id_parameter: "SnapshotName",
         sources: &[
-            ("AWS::ElastiCache::CacheCluster", "CacheClusterId"),
-            ("AWS::ElastiCache::ReplicationGroup", REPLICATION_GROUP),
+            ("AWS::ElastiCache::CacheCluster", &["snapshots_of_a_cache"]),
+            ("AWS::ElastiCache::ReplicationGroup", &["snapshots_of_a_cache_group"]),
         ],
-        lasting: &[("SnapshotSource", "user")],
-        missing: &["SnapshotNotFoundFault"],
     },
     Sort {
         kind: "AWS::Redshift::Snapshot",
-        service: Service { name: "redshift", id: "Redshift", version: "2012-12-01" },
-        action: "DescribeClusterSnapshots",
+        service: "redshift",
         in_arn: "snapshot:",
-        id_parameter: "SnapshotIdentifier",
-        sources: &[(REDSHIFT, "ClusterIdentifier")],
-        lasting: &[("SnapshotType", "manual"), ("ClusterExists", "false")],
-        missing: &["ClusterSnapshotNotFound"],
+        sources: &[(
+            "AWS::Redshift::Cluster",
+            &["snapshots_of_a_warehouse", "snapshots_of_a_warehouses_name"],
+        )],
     },
     Sort {
         kind: "AWS::EC2::Snapshot",
-        service: EC2,
-        action: "DescribeSnapshots",
+        service: "ec2",
         in_arn: "snapshot/",
-        id_parameter: "snapshot-id",
-        sources: &[("AWS::EC2::Volume", "volume-id")],
-        lasting: &[("Owner.1", "self")],
-        missing: &[],
+        sources: &[("AWS::EC2::Volume", &["snapshots_of_a_volume"])],
     },
 ];
-
-#[derive(Deserialize)]
-struct Reply {
-    #[serde(rename = "DescribeSnapshotsResult", alias = "DescribeClusterSnapshotsResult")]
-    #[serde(alias = "DescribeDBSnapshotsResult", alias = "DescribeDBClusterSnapshotsResult")]
-    page: Page,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    #[serde(default, rename = "Snapshots", alias = "DBSnapshots", alias = "DBClusterSnapshots")]
-    list: List,
-    #[serde(default, rename = "Marker")]
-    marker: String,
-}
-
-#[derive(Default, Deserialize)]
-struct List {
-    #[serde(default, rename = "$value")]
-    snapshots: Vec<Snapshot>,
-}
-
-#[derive(Deserialize)]
-struct Snapshot {
-    #[serde(rename = "snapshotId", alias = "SnapshotName", alias = "SnapshotIdentifier")]
-    #[serde(alias = "DBSnapshotIdentifier", alias = "DBClusterSnapshotIdentifier")]
-    id: String,
-    #[serde(rename = "SnapshotCreateTime", alias = "startTime")]
-    created: Option<String>,
-    /// A cache's snapshot is only dated for each of its nodes.
-    #[serde(default, rename = "NodeSnapshots")]
-    nodes: Nodes,
-    #[serde(default, rename = "ReplicationGroupId")]
-    group: String,
-    #[serde(default, rename = "CacheClusterId")]
-    cache: String,
-}
-
-impl Snapshot {
-    /// Without cluster mode, a group's snapshot only names the node that it was taken from.
-    fn is_of_group(&self, group: &str) -> bool {
-        let node = self
-            .cache
-            .rsplit_once('-')
-            .filter(|(_, it)| it.len() == 3 && it.parse::<u16>().is_ok());
-        self.group.eq_ignore_ascii_case(group)
-            || node.is_some_and(|(it, _)| it.eq_ignore_ascii_case(group))
-    }
-}
-
-#[derive(Default, Deserialize)]
-struct Nodes {
-    #[serde(default, rename = "NodeSnapshot")]
-    each: Vec<Node>,
-}
-
-#[derive(Deserialize)]
-struct Node {
-    #[serde(rename = "SnapshotCreateTime")]
-    created: Option<String>,
-}
 
 impl Sort {
     /// The sort and id in a snapshot's ARN.
     pub fn in_arn(arn: Arn<'_>) -> Option<(Self, &str)> {
-        let mut sorts = SORTS.into_iter().filter(|it| it.service.name == arn.service);
+        let mut sorts = SORTS.into_iter().filter(|it| it.service == arn.service);
         sorts.find_map(|it| Some((it, arn.resource.strip_prefix(it.in_arn)?.rsplit('/').next()?)))
     }
 
+    fn of_source(kind: &str) -> Option<(Self, &'static [&'static str])> {
+        SORTS
+            .into_iter()
+            .find_map(|sort| Some((sort, sort.sources.iter().find(|it| it.0 == kind)?.1)))
+    }
+
     pub async fn get(self, region: &Region<'_>, id: &str) -> Result<Option<Sighting>, Fault> {
-        let found =
-            self.describe(region, (self.id_parameter, id), &[]).await.or_missing(self.missing)?;
-        Ok(found.into_iter().flatten().find(|it| it.address.name == id))
+        Ok(self.list(region, self.kind, id).await?.into_iter().find(|it| it.address.name == id))
     }
 
-    async fn describe(
-        self,
-        region: &Region<'_>,
-        (name, value): (&str, &str),
-        narrowed: &[(&str, &str)],
-    ) -> Result<Vec<Sighting>, Fault> {
-        let mut parameters = narrowed.to_vec();
-        let snapshots = if self.service.name == EC2.name {
-            parameters.extend([("Filter.1.Name", name), ("Filter.1.Value.1", value)]);
-            calls::list(region, self.action, &parameters).await?
-        } else if name == REPLICATION_GROUP {
-            let all = self.pages(region, &parameters).await?;
-            all.into_iter().filter(|it| it.is_of_group(value)).collect()
-        } else {
-            parameters.push((name, value));
-            self.pages(region, &parameters).await?
+    async fn list(self, region: &Region<'_>, call: &str, id: &str) -> Result<Vec<Sighting>, Fault> {
+        let lowercase = id.to_lowercase();
+        let nodes = (1..=MOST_NODES).map(|node| format!("{lowercase}-{node:03}")).collect();
+        let values = [("Id", id.into()), ("Nodes", nodes), ("Lowercase", lowercase.into())];
+        let sight = |snapshot: &Value| {
+            let id = text(&snapshot[0]).ok_or_else(|| Fault::incomplete("snapshot's id"))?;
+            let arn = region.arn(self.service, &format!("{}{id}", self.in_arn));
+            Ok(Sighting::new(region.address(self.kind, id), arn, snapshot[1].as_i64().map(Time)))
         };
-        let sight = |Snapshot { id, created, nodes, .. }| {
-            let created = created.or_else(|| nodes.each.into_iter().find_map(|it| it.created));
-            let arn = region.arn(self.service.name, &format!("{}{id}", self.in_arn));
-            Sighting::new(
-                region.address(self.kind, &id),
-                arn,
-                created.and_then(|it| it.parse().ok()),
-            )
-        };
-        Ok(snapshots.into_iter().map(sight).collect())
-    }
-
-    async fn pages(
-        self,
-        region: &Region<'_>,
-        parameters: &[(&str, &str)],
-    ) -> Result<Vec<Snapshot>, Fault> {
-        let client = region.plain(self.service, Access::Read);
-        let (mut snapshots, mut marker) = (Vec::new(), String::new());
-        loop {
-            let mut parameters = parameters.to_vec();
-            parameters.extend((!marker.is_empty()).then_some(("Marker", &*marker)));
-            let (Reply { page }, _) = client.query(self.action, &parameters).await?;
-            snapshots.extend(page.list.snapshots);
-            match page.marker {
-                next if next.is_empty() => return Ok(snapshots),
-                next if next == marker => {
-                    return Err(Fault::incomplete("token for a further page"));
-                }
-                next => marker = next,
-            }
-        }
+        entries(region.ask(call, values).await?).iter().map(sight).collect()
     }
 }
 
 impl Region<'_> {
     pub async fn snapshots_of(&self, source: &Target) -> Result<Vec<Sighting>, Fault> {
-        for sort in SORTS {
-            if let Some((_, parameter)) = sort.sources.iter().find(|it| it.0 == source.address.kind)
-            {
-                let named = (*parameter, &*source.address.name);
-                let snapshots = sort.describe(self, named, sort.lasting).await?;
-                if source.address.kind != REDSHIFT || !snapshots.is_empty() {
-                    return Ok(snapshots);
-                }
-                // Redshift lists no snapshot of a deleted cluster while another has its name.
-                let of_a_namesake = [("SnapshotType", "manual"), ("ClusterExists", "true")];
-                let snapshots = sort.describe(self, named, &of_a_namesake).await;
-                return Ok(snapshots.or_missing(&["ClusterNotFound"])?.unwrap_or_default());
+        let (sort, calls) = Sort::of_source(&source.address.kind)
+            .ok_or_else(|| Fault::invalid("its snapshots cannot be listed"))?;
+        for call in calls {
+            let snapshots = sort.list(self, call, &source.address.name).await?;
+            if !snapshots.is_empty() {
+                return Ok(snapshots);
             }
         }
-        Err(Fault::invalid("no reader covers its snapshots"))
+        Ok(Vec::new())
     }
 }
 

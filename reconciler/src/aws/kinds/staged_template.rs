@@ -1,16 +1,14 @@
 //! A large template, put in a bucket as a claimed object.
 
 use async_trait::async_trait;
-use aws_sdk_s3::Client;
-use aws_sdk_s3::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
-use aws_sdk_s3::operation::RequestId;
-use aws_sdk_s3::primitives::ByteStream;
+use quittance_catalog::Scope;
 use quittance_ledger::fact::Text;
 use serde_json::Value;
 
 use super::{Driver, unsupported};
+use crate::aws::client::{scope_of, text};
 use crate::aws::{OrFault, Region};
-use crate::cloud::{Class, Fault, Marks, Presence, Receipt, Request, Sighting, Target};
+use crate::cloud::{Fault, Marks, Presence, Receipt, Request, Sighting, Target};
 
 const METADATA: [&str; 2] = ["quittance-run", "quittance-claim"];
 const VERSION: Text = Text("version");
@@ -38,12 +36,11 @@ impl Driver for Templates {
     }
 }
 
-fn split(path: &str) -> (&str, &str) {
-    path.split_once('/').unwrap_or((path, ""))
-}
-
-fn sight(target: &Target, marks: Marks, version: Option<&str>, etag: Option<&str>) -> Sighting {
-    let facts = [version.map(|it| VERSION.is(it)), etag.map(|it| ETAG.is(it))];
+fn sight(target: &Target, marks: Marks, object: &Value) -> Sighting {
+    let facts = [
+        text(&object["version"]).map(|it| VERSION.is(it)),
+        text(&object["etag"]).map(|it| ETAG.is(it)),
+    ];
     let sighting = Sighting::new(
         target.address.clone(),
         format!("{}#{}", target.address.name, marks.claim),
@@ -54,69 +51,50 @@ fn sight(target: &Target, marks: Marks, version: Option<&str>, etag: Option<&str
 
 impl Region<'_> {
     /// Returns the URL at which CloudFormation can fetch `bucket/key`, in any partition.
-    pub(super) async fn object_url(&self, path: &str) -> Result<String, Fault> {
-        let what = "the template has no URL";
-        let params = Params::builder().region(&self.name).build();
-        let params = params.map_err(|error| Fault::caused_by(Class::Invalid, what, error))?;
-        let endpoint = DefaultResolver::new().resolve_endpoint(&params).await;
-        let endpoint = endpoint.map_err(|error| Fault::caused_by(Class::Invalid, what, error))?;
-        Ok(format!("{}/{path}", endpoint.url()))
+    pub(super) fn object_url(&self, path: &str) -> Result<String, Fault> {
+        let s3 = quittance_catalog::service("s3");
+        let endpoint = s3.endpoint(&self.caller.partition, &self.name, false, false);
+        let (url, _) = endpoint.ok_or_else(|| Fault::invalid("the template has no URL"))?;
+        Ok(format!("{url}/{path}"))
+    }
+
+    fn object_scope(&self, target: &Target) -> Scope {
+        let name = target.address.name.as_str();
+        let ((bucket, key), version) =
+            (name.split_once('/').unwrap_or((name, "")), VERSION.of(target));
+        self.scope(scope_of([
+            ("Bucket", bucket.into()),
+            ("Key", key.into()),
+            ("Version", version.into()),
+            ("ETag", ETAG.of(target).filter(|_| version.is_none()).into()),
+        ]))
     }
 
     async fn stage(&self, target: &Target, body: &Value, marks: &Marks) -> Result<Receipt, Fault> {
-        let (bucket, key) = split(&target.address.name);
-        let body = ByteStream::from(body.as_str().unwrap_or_default().as_bytes().to_vec());
-        let put = self
-            .writes(Client::new)
-            .put_object()
-            .bucket(bucket)
-            .key(key)
-            .body(body)
-            .if_none_match("*");
-        let put = marks
-            .pairs(METADATA)
-            .into_iter()
-            .fold(put, |put, (name, value)| put.metadata(name, value));
-        let put = put.expected_bucket_owner(&self.caller.account).send().await.or_fault()?;
-        let made = sight(target, marks.clone(), put.version_id(), put.e_tag());
-        Ok(Receipt { made: Some(made.into()), ..Receipt::with_request_id(put.request_id()) })
+        let mut scope = self.object_scope(target);
+        let metadata = marks.pairs(METADATA).into_iter().collect();
+        scope.extend(scope_of([("Body", body.clone()), ("Metadata", metadata)]));
+        let put = quittance_catalog::call("stage_template");
+        let (receipt, object) = self.change(put, &Value::Null, &scope).await?;
+        Ok(Receipt { made: Some(sight(target, marks.clone(), &object).into()), ..receipt })
     }
 
     async fn staged_presence(&self, target: &Target) -> Result<Presence, Fault> {
-        let (bucket, key) = split(&target.address.name);
-        let head = self
-            .reads(Client::new)
-            .head_object()
-            .bucket(bucket)
-            .key(key)
-            .set_version_id(VERSION.of(target).map(String::from));
-        let head = head.expected_bucket_owner(&self.caller.account).send().await;
+        let head = quittance_catalog::call("read_template");
         // A reply to HEAD has no body, so only its request id shows that a 404 is S3's own.
-        let head = match head.or_fault() {
+        let object = match self.read(head, &Value::Null, &self.object_scope(target)).await {
             Err(fault) if fault.request_id.is_none() => return Err(fault),
-            head => head.or_missing(&["NotFound", "NoSuchVersion", "HTTP 404"])?,
+            object => object.or_missing(&["NotFound", "NoSuchKey", "NoSuchVersion", "HTTP 404"])?,
         };
-        Ok(Presence::read(head.map(|head| {
-            let marks =
-                Marks::read(METADATA, |name| head.metadata()?.get(name).map(String::as_str));
-            sight(target, marks, head.version_id(), head.e_tag())
+        Ok(Presence::read(object.map(|object| {
+            sight(target, Marks::read(METADATA, |name| object["metadata"][name].as_str()), &object)
         })))
     }
 
     /// Deletes the template, by version if the bucket has versions.
     /// A plain delete would only hide it there.
     async fn unstage(&self, target: &Target) -> Result<Receipt, Fault> {
-        let (bucket, key) = split(&target.address.name);
-        let delete = self
-            .writes(Client::new)
-            .delete_object()
-            .bucket(bucket)
-            .key(key)
-            .expected_bucket_owner(&self.caller.account);
-        let delete = match VERSION.of(target) {
-            Some(version) => delete.version_id(version),
-            None => delete.set_if_match(ETAG.of(target).map(String::from)),
-        };
-        Ok(Receipt::with_request_id(delete.send().await.or_fault()?.request_id()))
+        let delete = quittance_catalog::call("delete_template");
+        Ok(self.change(delete, &Value::Null, &self.object_scope(target)).await?.0)
     }
 }

@@ -1,52 +1,46 @@
-//! Looks at the candidates whose types have no reader.
+//! Looks at the candidates that no checked row has read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_cloudformation::types::StackEvent;
 use futures::future::join_all;
 use quittance_ledger::Address;
-use quittance_planner::evidence::cloud_control::Clues;
+use quittance_planner::evidence::cloud_control::{Clues, Resolved};
 use quittance_planner::evidence::indexed::{self, Check};
 
-use super::arn_types::type_of;
 use super::indexes::Candidate;
 use crate::aws::kinds::snapshot::Sort;
-use crate::aws::kinds::stack::{Entry, NO_READER, Whereabouts};
-use crate::aws::reader::STACK_TAG;
-use crate::aws::{Arn, Region};
+use crate::aws::kinds::stack::{Entry, NO_ROW, Whereabouts};
+use crate::aws::rows::STACK_TAG;
+use crate::aws::{Arn, Region, each};
 use crate::cloud::{Fault, Inventory, Marks, Sighting, Target, fact};
+
+/// The CloudFormation type, if the catalog has just one with ARNs of this form.
+fn type_of(arn: &str) -> Option<&'static str> {
+    let checked = quittance_catalog::checked_rows_of(arn).first().map(|(row, _)| *row);
+    let generated = || <[_; 1]>::try_from(quittance_catalog::generated_rows_of(arn)).ok();
+    checked.or_else(|| Some(generated()?[0])).map(|row| row.kind.as_str())
+}
 
 impl Region<'_> {
     /// Adds each candidate that cannot be dismissed. A read that fails leaves it unconfirmed.
     pub(super) async fn confirm(&self, candidates: &[&Candidate], inventory: &mut Inventory) {
-        let in_ecs = candidates.iter().filter(|it| it.service() == "ecs").map(|it| it.arn.as_str());
-        let active = self.active_in_ecs(&Vec::from_iter(in_ecs)).await;
-        let candidates =
-            Vec::from_iter(candidates.iter().filter(|it| active.get(&*it.arn) != Some(&false)));
         let stacks = BTreeSet::from_iter(candidates.iter().filter_map(|it| it.tags.get(STACK_TAG)));
         let stacks = Vec::from_iter(stacks);
-        let events = self.each(&stacks, |stack| self.events(stack, |_| false)).await;
+        let events = each(&stacks, |stack| self.events(stack, |_| false)).await;
         let events = events.into_iter().map(|it| it.ok().flatten().unwrap_or_default());
         let events = BTreeMap::from_iter(stacks.iter().copied().zip(events));
         let looks = Vec::from_iter(candidates.iter().map(|candidate| {
             let history = candidate.tags.get(STACK_TAG).map_or(&[][..], |stack| &events[stack]);
-            self.look_at(
-                candidate,
-                history,
-                candidate.is_live || active.contains_key(&*candidate.arn),
-            )
+            self.look_at(candidate, history)
         }));
         inventory.sightings.extend(join_all(looks).await.into_iter().flatten());
     }
 
-    async fn look_at(
-        &self,
-        candidate: &Candidate,
-        events: &[StackEvent],
-        is_live: bool,
-    ) -> Option<Sighting> {
+    async fn look_at(&self, candidate: &Candidate, events: &[StackEvent]) -> Option<Sighting> {
         let (arn, marks) = (Arn::parse(&candidate.arn)?, candidate.marks());
-        let kind = type_of(arn).map_or_else(|| format!("AWS::{}", arn.service), String::from);
+        let kind =
+            type_of(&candidate.arn).map_or_else(|| format!("AWS::{}", arn.service), String::from);
         let listed = Sighting::new(self.address(&kind, &candidate.arn), &candidate.arn, None);
         let stack = candidate.tags.get(STACK_TAG);
         let is_the_member = |member: &Entry| {
@@ -63,7 +57,7 @@ impl Region<'_> {
         let sighting = match member {
             // An exclusive account's baseline knows a stranger's member by its stack's report.
             Some((member, stack)) if !marks.show_a_run() => {
-                self.unidentified(stack, &member, NO_READER)
+                self.unidentified(stack, &member, NO_ROW)
             }
             Some((member, _)) => {
                 Sighting { address: self.address(&member.kind, &candidate.arn), ..listed }
@@ -78,14 +72,37 @@ impl Region<'_> {
                 .chain(marks.show_a_run().then(|| fact::MARK.is(&marks.claim))),
         );
         let sighting = Sighting { marks, ..sighting }.with(facts);
-        let check = match is_live {
-            true => Check::Exists(true),
+        let check = match fact::PHYSICAL_ID.of(&sighting) {
             _ if is_reported_deleted => Check::ReportedDeleted,
             // Only an exclusive account has unmarked candidates, and most are in its baseline.
             _ if !sighting.marks.show_a_run() => Check::NotAsked,
-            _ => self.check(&sighting.address, fact::PHYSICAL_ID.of(&sighting), None).await,
+            None if let Some((kind, found)) = self.find_by_arn(&candidate.arn).await => {
+                let address = self.address(kind, &candidate.arn);
+                return Some(indexed::found_by_its_row(Sighting { address, ..sighting }, found));
+            }
+            physical_id => self.check(&sighting.address, physical_id, None).await,
         };
         indexed::confirm(sighting, check)
+    }
+
+    async fn find_by_arn(&self, arn: &str) -> Option<(&'static str, Resolved)> {
+        for row in quittance_catalog::generated_rows_of(arn) {
+            if let Some(found) = self.resolve_by(row, &Clues::only(arn)).await {
+                return Some((&row.kind, found));
+            }
+        }
+        None
+    }
+
+    /// Returns `None` unless the checked rows that have such ARNs can tell.
+    async fn is_there(&self, arn: &str) -> Option<bool> {
+        let rows = quittance_catalog::checked_rows_of(arn);
+        for (row, name) in &rows {
+            if self.get(row, name).await.ok()?.is_some() {
+                return Some(true);
+            }
+        }
+        (!rows.is_empty()).then_some(false)
     }
 
     /// Asks the best-informed service about the ARN at `listed`. `recorded` is its record, if any.
@@ -96,36 +113,25 @@ impl Region<'_> {
         recorded: Option<&Target>,
     ) -> Check {
         let arn = Arn::parse(&listed.name);
-        if let Some(arn) = arn
-            && let Some(is_there) = self.is_in_ec2(arn).await
-        {
+        let has_its_own_row = recorded.is_some_and(|it| fact::BY_ROW.of(it));
+        if !has_its_own_row && let Some(is_there) = self.is_there(&listed.name).await {
             return Check::Exists(is_there);
         }
         match (arn.and_then(Sort::in_arn), recorded.filter(|it| fact::RESOLVED.of(it).is_some())) {
             (Some((sort, id)), _) => {
                 Check::Snapshot(sort.get(self, id).await.map(|it| it.map(Box::new)))
             }
-            (_, Some(resolved)) => Check::CloudControl(self.read_resolved(resolved).await),
+            (_, Some(resolved)) => Check::Resolved(self.read_resolved(resolved).await),
             // Only its service is known, and not its type.
             _ if listed.kind.split("::").count() < 3 => Check::NotAsked,
-            _ => Check::CloudControl(
+            _ => Check::Resolved(
                 self.resolve(&listed.kind, &Clues::only(physical_id.unwrap_or(&listed.name))).await,
             ),
         }
     }
 
-    pub(in crate::aws) async fn check_again(&self, target: &Target) -> Result<Check, Fault> {
-        let arn = target.address.name.as_str();
-        #[cfg(feature = "all-readers")]
-        if super::iam::covers(arn) {
-            return Ok(Check::Exists(self.iam_entry(arn).await?.is_some()));
-        }
-        if Arn::parse(arn).is_some_and(|it| it.service == "ecs")
-            && let Some(is_active) = self.active_in_ecs(&[arn]).await.remove(arn)
-        {
-            return Ok(Check::Exists(is_active));
-        }
-        Ok(self.check(&target.address, fact::PHYSICAL_ID.of(target), Some(target)).await)
+    pub(in crate::aws) async fn check_again(&self, target: &Target) -> Check {
+        self.check(&target.address, fact::PHYSICAL_ID.of(target), Some(target)).await
     }
 
     pub(in crate::aws) async fn marks_in_the_index(

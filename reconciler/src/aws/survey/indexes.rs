@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_resourcegroupstagging::Client;
-use aws_sdk_resourcegroupstagging::types::{ResourceTagMapping, TagFilter};
-use quittance_ledger::{Evidence, evidence};
-use serde::Deserialize;
+use quittance_ledger::Evidence;
+use serde_json::{Value, json};
 
-use crate::aws::kinds::ec2::calls;
-use crate::aws::{Arn, OrFault, Region};
+use crate::aws::client::{entries, text};
+use crate::aws::{Arn, Region};
 use crate::cloud::{Class, Fault, Inventory, Marks, Select, Survey};
 
 /// EC2's limit.
@@ -23,8 +21,13 @@ fn is_global(arn: &str) -> bool {
 pub(super) struct Candidate {
     pub arn: String,
     pub tags: Evidence,
-    /// Its own service has just shown it, so it needs no confirmation.
-    pub is_live: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub all: Vec<Candidate>,
+    /// EC2's own index has answered.
+    pub has_all_of_ec2: bool,
 }
 
 impl Candidate {
@@ -36,9 +39,13 @@ impl Candidate {
         Arn::parse(&self.arn).map_or("", |arn| arn.service)
     }
 
-    fn indexed(mapping: &ResourceTagMapping) -> Option<Self> {
-        let tags = evidence(mapping.tags().iter().map(|tag| (tag.key(), tag.value())));
-        Some(Self { arn: mapping.resource_arn.clone()?, tags, is_live: false })
+    fn all_in(picked: Value) -> Vec<Self> {
+        let pair = |tag: &Value| Some((tag[0].as_str()?.to_owned(), tag[1].as_str()?.to_owned()));
+        let candidate = |entry: &Value| {
+            let tags = entry["tags"].as_array().into_iter().flatten().filter_map(pair).collect();
+            Some(Self { arn: text(&entry["arn"])?.into(), tags })
+        };
+        entries(picked).iter().filter_map(candidate).collect()
     }
 }
 
@@ -49,10 +56,10 @@ impl Region<'_> {
         survey: &Survey,
         any_type: bool,
         inventory: &mut Inventory,
-    ) -> Vec<Candidate> {
+    ) -> Candidates {
         let mut or_record_gap =
-            |what: &str, required: bool, mut listed: Vec<Result<Vec<Candidate>, Fault>>| {
-                let fault = match listed.pop()? {
+            |what: &str, required: bool, listed: Result<Vec<Candidate>, Fault>| {
+                let fault = match listed {
                     Ok(candidates) => return Some(candidates),
                     Err(fault) => fault,
                 };
@@ -61,53 +68,39 @@ impl Region<'_> {
                 list.push(format!("{what} ({})", fault.in_brief()));
                 None
             };
-        let tagged = self.each(&[()], |()| self.tagged(&survey.select)).await;
-        let mut candidates =
-            or_record_gap("the tagging index", any_type, tagged).unwrap_or_default();
-        candidates.retain(|it| it.service() != "cloudformation");
+        let tagged = self.tagged(&survey.select).await;
+        let mut all = or_record_gap("the tagging index", any_type, tagged).unwrap_or_default();
+        all.retain(|it| it.service() != "cloudformation");
         if survey.kinds.is_some() {
-            return candidates;
+            return Candidates { all, has_all_of_ec2: false };
         }
         let is_first = self.aws.default_region().as_ref() == Some(&self.name);
         if let Some(home) = self.home_outside_the_scope().filter(|_| is_first) {
-            let global = self.each(&[()], |()| home.tagged(&survey.select)).await;
+            let global = home.tagged(&survey.select).await;
             let global =
                 or_record_gap("the tags of global services", false, global).into_iter().flatten();
-            candidates.extend(global.filter(|it| is_global(&it.arn) && it.marks().show_a_run()));
+            all.extend(global.filter(|it| is_global(&it.arn) && it.marks().show_a_run()));
         }
-        // EC2's own index is the more current, and the tagging API leaves out much of IAM.
-        let in_ec2 = self.each(&[()], |()| self.marked_in_ec2(&survey.select)).await;
-        if let Some(in_ec2) = or_record_gap("EC2's tags", false, in_ec2) {
-            candidates.retain(|it| it.service() != "ec2" || !it.marks().show_a_run());
-            candidates.extend(in_ec2);
-        }
-        #[cfg(feature = "all-readers")]
-        if is_first {
-            let in_iam = self.each(&[()], |()| self.marked_in_iam(&survey.extent)).await;
-            let in_iam =
-                or_record_gap("IAM's policies and users", false, in_iam).unwrap_or_default();
-            candidates.retain(|it| in_iam.iter().all(|live| live.arn != it.arn));
-            candidates.extend(in_iam);
-        }
-        candidates
+        let in_ec2 = or_record_gap("EC2's tags", false, self.marked_in_ec2(&survey.select).await);
+        let has_all_of_ec2 = in_ec2.is_some();
+        // EC2's own index is the more current.
+        all.retain(|it| !has_all_of_ec2 || it.service() != "ec2" || !it.marks().show_a_run());
+        all.extend(in_ec2.into_iter().flatten());
+        Candidates { all, has_all_of_ec2 }
     }
 
     fn home_outside_the_scope(&self) -> Option<Self> {
-        let name =
-            self.home().filter(|home| self.aws.scope.regions.iter().all(|it| it != home))?.into();
-        Some(Region { name, aws: self.aws, caller: self.caller })
+        let home = self.home().filter(|home| self.aws.scope.regions.iter().all(|it| it != home))?;
+        Some(self.in_region(home))
     }
 
     async fn tagged(&self, select: &Select) -> Result<Vec<Candidate>, Fault> {
-        let filter = TagFilter::builder().key(Marks::TAGS[0]);
         let filters = match select {
-            Select::Run(uid) => Some(vec![filter.values(uid).build()]),
-            Select::AnyRun => Some(vec![filter.build()]),
-            Select::Everything => None,
+            Select::Run(uid) => json!([{"Key": Marks::TAGS[0], "Values": [uid]}]),
+            Select::AnyRun => json!([{"Key": Marks::TAGS[0]}]),
+            Select::Everything => Value::Null,
         };
-        let request = self.reads(Client::new).get_resources().set_tag_filters(filters);
-        let pages = request.resources_per_page(100).into_paginator().items().send();
-        Ok(pages.try_collect().await.or_fault()?.iter().filter_map(Candidate::indexed).collect())
+        Ok(Candidate::all_in(self.ask("tagged", [("Filters", filters)]).await?))
     }
 
     /// Returns the entry for `arn`, from the index that is the most current for it.
@@ -121,11 +114,12 @@ impl Region<'_> {
         }
 
         let home = self.home_outside_the_scope().filter(|_| is_global(arn));
-        let request =
-            home.as_ref().unwrap_or(self).reads(Client::new).get_resources().resource_arn_list(arn);
-        let listed = request.send().await.or_fault()?.resource_tag_mapping_list;
-        let listed = listed.ok_or_else(|| Fault::incomplete("list of resources"))?;
-        Ok(listed.iter().filter_map(Candidate::indexed).find(|it| it.arn == arn))
+        let listed =
+            home.as_ref().unwrap_or(self).ask("tags_of_an_arn", [("Arn", arn.into())]).await?;
+        if !listed.is_array() {
+            return Err(Fault::incomplete("list of resources"));
+        }
+        Ok(Candidate::all_in(listed).into_iter().find(|it| it.arn == arn))
     }
 
     async fn marked_in_ec2(&self, select: &Select) -> Result<Vec<Candidate>, Fault> {
@@ -147,32 +141,14 @@ impl Region<'_> {
     }
 
     async fn ec2_tags(&self, filters: &[(&str, &[&str])]) -> Result<Vec<Candidate>, Fault> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Tag {
-            resource_id: String,
-            resource_type: String,
-            key: String,
-            #[serde(default)]
-            value: String,
-        }
-
-        let mut parameters = Vec::new();
-        for (filter, (name, values)) in (1..).zip(filters) {
-            parameters.push((format!("Filter.{filter}.Name"), *name));
-            parameters.extend(
-                (1..)
-                    .zip(*values)
-                    .map(|(index, it)| (format!("Filter.{filter}.Value.{index}"), *it)),
-            );
-        }
-        let parameters =
-            Vec::from_iter(parameters.iter().map(|(name, value)| (name.as_str(), *value)));
+        let filters = filters.iter().map(|(name, values)| json!({"Name": name, "Values": values}));
         let mut tags = BTreeMap::<_, Evidence>::new();
-        for tag in calls::list::<Tag>(self, "DescribeTags", &parameters).await? {
-            let arn = self.arn("ec2", &format!("{}/{}", tag.resource_type, tag.resource_id));
-            tags.entry(arn).or_default().insert(tag.key, tag.value);
+        for tag in entries(self.ask("ec2_tags", [("Filters", filters.collect())]).await?) {
+            let [sort, id, key, value] =
+                [0, 1, 2, 3].map(|it| tag[it].as_str().unwrap_or_default());
+            let arn = self.arn("ec2", &format!("{sort}/{id}"));
+            tags.entry(arn).or_default().insert(key.into(), value.into());
         }
-        Ok(tags.into_iter().map(|(arn, tags)| Candidate { arn, tags, is_live: false }).collect())
+        Ok(tags.into_iter().map(|(arn, tags)| Candidate { arn, tags }).collect())
     }
 }

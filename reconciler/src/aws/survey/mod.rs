@@ -1,90 +1,69 @@
 //! Scans of a region. They cost each listing's pages, and a read of what is new or a candidate.
 
-mod arn_types;
 mod candidates;
-mod ec2;
-mod ecs;
-#[cfg(feature = "all-readers")]
-mod iam;
 mod indexes;
+mod types;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use quittance_ledger::{Evidence, Time, kind};
+use quittance_catalog::{Row, Scan};
+use quittance_ledger::{Time, kind};
 
-use self::indexes::Candidate;
-use super::reader::{Listed, Reader};
-use super::{Arn, OrFault, Region, ServerClock};
-use crate::cloud::{
-    Cause, Class, Extent, Fault, Horizon, Inventory, Phase, Sighting, Survey, fact, name_token,
-};
-
-/// With more candidates of one type than this, a listing is cheaper than reading each.
-const WORTH_A_LISTING: usize = 50;
-/// With more unreadable resources of one type than this, the whole type is reported as a gap.
-const MOST_NAMED: usize = 20;
-
-/// A scan's work for one type.
-struct Task<'a> {
-    reader: &'a dyn Reader,
-    /// The scan answers for all of the type, and not only for the candidates.
-    whole: bool,
-    candidates: BTreeSet<&'a str>,
-}
+use self::indexes::Candidates;
+use self::types::{Share, Task};
+use super::{OrFault, Region, ServerClock};
+use crate::cloud::{Class, Extent, Fault, Inventory, Survey};
 
 impl Region<'_> {
-    /// A global service is only scanned with the first region.
-    fn readers_for(&self, wanted: impl Fn(&str) -> bool) -> Vec<&dyn Reader> {
-        let is_in_this_region =
-            |reader: &&dyn Reader| reader.address(self, "").place == self.address("", "").place;
-        let readers = self.aws.registry.readers();
-        readers
-            .filter(|it| it.is_taggable() && wanted(it.kind()))
-            .filter(is_in_this_region)
-            .collect()
-    }
-
     pub async fn survey(&self, survey: &Survey) -> Result<Inventory, Fault> {
         let Survey { kinds, select, extent, open_claims, .. } = survey;
-        let wanted =
-            |kind: &str| kinds.as_ref().is_none_or(|kinds| kinds.iter().any(|(it, _)| it == kind));
-        let (mut inventory, any_type) = (Inventory::default(), wanted(kind::STACK));
-        let task = |reader, whole| Task { reader, whole, candidates: BTreeSet::new() };
-        let direct = self.readers_for(wanted).into_iter();
-        let mut tasks = BTreeMap::from_iter(direct.map(|it| (it.kind(), task(it, true))));
+        let is_named = |kind: &str| kinds.iter().flatten().any(|(it, _)| it == kind);
+        let (mut inventory, any_type) =
+            (Inventory::default(), kinds.is_none() || is_named(kind::STACK));
+        let named = Vec::from_iter(self.listable_rows().filter(|it| is_named(&it.kind)));
         let mut covered = match kinds {
-            None => vec!["every type that has a reader"],
-            Some(_) => tasks.keys().copied().collect(),
+            None => vec!["the common types"],
+            Some(_) => named.iter().map(|it| it.kind.as_str()).collect(),
         };
-        let mut candidates = Vec::new();
-        if any_type && !matches!(extent, Extent::Listed)
-            || matches!(extent, Extent::NewSince(_)) && !tasks.is_empty()
-        {
+        let (mut candidates, is_narrowed) =
+            (Candidates::default(), matches!(extent, Extent::NewSince(_)));
+        if any_type && !matches!(extent, Extent::Listed) || is_narrowed && !named.is_empty() {
             candidates = self.candidates(survey, any_type, &mut inventory).await;
             covered.push("candidates from the tagging API");
         }
+        let share = |row: &Row| match row.scan {
+            _ if is_named(&row.kind) => Share::Whole,
+            _ if kinds.is_some() => Share::Candidates,
+            // EC2's own index of tags is as current as its lists.
+            _ if row.read.service == "ec2" && candidates.has_all_of_ec2 && is_narrowed => {
+                Share::Candidates
+            }
+            Scan::Always => Share::Whole,
+            Scan::IfAllowed => Share::Marked,
+            Scan::Baseline | Scan::ByIndex => Share::Candidates,
+        };
+        let task = |row, share| Task { row, share, candidates: BTreeMap::new() };
+        let listed = self.listable_rows().filter(|it| share(it) != Share::Candidates);
+        let mut tasks = BTreeMap::from_iter(listed.map(|row| (&row.kind, task(row, share(row)))));
         let mut others = Vec::new();
-        for candidate in &candidates {
-            match self.reader_of(candidate) {
-                Some((reader, name)) if any_type || wanted(reader.kind()) => {
-                    tasks
-                        .entry(reader.kind())
-                        .or_insert(task(reader, false))
-                        .candidates
-                        .insert(name);
-                }
-                None if any_type => others.push(candidate),
-                _ => {}
+        for candidate in &candidates.all {
+            let mut rows = quittance_catalog::checked_rows_of(&candidate.arn);
+            // Only an exclusive account has unmarked candidates, and most are in its baseline.
+            let is_marked = candidate.marks().show_a_run();
+            rows.retain(|(row, _)| is_marked || row.scan == Scan::Always || is_named(&row.kind));
+            // A read that shows no tags would make the candidate look unmarked.
+            rows.retain(|(row, _)| row.tags.is_some());
+            others.extend((rows.is_empty() && any_type).then_some(candidate));
+            for (row, name) in rows.into_iter().filter(|(row, _)| any_type || is_named(&row.kind)) {
+                let task = tasks.entry(&row.kind).or_insert(task(row, Share::Candidates));
+                task.candidates.insert(name, candidate);
             }
         }
-        self.read_types(&Vec::from_iter(tasks.into_values()), extent, &mut inventory).await;
+        let tasks = Vec::from_iter(tasks.into_values());
+        others.extend(self.read_types(&tasks, extent, &mut inventory).await);
         self.confirm(&others, &mut inventory).await;
         // Stacks are listed last, so that the stack of every member that was seen is among them.
-        let stacks = if any_type {
-            Some(self.each(&[()], |()| self.stacks()).await.remove(0)?)
-        } else {
-            None
-        };
+        let stacks = if any_type { Some(self.stacks().await?) } else { None };
         if let Some(stacks) = &stacks {
             inventory.sightings.extend(self.sight_stacks(stacks, select).await?);
             covered.push("stacks");
@@ -104,112 +83,16 @@ impl Region<'_> {
         Ok(inventory)
     }
 
-    fn reader_of<'a>(&'a self, candidate: &'a Candidate) -> Option<(&'a dyn Reader, &'a str)> {
-        let arn = Arn::parse(&candidate.arn)?;
-        self.aws.registry.readers().find_map(|it| Some((it, it.name_in(arn, &candidate.arn)?)))
-    }
-
-    async fn read_types(&self, tasks: &[Task<'_>], extent: &Extent, inventory: &mut Inventory) {
-        let listings = self.each(tasks, |task| async move {
-            match task.whole || task.candidates.len() > WORTH_A_LISTING {
-                true => task.reader.list(self).await.map(Some),
-                false => Ok(None),
-            }
-        });
-        let mut reads = Vec::new();
-        for (task, listing) in tasks.iter().zip(listings.await) {
-            let names = match listing {
-                Ok(Some(listing)) => task.names_to_read(listing, extent, &mut inventory.sightings),
-                unlisted => {
-                    let fault = unlisted.err().filter(|_| task.whole);
-                    inventory.gaps.extend(
-                        fault.map(|it| format!("every {} ({})", task.reader.kind(), it.in_brief())),
-                    );
-                    task.candidates.iter().map(ToString::to_string).collect()
-                }
-            };
-            reads.extend(names.into_iter().map(|name| (task.reader, name)));
-        }
-        let results = self.each(&reads, |(reader, name)| reader.get(self, name)).await;
-        let mut unreadable = BTreeMap::<_, Vec<_>>::new();
-        for ((reader, name), result) in reads.iter().zip(results) {
-            match result {
-                Ok(sighting) => inventory.sightings.extend(sighting),
-                Err(fault) => {
-                    let sighting =
-                        Sighting::new(reader.address(self, name), format!("unread#{name}"), None);
-                    let note = Cause::new(fault.in_brief(), "");
-                    let sighting = Sighting { phase: Phase::Unconfirmed, note, ..sighting };
-                    unreadable
-                        .entry(reader.kind())
-                        .or_default()
-                        .push(sighting.with([fact::UNREAD.set()]));
-                }
-            }
-        }
-        for (kind, sightings) in unreadable {
-            match &sightings[..] {
-                [first, ..] if sightings.len() > MOST_NAMED => inventory.gaps.push(format!(
-                    "the marks of {} of the type {kind}, such as {} ({})",
-                    sightings.len(),
-                    first.address.name,
-                    first.note
-                )),
-                _ => inventory.unreadable.extend(sightings),
-            }
-        }
-    }
-
     pub async fn time(&self) -> Result<Time, Fault> {
         let clock = ServerClock::default();
-        let sts = self.reads(aws_sdk_sts::Client::new);
+        let sts = self.reads::<aws_sdk_sts::Client>();
         sts.get_caller_identity().customize().interceptor(clock.clone()).send().await.or_fault()?;
         clock.last().ok_or_else(|| Fault::incomplete("date"))
     }
-
-    /// Returns, for each type that is listed without dates, the tokens of the names that exist now.
-    pub async fn undated_names(&self) -> Result<Evidence, Fault> {
-        let kinds = &self.aws.scope.kinds;
-        let mut undated =
-            self.readers_for(|kind| kinds.is_empty() || kinds.iter().any(|it| it == kind));
-        undated.retain(|reader| !reader.is_listed_with_dates());
-        let listings = self.each(&undated, |reader| reader.list(self)).await;
-        // Without its list, all of a type is read, and nothing of it that lacks a date is deleted.
-        let listed = undated.iter().zip(listings).filter_map(|(reader, listing)| {
-            let tokens = Vec::from_iter(listing.ok()?.iter().map(|it| name_token(&it.name)));
-            Some((reader.kind().to_owned(), tokens.join(" ")))
-        });
-        Ok(listed.collect())
-    }
 }
 
-impl Task<'_> {
-    /// Returns the names that must be read. What the listing shows in full goes to `sightings`.
-    fn names_to_read(
-        &self,
-        listing: Vec<Listed>,
-        extent: &Extent,
-        sightings: &mut Vec<Sighting>,
-    ) -> Vec<String> {
-        let horizon = if let Extent::NewSince(horizon) = extent { Some(horizon) } else { None };
-        let old_names = horizon.and_then(|it| it.names.get(self.reader.kind()));
-        let old_names = BTreeSet::from_iter(old_names.into_iter().flat_map(|it| it.split(' ')));
-        let is_old = |listed: &Listed| match (listed.created, horizon) {
-            (Some(created), Some(Horizon { time, .. })) => !created.no_earlier_than(*time),
-            _ => old_names.contains(&*name_token(&listed.name)),
-        };
-        // A parameter's ARN does not show whether its name starts with a slash.
-        let is_candidate = |name: &str| {
-            self.candidates.contains(name) || self.candidates.contains(&*format!("/{name}"))
-        };
-        let mut names = Vec::new();
-        for listed in listing {
-            if listed.sighting.is_some() {
-                sightings.extend(listed.sighting);
-            } else if self.whole && !is_old(&listed) || is_candidate(&listed.name) {
-                names.push(listed.name);
-            }
-        }
-        names
-    }
+/// The kinds that a run file's `aws.kinds` may name.
+pub(crate) fn scannable_kinds() -> impl Iterator<Item = &'static str> + Clone {
+    let rows = quittance_catalog::checked_rows().filter(|it| it.can_be_listed());
+    rows.map(|it| it.kind.as_str()).chain([kind::STACK])
 }

@@ -11,6 +11,7 @@ use crate::State;
 
 /// CloudTrail has these only if it was told to log data events.
 const DATA_KINDS: [&str; 2] = [kind::QUEUE_RECORD, "AWS::S3::Object"];
+const GLOBAL_KINDS: [&str; 3] = ["AWS::IAM::", "AWS::Route53::", "AWS::CloudFront::"];
 
 pub struct Claims {
     pub run: String,
@@ -172,12 +173,12 @@ fn server_of(state: &State, address: &Address, sent: &Sent) -> Option<(Source, S
         }
         Place::Region(region) => {
             let aws = scope.aws.as_ref()?;
-            // IAM is global, and each partition logs it in one region. Cloud Control is regional.
+            // Each partition logs a global service in one region. Cloud Control is regional.
+            let is_global = GLOBAL_KINDS.iter().any(|it| address.kind.starts_with(it));
             let region = match aws.partition.as_str() {
-                _ if !address.kind.starts_with("AWS::IAM::") || sent.through_cloud_control => {
-                    region
-                }
-                "aws-cn" => "cn-north-1",
+                _ if !is_global || sent.through_cloud_control => region,
+                "aws-cn" if address.kind.starts_with("AWS::IAM::") => "cn-north-1",
+                "aws-cn" => "cn-northwest-1",
                 "aws-us-gov" => "us-gov-west-1",
                 _ => "us-east-1",
             };

@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use quittance_executor::cloud::{Fault, Marks};
 use quittance_ledger::{Address, Change, kind};
-use quittance_planner::kinds::logs;
 use quittance_planner::world::{StackWork, Template};
 use tokio::time::Instant;
 
 use super::{Happening, Thing, World, conflict, region};
 
-pub const LOG_GROUP: &str = logs::LOG_GROUP;
+pub const LOG_GROUP: &str = quittance_planner::world::aws::LOG_GROUP;
+pub const FUNCTION: &str = "AWS::Lambda::Function";
 pub const BUCKET: &str = "Uploads";
 pub const CUSTOM: &str = "Custom::Hook";
 /// A template is a list of these logical ids. One that ends in `!` is retained.
 pub const TYPES: [(&str, &str); 4] = [
     ("Queue", "AWS::SQS::Queue"),
     (BUCKET, "AWS::S3::Bucket"),
-    ("Function", logs::FUNCTION),
+    ("Function", FUNCTION),
     ("Hook", CUSTOM),
 ];
 
@@ -154,14 +154,14 @@ impl World {
             let has_data = logical_id == BUCKET && self.chance(60);
             let handler_is_dead = address.kind == CUSTOM && self.chance(50);
             // A log group that appears now could as well be a late one of its namesake's.
-            self.dates_are_in_doubt |= address.kind == logs::FUNCTION
-                && self.things.iter().any(|it| it.address == address);
+            self.dates_are_in_doubt |=
+                address.kind == FUNCTION && self.things.iter().any(|it| it.address == address);
             let has_messages = logical_id == "Queue" && self.rng.bool();
             let member = self.add_for(stack, &address, &stack.marks);
             member.has_messages = has_messages;
             (member.has_data, member.failed) = (has_data, handler_is_dead);
             let member = member.id.clone();
-            if address.kind == logs::FUNCTION && self.rng.bool() {
+            if address.kind == FUNCTION && self.rng.bool() {
                 self.write_log_line(&member);
             }
             let (former, left_behind, deleted) = Default::default();
@@ -181,7 +181,7 @@ impl World {
                 .for_each(|it| self.check_right(it, "changed"));
         }
         member.former = true;
-        self.dates_are_in_doubt |= address.kind == logs::FUNCTION;
+        self.dates_are_in_doubt |= address.kind == FUNCTION;
         // An update gives up on a member that it cannot delete.
         if !self.let_go(member, Duration::ZERO, true) {
             self.leave_behind(member);
@@ -250,7 +250,7 @@ impl World {
         for change_set in Vec::from_iter(self.change_sets_of(&thing.id).map(|it| it.id.clone())) {
             self.remove(&change_set, after);
         }
-        if thing.address.kind == logs::FUNCTION && self.chance(40) {
+        if thing.address.kind == FUNCTION && self.chance(40) {
             let delay = self.up_to(Duration::from_secs(3));
             self.schedule(after + delay, Happening::LateLogLine(thing.id.clone()));
         }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use quittance_executor::cloud::Marks;
 use quittance_ledger::{Address, kind};
-use quittance_planner::kinds::logs;
 use quittance_planner::world::object::NAMESPACE;
 use quittance_planner::world::volumes;
 
@@ -175,7 +174,7 @@ impl World {
             long_ago
                 && it.is_held()
                 && self.at(&it.address).is_none_or(|it| !it.spared)
-                && ![CUSTOM, logs::FUNCTION].contains(&&*it.address.kind)
+                && ![CUSTOM, super::stacks::FUNCTION].contains(&&*it.address.kind)
         });
         let members = Vec::from_iter(members);
         let Some(member) = self.rng.choice(members) else { return };

@@ -32,7 +32,7 @@ pub fn describe_event(event: &StackEvent) -> Cause {
 impl Region<'_> {
     pub(super) async fn latest_event(&self, arn: &str) -> Result<Option<StackEvent>, Fault> {
         let page = self
-            .reads(Client::new)
+            .reads::<Client>()
             .describe_stack_events()
             .stack_name(arn)
             .send()
@@ -49,7 +49,7 @@ impl Region<'_> {
         enough: impl Fn(&StackEvent) -> bool,
     ) -> Result<Option<Vec<StackEvent>>, Fault> {
         let mut stream = self
-            .reads(Client::new)
+            .reads::<Client>()
             .describe_stack_events()
             .stack_name(arn)
             .into_paginator()

@@ -6,13 +6,11 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use quittance_ledger::fact::{Millis, Policy};
 use quittance_ledger::{Evidence, evidence, kind};
-use quittance_planner::kinds::logs;
 use quittance_planner::world::stack::{IMPORTS, SSM_PATHS};
 
 use super::roster::{Entry, Whereabouts};
 use super::{NO_SUCH_STACK, status};
-use crate::aws::kinds::ssm_parameter::parameters_under;
-use crate::aws::{OrFault, Region, gather};
+use crate::aws::{OrFault, Region, each, gather, rows};
 use crate::cloud::{Fault, Relation, Relative, Sighting, Target, fact};
 use crate::runfile::Declarations;
 use quittance_planner::evidence::cloud_control::Clues;
@@ -27,7 +25,7 @@ struct Context<'a> {
 impl Region<'_> {
     pub(super) async fn list_members(&self, arn: &str) -> Result<Vec<StackResourceSummary>, Fault> {
         let pages = self
-            .reads(Client::new)
+            .reads::<Client>()
             .list_stack_resources()
             .stack_name(arn)
             .into_paginator()
@@ -53,7 +51,7 @@ impl Region<'_> {
             .filter_map(|it| it.parameter_key().zip(it.resolved_value().or(it.parameter_value())));
         let ids = roster.iter().rev().map(|it| (&*it.logical_id, &*it.physical_id));
         let context = Context { stack: arn, declared, references: evidence(parameters.chain(ids)) };
-        let reads = self.each(&roster, |entry| self.read_member(&context, entry)).await;
+        let reads = each(&roster, |entry| self.read_member(&context, entry)).await;
         let members =
             roster.iter().zip(reads).map(|(entry, read)| self.member(&context, entry, read));
         let mut relatives = Relation::Member.of(members.collect::<Result<Vec<_>, _>>()?);
@@ -62,7 +60,7 @@ impl Region<'_> {
             return Ok(relatives);
         }
         let paths = Vec::from_iter(SSM_PATHS.of(target));
-        relatives.extend(Relation::NamedAfter.of(parameters_under(self, &paths).await?));
+        relatives.extend(Relation::NamedAfter.of(self.parameters_under(&paths).await?));
         relatives.extend(Relation::SameName.of(self.living_stack(&target.address.name).await?));
         Ok(relatives)
     }
@@ -70,7 +68,7 @@ impl Region<'_> {
     /// Reads the stack's template as it is after transforms.
     async fn declarations(&self, arn: &str) -> Result<Declarations, Fault> {
         let request = self
-            .reads(Client::new)
+            .reads::<Client>()
             .get_template()
             .stack_name(arn)
             .template_stage(TemplateStage::Processed);
@@ -84,26 +82,36 @@ impl Region<'_> {
 
     async fn read_member(&self, context: &Context<'_>, entry: &Entry) -> Result<Sighting, Fault> {
         let Entry { kind, logical_id, physical_id, .. } = entry;
-        let (reader, gone) =
-            (self.aws.registry.reader(kind), entry.whereabouts == Whereabouts::Gone);
-        let read = match reader {
+        let read = match rows::certain(kind) {
             _ if kind == kind::STACK && physical_id.starts_with("arn:") => {
                 self.nested_stack(physical_id).await?
             }
-            Some(reader) if !gone => reader.get(self, reader.name_of(physical_id)).await?,
-            Some(_) => None,
-            None if gone => None,
+            _ if entry.whereabouts == Whereabouts::Gone => None,
+            Some(row) => self.get(row, &self.member_address(entry).name).await?,
             None => {
                 let declared = context.declared.properties(logical_id, &context.references);
                 let declared =
                     declared.filter(|_| entry.is_current).map(|it| (logical_id.as_str(), it));
                 let clues = Clues { id: physical_id, declared };
-                return Ok(self.member_without_a_reader(context.stack, entry, &clues).await);
+                return Ok(match self.identify(kind, &clues).await? {
+                    Some(member) => member.with([fact::PHYSICAL_ID.is(physical_id)]),
+                    None => self.member_without_a_row(context.stack, entry, &clues).await,
+                });
             }
         };
         Ok(read.unwrap_or_else(|| {
             self.unidentified(context.stack, entry, "it could not be read while its stack lived")
         }))
+    }
+
+    /// Returns `None` if no checked row finds the member, which shows nothing about it.
+    async fn identify(&self, kind: &str, clues: &Clues<'_>) -> Result<Option<Sighting>, Fault> {
+        let (row, declared) = (quittance_catalog::checked(kind), clues.declared.as_ref());
+        let name = row.and_then(|row| row.name_of_member(clues.id, declared.map(|it| &it.1)));
+        let Some((row, name)) = row.zip(name) else { return Ok(None) };
+        self.get(row, &name)
+            .await
+            .or_else(|fault| if fault.is_lasting() { Ok(None) } else { Err(fault) })
     }
 
     /// A member that can never be read does not hold back its stack, whose report then counts.
@@ -134,9 +142,8 @@ impl Region<'_> {
             }
             Whereabouts::Held | Whereabouts::Gone => stated,
         };
-        let reader = self.aws.registry.reader(kind);
-        let has_log_groups = reader.is_some_and(|it| !it.log_groups(physical_id).is_empty())
-            || logs::group_of(kind, physical_id).is_some();
+        let has_log_groups =
+            quittance_catalog::traits(kind).is_some_and(|it| !it.log_groups.is_empty());
         let facts = [
             Some(fact::STACK.is(*stack)),
             Some(fact::LOGICAL_ID.is(logical_id)),
@@ -167,7 +174,7 @@ impl Region<'_> {
             .filter_map(|output| output.output_key().zip(output.export_name()));
         let imports = gather(exports.map(|(output, export)| async move {
             let pages = self
-                .reads(Client::new)
+                .reads::<Client>()
                 .list_imports()
                 .export_name(export)
                 .into_paginator()

@@ -18,7 +18,7 @@ use quittance_planner::world::stack::{DELETION_ROLE, Detail, placeholder_marks};
 use self::events::describe_event;
 pub(crate) use self::events::event_status;
 pub(crate) use self::roster::{Entry, Whereabouts};
-pub(crate) use self::unidentified::NO_READER;
+pub(crate) use self::unidentified::NO_ROW;
 use super::{Driver, unsupported};
 use crate::aws::{OrFault, Region, time};
 use crate::cloud::{
@@ -90,7 +90,7 @@ impl Region<'_> {
     /// An ARN also finds one that was deleted in the last 90 days.
     async fn describe_stack(&self, id: &str) -> Result<Option<Stack>, Fault> {
         match self
-            .reads(Client::new)
+            .reads::<Client>()
             .describe_stacks()
             .stack_name(id)
             .send()
@@ -230,7 +230,7 @@ impl Region<'_> {
 
     /// The CDK's roles play no part, since only a `stack` step has a policy.
     async fn set_policy(&self, target: &Target, policy: &str) -> Result<Receipt, Fault> {
-        let request = self.writes(Client::new).set_stack_policy().stack_name(target.id());
+        let request = self.writes::<Client>().set_stack_policy().stack_name(target.id());
         Ok(Receipt::with_request_id(
             request.stack_policy_body(policy).send().await.or_fault()?.request_id(),
         ))
@@ -269,7 +269,7 @@ impl Region<'_> {
         let Some(stack) = self.describe_stack(name).await? else { return Ok(Evidence::new()) };
         let arn = stack.stack_id().unwrap_or(name);
         let template = self
-            .reads(Client::new)
+            .reads::<Client>()
             .get_template()
             .stack_name(arn)
             .send()

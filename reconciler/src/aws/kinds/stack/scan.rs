@@ -2,19 +2,18 @@
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackStatus};
-use quittance_ledger::{Address, Time, kind};
-use quittance_planner::evidence::indexed::is_arn_of;
-use quittance_planner::ownership::aliases::is_alias;
+use quittance_ledger::{Time, kind};
+use quittance_planner::ownership::aliases::may_be_member;
 
 use super::roster::Whereabouts;
 use super::{last_changed, marks_of, status};
-use crate::aws::{OrFault, Region, gather, time};
+use crate::aws::{OrFault, Region, each, gather, time};
 use crate::cloud::{Class, Fault, Select, Sighting, fact};
 
 impl Region<'_> {
     /// Lists the stacks that are not deleted.
     pub async fn stacks(&self) -> Result<Vec<Stack>, Fault> {
-        let pages = self.reads(Client::new).describe_stacks().into_paginator().items().send();
+        let pages = self.reads::<Client>().describe_stacks().into_paginator().items().send();
         let mut stacks = pages.try_collect().await.or_fault()?;
         stacks.retain(|stack| status(stack) != "DELETE_COMPLETE");
         Ok(stacks)
@@ -59,7 +58,7 @@ impl Region<'_> {
                 || open_claims.iter().any(|it| it.0 == marks_of(stack).claim)
         });
         stacks.extend(self.deleted_stacks(since).await?);
-        let rosters = self.each(&stacks, |stack| self.roster(stack)).await;
+        let rosters = each(&stacks, |stack| self.roster(stack)).await;
         for (stack, roster) in stacks.iter().zip(rosters) {
             let nonce = marks_of(stack).claim;
             let roster = match roster {
@@ -73,12 +72,8 @@ impl Region<'_> {
             let members = roster.iter().filter(|it| it.whereabouts != Whereabouts::Gone);
             let members = Vec::from_iter(members.map(|it| self.member_address(it)));
             for suspect in &mut suspects {
-                let is_suspect = |member: &Address| {
-                    *member == suspect.address
-                        || is_alias(member, &suspect.address)
-                        || is_arn_of(&suspect.address, member)
-                };
-                if busy && suspect.marks.claim == nonce || members.iter().any(is_suspect) {
+                let is_listed = members.iter().any(|member| may_be_member(member, suspect));
+                if busy && suspect.marks.claim == nonce || is_listed {
                     suspect.facts.extend(stack.stack_id().map(|arn| fact::LISTING_STACK.is(arn)));
                 }
             }
@@ -89,7 +84,7 @@ impl Region<'_> {
     /// Lists the stacks that were deleted no earlier than `since`, however old they were.
     async fn deleted_stacks(&self, since: Time) -> Result<Vec<Stack>, Fault> {
         let request =
-            self.reads(Client::new).list_stacks().stack_status_filter(StackStatus::DeleteComplete);
+            self.reads::<Client>().list_stacks().stack_status_filter(StackStatus::DeleteComplete);
         let summaries = request.into_paginator().items().send().try_collect().await.or_fault()?;
         let recent = summaries.iter().filter(|summary| {
             time(summary.deletion_time()).is_none_or(|it| it.no_earlier_than(since))

@@ -1,4 +1,5 @@
-//! Members that no reader has identified. Cloud Control reads them, or their stack's events do.
+//! Members that no checked row has identified. Another row or Cloud Control reads them, or their
+//! stack's events do.
 
 use aws_sdk_cloudformation::types::StackEvent;
 use quittance_ledger::Address;
@@ -7,17 +8,19 @@ use quittance_replay::is_custom_resource;
 
 use super::event_status;
 use super::roster::{Entry, was_never_made};
-use crate::aws::{Region, time};
+use crate::aws::{Region, each, rows, time};
 use crate::cloud::{Cause, Fault, Phase, Presence, Sighting, Target, fact};
 use quittance_planner::evidence::cloud_control::Clues;
 use quittance_planner::evidence::unidentified::{Reading, StackReport};
 
-pub const NO_READER: &str = "no reader covers its type";
+pub const NO_ROW: &str = "no checked row has identified it";
 
 impl Region<'_> {
     pub fn member_address(&self, Entry { kind, physical_id, .. }: &Entry) -> Address {
-        match self.aws.registry.reader(kind) {
-            Some(reader) => reader.address(self, reader.name_of(physical_id)),
+        match rows::certain(kind) {
+            Some(row) => {
+                self.address_by(row, &row.name_of(physical_id).unwrap_or(physical_id.clone()))
+            }
             None => self.address(kind, physical_id),
         }
     }
@@ -32,8 +35,8 @@ impl Region<'_> {
         ])
     }
 
-    /// Has Cloud Control find the member while it lives. If that fails, only the proof is weaker.
-    pub(super) async fn member_without_a_reader(
+    /// Has the member found while it lives. If that fails, only the proof is weaker.
+    pub(super) async fn member_without_a_row(
         &self,
         stack: &str,
         entry: &Entry,
@@ -43,19 +46,14 @@ impl Region<'_> {
             return self.unidentified(stack, entry, "only its handler knows what it stands for");
         }
         let obstacle = match self.resolve(&entry.kind, clues).await {
-            Ok(Some(found)) => return found.add_to(self.unidentified(stack, entry, NO_READER)),
+            Ok(Some(found)) => return found.add_to(self.unidentified(stack, entry, NO_ROW)),
             Ok(None) => "its identifier did not resolve".into(),
             Err(fault) => fault.in_brief(),
         };
-        self.unidentified(
-            stack,
-            entry,
-            &format!("{NO_READER}, nor does Cloud Control ({obstacle})"),
-        )
+        self.unidentified(stack, entry, &format!("{NO_ROW}, nor has Cloud Control ({obstacle})"))
     }
 
-    /// Reads members of one stack, which share its events. A read is repeated if `judge` returns
-    /// a transient fault.
+    /// Reads members of one stack, which share its events.
     pub async fn read_unidentified(
         &self,
         members: &[Target],
@@ -66,7 +64,7 @@ impl Region<'_> {
             None => Some(Vec::new()),
         };
         let events = events.as_deref();
-        let reads = self.each(members, |member| async move {
+        let reads = each(members, |member| async move {
             let report = match events.map(|events| self.deletion_of(events, member)) {
                 Some(Some(event)) => StackReport::Deleted(time(event.timestamp())),
                 Some(None) => StackReport::NotDeleted,
@@ -79,10 +77,10 @@ impl Region<'_> {
 
     async fn read_from_service(&self, member: &Target, report: StackReport) -> Reading {
         let Address { kind, name, .. } = &member.address;
-        let found = match self.aws.registry.reader(kind) {
+        let found = match rows::certain(kind) {
             _ if is_masked(name) => return Reading::NotAsked,
-            Some(reader) => {
-                return Reading::ByName(reader.get(self, name).await.map(|it| it.map(Box::new)));
+            Some(row) => {
+                return Reading::ByName(self.get(row, name).await.map(|it| it.map(Box::new)));
             }
             None if fact::RESOLVED.of(member).is_some() => self.read_resolved(member).await,
             None if matches!(report, StackReport::Deleted(_)) || is_custom_resource(kind) => {
@@ -91,11 +89,11 @@ impl Region<'_> {
             // It still lives, so it may yet be found.
             None => self.resolve(kind, &Clues::only(name)).await,
         };
-        let deletion = match found {
-            Ok(Some(_)) => self.deletion_progress(member).await,
+        let deletion = match &found {
+            Ok(Some(found)) => self.deletion_progress(member, found).await,
             _ => Ok((Phase::Ready, Cause::default())),
         };
-        Reading::ByCloudControl { found, deletion }
+        Reading::Resolved { found, deletion }
     }
 
     /// Says whether the stack that made `target` reports having deleted it.
@@ -108,11 +106,11 @@ impl Region<'_> {
     /// Returns the event by which the member is gone. An update can give a logical id a second
     /// resource, whose events show nothing about the first.
     fn deletion_of<'a>(&self, events: &'a [StackEvent], member: &Target) -> Option<&'a StackEvent> {
-        let name = &member.address.name;
+        let name = fact::PHYSICAL_ID.of(member).unwrap_or(&member.address.name);
         let history =
             events.iter().filter(|it| it.logical_resource_id() == fact::LOGICAL_ID.of(member));
         let own = history.clone().find_map(|event| {
-            let is_own = |it: &Entry| is_masked(name) || self.member_address(it).name == *name;
+            let is_own = |it: &Entry| is_masked(name) || self.member_address(it).name == name;
             Some((event, Entry::after(event).filter(is_own)?))
         });
         match own {

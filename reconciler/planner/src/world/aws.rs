@@ -1,0 +1,60 @@
+//! What a row of the catalog shows of an AWS resource, beyond its sighting.
+
+use quittance_ledger::{Address, ResourceId};
+
+use super::{Cause, Query, Target};
+
+pub const LOG_GROUP: &str = "AWS::Logs::LogGroup";
+
+#[derive(Default)]
+pub struct Detail {
+    pub has_deletion_protection: bool,
+    /// What else forbids its deletion, for a person to read.
+    pub in_use: Option<String>,
+    pub interface: Option<Interface>,
+}
+
+/// The state of a network interface.
+#[derive(Clone, Copy)]
+pub struct Interface {
+    /// A service made it, and removes it by itself.
+    pub managed: bool,
+    pub attached: bool,
+}
+
+/// Names a resource in the fact `BUILT_ON`. Names alone would clash from type to type.
+pub fn use_key(kind: &str, name: &str) -> String {
+    format!("{kind}/{name}")
+}
+
+/// An attachment, association, rule or part that must be undone before a resource can be deleted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    /// Such as `inline policy read-only`. No other link of the resource has it.
+    pub name: String,
+    /// What else undoing it changes.
+    pub other: Option<Address>,
+    /// It is not undone, and the deletion destroys `other` too.
+    pub takes_other_along: bool,
+    /// All that uses `other` must have gone first.
+    pub after_its_users: bool,
+    /// It is being undone.
+    pub is_going: bool,
+}
+
+/// Asks for the target's links, in the order in which they are to be undone.
+#[derive(Debug)]
+pub struct ListLinks(pub Target);
+
+impl Query for ListLinks {
+    type Subject = ResourceId;
+    type Answer = Vec<Link>;
+
+    fn messages(_: &mut Vec<Link>) -> Vec<&mut Cause> {
+        Vec::new()
+    }
+
+    fn is_rationed(_: &Vec<Link>) -> bool {
+        true
+    }
+}
