@@ -29,7 +29,8 @@ def packages() -> list[dict[str, Any]]:
 def notices(crates: list[dict[str, Any]]) -> bytes:
     """Most licences ask that their text goes with a binary. Each text is given once."""
     users: dict[bytes, list[str]] = {}
-    for crate in (crate for crate in crates if crate["source"]):
+    # The catalog is ours, but its data comes from others.
+    for crate in (it for it in crates if it["source"] or it["name"] == "quittance-catalog"):
         files = sorted(Path(crate["manifest_path"]).parent.iterdir())
         legal = re.compile("licen[cs]e|copying|notice", re.IGNORECASE)
         texts = [file.read_bytes() for file in files if file.is_file() and legal.match(file.name)]

@@ -108,8 +108,10 @@ impl Aws {
             "ecr" => "AmazonEC2ContainerRegistry_V20150921",
             "ecs" => "AmazonEC2ContainerServiceV20141113",
             "events" => "AWSEvents",
+            "glue" => "AWSGlue",
             "kinesis" => "Kinesis_20131202",
             "kms" => "TrentService",
+            "servicediscovery" => "Route53AutoNaming_v20170314",
             "tagging" => "ResourceGroupsTaggingAPI_20170126",
             other => panic!("the lab has no JSON client for {other}"),
         };

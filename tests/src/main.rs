@@ -1,6 +1,7 @@
 //! `cargo lab`: the commands for working on Quittance.
 
 mod bench;
+mod catalog;
 mod demo;
 mod fuzz;
 
@@ -18,6 +19,8 @@ enum Command {
     Up,
     /// Measure the speed targets beside their peers
     Bench(bench::Options),
+    /// Regenerate the catalog's data, its table of types and its permissions file
+    Catalog,
     /// Build for release, and write an archive, a wheel and their checksums to target/dist
     Dist,
     /// Fuzz our own parsers with libFuzzer, which needs a C++ compiler
@@ -44,6 +47,7 @@ enum Command {
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Demo => demo::run(),
+        Command::Catalog => catalog::regenerate(),
         Command::Dist => dist(),
         Command::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Command::Up => up(),
@@ -80,7 +84,7 @@ fn check_account(account: &str, region: &str) -> Result<()> {
 /// The lab installs and starts while the product builds.
 fn quick_start() -> (Lab, Sandbox) {
     let starting = std::thread::spawn(|| (Lab::start(), tool("helm")).0);
-    let binaries = cargo_build(&["--workspace", "--bin", "quittance", "--no-default-features"]);
+    let binaries = cargo_build(&["--workspace", "--bin", "quittance"]);
     let lab = starting.join().expect("the lab starts");
     let sandbox = Sandbox::new(&lab, &binaries);
     sandbox.add_tools("helm");

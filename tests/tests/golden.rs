@@ -21,11 +21,12 @@ macro_rules! variants {
 }
 
 /// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
-const LEDGERS: [(&str, &str); 7] = [
+const LEDGERS: [(&str, &str); 8] = [
     ("", "golden"),
     ("decisions", "approved"),
     ("discards", "preview-1"),
     ("joins", "preview-1"),
+    ("links", "unlinked"),
     ("options", "tracked"),
     ("revisions", "preview-1"),
     ("rules-2", "damaged-salvage-41f0c2"),

@@ -40,7 +40,9 @@ impl Call {
                     .header("x-amz-target")
                     .rsplit_once('.')
                     .map(|(_, action)| action.to_owned());
+                let in_path = call.path.split_once("/operation/").map(|(_, it)| it.to_owned());
                 target
+                    .or(in_path.filter(|_| !call.header("smithy-protocol").is_empty()))
                     .or(call.field("Action"))
                     .unwrap_or_else(|| format!("{} {}", call.method, call.service()))
             }
@@ -127,10 +129,16 @@ impl Call {
             _ if self.api == Api::Kubernetes => json!({"kind": "Status", "status": "Failure", "code": status, "reason": code, "message": message}).to_string(),
             "s3" => xml,
             "ec2" => format!("<Response><Errors>{xml}</Errors></Response>"),
-            _ if self.field("Action").is_some() => format!("<ErrorResponse>{xml}</ErrorResponse>"),
+            service if ["route53", "cloudfront"].contains(&service) || self.field("Action").is_some() => {
+                format!("<ErrorResponse>{xml}</ErrorResponse>")
+            }
             _ => json!({"__type": code, "message": message}).to_string(),
         };
-        Response::builder().status(status).body(body.into()).expect("the status is valid")
+        let mut head = Response::builder().status(status);
+        if !self.header("smithy-protocol").is_empty() {
+            head = head.header("x-amzn-query-error", format!("{code};Sender"));
+        }
+        head.body(body.into()).expect("the status is valid")
     }
 }
 

@@ -103,7 +103,7 @@ Resources:
     let sandbox = with_stack("", "purge: true", template);
     sandbox.proxy.always(
         "DescribeTable",
-        Fault::replace("\"Table\":", "\"Table\": {\"ItemCount\": \"five\"}, \"Rest\":"),
+        Fault::replace("\"Table\":", "\"Table\": {\"CreationDateTime\": \"five\"}, \"Rest\":"),
     );
     sandbox.quittance("run --id r --keep").exits(0);
     next_second();
@@ -128,7 +128,7 @@ fn a_read_that_fails_for_a_while_discards_no_other() {
     let failing = |call: &quittance_lab::proxy::Call| {
         call.action == "ListTagsForResource" && call.mentions("g19.")
     };
-    sandbox.proxy.on(failing, 0..12, Fault::Error(500, "InternalFailure", String::new()));
+    sandbox.proxy.on(failing, 0..7, Fault::Error(500, "InternalFailure", String::new()));
     sandbox.quittance("run --id r --keep").exits(0);
     assert_eq!(sandbox.proxy.count("ListTagsForResource"), 20);
 }

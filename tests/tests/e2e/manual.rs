@@ -91,14 +91,6 @@ fn the_schema_is_current_and_every_key_is_in_the_reference() {
 }
 
 #[test]
-fn every_reader_is_in_the_table_of_resource_types() {
-    let table = page("docs/resources.md");
-    quittance::internal::readable_kinds()
-        .iter()
-        .for_each(|kind| assert!(table.contains(&format!("`{}`", &kind[5..])), "{kind}"));
-}
-
-#[test]
 fn the_package_has_the_same_release_profile_as_the_workspace() {
     let profile = |path| page(path).split_once("[profile.release]").unwrap().1.to_owned();
     assert_eq!(profile("reconciler/Cargo.toml"), profile("Cargo.toml"));

@@ -4,6 +4,7 @@ use quittance_lab::proxy::Fault;
 use quittance_lab::{Aws, Sandbox, elements, eventually};
 use serde_json::json;
 
+use crate::other_types::deny_the_rows;
 use crate::world::*;
 
 const AWS: &str = "aws: {regions: [us-east-1]}";
@@ -21,7 +22,7 @@ fn puppet(options: &str) -> Sandbox {
 }
 
 /// Calls a Query API with the marks as the tags under `prefix`.
-fn tagged(
+pub fn tagged(
     aws: &Aws,
     (service, action): (&str, &str),
     fields: &[(&str, &str)],
@@ -130,8 +131,8 @@ fn what_a_command_made_is_still_deleted_if_the_next_one_changes_its_marks() {
 
 #[test]
 fn the_second_entry_of_a_database_cluster_is_dismissed_by_its_event() {
-    let sandbox =
-        held("", "Resources:\n  Bus: {Type: AWS::Events::EventBus, Properties: {Name: bus}}");
+    let template = "Resources:\n  Bus: {Type: AWS::Events::EventBus, DeletionPolicy: Delete, Properties: {Name: bus}}";
+    let sandbox = held("", template);
     sandbox.proxy.always(
         "DescribeStackEvents",
         Fault::replace("AWS::Events::EventBus", "AWS::RDS::DBCluster"),
@@ -152,8 +153,8 @@ fn the_second_entry_of_a_database_cluster_is_dismissed_by_its_event() {
 }
 
 #[test]
-fn a_marked_thing_of_any_type_is_named_and_is_looked_for_again() {
-    let (sandbox, mut address) = (puppet("purge: true"), String::new());
+fn a_marked_thing_is_deleted_whichever_list_or_index_shows_it() {
+    let (sandbox, mut address) = (puppet(""), String::new());
     let running = as_the_command(&sandbox, "run --id r --json", |aws, tags| {
         let document = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sqs:ListQueues","Resource":"*"}]}"#;
         tagged(
@@ -171,29 +172,116 @@ fn a_marked_thing_of_any_type_is_named_and_is_looked_for_again() {
         // Only the tagging index shows this one, and not at once.
         aws.json("events", "CreateEventBus", &json!({"Name": "bus", "Tags": tag_list(tags)}));
     });
-    let status =
-        running.wait().exits(3).says("AWS::EC2::EIP").says("AWS::IAM::ManagedPolicy").json();
-    assert_eq!(status["verdict"], "residue");
-    assert_eq!(
-        ["/reader", "/robot", &address, "/bus"].map(|it| fate(&status, it).0),
-        ["residue"; 4]
-    );
-
+    let status = running.wait().exits(0).json();
+    assert_eq!(["/reader", "robot", &address, "bus"].map(|it| fate(&status, it).0), ["absent"; 4]);
     let aws = &sandbox.aws;
-    aws.query(
-        "iam",
-        "DeletePolicy",
-        &[("PolicyArn", &sandbox.fill("arn:aws:iam::ACCOUNT:policy/reader"))],
-    );
-    aws.query("iam", "DeleteUser", &[("UserName", "robot")]);
-    aws.query("ec2", "ReleaseAddress", &[("AllocationId", &address)]);
-    assert_eq!(fate(&sandbox.quittance("prove r --json").exits(3).json(), &address).0, "absent");
-    aws.json("events", "DeleteEventBus", &json!({"Name": "bus"}));
+    let left = [
+        aws.query("iam", "ListPolicies", &[("Scope", "Local")]),
+        aws.query("iam", "ListUsers", &[]),
+        aws.query("ec2", "DescribeAddresses", &[]),
+        aws.json("events", "ListEventBuses", &json!({})).to_string(),
+    ];
+    for (listed, name) in left.iter().zip(["reader", "robot", &address, "event-bus/bus"]) {
+        assert!(!listed.contains(name), "{listed}");
+    }
+}
+
+#[test]
+fn a_marked_thing_whose_row_shows_no_tags_is_reported() {
+    let sandbox = puppet("");
+    let running = as_the_command(&sandbox, "run --id r", |aws, tags| {
+        aws.json("glue", "CreateDatabase", &json!({"DatabaseInput": {"Name": "shop"}}));
+        let table = json!({"DatabaseName": "shop", "TableInput": {"Name": "orders"}});
+        aws.json("glue", "CreateTable", &table);
+        let entry =
+            json!({"ResourceARN": aws.arn("glue", "table/shop/orders"), "Tags": tag_list(tags)});
+        let index = json!({"ResourceTagMappingList": [entry]}).to_string();
+        sandbox.proxy.always("GetResources", Fault::Reply(200, index));
+    });
+    running.wait().exits(3).says("residue").says("table/shop/orders");
+    sandbox.aws.json("glue", "DeleteTable", &json!({"DatabaseName": "shop", "Name": "orders"}));
     sandbox.quittance("prove r").exits(0);
 }
 
 #[test]
-fn the_parts_of_a_network_are_residue_until_ec2_says_that_they_are_gone() {
+fn a_database_that_has_no_date_yet_is_deleted_unless_it_was_there_before() {
+    let sandbox = puppet("");
+    let fields = |name| {
+        [("DBInstanceIdentifier", name), ("Engine", "postgres"), ("DBInstanceClass", "db.t3.micro")]
+    };
+    sandbox.aws.query("rds", "CreateDBInstance", &fields("theirs"));
+    sandbox.proxy.always("DescribeDBInstances", Fault::replace("InstanceCreateTime", "Other"));
+    let running = as_the_command(&sandbox, "run --id r", |aws, tags| {
+        tagged(aws, ("rds", "CreateDBInstance"), &fields("ours"), "Tags.Tag", tags);
+        let theirs = aws.arn("rds", "db:theirs");
+        tagged(aws, ("rds", "AddTagsToResource"), &[("ResourceName", &theirs)], "Tags.Tag", tags);
+        let listed = [aws.arn("rds", "db:ours"), theirs]
+            .map(|it| json!({"ResourceARN": it, "Tags": tag_list(tags)}));
+        let index = json!({"ResourceTagMappingList": listed}).to_string();
+        sandbox.proxy.always("GetResources", Fault::Reply(200, index));
+    });
+    running.wait().exits(3).says("no claim explains it");
+    let described = sandbox.aws.query("rds", "DescribeDBInstances", &[]);
+    assert_eq!(elements(&described, "DBInstanceIdentifier"), ["theirs"]);
+}
+
+/// Makes an instance, and shows it as a member of the group `web`.
+fn attach_an_instance(sandbox: &Sandbox) -> String {
+    let launch = [("ImageId", "ami-1"), ("MinCount", "1"), ("MaxCount", "1")];
+    let id = elements(&sandbox.aws.query("ec2", "RunInstances", &launch), "instanceId").remove(0);
+    let member = [("aws:autoscaling:groupName", "web")];
+    tagged(&sandbox.aws, ("ec2", "CreateTags"), &[("ResourceId.1", &id)], "Tag", &member);
+    let attached =
+        format!("<Instances><member><InstanceId>{id}</InstanceId></member></Instances><Tags>");
+    let attach =
+        move |xml: String| xml.replace("Instances", "Others").replacen("<Tags>", &attached, 1);
+    sandbox.proxy.always("DescribeAutoScalingGroups", Fault::rewrite(attach));
+    id
+}
+
+#[test]
+fn an_instance_that_was_attached_to_the_runs_scaling_group_is_not_terminated_with_it() {
+    let cases = [
+        (true, "", 3),
+        (false, "Attaching an existing EC2 instance", 3),
+        (false, "Launching a new EC2 instance", 0),
+    ];
+    each_at_once(cases, |(is_older, activity, code)| {
+        let sandbox = sandbox_with("aws: {kinds: [AWS::AutoScaling::AutoScalingGroup]}", &[PUPPET]);
+        let mut id = is_older.then(|| attach_an_instance(&sandbox));
+        next_second();
+        let running = as_the_command(&sandbox, "run --id r", |aws, tags| {
+            let group = [("AutoScalingGroupName", "web"), ("MinSize", "0"), ("MaxSize", "1")];
+            tagged(aws, ("autoscaling", "CreateAutoScalingGroup"), &group, "Tags.member", tags);
+            next_second();
+            let id = id.get_or_insert_with(|| attach_an_instance(&sandbox));
+            let history = format!(
+                "<DescribeScalingActivitiesResponse><DescribeScalingActivitiesResult><Activities><member><Description>{activity}: {id}</Description></member></Activities></DescribeScalingActivitiesResult></DescribeScalingActivitiesResponse>"
+            );
+            sandbox.proxy.always("DescribeScalingActivities", Fault::Reply(200, history));
+        });
+        let ran = running.wait().exits(code);
+        let link = format!("it is linked to AWS::EC2::Instance {}", id.unwrap());
+        assert_eq!(ran.stdout.contains(&link), code == 3, "{ran}");
+        assert_eq!(sandbox.proxy.count("DeleteAutoScalingGroup") == 0, code == 3);
+    });
+}
+
+#[test]
+fn a_new_cache_whose_tags_nothing_shows_yet_does_not_pass_for_a_strangers() {
+    let sandbox = sandbox_with("aws: {kinds: [AWS::ElastiCache::CacheCluster]}", &[PUPPET]);
+    sandbox.proxy.always("DescribeCacheClusters", Fault::replace(">available<", ">creating<"));
+    let unindexed = json!({"ResourceTagMappingList": []}).to_string();
+    sandbox.proxy.always("GetResources", Fault::Reply(200, unindexed));
+    let running = as_the_command(&sandbox, "run --id r", |aws, tags| {
+        let cache = [("CacheClusterId", "shop"), ("Engine", "redis"), ("NumCacheNodes", "1")];
+        tagged(aws, ("elasticache", "CreateCacheCluster"), &cache, "Tags.Tag", tags);
+    });
+    running.wait().exits(3).says("its tags cannot be read until it is available");
+}
+
+#[test]
+fn parts_in_a_strangers_network_are_deleted_and_one_without_a_baseline_is_residue() {
     let (sandbox, mut made) = (puppet(""), Vec::new());
     sandbox.proxy.harsh().withhold("cloudformation:GetResource");
     let vpc =
@@ -209,14 +297,14 @@ fn the_parts_of_a_network_are_residue_until_ec2_says_that_they_are_gone() {
             let id = elements(&created, &format!("{}{}Id", part[..1].to_lowercase(), &part[1..]))
                 .remove(0);
             tagged(aws, ("ec2", "CreateTags"), &[("ResourceId.1", &id)], "Tag", tags);
-            made.push((part, id));
+            made.push(id);
         }
     });
     let status = running.wait().exits(3).never_says("only the tagging index").json();
-    for (part, id) in made {
-        assert_eq!(fate(&status, &id).0, "residue");
-        sandbox.aws.query("ec2", &format!("Delete{part}"), &[(&format!("{part}Id"), &id)]);
-    }
+    let fates = Vec::from_iter(made.iter().map(|id| fate(&status, id).0));
+    assert_eq!(fates, ["absent", "absent", "absent", "residue"]);
+    assert!(sandbox.aws.query("ec2", "DescribeVpcs", &[]).contains(&vpc));
+    sandbox.aws.query("ec2", "DeleteNetworkAcl", &[("NetworkAclId", &made[3])]);
     sandbox.quittance("prove r").exits(0);
 }
 
@@ -230,12 +318,13 @@ fn a_role_that_may_not_search_iam_or_ec2_finishes_and_the_verdict_says_so() {
         .quittance("run")
         .exits(0)
         .says("could not be searched: EC2's tags")
-        .says("IAM's policies and users (ListPolicies: AccessDenied)");
+        .says("every AWS::IAM::ManagedPolicy (ListPolicies: AccessDenied)");
 }
 
 #[test]
 fn a_stale_entry_only_counts_until_the_index_catches_up() {
     let sandbox = puppet("");
+    deny_the_rows(&sandbox);
     let running = as_the_command(&sandbox, "run --id r --json", |aws, tags| {
         aws.json("events", "CreateEventBus", &json!({"Name": "bus", "Tags": tag_list(tags)}));
         next_second();
@@ -249,6 +338,7 @@ fn a_stale_entry_only_counts_until_the_index_catches_up() {
 #[test]
 fn the_entry_of_a_retained_member_that_a_command_deleted_does_not_count_for_good() {
     let sandbox = puppet("");
+    deny_the_rows(&sandbox);
     let running = as_the_command(&sandbox, "run --id r --json", |aws, tags| {
         aws.create_stack("app", "Resources:\n  Bus: {Type: AWS::Events::EventBus, DeletionPolicy: Retain, Properties: {Name: bus}}", tags);
         next_second();
@@ -310,6 +400,8 @@ fn a_marked_distribution_is_sought_in_the_main_region_wherever_the_run_is() {
         let listed =
             arns.map(|it| json!({"ResourceARN": format!("arn:aws:{it}"), "Tags": tag_list(tags)}));
         let reply = Fault::Reply(200, json!({"ResourceTagMappingList": listed}).to_string());
+        let denied = |it: &quittance_lab::proxy::Call| it.service() == "cloudfront";
+        sandbox.proxy.on(denied, 0..i32::MAX, Fault::deny());
         sandbox.proxy.on(
             |it| it.action == "GetResources" && it.region() == "us-east-1",
             0..i32::MAX,

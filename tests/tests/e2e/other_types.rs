@@ -1,10 +1,12 @@
-//! Members of types that have no reader, which Cloud Control proves and purges.
+//! Members that no row can read, which Cloud Control proves and purges.
 
 use quittance_lab::Sandbox;
-use quittance_lab::proxy::Fault;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use quittance_lab::proxy::{Call, Fault};
 use serde_json::{Value, json};
 
-use crate::world::*;
+use crate::world::{self, *};
 
 const BUS: &str = "Resources:\n  Bus: {Type: AWS::Events::EventBus, Properties: {Name: bus}}";
 const RETAINED_BUS: &str = "Resources:\n  Bus: {Type: AWS::Events::EventBus, DeletionPolicy: Retain, Properties: {Name: bus}}";
@@ -26,6 +28,32 @@ Resources:
   Task: {Type: AWS::ECS::TaskDefinition, Properties: {Family: web, ContainerDefinitions: [{Name: web, Image: web}]}}
   Service: {POLICY Type: AWS::ECS::Service, Properties: {Cluster: !Ref Cluster, ServiceName: web, TaskDefinition: !Ref Task, DesiredCount: 0}}
 "#;
+
+/// Refuses the rows' own calls, so that each type is as one that has no row.
+pub fn deny_the_rows(sandbox: &Sandbox) {
+    let services = ["events", "kinesis", "apigateway", "ecs"];
+    let is_a_rows = move |call: &Call| {
+        services.contains(&call.service()) && call.header("user-agent") == "quittance"
+    };
+    sandbox.proxy.on(is_a_rows, 0..i32::MAX, Fault::deny());
+}
+
+fn with_stack(settings: &str, options: &str, template: &str) -> Sandbox {
+    let sandbox = world::with_stack(settings, options, template);
+    deny_the_rows(&sandbox);
+    sandbox
+}
+
+fn held(options: &str, template: &str) -> Sandbox {
+    let sandbox = with_stack("", options, template);
+    sandbox.quittance("run --id r --keep").exits(0);
+    sandbox
+}
+
+fn heal(sandbox: &Sandbox) {
+    sandbox.proxy.heal();
+    deny_the_rows(sandbox);
+}
 
 fn has_bus(sandbox: &Sandbox) -> bool {
     sandbox.aws.try_json("events", "DescribeEventBus", &json!({"Name": "bus"})).is_ok()
@@ -104,7 +132,7 @@ fn an_identifier_that_never_resolved_proves_nothing() {
     assert!(has_bus(&sandbox));
     assert_eq!(sandbox.proxy.count("DeleteResource"), 0);
     delete_bus(&sandbox);
-    sandbox.proxy.heal();
+    heal(&sandbox);
     assert_eq!(sandbox.quittance("teardown r --json").exits(3).json()["verdict"], "residue");
     sandbox.quittance("waive r bus --reason deleted").exits(0);
     sandbox.quittance("teardown r").exits(0);
@@ -122,7 +150,7 @@ fn no_other_failure_passes_for_absence() {
         let sandbox = held("purge: true", RETAINED_BUS);
         sandbox.proxy.always("GetResource", Fault::Error(400, code, "not found".into()));
         sandbox.quittance("teardown r").exits(3).says(&format!("GetResource: {code}"));
-        sandbox.proxy.heal();
+        heal(&sandbox);
         sandbox.quittance("teardown r").exits(0);
         assert!(!has_bus(&sandbox));
     });
@@ -148,8 +176,8 @@ fn a_retained_member_is_still_found_once_the_permission_is_there() {
     sandbox
         .quittance("run --id r")
         .exits(3)
-        .says("nor does Cloud Control (GetResource: AccessDenied)");
-    sandbox.proxy.heal();
+        .says("nor has Cloud Control (GetResource: AccessDenied)");
+    heal(&sandbox);
     sandbox.quittance("teardown r").exits(0);
     assert!(!has_bus(&sandbox));
 }
@@ -236,7 +264,7 @@ fn a_member_that_is_found_although_its_stack_reports_it_deleted_is_residue() {
     sandbox
         .proxy
         .always("DescribeStackEvents", Fault::replace("DELETE_SKIPPED", "DELETE_COMPLETE"));
-    sandbox.quittance("teardown r").exits(3).says("Cloud Control still finds it");
+    sandbox.quittance("teardown r").exits(3).says("a read still finds it");
     assert!(has_bus(&sandbox));
 }
 
@@ -266,9 +294,16 @@ fn a_log_group_is_left_to_a_successor_and_a_denied_search_for_it_is_named() {
     let template =
         "Resources:\n  Cluster: {Type: AWS::ECS::Cluster, Properties: {ClusterName: apps}}";
     let sandbox = held("purge: true", template);
+    sandbox.proxy.heal();
     log_group(&sandbox.aws, "/aws/ecs/containerinsights/apps/performance");
-    let active = json!({"clusters": [{"status": "ACTIVE"}]});
-    sandbox.proxy.always("DescribeClusters", Fault::Reply(200, active.to_string()));
+    let active = json!({"clusters": [{"clusterName": "apps", "status": "ACTIVE"}]});
+    let is_deleted = AtomicBool::new(false);
+    let after_the_stack = move |call: &Call| {
+        is_deleted.fetch_or(call.action == "DeleteStack", Ordering::SeqCst)
+            && call.action == "DescribeClusters"
+    };
+    sandbox.proxy.on(after_the_stack, 0..i32::MAX, Fault::Reply(200, active.to_string()));
+    deny_the_rows(&sandbox);
     sandbox
         .proxy
         .always("GetResources", Fault::Reply(200, r#"{"ResourceTagMappingList": []}"#.into()));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::world::*;
 
-/// One of each type that has a reader and that the emulator's stacks can make.
+/// One of each type that every scan lists and that the emulator's stacks can make.
 const EVERYTHING: &str = r#"
 Resources:
   Bucket: {POLICY Type: AWS::S3::Bucket}
@@ -37,7 +37,7 @@ fn states(status: &serde_json::Value, state: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_reader_confirms_a_deletion_and_a_key_is_an_exception() {
+fn each_common_type_confirms_a_deletion_and_a_key_is_an_exception() {
     let sandbox = with_stack("", "", &EVERYTHING.replace("POLICY", ""));
     let ran = sandbox
         .quittance("run --id r --json")
@@ -50,7 +50,7 @@ fn every_reader_confirms_a_deletion_and_a_key_is_an_exception() {
 }
 
 #[test]
-fn every_reader_finds_a_retained_member_and_purge_deletes_it() {
+fn a_retained_member_of_each_common_type_is_found_and_purge_deletes_it() {
     let retained = EVERYTHING.replace("POLICY", "DeletionPolicy: Retain,");
     let sandbox = with_stack("", "keep: [Bucket]", &retained);
     let status = sandbox
@@ -110,6 +110,7 @@ fn a_candidate_from_the_tagging_api_proves_nothing_by_itself() {
         ("kinesis:us-east-1:ACCOUNT:stream/s", 3, "unproven"),
     ] {
         let sandbox = sandbox(&[STACK]);
+        crate::other_types::deny_the_rows(&sandbox);
         sandbox.quittance("run --id r --keep").exits(0);
         let described = sandbox.aws.query("cloudformation", "DescribeStacks", &[]);
         let tags: Vec<_> = elements(&described, "Key")

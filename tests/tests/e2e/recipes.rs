@@ -99,20 +99,13 @@ fn opentofu_ends_clean_with_its_cleanup() {
 }
 
 #[test]
-fn without_its_cleanup_all_that_opentofu_leaves_is_named() {
+fn without_its_cleanup_all_that_opentofu_has_made_is_still_deleted() {
     let sandbox = opentofu();
     drop_the_cleanup(&sandbox);
-    let status = sandbox.quittance("run --id r --json").exits(3).json();
-    let left = network(&sandbox);
-    assert_eq!((left.len(), &status["verdict"]), (4, &"residue".into()), "{left:?} {status:#}");
-    let unsettled = |it: &&Value| ["owned", "residue"].contains(&it["state"].as_str().unwrap());
-    let named = Vec::from_iter(status["resources"].as_array().unwrap().iter().filter(unsettled));
-    for id in left {
-        assert!(
-            named.iter().any(|it| it["name"].as_str().unwrap().ends_with(&id)),
-            "{id}: {status:#}"
-        );
-    }
+    sandbox.quittance("run --id r --keep").exits(0);
+    assert_eq!(network(&sandbox).len(), 4);
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(network(&sandbox), [""; 0]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Ledgers that releases wrote open whole, and their open runs can be finished.
 
+use std::collections::BTreeSet;
+
 use quittance_lab::{Sandbox, checkout};
 use serde_json::Value;
 
@@ -111,4 +113,39 @@ fn an_environment_of_4cf0859_keeps_its_untracked_commands_in_later_revisions() {
     assert_eq!(status(&sandbox, "old")["revision"], 2);
     sandbox.quittance("down old").exits(0).says("the untracked step show");
     sandbox.quittance("up old").exits(0).never_says("home/kubeconfig");
+}
+
+/// Replaces a word that is random or a time with its length.
+fn form_of(text: &str) -> String {
+    let words = text.split_inclusive(|it: char| !it.is_ascii_alphanumeric());
+    let forms = words.map(|piece| {
+        let word = piece.trim_end_matches(|it: char| !it.is_ascii_alphanumeric());
+        let digits = word.trim_start_matches("AROA").trim_start_matches("AIPA");
+        match digits.len() > 3 && digits.chars().all(|it| it.is_ascii_hexdigit()) {
+            true => piece.replace(digits, &format!("<{}>", digits.len())),
+            false => piece.into(),
+        }
+    });
+    forms.collect()
+}
+
+fn forms_of_identities(status: &Value) -> BTreeSet<[String; 3]> {
+    let resources = status["resources"].as_array().unwrap().iter();
+    let in_aws = resources.filter(|it| it["kind"].as_str().unwrap().starts_with("AWS::"));
+    in_aws
+        .map(|it| ["kind", "name", "identity"].map(|field| form_of(it[field].as_str().unwrap())))
+        .collect()
+}
+
+#[test]
+fn the_rows_name_and_identify_each_resource_as_the_readers_of_4cf0859_did() {
+    let sandbox = sandbox(&[]);
+    let source = checkout().join("tests/golden/4cf0859");
+    sandbox.shell(&format!("cp -R '{}/files/.' .", source.display())).exits(0);
+    sandbox.add_tools("awscli");
+    sandbox.quittance("run readers.yaml --id readers --keep").exits(0);
+    let then = std::fs::read(source.join("status/readers.json")).unwrap();
+    let then = forms_of_identities(&serde_json::from_slice(&then).unwrap());
+    assert_eq!(forms_of_identities(&status(&sandbox, "readers")), then);
+    sandbox.quittance("teardown readers").exits(0);
 }

@@ -116,6 +116,7 @@ fn a_marked_resource_of_any_global_service_is_found_from_another_region() {
             index,
         );
         sandbox.proxy.on(|call| call.service() == "cloudcontrolapi", 0..i32::MAX, Fault::deny());
+        sandbox.proxy.always("GetOpenIDConnectProvider", Fault::deny());
     });
     running.wait().exits(3).says("oidc-provider/example.test").never_says("elsewhere");
 }

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 pub static LAB: LazyLock<Lab> = LazyLock::new(Lab::start);
 /// With this target's features, so nothing but the binaries is built again.
-pub static BINARIES: LazyLock<Binaries> =
-    LazyLock::new(|| cargo_build(&["--quiet", "--workspace", "--bins", "--test", "e2e"]));
+pub static BINARIES: LazyLock<Binaries> = LazyLock::new(|| {
+    cargo_build(&["--quiet", "--workspace", "--bins", "--example=with_row", "--test", "e2e"])
+});
 
 pub const QUEUE_TEMPLATE: &str = "
 Resources:

@@ -101,7 +101,7 @@ fn refresh(index: &Mutex<Index>, aws: &Aws) {
 }
 
 fn in_ec2(aws: &Aws) -> BTreeMap<String, Vec<Value>> {
-    let described = aws.query("ec2", "DescribeTags", &[]);
+    let described = super::machines::with_true_types(&aws.query("ec2", "DescribeTags", &[]));
     let [types, ids, keys, values] =
         ["resourceType", "resourceId", "key", "value"].map(|it| elements(&described, it));
     let mut tags = BTreeMap::<_, Vec<_>>::new();

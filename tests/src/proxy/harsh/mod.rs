@@ -7,6 +7,8 @@
 mod cloud_control;
 mod index;
 mod limits;
+mod machines;
+mod network;
 mod policy;
 mod pricing;
 mod stacks;
@@ -32,6 +34,8 @@ pub struct Harsh {
     policy: Mutex<policy::Policy>,
     stacks: Mutex<stacks::Stacks>,
     index: Mutex<index::Index>,
+    key_dates: Mutex<machines::KeyDates>,
+    network: Mutex<network::Network>,
     requests: Mutex<cloud_control::Requests>,
 }
 
@@ -54,8 +58,17 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Harsh {
     pub(super) fn new(aws: Aws) -> Self {
-        let (limits, stacks, index, requests) = Default::default();
-        Self { aws, limits, policy: policy::Policy::published().into(), stacks, index, requests }
+        let (limits, stacks, index, key_dates, network, requests) = Default::default();
+        Self {
+            aws,
+            limits,
+            policy: policy::Policy::published().into(),
+            stacks,
+            index,
+            key_dates,
+            network,
+            requests,
+        }
     }
 
     /// Delays each call by `latency`, and throttles each service beyond `per_second`.
@@ -76,6 +89,11 @@ impl Harsh {
     /// Lists the actions that the product needed and that the published policy lacks.
     pub fn missing_permissions(&self) -> Vec<String> {
         locked(&self.policy).missing.clone()
+    }
+
+    /// Lists the calls that EC2 refused because they came out of order.
+    pub fn out_of_order(&self) -> Vec<String> {
+        locked(&self.network).refused.clone()
     }
 
     /// The next change set that is executed stays in progress until it is deleted or cancelled.
@@ -106,6 +124,25 @@ impl Harsh {
             ("cloudcontrolapi", _) => Some(cloud_control::answer(&self.requests, &aws, call)),
             ("cloudformation", "DescribeType") => Some(cloud_control::describe_type(call)),
             ("cloudformation", _) => stacks::answer(&self.stacks, &aws, call),
+            // Source: botocore, which adds the header because the default is HAL.
+            ("apigateway", _)
+                if call.header("accept") != "application/json"
+                    && !call.path.starts_with("/v2/") =>
+            {
+                aws.forward(call)
+                    .map(|reply| rewritten(reply, |it| it.replacen("\"item\"", "\"_embedded\"", 1)))
+            }
+            ("ec2", action) if machines::CALLS.contains(&action) => {
+                machines::answer(&self.key_dates, &aws, call)
+            }
+            ("ec2", _) => network::answer(&self.network, &aws, call),
+            // The emulator has no such credentials.
+            (
+                "iam",
+                action @ ("ListServiceSpecificCredentials"
+                | "ListSSHPublicKeys"
+                | "ListSigningCertificates"),
+            ) => Some(success(format!("<{action}Response><{action}Result/></{action}Response>"))),
             ("tagging", "GetResources") => Some(index::answer(&self.index, &aws, call)),
             _ => Some(index::without_system_tags(call, aws.forward(call)?)),
         }

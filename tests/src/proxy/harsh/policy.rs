@@ -2,7 +2,9 @@
 //! and are not compared. Other programs, such as a command's, may do anything.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use quittance_catalog::Row;
 use serde_json::Value;
 
 use super::{Call, Reply, list, text, types};
@@ -10,6 +12,15 @@ use crate::checkout;
 
 /// The manual asks for these besides `ledger.json`, for `table create`.
 const TABLE_CREATE: [&str; 2] = ["dynamodb:CreateTable", "dynamodb:UpdateContinuousBackups"];
+
+/// What `quittance types --permissions` adds for the types that no published file has.
+static OF_GENERATED_ROWS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    let actions = |rows: &mut dyn Iterator<Item = &'static Row>| {
+        BTreeSet::from_iter(rows.flat_map(|it| &it.actions_to_read() | &it.actions_to_delete()))
+    };
+    &actions(&mut quittance_catalog::generated_rows())
+        - &actions(&mut quittance_catalog::checked_rows())
+});
 
 pub struct Policy {
     runner: BTreeSet<String>,
@@ -31,7 +42,7 @@ impl Policy {
         let ledger =
             allowed_by("ledger.json").into_iter().chain(TABLE_CREATE.map(String::from)).collect();
         Self {
-            runner: allowed_by("runner.json"),
+            runner: &allowed_by("runner.json") | &allowed_by("types.json"),
             ledger,
             withheld: Vec::new(),
             missing: Vec::new(),
@@ -44,10 +55,11 @@ impl Policy {
             return None;
         }
         let allowed = if call.is_to_the_ledger() { &self.ledger } else { &self.runner };
-        let action = needs(call)
-            .into_iter()
-            .find(|it| !allowed.contains(it) || self.withheld.contains(it))?;
-        self.missing.extend((!allowed.contains(&action)).then(|| action.clone()));
+        let is_allowed =
+            |it: &String| allowed.contains(it) || OF_GENERATED_ROWS.contains(it.as_str());
+        let action =
+            needs(call).into_iter().find(|it| !is_allowed(it) || self.withheld.contains(it))?;
+        self.missing.extend((!is_allowed(&action)).then(|| action.clone()));
         let (status, code) = match call.service() {
             "ec2" => (403, "UnauthorizedOperation"),
             _ if call.header("x-amz-target").is_empty() => (403, "AccessDenied"),
@@ -74,7 +86,9 @@ fn needs(call: &Call) -> Vec<String> {
         }
         ("tagging", _) => format!("tag:{action}"),
         ("cloudcontrolapi", _) => format!("cloudformation:{action}"),
-        _ if action.contains(' ') => format!("{service}:{}", rest_action(call)),
+        ("monitoring", _) => format!("cloudwatch:{action}"),
+        ("s3", _) if let Some(action) = object_action(call) => format!("s3:{action}"),
+        _ if action.contains(' ') => rest_action(call),
         _ => format!("{service}:{action}"),
     };
     let has = |field: &str| call.field(field).is_some();
@@ -102,33 +116,35 @@ fn needs(call: &Call) -> Vec<String> {
     std::iter::once(own.clone()).chain(implied.map(String::from)).collect()
 }
 
-/// A REST call does not name its action, so it is told by its method and its path.
-fn rest_action(call: &Call) -> String {
-    let (path, query) = call.path.split_once('?').unwrap_or((&call.path, ""));
-    let path = Vec::from_iter(path.split('/').filter(|it| !it.is_empty()));
-    let asks = |name: &str| query.split('&').any(|it| it.split('=').next() == Some(name));
-    let version = if asks("versionId") { "Version" } else { "" };
-    match (call.service(), call.method.as_str(), &path[..]) {
-        ("s3", "GET", []) => "ListAllMyBuckets",
-        ("s3", "GET", [_]) if asks("tagging") => "GetBucketTagging",
-        ("s3", "GET", [_]) if asks("versions") => "ListBucketVersions",
-        ("s3", "POST", [_]) if asks("delete") => "DeleteObjectVersion",
-        ("s3", "DELETE", [_]) => "DeleteBucket",
-        ("s3", "PUT", [_, _, ..]) => "PutObject",
-        ("s3", "HEAD", [_, _, ..]) => return format!("GetObject{version}"),
-        ("s3", "DELETE", [_, _, ..]) => return format!("DeleteObject{version}"),
-        ("lambda", "GET", [_, "functions"]) => "ListFunctions",
-        ("lambda", "GET", [_, "functions", _]) => "GetFunction",
-        ("lambda", "DELETE", [_, "functions", _]) => "DeleteFunction",
-        ("eks", "GET", ["clusters"]) => "ListClusters",
-        ("eks", "GET", ["clusters", _]) => "DescribeCluster",
-        ("eks", "DELETE", ["clusters", _]) => "DeleteCluster",
-        ("backup", "GET", ["tags", ..]) => "ListTags",
-        ("backup", "GET", ["backup-vaults"]) => "ListBackupVaults",
-        ("backup", "DELETE", ["backup-vaults", _]) => "DeleteBackupVault",
-        ("backup", "GET", [_, _, "recovery-points"]) => "ListRecoveryPointsByBackupVault",
-        ("backup", "DELETE", [_, _, "recovery-points", _]) => "DeleteRecoveryPoint",
-        _ => return format!("{} {}", call.method, call.path),
+/// A call that names a version of an object needs an action of its own.
+fn object_action(call: &Call) -> Option<&'static str> {
+    match call.method.as_str() {
+        _ if !call.path.contains("versionId=") => None,
+        "HEAD" => Some("GetObjectVersion"),
+        "DELETE" => Some("DeleteObjectVersion"),
+        _ => None,
     }
-    .into()
+}
+
+/// A REST call does not name its action, so it is told by its method, its path and its query.
+fn rest_action(call: &Call) -> String {
+    let split = |uri: &'_ str| {
+        let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
+        let pieces = |text: &str, by| {
+            Vec::from_iter(text.split(by).filter(|it| !it.is_empty()).map(String::from))
+        };
+        (pieces(path, '/'), pieces(query, '&'))
+    };
+    let (path, query) = split(&call.path);
+    let fitting = quittance_catalog::operations_of(call.service()).filter(|operation| {
+        let (route, fixed) = split(&operation.uri);
+        let is_greedy = route.last().is_some_and(|it| it.ends_with("+}"));
+        operation.method == call.method
+            && (route.len() == path.len() || is_greedy && route.len() < path.len())
+            && route.iter().zip(&path).all(|(one, other)| one == other || one.starts_with('{'))
+            && fixed.iter().all(|it| query.contains(it))
+    });
+    let closest = fitting
+        .max_by_key(|it| (it.uri.contains('?'), std::cmp::Reverse(it.uri.matches('{').count())));
+    closest.map_or_else(|| format!("{} {}", call.method, call.path), |it| it.action.clone())
 }
