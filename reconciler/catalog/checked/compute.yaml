@@ -2,6 +2,7 @@
 
 AWS::EC2::Instance:
   <<: &ec2 {service: ec2, absent: [unlisted], tags: Tags, unique: '{Id}', list: same}
+  runs_code: true
   holds_data: true
   arn: ec2:instance/{Id}
   read:
@@ -23,6 +24,19 @@ AWS::EC2::Instance:
     AWS::EC2::NetworkInterface: NetworkInterfaces[].NetworkInterfaceId
     AWS::EC2::PlacementGroup: Placement.GroupName
     AWS::IAM::InstanceProfile: IamInstanceProfile.Arn
+  lookups:
+    profile_association:
+      call: DescribeIamInstanceProfileAssociations
+      input: {AssociationIds: ['{Association}']}
+      pick: IamInstanceProfileAssociations[?AssociationId == {Association}].InstanceId
+      or_none: [InvalidAssociationID.NotFound]
+    interface_attachment:
+      call: DescribeNetworkInterfaces
+      filter: {attachment.attachment-id: '{Attachment}'}
+      pick: NetworkInterfaces[?Attachment.AttachmentId == {Attachment}].Attachment.InstanceId
+  unprotect:
+    call: ModifyInstanceAttribute
+    input: {InstanceId: '{Id}', DisableApiTermination: {Value: false}}
   delete: {call: TerminateInstances, input: {InstanceIds: ['{Id}']}}
 
 AWS::EC2::LaunchTemplate:
@@ -33,6 +47,12 @@ AWS::EC2::LaunchTemplate:
   id: LaunchTemplateId
   created: CreateTime
   list: {call: DescribeLaunchTemplates, pick: LaunchTemplates, in_full: true}
+  lookups:
+    name:
+      call: DescribeLaunchTemplates
+      input: {LaunchTemplateNames: ['{Name}']}
+      pick: LaunchTemplates[?LaunchTemplateName == {Name}].LaunchTemplateId
+      or_none: [InvalidLaunchTemplateName.NotFoundException]
   delete: {call: DeleteLaunchTemplate, input: {LaunchTemplateId: '{Id}'}}
 
 AWS::EC2::KeyPair:
@@ -67,6 +87,7 @@ AWS::EC2::PlacementGroup:
 
 AWS::AutoScaling::AutoScalingGroup:
   service: autoscaling
+  runs_code: true
   arn: autoscaling:autoScalingGroup:*:autoScalingGroupName/{Id+}
   read:
     call: DescribeAutoScalingGroups
@@ -109,6 +130,10 @@ AWS::AutoScaling::AutoScalingGroup:
         call: DetachInstances
         input: {AutoScalingGroupName: '{Id}', InstanceIds: [$@], ShouldDecrementDesiredCapacity: false}
     - {what: instance, list: {pick: '{members}'}, other: AWS::EC2::Instance}
+  lookups:
+    instance:
+      call: DescribeAutoScalingGroups
+      pick: AutoScalingGroups[?Instances[?InstanceId == {Instance}]].AutoScalingGroupName
   delete: {call: DeleteAutoScalingGroup, input: {AutoScalingGroupName: '{Id}', ForceDelete: true}}
 
 AWS::AutoScaling::LaunchConfiguration:
@@ -125,6 +150,7 @@ AWS::AutoScaling::LaunchConfiguration:
 
 AWS::Lambda::Function:
   <<: &lambda {service: lambda, absent: [ResourceNotFoundException]}
+  runs_code: true
   arn: lambda:function:{Id}
   read: {call: GetFunction, input: {FunctionName: '{Id}'}, needs: [lambda:ListTags]}
   # Without permission to list tags, Lambda still answers, and leaves them out.
@@ -189,6 +215,7 @@ AWS::ECS::Cluster:
 
 AWS::ECS::Service:
   <<: *ecs
+  runs_code: true
   name: '{Arn+}'
   arn: ecs:service/{Cluster}/{Name}
   read:
@@ -212,6 +239,7 @@ AWS::ECS::Service:
 # CloudFormation has no such type.
 AWS::ECS::Task:
   <<: *ecs
+  runs_code: true
   name: '{Arn+}'
   arn: ecs:task/{Cluster}/{Id}
   read:
@@ -247,6 +275,7 @@ AWS::EKS::Cluster:
     created: createdAt
     tags: tags
     deleting: status == 'DELETING'
+  runs_code: true
   holds_data: true
   arn: eks:cluster/{Id}
   read: {call: DescribeCluster, input: {name: '{Id}'}, pick: cluster}
@@ -280,10 +309,12 @@ AWS::EKS::Cluster:
   provisioned:
     AWS::EC2::SecurityGroup:
       {filter: {group-id: '{security_group}'}, where: 'GroupId == {security_group}'}
+  unprotect: {call: UpdateClusterConfig, input: {name: '{Id}', deletionProtection: false}}
   delete: {call: DeleteCluster, input: {name: '{Id}'}}
 
 AWS::EKS::Nodegroup:
   <<: *eks
+  runs_code: true
   name: '{ClusterName}/{Id}'
   physical: ['{ClusterName}/{Id}', '{Id}']
   arn: eks:nodegroup/{ClusterName}/{Id}/*
@@ -298,6 +329,8 @@ AWS::EKS::Nodegroup:
 
 AWS::EKS::Addon:
   <<: *eks
+  part_of: AWS::EKS::Cluster
+  runs_code: true
   name: '{ClusterName}|{Id}'
   arn: eks:addon/{ClusterName}/{Id}/*
   read:
@@ -342,6 +375,7 @@ AWS::ECR::Repository:
 
 AWS::CodeBuild::Project:
   service: codebuild
+  runs_code: true
   arn: codebuild:project/{Id}
   read: {call: BatchGetProjects, input: {names: ['{Id}']}, pick: projects}
   absent: [unlisted]

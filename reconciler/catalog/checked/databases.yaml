@@ -28,6 +28,7 @@ AWS::DynamoDB::Table:
     input: {TableName: '{Id}', ConsistentRead: true, Select: COUNT, Limit: 1}
     pick: Count == `0` && LastEvaluatedKey == `null`
     first_page: true
+  unprotect: {call: UpdateTable, input: {TableName: '{Id}', DeletionProtectionEnabled: false}}
   delete: {call: DeleteTable, input: {TableName: '{Id}'}}
 
 AWS::RDS::DBInstance:
@@ -56,6 +57,9 @@ AWS::RDS::DBInstance:
     AWS::EC2::Subnet: DBSubnetGroup.Subnets[].SubnetIdentifier
     AWS::EC2::SecurityGroup: VpcSecurityGroups[].VpcSecurityGroupId
     AWS::KMS::Key: KmsKeyId
+  unprotect:
+    call: ModifyDBInstance
+    input: {DBInstanceIdentifier: '{Id}', DeletionProtection: false, ApplyImmediately: true}
   delete: {call: DeleteDBInstance, input: {DBInstanceIdentifier: '{Id}', SkipFinalSnapshot: true}}
 
 AWS::RDS::DBCluster:
@@ -82,6 +86,9 @@ AWS::RDS::DBCluster:
     # A cluster with an instance class of its own makes its instances itself.
     AWS::RDS::DBInstance:
       {pick: '(!DBClusterInstanceClass && DBClusterMembers[].DBInstanceIdentifier) || `[]`'}
+  unprotect:
+    call: ModifyDBCluster
+    input: {DBClusterIdentifier: '{Id}', DeletionProtection: false, ApplyImmediately: true}
   delete: {call: DeleteDBCluster, input: {DBClusterIdentifier: '{Id}', SkipFinalSnapshot: true}}
 
 AWS::RDS::DBSubnetGroup:
@@ -295,6 +302,7 @@ AWS::Glue::Job:
 
 AWS::Glue::Crawler:
   <<: *glue
+  runs_code: true
   arn: glue:crawler/{Id+}
   read: {call: GetCrawler, input: {Name: '{Id}'}, pick: Crawler}
   created: CreationTime
@@ -304,6 +312,7 @@ AWS::Glue::Crawler:
 
 AWS::Glue::Trigger:
   <<: *glue
+  runs_code: true
   arn: glue:trigger/{Id+}
   read: {call: GetTrigger, input: {Name: '{Id}'}, pick: Trigger}
   deleting: State == 'DELETING'

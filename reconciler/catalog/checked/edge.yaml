@@ -24,6 +24,17 @@ AWS::ElasticLoadBalancingV2::LoadBalancer:
     AWS::EC2::VPC: VpcId
     AWS::EC2::Subnet: AvailabilityZones[].SubnetId
     AWS::EC2::SecurityGroup: SecurityGroups
+  lookups:
+    name:
+      call: DescribeLoadBalancers
+      input: {Names: ['{Name}']}
+      pick: LoadBalancers[].LoadBalancerArn
+      or_none: [LoadBalancerNotFound]
+  unprotect:
+    call: ModifyLoadBalancerAttributes
+    input:
+      LoadBalancerArn: '{Arn}'
+      Attributes: [{Key: deletion_protection.enabled, Value: 'false'}]
   delete: {call: DeleteLoadBalancer, input: {LoadBalancerArn: '{Arn}'}}
 
 AWS::ElasticLoadBalancingV2::TargetGroup:
@@ -35,10 +46,17 @@ AWS::ElasticLoadBalancingV2::TargetGroup:
   list: {call: DescribeTargetGroups, pick: 'TargetGroups[].TargetGroupArn'}
   scan: baseline
   used_by: {AWS::ElasticLoadBalancingV2::LoadBalancer: {pick: LoadBalancerArns}}
+  lookups:
+    name:
+      call: DescribeTargetGroups
+      input: {Names: ['{Name}']}
+      pick: TargetGroups[].TargetGroupArn
+      or_none: [TargetGroupNotFound]
   delete: {call: DeleteTargetGroup, input: {TargetGroupArn: '{Arn}'}}
 
 AWS::ElasticLoadBalancingV2::Listener:
   <<: *elb
+  part_of: AWS::ElasticLoadBalancingV2::LoadBalancer
   arn: elasticloadbalancing:listener/{Sort}/{Name}/{Balancer}/{Id}
   read: {call: DescribeListeners, input: {ListenerArns: ['{Arn}']}, pick: Listeners}
   absent: [ListenerNotFound, LoadBalancerNotFound, unlisted]
@@ -47,10 +65,18 @@ AWS::ElasticLoadBalancingV2::Listener:
     AWS::ElasticLoadBalancingV2::LoadBalancer: LoadBalancerArn
     AWS::ElasticLoadBalancingV2::TargetGroup: DefaultActions[].TargetGroupArn
     AWS::CertificateManager::Certificate: Certificates[].CertificateArn
+  lookups:
+    port:
+      call: DescribeListeners
+      input: {LoadBalancerArn: '{Balancer}'}
+      # A gateway's only listener has no port.
+      pick: Listeners[?to_string(Port || `0`) == {Port}].ListenerArn
+      or_none: [LoadBalancerNotFound]
   delete: {call: DeleteListener, input: {ListenerArn: '{Arn}'}}
 
 AWS::ElasticLoadBalancingV2::ListenerRule:
   <<: *elb
+  part_of: AWS::ElasticLoadBalancingV2::Listener
   arn: elasticloadbalancing:listener-rule/{Sort}/{Name}/{Balancer}/{Listener}/{Id}
   read: {call: DescribeRules, input: {RuleArns: ['{Arn}']}, pick: Rules}
   absent: [RuleNotFound, ListenerNotFound, unlisted]
@@ -61,6 +87,12 @@ AWS::ElasticLoadBalancingV2::ListenerRule:
     AWS::ElasticLoadBalancingV2::Listener: >-
       join('', ['arn:', {Partition}, ':elasticloadbalancing:', {Region}, ':', {Account},
       ':listener/', join('/', [{Sort}, {Name}, {Balancer}, {Listener}])])
+  lookups:
+    priority:
+      call: DescribeRules
+      input: {ListenerArn: '{Listener}'}
+      pick: Rules[?Priority == {Priority}].RuleArn
+      or_none: [ListenerNotFound]
   delete: {call: DeleteRule, input: {RuleArn: '{Arn}'}}
 
 AWS::Route53::HostedZone:
@@ -94,6 +126,8 @@ AWS::Route53::HostedZone:
           HostedZoneId: '{Id}'
           ChangeBatch: {Changes: "$[].{Action: 'DELETE', ResourceRecordSet: @}"}
         whole: true
+  lookups:
+    reference: {call: ListHostedZones, pick: 'HostedZones[?CallerReference == {Reference}].Id'}
   delete: {call: DeleteHostedZone, input: {Id: '{Id}'}}
 
 AWS::Route53::HealthCheck:
@@ -108,6 +142,8 @@ AWS::Route53::HealthCheck:
   absent: [NoSuchHealthCheck]
   implicit: LinkedService
   list: {call: ListHealthChecks, pick: 'HealthChecks[].Id'}
+  lookups:
+    reference: {call: ListHealthChecks, pick: 'HealthChecks[?CallerReference == {Reference}].Id'}
   delete: {call: DeleteHealthCheck, input: {HealthCheckId: '{Id}'}}
 
 AWS::CloudFront::Distribution:
@@ -151,24 +187,45 @@ AWS::CloudFront::CachePolicy:
   <<: *cloudfront
   read: {call: GetCachePolicy, input: {Id: '{Id}'}}
   absent: [NoSuchCachePolicy]
+  lookups:
+    name:
+      call: ListCachePolicies
+      input: {Type: custom}
+      pick: CachePolicyList.Items[].CachePolicy | [?CachePolicyConfig.Name == {Name}].Id
   delete: {call: DeleteCachePolicy, input: *matching}
 
 AWS::CloudFront::OriginRequestPolicy:
   <<: *cloudfront
   read: {call: GetOriginRequestPolicy, input: {Id: '{Id}'}}
   absent: [NoSuchOriginRequestPolicy]
+  lookups:
+    name:
+      call: ListOriginRequestPolicies
+      input: {Type: custom}
+      pick: >-
+        OriginRequestPolicyList.Items[].OriginRequestPolicy
+        | [?OriginRequestPolicyConfig.Name == {Name}].Id
   delete: {call: DeleteOriginRequestPolicy, input: *matching}
 
 AWS::CloudFront::ResponseHeadersPolicy:
   <<: *cloudfront
   read: {call: GetResponseHeadersPolicy, input: {Id: '{Id}'}}
   absent: [NoSuchResponseHeadersPolicy]
+  lookups:
+    name:
+      call: ListResponseHeadersPolicies
+      input: {Type: custom}
+      pick: >-
+        ResponseHeadersPolicyList.Items[].ResponseHeadersPolicy
+        | [?ResponseHeadersPolicyConfig.Name == {Name}].Id
   delete: {call: DeleteResponseHeadersPolicy, input: *matching}
 
 AWS::CloudFront::OriginAccessControl:
   <<: *cloudfront
   read: {call: GetOriginAccessControl, input: {Id: '{Id}'}}
   absent: [NoSuchOriginAccessControl]
+  lookups:
+    name: {call: ListOriginAccessControls, pick: 'OriginAccessControlList.Items[?Name == {Name}].Id'}
   delete: {call: DeleteOriginAccessControl, input: *matching}
 
 AWS::CloudFront::Function:
@@ -229,6 +286,7 @@ AWS::ApiGateway::Stage:
     name: '{RestApiId}|{Id}'
     physical: ['{Id}', '{RestApiId}|{Id}']
     uses: {AWS::ApiGateway::RestApi: '{RestApiId}'}
+  part_of: AWS::ApiGateway::RestApi
   arn: apigateway::/restapis/{RestApiId}/stages/{Id}
   read: {call: GetStage, input: &stage {restApiId: '{RestApiId}', stageName: '{Id}'}}
   created: createdDate
@@ -240,6 +298,7 @@ AWS::ApiGateway::Stage:
 
 AWS::ApiGateway::Deployment:
   <<: *in_a_rest_api
+  part_of: AWS::ApiGateway::RestApi
   arn: apigateway::/restapis/{RestApiId}/deployments/{Id}
   read: {call: GetDeployment, input: &deployment {restApiId: '{RestApiId}', deploymentId: '{Id}'}}
   unique: '{Arn}'
@@ -247,6 +306,7 @@ AWS::ApiGateway::Deployment:
 
 AWS::ApiGateway::Resource:
   <<: *in_a_rest_api
+  part_of: AWS::ApiGateway::RestApi
   arn: apigateway::/restapis/{RestApiId}/resources/{Id}
   read: {call: GetResource, input: &resource {restApiId: '{RestApiId}', resourceId: '{Id}'}}
   unique: '{Arn}'
@@ -254,6 +314,7 @@ AWS::ApiGateway::Resource:
 
 AWS::ApiGateway::Authorizer:
   <<: *in_a_rest_api
+  part_of: AWS::ApiGateway::RestApi
   arn: apigateway::/restapis/{RestApiId}/authorizers/{Id}
   read: {call: GetAuthorizer, input: &authorizer {restApiId: '{RestApiId}', authorizerId: '{Id}'}}
   unique: '{Arn}'
@@ -261,6 +322,7 @@ AWS::ApiGateway::Authorizer:
 
 AWS::ApiGateway::Model:
   <<: *in_a_rest_api
+  part_of: AWS::ApiGateway::RestApi
   read: {call: GetModel, input: &model {restApiId: '{RestApiId}', modelName: '{Id}'}}
   unique: join('/', [{RestApiId}, 'models', id])
   delete: {call: DeleteModel, input: *model}
@@ -317,6 +379,7 @@ AWS::ApiGatewayV2::Stage:
     physical: ['{Id}', '{ApiId}|{Id}']
     implicit: ApiGatewayManaged
     uses: {AWS::ApiGatewayV2::Api: '{ApiId}'}
+  part_of: AWS::ApiGatewayV2::Api
   arn: apigateway::/apis/{ApiId}/stages/{Id}
   read: {call: GetStage, input: &http_stage {ApiId: '{ApiId}', StageName: '{Id}'}}
   created: CreatedDate
@@ -325,6 +388,7 @@ AWS::ApiGatewayV2::Stage:
 
 AWS::ApiGatewayV2::Integration:
   <<: *in_an_api
+  part_of: AWS::ApiGatewayV2::Api
   arn: apigateway::/apis/{ApiId}/integrations/{Id}
   read: {call: GetIntegration, input: &integration {ApiId: '{ApiId}', IntegrationId: '{Id}'}}
   unique: '{Arn}'
@@ -332,6 +396,7 @@ AWS::ApiGatewayV2::Integration:
 
 AWS::ApiGatewayV2::Authorizer:
   <<: *in_an_api
+  part_of: AWS::ApiGatewayV2::Api
   arn: apigateway::/apis/{ApiId}/authorizers/{Id}
   read: {call: GetAuthorizer, input: &http_authorizer {ApiId: '{ApiId}', AuthorizerId: '{Id}'}}
   unique: '{Arn}'

@@ -175,6 +175,12 @@ AWS::SecretsManager::Secret:
   list: {call: ListSecrets, input: {MaxResults: 100}, pick: 'SecretList[].[ARN, CreatedDate]'}
   scan: always
   name_is_certain: true
+  lookups:
+    name:
+      call: DescribeSecret
+      input: {SecretId: '{Name}'}
+      pick: '[ARN]'
+      or_none: [ResourceNotFoundException]
   delete: {call: DeleteSecret, input: {SecretId: $ARN, RecoveryWindowInDays: 7}}
   purge: {call: DeleteSecret, input: {SecretId: $ARN, ForceDeleteWithoutRecovery: true}}
 
@@ -202,6 +208,13 @@ AWS::SSM::Parameter:
     {call: DescribeParameters, input: {MaxResults: 50}, pick: 'Parameters[].[Name, LastModifiedDate]'}
   scan: always
   name_is_certain: true
+  lookups:
+    # The calls that tag it also take the ids of SSM's other types.
+    tagged:
+      call: GetParameter
+      input: {Name: '{Name}'}
+      pick: "[Parameter][?{Sort} == 'Parameter'].Name"
+      or_none: [ParameterNotFound, ValidationException]
   delete: {call: DeleteParameter, input: {Name: '{Id}'}}
 
 AWS::Cognito::UserPool:
@@ -217,6 +230,13 @@ AWS::Cognito::UserPool:
     - what: domain
       list: {pick: '[CustomDomain, Domain][?@]'}
       undo: {call: DeleteUserPoolDomain, input: {UserPoolId: '{Id}', Domain: $@}}
+  # The call resets each setting that it is not given, and refuses to stop verifying attributes.
+  unprotect:
+    call: UpdateUserPool
+    input:
+      UserPoolId: '{Id}'
+      DeletionProtection: INACTIVE
+      AutoVerifiedAttributes: $AutoVerifiedAttributes
   delete: {call: DeleteUserPool, input: {UserPoolId: '{Id}'}}
 
 AWS::Cognito::UserPoolClient:
@@ -225,6 +245,7 @@ AWS::Cognito::UserPoolClient:
     name: '{UserPoolId}|{Id+}'
     physical: ['{UserPoolId}|{Id+}', '{Id+}']
     uses: {AWS::Cognito::UserPool: '{UserPoolId}'}
+  part_of: AWS::Cognito::UserPool
   read:
     call: DescribeUserPoolClient
     input: &client {UserPoolId: '{UserPoolId}', ClientId: '{Id}'}
@@ -234,6 +255,7 @@ AWS::Cognito::UserPoolClient:
 
 AWS::Cognito::UserPoolGroup:
   <<: *in_a_pool
+  part_of: AWS::Cognito::UserPool
   read: {call: GetGroup, input: &group {UserPoolId: '{UserPoolId}', GroupName: '{Id}'}, pick: Group}
   delete: {call: DeleteGroup, input: *group}
 

@@ -42,6 +42,15 @@ AWS::SNS::Subscription:
   absent: [NotFound]
   unique: '{Arn}'
   uses: {AWS::SNS::Topic: "join(':', ['arn', {Partition}, 'sns', {Region}, {Account}, {Topic}])"}
+  lookups:
+    endpoint:
+      call: ListSubscriptionsByTopic
+      input: {TopicArn: '{Topic}'}
+      # One that awaits confirmation is listed without its ARN.
+      pick: >-
+        Subscriptions[?Protocol == {Protocol} && Endpoint == {Endpoint}
+        && starts_with(SubscriptionArn, 'arn:')].SubscriptionArn
+      or_none: [NotFound]
   delete: {call: Unsubscribe, input: {SubscriptionArn: '{Arn}'}}
 
 AWS::Kinesis::Stream:
@@ -119,6 +128,7 @@ AWS::Events::Rule:
 
 AWS::Scheduler::Schedule:
   service: scheduler
+  runs_code: true
   name: ['{Id}', '{GroupName}/{Id}']
   defaults: {GroupName: default}
   arn: scheduler:schedule/{GroupName}/{Id}
@@ -142,6 +152,7 @@ AWS::Scheduler::ScheduleGroup:
 
 AWS::Pipes::Pipe:
   service: pipes
+  runs_code: true
   arn: pipes:pipe/{Id}
   read: {call: DescribePipe, input: {Name: '{Id}'}}
   absent: [NotFoundException]
@@ -160,6 +171,7 @@ AWS::StepFunctions::StateMachine:
     with: {Tagged: {call: ListTagsForResource, input: {resourceArn: '{Arn}'}, pick: tags}}
     created: creationDate
     tags: Tagged
+  runs_code: true
   arn: states:stateMachine:{Name}
   read: {call: DescribeStateMachine, input: {stateMachineArn: '{Arn}'}}
   absent: [StateMachineDoesNotExist, ResourceNotFound]
@@ -196,6 +208,9 @@ AWS::Logs::LogGroup:
     input: {logGroupName: '{Id}', limit: 1}
     pick: '!logStreams && !nextToken'
     first_page: true
+  unprotect:
+    call: PutLogGroupDeletionProtection
+    input: {logGroupIdentifier: '{Id}', deletionProtectionEnabled: false}
   delete: {call: DeleteLogGroup, input: {logGroupName: '{Id}'}}
 
 AWS::Logs::LogStream:
@@ -204,6 +219,7 @@ AWS::Logs::LogStream:
     name: '{LogGroupName+}|{Id+}'
     physical: ['{LogGroupName+}|{Id+}', '{Id+}']
     uses: {AWS::Logs::LogGroup: '{LogGroupName}'}
+  part_of: AWS::Logs::LogGroup
   read:
     call: DescribeLogStreams
     input: {logGroupName: '{LogGroupName}', logStreamNamePrefix: '{Id}'}
@@ -213,6 +229,7 @@ AWS::Logs::LogStream:
 
 AWS::Logs::SubscriptionFilter:
   <<: *in_a_group
+  part_of: AWS::Logs::LogGroup
   read:
     call: DescribeSubscriptionFilters
     input: {logGroupName: '{LogGroupName}'}

@@ -24,6 +24,12 @@ AWS::EC2::VPC:
     AWS::EC2::VPNGateway:
       filter: {attachment.vpc-id: '{Id}'}
       where: "VpcAttachments[?VpcId == {Id} && State != 'detached']"
+  lookups:
+    cidr_association:
+      call: DescribeVpcs
+      pick: >-
+        Vpcs[?CidrBlockAssociationSet[?AssociationId == {Association}]
+        || Ipv6CidrBlockAssociationSet[?AssociationId == {Association}]].VpcId
   delete: {call: DeleteVpc, input: {VpcId: '{Id}'}}
 
 AWS::EC2::Subnet:
@@ -38,6 +44,18 @@ AWS::EC2::Subnet:
     AWS::EC2::Instance: &in_subnet {filter: {subnet-id: '{Id}'}, where: 'SubnetId == {Id}'}
     AWS::EC2::NetworkInterface: *in_subnet
     AWS::EC2::NatGateway: *in_subnet
+  lookups:
+    cidr_association:
+      call: DescribeSubnets
+      pick: Subnets[?Ipv6CidrBlockAssociationSet[?AssociationId == {Association}]].SubnetId
+    route_table_association:
+      call: DescribeRouteTables
+      filter: {association.route-table-association-id: '{Association}'}
+      pick: RouteTables[].Associations[] | [?RouteTableAssociationId == {Association}].SubnetId
+    acl_association:
+      call: DescribeNetworkAcls
+      filter: {association.association-id: '{Association}'}
+      pick: NetworkAcls[].Associations[] | [?NetworkAclAssociationId == {Association}].SubnetId
   delete: {call: DeleteSubnet, input: {SubnetId: '{Id}'}}
 
 AWS::EC2::RouteTable:
@@ -62,6 +80,11 @@ AWS::EC2::RouteTable:
       other: AWS::EC2::InternetGateway
       going: AssociationState.State == 'disassociating'
       undo: *disassociate
+  lookups:
+    association:
+      call: DescribeRouteTables
+      filter: {association.route-table-association-id: '{Association}'}
+      pick: RouteTables[?Associations[?RouteTableAssociationId == {Association}]].RouteTableId
   delete: {call: DeleteRouteTable, input: {RouteTableId: '{Id}'}}
 
 AWS::EC2::InternetGateway:
@@ -123,6 +146,11 @@ AWS::EC2::EIP:
     AWS::EC2::Instance: {pick: '[InstanceId]'}
     AWS::EC2::NetworkInterface: {pick: '[NetworkInterfaceId]'}
     AWS::EC2::NatGateway: {where: 'NatGatewayAddresses[?AllocationId == {Id}]'}
+  lookups:
+    association:
+      call: DescribeAddresses
+      filter: {association-id: '{Association}'}
+      pick: Addresses[?AssociationId == {Association}].AllocationId
   delete:
     call: ReleaseAddress
     input: {AllocationId: '{Id}', NetworkBorderGroup: $NetworkBorderGroup}
@@ -159,6 +187,11 @@ AWS::EC2::NetworkInterface:
     AWS::EC2::VPC: VpcId
     AWS::EC2::Subnet: SubnetId
     AWS::EC2::SecurityGroup: Groups[].GroupId
+  lookups:
+    attachment:
+      call: DescribeNetworkInterfaces
+      filter: {attachment.attachment-id: '{Attachment}'}
+      pick: NetworkInterfaces[?Attachment.AttachmentId == {Attachment}].NetworkInterfaceId
   delete: {call: DeleteNetworkInterface, input: {NetworkInterfaceId: '{Id}'}}
 
 AWS::EC2::SecurityGroup:
@@ -174,7 +207,7 @@ AWS::EC2::SecurityGroup:
     or_none: [InvalidGroup.NotFound, VPCIdNotSpecified]
   id: GroupId
   # A VPC's default group comes and goes with the VPC.
-  gone: GroupName == 'default'
+  implicit: GroupName == 'default'
   scan: always
   name_is_certain: true
   uses:
@@ -222,6 +255,7 @@ AWS::EC2::SecurityGroupIngress:
     arn: ec2:security-group-rule/{Id}
     id: SecurityGroupRuleId
     uses: {AWS::EC2::SecurityGroup: '[GroupId, ReferencedGroupInfo.GroupId]'}
+  part_of: AWS::EC2::SecurityGroup
   read:
     call: DescribeSecurityGroupRules
     filter: {security-group-rule-id: '{Id}'}
@@ -231,6 +265,7 @@ AWS::EC2::SecurityGroupIngress:
 
 AWS::EC2::SecurityGroupEgress:
   <<: *rule
+  part_of: AWS::EC2::SecurityGroup
   read:
     call: DescribeSecurityGroupRules
     filter: {security-group-rule-id: '{Id}'}
@@ -268,6 +303,13 @@ AWS::EC2::VPCPeeringConnection:
   gone: contains(['deleted', 'rejected', 'failed', 'expired'], Status.Code)
   deleting: Status.Code == 'deleting'
   uses: {AWS::EC2::VPC: '[RequesterVpcInfo.VpcId, AccepterVpcInfo.VpcId]'}
+  lookups:
+    ends:
+      call: DescribeVpcPeeringConnections
+      pick: >-
+        VpcPeeringConnections[?RequesterVpcInfo.VpcId == {Vpc} && AccepterVpcInfo.VpcId == {Peer}
+        && !contains(['deleting', 'deleted', 'rejected', 'failed', 'expired'], Status.Code)]
+        .VpcPeeringConnectionId
   delete: {call: DeleteVpcPeeringConnection, input: {VpcPeeringConnectionId: '{Id}'}}
 
 AWS::EC2::DHCPOptions:
@@ -318,6 +360,13 @@ AWS::EC2::CustomerGateway:
   read:
     {call: DescribeCustomerGateways, filter: {customer-gateway-id: '{Id}'}, pick: CustomerGateways}
   id: CustomerGatewayId
+  lookups:
+    device:
+      call: DescribeCustomerGateways
+      pick: >-
+        CustomerGateways[?contains([{Address}, {PublicIp}], IpAddress)
+        && (BgpAsn == {Asn} || BgpAsnExtended == {LongAsn}) && (DeviceName || 'none') == {Device}
+        && State != 'deleting' && State != 'deleted'].CustomerGatewayId
   delete: {call: DeleteCustomerGateway, input: {CustomerGatewayId: '{Id}'}}
 
 AWS::EC2::VPNConnection:
@@ -326,4 +375,10 @@ AWS::EC2::VPNConnection:
   read: {call: DescribeVpnConnections, filter: {vpn-connection-id: '{Id}'}, pick: VpnConnections}
   id: VpnConnectionId
   uses: {AWS::EC2::VPNGateway: VpnGatewayId, AWS::EC2::CustomerGateway: CustomerGatewayId}
+  lookups:
+    ends:
+      call: DescribeVpnConnections
+      pick: >-
+        VpnConnections[?CustomerGatewayId == {Customer} && VpnGatewayId == {Gateway}
+        && State != 'deleting' && State != 'deleted'].VpnConnectionId
   delete: {call: DeleteVpnConnection, input: {VpnConnectionId: '{Id}'}}

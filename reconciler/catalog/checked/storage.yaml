@@ -92,6 +92,12 @@ AWS::EFS::FileSystem:
       id: MountTargetId
       going: LifeCycleState == 'deleting'
       undo: {call: DeleteMountTarget, input: {MountTargetId: $MountTargetId}}
+  lookups:
+    token:
+      call: DescribeFileSystems
+      input: {CreationToken: '{Token}'}
+      pick: FileSystems[?CreationToken == {Token}].FileSystemId
+      or_none: [FileSystemNotFound]
   delete: {call: DeleteFileSystem, input: {FileSystemId: '{Id}'}}
 
 AWS::EFS::MountTarget:
@@ -100,6 +106,12 @@ AWS::EFS::MountTarget:
   absent: [MountTargetNotFound, unlisted]
   id: MountTargetId
   uses: {AWS::EFS::FileSystem: FileSystemId, AWS::EC2::Subnet: SubnetId}
+  lookups:
+    subnet:
+      call: DescribeMountTargets
+      input: {FileSystemId: '{FileSystem}'}
+      pick: MountTargets[?SubnetId == {Subnet} && LifeCycleState != 'deleted'].MountTargetId
+      or_none: [FileSystemNotFound]
   delete: {call: DeleteMountTarget, input: {MountTargetId: '{Id}'}}
 
 AWS::EFS::AccessPoint:
@@ -111,6 +123,12 @@ AWS::EFS::AccessPoint:
   tags: Tags
   list: {call: DescribeAccessPoints, pick: AccessPoints, in_full: true}
   uses: {AWS::EFS::FileSystem: FileSystemId}
+  lookups:
+    token:
+      call: DescribeAccessPoints
+      input: {FileSystemId: '{FileSystem}'}
+      pick: AccessPoints[?ClientToken == {Token}].AccessPointId
+      or_none: [FileSystemNotFound]
   delete: {call: DeleteAccessPoint, input: {AccessPointId: '{Id}'}}
 
 AWS::Backup::BackupVault:
@@ -144,6 +162,7 @@ AWS::Backup::BackupVault:
 
 AWS::Backup::BackupPlan:
   <<: *backup
+  runs_code: true
   arn: backup:backup-plan:{Id}
   read: {call: GetBackupPlan, input: {BackupPlanId: '{Id}'}}
   absent: [ResourceNotFoundException]
@@ -158,4 +177,6 @@ AWS::Backup::BackupPlan:
         input: {BackupPlanId: '{Id}'}
         pick: BackupSelectionsList[].SelectionId
       undo: {call: DeleteBackupSelection, input: {BackupPlanId: '{Id}', SelectionId: $@}}
+  lookups:
+    name: {call: ListBackupPlans, pick: 'BackupPlansList[?BackupPlanName == {Name}].BackupPlanId'}
   delete: {call: DeleteBackupPlan, input: {BackupPlanId: '{Id}'}}

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import endpoints
+import traffic
 import yaml
 from derive import derive
 from models import Models, RowError
@@ -20,6 +21,11 @@ CATALOG = Path(__file__).resolve().parent.parent
 
 def load(path: Path) -> Json:
     return yaml.safe_load(path.read_text(encoding="utf-8"))
+
+
+def load_all(folder: str) -> Json:
+    paths = sorted(CATALOG.glob(f"{folder}/*.yaml"))
+    return {key: it for path in paths for key, it in load(path).items()}
 
 
 def write(path: Path, table: Json) -> None:
@@ -43,9 +49,7 @@ def listed_traits() -> Json:
 
 
 def main(folder: Path) -> None:
-    models, traits, checked, written = Models(), listed_traits(), {}, dict[str, Json]()
-    for path in sorted(CATALOG.glob("checked/*.yaml")):
-        written |= load(path)
+    models, traits, checked, written = Models(), listed_traits(), {}, load_all("checked")
     calls = unshare(load(CATALOG / "calls.yaml"))
     try:
         for name, row in written.items():
@@ -61,11 +65,15 @@ def main(folder: Path) -> None:
         if kind not in checked and (row := unshare(derive(kind, schema))):
             register(row, models)
             generated[kind] = {"type": kind} | row
+    try:
+        requests = traffic.table(load_all("requests"), checked | generated)
+    except RowError as error:
+        sys.exit(str(error))
     services = models.services()
     with ProcessPoolExecutor() as pool:
         hosts = dict(zip(services, pool.map(endpoints.exceptions, services), strict=True))
     tables = {"checked": checked, "generated": generated, "traits": traits, "calls": calls}
-    tables |= {"services": services, "operations": models.operations()}
+    tables |= {"services": services, "operations": models.operations(), "requests": requests}
     tables |= {"endpoints": hosts, "partitions": endpoints.partitions()}
     for table, entries in tables.items():
         write(folder / f"{table}.json", entries)

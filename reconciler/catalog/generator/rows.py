@@ -17,6 +17,8 @@ TRAITS = (
     "owns_detached_interfaces",
     "is_made_on_demand",
     "can_be_restored",
+    "part_of",
+    "runs_code",
 )
 # The keys whose values are expressions, or maps of them.
 EXPRESSIONS = (
@@ -119,6 +121,10 @@ def take_traits(row: Json) -> Json:
     """Moves out of a checked row what the planner needs, and adds what follows from the rest."""
     if not {"unique", "created", "tags"} & set(row):
         raise RowError("without `unique`, `created` or `tags`, nothing tells it from a namesake")
+    if "part_of" in row and row["part_of"] not in row.get("uses", {}):
+        raise RowError("its `uses` must name what it is `part_of`")
+    if "protected" in row and "unprotect" not in row:
+        raise RowError("what can be `protected` needs `unprotect`")
     traits = {key: row.pop(key) for key in TRAITS if key in row}
     follows = {"is_checked": True, "has_links": "links" in row, "can_be_busy": "busy" in row}
     follows["name_is_certain"] = row.pop("name_is_certain", False)

@@ -1,0 +1,69 @@
+# The services without checked rows, where IAM's access levels do not tell what a call does.
+
+amplify: {starts_code: StartJob StartDeployment}
+apigatewaymanagementapi: {nothing: {data: PostToConnection DeleteConnection}}
+appconfigdata: {nothing: {read: StartConfigurationSession}}
+batch: {starts_code: SubmitJob SubmitServiceJob}
+bedrock-agent-runtime:
+  starts_code: InvokeAgent InvokeFlow InvokeInlineAgent StartFlowExecution
+  nothing: {read: RetrieveAndGenerate* Rerank, data: InvokeAgent InvokeFlow InvokeInlineAgent}
+bedrock-agentcore:
+  starts_code: Invoke*
+  nothing: {data: Invoke*}
+bedrock-runtime: {nothing: {read: Converse* InvokeModel*}}
+cloudfront-keyvaluestore:
+  nothing: {data: PutKey DeleteKey UpdateKeys}
+cloudsearchdomain: {nothing: {data: UploadDocuments}}
+cloudtrail-data: {nothing: {data: PutAuditEvents}}
+cloudwatchomni: {issues_keys: GetSpaceCredentialsForOrganization}
+codedeploy: {starts_code: CreateDeployment}
+codepipeline:
+  issues_keys: GetJobDetails GetThirdPartyJobDetails PollForJobs
+  starts_code: StartPipelineExecution RetryStageExecution CreatePipeline
+  nothing: {data: PollForJobs}
+datazone: {issues_keys: GetEnvironmentCredentials GetConnection}
+deadline:
+  issues_keys: Assume*
+  nothing: {read: Assume*}
+ec2-instance-connect: {nothing: {data: Send*}}
+ecr-public:
+  nothing: {data: InitiateLayerUpload UploadLayerPart CompleteLayerUpload PutImage BatchDeleteImage}
+eks-auth: {issues_keys: AssumeRoleForPodIdentity}
+emr: {starts_code: RunJobFlow AddJobFlowSteps StartNotebookExecution}
+emr-containers: {starts_code: StartJobRun}
+emr-serverless: {starts_code: StartJobRun}
+finspace-data: {issues_keys: GetProgrammaticAccessCredentials GetExternalDataViewAccessDetails}
+gamelift: {issues_keys: CreateBuild GetComputeAccess RequestUploadCredentials}
+imagebuilder: {starts_code: StartImagePipelineExecution CreateImage}
+iot-data: {nothing: {data: Publish UpdateThingShadow DeleteThingShadow}}
+lakeformation:
+  issues_keys: AssumeDecoratedRoleWithSAML GetTemporary*
+  nothing: {read: AssumeDecoratedRoleWithSAML}
+lex-runtime: {nothing: {data: Post* PutSession DeleteSession}}
+lexv2-models: {nothing: {unknown: GenerateBotElement}}
+lexv2-runtime: {nothing: {data: Recognize* PutSession DeleteSession StartConversation}}
+neptune-graph: {nothing: {data: ExecuteQuery CancelQuery}}
+neptunedata: {nothing: {data: Execute*Query Cancel*Query}}
+payment-cryptography-data: {nothing: {read: '*'}}
+personalize-events: {nothing: {data: Put*}}
+rds-data: {nothing: {data: '*'}}
+redshift-data: {nothing: {data: ExecuteStatement BatchExecuteStatement CancelStatement}}
+s3vectors: {nothing: {data: PutVectors DeleteVectors}}
+sagemaker:
+  starts_code: >-
+    CreateTrainingJob CreateProcessingJob CreateTransformJob CreateEndpoint CreateNotebookInstance
+    StartNotebookInstance StartPipelineExecution
+sagemaker-featurestore-runtime: {nothing: {data: PutRecord DeleteRecord}}
+sagemaker-runtime: {nothing: {data: InvokeEndpointAsync}}
+ses: {nothing: {read: TestRenderTemplate, data: Send*}}
+sesv2: {nothing: {read: TestRenderEmailTemplate, data: Send*}}
+signin: {issues_keys: CreateOAuth2Token}
+sso:
+  issues_keys: GetRoleCredentials
+  nothing: {read: Logout}
+sso-oidc: {nothing: {read: '*'}}
+synthetics: {starts_code: StartCanary StartCanaryDryRun}
+timestream-query: {nothing: {read: CancelQuery}}
+timestream-write: {nothing: {data: WriteRecords}}
+verifiedpermissions: {nothing: {read: BatchIsAuthorized*}}
+xray: {nothing: {data: PutTraceSegments PutTelemetryRecords}}
