@@ -40,6 +40,20 @@ GROUPS = {
     "opentofu": Group(conda=("opentofu=1.11.5", "terraform-provider-aws=6.46.0")),
     "terraform-kubernetes": Group(conda=("terraform-provider-kubernetes=3.1.0",)),
     "python-client": Group(pip=("kubernetes==34.1.0", "pytest==8.4.2")),
+    "boto3": Group(pip=("boto3==1.43.106", "botocore==1.43.106", "pytest==8.4.2")),
+    "javascript": Group(
+        conda=("nodejs=26.10.0",),
+        npm=(
+            "@aws-sdk/client-dynamodb@3.1189.0",
+            "@aws-sdk/client-kinesis@3.1186.0",
+            "@aws-sdk/client-s3@3.1200.0",
+            "@aws-sdk/client-sns@3.1183.0",
+            "@aws-sdk/client-sqs@3.1193.0",
+        ),
+    ),
+    # Amazon's wheel carries the Java SDK 2, and Maven the SLF4J and HttpClient jars that it needs.
+    "java-sdk": Group(pip=("sagemaker-feature-store-pyspark==2.2.2",)),
+    "java": Group(conda=("openjdk=21.0.10", "maven=3.9.16")),
     "actionlint": Group(conda=("actionlint=1.7.12", "shellcheck=0.11.0")),
     "linters": Group(pip=("ruff==0.17.8", "mypy==2.5.0")),
 }
