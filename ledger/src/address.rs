@@ -40,6 +40,8 @@ pub mod kind {
     pub const LOST_CLAIM: &str = "Quittance::LostClaim";
     /// Something that a command may have left where no read can find it.
     pub const UNSEEN: &str = "Quittance::Unseen";
+    /// One request of a tracked command to AWS. What it makes is recorded as found through it.
+    pub const CALL: &str = "Quittance::Call";
 }
 
 /// Where a resource lives, and so whom to ask whether it exists.

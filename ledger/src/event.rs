@@ -323,4 +323,13 @@ pub enum Event {
         step: StepId,
         resources: Vec<ResourceId>,
     },
+    /// A region that the opening does not have became part of the scope. The first one pins the
+    /// account, and any other must be of that account.
+    RegionJoined {
+        partition: String,
+        account: String,
+        region: String,
+        /// The time by its own clock, from which the open claims are dated there.
+        time: Time,
+    },
 }

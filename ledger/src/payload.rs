@@ -164,6 +164,8 @@ pub enum Origin {
         /// The step to report it under, if it concerns one.
         step: Option<StepId>,
     },
+    /// A tracked command's request made it.
+    Created { call: ResourceId },
 }
 
 /// How a derived resource depends on its parent, which decides whether and when it is deleted.

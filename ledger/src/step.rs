@@ -21,7 +21,7 @@ pub struct StepDefinition {
     pub once: bool,
     /// Each attempt hands a mark to someone else.
     pub open_claim: bool,
-    /// The command's Kubernetes requests go through the gateway.
+    /// The command has a gateway. The facts of its processes say to which places.
     pub track: bool,
     /// The run file has a cleanup command. The command itself is never recorded.
     pub cleanup: bool,

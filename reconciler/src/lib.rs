@@ -39,6 +39,6 @@ pub use store::RebuiltRegister;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
-    pub use crate::gateway::check_gateway_request;
+    pub use crate::gateway::{check_aws_request, check_gateway_request};
     pub use crate::runfile::{Reference, Unfilled, interpolate, read_as_kubectl};
 }

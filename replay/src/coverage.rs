@@ -1,10 +1,10 @@
 //! What a verdict did not see, in sentences for the status and the report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind, fact};
+use quittance_ledger::{Place, Proof, Scan, StepDefinition, StepKind, fact, kind};
 
-use crate::{State, Step};
+use crate::{Resource, State, Step, pattern_of};
 
 pub fn blind_spots(scan: &Scan) -> Option<String> {
     let kinds = scan.blind_spots.join(", ");
@@ -74,15 +74,24 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
                 format!("what the untracked {steps} made, since the run has no `aws` or `clusters`")
             }
         });
-    // The gateway only stands before the clusters.
-    let beside = match state.opening.scope.aws {
-        Some(_) => name_steps(&|it| ran_a_program(it, true))
-            .map(|steps| format!("what {steps} made in AWS without the run's tags")),
-        None => {
-            name_steps(&|step| state.resources_of(step).any(|it| fact::TRACKED_BY_DEFAULT.of(it)))
-                .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`"))
-        }
+    let has_fact = |step: &Step, flag: fact::Flag| state.resources_of(step).any(|it| flag.of(it));
+    let unwatched_in_aws = |step: &Step| {
+        let is_tracked = |it: &&Resource| {
+            let spec = step.definition_at(it.recorded);
+            let is_an_attempt = step.dismantled_since.is_none_or(|since| it.recorded < since);
+            it.is(kind::PROCESSES) && is_an_attempt && is_program(spec) && spec.track
+        };
+        state.resources_of(step).filter(is_tracked).any(|it| !fact::TRACKED_IN_AWS.of(it))
     };
+    let beside = match state.opening.scope.aws {
+        Some(_) => name_steps(&unwatched_in_aws)
+            .map(|steps| format!("what {steps} made in AWS without the run's tags")),
+        None => name_steps(&|it| unwatched_in_aws(it) && has_fact(it, fact::TRACKED_BY_DEFAULT))
+            .map(|steps| format!("what {steps} made in AWS, since the run has no `aws`")),
+    };
+    let in_clusters = name_steps(&|it| has_fact(it, fact::ONLY_IN_AWS))
+        .filter(|_| !state.opening.scope.clusters.is_empty())
+        .map(|steps| format!("what {steps} made in clusters without the run's labels"));
     let bypassed_gateway = |step: &Step| {
         let mut attempts = state
             .resources_of(step)
@@ -92,12 +101,26 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
     let unused = name_steps(&bypassed_gateway).map(|steps| {
         format!("what {steps} made with other credentials, since no request came to the gateway")
     });
-    untracked.into_iter().chain(unused).chain(beside).collect()
+    untracked.into_iter().chain(unused).chain(beside).chain(in_clusters).collect()
+}
+
+/// Names each store that a tracked command wrote data to, and that was never the run's.
+fn data_in_other_stores(state: &State) -> Option<String> {
+    let mut stores = BTreeSet::from_iter(state.resources.iter().flat_map(|it| fact::WROTE_TO.of(it)));
+    for owned in state.resources.iter().filter(|it| it.was_owned()) {
+        if stores.is_empty() {
+            break;
+        }
+        stores.remove(pattern_of(&owned.address).as_str());
+    }
+    let names = Vec::from_iter(stores).join(", ");
+    (!names.is_empty()).then(|| format!("the data that commands wrote to others' stores: {names}"))
 }
 
 /// Lists every limit of the verdict that is particular to this run.
 pub fn not_seen(state: &State) -> Vec<String> {
     let mut limits = unwatched_steps(state);
+    limits.extend(data_in_other_stores(state));
     limits.extend(gaps_in_the_record(state));
     let scans = state.scans.iter().map(|(_, scan)| scan);
     limits.extend(

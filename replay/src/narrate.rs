@@ -69,6 +69,10 @@ pub fn narrate(event: &Event, state: &State) -> String {
             Origin::Marked { claim } => {
                 format!("bound {address}, marked by {}", resource_name(claim))
             }
+            Origin::Created { call } => {
+                let call = state.resources.get(call.0 as usize).and_then(|it| fact::ACTION.of(it));
+                format!("bound {address}, made by {}", call.unwrap_or_default())
+            }
             Origin::Derived { parent, tie } => {
                 format!("derived {address} from {} ({tie})", resource_name(parent))
             }
@@ -146,6 +150,9 @@ pub fn narrate(event: &Event, state: &State) -> String {
         Event::Signed(signature) => format!("head signed by {}", signature.key),
         Event::ClusterJoined { name, .. } => {
             format!("cluster {name} joined the scope, and is pinned")
+        }
+        Event::RegionJoined { account, region, .. } => {
+            format!("{region} of the account {account} joined the scope")
         }
         Event::ListingsLag { lag } => {
             format!("AWS's listings may lag by {}", humantime::format_duration(*lag))

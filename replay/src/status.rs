@@ -187,7 +187,7 @@ impl Status {
 
 /// Whether a resource of this kind only records how the run itself works.
 pub(crate) fn is_bookkeeping(kind: &str) -> bool {
-    [kind::PROCESSES, kind::OPEN_CLAIM].contains(&kind)
+    [kind::PROCESSES, kind::OPEN_CLAIM, kind::CALL].contains(&kind)
 }
 
 /// Lists what needs attention, and counts the rest.

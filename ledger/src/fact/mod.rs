@@ -109,11 +109,30 @@ pub const LOG_DIGEST: Text = Text("log_sha256");
 pub const GATEWAY_UNUSED: Flag = Flag("gateway_unused");
 /// The run file has no `track` for the command.
 pub const TRACKED_BY_DEFAULT: Flag = Flag("tracked_by_default");
+/// The command's requests to AWS go through the gateway.
+pub const TRACKED_IN_AWS: Flag = Flag("tracked_in_aws");
+/// Its requests to Kubernetes do not.
+pub const ONLY_IN_AWS: Flag = Flag("only_in_aws");
+/// The AWS resources that the command wrote data to, each as `KIND/name`.
+pub const WROTE_TO: List = List::lines("wrote_to");
+
+// Facts of a tracked command's call to AWS, and of what it made.
+
+/// The names that the reply has for what the call made.
+pub const MADE: List = List::lines("made");
+/// The unique id of the run in which a tracked command made the resource.
+pub const MADE_IN: Text = Text("made_in");
+/// The write needed no `shared`, since the whole account relies on what it went to.
+pub const SHARED_BY_DEFAULT: Flag = Flag("shared_by_default");
 
 // The evidence of intents, answers, absences and the ends of attempts.
 
 /// A tracked command asked for the request.
 pub const BY_TOOL: Flag = Flag("by_tool");
+/// The service and the action of a tracked command's request to AWS, such as `sqs:CreateQueue`.
+pub const ACTION: Text = Text("action");
+/// All that the request changes, each as `KIND/name`, if that is more than one resource.
+pub const CHANGES_ALSO: List = List::lines("changes");
 /// The step that asks, where that may not be the resource's own.
 pub const ACTING_STEP: Text = Text("step");
 /// The ARN of the change set that was prepared, or is to be executed.

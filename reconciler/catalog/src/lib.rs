@@ -8,6 +8,7 @@ mod address;
 mod expression;
 pub mod model;
 mod pattern;
+pub mod requests;
 mod row;
 mod table;
 mod traits;
@@ -31,6 +32,7 @@ static OPERATIONS: Table<Operation> = Table::new(include_str!("../data/operation
 static ENDPOINTS: Table<BTreeMap<String, Endpoint>> =
     Table::new(include_str!("../data/endpoints.json"));
 static PARTITIONS: Table<Partition> = Table::new(include_str!("../data/partitions.json"));
+static APIS: Table<Vec<requests::Api>> = Table::new(include_str!("../data/requests.json"));
 static SUBSTITUTE: OnceLock<Row> = OnceLock::new();
 
 pub fn checked(kind: &str) -> Option<&'static Row> {
@@ -77,11 +79,25 @@ pub fn service(name: &str) -> &'static Service {
     SERVICES.get(name).expect("the generator keeps each call's service")
 }
 
+/// The name that a service has in settings such as `AWS_ENDPOINT_URL_EC2`, as far as it is known.
+pub fn service_id(name: &str) -> &str {
+    SERVICES.get(name).map_or(name, |it| &it.id)
+}
+
 /// Lists the calls that rows make of the services that are signed for as `signing_name`.
 pub fn operations_of(signing_name: &str) -> impl Iterator<Item = &'static Operation> {
     let services = SERVICES.mentioning(signing_name);
     let services = services.filter(move |it| it.signing_name == signing_name);
     services.flat_map(|service| OPERATIONS.starting_with(format!("{}.", service.name)))
+}
+
+/// Lists the services that are signed for as `signing_name`, with all their operations.
+pub fn apis(signing_name: &str) -> &'static [requests::Api] {
+    APIS.get(signing_name).map_or(&[], Vec::as_slice)
+}
+
+pub fn all_apis() -> impl Iterator<Item = &'static requests::Api> {
+    APIS.mentioning("").flatten()
 }
 
 /// Puts a row of the caller's in place of a generated one, so that tests can try a wrong row.

@@ -49,6 +49,9 @@ pub struct Row {
     /// Further reads, each of which adds a member to the item and a name to its scope.
     #[serde(default)]
     pub with: BTreeMap<String, Call>,
+    /// Each picks the names of those that a tool's request means, by keys from that request.
+    #[serde(default)]
+    pub lookups: BTreeMap<String, Call>,
     /// The answers that mean "there is no such thing": an error's code, in which `*` stands for
     /// any text; `Code: words of its message`; or `unlisted`, for a whole list without it.
     pub absent: Vec<String>,
@@ -106,6 +109,8 @@ pub struct Row {
     pub contents: Option<Contents>,
     /// An exact read that picks whether it holds nothing.
     pub empty: Option<Call>,
+    /// Turns its deletion protection off.
+    pub unprotect: Option<Call>,
     pub delete: Call,
     /// Takes the place of `delete` under `purge`.
     pub purge: Option<Call>,
@@ -276,7 +281,7 @@ impl Row {
     /// The IAM actions that finding it and proving its absence take.
     pub fn actions_to_read(&self) -> BTreeSet<&str> {
         let calls = [&self.read].into_iter().chain(&self.read_by_alias).chain(self.with.values());
-        actions(calls.chain(&self.list))
+        actions(calls.chain(&self.list).chain(self.lookups.values()))
     }
 
     /// The further actions that deleting it takes. Reading its relatives is their own rows' matter.
@@ -284,7 +289,7 @@ impl Row {
         let searches = self.relatives.iter().filter_map(|it| it.search.call());
         let links = self.links.iter().flat_map(|it| it.list.call().into_iter().chain(&it.undo));
         let contents = self.contents.iter().flat_map(|it| [&it.list, &it.remove]);
-        let deletions = [&self.delete].into_iter().chain(&self.purge).chain(&self.empty);
+        let deletions = [&self.delete].into_iter().chain(&self.purge).chain(&self.empty).chain(&self.unprotect);
         &actions(searches.chain(links).chain(contents).chain(deletions)) - &self.actions_to_read()
     }
 }

@@ -23,6 +23,10 @@ pub struct Traits {
     /// A member's name is known to follow from its physical id on AWS itself. So "not found" shows
     /// its absence even if no read has found it.
     pub name_is_certain: bool,
+    /// The type that it is surely deleted with, and means nothing without.
+    pub part_of: Option<String>,
+    /// While it exists, the user's code may run and create things.
+    pub runs_code: bool,
     pub is_checked: bool,
     pub has_links: bool,
     pub can_be_busy: bool,

@@ -296,8 +296,9 @@ impl Executor<'_> {
                 self.recorder.append(Event::Noted { resource, facts })?;
             }
             _ => {
-                if let Some(token) = fact::DELETION_REQUEST.of(&grounds) {
-                    let facts = evidence([fact::DELETION_REQUEST.is(token)]);
+                let token = fact::DELETION_REQUEST.of(&grounds).map(|it| fact::DELETION_REQUEST.is(it));
+                let facts = evidence(token.into_iter().chain(grounds.remove_entry(fact::MADE.name)));
+                if !facts.is_empty() {
                     self.recorder.append(Event::Noted { resource, facts })?;
                 }
             }

@@ -6,6 +6,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_runtime_api::http::Headers;
 use aws_smithy_types::error::metadata::{ErrorMetadata, ProvideErrorMetadata};
 use aws_smithy_types::error::operation::BuildError;
 
@@ -62,7 +63,8 @@ fn classify<E: ProvideErrorMetadata + Error + Send + Sync + 'static>(
     match &error {
         _ if error.raw_response().is_some_and(|it| it.status().is_success()) => garbled(error),
         SdkError::ServiceError(reply) => {
-            refusal(reply.raw(), reply.err().meta()).with_source(error)
+            let (status, headers) = (reply.raw().status().as_u16(), reply.raw().headers());
+            refusal_with(status, headers, reply.err().meta()).with_source(error)
         }
         SdkError::ConstructionFailure(_) => unanswered(Class::Invalid, error.into()),
         _ => unanswered(Class::Unavailable, error.into()),
@@ -112,8 +114,7 @@ pub(super) fn class_of_code(code: &str) -> Option<Class> {
     classes.iter().find(|(parts, _)| parts.iter().any(|it| code.contains(it))).map(|it| it.1)
 }
 
-fn refusal(reply: &HttpResponse, error: &ErrorMetadata) -> Fault {
-    let (status, headers) = (reply.status().as_u16(), reply.headers());
+pub(crate) fn refusal_with(status: u16, headers: &Headers, error: &ErrorMetadata) -> Fault {
     let code = error.code().map_or_else(|| format!("HTTP {status}"), String::from);
     let class = match (status, class_of_code(&code)) {
         (429, _) => Class::Throttled,
@@ -128,7 +129,8 @@ fn refusal(reply: &HttpResponse, error: &ErrorMetadata) -> Fault {
         (408 | 500.., _) => Class::Unavailable,
         (_, class) => class.unwrap_or(Class::Invalid),
     };
-    let mut fault = Fault::new(class, code, error.message().unwrap_or_default());
+    let advice = if class == Class::Expired { " (the AWS login has ended; log in again)" } else { "" };
+    let mut fault = Fault::new(class, code + advice, error.message().unwrap_or_default());
     fault.request_id =
         headers.get("x-amzn-requestid").or(headers.get("x-amz-request-id")).map(Box::from);
     fault

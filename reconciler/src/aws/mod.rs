@@ -1,5 +1,6 @@
 //! AWS: the pinned account, its clients, and dispatch to each type's driver.
 
+mod accounts;
 mod client;
 mod cloud_control;
 mod deploy_role;
@@ -14,6 +15,7 @@ mod retries;
 mod rows;
 mod server_clock;
 pub(crate) mod signing;
+mod sought;
 mod survey;
 
 use std::any::{Any, TypeId};
@@ -23,7 +25,7 @@ use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, SdkConfig};
+use aws_config::{AppName, BehaviorVersion, SdkConfig};
 use quittance_ledger::{Address, AwsScope, Place, Time};
 use quittance_planner::evidence::{indexed, unidentified};
 use tokio::sync::OnceCell;
@@ -31,7 +33,9 @@ use tokio::sync::OnceCell;
 use crate::cloud::{
     Class, Fault, Intent, Phase, Presence, Receipt, Relative, Sighting, Target, fact,
 };
-pub(crate) use fault::{IntoFault, OrFault};
+pub(crate) use accounts::{Accounts, PASS, PASS_VARIABLE};
+pub(crate) use client::{custom_endpoint, error_in};
+pub(crate) use fault::{IntoFault, OrFault, refusal_with};
 use many::{each, gather};
 pub(crate) use quittance_catalog::Arn;
 use retries::SdkClient;
@@ -73,17 +77,23 @@ pub(crate) async fn load_config(timeout: Duration) -> SdkConfig {
         .operation_attempt_timeout(timeout)
         .operation_timeout(timeout * 2)
         .build();
-    aws_config::defaults(BehaviorVersion::latest())
+    let loader = aws_config::defaults(BehaviorVersion::latest())
         .timeout_config(timeouts)
-        .retry_config(retries::for_reads(timeout))
-        .load()
-        .await
+        .retry_config(retries::for_reads(timeout));
+    match PASS.clone().and_then(|it| AppName::new(it).ok()) {
+        Some(pass) => loader.app_name(pass).load().await,
+        None => loader.load().await,
+    }
 }
 
 impl Aws {
     pub async fn new(scope: &AwsScope, timeout: Duration) -> Self {
+        Self::with(load_config(timeout).await, scope, timeout)
+    }
+
+    fn with(config: SdkConfig, scope: &AwsScope, timeout: Duration) -> Self {
         Self {
-            config: pacing::paced(load_config(timeout).await, timeout),
+            config: pacing::paced(config, timeout),
             scope: scope.clone(),
             caller: OnceCell::new(),
             clients: Mutex::default(),

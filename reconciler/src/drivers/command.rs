@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Drivers;
 use crate::cloud::{Class, Fault, Marks, Receipt, Target};
-use crate::gateway::{Caller, Closed, Gateway};
+use crate::gateway::{Caller, Closed, Environment, Gateway, aws};
 use crate::process::log::Log;
 use crate::process::{
     CHILD_KEY, GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, process_identity, scratch_folder,
@@ -73,9 +73,10 @@ impl Drivers {
             .mode(0o600)
             .open(&log_path)
             .map_err(cannot)?;
-        let mut environment = self.environment(work, marks, &scratch).await?;
+        let mut set = self.environment(work, marks, &scratch).await?;
+        set.extend(work.env.clone());
+        let mut environment = Environment { set, unset: Vec::new() };
         let gateway = self.open_gateway(target, work, &scratch, &mut environment).await?;
-        environment.extend(work.env.clone());
         let began = Instant::now();
         let (mut child, printed) =
             spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
@@ -111,10 +112,11 @@ impl Drivers {
             (Some(CutShort::Timeout), _) => {
                 Err(format!("it did not end within {}", humantime::format_duration(work.timeout)))
             }
-            _ if !status.success() => Err(format!(
-                "it ended with {status}{}",
-                hint.map(|it| format!("; {it}")).unwrap_or_default()
-            )),
+            _ if !status.success() => {
+                let hint = hint.or_else(|| work.tracks_aws.then(|| aws::hint_from(&log_path))?);
+                let hint = hint.map(|it| format!("; {it}")).unwrap_or_default();
+                Err(format!("it ended with {status}{hint}"))
+            }
             (_, Err(error)) => Err(format!("its log could not be written: {error}")),
             _ => unsaved.map_or_else(|| results(work, &scratch), Err),
         };
@@ -133,14 +135,14 @@ impl Drivers {
         target: &Target,
         work: &CommandWork,
         scratch: &Path,
-        environment: &mut Evidence,
+        environment: &mut Environment,
     ) -> Result<Option<Gateway>, Fault> {
-        if !work.track {
+        if !work.track && !work.tracks_aws {
             return Ok(None);
         }
         let (processes, secrets) = (target.address.clone(), &self.secrets);
-        let caller = Caller { processes, work, scratch, secrets };
-        Gateway::open(&self.clusters, &caller, &self.tool_requests.0, environment).await.map(Some)
+        let caller = Caller { processes, work, scratch, secrets, to_the_loop: &self.tool_requests.0 };
+        Gateway::open(&self.clusters, &self.accounts, &caller, environment).await.map(Some)
     }
 
     async fn environment(
@@ -165,6 +167,7 @@ impl Drivers {
             ]));
         }
         let region = self.opening.scope.aws.iter().flat_map(|aws| aws.regions.first());
+        let region = region.filter(|_| !work.keeps_its_region);
         environment.extend(evidence(
             region.flat_map(|region| [("AWS_REGION", region), ("AWS_DEFAULT_REGION", region)]),
         ));
@@ -236,7 +239,7 @@ async fn copy_output(mut printed: pipe::Receiver, log: &mut Log<'_>) -> io::Resu
 
 fn spawn(
     work: &CommandWork,
-    environment: Evidence,
+    environment: Environment,
     nonce: &str,
     scratch: &Path,
 ) -> io::Result<(Child, pipe::Receiver)> {
@@ -246,12 +249,13 @@ fn spawn(
     File::create(scratch.join("output"))?;
     let mut command =
         Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    environment.unset.iter().for_each(|name| _ = command.env_remove(name));
     command
         .args(&work.argv[1..])
         .current_dir(folder)
         .env_remove("QUITTANCE_KEY")
         .env_remove(CHILD_KEY)
-        .envs(environment)
+        .envs(environment.set)
         .env(MARKER, nonce)
         .process_group(0);
     let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;

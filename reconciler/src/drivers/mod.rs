@@ -19,7 +19,7 @@ use quittance_replay::Outputs;
 use tokio::sync::{Mutex, mpsc, watch};
 
 pub(crate) use self::preparation::Cleanups;
-use crate::aws::Aws;
+use crate::aws::{Accounts, Aws};
 use crate::cloud::{Cause, Cloud, Fault, Intent, Receipt, Refusal, Request, ToolRequest, fact};
 use crate::executor::Router;
 use crate::kube::{Cluster, Clusters};
@@ -60,7 +60,9 @@ pub(crate) trait Runs: Send + Sync {
 pub(crate) struct Drivers {
     pub host: Host,
     pub opening: Opening,
+    /// The account that was pinned when this writer attached.
     pub aws: Option<Arc<Aws>>,
+    accounts: Arc<Accounts>,
     pub clusters: Arc<Clusters>,
     /// Only steps and cleanups need the run file. Teardown and proof go by the ledger alone.
     pub blueprint: Option<Blueprint>,
@@ -108,6 +110,7 @@ impl Drivers {
         Self {
             host,
             opening,
+            accounts: Accounts::new(aws.clone(), timeout).into(),
             aws,
             clusters,
             blueprint,
@@ -123,7 +126,7 @@ impl Drivers {
     }
 
     pub fn aws(&self) -> Result<&Aws, Fault> {
-        self.aws.as_deref().ok_or_else(|| Fault::invalid("the run has no AWS account"))
+        self.accounts.get().ok_or_else(|| Fault::invalid("the run has no AWS account"))
     }
 
     pub fn cluster(&self, name: &str) -> Result<Arc<Cluster>, Fault> {
@@ -169,6 +172,7 @@ impl Drivers {
             (_, Request::Http { call, operation, marks }) => {
                 self.call_queue(call, *operation, marks).await
             }
+            (Place::Region(_), Request::Relay(relay)) => crate::gateway::aws::relay(relay).await,
             (Place::Region(region), _) => self.aws()?.region(region).await?.send(intent).await,
             (Place::Cluster(name), Request::Relay(relay)) => {
                 self.cluster(name)?.relay(&intent.target, relay, &self.secrets).await

@@ -17,6 +17,7 @@ use quittance_planner::steps::drift::ListAutoscalers;
 use quittance_planner::steps::object_update::{TryChange, Way};
 use quittance_planner::steps::shared_objects::Compare;
 use quittance_planner::world::aws::{Link, ListLinks};
+use quittance_planner::world::calls::Sought;
 use quittance_planner::world::stack::FindRootCause;
 use quittance_planner::world::volumes::ListMounts;
 use quittance_planner::world::{Attempt, ChangeSetView, ReadChangeSet, Work};
@@ -35,6 +36,7 @@ pub(super) fn take_all(drivers: &Arc<Drivers>, router: &mut Router) {
     router.route::<ReadAddress>(drivers);
     router.route::<ListRelatives>(drivers);
     router.route::<ListLinks>(drivers);
+    router.route::<Sought>(drivers);
     router.route::<Survey>(drivers);
     router.route::<Search>(drivers);
     router.route::<ReadClock>(drivers);
@@ -130,6 +132,13 @@ impl Answers<ListRelatives> for Drivers {
 impl Answers<ListLinks> for Drivers {
     async fn answer(&self, ListLinks(target): ListLinks) -> Result<Vec<Link>, Fault> {
         self.region(&target.address.place).await?.links(&target).await
+    }
+}
+
+#[async_trait]
+impl Answers<Sought> for Drivers {
+    async fn answer(&self, sought: Sought) -> Result<Vec<Sighting>, Fault> {
+        self.region(&sought.address.place).await?.sought(&sought).await
     }
 }
 

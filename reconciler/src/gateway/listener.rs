@@ -1,19 +1,22 @@
-//! TLS and HTTP on loopback. Clients send no token to a server without TLS.
+//! TLS and HTTP on loopback.
 
 use std::convert::Infallible;
-use std::error::Error;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::{ServerConfig, crypto};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{self, ServerConfig, crypto};
 
-use super::Port;
+use super::Line;
 
 /// A client opens another connection for each request beyond this, and each costs a handshake.
 const MAX_STREAMS: u32 = 2000;
@@ -21,45 +24,36 @@ const BACKLOG: u32 = 4096;
 /// A failure to accept, as for want of file descriptors, would otherwise be retried in a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// A throw-away key and its certificate. The key never leaves memory.
-pub(super) struct Identity {
-    /// In PEM form.
-    pub certificate: String,
-    acceptor: TlsAcceptor,
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) fn acceptor(
+    certificate: CertificateDer<'static>,
+    key: PrivateKeyDer<'static>,
+) -> Result<TlsAcceptor, rustls::Error> {
+    let provider = crypto::aws_lc_rs::default_provider();
+    let mut config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)?;
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Ok(Arc::new(config).into())
 }
 
-impl Identity {
-    /// Each gateway has its own token, so one key serves them all.
-    pub fn of_this_process() -> Result<&'static Self, String> {
-        static IDENTITY: LazyLock<Result<Identity, String>> =
-            LazyLock::new(|| Identity::new().map_err(|error| error.to_string()));
-        IDENTITY.as_ref().map_err(Clone::clone)
-    }
-
-    fn new() -> Result<Self, Box<dyn Error + Send + Sync>> {
-        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
-        let provider = crypto::aws_lc_rs::default_provider();
-        let mut config = ServerConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
-        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Ok(Self { certificate: made.cert.pem(), acceptor: Arc::new(config).into() })
-    }
-}
-
-/// Serves the contexts of one cluster until their gateway closes, and returns where it listens.
-pub(super) fn listen(ports: Arc<[Port]>, identity: &Identity) -> std::io::Result<SocketAddr> {
+/// Serves each connection until the gateway closes, and returns where it listens.
+pub(super) fn listen<F: Future<Output = ()> + Send + 'static>(
+    line: &Line,
+    serve: impl Fn(TcpStream) -> F + Send + 'static,
+) -> std::io::Result<SocketAddr> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
-    let address = listener.local_addr()?;
-    let acceptor = identity.acceptor.clone();
-    ports.clone()[0].spawn(async move {
+    let (address, for_connections) = (listener.local_addr()?, line.clone());
+    line.spawn(async move {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    ports[0].spawn(serve_connection(ports.clone(), acceptor.clone(), stream))
+                    _ = stream.set_nodelay(true);
+                    for_connections.spawn(serve(stream))
                 }
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             }
@@ -68,17 +62,33 @@ pub(super) fn listen(ports: Arc<[Port]>, identity: &Identity) -> std::io::Result
     Ok(address)
 }
 
-/// A connection that fails concerns only its client, which sees that for itself.
-async fn serve_connection(ports: Arc<[Port]>, acceptor: TlsAcceptor, stream: TcpStream) {
-    _ = stream.set_nodelay(true);
-    let Ok(stream) = acceptor.accept(stream).await else { return };
+/// Fails if the handshake does. Any later failure concerns only the client, which sees it itself.
+pub(super) async fn serve_tls<F, B>(
+    acceptor: &TlsAcceptor,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    answer: impl Fn(Request<Incoming>) -> F + Send,
+) -> std::io::Result<()>
+where
+    F: Future<Output = Response<B>> + Send + 'static,
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+{
+    let stream = acceptor.accept(stream).await?;
     let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-    let service = service_fn(|request: hyper::Request<_>| {
-        let ports = ports.clone();
-        async move {
-            let port = ports.iter().find(|port| port.has_token_in(request.headers()));
-            Ok::<_, Infallible>(port.unwrap_or(&ports[0]).answer(request).await)
-        }
+    serve_http(stream, multiplexed, answer).await;
+    Ok(())
+}
+
+pub(super) async fn serve_http<F, B>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    multiplexed: bool,
+    answer: impl Fn(Request<Incoming>) -> F + Send,
+) where
+    F: Future<Output = Response<B>> + Send + 'static,
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+{
+    let service = service_fn(move |request| {
+        let answering = answer(request);
+        async move { Ok::<_, Infallible>(answering.await) }
     });
     let stream = TokioIo::new(stream);
     _ = match multiplexed {
@@ -90,9 +100,9 @@ async fn serve_connection(ports: Arc<[Port]>, acceptor: TlsAcceptor, stream: Tcp
     };
 }
 
-impl Port {
-    /// Starts a task that ends with the gateway at the latest.
-    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.gateway.closed.clone().run_until_cancelled_owned(task));
+/// Either side shows the other that it has gone by closing, so an error needs no report.
+pub(super) async fn splice(ours: hyper::upgrade::OnUpgrade, theirs: hyper::upgrade::OnUpgrade) {
+    if let Ok((ours, theirs)) = tokio::try_join!(ours, theirs) {
+        _ = tokio::io::copy_bidirectional(&mut TokioIo::new(ours), &mut TokioIo::new(theirs)).await;
     }
 }

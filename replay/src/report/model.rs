@@ -211,6 +211,9 @@ fn resource_row(state: &State, resource: &Resource, mut trail: Trail) -> Value {
     let owned_by = match resource.origin {
         None => "claim".to_owned(),
         Some(Origin::Marked { .. }) => "mark".to_owned(),
+        Some(Origin::Created { call }) => {
+            format!("call of {}", fact::ACTION.of(state.resource(call)).unwrap_or_default())
+        }
         Some(Origin::Sighted { .. }) => "not owned".to_owned(),
         Some(Origin::Derived { parent, tie }) => {
             format!("{tie} of {}", state.resource(parent).address.name)

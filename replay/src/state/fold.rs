@@ -155,6 +155,9 @@ impl State {
             Event::ClusterJoined { name, cluster, time } => {
                 self.join_cluster(name, *cluster, time, stamp)?
             }
+            Event::RegionJoined { partition, account, region, time } => {
+                self.join_region([partition, account], region, time, stamp)?
+            }
             Event::ListingsLag { lag } => {
                 self.require_options_open()?;
                 self.listing_lag = lag;

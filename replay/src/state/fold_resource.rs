@@ -7,7 +7,7 @@ use quittance_ledger::{
 
 use super::fold::{Checked, require};
 use super::{
-    Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State, Step,
+    Act, Claim, Impossible, Preparation, Problem, Request, Resource, Stamp, Standing, State, Step,
     Waiver,
 };
 
@@ -19,13 +19,20 @@ impl State {
                 let attempt = self.admit_claim(step, &address)?;
                 let resource = self.add(Some(step), attempt, address, facts, stamp)?;
                 resource.claim = Some(Claim { nonce, open_since });
+                let call = resource.is(kind::CALL).then_some(resource.id);
+                self.open_calls.extend(call);
                 self.note_change(stamp);
             }
             Event::Found { origin, address, identity, created, facts } => {
                 require(self.known(&address, &identity).is_none(), "a resource is found twice")?;
                 let (step, attempt) = self.check_origin(origin, &address.place, created)?;
                 let left_by_pruning = self.is_pruning() && matches!(origin, Origin::Sighted { .. });
+                let approved = match origin {
+                    Origin::Created { call } => self.resource(call).approved,
+                    _ => None,
+                };
                 let resource = self.add(step, attempt, address, facts, stamp)?;
+                resource.approved = approved.map(|act| Act { resource: resource.id, ..act });
                 resource.dropped = left_by_pruning;
                 (resource.origin, resource.identity) = (Some(origin), Some(identity));
                 (resource.created, resource.standing) = (created, Standing::Residue);
@@ -203,6 +210,17 @@ impl State {
                 require(covered, "something is bound to a claim that is not open, or is younger")?;
                 source
             }
+            Origin::Created { call } => {
+                let source = self.resource_mut(call)?;
+                let may_have_arrived = source.unanswered > 0
+                    || source.request.as_ref().is_some_and(|it| {
+                        !matches!(it.answer, Some(Answer::Refused(_) | Answer::Deferred(_)))
+                    });
+                let is_its_work = source.is(kind::CALL) && may_have_arrived;
+                require(is_its_work, "something is made by a call that was not applied")?;
+                source.infer_arrival(Operation::Create);
+                source
+            }
             Origin::Derived { parent, tie } => {
                 let source = self.resource_mut(parent)?;
                 let owned = source.identity.is_some() && !source.is_sighted();
@@ -325,6 +343,7 @@ impl State {
         reason: Option<String>,
         stamp: Stamp,
     ) -> Checked {
+        self.open_calls.remove(&id);
         let resource = self.resource_mut(id)?;
         resource.stop_sparing();
         (resource.standing, resource.reason) = (standing, reason);
@@ -382,6 +401,7 @@ impl Resource {
         stamp: Stamp,
     ) -> Checked {
         require(self.claim.is_some() && self.identity.is_none(), "a claim binds twice")?;
+        require(!self.is(kind::CALL), "a call is bound, in place of what it made")?;
         require(fact::SHARED.of(self).is_none(), "a shared object becomes the run's")?;
         let asked_for = self.request.is_some() || self.is(kind::PROCESSES);
         require(asked_for, "something is adopted that the run never asked for")?;

@@ -2,7 +2,7 @@
 
 use quittance_ledger::stored::{ExclusiveCluster, StepOptions};
 use quittance_ledger::{
-    Address, Cluster, Place, ResourceId, StepDefinition, StepId, Time, fact, kind,
+    Address, AwsScope, Cluster, Place, ResourceId, StepDefinition, StepId, Time, fact, kind,
 };
 
 use super::fold::{Checked, require};
@@ -25,7 +25,6 @@ impl State {
         require(known && earlier.is_none(), "the cluster is unknown or already exclusive")
     }
 
-    /// Adds a cluster to the scope. The claims that are open count there from when they were made.
     pub(super) fn join_cluster(
         &mut self,
         name: String,
@@ -36,17 +35,39 @@ impl State {
         require(cluster.pin.is_some() && cluster.after.is_empty(), "a cluster joins unpinned")?;
         let earlier = self.opening.scope.clusters.insert(name.clone(), cluster);
         require(earlier.is_none(), "a cluster joins under a name that is taken")?;
+        self.joined_clusters.insert(name.clone());
+        self.extend_open_claims(Place::Cluster(name), time, stamp);
+        Ok(())
+    }
+
+    pub(super) fn join_region(
+        &mut self,
+        [partition, account]: [String; 2],
+        region: String,
+        time: Time,
+        stamp: Stamp,
+    ) -> Checked {
+        self.joined_aws |= self.opening.scope.aws.is_none();
+        let first = AwsScope { partition, account, ..AwsScope::default() };
+        let scope = self.opening.scope.aws.get_or_insert_with(|| first.clone());
+        let is_pinned = (&scope.partition, &scope.account) == (&first.partition, &first.account);
+        require(is_pinned && !first.account.is_empty(), "a region of another account joins")?;
+        require(!scope.exclusive, "a region without a baseline joins an exclusive account")?;
+        require(!scope.regions.contains(&region), "a region joins twice")?;
+        scope.regions.push(region.clone());
+        self.extend_open_claims(Place::Region(region), time, stamp);
+        Ok(())
+    }
+
+    /// The claims that are open count in a new place from when they were made.
+    fn extend_open_claims(&mut self, place: Place, time: Time, stamp: Stamp) {
         for resource in self.resources.iter_mut().filter(|it| !it.standing.is_settled()) {
             let age = stamp.at.since(resource.recorded.at).as_millis() as i64;
             if let Some(claim) = resource.claim.as_mut().filter(|it| !it.open_since.is_empty()) {
-                claim
-                    .open_since
-                    .push((Place::Cluster(name.clone()), Time(time.0.saturating_sub(age))));
+                claim.open_since.push((place.clone(), Time(time.0.saturating_sub(age))));
             }
         }
-        self.joined_clusters.insert(name);
         self.note_change(stamp);
-        Ok(())
     }
 
     /// Whether the step's cleanup has been given its processes, and they may be alive.
@@ -78,6 +99,7 @@ impl State {
     pub(super) fn is_shared_write(&self, resource: &Resource) -> bool {
         fact::SHARED.of(resource).is_some()
             && matches!(resource.standing, Standing::Claimed | Standing::Excepted)
-            && resource.step.is_some_and(|step| !self.step(step).spec.shared.is_empty())
+            && (fact::SHARED_BY_DEFAULT.of(resource)
+                || resource.step.is_some_and(|step| !self.step(step).spec.shared.is_empty()))
     }
 }

@@ -85,6 +85,10 @@ pub struct State {
     /// By cluster name, the patterns of what may be new there.
     pub exclusive_clusters: BTreeMap<String, Vec<String>>,
     pub joined_clusters: BTreeSet<String>,
+    /// The opening has no AWS account, and a tracked command has brought one in.
+    pub joined_aws: bool,
+    /// The calls of tracked commands whose results are not all on record yet.
+    pub open_calls: BTreeSet<ResourceId>,
     /// How long AWS's listings may lag, where that is longer than `settle`.
     pub listing_lag: Duration,
     /// The changes that steps have made, or may have, oldest first.

@@ -203,6 +203,11 @@ impl Resource {
         matches!(self.origin, Some(Origin::Sighted { .. }))
     }
 
+    /// Whether a tracked command made it by a call to AWS.
+    pub fn is_made_by_a_call(&self) -> bool {
+        matches!(self.origin, Some(Origin::Created { .. }))
+    }
+
     pub fn was_owned(&self) -> bool {
         self.identity.is_some() && !self.is_sighted() && self.standing != Standing::Released
     }

@@ -1,5 +1,6 @@
 //! The requests of tracked commands. Each is passed on under an intent, or turned down.
 
+mod aws;
 mod belonging;
 mod deletion;
 
@@ -13,13 +14,14 @@ use crate::context::requests::{self, order, quiet_from};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::{self, Write};
-use crate::ownership::{self, claims, settling, unseen};
+use crate::ownership::{self, calls, claims, settling, stacks, unseen};
 use crate::world::{Marks, Refusal, Relay, Request, Sighting, ToolRequest, Verb};
 
 /// One request while it is being decided.
 struct Case<'a> {
     request: &'a Arc<ToolRequest>,
-    /// The step whose command sent it.
+    /// The processes that sent it, and their step.
+    processes: &'a Resource,
     step: &'a Step,
     /// The tool may have seen anything up to this moment, so no older read will do.
     arrived: Stamp,
@@ -54,6 +56,10 @@ impl Case<'_> {
 
 /// Moves each waiting request on. Those for one object take turns.
 pub(crate) fn serve_all(p: &mut Planner) {
+    // While a command runs, nothing else follows its calls.
+    if !p.busy.is_empty() {
+        _ = calls::settle_sent(p);
+    }
     let mut served = HashSet::default();
     let waiting = p.observations.tool_requests.iter();
     for (arrived, request) in waiting.filter(|(_, it)| served.insert(&it.address)) {
@@ -80,11 +86,14 @@ fn serve<'a>(
     if request.verb == Verb::LogIn {
         return unseen::record_login(p, processes, &address.name).map(|()| Refusal::Unwatched);
     }
+    let case = Case { request, processes, step: state.step(step), arrived };
+    if let Some(call) = &request.hints.call {
+        return aws::serve(p, &case, call);
+    }
     join_cluster(p, request)?;
     if !state.places().contains(&address.place) {
         return Err(Halt::Failed(format!("{} is waived, or is not pinned", address.place)));
     }
-    let case = Case { request, step: state.step(step), arrived };
     state.at(address).try_for_each(|record| p.idle(record))?;
     shared_writes::settle_at(p, address)?;
     if request.verb == Verb::Unknown {
@@ -200,10 +209,11 @@ fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progre
 
 /// Settles what a command's requests have left open, once it has ended: claims that never bound,
 /// and deletions that have taken effect. Teardown takes up whatever cannot be read now.
-pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
+pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step, ended: Stamp) -> Progress {
     let state = p.state;
     let unbound = state.resources_of(step).filter(|claim| {
-        claim.standing == Standing::Claimed && matches!(claim.address.place, Place::Cluster(_))
+        let is_of_a_request = matches!(claim.address.place, Place::Cluster(_)) || shared::is_record(claim);
+        claim.standing == Standing::Claimed && is_of_a_request
     });
     let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
     // An attempt that was interrupted never got to confirm its own deletions.
@@ -214,5 +224,17 @@ pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
             Freshness::after(object.touched.max(step.started)),
         ))
     }));
-    all([resolved, confirmed])
+    let called = conclude_calls(p, step);
+    let made = state.resources_of(step).filter(|it| it.is_made_by_a_call() && it.standing == Standing::Owned);
+    let kinds = p.kinds;
+    let listed = all(made.filter(|it| kinds.of(&it.address).is_stack()).map(|stack| {
+        at_rest(stacks::record_members(p, stack, Freshness::after(stack.touched.max(ended))))
+    }));
+    all([resolved, confirmed, called, listed])
+}
+
+/// Settles the calls to AWS of a step whose command has ended.
+pub(crate) fn conclude_calls(p: &mut Planner, step: &Step) -> Progress {
+    let open = calls::open(p.state).filter(|it| it.step == Some(step.id));
+    all(open.map(|call| at_rest(calls::settle(p, call))))
 }

@@ -94,9 +94,14 @@ pub(crate) fn quiet_from(p: &Planner, resource: &Resource) -> Time {
 pub(crate) fn marks(p: &Planner, resource: &Resource) -> Marks {
     let claim = match (&resource.claim, resource.origin) {
         (Some(claim), _) => claim.nonce.as_str(),
-        (_, Some(Origin::Marked { claim: source } | Origin::Derived { parent: source, .. })) => {
-            return marks(p, p.state.resource(source));
-        }
+        (
+            _,
+            Some(
+                Origin::Marked { claim: source }
+                | Origin::Derived { parent: source, .. }
+                | Origin::Created { call: source },
+            ),
+        ) => return marks(p, p.state.resource(source)),
         _ => "",
     };
     Marks::new(&p.state.opening.uid, claim)

@@ -137,7 +137,7 @@ impl Resolved {
         self.with_a_generated_id(description.is_unique())
     }
 
-    pub(super) fn with_a_generated_id(mut self, has_one: bool) -> Self {
+    pub fn with_a_generated_id(mut self, has_one: bool) -> Self {
         self.facts.extend(has_one.then(|| fact::GENERATED_ID.set()));
         self
     }
@@ -167,7 +167,9 @@ impl Resolved {
     pub fn is_same_as(&self, target: &Target) -> Option<bool> {
         let then = if fact::RESOLVED.of(target).is_some() { &target.facts } else { &self.facts };
         let by_mark = || fact::MARK.of(then).map(|mark| mark == self.marks.claim);
-        fact::GENERATED_ID.of(then).then_some(true).or_else(by_mark)
+        // A read missed it just before a tracked command made it.
+        let by_name = || fact::MADE_IN.of(then).map(|_| true);
+        fact::GENERATED_ID.of(then).then_some(true).or_else(by_mark).or_else(by_name)
     }
 
     /// A deletion has no precondition, so this is asked of a read just before it.

@@ -24,8 +24,12 @@ pub fn name_to_try(row: &Row, clues: &Clues) -> Option<String> {
     let name = row.name_of_member(clues.id, declared)?;
     let is_declared =
         |input: &str| declared.into_iter().flatten().any(|it| it.0.eq_ignore_ascii_case(input));
-    let drops_a_part = left_out(row).any(is_declared);
-    (row.is_checked || !drops_a_part && deletes_what_it_reads(row)).then_some(name)
+    can_address(row, is_declared).then_some(name)
+}
+
+/// Says whether the row's calls carry the whole address of what was created with the `given` inputs.
+pub fn can_address(row: &Row, is_given: impl Fn(&str) -> bool) -> bool {
+    row.is_checked || !left_out(row).any(is_given) && deletes_what_it_reads(row)
 }
 
 /// The inputs of the read and the deletion that could narrow the address, and that the row leaves out.

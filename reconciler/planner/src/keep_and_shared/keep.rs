@@ -13,8 +13,9 @@ use crate::world::{StackWork, members};
 
 /// Returns the run-file key that spares the resource, if one does.
 pub(crate) fn kept_by(p: &Planner, resource: &Resource) -> Option<&'static str> {
-    let is_shared =
-        || matches!(resource.address.place, Place::Cluster(_)) && shared::spares(p.state, resource);
+    let can_be_shared =
+        matches!(resource.address.place, Place::Cluster(_)) || resource.is_made_by_a_call();
+    let is_shared = || can_be_shared && shared::spares(p.state, resource);
     (is_kept(p.state, resource).then_some("keep"))
         .or_else(|| is_shared().then_some("shared"))
         .or_else(|| p.rules(resource).kept_by(p.state, resource))

@@ -1,6 +1,7 @@
 //! Which objects `shared` covers, and the run's records of its writes to them.
 
-use quittance_ledger::{Address, Origin, fact};
+use quittance_catalog::Arn;
+use quittance_ledger::{Address, Origin, Place, fact};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
 use wildmatch::WildMatch;
 
@@ -8,14 +9,27 @@ use crate::context::{Planner, records};
 use crate::world::object;
 
 /// Says whether a pattern, `KIND` or `KIND/name`, names the object. The kind may have its group,
-/// the name may have its namespace, and `*` matches anything.
+/// the name may have its namespace or be the end of an ARN, and `*` matches anything.
 pub fn matches(pattern: &str, address: &Address) -> bool {
     let (kind, name) = pattern.split_once('/').unwrap_or((pattern, "*"));
     let matches_any =
         |pattern, texts: [&str; 2]| texts.iter().any(|it| WildMatch::new(pattern).matches(it));
     let kind_alone = address.kind.split('.').next().unwrap_or_default();
+    let in_arn = Arn::parse(&address.name).and_then(|it| it.resource.rsplit([':', '/']).next());
     matches_any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
-        && matches_any(name, [&address.name, address.local_name()])
+        && matches_any(name, [&address.name, in_arn.unwrap_or(address.local_name())])
+}
+
+/// What tools set up once for a whole account, and others then come to rely on.
+const SHARED_BY_DEFAULT: [&str; 3] = [
+    "AWS::CloudFormation::Stack/CDKToolkit",
+    "AWS::CloudFormation::Stack/aws-sam-cli-managed-default",
+    "AWS::IAM::ServiceLinkedRole",
+];
+
+pub(crate) fn is_shared_by_default(address: &Address) -> bool {
+    matches!(address.place, Place::Region(_))
+        && SHARED_BY_DEFAULT.iter().any(|it| matches(it, address))
 }
 
 /// Says whether a step's `patterns` share the object. One that stands for a whole kind leaves out
@@ -34,6 +48,7 @@ pub(crate) fn covers(p: &Planner, step: &Step, address: &Address) -> bool {
             || object::namespace_of(address).is_some_and(|it| p.foreseen.contains(&it))
     };
     !step.spec.shared.is_empty() && is_listed(&step.spec.shared, address, is_in_own_namespace())
+        || is_shared_by_default(address)
 }
 
 /// Says whether an object in one of the run's namespaces is shared, and so keeps that namespace.
@@ -57,8 +72,8 @@ pub(crate) fn spares(state: &State, resource: &Resource) -> bool {
             .step
             .iter()
             .flat_map(|step| state.step(*step).definitions_since(object.recorded));
-        let predates =
-            object.claim.is_some() && state.revision_at(object.recorded) < state.revision();
+        let is_claimed = object.claim.is_some() || object.is_made_by_a_call();
+        let predates = is_claimed && state.revision_at(object.recorded) < state.revision();
         (matches!(object.origin, Some(Origin::Marked { .. })) || predates)
             && since.any(|spec| is_listed(&spec.shared, &object.address, is_in_own_namespace))
     };

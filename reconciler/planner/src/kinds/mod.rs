@@ -4,6 +4,7 @@
 //! once it is shown to be the run's, and of its relatives only a Kubernetes object's dependants become the run's.
 
 mod aws;
+mod call;
 pub mod cluster_role;
 pub mod ebs_volume;
 pub mod helm_release;
@@ -29,6 +30,7 @@ use crate::world::volumes::{STATEFUL_SET, VOLUME_CLAIM};
 pub fn built_in() -> Kinds {
     let mut kinds = Kinds::new(aws::rules_of);
     register_properties(&mut kinds);
+    kinds.register(kind::CALL, call::Call);
     kinds.register(kind::LOST_CLAIM, lost_claim::LostClaim);
     kinds.register(kind::OPEN_CLAIM, open_claim::OpenClaim);
     kinds.register(kind::PROCESSES, processes::Processes);

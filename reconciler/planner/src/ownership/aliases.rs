@@ -50,7 +50,6 @@ pub(crate) fn record_without_a_row<'a>(
     if !matches!(listed.address.place, Place::Region(_)) || fact::INDEXED.of(listed) {
         return None;
     }
-    let stack = fact::TAGGED_STACK.of(listed).or(fact::LISTING_STACK.of(listed));
     let is_global = quittance_catalog::checked(&listed.address.kind).is_some_and(|it| it.global);
     let mut near = state
         .resources
@@ -63,12 +62,27 @@ pub(crate) fn record_without_a_row<'a>(
                 && record.standing != Standing::Absent
                 && record.identity.as_deref() == fact::ARN.of(listed)
         }
-        Some(_) => {
-            let untagged_and_there = stack.is_none() && record.standing != Standing::Absent;
-            (fact::STACK.of(record) == stack || untagged_and_there)
-                && may_be_member(&record.address, listed)
-        }
+        Some(_) => may_be_of_its_stack(record, listed) && may_be_member(&record.address, listed),
     })
+}
+
+/// Says whether `listed` is of the member's stack, or shows none while the member may be there.
+pub(super) fn may_be_of_its_stack(member: &Resource, listed: &Sighting) -> bool {
+    let stack = super::binding::stack_of(listed);
+    fact::STACK.of(member) == stack || stack.is_none() && member.standing != Standing::Absent
+}
+
+/// Returns the record of what a call has made, where a scan has another name or identity for it: a
+/// generated row's resource goes by its ARN there, and a command can put another of our marks on.
+pub(super) fn made_by_a_call<'a>(state: &'a State, listed: &Sighting) -> Option<&'a Resource> {
+    let arn = fact::ARN.of(listed).filter(|_| listed.marks.run == state.opening.uid)?;
+    let is_it = |it: &&Resource| {
+        it.is_made_by_a_call() && it.standing == Standing::Owned && fact::ARN.of(it) == Some(arn)
+    };
+    match fact::BY_ROW.of(listed) {
+        true => state.resources.iter().rfind(is_it),
+        false => state.at(&listed.address).find(is_it).filter(|_| listed.created.is_none()),
+    }
 }
 
 /// Returns the living member that a scan has listed under its other type.

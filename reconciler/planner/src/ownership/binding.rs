@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Origin, Place, Time, fact};
-use quittance_replay::{Resource, Standing};
+use quittance_ledger::{Origin, Place, Time, fact, kind};
+use quittance_replay::Resource;
 
 use super::claims::{self, opened_in};
 use super::derivation::CLOCK_SLACK;
 use super::open_claims;
-use super::{aliases, dependants};
+use super::{aliases, calls, dependants};
 use crate::context::records::owned;
 use crate::context::{Planner, Progress};
 use crate::ownership;
@@ -24,15 +24,14 @@ pub(crate) fn account_for<'a>(
 ) -> Progress<Option<&'a Resource>> {
     let (state, stack) = (p.state, stack_of(sighting));
     let is_unidentified_match = |record: &&Resource| {
-        let untagged_and_there = stack.is_none() && record.standing != Standing::Absent;
-        fact::UNIDENTIFIED.of(record).is_some()
-            && (fact::STACK.of(record) == stack || untagged_and_there)
+        fact::UNIDENTIFIED.of(record).is_some() && aliases::may_be_of_its_stack(record, sighting)
     };
     let known = (state.known(&sighting.address, &sighting.identity))
         .or_else(|| state.at(&sighting.address).find(is_unidentified_match))
         .or_else(|| aliases::member_listed_as(state, &sighting.address))
         .or_else(|| aliases::record_of_indexed(state, sighting))
-        .or_else(|| aliases::record_without_a_row(state, sighting));
+        .or_else(|| aliases::record_without_a_row(state, sighting))
+        .or_else(|| aliases::made_by_a_call(state, sighting));
     if let Some(known) = known {
         return Ok(Some(known));
     }
@@ -55,12 +54,12 @@ pub(crate) fn account_for<'a>(
     let covered =
         claim.claim.as_ref().is_some_and(|it| it.covers(&sighting.address.place, created));
     let identified = sighting.phase != Phase::Unconfirmed && !fact::INDEXED.of(sighting);
-    if covered
-        && !inherited
-        && identified
-        && !fact::IMPLICIT.of(sighting)
-        && !is_copy(p, claim, sighting)
-    {
+    if inherited || !identified || fact::IMPLICIT.of(sighting) {
+        return Ok(None);
+    }
+    if claim.is(kind::CALL) {
+        calls::record_marked(p, claim, sighting)?;
+    } else if covered && !is_copy(p, claim, sighting) {
         let dated = Sighting { created, ..sighting.clone() };
         ownership::found(p, Origin::Marked { claim: claim.id }, &dated)?;
     }

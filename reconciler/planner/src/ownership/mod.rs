@@ -2,6 +2,7 @@
 
 pub mod aliases;
 pub(crate) mod binding;
+pub(crate) mod calls;
 pub(crate) mod claims;
 pub(crate) mod dependants;
 pub(crate) mod derivation;

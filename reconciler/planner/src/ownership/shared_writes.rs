@@ -9,7 +9,7 @@ use quittance_replay::{Resource, Standing, Step};
 
 use super::{claims, settling};
 use crate::context::{Planner, Progress};
-use crate::keep_and_shared::shared::is_record;
+use crate::keep_and_shared::shared::{is_record, is_shared_by_default};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Write {
@@ -42,7 +42,11 @@ pub(crate) fn record<'a>(
     };
     match p.state.at(address).find(usable) {
         Some(record) => p.idle(record).map(|()| record),
-        None => claims::add(p, step, address, &evidence([fact::SHARED.is(word)]), Vec::new()),
+        None => {
+            let by_default = is_shared_by_default(address).then(|| fact::SHARED_BY_DEFAULT.set());
+            let facts = evidence(by_default.into_iter().chain([fact::SHARED.is(word)]));
+            claims::add(p, step, address, &facts, Vec::new())
+        }
     }
 }
 

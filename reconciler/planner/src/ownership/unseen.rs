@@ -29,13 +29,25 @@ pub(crate) fn record(p: &mut Planner, processes: &Resource, entry: Address, why:
     ownership::report(p, Some(processes), &Sighting::new(entry, identity, None), why)
 }
 
+/// Records the entry `WHAT-of-STEP`, for the step of `near`.
+pub(crate) fn record_of_step(p: &mut Planner, near: &Resource, what: &str, why: &str) -> Progress {
+    let entry = address(format!("{what}-of-{}", p.state.step_name(near)));
+    // A waiver only covers what had happened by then.
+    let waivers = p.state.at(&entry).filter(|it| it.standing == Standing::Waived);
+    let identity = match waivers.filter(|it| it.settled < Some(near.recorded)).count() {
+        0 => entry.name.clone(),
+        waived => format!("{} {}", entry.name, waived + 1),
+    };
+    ownership::report(p, Some(near), &Sighting::new(entry, identity, None), why)
+}
+
 /// Records that the command asked for something that makes no object at `target`.
 pub(crate) fn record_call(p: &mut Planner, processes: &Resource, target: &Address) -> Progress {
-    let (step, Address { kind, place, .. }) = (p.state.step_name(processes), target);
+    let Address { kind, place, .. } = target;
     let why = format!(
         "the command sent a {kind} to {place}, and what that does cannot be listed or deleted"
     );
-    record(p, processes, address(format!("{kind}-of-{step}")), &why)
+    record_of_step(p, processes, kind, &why)
 }
 
 /// Records that the command could reach `server` without the gateway.
@@ -43,6 +55,5 @@ pub(crate) fn record_login(p: &mut Planner, processes: &Resource, server: &str) 
     let why = format!(
         "the command added {server} to its kubeconfig, and what it did there was not tracked; next time, log in before the run, or in a step with `track: false`"
     );
-    let entry = address(format!("login-of-{}", p.state.step_name(processes)));
-    record(p, processes, entry, &why)
+    record_of_step(p, processes, "login", &why)
 }

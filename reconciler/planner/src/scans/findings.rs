@@ -42,15 +42,15 @@ fn bind_stacks(p: &mut Planner, inventory: &Inventory) -> Progress {
     let kinds = p.kinds;
     let stacks = inventory.sightings.iter().filter(|it| kinds.of(&it.address).is_stack());
     all(stacks.map(|sighting| match account_for(p, sighting)? {
-        Some(stack) if stack.standing == Standing::Owned && is_marked(stack) => {
+        Some(stack) if stack.standing == Standing::Owned && is_a_commands(stack) => {
             at_rest(stacks::record_members(p, stack, Freshness::after(stack.recorded)))
         }
         _ => Ok(()),
     }))
 }
 
-fn is_marked(resource: &Resource) -> bool {
-    matches!(resource.origin, Some(Origin::Marked { .. }))
+fn is_a_commands(resource: &Resource) -> bool {
+    matches!(resource.origin, Some(Origin::Marked { .. } | Origin::Created { .. }))
 }
 
 /// Says whether `sighting` came with something of the run's that is still there.

@@ -3,10 +3,11 @@
 pub mod churn;
 pub mod exclusive;
 pub(crate) mod findings;
+mod tracked;
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Evidence, Place, Time, fact};
+use quittance_ledger::{Evidence, Place, Time, fact, kind};
 use quittance_replay::{Resource, State};
 
 use crate::context::{Freshness, Halt, Planner, Progress, Reach, all, secrets};
@@ -27,7 +28,8 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
     .unwrap_or_default();
     let mut kinds = BTreeSet::from_iter(declared.iter().map(|kind| (kind.as_str(), None)));
     let mut open = p.policy().account_wide || exclusive;
-    for resource in state.resources.iter().filter(|resource| resource.claim.is_some()) {
+    let is_all_on_record = matches!(place, Place::Region(_)) && tracked::saw_all_in_aws(state);
+    for resource in state.resources.iter().filter(|it| it.claim.is_some() && !it.is(kind::CALL)) {
         let address = &resource.address;
         if address.place == *place {
             kinds.insert((address.kind.as_str(), address.namespace()));
@@ -36,7 +38,7 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
             (Reach::Objects(kind), Place::Cluster(_)) if claims::is_open(resource) => {
                 _ = kinds.insert((kind, None))
             }
-            (Reach::Anything, _) => open = true,
+            (Reach::Anything, _) => open |= !is_all_on_record,
             _ => {}
         }
     }
@@ -96,7 +98,7 @@ fn indexed_from(p: &Planner, place: &Place) -> Time {
     let cleanups = holders.clone().filter_map(|step| step.cleanup).map(|it| state.resource(it));
     let cleanups = cleanups.filter(|it| it.request.is_some()).map(|it| it.touched.at);
     let ended = holders.filter_map(|step| Some(step.last_finish()?.stamp.at)).chain(cleanups).max();
-    match ended.filter(|_| matches!(place, Place::Region(_))) {
+    match ended.filter(|_| matches!(place, Place::Region(_)) && !tracked::saw_all_in_aws(state)) {
         Some(ended) => ended.max(state.clock_changed) + p.policy().settle.max(state.listing_lag),
         None => Time::default(),
     }

@@ -28,12 +28,12 @@ impl StepRules for Arc<CommandWork> {
         if CUT_SHORT.of(ran).is_none() {
             p.note(claim, [open_claims::HOLDER_ENDED.set()])?;
         }
-        if self.track {
-            command_requests::conclude(p, step)?;
+        let (ended, is_tracked) = (ran.settled.unwrap_or_default(), self.track || self.tracks_aws);
+        if is_tracked {
+            command_requests::conclude(p, step, ended)?;
         }
         // This cannot wait for the next command, which may replace the marks or take them off.
         // Teardown sweeps again, so a failure here need not stop the steps.
-        let ended = ran.settled.unwrap_or_default();
         at_rest(scans::sweep(p, Freshness::after(ended)))?;
         // A later writer cannot tell how long after the end it has come.
         if !self.track && ran.touched > p.state.attached {
@@ -57,7 +57,7 @@ impl StepRules for Arc<CommandWork> {
             _ => argv.iter().map(|word| detail(&format!("{what} word"), word)).collect(),
         };
         let cleanup = self.cleanup.as_ref().map(|it| words("cleanup", &it.argv));
-        let tracked = vec![detail("tracked", self.track)];
+        let tracked = vec![detail("tracked", self.track || self.tracks_aws)];
         let scripts = each(SCRIPT_DETAIL, &self.scripts);
         [
             words("run", &self.argv),
@@ -88,6 +88,7 @@ pub(super) fn run<'a>(
         facts.extend(command.cleanup.as_ref().map(|cleanup| CLEANUP.is(&cleanup.written)));
         facts.extend(names_an_aws_tool(command).then(|| USES_AWS.set()));
         facts.extend(command.is_tracked_by_default.then(|| fact::TRACKED_BY_DEFAULT.set()));
+        facts.extend(processes::tracking_facts(command));
         facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;
         let log_name = format!("{}-{}-{}", p.state.opening.run, step.spec.id, step.attempt);

@@ -4,6 +4,7 @@ use quittance_ledger::{Operation, Outcome, StepKind, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::attempts;
+use crate::command_requests;
 use crate::context::{DeletedBefore, Kind, Planner, Progress};
 use crate::keep_and_shared::keep;
 use crate::ownership::claims;
@@ -53,6 +54,8 @@ pub(super) fn before_attempt<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progres
 }
 
 fn remove<'a>(p: &mut Planner<'a>, step: &Step, resources: Vec<&'a Resource>) -> Progress {
+    // What a call has made may be in the way too.
+    command_requests::conclude_calls(p, step)?;
     let Some(finish) = step.last_finish().filter(|_| !resources.is_empty()) else { return Ok(()) };
     // In a revision, the step's turn may come long after its last attempt.
     let others = p.state.steps.iter().filter(|_| step.finish.is_none());
@@ -70,7 +73,10 @@ fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Re
             request.operation == Operation::Update && Some(request.sent) > ended
         });
         match resource.attempt > established {
-            true => unbound || goes_before_a_retry(rules, step, resource) && !is_taken_over,
+            true => {
+                let goes = resource.is_made_by_a_call() || goes_before_a_retry(rules, step, resource);
+                unbound || goes && !is_taken_over
+            }
             // What an earlier revision deployed may go on using its open claim's mark.
             false if unbound => !claims::is_open(resource),
             false => {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact};
+use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact, kind};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
 use super::dry_run::SUPPOSED_GONE;
 use super::removal::remove;
 use crate::context::{Halt, Planner, Progress, all, at_rest, attempt, requests};
 use crate::ownership::{claims, open_claims, unseen};
+use crate::world::calls::CALLED_AWS;
 use crate::world::processes::{self, CLEANUP, CUT_SHORT, USES_AWS};
 use crate::world::{CommandWork, Request};
 
@@ -66,19 +67,23 @@ pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
         && !was_renamed()
 }
 
-/// Says whether the gateway saw what the step made. It sees nothing in AWS, and a command that
-/// never came to it has done its work elsewhere.
+/// Says whether the gateway saw what the step made. A command that never came to it has done its
+/// work elsewhere.
 fn was_watched(state: &State, step: &Step) -> bool {
     let came_to_the_gateway = |command: &Resource| {
         step.dismantled_since.is_none_or(|since| command.recorded < since)
             && processes::has_ended(command)
             && !fact::GATEWAY_UNUSED.of(command)
     };
-    let has_written =
-        state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)));
+    let has_written = state
+        .resources_of(step)
+        .any(|it| it.is(kind::CALL) || matches!(it.address.place, Place::Cluster(_)));
+    let has_called_aws = state.resources_of(step).any(|it| it.is(kind::CALL) || CALLED_AWS.of(it));
+    let may_use_aws = state.opening.scope.aws.is_some() && !state.joined_aws
+        || processes::of(state, step).any(|it| USES_AWS.of(it));
     step.definitions_run().all(|spec| spec.track)
-        && state.opening.scope.aws.is_none()
-        && !processes::of(state, step).any(|it| USES_AWS.of(it))
+        && !processes::of(state, step).any(|it| fact::ONLY_IN_AWS.of(it))
+        && (!may_use_aws || has_called_aws && processes::were_tracked_in_aws(state, step))
         && (has_written || processes::of(state, step).any(came_to_the_gateway))
 }
 

@@ -5,6 +5,7 @@ pub mod cleanup;
 pub(crate) mod dry_run;
 mod links;
 pub(crate) mod order;
+mod protection;
 mod recheck;
 mod references;
 pub(crate) mod removal;

@@ -4,7 +4,7 @@ use quittance_ledger::{Event, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::removal::{not_given_up, remove};
-use super::{cleanup, references};
+use super::{cleanup, references, users};
 use crate::context::{Halt, Planner, Progress, all, at_rest};
 
 /// Is done when every step that is to go has gone, or is stuck. A proof goes through them all.
@@ -80,6 +80,7 @@ pub(crate) fn remove_in_order<'a>(
     let (mut done, mut doubt) = (0, Ok(()));
     for peers in ranked.chunk_by(|one, other| one.0 == other.0) {
         done += peers.len();
+        all(peers.iter().map(|(_, resource)| at_rest(users::note_uses(p, resource))))?;
         match all(peers.iter().map(|(_, resource)| remove(p, resource, deadline))) {
             Ok(()) => {}
             Err(halt) if !halt.is_transient() && !peers[0].0.0.blocks_later_ranks() => {

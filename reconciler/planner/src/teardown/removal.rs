@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Standing};
 use super::blockers::{Deletion, make_way};
 use super::dry_run;
 use super::stacks::{clear_members, may_purge, report_retained, why_left};
-use super::{links, recheck, users};
+use super::{links, protection, recheck, users};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all};
 use crate::deletion_guard;
@@ -106,6 +106,9 @@ fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
     if resource.standing == Standing::Residue {
         return leave_residue(p, resource, sighting);
     }
+    if sighting.phase != Phase::Deleting {
+        protection::lift(p, resource, sighting)?;
+    }
     if p.may_delete() && rules.protection(sighting).is_some() {
         users::await_release(p, resource, deadline)?;
     }
@@ -197,7 +200,8 @@ pub(crate) fn refusal(p: &Planner, resource: &Resource, sighting: &Sighting) -> 
     let shared =
         resource.tie() == Some(Tie::Dependant) && ownership::has_foreign_owner(p, sighting);
     let shared = shared.then(|| "it now has an owner that is not this run's".into());
-    p.rules(resource).protection(sighting).or(shared)
+    let is_lifted = p.is_dry_run && protection::will_be_lifted(p, resource);
+    p.rules(resource).protection(sighting).filter(|_| !is_lifted).or(shared)
 }
 
 fn delete<'a>(

@@ -1,11 +1,11 @@
 //! What is built on an AWS resource goes before it.
 
 use quittance_ledger::{Address, Time, fact};
-use quittance_replay::Resource;
+use quittance_replay::{Resource, Standing};
 
 use super::blockers::{Deletion, remove_early};
 use super::stacks::clear_retained;
-use crate::context::{Planner, Progress, all};
+use crate::context::{Freshness, Planner, Progress, all};
 use crate::ownership;
 use crate::world::aws::use_key;
 use crate::world::members::{living_stack_of, root_of};
@@ -26,6 +26,22 @@ pub(super) fn clear<'a>(p: &mut Planner<'a>, used: &Address, deletion: Deletion<
         None if !state.is_to_go(user) && !is_still_built_on(p, user, &key)? => Ok(()),
         None => remove_early(p, user, deletion),
     }))
+}
+
+/// A tool goes on changing what it has made, so what that is built on is read anew before any goes.
+pub(super) fn note_uses(p: &mut Planner, resource: &Resource) -> Progress {
+    let is_untouched = resource.request.as_ref().is_none_or(|it| it.by_tool);
+    if !resource.is_made_by_a_call() || resource.standing != Standing::Owned || !is_untouched {
+        return Ok(());
+    }
+    p.idle(resource)?;
+    let fresh = Freshness::after(resource.touched.max(p.teardown_began()));
+    match ownership::same(resource, p.presence(resource, fresh)?) {
+        Some(it) if fact::BUILT_ON.of(it).ne(fact::BUILT_ON.of(resource)) => {
+            p.note(resource, [fact::BUILT_ON.is(fact::BUILT_ON.of(it))])
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Its record only says what it was built on when it was found.

@@ -5,6 +5,8 @@ use quittance_ledger::{Address, ResourceId};
 use super::{Cause, Query, Target};
 
 pub const LOG_GROUP: &str = "AWS::Logs::LogGroup";
+/// What the intent to turn deletion protection off calls it.
+pub(crate) const PROTECTION: &str = "deletion protection";
 
 #[derive(Default)]
 pub struct Detail {

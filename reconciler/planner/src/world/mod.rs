@@ -2,6 +2,7 @@
 //! AWS types, stacks, objects, volumes and processes.
 
 pub mod aws;
+pub mod calls;
 mod change_set;
 pub mod eks;
 mod fault;

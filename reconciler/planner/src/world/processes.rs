@@ -7,6 +7,8 @@ use quittance_ledger::fact::{self, Family, Flag, List, Parsed, Text};
 use quittance_ledger::{Address, Place, kind};
 use quittance_replay::{Resource, State, Step};
 
+use super::CommandWork;
+
 /// The outputs that the command wrote, by name.
 pub const OUTPUT: Family = Family("output.");
 /// The digests of what the command produced, by path.
@@ -48,6 +50,18 @@ impl FromStr for CutShort {
     fn from_str(word: &str) -> Result<Self, ()> {
         [Self::Signal, Self::Timeout].into_iter().find(|it| it.to_string() == word).ok_or(())
     }
+}
+
+/// Says where the command's requests go through the gateway, beyond what its step records.
+pub(crate) fn tracking_facts(command: &CommandWork) -> impl Iterator<Item = fact::Pair> + use<> {
+    let only = (command.tracks_aws && !command.track).then(|| fact::ONLY_IN_AWS.set());
+    command.tracks_aws.then(|| fact::TRACKED_IN_AWS.set()).into_iter().chain(only)
+}
+
+/// Says whether every attempt of the step was tracked in AWS. A cleanup is tracked as its step is.
+pub(crate) fn were_tracked_in_aws(state: &State, step: &Step) -> bool {
+    let is_an_attempt = |it: &&Resource| step.dismantled_since.is_none_or(|since| it.recorded < since);
+    of(state, step).filter(is_an_attempt).all(|it| fact::TRACKED_IN_AWS.of(it))
 }
 
 pub(crate) fn has_ended(processes: &Resource) -> bool {

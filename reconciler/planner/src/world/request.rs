@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use quittance_ledger::fact::{self, Pair};
 use quittance_ledger::{Evidence, Operation, digest, evidence};
+use quittance_replay::pattern_of;
 use serde_json::Value;
 
-use super::aws::Link;
+use super::aws::{Link, PROTECTION};
+use super::calls::By;
 use super::{CommandWork, Marks, Relay, Sighting, StackWork};
 
 /// A change to one resource.
@@ -65,6 +67,8 @@ pub enum Request {
     /// Removes one batch of what the resource holds.
     Empty,
     Unlink(Link),
+    /// Turns off the deletion protection that a tracked command turned on.
+    Unprotect,
     Delete {
         /// The server ignores a second request with this token. Most kinds have none.
         token: Option<String>,
@@ -94,7 +98,7 @@ impl Request {
             Self::Run { .. } => Operation::Run,
             Self::Cancel => Operation::Cancel,
             Self::Empty => Operation::Empty,
-            Self::Unlink(_) => Operation::Unlink,
+            Self::Unlink(_) | Self::Unprotect => Operation::Unlink,
             Self::Delete { .. } => Operation::Delete,
             Self::Http { operation, .. } => *operation,
             Self::Relay(relay) => relay.operation,
@@ -113,12 +117,21 @@ impl Request {
                 evidence(token.clone().map(|token| ("token", token)).into_iter().chain(abandon))
             }
             Self::Unlink(link) => evidence([fact::LINK.is(&link.name)]),
+            Self::Unprotect => evidence([fact::LINK.is(PROTECTION)]),
             Self::SetPolicy { policy, .. } => evidence([("stack_policy", digest(policy))]),
             Self::ContinueRollback { token } => evidence([("token", token)]),
             Self::Http { call, .. } => evidence([fact::HTTP_METHOD.is(&call.method)]),
             Self::Update { step, .. } => evidence([fact::ACTING_STEP.is(step)]),
             Self::Relay(relay) => {
-                evidence([fact::BY_TOOL.set(), fact::ACTING_STEP.is(&relay.step)])
+                let mut known = evidence([fact::BY_TOOL.set(), fact::ACTING_STEP.is(&relay.step)]);
+                if let Some(call) = &relay.request.hints.call {
+                    let named = call.changes.iter().filter(|it| it.by == By::Name);
+                    let names = Vec::from_iter(named.map(|it| pattern_of(&it.address)));
+                    let names = names.iter().map(String::as_str);
+                    known.extend((names.len() > 1).then(|| fact::CHANGES_ALSO.is(names)));
+                    known.extend([fact::ACTION.is(&call.action)]);
+                }
+                known
             }
             _ => Evidence::new(),
         }

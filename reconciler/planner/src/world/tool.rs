@@ -6,6 +6,7 @@ use std::sync::Arc;
 use quittance_ledger::{Address, Cluster, Operation, Time};
 
 use super::Marks;
+use super::calls::Call;
 
 /// A tracked command's request to change one object. The command waits for the reply.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ pub struct Hints {
     pub may_be_idle: bool,
     /// The cluster, with its own time, if this writer was the first to reach it.
     pub new_cluster: Option<(Cluster, Time)>,
+    /// What it does, if it goes to AWS.
+    pub call: Option<Arc<Call>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +51,10 @@ pub enum Verb {
     Unknown,
     /// No request: the command has added the server in the address to its kubeconfig.
     LogIn,
+    /// Writes data to the AWS resource at the address, or starts code. It gets no intent.
+    MoveData,
+    /// Goes to AWS, or to a cluster, in a way that cannot be tracked. The address says how.
+    GoAround,
 }
 
 /// A tool's request, as it is to be passed on.
@@ -70,6 +77,8 @@ pub enum Refusal {
     /// There is no object to change or delete.
     NotFound,
     Forbidden(String),
+    /// It would create what is there already, and is not the run's.
+    Taken(String),
     /// A read that the decision needs has failed.
     Undecided(String),
     /// The object is not the run's, so a dry run must first show whether it would change.

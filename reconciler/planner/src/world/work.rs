@@ -294,6 +294,12 @@ pub struct CommandWork {
     pub timeout: Duration,
     /// Its Kubernetes requests go through the gateway.
     pub track: bool,
+    /// Its AWS requests do.
+    pub tracks_aws: bool,
+    /// The run file lists no regions, so a write makes its region part of the scope.
+    pub may_join_regions: bool,
+    /// The run file has no use for AWS, so the command keeps the region that it would have had.
+    pub keeps_its_region: bool,
     /// The run file has no `track` for it.
     pub is_tracked_by_default: bool,
     /// The run file declares no clusters, so a write makes its cluster part of the scope.

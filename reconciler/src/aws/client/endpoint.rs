@@ -12,6 +12,14 @@ pub struct Endpoint {
     pub signed_for: String,
 }
 
+/// Returns the endpoint that the user has set for the service, or for all of them.
+pub fn custom_endpoint(config: &SdkConfig, service_id: &str) -> Option<String> {
+    let key = ServiceConfigKey::builder().service_id(service_id);
+    let key = key.env("AWS_ENDPOINT_URL").profile("endpoint_url").build().ok();
+    let per_service = config.service_config().zip(key).and_then(|(it, key)| it.load_config(key));
+    per_service.or(config.endpoint_url().map(String::from))
+}
+
 pub fn of(
     config: &SdkConfig,
     service: &Service,
@@ -19,12 +27,9 @@ pub fn of(
     host_prefix: &str,
 ) -> Result<Endpoint, BoxError> {
     let region = config.region().ok_or("no region is set")?.to_string();
-    let key = ServiceConfigKey::builder().service_id(&service.id);
-    let key = key.env("AWS_ENDPOINT_URL").profile("endpoint_url").build()?;
-    let per_service = config.service_config().and_then(|settings| settings.load_config(key));
     let [fips, dual_stack] =
         [config.use_fips(), config.use_dual_stack()].map(|it| it == Some(true));
-    match per_service.or(config.endpoint_url().map(String::from)) {
+    match custom_endpoint(config, &service.id) {
         Some(_) if fips => Err("FIPS and custom endpoint are not supported together".into()),
         Some(_) if dual_stack => {
             Err("dual stack and custom endpoint are not supported together".into())

@@ -18,6 +18,8 @@ use quittance_catalog::model::Service;
 use serde_json::Value;
 
 pub(super) use self::calls::{entries, matches_code, misfit, scope_of, text};
+pub(crate) use self::endpoint::custom_endpoint;
+pub(crate) use self::reply::error_in;
 use super::{Access, OrFault, Region};
 use crate::cloud::{Class, Fault};
 

@@ -72,8 +72,8 @@ pub fn from_text(shape: &Shape, text: &str) -> Result<Value, BoxError> {
 }
 
 /// A body that is not the service's has neither a code nor a message.
-pub fn error(service: &Service, headers: &Headers, body: &[u8]) -> ErrorMetadata {
-    let fields = match service.protocol {
+pub fn error_in(protocol: Protocol, headers: &Headers, body: &[u8]) -> ErrorMetadata {
+    let fields = match protocol {
         Protocol::Query | Protocol::Ec2 | Protocol::RestXml => xml::read_error(body),
         Protocol::Json | Protocol::RestJson => serde_json::from_slice(body).ok(),
         Protocol::Cbor => cbor::read(body).ok(),

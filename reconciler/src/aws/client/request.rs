@@ -10,6 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{cbor, entries, json, query, xml};
+use crate::aws::PASS;
 use crate::cloud::{Class, Fault};
 
 #[derive(Default)]
@@ -82,7 +83,8 @@ pub fn build(service: &Service, call: &Call, input: &Value) -> Result<HttpReques
         let length = request.body.len().to_string();
         request = request.with("content-length", length);
     }
-    let Request { uri, headers, body } = request.with("user-agent", "quittance");
+    let agent = PASS.as_ref().map_or("quittance".into(), |pass| format!("quittance app/{pass}"));
+    let Request { uri, headers, body } = request.with("user-agent", agent);
     let start = http::Request::builder().method(&*operation.method).uri(uri);
     let head = headers.iter().fold(start, |head, (name, value)| head.header(name, value));
     let built = head.body(body.into()).map_err(unbuildable)?;

@@ -51,7 +51,7 @@ impl Region<'_> {
     }
 
     /// Each entry is a name or an ARN, a pair of that and a date, or a whole item.
-    pub(super) fn listed(
+    pub(in crate::aws) fn listed(
         &self,
         row: &'static Row,
         entries: Vec<Value>,

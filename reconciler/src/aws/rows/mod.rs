@@ -53,8 +53,9 @@ impl Region<'_> {
         let Some(item) = self.item(row, &target.address.name).await? else {
             return Ok(Presence::read(None));
         };
-        let mut sighting = self.sight(&item)?;
-        let mark_differs = sighting.identity != target.id() || sighting.marks.claim.is_empty();
+        let mut sighting = self.sight_as(&item, target)?;
+        let is_unmarked = sighting.marks.claim.is_empty() && fact::MADE_IN.of(target).is_none();
+        let mark_differs = sighting.identity != target.id() || is_unmarked;
         // A different mark may mean another resource of the same name, or ours with its tags removed.
         if mark_differs && item::is_identified_by_mark(&sighting) && !fact::UNREAD.of(target) {
             match self.reported_deleted(target).await? {
@@ -68,6 +69,16 @@ impl Region<'_> {
             sighting.holds_contents = !self.contents(&item).await?.is_empty();
         }
         Ok(Presence::read(Some(sighting)))
+    }
+
+    /// A tracked command can put another of the run's marks on what it has made, and a first read can
+    /// come before the tags show. Neither makes it another resource.
+    fn sight_as(&self, item: &item::Item, target: &Target) -> Result<Sighting, Fault> {
+        let mut sighting = self.sight(item)?;
+        if item::is_identified_by_mark(&sighting) && fact::MADE_IN.of(target) == Some(&sighting.marks.run) {
+            sighting.identity = target.id().into();
+        }
+        Ok(sighting)
     }
 
     /// Says whether an exact read shows that it holds no data. Most services have no such read.

@@ -5,7 +5,6 @@ use quittance_planner::world::aws::LOG_GROUP;
 use serde_json::Value;
 
 use super::item::shows_absence;
-use super::listing::Listed;
 use crate::aws::client::{entries, text};
 use crate::aws::{Arn, Region, gather};
 use crate::cloud::{Class, Fault, Relation, Relative, Sighting, Target, fact};
@@ -119,10 +118,7 @@ impl Region<'_> {
         };
         let listed =
             self.listed(other, entries(picked).into_iter().filter(is_of_the_type).collect())?;
-        let read = listed.into_iter().map(|Listed { name, sighting, .. }| async move {
-            if sighting.is_some() { Ok(sighting) } else { self.get(other, &name).await }
-        });
-        Ok(gather(read).await?.into_iter().flatten().collect())
+        self.read_listed(other, listed).await
     }
 
     /// Lists every parameter at any depth below `paths`.

@@ -35,12 +35,16 @@ impl Region<'_> {
         request: &Request,
     ) -> Result<Receipt, Fault> {
         let item = self.item(row, &target.address.name).await?.ok_or_else(replaced)?;
-        if self.sight(&item)?.identity != target.id() {
+        if self.sight_as(&item, target)?.identity != target.id() {
             return Err(replaced());
         }
         let sent = match request {
             Request::Empty => self.empty(&item).await,
             Request::Unlink(link) => self.unlink(&item, link).await,
+            Request::Unprotect => match &row.unprotect {
+                Some(call) => self.change(call, &item.value, &item.scope).await.map(|it| it.0),
+                None => Err(unsupported(target, request)),
+            },
             Request::Delete { .. } => {
                 let call = row.purge.as_ref().filter(|_| target.purge).unwrap_or(&row.delete);
                 self.change(call, &item.value, &item.scope).await.map(|(receipt, _)| receipt)

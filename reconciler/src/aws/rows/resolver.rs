@@ -1,6 +1,7 @@
 //! Reading and deleting by a row that must first earn trust for the resource.
 
 use quittance_catalog::Row;
+use quittance_ledger::Address;
 use quittance_planner::evidence::cloud_control::{Clues, Resolved};
 use quittance_planner::evidence::rows::{self, Find};
 
@@ -8,7 +9,7 @@ use super::STACK_TAG;
 use super::item::Item;
 use super::removal::{judged, replaced};
 use crate::aws::Region;
-use crate::cloud::{Fault, Marks, Receipt, Target, fact};
+use crate::cloud::{Fault, Marks, Receipt, Sighting, Target, fact};
 
 fn resolved(item: &Item) -> Result<Resolved, Fault> {
     let tags = item.tags()?;
@@ -36,6 +37,19 @@ impl Region<'_> {
             region: &self.name,
         };
         find.trusted(resolved(&item).ok()?)
+    }
+
+    /// Reads by a generated row what a tool's request names. `None` proves nothing.
+    pub(in crate::aws) async fn get_unchecked(&self, row: &'static Row, address: &Address) -> Result<Option<Sighting>, Fault> {
+        let Some(item) = self.item(row, &address.name).await? else { return Ok(None) };
+        let (id, arn) = (item.text(&row.id)?, item.text(&row.own_arn)?);
+        let parts = row.parts(&address.name).unwrap_or_default();
+        if id.is_some_and(|id| parts.values().all(|it| *it != id) && arn != Some(id)) {
+            return Err(Fault::invalid("its row has read another resource"));
+        }
+        let mut found = resolved(&item)?.with_a_generated_id(row.generated_part.is_some()).at(address);
+        found.facts.remove(fact::ARN.0);
+        Ok(Some(found.with(arn.map(|it| fact::ARN.is(it)))))
     }
 
     async fn trusted_item(&self, target: &Target) -> Result<Option<Item>, Fault> {

@@ -25,12 +25,12 @@ const KUBECONFIGS: [&str; 3] = ["KUBECONFIG", "KUBE_CONFIG_PATH", "KUBE_CONFIG_P
 pub struct Command {
     /// A list is the program and its arguments. A string goes to `sh`.
     pub run: Invocation,
-    /// Whether its Kubernetes requests go through Quittance, so that all it creates belongs to the
-    /// run, or the list of places where they do. Default true.
+    /// Whether its requests to Kubernetes and AWS go through Quittance, so that all it creates
+    /// belongs to the run, or the list of places where they do. Default true.
     pub track: Option<Tracking>,
     /// Like `run`. It runs at teardown, before Quittance deletes what the step made.
     pub cleanup: Option<Invocation>,
-    /// Objects, as `KIND` or `KIND/name`, that it may create or change, and that are never deleted.
+    /// Resources, as `KIND` or `KIND/name`, that it may create or change, and that are never deleted.
     #[serde(default, deserialize_with = "or_empty")]
     pub shared: Vec<Text>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -38,9 +38,8 @@ pub struct Command {
     /// Paths that it writes and later steps read.
     #[serde(default, deserialize_with = "or_empty")]
     pub produces: Vec<Text>,
-    /// Empty what it made before deleting that.
-    #[serde(default)]
-    pub purge: bool,
+    /// Empty what it made before deleting that. Default true if it is tracked in AWS.
+    pub purge: Option<bool>,
     pub cluster: Option<Text>,
 }
 
@@ -83,7 +82,7 @@ impl<'de> Deserialize<'de> for Invocation {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "`track` must be `true`, `false` or `[kubernetes]`; no other place can be tracked"
+    expecting = "`track` must be `true`, `false` or a list of `kubernetes` and `aws`; no other place can be tracked"
 )]
 pub enum Tracking {
     Everywhere(bool),
@@ -94,6 +93,7 @@ pub enum Tracking {
 #[serde(rename_all = "snake_case")]
 pub enum TrackedPlace {
     Kubernetes,
+    Aws,
 }
 
 impl StepKeys for Command {
@@ -111,8 +111,9 @@ impl StepKeys for Command {
     }
 
     fn complete(&self, renderer: &mut Renderer, spec: &mut StepDefinition) -> Rendered<()> {
-        (spec.open_claim, spec.purge) = (true, self.purge);
-        (spec.track, spec.cleanup) = (renderer.tracks(self), self.cleanup.is_some());
+        let in_aws = renderer.tracks_aws(self);
+        (spec.open_claim, spec.purge) = (true, self.purge.unwrap_or(in_aws));
+        (spec.track, spec.cleanup) = (renderer.tracks(self) || in_aws, self.cleanup.is_some());
         renderer.shared(&self.shared).map(|patterns| spec.shared = patterns)
     }
 
@@ -134,10 +135,15 @@ impl StepKeys for Command {
 }
 
 impl Command {
+    /// Whether the run file says that it is tracked in Kubernetes.
     pub fn stated_tracking(&self) -> Option<bool> {
+        self.stated_tracking_in(TrackedPlace::Kubernetes)
+    }
+
+    fn stated_tracking_in(&self, place: TrackedPlace) -> Option<bool> {
         self.track.as_ref().map(|track| match track {
             Tracking::Everywhere(flag) => *flag,
-            Tracking::In(places) => places.contains(&TrackedPlace::Kubernetes),
+            Tracking::In(places) => places.contains(&place),
         })
     }
 
@@ -161,18 +167,25 @@ impl Renderer<'_> {
         command.stated_tracking().unwrap_or(self.blueprint.tracks_by_default)
     }
 
+    fn tracks_aws(&self, command: &Command) -> bool {
+        self.blueprint.tracks_by_default && command.stated_tracking_in(TrackedPlace::Aws).unwrap_or(true)
+    }
+
     fn command(&mut self, command: &Command, spec: &StepDefinition, line: u64) -> Rendered<Work> {
         let track = self.tracks(command);
-        for (name, own) in
-            command.env.iter().filter(|(name, _)| track && KUBECONFIGS.contains(&name.as_str()))
-        {
+        let in_aws = self.tracks_aws(command);
+        let leads_around = |name: &str| {
+            track && KUBECONFIGS.contains(&name)
+                || in_aws && (name.starts_with("AWS_ENDPOINT_URL") || name.eq_ignore_ascii_case("HTTPS_PROXY"))
+        };
+        for (name, own) in command.env.iter().filter(|(name, _)| leads_around(name)) {
             let why = format!(
                 "a `{name}` of its own would lead the command around `track`; set it for Quittance itself, or set `track: false`"
             );
             self.object_to(self.mistake(own, why))?;
         }
-        let mut work = self.invocation(command, ("run", &command.run), spec, track, line)?;
-        work.cleanup = self.cleanup(command, spec, track, line)?;
+        let mut work = self.invocation(command, ("run", &command.run), spec, track || in_aws, line)?;
+        work.cleanup = self.cleanup(command, spec, track || in_aws, line)?;
         let words = work.argv.iter().chain(work.cleanup.iter().flat_map(|it| &it.argv));
         work.scripts = scripts::named_in(words, &self.blueprint.folder());
         let produces = self.list(&command.produces, Use::Name)?;
@@ -211,10 +224,15 @@ impl Renderer<'_> {
             );
         }
         let may_join = self.blueprint.tracks_by_default && !self.blueprint.declares_clusters();
+        let regions = self.blueprint.file.aws.iter().flat_map(|aws| &aws.regions);
+        let has_no_use_for_aws = self.blueprint.file.aws.is_none() && self.blueprint.draft.scope.aws.is_none();
         Ok(CommandWork {
             env,
             written: command.digest(invocation),
-            track,
+            track: track && command.stated_tracking() != Some(false),
+            tracks_aws: track && self.tracks_aws(command),
+            may_join_regions: regions.count() == 0,
+            keeps_its_region: has_no_use_for_aws,
             is_tracked_by_default: track && command.track.is_none(),
             may_join,
             ..self.program(argv, spec)

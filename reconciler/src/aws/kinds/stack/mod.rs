@@ -76,6 +76,7 @@ impl Driver for Stacks {
             }
             Request::SetPolicy { policy, .. } => region.set_policy(target, policy).await,
             Request::ContinueRollback { token } => region.continue_rollback(target, token).await,
+            Request::Unprotect => region.unprotect(target).await,
             Request::Cancel => region.cancel_update(target).await,
             Request::Delete { token, abandon } => {
                 region.delete_stack(target, token.clone(), abandon).await
@@ -215,6 +216,12 @@ impl Region<'_> {
             Ok(Receipt::with_request_id(cancelled.or_fault()?.request_id()))
         })
         .await
+    }
+
+    async fn unprotect(&self, target: &Target) -> Result<Receipt, Fault> {
+        let request = self.writes::<Client>().update_termination_protection().stack_name(target.id());
+        let reply = request.enable_termination_protection(false).send().await.or_fault()?;
+        Ok(Receipt::with_request_id(reply.request_id()))
     }
 
     async fn continue_rollback(&self, target: &Target, token: &str) -> Result<Receipt, Fault> {

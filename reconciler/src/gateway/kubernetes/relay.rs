@@ -1,20 +1,20 @@
 //! Sends a tool's write once the loop has decided on it, and gives the tool the reply.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderValue};
 use http::{Method, Request, Response, StatusCode};
 use kube::client::Body;
 use quittance_ledger::{Address, Evidence, Operation, evidence};
-use tokio::sync::oneshot;
 
 use super::body::Content;
 use super::passage::Answered;
 use super::protobuf::Metadata;
 use super::status::Status;
-use crate::cloud::{Class, Fault, Marks, Receipt, Refusal, Relay, Target, ToolRequest, Verb, fact};
+use crate::cloud::{Fault, Marks, Receipt, Relay, Target, Verb, fact};
 use crate::executor::secret_places::places_fact;
+use crate::gateway::ticket::{Ticket, unsent};
 use crate::kube::Cluster;
 use crate::kube::connection::Connection;
 use crate::kube::discovery::{Api, METADATA};
@@ -55,32 +55,10 @@ impl Write {
     }
 }
 
-pub(super) enum Outcome {
+pub(super) enum Relayed {
     Replied(Answered),
     /// The request was sent as a creation, and something was there already.
     NameTaken(Response<Body>),
-    Refused(Refusal),
-}
-
-/// Travels through the loop in a [`ToolRequest`]. If it is dropped, the tool is told so.
-pub(super) struct Ticket(Mutex<Option<(Write, oneshot::Sender<Outcome>)>>);
-
-impl Ticket {
-    pub fn new(write: Write, reply: oneshot::Sender<Outcome>) -> Self {
-        Self(Mutex::new(Some((write, reply))))
-    }
-
-    /// Returns `None` if nobody is waiting for the reply any more.
-    fn redeem(request: &ToolRequest) -> Option<(Write, oneshot::Sender<Outcome>)> {
-        let Self(held) = request.ticket.downcast_ref()?;
-        held.lock().unwrap_or_else(PoisonError::into_inner).take().filter(|it| !it.1.is_closed())
-    }
-}
-
-pub(crate) fn refuse(request: &ToolRequest, refusal: Refusal) {
-    if let Some((_, reply)) = Ticket::redeem(request) {
-        _ = reply.send(Outcome::Refused(refusal));
-    }
 }
 
 impl Cluster {
@@ -91,9 +69,7 @@ impl Cluster {
         relay: &Relay,
         secrets: &Secrets,
     ) -> Result<Receipt, Fault> {
-        let unsent = |why| Fault::new(Class::Conflict, why, "");
-        let (write, reply) =
-            Ticket::redeem(&relay.request).ok_or_else(|| unsent("the tool no longer waits"))?;
+        let (write, tool) = Ticket::redeem::<Write>(&relay.request)?;
         let prepared = async {
             self.connect().await?;
             let connection = write.upstream.connect().await?;
@@ -102,7 +78,7 @@ impl Cluster {
         let (call, connection) = match prepared.await {
             Ok(prepared) => prepared,
             Err(status) => {
-                _ = reply.send(Outcome::Replied(Err(status)));
+                tool.reply(Relayed::Replied(Err(status)));
                 return Err(unsent("it was not sent"));
             }
         };
@@ -113,7 +89,7 @@ impl Cluster {
         if let Some(reply) = read.as_ref().ok().filter(|_| write.api.kind == "Secret") {
             self.learn_secret(write.address.local_name(), &reply.body, secrets);
         }
-        _ = reply.send(outcome(response, relay.operation));
+        tool.reply(outcome(response, relay.operation));
         let Reply { body, audit_id, .. } = read.map_err(|mut fault| {
             (fault.cause.message, fault.retry_after) = (String::new(), None);
             fault
@@ -137,12 +113,12 @@ impl Cluster {
     }
 }
 
-fn outcome(response: Result<Response<Bytes>, Fault>, operation: Operation) -> Outcome {
+fn outcome(response: Result<Response<Bytes>, Fault>, operation: Operation) -> Relayed {
     match response.map(|it| it.map(Body::from)) {
         Ok(reply) if reply.status() == StatusCode::CONFLICT && operation == Operation::Create => {
-            Outcome::NameTaken(reply)
+            Relayed::NameTaken(reply)
         }
-        response => Outcome::Replied(response.map_err(Status::from)),
+        response => Relayed::Replied(response.map_err(Status::from)),
     }
 }
 

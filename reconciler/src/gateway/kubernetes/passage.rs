@@ -10,7 +10,6 @@ use http::{Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
 use kube::client::Body;
 use quittance_ledger::digest;
 
@@ -19,6 +18,7 @@ use super::route::{Route, flag};
 use super::status::Status;
 use super::{Port, TOKEN_PREFIX};
 use crate::cloud::Class;
+use crate::gateway::listener::splice;
 use crate::kube::Cluster;
 use crate::kube::transport::Call;
 
@@ -69,6 +69,10 @@ impl Port {
         let (mut head, body) = request.into_parts();
         match head.headers.get(AUTHORIZATION).map(|it| it.as_bytes()) {
             _ if self.has_token_in(&head.headers) => _ = head.headers.remove(AUTHORIZATION),
+            // It stands for the user's own AWS login, as the context's credentials do.
+            Some(token) if self.gateway.aws.as_ref().is_some_and(|it| it.is_own_eks_token(token)) => {
+                _ = head.headers.remove(AUTHORIZATION)
+            }
             Some(token) if !token.starts_with(format!("Bearer {TOKEN_PREFIX}").as_bytes()) => {}
             _ => {
                 let why = "the gateway needs a token of the cluster's own, or that of a user whom a context pairs with the cluster";
@@ -152,7 +156,7 @@ impl Port {
             }
         }
         if let Some(ours) = ours.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
-            self.spawn(splice(ours, hyper::upgrade::on(&mut response)));
+            self.gateway.line.spawn(splice(ours, hyper::upgrade::on(&mut response)));
         }
         Ok(response)
     }
@@ -167,12 +171,5 @@ impl Port {
         let probe = Request::get("/api").header(AUTHORIZATION, token).body(Bytes::new());
         let response = self.pass(probe.map_err(Status::bad_request)?).await?;
         Ok(Some(response).filter(|it| !it.status().is_success()))
-    }
-}
-
-/// Either side shows the other that it has gone by closing, so an error needs no report.
-async fn splice(ours: OnUpgrade, theirs: OnUpgrade) {
-    if let Ok((ours, theirs)) = tokio::try_join!(ours, theirs) {
-        _ = tokio::io::copy_bidirectional(&mut TokioIo::new(ours), &mut TokioIo::new(theirs)).await;
     }
 }

@@ -34,11 +34,13 @@ impl Lent {
     }
 
     /// Lists the hosts. The rest of a URL can hold a password.
-    pub fn added_servers(&self, edited: &Value) -> Vec<String> {
+    pub fn added_servers(&self, edited: &Value, gateway: &Shared) -> Vec<String> {
         let servers = items(&edited["clusters"]).map(|it| &it["cluster"]["server"]);
         let added = servers.filter(|it| !text(it).is_empty() && !self.leads_to_the_gateway(it));
         let host = |server| Some(text(server).parse::<http::Uri>().ok()?.host()?.to_owned());
-        added.map(|server| host(server).unwrap_or("a-server".into())).collect()
+        let is_watched = |host: &String| gateway.aws.as_ref().is_some_and(|it| it.fronts(host));
+        let hosts = added.map(|server| host(server).unwrap_or("a-server".into()));
+        hosts.filter(|it| !is_watched(it)).collect()
     }
 
     /// Tells the loop as soon as the command has added a cluster. By its end it may have logged out
@@ -49,13 +51,13 @@ impl Lent {
             tokio::time::sleep(POLL).await;
             let version = self.file.metadata().ok().map(|it| (it.modified().ok(), it.len()));
             if std::mem::replace(&mut seen, version) != version
-                && let Some(server) = self.edited().and_then(|it| self.added_servers(&it).pop())
+                && let Some(server) = self.edited().and_then(|it| self.added_servers(&it, &gateway).pop())
             {
                 break server;
             }
         };
-        _ = gateway.to_the_loop.send(ToolRequest {
-            processes: gateway.processes.clone(),
+        _ = gateway.line.to_the_loop.send(ToolRequest {
+            processes: gateway.line.processes.clone(),
             address: Address::new("", &Place::Ledger, server),
             verb: Verb::LogIn,
             hints: Hints::default(),

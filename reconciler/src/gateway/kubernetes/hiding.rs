@@ -59,7 +59,7 @@ pub(super) async fn reply(
             .await
             .map_err(|error| Fault::caused_by(Class::Unavailable, "the reply broke off", error))?;
         let body =
-            Full::new(without_marks(bytes, &gateway.handed_out)).map_err(|never| match never {});
+            Full::new(without_marks(bytes, &gateway.line.handed_out)).map_err(|never| match never {});
         return Ok(Response::from_parts(head, body.boxed_unsync()));
     }
     let mut pending = BytesMut::new();
@@ -70,7 +70,7 @@ pub(super) async fn reply(
             if part.ends_with(b"\n") {
                 whole.extend_from_slice(&without_marks(
                     pending.split().freeze(),
-                    &gateway.handed_out,
+                    &gateway.line.handed_out,
                 ));
             }
         }

@@ -8,17 +8,17 @@ use kube::core::params::{DeleteParams, ListParams};
 use quittance_ledger::random_id;
 use quittance_planner::world::object::NAMESPACE;
 use serde_json::Value;
-use tokio::sync::oneshot;
 
 use super::Port;
 use super::body::{Content, Format};
 use super::delete_options::DeleteOptions;
 use super::passage::Answered;
 use super::protobuf::Metadata;
-use super::relay::{Outcome, Ticket, Write};
+use super::relay::{Relayed, Write};
 use super::route::{Route, parameter};
 use super::status::{Status, success};
-use crate::cloud::{Class, Fault, Hints, Marks, Refusal, ToolRequest, Verb};
+use crate::cloud::{Class, Fault, Hints, Marks, Refusal, Verb};
+use crate::gateway::ticket::Outcome;
 use crate::kube::discovery::Api;
 use crate::kube::{Cluster, text};
 use crate::runfile::{escapes_its_path, generated_name};
@@ -51,7 +51,7 @@ impl Port {
         // A tool prints its request if that fails, so this comes before any refusal.
         if api.kind == "Secret" {
             let name = route.name.clone().unwrap_or(content.metadata()?.name);
-            upstream.learn_secret(&name, &content.values(), &self.gateway.secrets);
+            upstream.learn_secret(&name, &content.values(), &self.gateway.line.secrets);
         }
         let dry_run = match &content {
             Content::Deletion(options) | Content::Eviction(options) => options.is_dry_run(),
@@ -77,7 +77,7 @@ impl Port {
         if address.name.len() > MAX_NAME_BYTES {
             return Err(Status::new(StatusCode::UNPROCESSABLE_ENTITY, "the name is too long"));
         }
-        if let Some(variable) = self.gateway.secrets.credential_in(&address.name) {
+        if let Some(variable) = self.gateway.line.secrets.credential_in(&address.name) {
             return Err(Status::forbidden(format!(
                 "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
             )));
@@ -90,7 +90,7 @@ impl Port {
         let labels = content.metadata()?.labels;
         let [run, claim] = Marks::LABELS.map(|mark| labels.get(mark));
         let has_own_marks =
-            run == Some(&place.run) && claim.is_some_and(|it| self.gateway.handed_out.contains(it));
+            run == Some(&place.run) && claim.is_some_and(|it| self.gateway.line.handed_out.contains(it));
         let is_whole = route.subresource.is_none();
         let write = Write {
             request: request.map(drop),
@@ -114,33 +114,24 @@ impl Port {
             drops_marks: write.api.kind == PROJECT_REQUEST,
             may_be_idle: write.is_whole && verb != Verb::Delete,
             new_cluster: place.arrival.clone(),
+            call: None,
         };
         let mut may_renew = !write.request.headers().contains_key(AUTHORIZATION);
         for round in 1.. {
-            let (reply, outcome) = oneshot::channel();
-            let (processes, address) = (self.gateway.processes.clone(), write.address.clone());
-            let ticket = Box::new(Ticket::new(write.clone(), reply));
-            // If the loop has ended, the ticket is dropped here, which shows below.
-            _ = self.gateway.to_the_loop.send(ToolRequest {
-                processes,
-                address,
-                verb,
-                hints: hints.clone(),
-                ticket,
-            });
-            let Ok(outcome) = outcome.await else { break };
+            let asked = (write.address.clone(), verb, hints.clone());
+            let Some(outcome) = self.gateway.line.submit(asked, write.clone()).await else { break };
             match outcome {
-                Outcome::NameTaken(_) if verb != Verb::Create && round < MAX_ROUNDS => {
+                Outcome::Relayed(Relayed::NameTaken(_)) if verb != Verb::Create && round < MAX_ROUNDS => {
                     verb = Verb::Put { expects_none: false }
                 }
-                Outcome::NameTaken(response) => return Ok(response),
+                Outcome::Relayed(Relayed::NameTaken(response)) => return Ok(response),
                 // The run's credentials are fetched again for the next request.
-                Outcome::Replied(Ok(response))
+                Outcome::Relayed(Relayed::Replied(Ok(response)))
                     if response.status() == StatusCode::UNAUTHORIZED && may_renew =>
                 {
                     may_renew = false
                 }
-                Outcome::Replied(reply) => return reply,
+                Outcome::Relayed(Relayed::Replied(reply)) => return reply,
                 Outcome::Refused(Refusal::Untried) => match write.answer_if_no_op().await {
                     Some(response) => return Ok(response),
                     None => hints.may_be_idle = false,
@@ -150,7 +141,7 @@ impl Port {
                     return self.pass(write.request.clone().map(|()| body.into())).await;
                 }
                 Outcome::Refused(Refusal::NotFound) => return write.answer_not_found().await,
-                Outcome::Refused(Refusal::Forbidden(why)) => return Err(Status::forbidden(why)),
+                Outcome::Refused(Refusal::Forbidden(why) | Refusal::Taken(why)) => return Err(Status::forbidden(why)),
                 Outcome::Refused(Refusal::Undecided(why)) => {
                     let why = format!("it cannot be told whose {} is: {why}", write.address);
                     return Err(Status::new(StatusCode::BAD_GATEWAY, why));

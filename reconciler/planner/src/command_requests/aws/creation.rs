@@ -1,0 +1,84 @@
+//! A call that creates. Many succeed on what is there already, so that is read first.
+
+use quittance_ledger::{Address, Evidence, fact, kind};
+
+use super::subjects::{self, Subject};
+use super::{call_address, change, change_shared, send, unsent_claim};
+use crate::command_requests::Case;
+use crate::context::{Halt, Planner, Progress, all};
+use crate::keep_and_shared::shared;
+use crate::ownership::shared_writes::Write;
+use crate::ownership::{calls, claims, settling};
+use crate::world::Refusal;
+use crate::world::calls::{By, Call, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
+
+pub(super) fn create<'a>(
+    p: &mut Planner<'a>,
+    case: &Case<'a>,
+    call: &Call,
+    making: &Making,
+    changed: &[Subject<'a>],
+) -> Progress<Refusal> {
+    let address = call_address(case, call);
+    if unsent_claim(p, case, &address).is_some() {
+        return send(p, case, call, Evidence::new());
+    }
+    let traits = quittance_catalog::traits(&making.kind);
+    if let Some(Subject::Ours(parent) | Subject::PartOf(parent)) = changed.first()
+        && traits.is_some_and(|it| it.part_of.is_some())
+        && (parent.step, parent.attempt) == (Some(case.step.id), case.step.attempt)
+    {
+        // It goes when its parent does, whatever comes of the request.
+        return change(p, case, parent);
+    }
+    if let Some(shared) = making.same.as_ref().and_then(|it| shared_name(p, case, making, it)) {
+        return change_shared(p, case, &shared, Write::Creation);
+    }
+    let mut facts = Evidence::from([MAKES.is(&making.kind)]);
+    // AWS refuses a repeat whose tags differ from those of the first request.
+    let mut mark = p.state.at(&address).last().map(|first| calls::marks(p, first).claim);
+    if let Some(same) = &making.same {
+        all(p.state.at(&same.address).map(|it| settling::confirm_deletion(p, it, case.fresh(it.touched))))?;
+        for there in subjects::find(p, case, same)? {
+            match there {
+                Subject::Missing { .. } | Subject::Unknown if is_unread(p, same) => {}
+                Subject::Missing { .. } | Subject::Unknown => facts.extend([calls::WAS_FREE.set()]),
+                Subject::Ours(ours) if ours.is_made_by_a_call() => {
+                    mark = Some(crate::context::requests::marks(p, ours).claim)
+                }
+                Subject::Ours(_) | Subject::PartOf(_) => mark = Some(String::new()),
+                Subject::Shared(address) => return change_shared(p, case, &address, Write::Change),
+                Subject::Strangers(_) | Subject::OfAnotherRun(..) => {
+                    return there.refusal(case).map(Refusal::Taken).ok_or(Halt::Pending);
+                }
+            }
+        }
+        facts.extend((!making.is_private).then(|| calls::facts_to_find(same)).into_iter().flatten());
+    }
+    let runs_code = making.kind == kind::STACK || traits.is_none_or(|it| it.runs_code || !it.is_checked);
+    p.note(case.processes, runs_code.then(|| STARTED_CODE.set()))?;
+    let is_marked = making.takes_marks && !case.request.hints.drops_marks;
+    facts.extend(match mark {
+        Some(mark) if is_marked && !mark.is_empty() => Some(fact::MARK.is(mark)),
+        None if is_marked => None,
+        _ => Some(claims::UNMARKED.set()),
+    });
+    facts.extend((!call.uses.is_empty()).then(|| fact::USES.is(call.uses.iter().map(String::as_str))));
+    facts.extend(call.protects.map(|it| PROTECTED_BY_TOOL.is(it)));
+    send(p, case, call, facts)
+}
+
+fn is_unread(p: &Planner, sought: &Sought) -> bool {
+    p.observations.latest::<Sought>(sought).is_some_and(|it| it.result.is_err())
+}
+
+/// Returns the address of what the call makes, if the step shares that.
+fn shared_name(p: &Planner, case: &Case, making: &Making, same: &Sought) -> Option<Address> {
+    let names = match &same.by {
+        By::Lookup(_) if making.is_private => Vec::new(),
+        By::Lookup(keys) => keys.values().collect(),
+        _ => vec![&same.address.name],
+    };
+    let mut addresses = names.into_iter().map(|it| Address { name: it.clone(), ..same.address.clone() });
+    addresses.find(|it| shared::covers(p, case.step, it))
+}

@@ -1,0 +1,175 @@
+//! A tracked command's calls to AWS.
+
+mod creation;
+mod subjects;
+
+use quittance_ledger::fact::{self, Millis};
+use quittance_ledger::{Address, Event, Evidence, Operation, Place, kind};
+use quittance_replay::{Resource, pattern_of};
+
+use self::subjects::Subject;
+use super::Case;
+use crate::context::{Halt, Planner, Progress, all};
+use crate::keep_and_shared::keep;
+use crate::ownership::shared_writes::{self, Write};
+use crate::ownership::{calls, claims, stacks, unseen};
+use crate::world::calls::{Call, PROTECTED_BY_TOOL, STARTED_CODE};
+use crate::world::{Marks, Refusal, Verb};
+
+/// A list of stores must fit in an event, and on a screen.
+const MAX_STORES: usize = 200;
+
+pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Progress<Refusal> {
+    let (address, verb) = (&case.request.address, case.request.verb);
+    p.note(case.processes, call.starts_code.then(|| STARTED_CODE.set()))?;
+    match verb {
+        Verb::MoveData => return note_store(p, case, address).map(|()| Refusal::Unwatched),
+        // What it does in a cluster of the run's goes with that cluster.
+        Verb::GoAround if is_in_our_cluster(p, case, call)? => return Ok(Refusal::Unwatched),
+        Verb::GoAround => {
+            unseen::record_of_step(p, case.processes, &call.action, &address.name)?;
+            return Ok(Refusal::Unwatched);
+        }
+        _ => {}
+    }
+    let places = call.changes.iter().map(|it| &it.address.place).chain([&address.place]);
+    places.into_iter().try_for_each(|place| join(p, call, place))?;
+    let mut subjects = Vec::new();
+    all(call.changes.iter().map(|it| subjects::find(p, case, it).map(|it| subjects.extend(it))))?;
+    if let Some(why) = subjects.iter().find_map(|it| it.refusal(case)) {
+        return Ok(Refusal::Forbidden(why));
+    }
+    if let Some(making) = &call.makes {
+        return creation::create(p, case, call, making, &subjects);
+    }
+    let is_known = verb != Verb::Unknown && !subjects.iter().any(|it| matches!(it, Subject::Unknown));
+    // An exception is only listed for the record that has the intent.
+    let shared = subjects.iter().find(|it| matches!(it, Subject::Shared(_)));
+    let ours = subjects.iter().find(|it| matches!(it, Subject::Ours(_) | Subject::PartOf(_)));
+    match shared.or(ours).filter(|_| is_known) {
+        Some(Subject::Shared(address)) => change_shared(p, case, address, Write::Change),
+        Some(Subject::Ours(ours)) if verb == Verb::Delete => delete(p, case, ours, &subjects),
+        Some(Subject::Ours(ours)) => {
+            p.note(ours, call.protects.map(|it| PROTECTED_BY_TOOL.is(it)))?;
+            change(p, case, ours)
+        }
+        Some(Subject::PartOf(parent)) => change(p, case, parent),
+        _ => {
+            let has_gone = |it: &Subject| matches!(it, Subject::Missing { was_ours: true });
+            let is_idle = is_known
+                && !subjects.is_empty()
+                && (verb == Verb::Delete || subjects.iter().all(has_gone));
+            send(p, case, call, Evidence::from_iter(is_idle.then(|| calls::IS_IDLE.set())))
+        }
+    }
+}
+
+fn is_in_our_cluster<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Progress<bool> {
+    match call.changes.first().filter(|it| p.state.places().contains(&it.address.place)) {
+        Some(cluster) => Ok(matches!(subjects::find(p, case, cluster)?[..], [Subject::Ours(_)])),
+        None => Ok(false),
+    }
+}
+
+fn note_store(p: &mut Planner, case: &Case, store: &Address) -> Progress {
+    let (written, name) = (fact::WROTE_TO.of(case.processes), pattern_of(store));
+    let is_ours = p.state.at(store).any(Resource::was_owned);
+    if is_ours || store.name.is_empty() || written.clone().count() >= MAX_STORES {
+        return Ok(());
+    }
+    let others = written.filter(|it| *it != name);
+    let mut stores = Vec::from_iter(others.chain([name.as_str()]));
+    stores.sort_unstable();
+    p.note(case.processes, [fact::WROTE_TO.is(stores)])
+}
+
+/// A region becomes part of the scope at the first write to it.
+fn join(p: &mut Planner, call: &Call, place: &Place) -> Progress {
+    let (state, account) = (p.state, &call.account);
+    let scope = state.opening.scope.aws.as_ref();
+    let region = match scope {
+        _ if state.waived_places.contains(place) => {
+            return Err(Halt::Failed(format!("{place} is waived")));
+        }
+        Some(scope) if scope.regions.contains(&place.to_string()) => return Ok(()),
+        Some(scope) if !call.may_join || scope.exclusive => {
+            return Err(Halt::Failed(format!(
+                "{place} is not among the run's regions, which are {}; add it to `aws.regions`",
+                scope.regions.join(", ")
+            )));
+        }
+        Some(_) => place.to_string(),
+        None => account.first_region.clone(),
+    };
+    let joining = Place::Region(region.clone());
+    let time = p.server_time(&joining, p.now)?;
+    if !p.added.insert((Address::new("", &joining, ""), String::new())) {
+        return Err(Halt::Pending);
+    }
+    let (partition, account) = (account.partition.clone(), account.id.clone());
+    p.record(Event::RegionJoined { partition, account, region, time })
+}
+
+fn change<T>(p: &mut Planner, case: &Case, ours: &Resource) -> Progress<T> {
+    p.idle(ours)?;
+    case.relay(p, ours, Operation::Update, (ours.identity.clone(), Marks::default()))
+}
+
+fn change_shared<T>(p: &mut Planner, case: &Case, address: &Address, write: Write) -> Progress<T> {
+    shared_writes::settle_at(p, address)?;
+    let record = shared_writes::record(p, case.step, address, write)?;
+    let operation = if write == Write::Creation { Operation::Create } else { Operation::Update };
+    case.relay(p, record, operation, (None, Marks::default()))
+}
+
+/// What is in a deletion's way is left to the service, whose own refusal the tool expects.
+fn delete<'a, T>(
+    p: &mut Planner<'a>,
+    case: &Case,
+    first: &'a Resource,
+    subjects: &[Subject<'a>],
+) -> Progress<T> {
+    for subject in subjects {
+        let Subject::Ours(ours) = subject else { continue };
+        if let Some(key) = keep::kept_by(p, ours) {
+            return Err(Halt::Failed(format!("{} is kept by `{key}`", ours.address)));
+        }
+        // Once it has gone, it may no longer say what it has retained.
+        if ours.is(kind::STACK) {
+            stacks::record_members(p, ours, case.fresh(ours.touched))?;
+        }
+    }
+    // Only `purge` lets the run itself delete a member, and to its stack this is a change.
+    if first.parent().is_some() && !p.state.purges(first) {
+        return change(p, case, first);
+    }
+    p.idle(first)?;
+    case.relay(p, first, Operation::Delete, (first.identity.clone(), Marks::default()))
+}
+
+/// Claims the call with `facts`, and then passes it on.
+fn send<T>(p: &mut Planner, case: &Case, call: &Call, mut facts: Evidence) -> Progress<T> {
+    let address = call_address(case, call);
+    if let Some(claim) = unsent_claim(p, case, &address) {
+        p.idle(claim)?;
+        let marks = if call.makes.is_some() { calls::marks(p, claim) } else { Marks::default() };
+        return case.relay(p, claim, Operation::Create, (None, marks));
+    }
+    let now = p.server_time(&address.place, p.now)?;
+    facts.extend([fact::ACTION.is(&call.action), calls::SINCE.is(Millis(now))]);
+    claims::add(p, case.step, &address, &facts, Vec::new())
+}
+
+/// A request that changes something waits at that address, and any other has one of its own.
+fn call_address(case: &Case, call: &Call) -> Address {
+    let address = &case.request.address;
+    match address.kind == kind::CALL {
+        true => address.clone(),
+        false => Address::new(kind::CALL, &address.place, format!("{} {}", call.action, address.name)),
+    }
+}
+
+fn unsent_claim<'a>(p: &Planner<'a>, case: &Case, address: &Address) -> Option<&'a Resource> {
+    let latest = p.state.at(address).next();
+    latest.filter(|it| it.recorded.seq > case.arrived.seq && it.request.is_none() && !it.standing.is_settled())
+}

@@ -1,0 +1,88 @@
+//! A tracked command's call to AWS, as far as the planner may see it.
+
+use quittance_ledger::fact::{Flag, Parsed, Text};
+use quittance_ledger::{Address, Evidence, Time};
+
+use super::{Cause, Query, Sighting};
+
+/// On a command's processes: it has started code, which can create things unseen.
+pub(crate) const STARTED_CODE: Flag = Flag("started_code");
+/// On a command's processes: it has sent the gateway a request for AWS.
+pub const CALLED_AWS: Flag = Flag("called_aws");
+/// Whether the last thing that a tracked command did to its deletion protection was to turn it on.
+pub(crate) const PROTECTED_BY_TOOL: Parsed<bool> = Parsed::new("protected_by_tool");
+/// The type that a call creates.
+pub(crate) const MAKES: Text = Text("makes");
+
+/// What a call does, without its body.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// Such as `sqs:CreateQueue`.
+    pub action: String,
+    pub account: Account,
+    /// The run file leaves the regions open.
+    pub may_join: bool,
+    /// The existing resources that it changes or deletes, the main one first.
+    pub changes: Vec<Sought>,
+    pub makes: Option<Making>,
+    /// The ids and ARNs that it mentions.
+    pub uses: Vec<String>,
+    /// It turns deletion protection on, or off.
+    pub protects: Option<bool>,
+    pub starts_code: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub partition: String,
+    pub id: String,
+    /// Where what belongs to no region is filed.
+    pub first_region: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Making {
+    pub kind: String,
+    /// How to find what the call would collide with, and afterwards what it has made.
+    pub same: Option<Sought>,
+    /// The keys of `same` may hold a secret.
+    pub is_private: bool,
+    /// The marks can go into the request.
+    pub takes_marks: bool,
+}
+
+/// Asks for what a request names. The address has the type and the region to look in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sought {
+    pub address: Address,
+    pub by: By,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum By {
+    /// The name in the address, which its service may spell in another way.
+    Name,
+    /// The row's lookup that has the name in the address, with these keys.
+    Lookup(Evidence),
+    /// The nonce in the address, among what is no older than this.
+    Mark(Time),
+}
+
+impl Sought {
+    pub fn named(address: Address) -> Self {
+        Self { address, by: By::Name }
+    }
+}
+
+impl Query for Sought {
+    type Subject = Self;
+    type Answer = Vec<Sighting>;
+
+    fn messages(found: &mut Vec<Sighting>) -> Vec<&mut Cause> {
+        found.iter_mut().map(|it| &mut it.note).collect()
+    }
+
+    fn is_rationed(_: &Vec<Sighting>) -> bool {
+        true
+    }
+}

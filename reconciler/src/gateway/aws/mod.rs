@@ -1,0 +1,114 @@
+//! The gateway's AWS protocol: a proxy that the command trusts, and keys that work nowhere else.
+//!
+//! Each request is signed again with the credentials that its throw-away keys stand for. So a client
+//! that ignores the proxy can do nothing.
+
+mod authority;
+mod chunks;
+mod description;
+mod eks;
+mod environment;
+mod fields;
+mod fuzzing;
+mod hiding;
+mod hints;
+mod hosts;
+mod keys;
+mod marking;
+mod passage;
+mod profiles;
+mod proxy;
+mod recognition;
+mod refusal;
+mod replies;
+mod signature;
+mod template;
+mod upstream;
+mod writes;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+use quittance_ledger::{Address, random_id};
+
+use super::listener::{self, BoxError};
+use super::{Caller, Environment, Line, cannot_open};
+use crate::aws::Accounts;
+use crate::cloud::Fault;
+pub use fuzzing::check_aws_request;
+pub(crate) use hints::hint_from;
+pub(crate) use writes::relay;
+
+type Body = UnsyncBoxBody<Bytes, BoxError>;
+
+pub(super) struct Gateway {
+    line: Line,
+    accounts: Arc<Accounts>,
+    may_join: bool,
+    keys: keys::Keys,
+    /// What the runs that the command starts show, so that their calls are only signed.
+    pass: String,
+    upstream: upstream::Upstream,
+    /// By host, the EKS clusters that the command has been told of.
+    clusters: Mutex<HashMap<String, Arc<eks::Cluster>>>,
+    /// What the loop has put on record, and need not hear of again.
+    reported: Mutex<HashSet<(Address, String)>>,
+    is_used: AtomicBool,
+    /// The latest thing that may explain why the command failed.
+    trouble: Mutex<Option<String>>,
+}
+
+impl Gateway {
+    pub fn open(
+        accounts: &Arc<Accounts>,
+        caller: &Caller,
+        line: Line,
+        environment: &mut Environment,
+    ) -> Result<Arc<Self>, Fault> {
+        let gateway = Arc::new(Self {
+            line,
+            accounts: accounts.clone(),
+            may_join: caller.work.may_join_regions,
+            keys: keys::Keys::default(),
+            pass: random_id(),
+            upstream: upstream::Upstream::default(),
+            clusters: Mutex::default(),
+            reported: Mutex::default(),
+            is_used: AtomicBool::default(),
+            trouble: Mutex::default(),
+        });
+        let serving = gateway.clone();
+        let port = listener::listen(&gateway.line, move |it| serving.clone().serve_as_a_proxy(it));
+        gateway.lend(caller, port.map_err(cannot_open)?, environment)?;
+        Ok(gateway)
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.is_used.load(Ordering::Relaxed)
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        locked(&self.trouble).clone()
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn whole(bytes: impl Into<Bytes>) -> Body {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+}
+
+fn streamed(body: hyper::body::Incoming) -> Body {
+    body.map_err(BoxError::from).boxed_unsync()
+}
+
+/// A header that is missing, or is not text, is empty.
+fn header<'a>(headers: &'a http::HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default()
+}
