@@ -109,6 +109,18 @@ impl Sandbox {
         );
     }
 
+    /// Lets commands find OpenTofu, and lets that find its AWS provider.
+    pub fn add_opentofu(&self) {
+        self.add_tools("opentofu");
+        let plugins = crate::tool("opentofu").with_file_name("plugins");
+        let mirror =
+            format!("provider_installation {{\n  filesystem_mirror {{ path = {plugins:?} }}\n}}\n");
+        self.write_bytes("home/.tofurc", mirror);
+        self.set("CHECKPOINT_DISABLE", "1");
+        // The provider's socket goes there, and a socket's path must be short.
+        self.set("TMPDIR", "/tmp");
+    }
+
     pub fn path(&self, relative: &str) -> PathBuf {
         self.folder.path().join(relative)
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::world::*;
 
-type Listing = BTreeMap<String, Vec<String>>;
+pub type Listing = BTreeMap<String, Vec<String>>;
 
 /// The shell's words for the boto3 program, which shares no code with the product.
 pub fn program() -> String {

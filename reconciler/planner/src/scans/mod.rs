@@ -11,6 +11,7 @@ use quittance_ledger::{Evidence, Place, Time, fact, kind};
 use quittance_replay::{Resource, State};
 
 use crate::context::{Freshness, Halt, Planner, Progress, Reach, all, secrets};
+use crate::keep_and_shared::shared;
 use crate::ownership::{claims, settling};
 use crate::world::{Class, Extent, Fault, Horizon, Inventory, Select, Survey};
 
@@ -29,7 +30,9 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
     let mut kinds = BTreeSet::from_iter(declared.iter().map(|kind| (kind.as_str(), None)));
     let mut open = p.policy().account_wide || exclusive;
     let is_all_on_record = matches!(place, Place::Region(_)) && tracked::saw_all_in_aws(state);
-    for resource in state.resources.iter().filter(|it| it.claim.is_some() && !it.is(kind::CALL)) {
+    // Neither of these puts a mark on anything at its address.
+    let is_of_a_tool = |it: &Resource| it.is(kind::CALL) || is_all_on_record && shared::is_record(it);
+    for resource in state.resources.iter().filter(|it| it.claim.is_some() && !is_of_a_tool(it)) {
         let address = &resource.address;
         if address.place == *place {
             kinds.insert((address.kind.as_str(), address.namespace()));

@@ -1,0 +1,104 @@
+//! A tracked command among other people's resources, and beside another run.
+
+use std::collections::BTreeSet;
+
+use quittance_lab::Sandbox;
+use serde_json::Value;
+
+use crate::aws_gateway::boto3;
+use crate::aws_tools::{PYTEST, running};
+use crate::every_type::{assert_as_before, listing};
+use crate::world::*;
+
+fn with_each_type(script: &str) -> Sandbox {
+    let sandbox = running(script, &[]);
+    sandbox.set("EACH", &format!("{}/python each_type.py", quittance_lab::tool("catalog").display()));
+    write_run_file(&sandbox, "quittance.yaml", "request_timeout: 20s", &[&command("app", script, "")]);
+    sandbox
+}
+
+#[test]
+fn a_strangers_resource_of_each_checked_type_survives_our_create_change_delete_and_teardown() {
+    let sandbox = with_each_type("$EACH intrude shop theirs.json > tried.json; $EACH create shop2 > ours.json");
+    sandbox.shell("$EACH create shop > theirs.json").exits(0);
+    let described = || sandbox.shell("$EACH describe theirs.json").exits(0).json();
+    let (before, listed) = (described(), listing(&sandbox));
+    next_second();
+    sandbox.quittance("run --id r").exits(0);
+    let tried: Value = serde_json::from_str(&sandbox.read("tried.json")).unwrap();
+    let checked = BTreeSet::from_iter(quittance_catalog::checked_rows().map(|it| it.kind.as_str()));
+    assert_eq!(BTreeSet::from_iter(tried.as_object().unwrap().keys().map(String::as_str)), checked);
+    let is_let_through = |(_, verbs): &(&String, &Value)| verbs.as_object().unwrap().values().any(|it| it == "ok");
+    assert_eq!(Vec::from_iter(tried.as_object().unwrap().iter().filter(is_let_through)), []);
+    assert_eq!(described(), before);
+    assert_as_before(&sandbox, &listed);
+}
+
+#[test]
+fn a_command_may_change_and_delete_its_own_resource_of_each_checked_type() {
+    let sandbox = with_each_type("$EACH create shop > ours.json; $EACH change ours.json; $EACH delete ours.json");
+    let before = listing(&sandbox);
+    sandbox.quittance("run --id r").exits(0);
+    assert_as_before(&sandbox, &before);
+}
+
+#[test]
+fn two_runs_at_once_each_remove_only_their_own() {
+    let sandbox = running(PYTEST, &["boto3"]);
+    let before = listing(&sandbox);
+    let runs = ["a", "b"].map(|id| sandbox.spawn_shell(&format!("NAME=shop{id} quittance run --id {id} --keep")));
+    runs.into_iter().for_each(|it| _ = it.wait().exits(0));
+    let both = listing(&sandbox);
+    sandbox.quittance("teardown a").exits(0);
+    for (kind, ids) in listing(&sandbox) {
+        assert_eq!((ids.len() - before[&kind].len()) * 2, both[&kind].len() - before[&kind].len(), "{kind}");
+        assert!(ids.iter().all(|it| !it.contains("shopa")), "{ids:?}");
+    }
+    let status = status(&sandbox, "b");
+    let refused = boto3("refused(lambda: c('sqs').create_queue(QueueName=os.environ['QUEUE']), 'is marked for the run')");
+    let queue = status["resources"].as_array().unwrap().iter().find(|it| it["kind"] == "AWS::SQS::Queue" && it["state"] == "owned");
+    sandbox.set("QUEUE", queue.unwrap()["name"].as_str().unwrap());
+    write_run_file(&sandbox, "third.yaml", "", &[&command("app", &refused, "")]);
+    sandbox.quittance("run third.yaml").exits(0);
+    sandbox.quittance("teardown b").exits(0);
+    assert_as_before(&sandbox, &before);
+}
+
+#[test]
+fn shared_lets_a_command_create_and_change_but_not_delete() {
+    let script = boto3(
+        "c('iam').put_role_policy(RoleName='ci-1', PolicyName='p', PolicyDocument='{\"Statement\": [{\"Effect\": \"Deny\", \"Action\": \"*\", \"Resource\": \"*\"}]}')
+c('sns').create_topic(Name='alerts')
+refused(lambda: c('iam').delete_role(RoleName='ci-1'), 'is not deleted')
+refused(lambda: c('iam').update_role(RoleName='admin', Description='d'), 'list `AWS::IAM::Role/admin` under `shared`')
+refused(lambda: c('iam').create_role(RoleName='admin', AssumeRolePolicyDocument='{}'), 'EntityAlreadyExists')",
+    );
+    let shared = "shared: [AWS::IAM::Role/ci-*, AWS::SNS::Topic/alerts]";
+    let sandbox = sandbox(&[&command("app", &script, "").replace("}, }", &format!(", {shared}}}}}"))]);
+    for name in ["ci-1", "admin"] {
+        sandbox.aws.query("iam", "CreateRole", &[("RoleName", name), ("AssumeRolePolicyDocument", "{}")]);
+    }
+    let status = sandbox.quittance("run --json").exits(0).json();
+    assert!(fate(&status, "ci-1").1.contains("changed it") && fate(&status, ":alerts").1.contains("created it"));
+    assert_eq!(sandbox.proxy.changes(), ["PutRolePolicy", "CreateTopic"]);
+    assert!(!sandbox.proxy.applied().iter().any(|it| it.mentions("quittance")));
+}
+
+#[test]
+fn data_goes_to_a_strangers_store_which_the_verdict_names_once() {
+    let script = boto3(
+        "c('s3').create_bucket(Bucket='own-ACCOUNT')
+for key in 'abc':
+    for bucket in ('own', 'state'):
+        c('s3').put_object(Bucket=bucket + '-ACCOUNT', Key=key, Body='hush-hush')
+c('s3').delete_object(Bucket='state-ACCOUNT', Key='c')
+refused(lambda: c('s3').put_bucket_versioning(Bucket='state-ACCOUNT', VersioningConfiguration={'Status': 'Enabled'}), 'shared')",
+    );
+    let sandbox = sandbox(&[&command("app", &script, "")]);
+    sandbox.aws.rest("s3", "PUT", &sandbox.fill("/state-ACCOUNT"), "");
+    let status = sandbox.quittance("run --json").exits(0).json();
+    let line = "the data that commands wrote to others' stores: AWS::S3::Bucket/state-ACCOUNT";
+    assert_eq!(status["not_seen"], serde_json::json!([sandbox.fill(line)]));
+    assert_left(&sandbox, &["bucket/state-ACCOUNT"]);
+    assert_eq!(sandbox.aws.rest("s3", "GET", &sandbox.fill("/state-ACCOUNT/b"), ""), "hush-hush");
+}
