@@ -9,6 +9,7 @@ use quittance_planner::{Goal, resumption};
 use quittance_replay::{Resource, Standing, State, pattern_of};
 use tokio::time::{Instant, sleep};
 
+use crate::aws::{Sort, WINDOW};
 use crate::scenario::{Step, strangers_object};
 use crate::world::World;
 use crate::world::data::Consent;
@@ -47,9 +48,17 @@ impl Simulation {
                 self.crash(writer).await;
             }
             self.world.get().meddle_between_writers();
+            self.meddle_in_aws_between_writers().await;
             self.maybe_waive().await;
         }
         Ok(paused)
+    }
+
+    async fn meddle_in_aws_between_writers(&self) {
+        if self.scenario.calls_aws && self.world.get().chance(40) {
+            sleep(WINDOW).await;
+            self.world.get().take_a_name_in_aws(true);
+        }
     }
 
     pub fn draw_skew(&self) -> i64 {
@@ -72,6 +81,7 @@ impl Simulation {
                 world.add_strangers(&older, &Marks::default());
             }
         }
+        self.world.get().add_older_strangers_in_aws();
         sleep(Duration::from_secs(2)).await;
     }
 
@@ -145,6 +155,7 @@ impl Simulation {
                     writer.signal.send_replace(Some(2));
                 }
                 12..72 => world.meddle(&names),
+                72..400 => world.take_a_name_in_aws(false),
                 _ => {}
             }
         }
@@ -161,6 +172,7 @@ impl Simulation {
                 let is_its_own_thing =
                     it.claim.is_some() || thing.is_some_and(|it| it.holds_data());
                 is_its_own_thing
+                    && Sort::of(&it.address).and_then(Sort::lies_in).is_none()
                     && it.created.is_some()
                     && thing.is_some_and(|it| it.gone.is_none())
             };

@@ -11,12 +11,14 @@ use quittance_planner::deletion_guard::IsEmpty;
 use quittance_planner::deletion_guard::contents::ListContents;
 use quittance_planner::kinds::service::ListCallers;
 use quittance_planner::steps::shared_objects::Compare;
+use quittance_planner::world::aws::ListLinks;
+use quittance_planner::world::calls::Sought;
 use quittance_planner::world::stack::FindRootCause;
 use quittance_planner::world::volumes::ListMounts;
 use quittance_planner::world::{Attempt, ReadChangeSet};
 use tokio::time::sleep;
 
-use crate::commands::{Gateway, reply};
+use crate::commands::{Gateway, deed_of, reply};
 use crate::reads::{Known, sight};
 use crate::scenario::Files;
 use crate::world::data::Consent;
@@ -72,17 +74,19 @@ impl Model {
                 world.schedule(delay, Happening::Arrival((target.clone(), request.clone()).into()));
                 return lost();
             }
-            let made = world.apply(target, request);
-            if matches!(request, Request::Delete { .. }) {
-                world.maybe_bring_back(target.id());
-            }
-            let is_owned = |it: &crate::world::Thing| !it.marks.run.is_empty();
-            made.map(|made| made.filter(is_owned).map(|thing| sight(&world, &thing).into()))
+            world.serve(target, request).unwrap_or_else(|| {
+                let made = world.apply(target, request);
+                if matches!(request, Request::Delete { .. }) {
+                    world.maybe_bring_back(target.id());
+                }
+                let made = made?.filter(|it| !it.marks.run.is_empty());
+                Ok(Receipt { made: made.map(|it| sight(&world, &it).into()), ..Receipt::default() })
+            })
         };
         self.travel().await;
         match self.world.get().chance(10) {
             true => lost(),
-            false => result.map(|made| Receipt { made, ..Receipt::default() }),
+            false => result,
         }
     }
 }
@@ -107,6 +111,8 @@ impl Cloud for Model {
         router.route::<ReadChangeSet>(&self);
         router.route::<FindRootCause>(&self);
         router.route::<Diagnose>(&self);
+        router.route::<Sought>(&self);
+        router.route::<ListLinks>(&self);
     }
 
     fn mask(&self, _: &mut Cause) {}
@@ -124,8 +130,10 @@ impl Cloud for Model {
         match request {
             Request::Run { command, marks, .. } => Ok(self.run(target, command, marks).await),
             Request::Relay(relay) => {
+                deed_of(&relay.request).inspect(|it| self.world.get().note_request(it));
                 let result = self.send_to_a_server(target, request).await;
-                reply(&relay.request, result.is_ok());
+                let made = |it: &Receipt| fact::MADE.of(&it.evidence).map(String::from).collect();
+                reply(&relay.request, result.as_ref().map(made).map_err(|it| it.class));
                 result
             }
             _ if target.address.kind == kind::PROCESSES => {
@@ -145,7 +153,8 @@ impl Cloud for Model {
     }
 
     fn refuse(&self, request: &ToolRequest, _: Refusal) {
-        reply(request, false);
+        deed_of(request).inspect(|_| self.world.get().reach("a refused call"));
+        reply(request, Err(Class::Invalid));
     }
 }
 
@@ -161,6 +170,7 @@ impl<Q: Known> Answers<Q> for Model {
                 false if world.now < world.throttled_until => Some(Class::Throttled),
                 false => world.chance(12).then_some(any),
             };
+            let failure = query.failure(&mut world, failure);
             failure.inspect(|_| query.note_failure(&mut world));
             match failure {
                 Some(class) => Err(Fault::new(class, "injected", "")),

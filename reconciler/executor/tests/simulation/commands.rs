@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use quittance_executor::cloud::{Marks, Receipt, Request, Target, ToolRequest, Verb};
+use quittance_executor::cloud::{Class, Hints, Marks, Receipt, Request, Target, ToolRequest, Verb};
 use quittance_ledger::{Address, evidence, fact, kind};
 use quittance_planner::kinds::job;
 use quittance_planner::world::processes::{CUT_SHORT, CutShort};
@@ -11,11 +11,18 @@ use quittance_planner::world::{CommandWork, volumes};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
+use crate::aws::Deed;
 use crate::cloud::Model;
 use crate::scenario::{shared_object, strangers_object};
 use crate::world::{Happening, SETTLE, cluster};
 
-type Ticket = Mutex<Option<oneshot::Sender<bool>>>;
+/// The names of what a call to AWS has made, or the class of the failure.
+pub type Reply = Result<Vec<String>, Class>;
+
+struct Ticket {
+    deed: Option<Arc<Deed>>,
+    sender: Mutex<Option<oneshot::Sender<Reply>>>,
+}
 
 #[derive(Default)]
 pub struct Gateway {
@@ -30,25 +37,29 @@ impl Gateway {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 
-    async fn ask(&self, processes: &Address, verb: Verb, address: &Address) -> bool {
+    pub async fn ask(&self, processes: &Address, verb: Verb, address: &Address, hints: Hints, deed: Option<Arc<Deed>>) -> Reply {
         let (sender, replied) = oneshot::channel();
         let (processes, address) = (processes.clone(), address.clone());
-        let ticket: Box<Ticket> = Box::new(Mutex::new(Some(sender)));
+        let ticket = Box::new(Ticket { deed, sender: Mutex::new(Some(sender)) });
         self.requests.lock().unwrap().push(ToolRequest {
             processes,
             address,
             verb,
-            hints: Default::default(),
+            hints,
             ticket,
         });
         self.arrived.notify_one();
-        replied.await.unwrap_or(false)
+        replied.await.unwrap_or(Err(Class::Unavailable))
     }
 }
 
-pub fn reply(request: &ToolRequest, granted: bool) {
-    let sender = request.ticket.downcast_ref::<Ticket>().unwrap().lock().unwrap().take();
-    _ = sender.expect("a tool's request is decided once").send(granted);
+pub fn deed_of(request: &ToolRequest) -> Option<&Arc<Deed>> {
+    request.ticket.downcast_ref::<Ticket>().unwrap().deed.as_ref()
+}
+
+pub fn reply(request: &ToolRequest, reply: Reply) {
+    let sender = request.ticket.downcast_ref::<Ticket>().unwrap().sender.lock().unwrap().take();
+    _ = sender.expect("a tool's request is decided once").send(reply);
 }
 
 /// A tracked command works on these, which its second word names.
@@ -82,6 +93,7 @@ impl Model {
         };
         let work = async {
             match command.track {
+                true if command.tracks_aws => self.call_aws(&target.address, command).await,
                 true => self.use_the_gateway(&target.address, command).await,
                 false => sleep(lasts).await,
             }
@@ -109,7 +121,7 @@ impl Model {
                 let rng = &mut self.world.get().rng;
                 (rng.choice(verbs).unwrap(), rng.choice(&objects).unwrap())
             };
-            self.gateway.ask(processes, verb, object).await;
+            _ = self.gateway.ask(processes, verb, object, Hints::default(), None).await;
             self.travel().await;
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! `QUITTANCE_SEEDS=100000` runs more seeds, and `QUITTANCE_SEED=7` one, with its events printed.
 
+mod aws;
 mod chaos;
 mod cloud;
 mod commands;
@@ -29,7 +30,13 @@ const SEEDS: u64 = 2000;
 const SORTS: &str = "Member, Dependant, Named, Inside, Follower, Marked, Sighted, Excepted, Update, \
     Cancel, Empty, Delete abandon, Create by_tool, Update by_tool, Delete by_tool, Partial, Dropped, \
     Reassigned, Spared, Discarded, a signal, a waiver, a waived place, a damaged commit, a plan, \
-    a dry revision, a dry teardown, a dry partial teardown, a foretold failure, a foretold refusal";
+    a dry revision, a dry teardown, a dry partial teardown, a foretold failure, a foretold refusal, \
+    a result of a call, several results, a result found by its mark, a repeated call, a refused call, \
+    a role that may not tag, a change by a call, a deletion by a call, a creation of what the run has, \
+    a creation that a stranger got ahead of, a name taken from a call, a replaced result, \
+    an undone link, a lifted protection, a deletion after its users', a deletion by a generated row, \
+    a blind row, a failing row, a doubt over a wrong row, a doubt over a taken name, \
+    a doubt over a lost reply";
 
 /// Returns the sorts of thing that happened.
 fn simulate(seed: u64, verbose: bool) -> Result<Vec<String>, String> {
@@ -44,7 +51,9 @@ fn simulate(seed: u64, verbose: bool) -> Result<Vec<String>, String> {
         };
         simulation.world.get().violations.pop().map_or(result, Err)?;
         simulation.judge_secrecy()?;
-        Ok(simulation.narrator.seen.lock().unwrap().iter().cloned().collect())
+        let mut seen = simulation.narrator.seen.lock().unwrap().clone();
+        seen.extend(simulation.world.get().reached.iter().map(|it| it.to_string()));
+        Ok(seen.into_iter().collect())
     })
 }
 

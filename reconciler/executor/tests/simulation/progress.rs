@@ -85,6 +85,7 @@ impl Simulation {
                 waivers
                     .push(Event::PlaceWaived(PlaceWaiver::new(cluster(), "lost", "", "").into()));
             }
+            waivers.extend(self.look_into_calls(&mut world));
             let unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
             for resource in
                 Vec::from_iter(unsettled.filter(|it| it.reason.is_some() && waivers.is_empty()))

@@ -16,6 +16,7 @@ use quittance_planner::world::stack::{Detail, FindRootCause, NamedChangeSet, pla
 use quittance_planner::world::volumes::{self, ListMounts, Volume};
 use quittance_planner::world::{Attempt, ChangeSetPhase, ChangeSetView, ReadChangeSet, Work};
 
+use crate::aws::{self, Sort};
 use crate::cloud::Model;
 use crate::world::stacks::{CUSTOM, Member, log_group_of};
 use crate::world::{SETTLE, Thing, World};
@@ -29,6 +30,10 @@ pub trait Known: Query {
     /// Says whether the query fails for good once the cluster is lost.
     fn needs_the_cluster(&self) -> bool {
         self.batch_key().is_some_and(|(place, _)| is_cluster(place))
+    }
+
+    fn failure(&self, _: &mut World, injected: Option<Class>) -> Option<Class> {
+        injected
     }
 
     fn note_failure(&self, _: &mut World) {}
@@ -135,6 +140,9 @@ impl Known for MakeContact {
 
 impl Known for ListRelatives {
     fn answer(&self, _: &Model, world: &mut World) -> Vec<Relative> {
+        if Sort::of(&self.0.address).is_some() {
+            return aws::reads::relatives(world, &self.0);
+        }
         let (Target { address, identity, .. }, world) = (&self.0, &*world);
         let all = |relation: Relation, fits: &dyn Fn(&Thing) -> bool| {
             relation.of(world.living().filter(|it| fits(it)).map(|it| sight(world, it)))
@@ -199,6 +207,7 @@ impl Known for Survey {
                 && ![kind::CHANGE_SET, kind::QUEUE_RECORD, CUSTOM].contains(&kind)
                 && self.kinds.iter().all(|kinds| kinds.iter().any(|(it, _)| it == kind))
                 && !it.stack.in_review
+                && Sort::of(&it.address).is_none_or(Sort::has_a_checked_row)
                 && self.select.admits(&it.marks)
         });
         Inventory { sightings: listed.map(|it| sight(world, it)).collect(), ..Inventory::default() }
@@ -237,6 +246,9 @@ impl Known for ReadChangeSet {
 /// A read may still show what has just gone. It never hides what is there.
 fn presence(world: &mut World, target: &Target) -> Presence {
     world.reads += 1;
+    if let Some(sort) = Sort::of(&target.address) {
+        return aws::reads::presence(world, sort, target);
+    }
     if fact::UNIDENTIFIED.of(target).is_some() {
         return presence_by_its_stack(world, target);
     }
@@ -292,6 +304,9 @@ fn sight_member(world: &World, stack: &str, member: &Member) -> Sighting {
 
 pub fn sight(world: &World, thing: &Thing) -> Sighting {
     let Thing { address, id, .. } = thing;
+    if let Some(sort) = Sort::of(address) {
+        return aws::reads::sight(world, sort, thing);
+    }
     let mut sighting = Sighting::new(address.clone(), id, Some(world.server_time(thing.created)));
     (sighting.marks, sighting.owners) = (thing.marks.clone(), thing.owners.clone());
     sighting.controlled = address.kind == "Pod";

@@ -73,6 +73,8 @@ pub struct Scenario {
     pub wishes: Wishes,
     pub secret: Option<&'static str>,
     pub is_environment: bool,
+    /// Its first step is a command, and all its commands are tracked in AWS.
+    pub calls_aws: bool,
     policy: Policy,
     /// The step `sN`, which a revision may rename to `tN`, is of the Nth of these kinds.
     kinds: Vec<StepKind>,
@@ -93,9 +95,13 @@ impl Scenario {
         scenario.policy.keep_on_failure = !is_environment && rng.u8(..5) == 0;
         scenario.policy.suspend_on_signal = rng.bool();
         let choices = [Stack, Stack, Kubernetes, Kubernetes, Command, Command, Queue];
-        let kinds = (0..rng.u8(1..4)).filter_map(|_| rng.choice(choices)).collect();
+        let mut kinds = Vec::from_iter((0..rng.u8(1..4)).filter_map(|_| rng.choice(choices)));
+        let calls_aws = rng.u8(..4) == 0;
+        if calls_aws {
+            kinds[0] = Command;
+        }
         let secret = [WORD, BUCKET].get(rng.usize(..8)).copied();
-        Self { wishes, secret, is_environment, kinds, ..scenario }
+        Self { wishes, secret, is_environment, calls_aws, kinds, ..scenario }
     }
 
     pub fn of_one_step(kind: StepKind) -> Self {
@@ -106,7 +112,7 @@ impl Scenario {
             ..Policy::default()
         };
         let wishes = Wishes::default();
-        Self { wishes, secret: None, is_environment: false, policy, kinds: vec![kind] }
+        Self { wishes, secret: None, is_environment: false, calls_aws: false, policy, kinds: vec![kind] }
     }
 
     /// Draws the run file and all that it refers to.
@@ -134,7 +140,7 @@ impl Scenario {
                     self.objects(rng, &name, updated, index == has_the_roaming_claim)
                 }
                 StepKind::Queue => self.queue(rng, &name),
-                _ => command(&name, rng.bool()),
+                _ => command(&name, self.calls_aws || rng.bool(), self.calls_aws),
             };
             let once = !self.is_environment && rng.u8(..3) == 0;
             let spec = StepDefinition {
@@ -282,12 +288,13 @@ impl Scenario {
     }
 }
 
-fn command(name: &str, track: bool) -> Work {
+fn command(name: &str, track: bool, tracks_aws: bool) -> Work {
     let argv = vec!["tool".into(), format!("ns/{name}")];
     Work::Command(Arc::new(CommandWork {
         argv,
         written: name.into(),
         track,
+        tracks_aws,
         timeout: STEP_TIMEOUT,
         ..Default::default()
     }))

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
+use crate::aws::Account;
 use crate::cloud::{Model, Shared};
 use crate::disk::{Disk, DiskLog};
 use crate::scenario::{Files, SECRET, Scenario, UID};
@@ -60,6 +61,7 @@ impl Observer for Narrator {
         let sort = match event {
             Event::Found { origin: Origin::Derived { tie, .. }, .. } => format!("{tie:?}"),
             Event::Found { origin: Origin::Marked { .. }, .. } => "Marked".into(),
+            Event::Found { origin: Origin::Created { .. }, .. } => "a result of a call".into(),
             Event::Found { .. } => "Sighted".into(),
             Event::Intended { operation, evidence, .. } => {
                 let extras = ["abandon", fact::BY_TOOL.0].into_iter();
@@ -100,6 +102,9 @@ pub fn actor(purpose: Purpose) -> Actor {
 impl Simulation {
     pub fn new(mut world: World, scenario: Scenario, verbose: bool) -> Self {
         world.wishes = scenario.wishes;
+        if scenario.calls_aws {
+            world.account = Account::new(&mut world.rng);
+        }
         world.consent.to_the_end = scenario.ends_by_itself();
         Self {
             revisions: vec![scenario.files(&mut world.rng)],

@@ -18,12 +18,15 @@ pub(crate) fn target(p: &Planner, resource: &Resource) -> Target {
     {
         facts.extend([ROLE_IS_OPTIONAL.set()]);
     }
+    // What a failed attempt made must also give up its name, which a scheduled deletion would keep.
+    let step = resource.step.map(|it| p.state.step(it)).filter(|_| resource.is_made_by_a_call());
+    let is_going = p.state.teardown.is_some() || step.is_some_and(|it| !it.is_running() && !it.passed());
     Target {
         address: resource.address.clone(),
         identity: resource.identity.clone(),
         created: resource.created,
         facts,
-        purge: p.state.teardown.is_some() && p.state.purges(resource),
+        purge: is_going && p.state.purges(resource),
         awaited: p.state.teardown.is_none()
             && p.may_delete()
             && resource.identity.is_some()

@@ -6,15 +6,15 @@
 
 use std::time::Duration;
 
+use quittance_catalog::requests::Creation;
 use quittance_ledger::fact::{self, Family, Flag, Millis, Pair, Parsed, Text};
 use quittance_ledger::{Address, Answer, Evidence, Origin, Time, kind};
 use quittance_replay::{Resource, Standing, State};
 
 use super::derivation::CLOCK_SLACK;
 use super::{claims, found, marked_for_another, settling, unseen};
-use crate::context::requests::quiet_from;
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::world::calls::{By, MAKES, PROTECTED_BY_TOOL, Sought};
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, secrets};
+use crate::world::calls::{By, LOGS_TO, MAKES, PROTECTED_BY_TOOL, Sought};
 use crate::world::{Marks, Sighting};
 
 /// When the call was claimed, by its region's clock.
@@ -23,6 +23,10 @@ pub(crate) const SINCE: Parsed<Millis> = Parsed::new("since");
 pub(crate) const WAS_FREE: Flag = Flag("was_free");
 /// All that the call names was missing, so it leaves nothing even if it is accepted.
 pub(crate) const IS_IDLE: Flag = Flag("idle");
+/// It also makes parts that last, and could not mark them.
+pub(crate) const LEAVES_PARTS: Flag = Flag("leaves_parts");
+/// Its reply was lost. What was then found may be a repeat's work, so it can still arrive.
+const WAS_LOST: Flag = Flag("was_lost");
 /// The name that the request gives to what it makes.
 const NAME: Text = Text("name");
 /// The row's lookup that finds what the call makes, and the keys for it.
@@ -61,6 +65,24 @@ fn since(call: &Resource) -> Time {
     SINCE.of(call).map_or(Time::default(), |Millis(time)| time)
 }
 
+fn row(call: &Resource) -> Option<&'static quittance_catalog::Row> {
+    quittance_catalog::row(MAKES.of(call)?)
+}
+
+fn may_have_arrived(call: &Resource) -> bool {
+    let request = call.request.as_ref();
+    request.is_some_and(|it| !matches!(it.answer, Some(Answer::Refused(_) | Answer::Deferred(_))))
+}
+
+/// Returns when reads show all that the call has made, or ever will.
+fn shown_by(p: &Planner, call: &Resource) -> Time {
+    call.deadline + p.policy().settle
+}
+
+fn quiet_from(p: &Planner, call: &Resource) -> Time {
+    if call.unanswered > 0 || WAS_LOST.of(call) { shown_by(p, call) } else { Time::default() }
+}
+
 fn at(call: &Resource, name: &str) -> Address {
     Address::new(MAKES.of(call).unwrap_or_default(), &call.address.place, name)
 }
@@ -80,14 +102,18 @@ fn search(p: &Planner, call: &Resource) -> Option<Sought> {
 /// Records what the call has made so far. It does not wait for a lost request to arrive.
 pub(crate) fn record_results(p: &mut Planner, call: &Resource) -> Progress {
     p.idle(call)?;
-    let Some(request) = &call.request else { return Ok(()) };
-    if matches!(request.answer, Some(Answer::Refused(_) | Answer::Deferred(_))) {
+    if !may_have_arrived(call) {
         return Ok(());
     }
     if MAKES.of(call).is_none() {
         let why = "the catalog does not say what that leaves";
         return if IS_IDLE.of(call) { Ok(()) } else { record_unseen(p, call, "", why) };
     }
+    if LEAVES_PARTS.of(call) {
+        record_unseen(p, call, "", "the volumes or interfaces that outlive the instance could not be marked")?;
+    }
+    // A read by a masked name would miss what is there.
+    call.facts.values().try_for_each(|it| secrets::require_secrets_for(it))?;
     match fact::MADE.of(call).next() {
         Some(_) => all(fact::MADE.of(call).map(|name| record_named(p, call, name))),
         None => recover(p, call),
@@ -112,14 +138,13 @@ pub(crate) fn settle_sent(p: &mut Planner) -> Progress {
     all(sent.map(|call| at_rest(settle(p, call))))
 }
 
-/// A new resource can take a while to show.
+/// A new resource can take a while to show, and so can its tags.
 fn record_named(p: &mut Planner, call: &Resource, name: &str) -> Progress {
     let sought = Sought::named(at(call, name));
     let is_on_record = |it: &Resource| it.origin == Some(Origin::Created { call: call.id });
     if p.state.at(&sought.address).any(is_on_record) {
         return Ok(());
     }
-    let shown_by = call.deadline + p.policy().settle;
     let fresh = Freshness::after(call.touched);
     let sighting = match p.observe(sought.clone(), fresh, |_| sought.clone()) {
         Err(Halt::Unreadable(fault)) if fault.is_lasting() && !is_checked(call) => {
@@ -127,12 +152,15 @@ fn record_named(p: &mut Planner, call: &Resource, name: &str) -> Progress {
         }
         read => read?.first(),
     };
+    let is_final = p.asked_at::<Sought>(&sought).at >= shown_by(p, call);
+    let may_yet_show = |it: &Sighting| {
+        let is_known = p.state.known(&it.address, &it.identity).is_some();
+        !is_known && awaits_its_marks(p, call, it) && !is_its_work(p, call, it, true)
+    };
     match sighting {
-        Some(sighting) => record(p, call, sighting, true),
-        None if p.asked_at::<Sought>(&sought).at >= shown_by => {
-            record_unseen(p, call, name, "no read has found it")
-        }
-        None => {
+        Some(sighting) if is_final || !may_yet_show(sighting) => record(p, call, sighting, true),
+        None if is_final => record_unseen(p, call, name, "no read has found it"),
+        _ => {
             let reason = format!("{} to become visible", sought.address);
             p.poll(sought.clone(), call.touched.at, |_| sought, reason)
         }
@@ -146,6 +174,7 @@ fn is_checked(call: &Resource) -> bool {
 /// Looks for the work of a call whose reply was lost, or named nothing.
 fn recover(p: &mut Planner, call: &Resource) -> Progress {
     let (quiet, is_lost) = (quiet_from(p, call), call.unanswered > 0);
+    let has_a_result = WAS_LOST.of(call) && !is_lost;
     let unfindable = |p: &mut Planner| {
         let why = if is_lost { "its reply was lost" } else { "its reply has no name for the result" };
         let why = format!("{why}, and no read can show what it made");
@@ -156,6 +185,7 @@ fn recover(p: &mut Planner, call: &Resource) -> Progress {
     let fresh = if p.now >= quiet { fresh.asked_from(quiet) } else { fresh };
     match p.observe(sought.clone(), fresh, |_| sought.clone()) {
         Err(Halt::Unreadable(fault)) if fault.is_lasting() && !is_checked(call) => unfindable(p),
+        Ok(found) if found.is_empty() && has_a_result => Ok(()),
         // A row that has never found the resource is not believed when it misses it.
         Ok(found) if found.is_empty() && (!is_lost || !is_checked(call) && p.now >= quiet) => {
             unfindable(p)
@@ -174,33 +204,100 @@ fn record(p: &mut Planner, call: &Resource, sighting: &Sighting, is_named: bool)
     if marked_for_another(p, sighting).is_some() {
         return Ok(());
     }
-    let (sent, since) = (marks(p, call), since(call));
-    let is_new = sighting.created.map(|it| (it + DATE_SLACK).no_earlier_than(since));
-    let latest = since + p.policy().request_timeout + DATE_SLACK + CLOCK_SLACK;
-    let is_timely = sighting.created.map(|it| is_new == Some(true) && it <= latest);
-    // A stack has no tags until its first change set is executed.
-    let has_lost_its_marks = sent.show_a_run() && !p.kinds.of(&sighting.address).is_stack();
-    let has_a_fresh_id = fact::GENERATED_ID.of(sighting) || is_checked(call);
-    let is_its_work = match is_named {
-        _ if sighting.marks.run == p.state.opening.uid => true,
-        true => WAS_FREE.of(call) || is_new.unwrap_or(has_a_fresh_id) && NAME.of(call).is_none(),
-        false if LOOKUP.of(call).is_some() && is_timely.is_none() => {
-            WAS_FREE.of(call) && !has_lost_its_marks
-        }
-        false => WAS_FREE.of(call) && is_timely == Some(true) && !has_lost_its_marks,
-    };
-    if is_its_work {
+    if is_its_work(p, call, sighting, is_named) {
         return own(p, call, sighting);
     }
-    if !is_named && is_timely == Some(false) && sighting.created < Some(since) {
+    // A repeat can differ from the first request in its marks, and in its time.
+    let is_of_the_name = |it: &&Resource| NAME.of(it).is_some_and(|name| at(it, name) == sighting.address);
+    let mut rivals = open(p.state).filter(is_of_the_name).filter(|it| may_have_arrived(it));
+    if let Some(rival) = rivals.find(|it| is_its_work(p, it, sighting, fact::MADE.of(it).next().is_some())) {
+        return p.idle(rival).and_then(|()| own(p, rival, sighting));
+    }
+    if !is_named && sighting.created.is_some_and(|it| !is_new(call, it)) {
         return Ok(());
     }
     record_unseen(p, call, &sighting.address.name, "nothing shows that what has that name is its work")
 }
 
+fn is_new(call: &Resource, created: Time) -> bool {
+    (created + DATE_SLACK).no_earlier_than(since(call))
+}
+
+fn latest_date(p: &Planner, call: &Resource) -> Time {
+    since(call) + p.policy().request_timeout + DATE_SLACK + CLOCK_SLACK
+}
+
+/// Says whether nothing rules out that the call has made `sighting`.
+pub(crate) fn could_have_made(p: &Planner, call: &Resource, sighting: &Sighting) -> bool {
+    let fits = |kind| {
+        kind == sighting.address.kind
+            && NAME.of(call).is_none_or(|it| it == sighting.address.name)
+            && sighting.created.is_none_or(|it| it <= latest_date(p, call))
+            && !awaits_its_marks(p, call, sighting)
+    };
+    let is_unnamed = fact::MADE.of(call).next().is_none();
+    may_have_arrived(call)
+        && !IS_IDLE.of(call)
+        && (is_unnamed || fact::MADE.of(call).any(|it| it == sighting.address.name))
+        && sighting.created.is_none_or(|it| is_new(call, it))
+        && MAKES.of(call).is_none_or(fits)
+}
+
+fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool) -> bool {
+    let latest = latest_date(p, call);
+    let is_timely = sighting.created.map(|it| is_new(call, it) && it <= latest);
+    let has_a_fresh_id = fact::GENERATED_ID.of(sighting) || is_checked(call);
+    match is_named {
+        _ if sighting.marks.run == p.state.opening.uid => true,
+        _ if sighting.created.is_some_and(|it| !is_new(call, it)) => false,
+        true if WAS_FREE.of(call) => {
+            // A stranger may have got in ahead of the call, or have replaced its work since.
+            let is_read_at_once = call.recorded > p.state.attached && p.now <= shown_by(p, call);
+            let is_dated_late = row(call).is_some_and(|it| it.dated_late);
+            let is_later = sighting.created.filter(|_| !is_dated_late).map(|it| it > latest);
+            let is_first = is_read_at_once || is_later == Some(false);
+            match awaits_its_marks(p, call, sighting) {
+                true => is_first && fails_on_a_taken_name(call),
+                false => is_first || is_later.is_none() || NAME.of(call).is_none(),
+            }
+        }
+        true if NAME.of(call).is_some() => false,
+        true if sighting.created.is_some() => true,
+        true => has_a_fresh_id && !(awaits_its_marks(p, call, sighting) && may_return_an_old_one(call)),
+        false if lacks_its_marks(p, call, sighting) => false,
+        false => WAS_FREE.of(call) && is_timely.unwrap_or(LOOKUP.of(call).is_some()),
+    }
+}
+
+/// A stack has no tags until its first change set is executed.
+fn lacks_its_marks(p: &Planner, call: &Resource, sighting: &Sighting) -> bool {
+    marks(p, call).show_a_run() && !sighting.marks.show_a_run() && !p.kinds.of(&sighting.address).is_stack()
+}
+
+/// Says whether the call sent marks that its row can read, and that do not show.
+fn awaits_its_marks(p: &Planner, call: &Resource, sighting: &Sighting) -> bool {
+    lacks_its_marks(p, call, sighting) && row(call).is_some_and(|it| it.tags.is_some())
+}
+
+pub(crate) fn creation(action: &str) -> Option<&'static Creation> {
+    let (prefix, name) = action.split_once(':')?;
+    let mut apis = quittance_catalog::apis(prefix).iter().filter(|it| it.prefix == prefix);
+    apis.find_map(|it| it.operations.get(name)?.makes.as_ref())
+}
+
+fn fails_on_a_taken_name(call: &Resource) -> bool {
+    fact::ACTION.of(call).and_then(creation).is_some_and(|it| it.taken.is_some())
+}
+
+/// Someone else may have used the same token, or the same keys.
+fn may_return_an_old_one(call: &Resource) -> bool {
+    fact::ACTION.of(call).and_then(creation).is_some_and(|it| it.token.is_some() || it.lookup.is_some())
+}
+
 fn own(p: &mut Planner, call: &Resource, sighting: &Sighting) -> Progress {
+    p.note(call, (call.unanswered > 0).then(|| WAS_LOST.set()))?;
     let inherited = call.facts.iter().filter(|(name, _)| {
-        [fact::USES.name, PROTECTED_BY_TOOL.name].contains(&name.as_str())
+        [fact::USES.name, LOGS_TO.name, PROTECTED_BY_TOOL.name].contains(&name.as_str())
             && MAKES.of(call) == Some(&sighting.address.kind)
     });
     let facts = inherited.map(|(name, value)| (name.clone(), value.clone()));
@@ -216,8 +313,7 @@ pub(super) fn record_marked(p: &mut Planner, call: &Resource, sighting: &Sightin
     let is_a_part = MAKES.of(call) == Some("AWS::EC2::Instance")
         && INSTANCE_PARTS.contains(&&*sighting.address.kind)
         && call.request.as_ref().is_some_and(|it| it.accepted > 0);
-    let is_timely =
-        |it: Time| (it + DATE_SLACK).no_earlier_than(since(call)) && it <= since(call) + TIME_TO_LAUNCH;
+    let is_timely = |it: Time| is_new(call, it) && it <= since(call) + TIME_TO_LAUNCH;
     match is_a_part && sighting.created.is_none_or(is_timely) {
         true => own(p, call, sighting),
         false => Ok(()),

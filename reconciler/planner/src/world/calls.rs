@@ -1,6 +1,6 @@
 //! A tracked command's call to AWS, as far as the planner may see it.
 
-use quittance_ledger::fact::{Flag, Parsed, Text};
+use quittance_ledger::fact::{Flag, List, Parsed, Text};
 use quittance_ledger::{Address, Evidence, Time};
 
 use super::{Cause, Query, Sighting};
@@ -11,6 +11,8 @@ pub(crate) const STARTED_CODE: Flag = Flag("started_code");
 pub const CALLED_AWS: Flag = Flag("called_aws");
 /// Whether the last thing that a tracked command did to its deletion protection was to turn it on.
 pub(crate) const PROTECTED_BY_TOOL: Parsed<bool> = Parsed::new("protected_by_tool");
+/// The log groups that its creation named.
+pub const LOGS_TO: List = List::lines("logs_to");
 /// The type that a call creates.
 pub(crate) const MAKES: Text = Text("makes");
 
@@ -30,6 +32,8 @@ pub struct Call {
     /// It turns deletion protection on, or off.
     pub protects: Option<bool>,
     pub starts_code: bool,
+    /// It also does something that the catalog cannot follow, as a final snapshot is.
+    pub leaves_more: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,7 +44,7 @@ pub struct Account {
     pub first_region: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Making {
     pub kind: String,
     /// How to find what the call would collide with, and afterwards what it has made.
@@ -49,6 +53,12 @@ pub struct Making {
     pub is_private: bool,
     /// The marks can go into the request.
     pub takes_marks: bool,
+    /// It also makes parts that last, and that only the marks can find.
+    pub needs_marks: bool,
+    /// It can only go with the first resource that the call changes.
+    pub is_a_part: bool,
+    /// Those that the request names, and that its service makes if they are missing.
+    pub log_groups: Vec<String>,
 }
 
 /// Asks for what a request names. The address has the type and the region to look in.

@@ -7,6 +7,7 @@ use quittance_planner::world::volumes;
 
 use super::stacks::member_address;
 use super::{Thing, World};
+use crate::aws::Sort;
 
 /// What people have asked for since the files last changed.
 #[derive(Clone, Default)]
@@ -52,7 +53,8 @@ impl World {
             Request::Relay(_) => return,
             Request::Execute { change_set, .. } => self.removed_by(change_set),
             _ if matches!(request.operation(), Operation::Delete | Operation::Empty) => {
-                let thing = self.known(target.id()).filter(|it| it.gone.is_none());
+                let by_name = Sort::of(&target.address).and_then(|_| self.at(&target.address));
+                let thing = self.known(target.id()).or(by_name).filter(|it| it.gone.is_none());
                 thing.map(|it| [vec![it], self.contents(it)].concat()).unwrap_or_default()
             }
             _ => return,

@@ -6,6 +6,7 @@ mod queue;
 pub mod stacks;
 mod strangers;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use quittance_ledger::{Address, Operation, Place, Time, kind};
 use quittance_planner::kinds::queue_record;
 use serde_json::Value;
 use tokio::time::Instant;
+
+use crate::aws;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub const SETTLE: Duration = Duration::from_secs(5);
@@ -60,6 +63,7 @@ pub struct Thing {
     /// It is a stranger's, but the run's deletion called it forth, so the run is not clean.
     pub came_back: bool,
     pub stack: stacks::Stack,
+    pub aws: aws::Details,
     /// A worker made this Job for the record with this id.
     pub worked_for: Option<String>,
     pub record: Option<queue_record::Detail>,
@@ -88,6 +92,9 @@ pub struct World {
     pub now: Instant,
     pub things: Vec<Thing>,
     pub wishes: Wishes,
+    pub account: aws::Account,
+    /// These sorts of thing have happened, which the journal does not show.
+    pub reached: BTreeSet<&'static str>,
     pub consent: data::Consent,
     /// The run has been held or revised, so people have had it to use.
     pub was_in_use: bool,
@@ -116,7 +123,7 @@ pub struct World {
     epoch: Instant,
 }
 
-fn conflict<T>() -> Result<T, Fault> {
+pub fn conflict<T>() -> Result<T, Fault> {
     Err(Fault::new(Class::Conflict, "Conflict", ""))
 }
 
@@ -129,6 +136,8 @@ impl World {
             now,
             things,
             wishes,
+            account: Default::default(),
+            reached: BTreeSet::new(),
             consent: Default::default(),
             was_in_use: false,
             faults: true,
@@ -147,6 +156,10 @@ impl World {
             cleared,
             epoch: now,
         }
+    }
+
+    pub fn reach(&mut self, sort: &'static str) {
+        self.reached.insert(sort);
     }
 
     pub fn chance(&mut self, percent: u8) -> bool {
@@ -224,6 +237,7 @@ impl World {
             needs_a_person: false,
             came_back: false,
             stack,
+            aws: Default::default(),
             worked_for: None,
             record: None,
         });
@@ -245,7 +259,7 @@ impl World {
     }
 
     /// Notes a violation unless the product may do `what` to the thing.
-    fn check_right(&mut self, thing: &Thing, what: &str) {
+    pub fn check_right(&mut self, thing: &Thing, what: &str) {
         if thing.foreign || thing.spared {
             let whose = if thing.foreign { "a stranger's" } else { "the spared" };
             self.violations.push(format!("{whose} {} was {what}", thing.address));
@@ -281,6 +295,7 @@ impl World {
             let happening;
             (self.now, happening) = self.agenda.remove(next);
             match happening {
+                Happening::Arrival(late) if self.serve(&late.0, &late.1).is_some() => {}
                 Happening::Arrival(late) => _ = self.apply(&late.0, &late.1),
                 Happening::WorkerTakes(record) => self.take_record(&record),
                 Happening::WorkerEnds(record) => self.end_record(&record),

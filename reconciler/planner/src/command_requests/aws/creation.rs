@@ -2,15 +2,18 @@
 
 use quittance_ledger::{Address, Evidence, fact, kind};
 
+use quittance_replay::Resource;
+
 use super::subjects::{self, Subject};
 use super::{call_address, change, change_shared, send, unsent_claim};
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all};
+use crate::deletion_guard::discard_flag;
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::Write;
 use crate::ownership::{calls, claims, settling};
 use crate::world::Refusal;
-use crate::world::calls::{By, Call, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
+use crate::world::calls::{By, Call, LOGS_TO, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
 
 pub(super) fn create<'a>(
     p: &mut Planner<'a>,
@@ -25,7 +28,7 @@ pub(super) fn create<'a>(
     }
     let traits = quittance_catalog::traits(&making.kind);
     if let Some(Subject::Ours(parent) | Subject::PartOf(parent)) = changed.first()
-        && traits.is_some_and(|it| it.part_of.is_some())
+        && (making.is_a_part || traits.is_some_and(|it| it.part_of.is_some()))
         && (parent.step, parent.attempt) == (Some(case.step.id), case.step.attempt)
     {
         // It goes when its parent does, whatever comes of the request.
@@ -41,8 +44,14 @@ pub(super) fn create<'a>(
         all(p.state.at(&same.address).map(|it| settling::confirm_deletion(p, it, case.fresh(it.touched))))?;
         for there in subjects::find(p, case, same)? {
             match there {
-                Subject::Missing { .. } | Subject::Unknown if is_unread(p, same) => {}
+                Subject::Missing { .. } | Subject::Unknown if !was_missed(p, same) => {}
                 Subject::Missing { .. } | Subject::Unknown => facts.extend([calls::WAS_FREE.set()]),
+                Subject::Ours(ours) if is_spared_in_its_way(p, call, ours) => {
+                    let (address, flag) = (&ours.address, discard_flag(&ours.address));
+                    return Ok(Refusal::Taken(format!(
+                        "{address} is from an earlier attempt, and was kept for its data; to let it go, pass {flag}"
+                    )));
+                }
                 Subject::Ours(ours) if ours.is_made_by_a_call() => {
                     mark = Some(crate::context::requests::marks(p, ours).claim)
                 }
@@ -63,13 +72,19 @@ pub(super) fn create<'a>(
         None if is_marked => None,
         _ => Some(claims::UNMARKED.set()),
     });
+    facts.extend((making.needs_marks && !is_marked).then(|| calls::LEAVES_PARTS.set()));
+    facts.extend((!making.log_groups.is_empty()).then(|| LOGS_TO.is(making.log_groups.iter().map(String::as_str))));
     facts.extend((!call.uses.is_empty()).then(|| fact::USES.is(call.uses.iter().map(String::as_str))));
     facts.extend(call.protects.map(|it| PROTECTED_BY_TOOL.is(it)));
     send(p, case, call, facts)
 }
 
-fn is_unread(p: &Planner, sought: &Sought) -> bool {
-    p.observations.latest::<Sought>(sought).is_some_and(|it| it.result.is_err())
+fn is_spared_in_its_way(p: &Planner, call: &Call, ours: &Resource) -> bool {
+    p.state.is_spared(ours) && calls::creation(&call.action).is_some_and(|it| it.taken.is_some())
+}
+
+fn was_missed(p: &Planner, sought: &Sought) -> bool {
+    p.observations.latest::<Sought>(sought).is_some_and(|it| it.result.as_ref().is_ok_and(Vec::is_empty))
 }
 
 /// Returns the address of what the call makes, if the step shares that.

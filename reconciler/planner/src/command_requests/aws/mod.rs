@@ -3,21 +3,24 @@
 mod creation;
 mod subjects;
 
+use std::time::Duration;
+
 use quittance_ledger::fact::{self, Millis};
 use quittance_ledger::{Address, Event, Evidence, Operation, Place, kind};
 use quittance_replay::{Resource, pattern_of};
 
 use self::subjects::Subject;
 use super::Case;
-use crate::context::{Halt, Planner, Progress, all};
+use crate::context::{Halt, Planner, Progress, all, requests};
 use crate::keep_and_shared::keep;
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{calls, claims, stacks, unseen};
-use crate::world::calls::{Call, PROTECTED_BY_TOOL, STARTED_CODE};
+use crate::world::calls::{Call, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
 use crate::world::{Marks, Refusal, Verb};
 
 /// A list of stores must fit in an event, and on a screen.
 const MAX_STORES: usize = 200;
+const TIME_TO_SHOW: Duration = Duration::from_secs(3);
 
 pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Progress<Refusal> {
     let (address, verb) = (&case.request.address, case.request.verb);
@@ -38,6 +41,15 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
     all(call.changes.iter().map(|it| subjects::find(p, case, it).map(|it| subjects.extend(it))))?;
     if let Some(why) = subjects.iter().find_map(|it| it.refusal(case)) {
         return Ok(Refusal::Forbidden(why));
+    }
+    let is_missing = |it: &Subject| matches!(it, Subject::Missing { .. });
+    let are_missing = !subjects.is_empty() && subjects.iter().all(is_missing);
+    if are_missing && verb == Verb::Change {
+        await_part(p, case, &call.changes[0])?;
+    }
+    if call.leaves_more && !are_missing {
+        let why = format!("the command called {} in {}, in a way that leaves more than the catalog can follow", call.action, address.place);
+        unseen::record_of_step(p, case.processes, &call.action, &why)?;
     }
     if let Some(making) = &call.makes {
         return creation::create(p, case, call, making, &subjects);
@@ -61,6 +73,15 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
                 && (verb == Verb::Delete || subjects.iter().all(has_gone));
             send(p, case, call, Evidence::from_iter(is_idle.then(|| calls::IS_IDLE.set())))
         }
+    }
+}
+
+/// A part has no record, so only a read can show whose it is, and a new one takes a while to show.
+fn await_part(p: &mut Planner, case: &Case, part: &Sought) -> Progress {
+    let is_a_part = quittance_catalog::traits(&part.address.kind).is_some_and(|it| it.part_of.is_some());
+    match is_a_part && p.now < case.arrived.at + TIME_TO_SHOW {
+        true => p.poll(part.clone(), case.arrived.at, |_| part.clone(), format!("{} to become visible", part.address)),
+        false => Ok(()),
     }
 }
 
@@ -112,7 +133,10 @@ fn join(p: &mut Planner, call: &Call, place: &Place) -> Progress {
 
 fn change<T>(p: &mut Planner, case: &Case, ours: &Resource) -> Progress<T> {
     p.idle(ours)?;
-    case.relay(p, ours, Operation::Update, (ours.identity.clone(), Marks::default()))
+    // The tags in an update of a stack replace all that it has.
+    let keeps_marks = ours.is(kind::STACK) && ours.is_made_by_a_call();
+    let marks = if keeps_marks { requests::marks(p, ours) } else { Marks::default() };
+    case.relay(p, ours, Operation::Update, (ours.identity.clone(), marks))
 }
 
 fn change_shared<T>(p: &mut Planner, case: &Case, address: &Address, write: Write) -> Progress<T> {

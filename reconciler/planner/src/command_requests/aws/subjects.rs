@@ -1,14 +1,15 @@
 //! Whose the resources are that a call to AWS names.
 
+use quittance_catalog::Relation;
 use quittance_ledger::{Address, Origin, Tie, fact, kind};
 use quittance_replay::{Resource, Standing, pattern_of};
 
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all, at_rest};
 use crate::keep_and_shared::shared;
-use crate::ownership::{self, binding, calls, stacks};
+use crate::ownership::{self, binding, calls, derivation, stacks};
 use crate::world::aws::LOG_GROUP;
-use crate::world::calls::{By, MAKES, Sought};
+use crate::world::calls::{By, LOGS_TO, MAKES, Sought};
 use crate::world::{Sighting, Verb};
 
 pub(super) enum Subject<'a> {
@@ -101,13 +102,14 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
         return Ok(Subject::PartOf(parent));
     }
     record_log_group(p, sighting)?;
+    record_provisioned(p, case, address)?;
     // A stack has more members with each update.
     let owned = state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
     let outermost = owned.filter(|it| it.parent().is_none() && it.address.place == address.place);
     all(outermost.map(|stack| stacks::record_members(p, stack, case.fresh(stack.touched))))?;
     Ok(match shared::covers(p, case.step, address) {
         true => Subject::Shared(address.clone()),
-        false if may_be_of_an_unknown_call(p, case, address) => Subject::Unknown,
+        false if may_be_of_an_unknown_call(p, case, sighting) => Subject::Unknown,
         false => Subject::Strangers(address.clone()),
     })
 }
@@ -116,7 +118,8 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
 fn owned_parent<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progress<Option<&'a Resource>> {
     let part_of = quittance_catalog::traits(&sighting.address.kind).and_then(|it| it.part_of.as_deref());
     // Of all that a network's own parts use, only the network is their parent.
-    let parent_kind = part_of.or(fact::IMPLICIT.of(sighting).then_some("AWS::EC2::VPC"));
+    let topic = (sighting.address.kind == "AWS::SNS::Subscription").then_some("AWS::SNS::Topic");
+    let parent_kind = part_of.or(topic).or(fact::IMPLICIT.of(sighting).then_some("AWS::EC2::VPC"));
     let mut used = fact::BUILT_ON.of(sighting).filter_map(|it| it.split_once('/'));
     let Some((kind, name)) = used.find(|(kind, _)| Some(*kind) == parent_kind) else { return Ok(None) };
     let parent = Sought::named(Address::new(kind, &sighting.address.place, name));
@@ -126,11 +129,24 @@ fn owned_parent<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -
     })
 }
 
+/// Records what services have made of that type for the run's resources, as EKS makes a security group.
+fn record_provisioned<'a>(p: &mut Planner<'a>, case: &Case, wanted: &Address) -> Progress {
+    let provisions_such = |owner: &&Resource| {
+        let mut relatives = quittance_catalog::checked(&owner.address.kind).into_iter().flat_map(|it| &it.relatives);
+        owner.standing == Standing::Owned
+            && owner.address.place == wanted.place
+            && relatives.any(|it| it.relation == Relation::Provisioned && it.kind == wanted.kind)
+    };
+    let owners = p.state.resources.iter().filter(provisions_such);
+    all(owners.map(|it| derivation::record_relatives(p, it, case.fresh(it.touched)).map(drop)))
+}
+
 /// Records a log group that a service has made for one of the run's resources.
 fn record_log_group(p: &mut Planner, group: &Sighting) -> Progress {
     let is_its_own = |parent: &&Resource| {
         let traits = quittance_catalog::traits(&parent.address.kind);
-        let mut names = traits.into_iter().flat_map(|it| it.log_groups_of(&parent.address.name));
+        let names = traits.into_iter().flat_map(|it| it.log_groups_of(&parent.address.name));
+        let mut names = names.chain(LOGS_TO.of(*parent).map(String::from));
         parent.was_owned()
             && parent.address.place == group.address.place
             && names.any(|it| it == group.address.name || it.ends_with('/') && group.address.name.starts_with(&it))
@@ -147,10 +163,14 @@ fn record_log_group(p: &mut Planner, group: &Sighting) -> Progress {
 }
 
 /// The run is unproven then anyway, and its command must be able to go on with what it made.
-fn may_be_of_an_unknown_call(p: &Planner, case: &Case, address: &Address) -> bool {
+fn may_be_of_an_unknown_call(p: &Planner, case: &Case, sighting: &Sighting) -> bool {
     let service = case.request.hints.call.as_ref().and_then(|it| it.action.split_inclusive(':').next());
-    let mut entries = p.state.resources.iter().filter(|it| it.is(kind::UNSEEN));
-    address.kind != kind::STACK
-        && quittance_catalog::checked(&address.kind).is_none()
-        && entries.any(|it| service.is_some_and(|service| it.address.name.starts_with(service)))
+    let of_kind = |kind| p.state.resources.iter().filter(move |it| it.is(kind));
+    let is_in_doubt = |action: &str| {
+        service.is_some_and(|it| action.starts_with(it))
+            && of_kind(kind::UNSEEN).any(|it| it.address.name.starts_with(action))
+    };
+    sighting.address.kind != kind::STACK
+        && quittance_catalog::checked(&sighting.address.kind).is_none()
+        && of_kind(kind::CALL).any(|it| fact::ACTION.of(it).is_some_and(is_in_doubt) && calls::could_have_made(p, it, sighting))
 }
