@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use quittance::internal::{check_gateway_request, interpolate};
+use quittance::internal::{check_aws_request, check_gateway_request, interpolate};
 use quittance_ledger::{Event, Register, intact_entries};
 use quittance_replay::{SoundPart, Status, narrate, read_log, replay};
 use sha2::{Digest, Sha256};
@@ -13,10 +13,11 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 4] = [
+pub const TARGETS: [Target; 5] = [
     Target { name: "frames", check: frames, seeds: journals },
     Target { name: "references", check: references, seeds: || samples("references") },
     Target { name: "gateway", check: check_gateway_request, seeds: requests },
+    Target { name: "aws", check: check_aws_request, seeds: calls },
     Target { name: "logs", check: logs, seeds: || samples("logs") },
 ];
 
@@ -30,6 +31,12 @@ fn requests() -> Vec<Vec<u8>> {
     let head = b"/api/v1/namespaces/a/secrets application/vnd.kubernetes.protobuf\n";
     let secret = b"k8s\0\x0a\x00\x12\x0d\x0a\x03\x0a\x01s\x12\x06\x0a\x01k\x12\x01v";
     [samples("gateway"), vec![[&head[..], secret].concat()]].concat()
+}
+
+fn calls() -> Vec<Vec<u8>> {
+    let head = b"monitoring POST https://a/service/GraniteServiceVersion20100801/operation/PutMetricAlarm cbor\n";
+    let alarm = b"\xa2\x69AlarmName\x61a\x64Tags\x81\xa2\x63Key\x61k\x65Value\x61v";
+    [samples("aws"), vec![[&head[..], alarm].concat()]].concat()
 }
 
 fn journals() -> Vec<Vec<u8>> {

@@ -5,14 +5,6 @@ terraform {
 }
 
 variable "name" { type = string }
-variable "marks" { type = string }
-
-provider "aws" {
-  # The marks come as key=value,key=value, and go on everything that takes tags.
-  default_tags {
-    tags = { for pair in split(",", var.marks) : split("=", pair)[0] => split("=", pair)[1] }
-  }
-}
 
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"

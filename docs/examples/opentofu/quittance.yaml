@@ -1,18 +1,16 @@
-# Applies an OpenTofu configuration with the run's marks. For Terraform, write `terraform`.
+# Applies an OpenTofu configuration as it is. For Terraform, write `terraform`.
 name: network
-aws: {} # puts the account in the scope, so that it is scanned for the marks
 
 steps:
   - id: network
     command:
+      # Each run has a state of its own, or a second environment would take over the first's
+      # resources. Teardown needs neither the state nor OpenTofu.
       run: |
         tofu init -input=false
-        tofu apply -input=false -auto-approve -var "marks=$QUITTANCE_TAGS"
-      # Quittance cannot delete every type, so the run is not clean until this has passed.
-      # Without the state, `destroy` would pass and delete nothing.
-      cleanup: |
-        tofu init -input=false
-        tofu state list > /dev/null
-        tofu destroy -input=false -auto-approve -var "marks=$QUITTANCE_TAGS"
+        tofu workspace select -or-create "$QUITTANCE_RUN"
+        tofu apply -input=false -auto-approve
       env:
         TF_VAR_name: network-${{ run.id }}
+        # The choice of workspace is kept here, so two runs in one folder must not share it.
+        TF_DATA_DIR: .terraform/${{ run.id }}

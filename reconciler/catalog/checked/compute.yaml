@@ -360,6 +360,11 @@ AWS::ECR::Repository:
     pick: repositories[].[repositoryName, createdAt]
   scan: always
   name_is_certain: true
+  empty:
+    call: ListImages
+    input: {repositoryName: '{Id}', filter: {imageStatus: ANY}}
+    pick: '!imageIds && !nextToken'
+    first_page: true
   contents:
     list:
       call: ListImages

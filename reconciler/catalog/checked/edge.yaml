@@ -156,6 +156,9 @@ AWS::CloudFront::Distribution:
   tags: Tagged
   busy: Distribution.Status == 'InProgress' && !(Distribution.DistributionConfig.Enabled)
   list: {call: ListDistributions, pick: 'DistributionList.Items[].Id'}
+  # The list lacks it, so each distribution is read.
+  facts: {reference: Distribution.DistributionConfig.CallerReference}
+  lookups: {reference: {call: ListDistributions, pick: 'DistributionList.Items[?{reference}].Id'}}
   uses:
     AWS::CloudFront::CachePolicy: Distribution.DistributionConfig.DefaultCacheBehavior.CachePolicyId
     AWS::CloudFront::OriginRequestPolicy:

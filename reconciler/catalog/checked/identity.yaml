@@ -181,6 +181,7 @@ AWS::SecretsManager::Secret:
       input: {SecretId: '{Name}'}
       pick: '[ARN]'
       or_none: [ResourceNotFoundException]
+  empty: {call: DescribeSecret, input: {SecretId: '{Arn}'}, pick: '!VersionIdsToStages'}
   delete: {call: DeleteSecret, input: {SecretId: $ARN, RecoveryWindowInDays: 7}}
   purge: {call: DeleteSecret, input: {SecretId: $ARN, ForceDeleteWithoutRecovery: true}}
 

@@ -66,12 +66,21 @@ cloudfront:
   nothing:
     read: TestFunction TestConnectionFunction
   AWS::CloudFront::Distribution {Id} {DistributionId} {TargetDistributionId}:
-    create: CreateDistribution CreateDistributionWithTags CopyDistribution
+    create: CreateDistribution
     made: '{reply.Distribution.Id}'
+    lookup: reference reference={DistributionConfig.CallerReference}
     delete: DeleteDistribution
     change: >-
       UpdateDistribution UpdateDistributionWithStagingConfig CreateInvalidation AssociateAlias
       *ssociateDistributionWebACL CreateMonitoringSubscription DeleteMonitoringSubscription
+  AWS::CloudFront::Distribution {DistributionConfigWithTags.DistributionConfig.CallerReference}:
+    create: CreateDistributionWithTags
+    made: '{reply.Distribution.Id}'
+    lookup: reference reference={DistributionConfigWithTags.DistributionConfig.CallerReference}
+  AWS::CloudFront::Distribution {CallerReference}:
+    create: CopyDistribution
+    made: '{reply.Distribution.Id}'
+    lookup: reference reference={CallerReference}
   AWS::CloudFront::CachePolicy {Id}:
     create: CreateCachePolicy
     lookup: name Name={CachePolicyConfig.Name}

@@ -13,8 +13,8 @@ mod row;
 mod table;
 mod traits;
 
-use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{LazyLock, OnceLock};
 
 pub use address::{Arn, Parts};
 pub use expression::{Expression, Invalid, Scope, fill, is_true};
@@ -98,6 +98,15 @@ pub fn apis(signing_name: &str) -> &'static [requests::Api] {
 
 pub fn all_apis() -> impl Iterator<Item = &'static requests::Api> {
     APIS.mentioning("").flatten()
+}
+
+/// Says whether the gateway knows an operation that creates the type.
+pub fn can_track_creation_of(kind: &str) -> bool {
+    static KINDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+        let creations = all_apis().flat_map(|it| it.operations.values()).flat_map(|it| &it.makes);
+        creations.map(|it| it.kind.as_str()).collect()
+    });
+    KINDS.contains(kind)
 }
 
 /// Puts a row of the caller's in place of a generated one, so that tests can try a wrong row.

@@ -50,6 +50,7 @@ pub struct Row {
     #[serde(default)]
     pub with: BTreeMap<String, Call>,
     /// Each picks the names of those that a tool's request means, by keys from that request.
+    /// What it picks must also have each key that is called like one of the `facts`.
     #[serde(default)]
     pub lookups: BTreeMap<String, Call>,
     /// The answers that mean "there is no such thing": an error's code, in which `*` stands for

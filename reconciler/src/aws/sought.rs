@@ -29,9 +29,13 @@ impl Region<'_> {
                 By::Lookup(keys) => {
                     let lookup = row.lookups.get(&address.name);
                     let lookup = lookup.ok_or_else(|| Fault::invalid("its row has no such lookup"))?;
-                    let keys = keys.iter().map(|(name, it)| (name.clone(), it.as_str().into()));
-                    let picked = self.read(lookup, &Value::Null, &self.scope(keys.collect())).await?;
-                    self.read_listed(row, self.listed(row, entries(picked))?).await
+                    let scope = keys.iter().map(|(name, it)| (name.clone(), it.as_str().into()));
+                    let picked = self.read(lookup, &Value::Null, &self.scope(scope.collect())).await?;
+                    let mut found = self.read_listed(row, self.listed(row, entries(picked))?).await?;
+                    for (name, key) in keys.iter().filter(|it| row.facts.contains_key(it.0)) {
+                        found.retain(|it| it.facts.get(name) == Some(key));
+                    }
+                    Ok(found)
                 }
                 By::Mark(since) => self.marked_with(row, address, *since).await,
             }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use quittance_ledger::{Answer, Event, Operation, ResourceId};
+use quittance_ledger::{Answer, Event, Operation, Place, ResourceId};
 use quittance_planner::context::stays_up;
-use quittance_replay::{State, narrate, printable};
+use quittance_replay::{Resource, State, narrate, printable};
 
 use super::screen::Screen;
 use crate::Observer;
@@ -72,6 +72,10 @@ impl Progress {
     }
 }
 
+fn is_a_tools_call(resource: &Resource) -> bool {
+    matches!(resource.address.place, Place::Region(_)) && resource.request.as_ref().is_some_and(|it| it.by_tool)
+}
+
 impl Observer for Progress {
     fn event(&self, event: &Event, state: &State) {
         tracing::debug!(run = state.opening.run, "{}", printable(&narrate(event, state)));
@@ -102,6 +106,12 @@ impl Observer for Progress {
                 evidence,
             } if state.revision() > 1 && !evidence.contains_key(fact::WARNING.0) => {
                 self.is_narrated(*resource)
+            }
+            // The tool shows AWS's refusals itself, and often expects them.
+            Event::Answered { resource, answer: Answer::Refused(_) | Answer::Deferred(_), .. }
+                if is_a_tools_call(state.resource(*resource)) =>
+            {
+                false
             }
             Event::Answered { answer, evidence, .. } => {
                 let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());

@@ -30,6 +30,7 @@ fn describe(row: &Row) -> Description<'_> {
     let has_tags = row.tags.is_some() && !row.arn.is_empty();
     let ways = [
         ("stack", true),
+        ("call", quittance_catalog::can_track_creation_of(&row.kind)),
         ("mark", has_tags && is_dated_or_noted),
         ("kinds", row.can_be_listed() && !is_dated_or_noted),
     ];

@@ -26,7 +26,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+/// `protocols` are the versions of HTTP that it speaks, the preferred one first.
 pub(super) fn acceptor(
+    protocols: [&str; 2],
     certificate: CertificateDer<'static>,
     key: PrivateKeyDer<'static>,
 ) -> Result<TlsAcceptor, rustls::Error> {
@@ -35,7 +37,7 @@ pub(super) fn acceptor(
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key)?;
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    config.alpn_protocols = protocols.map(Vec::from).into();
     Ok(Arc::new(config).into())
 }
 

@@ -2,6 +2,7 @@
 
 mod appends;
 mod audit;
+mod aws_tracking;
 mod calls;
 mod cluster;
 mod crowded;
@@ -11,6 +12,7 @@ mod revisions;
 mod stacks;
 mod steps;
 mod tracking;
+mod upload;
 
 use std::process::Command;
 use std::time::Instant;
@@ -33,6 +35,8 @@ enum Part {
     Crowded,
     Readiness,
     Tracking,
+    Aws,
+    Upload,
     Revisions,
     Stacks,
     Calls,
@@ -59,6 +63,8 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Crowded,
         Part::Readiness,
         Part::Tracking,
+        Part::Aws,
+        Part::Upload,
         Part::Revisions,
         Part::Stacks,
         Part::Calls,
@@ -74,6 +80,8 @@ pub fn run(options: &Options) -> Result<()> {
         wanted(Part::Crowded).then(|| crowded::measure(&lab, &binaries));
         wanted(Part::Readiness).then(|| readiness::measure(&Sandbox::new(&lab, &binaries)));
         wanted(Part::Tracking).then(|| tracking::measure(&lab, || Sandbox::new(&lab, &binaries)));
+        wanted(Part::Aws).then(|| aws_tracking::measure(|| Sandbox::new(&lab, &binaries))).transpose()?;
+        wanted(Part::Upload).then(|| upload::measure(&Sandbox::new(&lab, &binaries))).transpose()?;
         wanted(Part::Revisions).then(|| revisions::measure(&lab, || Sandbox::new(&lab, &binaries)));
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
         wanted(Part::Calls).then(|| calls::measure(|| Sandbox::new(&lab, &binaries)));

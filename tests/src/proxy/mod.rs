@@ -264,6 +264,6 @@ pub(crate) fn head(
 ) -> hyper::http::response::Builder {
     let kept = headers
         .iter()
-        .filter(|(name, _)| !["content-length", "transfer-encoding"].contains(&name.as_str()));
+        .filter(|(name, _)| !["content-length", "transfer-encoding", "x-amz-crc32"].contains(&name.as_str()));
     kept.fold(Response::builder().status(status), |head, (name, value)| head.header(name, value))
 }

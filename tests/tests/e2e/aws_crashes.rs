@@ -68,9 +68,28 @@ fn every_write_of_opentofu() {
 fn a_killed_apply_in_an_environment_recovers_on_the_next_up() {
     let sandbox = with_tofu(&format!("{TOFU} && tofu plan -input=false -detailed-exitcode"));
     let before = listing(&sandbox);
-    sandbox.proxy.once("CreateRole", Fault::KillAfter);
+    let makes_a_store = |call: &Call| {
+        is_the_tools(call) && (call.service() == "s3" || ["CreateSecret", "CreateTable"].contains(&&*call.action))
+    };
+    sandbox.proxy.on(makes_a_store, 0..1, Fault::KillAfter);
     sandbox.quittance("up a").was_killed();
     sandbox.quittance("up a").exits(0);
+    sandbox.quittance("down a").exits(0);
+    assert_as_before(&sandbox, &before);
+}
+
+#[test]
+fn what_a_killed_attempt_has_filled_stays_until_it_is_discarded() {
+    let code = "c('secretsmanager').create_secret(Name='api', SecretString='only copy')
+c('sqs').create_queue(QueueName='jobs')";
+    let sandbox = crate::aws_gateway::with_boto3("", code);
+    let before = listing(&sandbox);
+    sandbox.proxy.once("CreateQueue", Fault::KillAfter);
+    sandbox.quittance("up a").was_killed();
+    sandbox.quittance("up a").exits(1).says("ResourceExistsException").says("--discard");
+    let secret = sandbox.aws.json("secretsmanager", "GetSecretValue", &serde_json::json!({"SecretId": "api"}));
+    assert_eq!(secret["SecretString"], "only copy");
+    sandbox.quittance("up a --discard 'AWS::SecretsManager::Secret/*'").exits(0);
     sandbox.quittance("down a").exits(0);
     assert_as_before(&sandbox, &before);
 }

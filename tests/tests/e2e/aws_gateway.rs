@@ -163,6 +163,8 @@ fn an_unknown_creation_and_other_keys_each_make_the_run_unproven_and_are_named()
     let snapshot = "volume = c('ec2').create_volume(AvailabilityZone='us-east-1a', Size=1)['VolumeId']
 c('ec2').create_snapshot(VolumeId=volume)";
     let other_keys = "c('sqs', aws_access_key_id='ACCOUNT', aws_secret_access_key='x').create_queue(QueueName='q')";
+    let replica = "table('orders')\nc('dynamodb').update_table(TableName='orders', ReplicaUpdates=[{'Create': {'RegionName': 'eu-west-1'}}])";
+    with_boto3("", replica).quittance("run").says("unproven").says("called dynamodb:UpdateTable");
     for (code, named) in [(snapshot, "called ec2:CreateSnapshot"), (other_keys, "signed sqs:CreateQueue with keys of its own")] {
         with_boto3("", code).quittance("run").exits(3).says("unproven").says(named);
     }
@@ -223,4 +225,29 @@ fn a_child_run_keeps_its_own_record() {
     assert!(kinds("r").iter().all(|it| !it.contains("AWS::")) && kinds("child").iter().any(|it| it.contains("Queue")));
     sandbox.quittance("teardown r").exits(0);
     assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_subscription_that_awaits_confirmation_goes_with_its_topic() {
+    let code = "topic = c('sns').create_topic(Name='news')['TopicArn']
+c('sns').subscribe(TopicArn=topic, Protocol='email', Endpoint='oncall@example.com')";
+    let sandbox = with_boto3("", code);
+    let before = listing(&sandbox);
+    sandbox.quittance("run --id r").exits(0);
+    sandbox.quittance("log r --json").exits(0).never_says("oncall");
+    assert_as_before(&sandbox, &before);
+}
+
+#[test]
+fn a_log_group_that_a_function_names_goes_with_it_unless_it_is_older() {
+    let code = "for name in ('new', 'old'):
+    c('lambda').create_function(FunctionName=name, Runtime='python3.12', Handler='index.handle', Role='arn:aws:iam::ACCOUNT:role/r', Code={'ZipFile': b'x'}, LoggingConfig={'LogGroup': name})";
+    let sandbox = with_boto3("", code);
+    let create_group = |name| sandbox.aws.json("logs", "CreateLogGroup", &json!({"logGroupName": name}));
+    create_group("old");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    sandbox.quittance("run --id r --keep").exits(0);
+    create_group("new");
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(sandbox.aws.log_groups(), ["old"]);
 }

@@ -28,8 +28,13 @@ fn a_strangers_resource_of_each_checked_type_survives_our_create_change_delete_a
     let tried: Value = serde_json::from_str(&sandbox.read("tried.json")).unwrap();
     let checked = BTreeSet::from_iter(quittance_catalog::checked_rows().map(|it| it.kind.as_str()));
     assert_eq!(BTreeSet::from_iter(tried.as_object().unwrap().keys().map(String::as_str)), checked);
-    let is_let_through = |(_, verbs): &(&String, &Value)| verbs.as_object().unwrap().values().any(|it| it == "ok");
-    assert_eq!(Vec::from_iter(tried.as_object().unwrap().iter().filter(is_let_through)), []);
+    let let_through = tried.as_object().unwrap().iter().flat_map(|(kind, verbs)| {
+        let verbs = verbs.as_object().unwrap().iter();
+        verbs.filter(|it| it.1 == "ok").map(move |(verb, _)| format!("{verb} {kind}"))
+    });
+    // The first two make a further version, which is the run's. The last writes data.
+    let harmless = ["create AWS::ECS::TaskDefinition", "create AWS::Lambda::LayerVersion", "change AWS::Logs::LogStream"];
+    assert_eq!(Vec::from_iter(let_through), harmless);
     assert_eq!(described(), before);
     assert_as_before(&sandbox, &listed);
 }

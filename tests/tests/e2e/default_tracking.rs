@@ -39,7 +39,7 @@ fn clusters_of(status: &Value) -> Vec<&str> {
 #[test]
 fn what_a_plain_command_creates_is_deleted_even_by_another_process() {
     let sandbox = sandbox(&[&command("app", "kubectl create deployment web --image none", "")]);
-    sandbox.quittance("run --id r").exits(0).says("what step app made in AWS");
+    sandbox.quittance("run --id r").exits(0).never_says("not seen");
     assert_clean(&sandbox, "r");
     assert_eq!(status(&sandbox, "r")["untracked"], json!([]));
 

@@ -183,7 +183,6 @@ fn a_setting_that_cannot_take_effect_is_refused() {
         ("clusters: {main: {region: us-east-1}}", "", "only counts with `eks`"),
         ("", "shared: [CustomResourceDefinitions]", "did you mean `CustomResourceDefinition`"),
         ("", "shared: [Configmap/a]", "did you mean `ConfigMap`"),
-        ("", "track: [aws]", "no other place can be tracked"),
         ("", "cleanup: ' '", "`cleanup` is empty"),
     ];
     for (settings, keys, why) in cases {

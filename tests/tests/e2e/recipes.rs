@@ -1,8 +1,9 @@
 //! The manual's recipes for other tools, each with the real tool.
 
-use quittance_lab::{Sandbox, tool};
+use quittance_lab::Sandbox;
 use serde_json::Value;
 
+use crate::every_type::{assert_as_before, listing};
 use crate::world::*;
 
 /// The waits are cut short, which changes nothing else.
@@ -34,8 +35,7 @@ fn helm_installs_upgrades_and_tests_a_release_with_and_without_a_cleanup() {
         let ran = sandbox.quittance("run --id NS").exits(0).never_says("without it");
         assert_eq!(ran.stderr.contains("/backup"), cleans_up, "{ran}");
         let status = status(&sandbox, &sandbox.name);
-        let in_aws = "what steps install, upgrade, test made in AWS, since the run has no `aws`";
-        assert_eq!(status["not_seen"], serde_json::json!([in_aws]));
+        assert_eq!(status["not_seen"], serde_json::json!([]));
         for name in ["/migrate", "/reachable", "/offer-1", "/offer-2", "shop.v2"] {
             assert_eq!(fate(&status, name).0, "absent");
         }
@@ -52,60 +52,21 @@ fn kubectl_applies_a_kustomization() {
     assert_gone(&sandbox, "/api/v1/namespaces/web-NS");
 }
 
-fn opentofu() -> Sandbox {
+#[test]
+fn two_environments_of_opentofu_in_one_folder_each_have_their_own_state() {
     let sandbox = recipe("opentofu");
-    sandbox.add_tools("opentofu");
-    let plugins = tool("opentofu").with_file_name("plugins");
-    let mirror =
-        format!("provider_installation {{\n  filesystem_mirror {{ path = {plugins:?} }}\n}}\n");
-    sandbox.write_bytes("home/.tofurc", mirror);
-    sandbox.set("CHECKPOINT_DISABLE", "1");
-    // The provider's socket goes there, and a socket's path must be short.
-    sandbox.set("TMPDIR", "/tmp");
-    sandbox
-}
-
-/// The ids of the recipe's VPC and subnets, and the ARN of its policy, straight from the emulator.
-fn network(sandbox: &Sandbox) -> Vec<String> {
-    let aws = &sandbox.aws;
-    let tagged = [("Filter.1.Name", "key"), ("Filter.1.Value.1", "quittance:run")];
-    let tags = aws.query("ec2", "DescribeTags", &tagged);
-    let living = ["DescribeVpcs", "DescribeSubnets"].map(|it| aws.query("ec2", it, &[])).concat();
-    let mut ids = quittance_lab::elements(&tags, "resourceId");
-    ids.retain(|id| living.contains(id));
-    ids.sort();
-    ids.dedup();
-    let policies = aws.query("iam", "ListPolicies", &[("Scope", "Local")]);
-    [ids, quittance_lab::elements(&policies, "Arn")].concat()
-}
-
-#[test]
-fn opentofu_ends_clean_with_its_cleanup() {
-    let sandbox = opentofu();
-    sandbox.quittance("run --id r --keep").exits(0);
-    assert_eq!(network(&sandbox).len(), 4);
-    sandbox.proxy.harsh().let_the_index_catch_up();
-    // A fresh checkout has no state.
-    sandbox
-        .shell("mv terraform.tfstate away; quittance teardown r")
-        .exits(3)
-        .says("cleanup-of-network");
-    sandbox
-        .shell("mv away terraform.tfstate; quittance teardown r")
-        .exits(0)
-        .says("the cleanup of step network passed");
-    assert_eq!(network(&sandbox), [""; 0]);
-    assert_clean(&sandbox, "r");
-}
-
-#[test]
-fn without_its_cleanup_all_that_opentofu_has_made_is_still_deleted() {
-    let sandbox = opentofu();
-    drop_the_cleanup(&sandbox);
-    sandbox.quittance("run --id r --keep").exits(0);
-    assert_eq!(network(&sandbox).len(), 4);
-    sandbox.quittance("teardown r").exits(0);
-    assert_eq!(network(&sandbox), [""; 0]);
+    sandbox.add_opentofu();
+    let before = listing(&sandbox);
+    sandbox.quittance("up a").exits(0);
+    let with_a = listing(&sandbox);
+    assert_eq!(with_a["AWS::EC2::Subnet"].len(), before["AWS::EC2::Subnet"].len() + 2);
+    sandbox.quittance("up b").exits(0).says("4 added");
+    sandbox.quittance("down b").exits(0).says("4 proven absent").never_says("not seen");
+    assert_as_before(&sandbox, &with_a);
+    sandbox.shell("echo >> main.tf && sed -i 's/^steps:/expires_after: 2d\\n&/' quittance.yaml").exits(0);
+    sandbox.quittance("up a").exits(0).says("No changes");
+    sandbox.shell("rm -r terraform.tfstate.d .terraform *.tf && quittance down a").exits(0);
+    assert_as_before(&sandbox, &before);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use quittance_lab::Sandbox;
 use quittance_lab::proxy::Fault;
-use quittance_ledger::{Event, Time};
+use quittance_ledger::{Event, Operation, Time};
 use serde_json::{Value, json};
 
 use crate::forger::*;
@@ -255,4 +255,35 @@ fn with_the_runners_role_nobody_can_change_an_account_unseen() {
     audit(&sandbox, &format!("r {TRAIL}")).exits(7).says("does not cover");
     sandbox.write("trail/lookup.json", r#"{"Events": []}"#);
     audit(&sandbox, TRAIL).exits(2).says("lookup.json: this is not a CloudTrail file");
+}
+
+#[test]
+fn a_tracked_commands_calls_match_cloudtrail_with_or_without_their_replies() {
+    let code = "c('ec2', region_name='eu-west-1').create_vpc(CidrBlock='10.0.0.0/16')
+c('iam').create_role(RoleName='worker', AssumeRolePolicyDocument='{}')
+c('iam').update_role(RoleName='worker', Description='d')";
+    let sandbox = signed(crate::aws_gateway::with_boto3("request_timeout: 3s", code));
+    sandbox.proxy.always("GetCallerIdentity", Fault::replace(":root<", ":assumed-role/ci/job-1<"));
+    sandbox.proxy.once("CreateVpc", Fault::DropReply);
+    sandbox.quittance("run --id r --keep").exits(0);
+    let mut calls = sandbox.proxy.applied().into_iter().filter(|it| it.is_change());
+    let journal = records(&sandbox, ".quittance/runs/r.journal");
+    let trail = Vec::from_iter(journal.into_iter().filter_map(|it| match it.entry.event {
+        Event::Answered { operation, mut evidence, .. } if operation != Operation::Run => {
+            let (call, id) = (calls.next().unwrap(), evidence.remove("request_id"));
+            let mut logged = record(&sandbox, it.entry.at, &call.action, &id.unwrap_or("lost".into()), json!({}));
+            (logged["eventSource"], logged["awsRegion"]) = (json!(format!("{}.amazonaws.com", call.service())), json!(call.region()));
+            Some(logged)
+        }
+        _ => None,
+    }));
+    deliver(&sandbox, &trail);
+    let paper = audit(&sandbox, &format!("{TRAIL} --json")).json();
+    assert_eq!((&paper["logs"][0]["matched"], trail.len()), (&json!(4), 4), "{paper:#}");
+    assert_eq!(details(&sandbox, TRAIL), [""; 0]);
+
+    let mut beside = trail[1].clone();
+    beside["requestID"] = "beside".into();
+    deliver(&sandbox, &[&trail[..], &[beside]].concat());
+    audit(&sandbox, TRAIL).exits(7).says("ec2:CreateVpc in eu-west-1 (request beside)");
 }

@@ -2,6 +2,7 @@
 
 use quittance_catalog::{self as catalog, Row, Source};
 use quittance_planner::world::aws::LOG_GROUP;
+use quittance_planner::world::calls::LOGS_TO;
 use serde_json::Value;
 
 use super::item::shows_absence;
@@ -41,7 +42,7 @@ impl Region<'_> {
     /// A late log line brings one back.
     async fn log_groups_of(&self, target: &Target) -> Result<Vec<Sighting>, Fault> {
         let (traits, row) = (catalog::traits(&target.address.kind), checked(LOG_GROUP)?);
-        let mut names = Vec::new();
+        let mut names = Vec::from_iter(LOGS_TO.of(target).map(String::from));
         for name in traits.iter().flat_map(|it| it.log_groups_of(&target.address.name)) {
             match name.ends_with('/') {
                 true => names.extend(

@@ -68,7 +68,8 @@ impl Authority {
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let certificate = parameters.signed_by(&self.key_of_hosts, &self.issuer)?;
         let key = PrivateKeyDer::Pkcs8(self.key_of_hosts.serialize_der().into());
-        let acceptor = listener::acceptor(certificate.der().clone(), key)?;
+        // Over HTTP/2, an upload would wait in vain for "100 Continue".
+        let acceptor = listener::acceptor(["http/1.1", "h2"], certificate.der().clone(), key)?;
         locked(&self.acceptors).insert(host.into(), acceptor.clone());
         Ok(acceptor)
     }

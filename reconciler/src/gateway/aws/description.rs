@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quittance_catalog::requests::{Api, Creation, Effect, Locator};
+use quittance_catalog::requests::{Api, Creation, Effect, Locator, Tags};
 use quittance_catalog::{Arn, Row};
 use quittance_ledger::{Address, Evidence, Place, kind};
 use quittance_planner::evidence::rows::can_address;
@@ -10,30 +10,13 @@ use quittance_planner::world::calls::{Account, By, Call, Making, Sought};
 
 use super::fields::Fields;
 use super::recognition::Operation;
+use super::side_effects;
 use super::template::Values;
 use crate::cloud::{Marks, Verb};
 
 /// A claim must fit into one event.
 const MAX_USES: usize = 50;
 const MAX_TARGETS: usize = 1000;
-/// The ends of the fields that turn deletion protection on or off.
-const PROTECTIONS: [&str; 5] = [
-    "deletionprotection",
-    "deletionprotectionenabled",
-    "enableterminationprotection",
-    "disableapitermination",
-    "disableapitermination.value",
-];
-/// With one of these, a change or a deletion also leaves something under another name.
-const LEAVINGS: [&str; 7] = [
-    "newdbinstanceidentifier",
-    "newdbclusteridentifier",
-    "newusername",
-    "replicaupdates.create.regionname",
-    "finaldbsnapshotidentifier",
-    "finalsnapshotidentifier",
-    "retainprimarycluster",
-];
 /// Their ids have the same form.
 const RULES: [&str; 2] = ["AWS::EC2::SecurityGroupIngress", "AWS::EC2::SecurityGroupEgress"];
 
@@ -63,6 +46,16 @@ impl Description<'_> {
         row_of(&creation.kind).is_none_or(|row| can_address(row, is_given)).then_some(creation)
     }
 
+    /// Says where the marks go. An update of a stack that lists tags would take off all others.
+    pub fn tags(&self) -> Option<&'static Tags> {
+        let lists_tags = self.operation.fields.iter().any(|(path, _)| path.starts_with("tags"));
+        let updates_a_stack = ["cloudformation:UpdateStack", "cloudformation:CreateChangeSet"].contains(&&*self.operation.name);
+        let of_stacks = || self.operation.known?.0.operations.get("CreateStack")?.makes.as_ref();
+        let has_own_marks = self.operation.fields.iter().any(|(_, it)| it == Marks::TAGS[1]);
+        let creation = self.creation().or_else(|| of_stacks().filter(|_| updates_a_stack && lists_tags));
+        creation.filter(|_| !has_own_marks)?.tags.as_ref()
+    }
+
     /// Where a resource of the type is, if the request is about one.
     pub fn place_of(&self, kind: &str) -> Place {
         let is_global = quittance_catalog::checked(kind).is_some_and(|it| it.global) || kind.starts_with("AWS::IAM::");
@@ -79,7 +72,7 @@ impl Description<'_> {
         if let Some(other) = self.field("catalogid").filter(|it| *it != self.account.id) {
             return Err(OfAnotherAccount(other.into()));
         }
-        let mut is_whole = LEAVINGS.iter().all(|it| self.field(it).is_none_or(|it| it == "false"));
+        let mut is_whole = true;
         for locator in &action.targets {
             let located = self.locate(api, locator)?;
             is_whole &= located.iter().all(Option::is_some) && located.len() <= MAX_TARGETS;
@@ -94,19 +87,22 @@ impl Description<'_> {
             call.changes.extend(self.same_as(api, named)?);
         }
         if let Some(creation) = creation {
-            let has_own_marks = operation.fields.iter().any(|(_, it)| it == Marks::TAGS[1]);
             call.makes = Some(Making {
                 kind: creation.kind.clone(),
                 same: self.same_as(api, creation)?,
-                is_private: creation.keys_are_private,
-                takes_marks: creation.tags.is_some() && !has_own_marks,
+                is_private: creation.keys_are_private && self.field("endpoint").and_then(Arn::parse).is_none(),
+                takes_marks: self.tags().is_some(),
+                needs_marks: side_effects::leaves_parts(&operation.fields),
+                is_a_part: side_effects::awaits_confirmation(operation),
+                log_groups: side_effects::log_groups(operation),
             });
             call.uses = self.mentions(api);
         }
-        (call.protects, call.starts_code) = (self.protects(), action.starts_code);
+        (call.protects, call.starts_code) = (side_effects::protects(&operation.fields), action.starts_code);
+        call.leaves_more = side_effects::leaves_more(operation) || !is_whole;
         let verb = match action.effect {
             _ if call.makes.is_some() => Verb::Create,
-            _ if call.changes.is_empty() || !is_whole => Verb::Unknown,
+            _ if call.changes.is_empty() => Verb::Unknown,
             Effect::Delete => Verb::Delete,
             Effect::Change => Verb::Change,
             _ if conditional.is_some() => Verb::Change,
@@ -130,6 +126,7 @@ impl Description<'_> {
         let Some(((api, _), creation)) = self.operation.known.zip(self.creation()) else { return Vec::new() };
         let templates = if creation.made.is_empty() { &creation.name } else { &creation.made };
         let names = self.values(fields).fill_first(templates).into_iter();
+        let names = names.filter(|it| it != "pending confirmation");
         names.filter_map(|it| Some(self.address_of(api, Some(&creation.kind), &it)?.name)).collect()
     }
 
@@ -196,16 +193,6 @@ impl Description<'_> {
         let fields = self.operation.fields.iter();
         let mentioned = fields.filter(|(path, it)| is_a_reference(path) && is_ours(it) && !it.contains(char::is_whitespace));
         BTreeSet::from_iter(mentioned.map(|it| it.1)).into_iter().take(MAX_USES).map(String::from).collect()
-    }
-
-    fn protects(&self) -> Option<bool> {
-        let fields = &self.operation.fields;
-        let flag = fields.iter().find(|(path, _)| PROTECTIONS.contains(path)).map(|it| it.1);
-        // A load balancer has a list of keys and values, and an instance takes one such pair.
-        let mut attributes = fields.iter().filter(|(path, _)| *path == "attributes.key").zip(fields.iter().filter(|(path, _)| *path == "attributes.value"));
-        let attribute = attributes.find(|(key, _)| key.1 == "deletion_protection.enabled").map(|(_, it)| it.1);
-        let named = self.field("value").filter(|_| self.field("attribute") == Some("disableApiTermination"));
-        flag.or(attribute).or(named).map(|it| ["true", "ACTIVE"].contains(&it))
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use http::header::{AUTHORIZATION, HOST};
 use http::{Method, Request, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use quittance_ledger::{Address, Place};
 use quittance_planner::world::calls::Sought;
@@ -24,6 +25,9 @@ use crate::gateway::listener::{BoxError, splice};
 
 /// Requests that change nothing, although they are posted.
 const PASSIVE: [&str; 4] = ["reviews", "/exec", "/portforward", "/attach"];
+
+/// An API server takes 3 MiB.
+const MAX_OBJECT: usize = 8 << 20;
 
 pub struct Cluster {
     address: Address,
@@ -72,13 +76,13 @@ impl Gateway {
     }
 
     async fn pass_to(&self, cluster: &Cluster, mut request: Request<Incoming>) -> Result<Response<Body>, BoxError> {
-        let (name, path) = (&cluster.address.name, request.uri().path());
+        let (name, ours) = (&cluster.address.name, hyper::upgrade::on(&mut request));
         let is_passive = [Method::GET, Method::HEAD, Method::OPTIONS].contains(request.method())
-            || PASSIVE.iter().any(|it| path.ends_with(it));
-        if !is_passive {
-            let why = format!("the command wrote to the EKS cluster {name} with a login of its own, so what it made there was not tracked; next time, log in before the run, or name the cluster under `clusters`");
-            self.report_bypass("login", why, vec![Sought::named(cluster.address.clone())]).await?;
-        }
+            || PASSIVE.iter().any(|it| request.uri().path().ends_with(it));
+        let mut request = match is_passive {
+            true => request.map(streamed),
+            false => self.report_write(cluster, request).await?,
+        };
         let signer = request.headers().get(AUTHORIZATION).and_then(|it| self.signer_of(it.as_bytes()));
         if let Some((identity, signature)) = signer {
             let token = eks_token(self.credentials_of(&identity).await?, &signature.region, name).await?;
@@ -87,11 +91,42 @@ impl Gateway {
         let rest = request.uri().path_and_query().map_or("/", |it| it.as_str());
         *request.uri_mut() = format!("https://{}{rest}", cluster.host).parse()?;
         request.headers_mut().remove(HOST);
-        let ours = hyper::upgrade::on(&mut request);
-        let mut response = cluster.upstream.send(request.map(streamed)).await?;
+        let mut response = cluster.upstream.send(request).await?;
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             self.line.spawn(splice(ours, hyper::upgrade::on(&mut response)));
         }
         Ok(response.map(streamed))
     }
+
+    /// What is in a cluster of the run's goes with it, but a load balancer stays behind.
+    async fn report_write(&self, cluster: &Cluster, request: Request<Incoming>) -> Result<Request<Body>, BoxError> {
+        let (name, (head, body)) = (&cluster.address.name, request.into_parts());
+        let body = Limited::new(body, MAX_OBJECT).collect().await?.to_bytes();
+        let why = format!("the command wrote to the EKS cluster {name} with a login of its own, so what it made there was not tracked; next time, log in before the run, or name the cluster under `clusters`");
+        self.report_bypass("login", why, vec![Sought::named(cluster.address.clone())]).await?;
+        if head.method != Method::DELETE && asks_for_a_load_balancer(head.uri.path(), &body) {
+            let why = format!("the command asked the EKS cluster {name} for a load balancer, which outlives the cluster unless its Service, Ingress or Gateway is deleted first");
+            self.report_bypass("load-balancer", why, Vec::new()).await?;
+        }
+        Ok(Request::from_parts(head, whole(body)))
+    }
+}
+
+/// The word is the same in JSON, YAML and Protocol Buffers.
+fn asks_for_a_load_balancer(path: &str, body: &[u8]) -> bool {
+    match path.split('/').skip_while(|it| *it != "namespaces").nth(2) {
+        Some("services") => String::from_utf8_lossy(body).contains("LoadBalancer"),
+        Some("ingresses") => true,
+        Some("gateways") => path.starts_with("/apis/gateway.networking.k8s.io/"),
+        _ => false,
+    }
+}
+
+#[test]
+fn only_some_objects_ask_for_a_load_balancer() {
+    let services = "/api/v1/namespaces/shop/services";
+    assert!(asks_for_a_load_balancer(services, br#"{"spec":{"type":"LoadBalancer"}}"#));
+    assert!(!asks_for_a_load_balancer(services, br#"{"status":{"loadBalancer":{}}}"#));
+    assert!(asks_for_a_load_balancer("/apis/networking.k8s.io/v1/namespaces/shop/ingresses/web", b""));
+    assert!(!asks_for_a_load_balancer("/api/v1/namespaces/shop/configmaps", b"LoadBalancer"));
 }

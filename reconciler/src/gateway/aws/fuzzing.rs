@@ -1,6 +1,7 @@
 //! Lets the fuzzer reach the decoders of AWS's requests and replies without an account.
 
 use http::Request;
+use quittance_catalog::requests::Creation;
 use quittance_planner::world::calls::Account;
 
 use super::description::Description;
@@ -36,7 +37,8 @@ pub fn check_aws_request(bytes: &[u8]) {
     };
     let (creation, named, operation) = decode(body);
     let marks = Marks::new("run", "nonce");
-    if let Some(marked) = creation.and_then(|it| marking::marked(operation.protocol, it, body, &marks)) {
+    let mark = |it: &Creation| marking::marked(operation.protocol, it.tags.as_ref()?, it.token.as_deref(), body, &marks);
+    if let Some(marked) = creation.and_then(mark) {
         let (_, named_then, operation) = decode(&marked);
         assert_eq!(named_then, named);
         assert!(operation.fields.iter().any(|(_, value)| value == "nonce"));

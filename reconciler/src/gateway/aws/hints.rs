@@ -35,6 +35,9 @@ pub fn hint_from(log: &Path) -> Option<String> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
     file.read_to_end(&mut tail).ok()?;
     let tail = String::from_utf8_lossy(&tail);
+    if tail.contains("unable to add custom RootCAs") {
+        return Some("a Go program with an HTTP client of its own cannot take AWS_CA_BUNDLE; unset that in the command, and it trusts SSL_CERT_FILE".into());
+    }
     let says = |words: [&str; 6]| words.iter().any(|it| tail.contains(it));
     (says(UNKNOWN_KEY) || tail.contains(STAND_IN) && says(NO_SUCH_HOST)).then(|| {
         format!("a client seems to have gone to AWS without the proxy in HTTPS_PROXY, and the command's keys only work through that; make it use the proxy, or else {WAY_OUT}")

@@ -2,15 +2,14 @@
 
 use ciborium::Value;
 use quittance_catalog::model::Protocol;
-use quittance_catalog::requests::{Creation, Tags};
+use quittance_catalog::requests::Tags;
 
 use super::fields::{read_tree, read_xml, write_tree};
 use crate::cloud::Marks;
 
 /// Returns the body with the marks in it, unless they do not fit.
-pub fn marked(protocol: Protocol, creation: &Creation, body: &[u8], marks: &Marks) -> Option<Vec<u8>> {
-    let (tags, pairs) = (creation.tags.as_ref()?, marks.pairs(Marks::TAGS));
-    let token = creation.token.as_deref().map(|name| (name, marks.claim.as_str()));
+pub fn marked(protocol: Protocol, tags: &Tags, token: Option<&str>, body: &[u8], marks: &Marks) -> Option<Vec<u8>> {
+    let (pairs, token) = (marks.pairs(Marks::TAGS), token.map(|name| (name, marks.claim.as_str())));
     match protocol {
         Protocol::Query | Protocol::Ec2 => in_form(tags, body, pairs, token),
         Protocol::RestXml => in_xml(tags.xml.as_ref()?, body, pairs),
@@ -31,7 +30,9 @@ fn in_form(tags: &Tags, body: &[u8], pairs: Pairs, token: Option<(&str, &str)>) 
         format!("{list}.{}", form.iter().filter_map(|it| index(&it.0)).max().map_or(1, |it| u32::from(it) + 1))
     };
     let mut lists = Vec::from_iter(tags.query.clone());
-    for sort in &tags.resource_types {
+    // EC2 refuses tags for interfaces if a launch makes none.
+    let has_an_interface = form.iter().any(|(name, _)| name.ends_with(".NetworkInterfaceId"));
+    for sort in tags.resource_types.iter().filter(|it| !has_an_interface || *it != "network-interface") {
         let given = form.iter().filter(|(name, it)| name.starts_with("TagSpecification.") && it == sort);
         let given = given.filter_map(|(name, _)| name.strip_suffix(".ResourceType")).next().map(String::from);
         let specification = given.unwrap_or_else(|| {

@@ -21,6 +21,7 @@ mod proxy;
 mod recognition;
 mod refusal;
 mod replies;
+mod side_effects;
 mod signature;
 mod template;
 mod upstream;

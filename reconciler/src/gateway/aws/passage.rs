@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{Request, Response, Uri};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body as _, Incoming};
+use hyper::upgrade::OnUpgrade;
 use quittance_catalog::model::Protocol;
 use quittance_catalog::requests::Effect;
 use quittance_ledger::digest;
@@ -19,9 +20,10 @@ use super::keys::Identity;
 use super::recognition::{Asked, Operation};
 use super::refusal::Failure;
 use super::signature::{CONTENT_HASH, Signature};
-use super::{Body, Gateway, header, hints, locked, streamed, upstream, whole};
+use super::{Body, Gateway, header, hints, locked, side_effects, streamed, upstream, whole};
 use crate::aws::{PASS, custom_endpoint};
 use crate::cloud::{Class, Fault};
+use crate::gateway::listener::splice;
 
 /// A request that is held in memory. Lambda takes a function's code in one.
 const MAX_BYTES: usize = 32 << 20;
@@ -110,6 +112,7 @@ impl Gateway {
         if request.signature.expires.is_some_and(|it| it < SystemTime::now()) {
             return Err(Failure::denied("Request has expired"));
         }
+        self.find_region_of_bucket(&mut request).await;
         let headers = &request.head.headers;
         let is_a_childs = self.is_a_childs(&request);
         let is_a_write = !matches!(effect, Effect::Read | Effect::Data) && !is_a_childs;
@@ -118,11 +121,11 @@ impl Gateway {
             || headers.contains_key(CONTENT_HASH) && request.operation.protocol == Protocol::RestJson;
         if is_a_write || !can_stream {
             let body = content.held(&request.signature.service).await?;
-            let names_a_store = request.operation.action().is_some_and(|it| !it.targets.is_empty());
-            if is_a_write || names_a_store {
-                request.operation.fields.add_request(request.operation.protocol, &body);
+            let operation = &mut request.operation;
+            if is_a_write || operation.effect == Effect::Data {
+                operation.fields.add_request(operation.protocol, &body);
             }
-            if is_a_write {
+            if is_a_write || !is_a_childs && side_effects::defines_data(operation) {
                 return self.write(request, body).await;
             }
             content = Content::Whole(body);
@@ -133,13 +136,33 @@ impl Gateway {
         self.pass(&request, content).await
     }
 
+    /// A URL that is presigned by version 2 names no region, and a new signature needs the bucket's.
+    async fn find_region_of_bucket(&self, request: &mut Admitted) {
+        let bucket = request.host.strip_suffix(".s3.amazonaws.com").map(String::from);
+        let Some(bucket) = bucket.filter(|_| request.signature.is_of_version_2) else { return };
+        if self.own_endpoint(request).await.is_some() {
+            return;
+        }
+        // S3 tells anyone, even while it refuses them.
+        let Ok(probe) = Request::head(format!("https://{}/", request.host)).body(whole("")) else { return };
+        let Ok(reply) = self.upstream.send(probe).await else { return };
+        if let Some(region) = hosts::region_in(header(reply.headers(), "x-amz-bucket-region")) {
+            (request.host, request.signature.region) = (format!("{bucket}.s3.{region}.amazonaws.com"), region.into());
+        }
+    }
+
     /// Says whether a run that the command has started sends the request, and so records it.
     pub(super) fn is_a_childs(&self, request: &Admitted) -> bool {
         ["user-agent", "x-amz-user-agent"].iter().any(|it| header(&request.head.headers, it).contains(&self.pass))
     }
 
     async fn pass(&self, request: &Admitted, content: Content) -> Result<Response<Body>, Failure> {
-        let response = self.send(request, content).await?;
+        let mut response = self.send(request, content).await?;
+        if let Some(ours) = request.head.extensions.get::<OnUpgrade>()
+            && response.status() == http::StatusCode::SWITCHING_PROTOCOLS
+        {
+            self.line.spawn(splice(ours.clone(), hyper::upgrade::on(&mut response)));
+        }
         let media_type = header(response.headers(), "content-type");
         let is_a_document = ["json", "xml", "cbor"].iter().any(|it| media_type.contains(it)) && request.operation.has_a_plain_reply();
         let issues_keys = request.operation.action().is_some_and(|it| it.issues_keys);
@@ -169,6 +192,9 @@ impl Gateway {
             let agent = format!("{} app/{pass}", header(&head.headers, "user-agent"));
             head.headers.insert(USER_AGENT, HeaderValue::from_str(&agent).map_err(|it| unsendable(it.into()))?);
         }
+        if request.operation.has_a_plain_reply() && (request.identity.is_some() || request.signature.key.is_empty()) {
+            head.headers.remove(ACCEPT_ENCODING);
+        }
         let stated = Some(header(&head.headers, CONTENT_HASH).to_owned()).filter(|it| !it.is_empty());
         let (body, hash) = match content {
             Content::Streaming(body) => (streamed(body), stated.unwrap_or("UNSIGNED-PAYLOAD".into())),
@@ -181,9 +207,6 @@ impl Gateway {
             }
         };
         let Some(identity) = &request.identity else { return Ok(Request::from_parts(head, body)) };
-        if request.operation.has_a_plain_reply() {
-            head.headers.remove(ACCEPT_ENCODING);
-        }
         let credentials = self.credentials_of(identity).await?;
         request.signature.apply(head, body, hash, credentials).map_err(unsendable)
     }

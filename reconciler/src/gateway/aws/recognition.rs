@@ -66,7 +66,17 @@ impl Asked<'_> {
             return named(Protocol::Cbor, name, &|api| api.target == target);
         }
         if !self.speaks_query() {
-            return self.routed(apis);
+            return match self.service {
+                // Its directory buckets take S3's data calls, and are another type.
+                "s3express" => {
+                    let operation = self.routed(quittance_catalog::apis("s3"));
+                    match matches!(operation.effect, Effect::Read | Effect::Data) {
+                        true => operation,
+                        false => Operation { effect: Effect::Unknown, known: None, ..operation },
+                    }
+                }
+                _ => self.routed(apis),
+            };
         }
         let mut unpacked = Vec::new();
         if header(headers, "content-encoding") == "gzip" {

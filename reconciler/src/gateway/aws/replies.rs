@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use aws_smithy_runtime_api::http::Headers;
 use bytes::Bytes;
 use http::Response;
-use http::header::CONTENT_LENGTH;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use quittance_catalog::model::Protocol;
 use regex::bytes::Regex;
 
@@ -19,6 +19,7 @@ use crate::cloud::{Class, Fault};
 
 /// A queue's URL starts with its endpoint, and JavaScript's client sends its requests there.
 static QUEUE_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"https?://[^/"<]+/([0-9]{12}/)"#).expect("it is valid"));
+static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?i-u)secret(access)?key").expect("it is valid"));
 const WITH_QUEUE_URLS: [&str; 3] = ["sqs:CreateQueue", "sqs:GetQueueUrl", "sqs:ListQueues"];
 
 /// The server's message can quote the body, so only the tool gets that.
@@ -45,7 +46,13 @@ impl Gateway {
             return response.map(whole);
         }
         let (mut head, body) = response.into_parts();
-        let Some(edited) = self.edited(request, &body).await else { return Response::from_parts(head, whole(body)) };
+        let Some(edited) = self.edited(request, &body).await else {
+            let may_have_keys = head.headers.contains_key(CONTENT_ENCODING) || SECRET_KEY.is_match(&body);
+            return match may_have_keys && operation.action().is_some_and(|it| it.issues_keys) {
+                true => Failure::denied("the keys in the reply could not be replaced").into_response(operation.protocol, ""),
+                false => Response::from_parts(head, whole(body)),
+            };
+        };
         if operation.name == "s3:GetBucketTagging" && !edited.windows(5).any(|it| it == b"<Tag>") {
             return Failure::new(404, "NoSuchTagSet", "The TagSet does not exist").into_response(operation.protocol, "s3");
         }

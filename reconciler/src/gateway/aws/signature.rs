@@ -32,6 +32,7 @@ pub struct Signature {
     time: Option<SystemTime>,
     /// Only a presigned URL has this.
     pub expires: Option<SystemTime>,
+    pub is_of_version_2: bool,
 }
 
 /// Reads a time such as `20130524T000000Z`.
@@ -58,7 +59,7 @@ impl Signature {
         }
         // boto3 still presigns S3's URLs by version 2.
         let (key, expires) = (parameter("awsaccesskeyid")?, SystemTime::UNIX_EPOCH + seconds("expires")?);
-        Some(Self { key, region: region.into(), service: "s3".into(), expires: Some(expires), ..Self::default() })
+        Some(Self { key, region: region.into(), service: "s3".into(), expires: Some(expires), is_of_version_2: true, ..Self::default() })
     }
 
     fn in_scope(scope: &str, region_set: &str, region_of_host: &str) -> Option<Self> {

@@ -8,6 +8,7 @@ use quittance_ledger::{Address, Operation, Place, digest, kind, random_id};
 use quittance_planner::world::calls::{Account, By, Call, Sought};
 
 use super::description::{Description, OfAnotherAccount};
+use super::keys::Source;
 use super::passage::{Admitted, Content, held};
 use super::refusal::Failure;
 use super::replies::fault_in;
@@ -38,8 +39,9 @@ impl Write {
     }
 
     fn marked(&self, marks: &Marks) -> Option<Bytes> {
-        let creation = self.description().creation()?;
-        marking::marked(self.request.operation.protocol, creation, &self.body, marks).map(Bytes::from)
+        let (description, protocol) = (self.description(), self.request.operation.protocol);
+        let token = description.creation().and_then(|it| it.token.as_deref());
+        marking::marked(protocol, description.tags()?, token, &self.body, marks).map(Bytes::from)
     }
 
     /// Returns where the request waits its turn. A repeat has the address of the first request.
@@ -62,6 +64,12 @@ impl Write {
         };
         Address::new(kind::CALL, &place, format!("{}{name} #{}", call.action, &key[..12]))
     }
+}
+
+/// A role may create and not tag, and a resource may have no room for more tags. But with a token
+/// that AWS has seen before, the plain request would return what someone else has made.
+fn may_be_for_the_marks(refusal: &Fault) -> bool {
+    matches!(refusal.class, Class::Denied | Class::Invalid) && !refusal.cause.code.contains("Idempoten")
 }
 
 fn other_account(other: &str, ours: &str) -> Failure {
@@ -100,8 +108,7 @@ impl Gateway {
             };
             let response = response?;
             let fault = fault_in(write.request.operation.protocol, &response);
-            // A role may create and not tag, and a resource may have no room for more tags.
-            if !(was_marked && fault.is_some_and(|it| matches!(it.class, Class::Denied | Class::Invalid))) {
+            if !(was_marked && verb == Verb::Create && fault.is_some_and(|it| may_be_for_the_marks(&it))) {
                 return Ok(self.for_the_tool(&write.request, response).await);
             }
             hints.drops_marks = true;
@@ -120,9 +127,9 @@ impl Gateway {
         })?;
         if let Some(identity) = &request.identity {
             let ask = || async {
-                match identity.is_own() {
-                    true => Ok(caller.account.clone()),
-                    false => aws.account_of(self.credentials_of(identity).await?, region).await,
+                match identity.source {
+                    Source::Own => Ok(caller.account.clone()),
+                    _ => aws.account_of(self.credentials_of(identity).await?, region).await,
                 }
             };
             let theirs = identity.account.get_or_try_init(ask).await?;

@@ -25,7 +25,7 @@ impl Identity {
 
     fn new() -> Result<Self, BoxError> {
         let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
-        let acceptor = listener::acceptor(made.cert.der().clone(), made.signing_key.into())?;
+        let acceptor = listener::acceptor(["h2", "http/1.1"], made.cert.der().clone(), made.signing_key.into())?;
         Ok(Self { certificate: made.cert.pem(), acceptor })
     }
 }

@@ -11,7 +11,7 @@ use crate::State;
 
 /// CloudTrail has these only if it was told to log data events.
 const DATA_KINDS: [&str; 2] = [kind::QUEUE_RECORD, "AWS::S3::Object"];
-const GLOBAL_KINDS: [&str; 3] = ["AWS::IAM::", "AWS::Route53::", "AWS::CloudFront::"];
+const GLOBAL_SERVICES: [&str; 3] = ["iam", "route53", "cloudfront"];
 
 pub struct Claims {
     pub run: String,
@@ -44,9 +44,16 @@ pub struct Sent {
     pub id: Option<String>,
     through_an_api: bool,
     through_cloud_control: bool,
+    /// Such as `sqs:CreateQueue`, if a tracked command asked.
+    action: Option<String>,
 }
 
 impl Sent {
+    /// The name of a tracked command's call, without its service.
+    pub fn call(&self) -> Option<&str> {
+        Some(self.action.as_deref()?.split_once(':')?.1)
+    }
+
     pub fn has_no_reply(&self) -> bool {
         matches!(self.answer, None | Some((Answer::Lost(_), _)))
     }
@@ -88,6 +95,7 @@ impl Gathering {
                         id: None,
                         through_an_api,
                         through_cloud_control: false,
+                        action: fact::ACTION.of(evidence).map(String::from),
                     },
                 ));
             }
@@ -119,7 +127,9 @@ impl Gathering {
                         || sent.operation == Operation::Empty);
                 let accepted =
                     matches!(sent.answer, Some((Answer::Accepted, _))) && sent.id.is_some();
-                let is_expected = accepted && !is_data && !sent.through_an_api;
+                // What the catalog does not know may be a data event too.
+                let is_unknown = resource.is(kind::CALL) && fact::MADE.of(resource).next().is_none();
+                let is_expected = accepted && !is_data && !is_unknown && !sent.through_an_api;
                 let (address, identity) = (resource.address.clone(), resource.identity.clone());
                 requests.push(Request { source, server, address, identity, sent, is_expected });
             }
@@ -174,10 +184,12 @@ fn server_of(state: &State, address: &Address, sent: &Sent) -> Option<(Source, S
         Place::Region(region) => {
             let aws = scope.aws.as_ref()?;
             // Each partition logs a global service in one region. Cloud Control is regional.
-            let is_global = GLOBAL_KINDS.iter().any(|it| address.kind.starts_with(it));
+            let service = sent.action.as_deref().and_then(|it| it.split(':').next());
+            let service = service.or(address.kind.split("::").nth(1)).unwrap_or_default().to_lowercase();
+            let is_global = GLOBAL_SERVICES.contains(&&*service);
             let region = match aws.partition.as_str() {
                 _ if !is_global || sent.through_cloud_control => region,
-                "aws-cn" if address.kind.starts_with("AWS::IAM::") => "cn-north-1",
+                "aws-cn" if service == "iam" => "cn-north-1",
                 "aws-cn" => "cn-northwest-1",
                 "aws-us-gov" => "us-gov-west-1",
                 _ => "us-east-1",

@@ -162,6 +162,11 @@ impl Logged for Record {
         names
     }
 
+    /// Lambda's events end in the date of its API.
+    fn call(&self) -> &str {
+        self.event_name.split_once("20").map_or(&self.event_name, |(name, _)| name)
+    }
+
     fn is_about(&self, kind: &str) -> bool {
         let service = kind.split("::").nth(1).map(str::to_lowercase);
         let source = self.event_source.trim_end_matches(".amazonaws.com");

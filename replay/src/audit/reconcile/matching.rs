@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use quittance_ledger::{Answer, Time};
+use quittance_ledger::{Answer, Time, kind};
 
 use super::claims::{Claims, Command, Request};
 use super::{LogSummary, Logged, Reconciliation, Source, principal};
@@ -66,8 +66,10 @@ impl<'a> Matcher<'a> {
         let (mut by_id, mut by_name) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (position, (_, request)) in requests.iter().enumerate() {
             by_id.extend(request.sent.id.as_deref().map(|id| (id, position)));
-            for name in request.identity.iter().chain([&request.address.name]) {
-                by_name.entry(name.as_str()).or_default().push(position);
+            // A tool's creation may have named nothing.
+            let call = request.sent.call().filter(|_| request.address.kind == kind::CALL);
+            for name in request.identity.as_deref().into_iter().chain([&*request.address.name]).chain(call) {
+                by_name.entry(name).or_default().push(position);
             }
         }
         let identities = claims.iter().flat_map(|run| &run.identities);
@@ -171,10 +173,12 @@ impl<'a> Matcher<'a> {
 
     /// An intent whose reply was lost has no id, and explains one change of its name and time.
     fn match_by_name(&mut self, record: &dyn Logged, time: Time, names: &[String]) -> bool {
-        let named = names.iter().filter_map(|name| self.by_name.get(name.as_str())).flatten();
+        let names = names.iter().map(String::as_str).chain([record.call()]);
+        let named = names.filter_map(|name| self.by_name.get(name)).flatten();
         let timely = Vec::from_iter(named.copied().filter(|position| {
             let Request { sent, address, .. } = self.requests[*position].1;
-            is_within(time, sent.at, sent.end()) && record.is_about(&address.kind)
+            let is_alike = sent.call().map_or(record.is_about(&address.kind), |it| it == record.call());
+            is_within(time, sent.at, sent.end()) && is_alike
         }));
         let lost_its_reply = |position: &&usize| {
             let request = self.requests[**position].1;

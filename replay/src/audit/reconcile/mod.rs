@@ -44,6 +44,11 @@ trait Logged {
     /// What the request may have been about.
     fn names(&self) -> Vec<String>;
 
+    /// The name of the call, in a log of AWS's.
+    fn call(&self) -> &str {
+        ""
+    }
+
     fn is_about(&self, kind: &str) -> bool;
 
     /// Whether it can be the record of `request`, supposing that its id or name fits.

@@ -143,6 +143,14 @@ impl Harsh {
                 | "ListSSHPublicKeys"
                 | "ListSigningCertificates"),
             ) => Some(success(format!("<{action}Response><{action}Result/></{action}Response>"))),
+            // Source: CreateSecret, which makes no version unless it is given a value.
+            ("secretsmanager", "DescribeSecret") => {
+                let value = aws.try_json("secretsmanager", "GetSecretValue", &call.json());
+                let is_empty = value.is_ok_and(|it| it["SecretString"].is_null() && it["SecretBinary"].is_null());
+                let name = if is_empty { "NoVersions" } else { "VersionIdsToStages" };
+                let reply = index::without_system_tags(call, aws.forward(call)?);
+                Some(rewritten(reply, |it| it.replace("VersionIdsToStages", name)))
+            }
             ("tagging", "GetResources") => Some(index::answer(&self.index, &aws, call)),
             _ => Some(index::without_system_tags(call, aws.forward(call)?)),
         }

@@ -1,0 +1,72 @@
+//! What some fields of a request do, beyond the effect that the catalog has for its operation.
+
+use super::fields::Fields;
+use super::recognition::Operation;
+
+/// With one of these, a change or a deletion also leaves something under another name.
+const LEAVINGS: [&str; 7] = [
+    "newdbinstanceidentifier",
+    "newdbclusteridentifier",
+    "newusername",
+    "replicaupdates.create.regionname",
+    "finaldbsnapshotidentifier",
+    "finalsnapshotidentifier",
+    "retainprimarycluster",
+];
+const PROTECTIONS: [&str; 5] = [
+    "deletionprotection",
+    "deletionprotectionenabled",
+    "enableterminationprotection",
+    "disableapitermination",
+    "disableapitermination.value",
+];
+/// By creation, the field with a log group that the service makes if it is missing.
+const LOG_GROUPS: [(&str, &str); 3] = [
+    ("ec2:CreateFlowLogs", "loggroupname"),
+    ("lambda:CreateFunction", "loggingconfig.loggroup"),
+    ("ecs:RegisterTaskDefinition", "containerdefinitions.logconfiguration.options.awslogs-group"),
+];
+
+fn has(fields: &Fields, path: &str, value: &str) -> bool {
+    fields.all(path).any(|it| it == value)
+}
+
+pub fn leaves_more(Operation { name, fields, .. }: &Operation) -> bool {
+    LEAVINGS.iter().any(|path| fields.all(path).any(|it| it != "false"))
+        || has(fields, "deleteautomatedbackups", "false")
+        || name == "rds:StopDBInstance" && fields.all("dbsnapshotidentifier").next().is_some()
+}
+
+/// Says whether a launch makes volumes or interfaces that outlive their instance.
+pub fn leaves_parts(fields: &Fields) -> bool {
+    let is_kept = |(path, value): (&str, &str)| path.ends_with(".deleteontermination") && value == "false";
+    let has_its_interface = fields.all("networkinterface.networkinterfaceid").next().is_some();
+    fields.iter().any(|it| is_kept(it) && !(has_its_interface && it.0.starts_with("networkinterface.")))
+}
+
+/// Says whether a query is a statement that makes a database, a table or a view.
+pub fn defines_data(Operation { name, fields, .. }: &Operation) -> bool {
+    let is_a_creation = |it: &str| it.split_whitespace().any(|it| it.eq_ignore_ascii_case("create"));
+    name == "athena:StartQueryExecution" && fields.all("querystring").any(is_a_creation)
+}
+
+/// Until its receiver confirms it, such a subscription has no ARN and cannot be deleted.
+pub fn awaits_confirmation(Operation { name, fields, .. }: &Operation) -> bool {
+    name == "sns:Subscribe" && fields.all("protocol").any(|it| it.starts_with("email") || it.starts_with("http"))
+}
+
+pub fn log_groups(Operation { name, fields, .. }: &Operation) -> Vec<String> {
+    let paths = LOG_GROUPS.iter().filter(|it| it.0 == name);
+    paths.flat_map(|(_, path)| fields.all(path)).take(10).map(String::from).collect()
+}
+
+/// Says whether the request turns deletion protection on or off, if it does either.
+pub fn protects(fields: &Fields) -> Option<bool> {
+    let flag = fields.iter().find(|(path, _)| PROTECTIONS.contains(path)).map(|it| it.1);
+    // A load balancer has a list of keys and values, and an instance takes one such pair.
+    let each = |wanted| fields.iter().filter(move |(path, _)| *path == wanted).map(|it| it.1);
+    let mut attributes = each("attributes.key").zip(each("attributes.value"));
+    let attribute = attributes.find(|(key, _)| *key == "deletion_protection.enabled").map(|it| it.1);
+    let named = fields.all("value").next().filter(|_| has(fields, "attribute", "disableApiTermination"));
+    flag.or(attribute).or(named).map(|it| ["true", "ACTIVE"].contains(&it))
+}
