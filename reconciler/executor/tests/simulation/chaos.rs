@@ -82,7 +82,7 @@ impl Simulation {
             }
         }
         self.world.get().add_older_strangers_in_aws();
-        sleep(Duration::from_secs(2)).await;
+        sleep(if self.scenario.calls_aws { WINDOW } else { Duration::from_secs(2) }).await;
     }
 
     fn draw_command(&mut self) -> (Goal, Arrival) {

@@ -37,17 +37,18 @@ impl Gateway {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 
-    pub async fn ask(&self, processes: &Address, verb: Verb, address: &Address, hints: Hints, deed: Option<Arc<Deed>>) -> Reply {
+    pub async fn ask(
+        &self,
+        processes: &Address,
+        verb: Verb,
+        address: &Address,
+        hints: Hints,
+        deed: Option<Arc<Deed>>,
+    ) -> Reply {
         let (sender, replied) = oneshot::channel();
         let (processes, address) = (processes.clone(), address.clone());
         let ticket = Box::new(Ticket { deed, sender: Mutex::new(Some(sender)) });
-        self.requests.lock().unwrap().push(ToolRequest {
-            processes,
-            address,
-            verb,
-            hints,
-            ticket,
-        });
+        self.requests.lock().unwrap().push(ToolRequest { processes, address, verb, hints, ticket });
         self.arrived.notify_one();
         replied.await.unwrap_or(Err(Class::Unavailable))
     }

@@ -112,7 +112,14 @@ impl Scenario {
             ..Policy::default()
         };
         let wishes = Wishes::default();
-        Self { wishes, secret: None, is_environment: false, calls_aws: false, policy, kinds: vec![kind] }
+        Self {
+            wishes,
+            secret: None,
+            is_environment: false,
+            calls_aws: false,
+            policy,
+            kinds: vec![kind],
+        }
     }
 
     /// Draws the run file and all that it refers to.

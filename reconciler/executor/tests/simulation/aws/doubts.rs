@@ -13,14 +13,16 @@ struct Entry<'a> {
     sort: Sort,
     action: &'a str,
     name: Option<&'a str>,
+    why: &'a str,
 }
 
 impl<'a> Entry<'a> {
     fn read(world: &World, entry: &'a Resource) -> Option<Self> {
-        let (what, _) = entry.address.name.rsplit_once("-of-").filter(|_| entry.is(kind::UNSEEN))?;
+        let (what, _) =
+            entry.address.name.rsplit_once("-of-").filter(|_| entry.is(kind::UNSEEN))?;
         let (action, name) = what.split_once('/').map_or((what, None), |it| (it.0, Some(it.1)));
         let sort = *world.account.sorts.iter().find(|it| action.ends_with(&format!("{it:?}")))?;
-        Some(Self { sort, action, name })
+        Some(Self { sort, action, name, why: fact::WHY.of(entry).unwrap_or_default() })
     }
 
     fn is_of_a_creation(&self) -> bool {
@@ -30,7 +32,7 @@ impl<'a> Entry<'a> {
     /// Returns the model's ground for the doubt, if it has one.
     fn ground(&self, world: &World, state: &State) -> Option<&'static str> {
         let sort = self.sort;
-        let mut calls = state.resources.iter().filter(|it| it.is(kind::CALL));
+        let mut calls = state.resources.iter().filter(|it| it.is_a_call());
         // What a lost creation has made is not on record, so a change of it cannot be placed either.
         let creation = (!sort.has_a_checked_row()).then(|| sort.action("Create"));
         let is_it = |action| action == self.action || Some(action) == creation.as_deref();
@@ -39,10 +41,17 @@ impl<'a> Entry<'a> {
         let needs_its_reply = !self.is_of_a_creation()
             || !sort.has_a_checked_row()
             || !world.gets_marks(sort) && !sort.is_dated() && sort != Sort::AccessControl;
+        let mut namesakes = world.things.iter().filter(|it| self.name.is_some() && self.covers(it));
+        let was_deleted = namesakes.any(|it| it.is_a_tools && it.gone.is_some());
+        // The result went before any read, or an unmarked request found the name taken and came late.
+        let crossed_a_deletion = was_deleted
+            && (self.why.ends_with("no read has found it") || was_lost && !world.gets_marks(sort));
         if world.row_of(sort) != Row::Right {
             Some("a doubt over a wrong row")
         } else if self.name.is_some_and(|it| world.meddled.contains(&sort.at(it))) {
             Some("a doubt over a taken name")
+        } else if crossed_a_deletion {
+            Some("a doubt over a crossed deletion")
         } else {
             (was_lost && needs_its_reply).then_some("a doubt over a lost reply")
         }
@@ -62,12 +71,12 @@ impl Simulation {
         for resource in state.resources.iter().filter(|it| !it.standing.is_settled()) {
             let Some(entry) = Entry::read(world, resource) else { continue };
             let Some(ground) = entry.ground(world, &state) else {
-                let why = fact::WHY.of(resource).unwrap_or_default();
-                world.violations.push(format!("a read could have settled this: {why}"));
+                world.violations.push(format!("a read could have settled this: {}", entry.why));
                 continue;
             };
             world.reach(ground);
-            let is_on_record = |it: &Thing| state.at(&it.address).any(|it| it.standing == Standing::Owned);
+            let is_on_record =
+                |it: &Thing| state.at(&it.address).any(|it| it.standing == Standing::Owned);
             let left = world.leftovers().filter(|it| entry.covers(it) && !is_on_record(it));
             Vec::from_iter(left.cloned()).iter().for_each(|it| world.remove_by_hand(it));
             waivers.push(self.waive(world, resource));

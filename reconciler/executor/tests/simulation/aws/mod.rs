@@ -13,8 +13,8 @@ use fastrand::Rng;
 use quittance_ledger::Address;
 use tokio::time::Instant;
 
-use self::sorts::{Row, THEMES};
 pub use self::sorts::Sort;
+use self::sorts::{Row, THEMES};
 pub use self::strangers::WINDOW;
 pub use self::tool::Deed;
 

@@ -111,7 +111,8 @@ pub fn sight(world: &World, sort: Sort, thing: &Thing) -> Sighting {
     }
     let arn = format!("arn:{sort:?}:{}", address.name);
     // A topic has neither a unique id nor a date.
-    let identity = if sort == Sort::Topic { format!("{arn}#{}", marks.claim) } else { thing.id.clone() };
+    let identity =
+        if sort == Sort::Topic { format!("{arn}#{}", marks.claim) } else { thing.id.clone() };
     let created = sort.is_dated().then(|| world.server_time(thing.created));
     let uses = Vec::from_iter(aws.built_on.iter().map(|it| use_key(&it.kind, &it.name)));
     let sighting = Sighting::new(address.clone(), identity, created)

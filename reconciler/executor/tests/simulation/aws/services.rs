@@ -143,7 +143,12 @@ impl World {
         Ok(())
     }
 
-    fn serve_the_run(&mut self, sort: Sort, target: &Target, request: &Request) -> Result<(), Fault> {
+    fn serve_the_run(
+        &mut self,
+        sort: Sort,
+        target: &Target,
+        request: &Request,
+    ) -> Result<(), Fault> {
         if self.row_of(sort) != Row::Right {
             self.violations.push(format!("a wrong row was trusted with {}", target.address));
         }
@@ -157,7 +162,8 @@ impl World {
             }
             Request::Unlink(link) => {
                 let mut attachments = self.attachments(&thing).into_iter();
-                let Some((role, policy)) = attachments.find(|it| link_name(*it) == link.name) else {
+                let Some((role, policy)) = attachments.find(|it| link_name(*it) == link.name)
+                else {
                     return conflict();
                 };
                 let (role, policy) = (role.id.clone(), policy.id.clone());
@@ -166,7 +172,8 @@ impl World {
             }
             _ => {
                 let user = self.users_of(&thing).find(|it| it.bound && it.gone.is_none());
-                let early = user.map(|it| format!("{} was to go before {}", thing.address, it.address));
+                let early =
+                    user.map(|it| format!("{} was to go before {}", thing.address, it.address));
                 self.violations.extend(early);
                 self.delete_if_unused(&thing)?;
                 if self.things.iter().any(|it| it.aws.built_on.contains(&thing.address)) {

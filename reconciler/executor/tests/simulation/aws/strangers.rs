@@ -18,7 +18,6 @@ impl World {
     pub fn add_older_strangers_in_aws(&mut self) {
         for sort in self.account.sorts {
             self.add_of_sort(*sort, THEIRS, &Marks::default()).foreign = true;
-            self.things.last_mut().unwrap().created -= Duration::from_secs(60);
         }
     }
 
@@ -29,8 +28,10 @@ impl World {
         let Some(address) = self.rng.choice(recent).map(|it| it.0.clone()) else { return };
         let (sort, name) = (Sort::of(&address).unwrap(), &address.name);
         let old = self.namesake(sort, name).cloned();
-        let is_free_to_take = old.as_ref().is_none_or(|it| between_writers && !it.foreign && !it.spared);
-        if sort.same(name).is_none() || !is_free_to_take || !self.can_be_told_apart(sort, &address) {
+        let is_free_to_take =
+            old.as_ref().is_none_or(|it| between_writers && !it.foreign && !it.spared);
+        if sort.same(name).is_none() || !is_free_to_take || !self.can_be_told_apart(sort, &address)
+        {
             return;
         }
         old.iter().for_each(|it| self.remove_by_hand(it));

@@ -79,7 +79,9 @@ impl World {
             let looks_around = world.rng.u8(..3) == 0;
             let may_be_named = |it: &&Thing| !it.foreign || !spares_strangers;
             let known = match looks_around {
-                true => Vec::from_iter(world.living().filter(may_be_named).map(|it| it.address.clone())),
+                true => {
+                    Vec::from_iter(world.living().filter(may_be_named).map(|it| it.address.clone()))
+                }
                 false => made.to_vec(),
             };
             world.rng.choice(Vec::from_iter(known.into_iter().filter(|it| it.kind == sort.kind())))
