@@ -85,6 +85,7 @@ impl Simulation {
                 waivers
                     .push(Event::PlaceWaived(PlaceWaiver::new(cluster(), "lost", "", "").into()));
             }
+            world.find_users_of_dropped_things(state);
             waivers.extend(self.look_into_calls(&mut world));
             let unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
             for resource in

@@ -64,6 +64,21 @@ impl<'a> Entry<'a> {
     }
 }
 
+impl World {
+    /// A tool may build on what a step has made that a revision then drops. The pruning is right to
+    /// stop at that, and a person deletes what is in its way.
+    pub fn find_users_of_dropped_things(&mut self, state: &State) {
+        let unsettled = state.resources.iter().filter(|it| !it.standing.is_settled());
+        for resource in unsettled.filter(|_| state.is_pruning()) {
+            let reason = resource.reason.as_deref().unwrap_or_default();
+            for thing in &mut self.things {
+                thing.needs_a_person |= thing.aws.built_on.contains(&resource.address)
+                    && reason.contains(&format!("{} of step", thing.address));
+            }
+        }
+    }
+}
+
 impl Simulation {
     /// Looks into each entry that has a ground, deletes what it stands for, and returns the waivers.
     pub fn look_into_calls(&self, world: &mut World) -> Vec<Event> {
