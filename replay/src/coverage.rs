@@ -106,7 +106,8 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
 
 /// Names each store that a tracked command wrote data to, and that was never the run's.
 fn data_in_other_stores(state: &State) -> Option<String> {
-    let mut stores = BTreeSet::from_iter(state.resources.iter().flat_map(|it| fact::WROTE_TO.of(it)));
+    let mut stores =
+        BTreeSet::from_iter(state.resources.iter().flat_map(|it| fact::WROTE_TO.of(it)));
     for owned in state.resources.iter().filter(|it| it.was_owned()) {
         if stores.is_empty() {
             break;

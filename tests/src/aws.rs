@@ -111,6 +111,7 @@ impl Aws {
             "glue" => "AWSGlue",
             "kinesis" => "Kinesis_20131202",
             "kms" => "TrentService",
+            "secretsmanager" => "secretsmanager",
             "servicediscovery" => "Route53AutoNaming_v20170314",
             "tagging" => "ResourceGroupsTaggingAPI_20170126",
             other => panic!("the lab has no JSON client for {other}"),

@@ -21,8 +21,9 @@ macro_rules! variants {
 }
 
 /// Each folder in `golden/` that has a ledger beside its JSON, and the run that the JSON is of.
-const LEDGERS: [(&str, &str); 8] = [
+const LEDGERS: [(&str, &str); 9] = [
     ("", "golden"),
+    ("calls", "called"),
     ("decisions", "approved"),
     ("discards", "preview-1"),
     ("joins", "preview-1"),

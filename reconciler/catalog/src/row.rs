@@ -290,7 +290,8 @@ impl Row {
         let searches = self.relatives.iter().filter_map(|it| it.search.call());
         let links = self.links.iter().flat_map(|it| it.list.call().into_iter().chain(&it.undo));
         let contents = self.contents.iter().flat_map(|it| [&it.list, &it.remove]);
-        let deletions = [&self.delete].into_iter().chain(&self.purge).chain(&self.empty).chain(&self.unprotect);
+        let deletions =
+            [&self.delete].into_iter().chain(&self.purge).chain(&self.empty).chain(&self.unprotect);
         &actions(searches.chain(links).chain(contents).chain(deletions)) - &self.actions_to_read()
     }
 }

@@ -89,11 +89,15 @@ fn a_name_stays_text_in_an_expression_and_in_an_input() {
 
 #[test]
 fn each_operation_only_names_types_and_lookups_that_the_catalog_has() {
-    let actions = Vec::from_iter(quittance_catalog::all_apis().flat_map(|it| it.operations.values()));
+    let actions =
+        Vec::from_iter(quittance_catalog::all_apis().flat_map(|it| it.operations.values()));
     let targets = actions.iter().flat_map(|it| &it.targets);
     let targets = targets.filter_map(|it| Some((it.kind.as_ref()?, &it.lookup)));
-    let made = Vec::from_iter(actions.iter().flat_map(|it| &it.makes).map(|it| (&it.kind, &it.lookup)));
-    for (kind, lookup) in targets.chain(made.clone()).filter(|it| it.0 != "AWS::IAM::ServiceLinkedRole") {
+    let made =
+        Vec::from_iter(actions.iter().flat_map(|it| &it.makes).map(|it| (&it.kind, &it.lookup)));
+    for (kind, lookup) in
+        targets.chain(made.clone()).filter(|it| it.0 != "AWS::IAM::ServiceLinkedRole")
+    {
         let row = quittance_catalog::row(kind).unwrap_or_else(|| panic!("{kind} has no row"));
         assert!(lookup.iter().all(|it| row.lookups.contains_key(it)), "{kind}: {lookup:?}");
     }

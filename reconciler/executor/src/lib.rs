@@ -296,8 +296,10 @@ impl Executor<'_> {
                 self.recorder.append(Event::Noted { resource, facts })?;
             }
             _ => {
-                let token = fact::DELETION_REQUEST.of(&grounds).map(|it| fact::DELETION_REQUEST.is(it));
-                let facts = evidence(token.into_iter().chain(grounds.remove_entry(fact::MADE.name)));
+                let token =
+                    fact::DELETION_REQUEST.of(&grounds).map(|it| fact::DELETION_REQUEST.is(it));
+                let facts =
+                    evidence(token.into_iter().chain(grounds.remove_entry(fact::MADE.name)));
                 if !facts.is_empty() {
                     self.recorder.append(Event::Noted { resource, facts })?;
                 }

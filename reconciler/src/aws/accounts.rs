@@ -57,10 +57,15 @@ impl Accounts {
 
 impl Aws {
     /// Asks whose account other credentials than the run's own are for.
-    pub async fn account_of(&self, credentials: Credentials, region: &str) -> Result<String, Fault> {
+    pub async fn account_of(
+        &self,
+        credentials: Credentials,
+        region: &str,
+    ) -> Result<String, Fault> {
         let config = self.config_for(region, Access::Read).into_builder();
         let config = config.credentials_provider(SharedCredentialsProvider::new(credentials));
-        let identity = aws_sdk_sts::Client::with(&config.build()).get_caller_identity().send().await;
+        let identity =
+            aws_sdk_sts::Client::with(&config.build()).get_caller_identity().send().await;
         identity.or_fault()?.account.ok_or_else(|| Fault::incomplete("account"))
     }
 }

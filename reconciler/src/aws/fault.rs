@@ -129,7 +129,8 @@ pub(crate) fn refusal_with(status: u16, headers: &Headers, error: &ErrorMetadata
         (408 | 500.., _) => Class::Unavailable,
         (_, class) => class.unwrap_or(Class::Invalid),
     };
-    let advice = if class == Class::Expired { " (the AWS login has ended; log in again)" } else { "" };
+    let advice =
+        if class == Class::Expired { " (the AWS login has ended; log in again)" } else { "" };
     let mut fault = Fault::new(class, code + advice, error.message().unwrap_or_default());
     fault.request_id =
         headers.get("x-amzn-requestid").or(headers.get("x-amz-request-id")).map(Box::from);

@@ -53,7 +53,11 @@ impl Region<'_> {
 }
 
 /// A presigned `GetCallerIdentity`, which EKS accepts as a token for 15 minutes.
-pub(crate) async fn eks_token(credentials: Credentials, region: &str, cluster: &str) -> Result<String, Fault> {
+pub(crate) async fn eks_token(
+    credentials: Credentials,
+    region: &str,
+    cluster: &str,
+) -> Result<String, Fault> {
     let params = Params::builder().region(region).build().map_err(unsignable)?;
     let endpoint = DefaultResolver::new().resolve_endpoint(&params).await.map_err(unsignable)?;
     let url = format!("{}/?Action=GetCallerIdentity&Version=2011-06-15", endpoint.url());

@@ -73,7 +73,8 @@ impl Progress {
 }
 
 fn is_a_tools_call(resource: &Resource) -> bool {
-    matches!(resource.address.place, Place::Region(_)) && resource.request.as_ref().is_some_and(|it| it.by_tool)
+    matches!(resource.address.place, Place::Region(_))
+        && resource.request.as_ref().is_some_and(|it| it.by_tool)
 }
 
 impl Observer for Progress {
@@ -108,11 +109,9 @@ impl Observer for Progress {
                 self.is_narrated(*resource)
             }
             // The tool shows AWS's refusals itself, and often expects them.
-            Event::Answered { resource, answer: Answer::Refused(_) | Answer::Deferred(_), .. }
-                if is_a_tools_call(state.resource(*resource)) =>
-            {
-                false
-            }
+            Event::Answered {
+                resource, answer: Answer::Refused(_) | Answer::Deferred(_), ..
+            } if is_a_tools_call(state.resource(*resource)) => false,
             Event::Answered { answer, evidence, .. } => {
                 let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());
                 *answer != Answer::Accepted || evidence.get(fact::WARNING.0).is_some_and(is_news)

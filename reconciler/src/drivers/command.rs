@@ -141,7 +141,8 @@ impl Drivers {
             return Ok(None);
         }
         let (processes, secrets) = (target.address.clone(), &self.secrets);
-        let caller = Caller { processes, work, scratch, secrets, to_the_loop: &self.tool_requests.0 };
+        let caller =
+            Caller { processes, work, scratch, secrets, to_the_loop: &self.tool_requests.0 };
         Gateway::open(&self.clusters, &self.accounts, &caller, environment).await.map(Some)
     }
 

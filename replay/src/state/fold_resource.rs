@@ -19,7 +19,7 @@ impl State {
                 let attempt = self.admit_claim(step, &address)?;
                 let resource = self.add(Some(step), attempt, address, facts, stamp)?;
                 resource.claim = Some(Claim { nonce, open_since });
-                let call = resource.is(kind::CALL).then_some(resource.id);
+                let call = resource.is_a_call().then_some(resource.id);
                 self.open_calls.extend(call);
                 self.note_change(stamp);
             }
@@ -216,7 +216,7 @@ impl State {
                     || source.request.as_ref().is_some_and(|it| {
                         !matches!(it.answer, Some(Answer::Refused(_) | Answer::Deferred(_)))
                     });
-                let is_its_work = source.is(kind::CALL) && may_have_arrived;
+                let is_its_work = source.is_a_call() && may_have_arrived;
                 require(is_its_work, "something is made by a call that was not applied")?;
                 source.infer_arrival(Operation::Create);
                 source
@@ -401,7 +401,7 @@ impl Resource {
         stamp: Stamp,
     ) -> Checked {
         require(self.claim.is_some() && self.identity.is_none(), "a claim binds twice")?;
-        require(!self.is(kind::CALL), "a call is bound, in place of what it made")?;
+        require(!self.is_a_call(), "a call is bound, in place of what it made")?;
         require(fact::SHARED.of(self).is_none(), "a shared object becomes the run's")?;
         let asked_for = self.request.is_some() || self.is(kind::PROCESSES);
         require(asked_for, "something is adopted that the run never asked for")?;

@@ -203,6 +203,10 @@ impl Resource {
         matches!(self.origin, Some(Origin::Sighted { .. }))
     }
 
+    pub fn is_a_call(&self) -> bool {
+        self.is(quittance_ledger::kind::CALL)
+    }
+
     /// Whether a tracked command made it by a call to AWS.
     pub fn is_made_by_a_call(&self) -> bool {
         matches!(self.origin, Some(Origin::Created { .. }))

@@ -1,7 +1,7 @@
 //! Options, cleanups and shared objects.
 
 use quittance_ledger::stored::{ExclusiveCluster, StepOptions};
-use quittance_ledger::{Answer, Event, Operation, Outcome, StepId, evidence, kind};
+use quittance_ledger::{Answer, Event, Operation, Origin, Outcome, StepId, evidence, kind};
 
 use crate::events::*;
 use crate::story::{Story, opening};
@@ -76,4 +76,32 @@ fn a_shared_object_can_be_changed_and_never_bound_or_deleted() {
     let listed = changed.then(answer(0, Operation::Update, Answer::Accepted)).then(except(0));
     listed.accepts(intend(0, Operation::Update));
     listed.rejects(intend(0, Operation::Delete), "something is deleted that the run does not own");
+}
+
+#[test]
+fn a_region_joins_once_and_only_of_the_runs_account() {
+    let join = |account: &str, region: &str| {
+        let (partition, account, region) = ("aws".into(), account.into(), region.into());
+        Event::RegionJoined { partition, account, region, time: START }
+    };
+    let mut without_aws = opening([step("deploy")]);
+    without_aws.scope.aws = None;
+    let story = Story::attached(without_aws).then(start(0)).then(join("111111111111", REGION));
+    story.accepts(join("111111111111", "eu-north-1"));
+    story.rejects(join("111111111111", REGION), "a region joins twice");
+    story.rejects(join("999999999999", "eu-north-1"), "a region of another account joins");
+}
+
+#[test]
+fn only_a_call_that_may_have_arrived_makes_something() {
+    let made = || find(Origin::Created { call: quittance_ledger::ResourceId(0) }, "made");
+    let why = "something is made by a call that was not applied";
+    let claimed = |kind| with_options(|it| it.track = true).then(start(0)).then(claim(kind));
+    let sent = |kind| claimed(kind).then(intend(0, Operation::Create));
+    claimed(kind::CALL).rejects(made(), why);
+    sent(BUCKET).rejects(made(), why);
+    sent(kind::CALL)
+        .then(answer(0, Operation::Create, Answer::Refused("no".into())))
+        .rejects(made(), why);
+    sent(kind::CALL).accepts(made());
 }

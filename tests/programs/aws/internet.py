@@ -33,7 +33,9 @@ def fault_in(request, scope, signature, date, query=False):
     sort = SigV4QueryAuth if query else S3SigV4Auth if service == "s3" else SigV4Auth
     judge = sort(Credentials(key, SECRETS[key]), service, region)
     request.context["timestamp"] = date
-    expected = judge.signature(judge.string_to_sign(request, judge.canonical_request(request)), request)
+    expected = judge.signature(
+        judge.string_to_sign(request, judge.canonical_request(request)), request
+    )
     return None if expected == signature else "SignatureDoesNotMatch"
 
 
@@ -66,13 +68,20 @@ class Server(BaseHTTPRequestHandler):
         stated = self.headers["x-amz-content-sha256"] or "PAYLOAD"
         if "PAYLOAD" not in stated and stated != hashlib.sha256(body).hexdigest():
             return "XAmzContentSHA256Mismatch"
-        if any(it.lower().startswith("x-amz-") and it.lower() not in [*names, "x-amz-user-agent"] for it in self.headers):
+        if any(
+            it.lower().startswith("x-amz-") and it.lower() not in [*names, "x-amz-user-agent"]
+            for it in self.headers
+        ):
             return "AccessDenied"
         url = urlsplit(f"https://{self.headers['Host']}{self.path}")
         headers = {name: ",".join(self.headers.get_all(name)) for name in names}
         parameters = parse_qsl(url.query, keep_blank_values=True)
-        request = AWSRequest(self.command, url._replace(query="").geturl(), headers, body, parameters)
-        return fault_in(request, fields["Credential"], fields["Signature"], self.headers["x-amz-date"])
+        request = AWSRequest(
+            self.command, url._replace(query="").geturl(), headers, body, parameters
+        )
+        return fault_in(
+            request, fields["Credential"], fields["Signature"], self.headers["x-amz-date"]
+        )
 
     def token_fault(self):
         token = self.headers["Authorization"].removeprefix("Bearer k8s-aws-v1.")
@@ -96,10 +105,14 @@ class Server(BaseHTTPRequestHandler):
         hops = ("host", "transfer-encoding", "content-length", "expect")
         headers = {name: it for name, it in self.headers.items() if name.lower() not in hops}
         server = http.client.HTTPConnection(urlsplit(sys.argv[2 if is_a_cluster else 1]).netloc)
-        server.request(self.command, f"/{bucket[1]}{self.path}" if bucket else self.path, body, headers)
+        server.request(
+            self.command, f"/{bucket[1]}{self.path}" if bucket else self.path, body, headers
+        )
         reply = server.getresponse()
         content = reply.read()
-        if issued := re.search(rb"<AccessKeyId>(.*?)<.*<SecretAccessKey>(.*?)<", content, re.S):
+        if issued := re.search(
+            rb"<AccessKeyId>(.*?)<.*<SecretAccessKey>(.*?)<", content, re.DOTALL
+        ):
             SECRETS[issued[1].decode()] = issued[2].decode()
         self.reply(reply.status, dict(reply.getheaders()), content)
 

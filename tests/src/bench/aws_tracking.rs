@@ -29,12 +29,16 @@ list(concurrent.futures.ThreadPoolExecutor(10).map(make, range(COUNT // 4)))";
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub(super) fn write_run_file(sandbox: &Sandbox, script: &str) {
-    sandbox.write("quittance.yaml", &format!("{{name: bench, steps: [{{id: app, command: {{run: {script}}}}}]}}"));
+    sandbox.write(
+        "quittance.yaml",
+        &format!("{{name: bench, steps: [{{id: app, command: {{run: {script}}}}}]}}"),
+    );
 }
 
 pub fn measure(new_sandbox: impl Fn() -> Sandbox) -> Result<()> {
     let with_python = |program: &str, count: usize| {
-        let (sandbox, line) = (new_sandbox(), format!("{}/python program.py", tool("boto3").display()));
+        let (sandbox, line) =
+            (new_sandbox(), format!("{}/python program.py", tool("boto3").display()));
         sandbox.write("program.py", &program.replace("COUNT", &count.to_string()));
         write_run_file(&sandbox, &line);
         (sandbox, line)
@@ -45,7 +49,10 @@ pub fn measure(new_sandbox: impl Fn() -> Sandbox) -> Result<()> {
         sandbox.shell(line).exits(0);
         sandbox.read("took").trim().parse::<f64>().expect("it is a number")
     };
-    let [tracked, direct] = race([("tracked", &mut || reading("quittance run")), ("by itself", &mut || reading(&line))]);
+    let [tracked, direct] = race([
+        ("tracked", &mut || reading("quittance run")),
+        ("by itself", &mut || reading(&line)),
+    ]);
     target("milliseconds more for each read", (tracked - direct) * 1000.0 / READS as f64, ..=2.0);
 
     measure_opentofu(&new_sandbox);
@@ -70,23 +77,49 @@ fn measure_opentofu(new_sandbox: &impl Fn() -> Sandbox) {
     };
     println!("Apply 100 resources with OpenTofu");
     let [tracked, direct] = race([
-        ("quittance run --keep", &mut || deploy("quittance run --id r --keep", "quittance teardown r", &mut teardowns)),
-        ("tofu apply by itself", &mut || deploy(APPLY, &format!("{APPLY} -destroy"), &mut destroys)),
+        ("quittance run --keep", &mut || {
+            deploy("quittance run --id r --keep", "quittance teardown r", &mut teardowns)
+        }),
+        ("tofu apply by itself", &mut || {
+            deploy(APPLY, &format!("{APPLY} -destroy"), &mut destroys)
+        }),
     ]);
     target("tracked against OpenTofu by itself", tracked / direct, ..=1.15);
     let next = |times: &mut Vec<f64>| times.pop().expect("each round has one");
-    let [ours, theirs] = race([("quittance teardown", &mut || next(&mut teardowns)), ("tofu destroy", &mut || next(&mut destroys))]);
+    let [ours, theirs] = race([
+        ("quittance teardown", &mut || next(&mut teardowns)),
+        ("tofu destroy", &mut || next(&mut destroys)),
+    ]);
     target("teardown with proof against `tofu destroy`", ours / theirs, ..=1.0);
 }
 
 /// Returns the seconds of CPU that a run takes, without those of its command.
 fn own_cpu(sandbox: &Sandbox, count: usize) -> Result<f64> {
-    let mut child = sandbox.command("quittance").arg("run").stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let mut child = sandbox
+        .command("quittance")
+        .arg("run")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
     let mut ended = Ok(nix::sys::wait::WaitStatus::StillAlive);
-    let time = seconds(|| ended = waitid(Id::Pid(Pid::from_raw(child.id() as i32)), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT));
+    let time = seconds(|| {
+        ended = waitid(
+            Id::Pid(Pid::from_raw(child.id() as i32)),
+            WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT,
+        )
+    });
     let status = ended.map(|_| std::fs::read_to_string(format!("/proc/{}/stat", child.id())))??;
-    ensure!(child.wait()?.success() && sandbox.proxy.count("DeleteRole") == count / 4, "the run failed");
-    let ticks = status.rsplit_once(')').context("the status has a name")?.1.split_whitespace().skip(11).take(2);
+    ensure!(
+        child.wait()?.success() && sandbox.proxy.count("DeleteRole") == count / 4,
+        "the run failed"
+    );
+    let ticks = status
+        .rsplit_once(')')
+        .context("the status has a name")?
+        .1
+        .split_whitespace()
+        .skip(11)
+        .take(2);
     let cpu = ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND;
     println!("  {:44} {time:8.3} s, {cpu:.2} s of its own CPU", format!("{count} resources"));
     Ok(cpu)

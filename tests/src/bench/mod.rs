@@ -80,8 +80,12 @@ pub fn run(options: &Options) -> Result<()> {
         wanted(Part::Crowded).then(|| crowded::measure(&lab, &binaries));
         wanted(Part::Readiness).then(|| readiness::measure(&Sandbox::new(&lab, &binaries)));
         wanted(Part::Tracking).then(|| tracking::measure(&lab, || Sandbox::new(&lab, &binaries)));
-        wanted(Part::Aws).then(|| aws_tracking::measure(|| Sandbox::new(&lab, &binaries))).transpose()?;
-        wanted(Part::Upload).then(|| upload::measure(&Sandbox::new(&lab, &binaries))).transpose()?;
+        wanted(Part::Aws)
+            .then(|| aws_tracking::measure(|| Sandbox::new(&lab, &binaries)))
+            .transpose()?;
+        wanted(Part::Upload)
+            .then(|| upload::measure(&Sandbox::new(&lab, &binaries)))
+            .transpose()?;
         wanted(Part::Revisions).then(|| revisions::measure(&lab, || Sandbox::new(&lab, &binaries)));
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
         wanted(Part::Calls).then(|| calls::measure(|| Sandbox::new(&lab, &binaries)));

@@ -33,20 +33,36 @@ async fn discard(listener: TcpListener) {
         Ok::<_, Infallible>(Response::new(Full::new(Bytes::from(bytes.to_string()))))
     };
     while let Ok((stream, _)) = listener.accept().await {
-        tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(count)));
+        tokio::spawn(
+            hyper::server::conn::http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), service_fn(count)),
+        );
     }
 }
 
-async fn relay(listener: TcpListener, acceptor: TlsAcceptor, to: std::net::SocketAddr) -> std::io::Result<()> {
+async fn relay(
+    listener: TcpListener,
+    acceptor: TlsAcceptor,
+    to: std::net::SocketAddr,
+) -> std::io::Result<()> {
     loop {
         let mut ours = acceptor.accept(listener.accept().await?.0).await?;
         let mut theirs = TcpStream::connect(to).await?;
-        _ = tokio::io::copy_bidirectional_with_sizes(&mut ours, &mut theirs, BUFFER_BYTES, BUFFER_BYTES).await;
+        _ = tokio::io::copy_bidirectional_with_sizes(
+            &mut ours,
+            &mut theirs,
+            BUFFER_BYTES,
+            BUFFER_BYTES,
+        )
+        .await;
     }
 }
 
 pub fn measure(sandbox: &Sandbox) -> Result<()> {
-    let (runtime, made) = (tokio::runtime::Runtime::new()?, rcgen::generate_simple_self_signed(["127.0.0.1".into()])?);
+    let (runtime, made) = (
+        tokio::runtime::Runtime::new()?,
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()])?,
+    );
     let config = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into());
     let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
     let config = config.with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
@@ -65,12 +81,19 @@ pub fn measure(sandbox: &Sandbox) -> Result<()> {
     let upload = |line: &str| {
         sandbox.shell(&format!("FILE=big {line}")).exits(0);
         let took = sandbox.read("took");
-        took.strip_prefix(&format!("{BYTES} ")).and_then(|it| it.parse().ok()).expect("all of it has arrived")
+        took.strip_prefix(&format!("{BYTES} "))
+            .and_then(|it| it.parse().ok())
+            .expect("all of it has arrived")
     };
-    let relayed = format!("CURL_CA_BUNDLE=relay.pem AWS_ENDPOINT_URL=https://{front_address} sh upload.sh");
-    let [tracked, plain] = race([("tracked", &mut || upload("quittance run")), ("through a plain TLS relay", &mut || upload(&relayed))]);
+    let relayed =
+        format!("CURL_CA_BUNDLE=relay.pem AWS_ENDPOINT_URL=https://{front_address} sh upload.sh");
+    let [tracked, plain] = race([
+        ("tracked", &mut || upload("quittance run")),
+        ("through a plain TLS relay", &mut || upload(&relayed)),
+    ]);
     target("its rate against the relay's", plain / tracked, 0.7..);
-    let [small, big] = ["small", "big"].map(|it| peak_megabytes(sandbox.command("quittance").arg("run").env("FILE", it)));
+    let [small, big] = ["small", "big"]
+        .map(|it| peak_megabytes(sandbox.command("quittance").arg("run").env("FILE", it)));
     target("megabytes more than for an empty file", big? - small?, ..64.0);
     Ok(())
 }

@@ -26,8 +26,8 @@ pub fn run(
         account.len() == 12 && account.bytes().all(|it| it.is_ascii_digit()),
         "an account id is twelve digits"
     );
-    let step =
-        json!({"run": [lab, "conform-checks"], "env": {"AWS_REGION": region}, "purge": true});
+    // The checks are of AWS itself, so no gateway stands between.
+    let step = json!({"run": [lab, "conform-checks"], "env": {"AWS_REGION": region}, "purge": true, "track": ["kubernetes"]});
     let run_file = json!({
         "name": "conform",
         "aws": {"account": account, "regions": [region]},

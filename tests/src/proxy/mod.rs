@@ -262,8 +262,8 @@ pub(crate) fn head(
     status: hyper::StatusCode,
     headers: &hyper::HeaderMap,
 ) -> hyper::http::response::Builder {
-    let kept = headers
-        .iter()
-        .filter(|(name, _)| !["content-length", "transfer-encoding", "x-amz-crc32"].contains(&name.as_str()));
+    let kept = headers.iter().filter(|(name, _)| {
+        !["content-length", "transfer-encoding", "x-amz-crc32"].contains(&name.as_str())
+    });
     kept.fold(Response::builder().status(status), |head, (name, value)| head.header(name, value))
 }

@@ -30,13 +30,21 @@ fn sweep(prepare: impl Fn() -> Sandbox + Sync, step: usize) {
     let cases = moments.flat_map(|it| [(it, true), (it, false)]).step_by(step);
     each_at_once(cases, |((nth, is_applied), is_disk_lost)| {
         let sandbox = if is_disk_lost { crate::table::shared(prepare()) } else { prepare() };
-        sandbox.write("quittance.yaml", &sandbox.read("quittance.yaml").replace("timeout: 6s", "timeout: 4s"));
-        sandbox.proxy.on(is_the_tools, nth..nth + 1, if is_applied { Fault::KillAfter } else { Fault::KillBefore });
+        sandbox.write(
+            "quittance.yaml",
+            &sandbox.read("quittance.yaml").replace("timeout: 6s", "timeout: 4s"),
+        );
+        sandbox.proxy.on(
+            is_the_tools,
+            nth..nth + 1,
+            if is_applied { Fault::KillAfter } else { Fault::KillBefore },
+        );
         sandbox.quittance("run --id r").was_killed();
         let lost = if is_disk_lost { ".quittance" } else { "" };
         sandbox.shell(&format!("rm -rf terraform.tfstate* quittance.yaml {lost}")).exits(0);
         let ended = sandbox.quittance("teardown r");
-        let case = format!("write {nth}, applied: {is_applied}, disk lost: {is_disk_lost}: {ended}");
+        let case =
+            format!("write {nth}, applied: {is_applied}, disk lost: {is_disk_lost}: {ended}");
         assert_eq!((ended.code, counts(listing(&sandbox))), (Some(0), before.clone()), "{case}");
         sandbox.quittance("verify").exits(0);
     });
@@ -69,7 +77,8 @@ fn a_killed_apply_in_an_environment_recovers_on_the_next_up() {
     let sandbox = with_tofu(&format!("{TOFU} && tofu plan -input=false -detailed-exitcode"));
     let before = listing(&sandbox);
     let makes_a_store = |call: &Call| {
-        is_the_tools(call) && (call.service() == "s3" || ["CreateSecret", "CreateTable"].contains(&&*call.action))
+        is_the_tools(call)
+            && (call.service() == "s3" || ["CreateSecret", "CreateTable"].contains(&&*call.action))
     };
     sandbox.proxy.on(makes_a_store, 0..1, Fault::KillAfter);
     sandbox.quittance("up a").was_killed();
@@ -87,7 +96,11 @@ c('sqs').create_queue(QueueName='jobs')";
     sandbox.proxy.once("CreateQueue", Fault::KillAfter);
     sandbox.quittance("up a").was_killed();
     sandbox.quittance("up a").exits(1).says("ResourceExistsException").says("--discard");
-    let secret = sandbox.aws.json("secretsmanager", "GetSecretValue", &serde_json::json!({"SecretId": "api"}));
+    let secret = sandbox.aws.json(
+        "secretsmanager",
+        "GetSecretValue",
+        &serde_json::json!({"SecretId": "api"}),
+    );
     assert_eq!(secret["SecretString"], "only copy");
     sandbox.quittance("up a --discard 'AWS::SecretsManager::Secret/*'").exits(0);
     sandbox.quittance("down a").exits(0);

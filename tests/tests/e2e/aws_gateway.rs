@@ -37,7 +37,9 @@ fn vpcs(sandbox: &Sandbox) -> usize {
 #[test]
 fn a_command_that_touches_no_cloud_needs_no_credentials_and_costs_no_call() {
     let sandbox = sandbox(&[&command("app", "true", "")]);
-    ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"].iter().for_each(|it| sandbox.unset(it));
+    ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"]
+        .iter()
+        .for_each(|it| sandbox.unset(it));
     sandbox.quittance("run").exits(0).never_says("in AWS");
     assert_eq!(sandbox.proxy.harsh().traffic().calls(), 0);
 }
@@ -66,7 +68,11 @@ c('iam').create_role(RoleName='r', AssumeRolePolicyDocument='{}')
 c('sqs', region_name='ap-south-1').list_queues()
 c('sqs').create_queue(QueueName='near')";
     let sandbox = with_boto3("", code);
-    sandbox.quittance("run --id r --keep").exits(0).says("eu-west-1 of the account").never_says("ap-south-1");
+    sandbox
+        .quittance("run --id r --keep")
+        .exits(0)
+        .says("eu-west-1 of the account")
+        .never_says("ap-south-1");
     assert_eq!(sandbox.aws.in_region("eu-west-1").contents(), ["queue/far"]);
     sandbox.quittance("teardown r").exits(0).says("3 proven absent");
     assert_eq!(sandbox.aws.in_region("eu-west-1").contents(), [""; 0]);
@@ -85,12 +91,18 @@ c('sns').create_topic(Name='news')
 c('s3').create_bucket(Bucket='b-ACCOUNT')";
     let sandbox = with_boto3("request_timeout: 3s", code);
     let (before, listed) = (vpcs(&sandbox), listing(&sandbox));
-    ["CreateVpc", "CreateVolume", "CreateTopic", "PUT s3"].into_iter().for_each(|it| sandbox.proxy.once(it, Fault::DropReply));
+    ["CreateVpc", "CreateVolume", "CreateTopic", "PUT s3"]
+        .into_iter()
+        .for_each(|it| sandbox.proxy.once(it, Fault::DropReply));
     sandbox.quittance("run --id r --keep").exits(0);
     assert_eq!(vpcs(&sandbox), before + 2);
     // AWS only takes a token for a repeat if all else is the same.
-    let volumes = Vec::from_iter(sandbox.proxy.applied().into_iter().filter(|it| it.action == "CreateVolume"));
-    let sent = |call: &Call| ["ClientToken", "TagSpecification.1.Tag.2.Value"].map(|it| call.field(it).unwrap());
+    let volumes = Vec::from_iter(
+        sandbox.proxy.applied().into_iter().filter(|it| it.action == "CreateVolume"),
+    );
+    let sent = |call: &Call| {
+        ["ClientToken", "TagSpecification.1.Tag.2.Value"].map(|it| call.field(it).unwrap())
+    };
     assert_eq!(sent(&volumes[0]), sent(&volumes[1]));
     sandbox.quittance("teardown r").exits(0);
     assert_as_before(&sandbox, &listed);
@@ -98,7 +110,10 @@ c('s3').create_bucket(Bucket='b-ACCOUNT')";
 
 #[test]
 fn a_lost_reply_that_no_read_can_resolve_ends_unproven_and_can_be_waived() {
-    let sandbox = with_boto3("request_timeout: 2s", "c('lambda').publish_layer_version(LayerName='l', Content={'ZipFile': b'x'})");
+    let sandbox = with_boto3(
+        "request_timeout: 2s",
+        "c('lambda').publish_layer_version(LayerName='l', Content={'ZipFile': b'x'})",
+    );
     sandbox.proxy.once("POST lambda", Fault::DropReply);
     let ran = sandbox.quittance("run --id r").exits(3).says("unproven").says("its reply was lost");
     let advice = ran.stdout.split('`').find(|it| it.starts_with("quittance waive")).unwrap();
@@ -107,13 +122,19 @@ fn a_lost_reply_that_no_read_can_resolve_ends_unproven_and_can_be_waived() {
 
 #[test]
 fn what_a_stranger_makes_under_the_name_of_a_creation_that_never_arrived_stays() {
-    for (code, action) in [("c('sqs').create_queue(QueueName='q')", "CreateQueue"), ("c('s3').create_bucket(Bucket='b-ACCOUNT')", "PUT s3")] {
+    for (code, action) in [
+        ("c('sqs').create_queue(QueueName='q')", "CreateQueue"),
+        ("c('s3').create_bucket(Bucket='b-ACCOUNT')", "PUT s3"),
+    ] {
         let sandbox = with_boto3("request_timeout: 2s", code);
         sandbox.proxy.once(action, Fault::KillBefore);
         sandbox.quittance("run --id r").was_killed();
         sandbox.shell(&boto3(code)).exits(0);
         let before = sandbox.contents();
-        sandbox.quittance("teardown r").exits(3).says("nothing shows that what has that name is its work");
+        sandbox
+            .quittance("teardown r")
+            .exits(3)
+            .says("nothing shows that what has that name is its work");
         assert_eq!((sandbox.contents(), before.len()), (before, 1));
     }
 }
@@ -123,7 +144,11 @@ fn a_role_that_may_create_and_not_tag_still_works() {
     let code = "c('sns').create_topic(Name='news')\nc('ec2').create_vpc(CidrBlock='10.0.0.0/16')\ntable('orders')";
     let sandbox = with_boto3("", code);
     let before = listing(&sandbox);
-    sandbox.proxy.on(|call| call.action.starts_with("Create") && call.mentions("quittance"), 0..i32::MAX, Fault::deny());
+    sandbox.proxy.on(
+        |call| call.action.starts_with("Create") && call.mentions("quittance"),
+        0..i32::MAX,
+        Fault::deny(),
+    );
     sandbox.quittance("run").exits(0).says("3 proven absent");
     assert_as_before(&sandbox, &before);
 }
@@ -141,7 +166,11 @@ refused(lambda: c('dynamodb').delete_table(TableName='none'), 'ResourceNotFoundE
     each_at_once([true, false], |may_tag| {
         let sandbox = with_boto3("", code);
         let before = listing(&sandbox);
-        sandbox.proxy.on(move |call| !may_tag && call.action.starts_with("Create") && call.mentions("quittance"), 0..i32::MAX, Fault::deny());
+        sandbox.proxy.on(
+            move |call| !may_tag && call.action.starts_with("Create") && call.mentions("quittance"),
+            0..i32::MAX,
+            Fault::deny(),
+        );
         sandbox.quittance("run").exits(0);
         assert_as_before(&sandbox, &before);
     });
@@ -160,12 +189,16 @@ refused(lambda: c('iam').delete_group(GroupName='theirs'), 'is not deleted')";
 
 #[test]
 fn an_unknown_creation_and_other_keys_each_make_the_run_unproven_and_are_named() {
-    let snapshot = "volume = c('ec2').create_volume(AvailabilityZone='us-east-1a', Size=1)['VolumeId']
+    let snapshot =
+        "volume = c('ec2').create_volume(AvailabilityZone='us-east-1a', Size=1)['VolumeId']
 c('ec2').create_snapshot(VolumeId=volume)";
     let other_keys = "c('sqs', aws_access_key_id='ACCOUNT', aws_secret_access_key='x').create_queue(QueueName='q')";
     let replica = "table('orders')\nc('dynamodb').update_table(TableName='orders', ReplicaUpdates=[{'Create': {'RegionName': 'eu-west-1'}}])";
     with_boto3("", replica).quittance("run").says("unproven").says("called dynamodb:UpdateTable");
-    for (code, named) in [(snapshot, "called ec2:CreateSnapshot"), (other_keys, "signed sqs:CreateQueue with keys of its own")] {
+    for (code, named) in [
+        (snapshot, "called ec2:CreateSnapshot"),
+        (other_keys, "signed sqs:CreateQueue with keys of its own"),
+    ] {
         with_boto3("", code).quittance("run").exits(3).says("unproven").says(named);
     }
 }
@@ -175,7 +208,11 @@ fn protection_that_the_command_set_is_lifted_and_a_strangers_is_not() {
     let code = "table('ours', DeletionProtectionEnabled=True)\ntable('guarded')";
     let sandbox = with_boto3("", code);
     sandbox.quittance("run --id r --keep").exits(0);
-    sandbox.aws.json("dynamodb", "UpdateTable", &json!({"TableName": "guarded", "DeletionProtectionEnabled": true}));
+    sandbox.aws.json(
+        "dynamodb",
+        "UpdateTable",
+        &json!({"TableName": "guarded", "DeletionProtectionEnabled": true}),
+    );
     sandbox.quittance("teardown r").exits(3).says("it has deletion protection");
     assert_left(&sandbox, &["table/guarded"]);
 }
@@ -221,8 +258,19 @@ fn a_child_run_keeps_its_own_record() {
     write_run_file(&sandbox, "child.yaml", "", &[STACK, &inner]);
     sandbox.quittance("run --id r --keep").exits(0);
     assert_left(&sandbox, &["stack/data-child", "queue/data-child", "queue/jobs"]);
-    let kinds = |run| Vec::from_iter(status(&sandbox, run)["resources"].as_array().unwrap().iter().map(|it| it["kind"].to_string()));
-    assert!(kinds("r").iter().all(|it| !it.contains("AWS::")) && kinds("child").iter().any(|it| it.contains("Queue")));
+    let kinds = |run| {
+        Vec::from_iter(
+            status(&sandbox, run)["resources"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["kind"].to_string()),
+        )
+    };
+    assert!(
+        kinds("r").iter().all(|it| !it.contains("AWS::"))
+            && kinds("child").iter().any(|it| it.contains("Queue"))
+    );
     sandbox.quittance("teardown r").exits(0);
     assert_clean(&sandbox, "r");
 }
@@ -234,16 +282,19 @@ c('sns').subscribe(TopicArn=topic, Protocol='email', Endpoint='oncall@example.co
     let sandbox = with_boto3("", code);
     let before = listing(&sandbox);
     sandbox.quittance("run --id r").exits(0);
-    sandbox.quittance("log r --json").exits(0).never_says("oncall");
+    sandbox.quittance("replay r --json").exits(0).never_says("oncall");
     assert_as_before(&sandbox, &before);
 }
 
 #[test]
 fn a_log_group_that_a_function_names_goes_with_it_unless_it_is_older() {
-    let code = "for name in ('new', 'old'):
-    c('lambda').create_function(FunctionName=name, Runtime='python3.12', Handler='index.handle', Role='arn:aws:iam::ACCOUNT:role/r', Code={'ZipFile': b'x'}, LoggingConfig={'LogGroup': name})";
+    let code = "import io, zipfile
+zipfile.ZipFile(code := io.BytesIO(), 'w').writestr('index.py', '')
+for name in ('new', 'old'):
+    c('lambda').create_function(FunctionName=name, Runtime='python3.12', Handler='index.handle', Role='arn:aws:iam::ACCOUNT:role/r', Code={'ZipFile': code.getvalue()}, LoggingConfig={'LogGroup': name})";
     let sandbox = with_boto3("", code);
-    let create_group = |name| sandbox.aws.json("logs", "CreateLogGroup", &json!({"logGroupName": name}));
+    let create_group =
+        |name| sandbox.aws.json("logs", "CreateLogGroup", &json!({"logGroupName": name}));
     create_group("old");
     std::thread::sleep(std::time::Duration::from_secs(2));
     sandbox.quittance("run --id r --keep").exits(0);

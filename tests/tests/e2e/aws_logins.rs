@@ -15,18 +15,34 @@ const SECRET: &str = "the-real-secret-key";
 
 /// Takes the endpoint away, and puts AWS's real hosts behind a proxy of the user's.
 fn go_online(sandbox: &Sandbox) -> Running {
-    let zones = ["", "us-east-1.", "ddb.us-east-1.", "s3.", "s3.us-east-1."].map(|it| format!("DNS:*.{it}amazonaws.com"));
-    let hosts = format!("{},DNS:api.ecr.us-east-1.amazonaws.com,DNS:{CLUSTER},DNS:example.com", zones.join(","));
+    let zones = ["", "us-east-1.", "ddb.us-east-1.", "s3.", "s3.us-east-1."]
+        .map(|it| format!("DNS:*.{it}amazonaws.com"));
+    let hosts = format!(
+        "{},DNS:api.ecr.us-east-1.amazonaws.com,DNS:{CLUSTER},DNS:example.com",
+        zones.join(",")
+    );
     let request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-    let root = format!("{request} -subj /CN=root -addext keyUsage=keyCertSign -keyout root.key -out root.pem");
-    let leaf = format!("{request} -subj /CN=aws -CA root.pem -CAkey root.key -addext basicConstraints=CA:FALSE -addext subjectAltName={hosts} -keyout internet.key -out internet.pem");
+    let root = format!(
+        "{request} -subj /CN=root -addext keyUsage=keyCertSign -keyout root.key -out root.pem"
+    );
+    let leaf = format!(
+        "{request} -subj /CN=aws -CA root.pem -CAkey root.key -addext basicConstraints=CA:FALSE -addext subjectAltName={hosts} -keyout internet.key -out internet.pem"
+    );
     sandbox.shell(&format!("set -f; {root} && {leaf}")).exits(0);
     sandbox.set("AWS_SECRET_ACCESS_KEY", SECRET);
     let (python, proxy) = (tool("boto3").join("python"), &sandbox.proxy);
-    let internet = sandbox.spawn_shell(&format!("exec {} internet.py {} {}", python.display(), proxy.aws_url, proxy.cluster_url));
+    let internet = sandbox.spawn_shell(&format!(
+        "exec {} internet.py {} {}",
+        python.display(),
+        proxy.aws_url,
+        proxy.cluster_url
+    ));
     eventually("the proxy listens", || sandbox.path("port").exists());
     sandbox.unset("AWS_ENDPOINT_URL");
-    sandbox.set("HTTPS_PROXY", &format!("http://user:open%20sesame@127.0.0.1:{}", sandbox.read("port")));
+    sandbox.set(
+        "HTTPS_PROXY",
+        &format!("http://user:open%20sesame@127.0.0.1:{}", sandbox.read("port")),
+    );
     sandbox.set("SSL_CERT_FILE", sandbox.path("root.pem").to_str().unwrap());
     internet
 }
@@ -34,7 +50,13 @@ fn go_online(sandbox: &Sandbox) -> Running {
 #[track_caller]
 fn assert_all_signed(sandbox: &Sandbox) {
     let requests = sandbox.read("requests");
-    assert_eq!(Vec::from_iter(requests.lines().filter(|it| !it.ends_with(" signed"))), [""; 0]);
+    // Anyone may ask for a bucket's region, which a signature of version 2 does not name.
+    let is_a_probe =
+        |it: &str| it.starts_with("HEAD") && it.ends_with("MissingAuthenticationToken");
+    assert_eq!(
+        Vec::from_iter(requests.lines().filter(|it| !it.ends_with(" signed") && !is_a_probe(it))),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -97,17 +119,30 @@ refused(lambda: other.create_queue(QueueName='q'), 'would write to the account 9
 url = c('sqs').create_queue(QueueName='q')['QueueUrl']
 refused(lambda: c('sqs').delete_queue(QueueUrl=url.replace('ACCOUNT', '999999999999')), 'would write to the account')";
     let sandbox = with_boto3("", code);
-    sandbox.write("home/.aws/credentials", "[other]\naws_access_key_id = 999999999999\naws_secret_access_key = x\n");
+    sandbox.write(
+        "home/.aws/credentials",
+        "[other]\naws_access_key_id = 999999999999\naws_secret_access_key = x\n",
+    );
     sandbox.quittance("run").exits(0);
     assert_eq!(sandbox.proxy.changes(), ["CreateQueue", "DeleteQueue"]);
 }
 
 #[test]
 fn a_client_that_ignores_the_proxy_fails_and_the_failure_says_what_to_do() {
-    let sandbox = running(&format!("export HTTPS_PROXY=$THEIRS https_proxy=$THEIRS\n{}", boto3("c('sns').create_topic(Name='t')")), &[]);
+    let sandbox = running(
+        &format!(
+            "export HTTPS_PROXY=$THEIRS https_proxy=$THEIRS\n{}",
+            boto3("c('sns').create_topic(Name='t')")
+        ),
+        &[],
+    );
     let _internet = go_online(&sandbox);
     sandbox.set("THEIRS", &sandbox.environment()["HTTPS_PROXY"]);
-    sandbox.quittance("run").exits(1).says("without the proxy in HTTPS_PROXY").says("`track: [kubernetes]`");
+    sandbox
+        .quittance("run")
+        .exits(1)
+        .says("without the proxy in HTTPS_PROXY")
+        .says("`track: [kubernetes]`");
     assert_eq!(sandbox.proxy.changes(), [""; 0]);
 
     let distrustful = running(&boto3("c('sns', verify='root.pem').list_topics()"), &[]);
@@ -141,9 +176,11 @@ c('sqs').create_queue(QueueName='c')";
 fn the_keys_of_one_attempt_are_of_no_use_to_the_next_and_its_proxy_has_gone() {
     let script = format!(
         "test -e first || {{ echo \"$HTTPS_PROXY $AWS_ACCESS_KEY_ID\" > first; exit 1; }}\n{}",
-        boto3("proxy, key = open('first').read().split()
+        boto3(
+            "proxy, key = open('first').read().split()
 assert subprocess.run(['curl', '-s', '--noproxy', '*', proxy]).returncode == 7
-c('sqs', aws_access_key_id=key, aws_secret_access_key='x').list_queues()")
+c('sqs', aws_access_key_id=key, aws_secret_access_key='x').list_queues()"
+        )
     );
     let sandbox = sandbox(&[&command("app", &script, "retries: 1")]);
     sandbox.quittance("run").exits(0);
@@ -158,7 +195,8 @@ fn with_eks(script: &str) -> (Sandbox, Running) {
     let rewrite = Fault::rewrite(move |reply| {
         let mut reply: Value = serde_json::from_str(&reply).unwrap();
         if let Some(cluster) = reply.get_mut("cluster") {
-            (cluster["endpoint"], cluster["status"]) = (json!(format!("https://{}", CLUSTER.replace("ab", "AB"))), json!("ACTIVE"));
+            (cluster["endpoint"], cluster["status"]) =
+                (json!(format!("https://{}", CLUSTER.replace("ab", "AB"))), json!("ACTIVE"));
             cluster["certificateAuthority"] = json!({"data": authority});
         }
         reply.to_string()
@@ -174,7 +212,8 @@ fn after_update_kubeconfig_a_command_reaches_eks_with_a_true_token() {
     const WRITE: &str = "kubectl -n NS create configmap made";
     let cases = [(true, WRITE, 0), (false, "kubectl get namespace NS", 0), (false, WRITE, 3)];
     each_at_once(cases, |(is_its_own, work, code)| {
-        let (sandbox, _internet) = with_eks(&format!("{}\n{LOG_IN}\n{work}", if is_its_own { CREATE } else { "" }));
+        let (sandbox, _internet) =
+            with_eks(&format!("{}\n{LOG_IN}\n{work}", if is_its_own { CREATE } else { "" }));
         if !is_its_own {
             let cluster = json!({"name": "main", "roleArn": "r", "resourcesVpcConfig": {}});
             sandbox.aws.rest("eks", "POST", "/clusters", &cluster.to_string());
@@ -191,6 +230,8 @@ fn a_token_from_get_token_stands_for_the_users_own_login_at_the_runs_cluster() {
     let token = "$(aws eks get-token --cluster-name main --query status.token --output text)";
     let sandbox = running(&format!("kubectl --token {token} create configmap made"), &["awscli"]);
     sandbox.quittance("run --id r").exits(0).says("1 proven absent");
-    assert!(sandbox.proxy.applied().iter().all(|it| !it.header("authorization").contains("k8s-aws")));
+    assert!(
+        sandbox.proxy.applied().iter().all(|it| !it.header("authorization").contains("k8s-aws"))
+    );
     assert_clean(&sandbox, "r");
 }

@@ -12,14 +12,22 @@ use crate::world::*;
 
 fn with_each_type(script: &str) -> Sandbox {
     let sandbox = running(script, &[]);
-    sandbox.set("EACH", &format!("{}/python each_type.py", quittance_lab::tool("catalog").display()));
-    write_run_file(&sandbox, "quittance.yaml", "request_timeout: 20s", &[&command("app", script, "")]);
+    sandbox
+        .set("EACH", &format!("{}/python each_type.py", quittance_lab::tool("catalog").display()));
+    write_run_file(
+        &sandbox,
+        "quittance.yaml",
+        "request_timeout: 20s",
+        &[&command("app", script, "")],
+    );
     sandbox
 }
 
 #[test]
 fn a_strangers_resource_of_each_checked_type_survives_our_create_change_delete_and_teardown() {
-    let sandbox = with_each_type("$EACH intrude shop theirs.json > tried.json; $EACH create shop2 > ours.json");
+    let sandbox = with_each_type(
+        "$EACH intrude shop theirs.json > tried.json; $EACH create shop2 > ours.json",
+    );
     sandbox.shell("$EACH create shop > theirs.json").exits(0);
     let described = || sandbox.shell("$EACH describe theirs.json").exits(0).json();
     let (before, listed) = (described(), listing(&sandbox));
@@ -32,8 +40,8 @@ fn a_strangers_resource_of_each_checked_type_survives_our_create_change_delete_a
         let verbs = verbs.as_object().unwrap().iter();
         verbs.filter(|it| it.1 == "ok").map(move |(verb, _)| format!("{verb} {kind}"))
     });
-    // The first two make a further version, which is the run's. The last writes data.
-    let harmless = ["create AWS::ECS::TaskDefinition", "create AWS::Lambda::LayerVersion", "change AWS::Logs::LogStream"];
+    // These make a further version, which is the run's.
+    let harmless = ["create AWS::ECS::TaskDefinition", "create AWS::Lambda::LayerVersion"];
     assert_eq!(Vec::from_iter(let_through), harmless);
     assert_eq!(described(), before);
     assert_as_before(&sandbox, &listed);
@@ -41,7 +49,9 @@ fn a_strangers_resource_of_each_checked_type_survives_our_create_change_delete_a
 
 #[test]
 fn a_command_may_change_and_delete_its_own_resource_of_each_checked_type() {
-    let sandbox = with_each_type("$EACH create shop > ours.json; $EACH change ours.json; $EACH delete ours.json");
+    let sandbox = with_each_type(
+        "$EACH create shop > ours.json; $EACH change ours.json; $EACH delete ours.json",
+    );
     let before = listing(&sandbox);
     sandbox.quittance("run --id r").exits(0);
     assert_as_before(&sandbox, &before);
@@ -51,17 +61,28 @@ fn a_command_may_change_and_delete_its_own_resource_of_each_checked_type() {
 fn two_runs_at_once_each_remove_only_their_own() {
     let sandbox = running(PYTEST, &["boto3"]);
     let before = listing(&sandbox);
-    let runs = ["a", "b"].map(|id| sandbox.spawn_shell(&format!("NAME=shop{id} quittance run --id {id} --keep")));
+    let runs = ["a", "b"]
+        .map(|id| sandbox.spawn_shell(&format!("NAME=shop{id} quittance run --id {id} --keep")));
     runs.into_iter().for_each(|it| _ = it.wait().exits(0));
     let both = listing(&sandbox);
     sandbox.quittance("teardown a").exits(0);
     for (kind, ids) in listing(&sandbox) {
-        assert_eq!((ids.len() - before[&kind].len()) * 2, both[&kind].len() - before[&kind].len(), "{kind}");
+        assert_eq!(
+            (ids.len() - before[&kind].len()) * 2,
+            both[&kind].len() - before[&kind].len(),
+            "{kind}"
+        );
         assert!(ids.iter().all(|it| !it.contains("shopa")), "{ids:?}");
     }
     let status = status(&sandbox, "b");
-    let refused = boto3("refused(lambda: c('sqs').create_queue(QueueName=os.environ['QUEUE']), 'is marked for the run')");
-    let queue = status["resources"].as_array().unwrap().iter().find(|it| it["kind"] == "AWS::SQS::Queue" && it["state"] == "owned");
+    let refused = boto3(
+        "refused(lambda: c('sqs').create_queue(QueueName=os.environ['QUEUE']), 'is marked for the run')",
+    );
+    let queue = status["resources"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["kind"] == "AWS::SQS::Queue" && it["state"] == "owned");
     sandbox.set("QUEUE", queue.unwrap()["name"].as_str().unwrap());
     write_run_file(&sandbox, "third.yaml", "", &[&command("app", &refused, "")]);
     sandbox.quittance("run third.yaml").exits(0);
@@ -79,12 +100,20 @@ refused(lambda: c('iam').update_role(RoleName='admin', Description='d'), 'list `
 refused(lambda: c('iam').create_role(RoleName='admin', AssumeRolePolicyDocument='{}'), 'EntityAlreadyExists')",
     );
     let shared = "shared: [AWS::IAM::Role/ci-*, AWS::SNS::Topic/alerts]";
-    let sandbox = sandbox(&[&command("app", &script, "").replace("}, }", &format!(", {shared}}}}}"))]);
+    let sandbox =
+        sandbox(&[&command("app", &script, "").replace("}, }", &format!(", {shared}}}}}"))]);
     for name in ["ci-1", "admin"] {
-        sandbox.aws.query("iam", "CreateRole", &[("RoleName", name), ("AssumeRolePolicyDocument", "{}")]);
+        sandbox.aws.query(
+            "iam",
+            "CreateRole",
+            &[("RoleName", name), ("AssumeRolePolicyDocument", "{}")],
+        );
     }
     let status = sandbox.quittance("run --json").exits(0).json();
-    assert!(fate(&status, "ci-1").1.contains("changed it") && fate(&status, ":alerts").1.contains("created it"));
+    assert!(
+        fate(&status, "ci-1").1.contains("changed it")
+            && fate(&status, ":alerts").1.contains("created it")
+    );
     assert_eq!(sandbox.proxy.changes(), ["PutRolePolicy", "CreateTopic"]);
     assert!(!sandbox.proxy.applied().iter().any(|it| it.mentions("quittance")));
 }
@@ -106,4 +135,17 @@ refused(lambda: c('s3').put_bucket_versioning(Bucket='state-ACCOUNT', Versioning
     assert_eq!(status["not_seen"], serde_json::json!([sandbox.fill(line)]));
     assert_left(&sandbox, &["bucket/state-ACCOUNT"]);
     assert_eq!(sandbox.aws.rest("s3", "GET", &sandbox.fill("/state-ACCOUNT/b"), ""), "hush-hush");
+}
+
+#[test]
+fn cloud_control_is_no_way_around_whose_a_resource_is() {
+    let code = "delete = lambda name: c('cloudcontrol').delete_resource(TypeName='AWS::Events::EventBus', Identifier=name)
+refused(lambda: delete('theirs'), \"is not this run's\")
+c('events').create_event_bus(Name='ours')
+delete('ours')";
+    let sandbox = crate::aws_gateway::with_boto3("", code);
+    sandbox.aws.json("events", "CreateEventBus", &serde_json::json!({"Name": "theirs"}));
+    let before = listing(&sandbox);
+    sandbox.quittance("run").exits(0);
+    assert_as_before(&sandbox, &before);
 }

@@ -33,7 +33,11 @@ fn assert_tracked(sandbox: &Sandbox, count: usize) {
     let total = |listing: &crate::every_type::Listing| listing.values().flatten().count();
     let made = total(&listing(sandbox)) - total(&before);
     assert!(made >= count, "it has only made {made}");
-    sandbox.quittance("teardown r").exits(0).says("closed, passed, clean").never_says("not seen: what");
+    sandbox
+        .quittance("teardown r")
+        .exits(0)
+        .says("closed, passed, clean")
+        .never_says("not seen: what");
     assert_as_before(sandbox, &before);
     sandbox.quittance("verify").exits(0);
     assert_eq!(sandbox.proxy.harsh().out_of_order(), [""; 0]);
@@ -52,7 +56,9 @@ fn the_aws_cli_with_a_presigned_url_and_a_stack() {
 
 #[test]
 fn opentofu_whose_second_plan_shows_no_change() {
-    let sandbox = with_tofu(&format!("{TOFU} && tofu plan -input=false -detailed-exitcode && test $(tofu state list | wc -l) -ge 30 && rm terraform.tfstate"));
+    let sandbox = with_tofu(&format!(
+        "{TOFU} && tofu plan -input=false -detailed-exitcode && test $(tofu state list | wc -l) -ge 30 && rm terraform.tfstate"
+    ));
     assert_tracked(&sandbox, 20);
 }
 
@@ -74,8 +80,12 @@ fn the_javascript_sdk() {
 #[test]
 fn the_java_sdk() {
     let (java, sdk) = (tool("java"), tool("java-sdk"));
-    let jars = format!("$(echo {}/../lib/python*/site-packages/feature_store_pyspark/jars/*-3.5.jar)", sdk.display());
-    let script = format!("{0}/java -cp \"{jars}:{0}/../opt/maven/lib/*\" Shop.java", java.display());
+    let jars = format!(
+        "$(echo {}/../lib/python*/site-packages/feature_store_pyspark/jars/*-3.5.jar)",
+        sdk.display()
+    );
+    let script =
+        format!("{0}/java -cp \"{jars}:{0}/../opt/maven/lib/*\" Shop.java", java.display());
     assert_tracked(&running(&script, &[]), 5);
 }
 

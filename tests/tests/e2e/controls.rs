@@ -18,7 +18,7 @@ fn a_run_fails_while_it_has_residue_and_if_its_runner_waives_or_signs_off() {
 
 #[test]
 fn an_unproven_run_fails_and_an_open_one_is_not_judged_yet() {
-    let sandbox = signed(sandbox(&["\n  - {id: app, command: {run: 'true', cleanup: 'false', track: [kubernetes]}}"]));
+    let sandbox = signed(sandbox(&["\n  - {id: app, command: {run: 'true', cleanup: 'false'}}"]));
     sandbox.write(
         "policy.yaml",
         &format!("{KEYS}require: [{{releases: '*', closed_within: 7d, signoff: true}}]"),
@@ -32,7 +32,9 @@ fn an_unproven_run_fails_and_an_open_one_is_not_judged_yet() {
     audit(&sandbox, "--out ended").exits(7).says("clean: run r: its verdict is unproven");
     for file in ["workpaper.html", "workpaper.json", "runs.csv"] {
         assert!(
-            sandbox.read(&format!("ended/{file}")).contains("what step app made in AWS"),
+            sandbox
+                .read(&format!("ended/{file}"))
+                .contains("what step app made with other credentials"),
             "{file}"
         );
     }

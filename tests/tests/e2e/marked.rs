@@ -39,7 +39,7 @@ pub fn tagged(
 
 #[test]
 fn what_a_commands_stack_retains_is_not_taken_for_the_commands_own() {
-    let sandbox = puppet("");
+    let sandbox = puppet("purge: false");
     let running = as_the_command(&sandbox, "run --id r", |aws, tags| {
         _ = aws.create_stack("app", RETAINED_TABLE, tags)
     });

@@ -139,7 +139,7 @@ fn with_no_key_nobody_gets_a_forgery_signed_by_the_next_writer() {
 
 #[test]
 fn with_no_key_nobody_gets_a_bare_opening_signed() {
-    let sandbox = signed(sandbox(&[&command("test", "true", "")]));
+    let sandbox = signed(sandbox(&[&untracked("test", "true")]));
     sandbox.quittance("run --id r").exits(0);
     forge(&sandbox, "r", &[], |entries| entries.truncate(1));
     sandbox.quittance("resume r").exits(0);

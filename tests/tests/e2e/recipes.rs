@@ -63,7 +63,9 @@ fn two_environments_of_opentofu_in_one_folder_each_have_their_own_state() {
     sandbox.quittance("up b").exits(0).says("4 added");
     sandbox.quittance("down b").exits(0).says("4 proven absent").never_says("not seen");
     assert_as_before(&sandbox, &with_a);
-    sandbox.shell("echo >> main.tf && sed -i 's/^steps:/expires_after: 2d\\n&/' quittance.yaml").exits(0);
+    sandbox
+        .shell("echo >> main.tf && sed -i 's/^steps:/expires_after: 2d\\n&/' quittance.yaml")
+        .exits(0);
     sandbox.quittance("up a").exits(0).says("No changes");
     sandbox.shell("rm -r terraform.tfstate.d .terraform *.tf && quittance down a").exits(0);
     assert_as_before(&sandbox, &before);

@@ -271,8 +271,15 @@ c('iam').update_role(RoleName='worker', Description='d')";
     let trail = Vec::from_iter(journal.into_iter().filter_map(|it| match it.entry.event {
         Event::Answered { operation, mut evidence, .. } if operation != Operation::Run => {
             let (call, id) = (calls.next().unwrap(), evidence.remove("request_id"));
-            let mut logged = record(&sandbox, it.entry.at, &call.action, &id.unwrap_or("lost".into()), json!({}));
-            (logged["eventSource"], logged["awsRegion"]) = (json!(format!("{}.amazonaws.com", call.service())), json!(call.region()));
+            let mut logged = record(
+                &sandbox,
+                it.entry.at,
+                &call.action,
+                &id.unwrap_or("lost".into()),
+                json!({}),
+            );
+            (logged["eventSource"], logged["awsRegion"]) =
+                (json!(format!("{}.amazonaws.com", call.service())), json!(call.region()));
             Some(logged)
         }
         _ => None,

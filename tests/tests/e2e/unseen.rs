@@ -176,7 +176,7 @@ fn no_summary_is_firmer_than_the_verdict() {
         .quittance("report r --format junit")
         .exits(0)
         .says(qualified)
-        .says("not seen: what step app made in AWS");
+        .says("not seen: what step app made with other credentials");
     sandbox.quittance("report r").exits(0).never_says("nothing is left");
     sandbox
         .quittance("list --format prometheus")

@@ -49,7 +49,12 @@ fn the_verdict_says_so_if_there_was_no_scope_and_if_a_tracked_step_could_reach_a
         .exits(0)
         .says("step app made, since the run has no `aws` or `clusters`");
     let both = format!("aws: {{kinds: [AWS::SQS::Queue]}}\n{FEW_KINDS}");
-    write_run_file(&sandbox, "quittance.yaml", &both, &[&tracked("app", "true", "")]);
+    write_run_file(
+        &sandbox,
+        "quittance.yaml",
+        &both,
+        &["\n  - {id: app, command: {run: 'true', track: [kubernetes]}}"],
+    );
     sandbox
         .quittance("run --id r")
         .exits(0)

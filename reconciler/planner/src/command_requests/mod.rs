@@ -212,7 +212,8 @@ fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progre
 pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step, ended: Stamp) -> Progress {
     let state = p.state;
     let unbound = state.resources_of(step).filter(|claim| {
-        let is_of_a_request = matches!(claim.address.place, Place::Cluster(_)) || shared::is_record(claim);
+        let is_of_a_request =
+            matches!(claim.address.place, Place::Cluster(_)) || shared::is_record(claim);
         claim.standing == Standing::Claimed && is_of_a_request
     });
     let resolved = all(unbound.map(|it| p.idle(it).and_then(|()| at_rest(claims::resolve(p, it)))));
@@ -225,7 +226,9 @@ pub(crate) fn conclude<'a>(p: &mut Planner<'a>, step: &'a Step, ended: Stamp) ->
         ))
     }));
     let called = conclude_calls(p, step);
-    let made = state.resources_of(step).filter(|it| it.is_made_by_a_call() && it.standing == Standing::Owned);
+    let made = state
+        .resources_of(step)
+        .filter(|it| it.is_made_by_a_call() && it.standing == Standing::Owned);
     let kinds = p.kinds;
     let listed = all(made.filter(|it| kinds.of(&it.address).is_stack()).map(|stack| {
         at_rest(stacks::record_members(p, stack, Freshness::after(stack.touched.max(ended))))

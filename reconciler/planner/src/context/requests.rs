@@ -20,7 +20,8 @@ pub(crate) fn target(p: &Planner, resource: &Resource) -> Target {
     }
     // What a failed attempt made must also give up its name, which a scheduled deletion would keep.
     let step = resource.step.map(|it| p.state.step(it)).filter(|_| resource.is_made_by_a_call());
-    let is_going = p.state.teardown.is_some() || step.is_some_and(|it| !it.is_running() && !it.passed());
+    let is_going = p.state.teardown.is_some()
+        || step.is_some_and(|it| p.replacing.is_some() || !it.is_running() && !it.passed());
     Target {
         address: resource.address.clone(),
         identity: resource.identity.clone(),

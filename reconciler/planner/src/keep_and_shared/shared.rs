@@ -6,6 +6,7 @@ use quittance_replay::{Resource, Stamp, Standing, State, Step};
 use wildmatch::WildMatch;
 
 use crate::context::{Planner, records};
+use crate::world::aws::SHARED_BY_DEFAULT;
 use crate::world::object;
 
 /// Says whether a pattern, `KIND` or `KIND/name`, names the object. The kind may have its group,
@@ -19,13 +20,6 @@ pub fn matches(pattern: &str, address: &Address) -> bool {
     matches_any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
         && matches_any(name, [&address.name, in_arn.unwrap_or(address.local_name())])
 }
-
-/// What tools set up once for a whole account, and others then come to rely on.
-const SHARED_BY_DEFAULT: [&str; 3] = [
-    "AWS::CloudFormation::Stack/CDKToolkit",
-    "AWS::CloudFormation::Stack/aws-sam-cli-managed-default",
-    "AWS::IAM::ServiceLinkedRole",
-];
 
 pub(crate) fn is_shared_by_default(address: &Address) -> bool {
     matches!(address.place, Place::Region(_))

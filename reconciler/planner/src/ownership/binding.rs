@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Origin, Place, Time, fact, kind};
+use quittance_ledger::{Origin, Place, Time, fact};
 use quittance_replay::Resource;
 
 use super::claims::{self, opened_in};
@@ -57,7 +57,7 @@ pub(crate) fn account_for<'a>(
     if inherited || !identified || fact::IMPLICIT.of(sighting) {
         return Ok(None);
     }
-    if claim.is(kind::CALL) {
+    if claim.is_a_call() {
         calls::record_marked(p, claim, sighting)?;
     } else if covered && !is_copy(p, claim, sighting) {
         let dated = Sighting { created, ..sighting.clone() };

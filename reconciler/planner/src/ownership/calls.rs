@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use quittance_catalog::requests::Creation;
 use quittance_ledger::fact::{self, Family, Flag, Millis, Pair, Parsed, Text};
-use quittance_ledger::{Address, Answer, Evidence, Origin, Time, kind};
+use quittance_ledger::{Address, Answer, Evidence, Origin, Time};
 use quittance_replay::{Resource, Standing, State};
 
 use super::derivation::CLOCK_SLACK;
 use super::{claims, found, marked_for_another, settling, unseen};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, secrets};
-use crate::world::calls::{By, LOGS_TO, MAKES, PROTECTED_BY_TOOL, Sought};
+use crate::world::calls::{By, LOGS_TO, MAKES, PROTECTED_BY_TOOL, Sought, comes_with, is_trusted};
 use crate::world::{Marks, Sighting};
 
 /// When the call was claimed, by its region's clock.
@@ -35,8 +35,7 @@ const KEY: Family = Family("key.");
 
 /// The clocks of two services can differ, and some round their dates.
 const DATE_SLACK: Duration = Duration::from_secs(5);
-/// What a launch makes for an instance gets its marks too, and may come this much later.
-const INSTANCE_PARTS: [&str; 2] = ["AWS::EC2::Volume", "AWS::EC2::NetworkInterface"];
+/// What a launch makes for an instance may come this much later.
 const TIME_TO_LAUNCH: Duration = Duration::from_secs(10 * 60);
 
 /// Returns the facts by which a later writer can look for what a call has made.
@@ -110,7 +109,12 @@ pub(crate) fn record_results(p: &mut Planner, call: &Resource) -> Progress {
         return if IS_IDLE.of(call) { Ok(()) } else { record_unseen(p, call, "", why) };
     }
     if LEAVES_PARTS.of(call) {
-        record_unseen(p, call, "", "the volumes or interfaces that outlive the instance could not be marked")?;
+        record_unseen(
+            p,
+            call,
+            "",
+            "the volumes or interfaces that outlive the instance could not be marked",
+        )?;
     }
     // A read by a masked name would miss what is there.
     call.facts.values().try_for_each(|it| secrets::require_secrets_for(it))?;
@@ -168,7 +172,7 @@ fn record_named(p: &mut Planner, call: &Resource, name: &str) -> Progress {
 }
 
 fn is_checked(call: &Resource) -> bool {
-    MAKES.of(call).is_some_and(|it| it == kind::STACK || quittance_catalog::checked(it).is_some())
+    MAKES.of(call).is_some_and(is_trusted)
 }
 
 /// Looks for the work of a call whose reply was lost, or named nothing.
@@ -176,7 +180,8 @@ fn recover(p: &mut Planner, call: &Resource) -> Progress {
     let (quiet, is_lost) = (quiet_from(p, call), call.unanswered > 0);
     let has_a_result = WAS_LOST.of(call) && !is_lost;
     let unfindable = |p: &mut Planner| {
-        let why = if is_lost { "its reply was lost" } else { "its reply has no name for the result" };
+        let why =
+            if is_lost { "its reply was lost" } else { "its reply has no name for the result" };
         let why = format!("{why}, and no read can show what it made");
         record_unseen(p, call, NAME.of(call).unwrap_or_default(), &why)
     };
@@ -198,7 +203,8 @@ fn recover(p: &mut Planner, call: &Resource) -> Progress {
 fn record(p: &mut Planner, call: &Resource, sighting: &Sighting, is_named: bool) -> Progress {
     if let Some(known) = p.state.known(&sighting.address, &sighting.identity) {
         // What has neither a date nor a mark has the identity of its predecessor.
-        let is_made_again = known.standing == Standing::Absent && known.settled < Some(call.recorded);
+        let is_made_again =
+            known.standing == Standing::Absent && known.settled < Some(call.recorded);
         return if is_made_again { settling::reappeared(p, known) } else { Ok(()) };
     }
     if marked_for_another(p, sighting).is_some() {
@@ -208,15 +214,23 @@ fn record(p: &mut Planner, call: &Resource, sighting: &Sighting, is_named: bool)
         return own(p, call, sighting);
     }
     // A repeat can differ from the first request in its marks, and in its time.
-    let is_of_the_name = |it: &&Resource| NAME.of(it).is_some_and(|name| at(it, name) == sighting.address);
+    let is_of_the_name =
+        |it: &&Resource| NAME.of(it).is_some_and(|name| at(it, name) == sighting.address);
     let mut rivals = open(p.state).filter(is_of_the_name).filter(|it| may_have_arrived(it));
-    if let Some(rival) = rivals.find(|it| is_its_work(p, it, sighting, fact::MADE.of(it).next().is_some())) {
+    if let Some(rival) =
+        rivals.find(|it| is_its_work(p, it, sighting, fact::MADE.of(it).next().is_some()))
+    {
         return p.idle(rival).and_then(|()| own(p, rival, sighting));
     }
     if !is_named && sighting.created.is_some_and(|it| !is_new(call, it)) {
         return Ok(());
     }
-    record_unseen(p, call, &sighting.address.name, "nothing shows that what has that name is its work")
+    record_unseen(
+        p,
+        call,
+        &sighting.address.name,
+        "nothing shows that what has that name is its work",
+    )
 }
 
 fn is_new(call: &Resource, created: Time) -> bool {
@@ -263,7 +277,9 @@ fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool
         }
         true if NAME.of(call).is_some() => false,
         true if sighting.created.is_some() => true,
-        true => has_a_fresh_id && !(awaits_its_marks(p, call, sighting) && may_return_an_old_one(call)),
+        true => {
+            has_a_fresh_id && !(awaits_its_marks(p, call, sighting) && may_return_an_old_one(call))
+        }
         false if lacks_its_marks(p, call, sighting) => false,
         false => WAS_FREE.of(call) && is_timely.unwrap_or(LOOKUP.of(call).is_some()),
     }
@@ -271,7 +287,9 @@ fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool
 
 /// A stack has no tags until its first change set is executed.
 fn lacks_its_marks(p: &Planner, call: &Resource, sighting: &Sighting) -> bool {
-    marks(p, call).show_a_run() && !sighting.marks.show_a_run() && !p.kinds.of(&sighting.address).is_stack()
+    marks(p, call).show_a_run()
+        && !sighting.marks.show_a_run()
+        && !p.kinds.of(&sighting.address).is_stack()
 }
 
 /// Says whether the call sent marks that its row can read, and that do not show.
@@ -291,7 +309,10 @@ fn fails_on_a_taken_name(call: &Resource) -> bool {
 
 /// Someone else may have used the same token, or the same keys.
 fn may_return_an_old_one(call: &Resource) -> bool {
-    fact::ACTION.of(call).and_then(creation).is_some_and(|it| it.token.is_some() || it.lookup.is_some())
+    fact::ACTION
+        .of(call)
+        .and_then(creation)
+        .is_some_and(|it| it.token.is_some() || it.lookup.is_some())
 }
 
 fn own(p: &mut Planner, call: &Resource, sighting: &Sighting) -> Progress {
@@ -310,8 +331,7 @@ fn own(p: &mut Planner, call: &Resource, sighting: &Sighting) -> Progress {
 
 /// Records something that has the call's mark, and that its reply did not name, if the call made it.
 pub(super) fn record_marked(p: &mut Planner, call: &Resource, sighting: &Sighting) -> Progress {
-    let is_a_part = MAKES.of(call) == Some("AWS::EC2::Instance")
-        && INSTANCE_PARTS.contains(&&*sighting.address.kind)
+    let is_a_part = MAKES.of(call).is_some_and(|it| comes_with(it, &sighting.address.kind))
         && call.request.as_ref().is_some_and(|it| it.accepted > 0);
     let is_timely = |it: Time| is_new(call, it) && it <= since(call) + TIME_TO_LAUNCH;
     match is_a_part && sighting.created.is_none_or(is_timely) {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When, fact, kind};
+use quittance_ledger::{Address, Operation, Place, ResourceId, StepId, StepKind, When, fact};
 use quittance_replay::{AttemptRecord, Resource, Standing, State, Step};
 
 use crate::keep_and_shared::shared;
@@ -198,7 +198,7 @@ fn is_pruning_candidate(state: &State, resource: &Resource) -> bool {
         && resource.standing != Standing::Released
         && !resource.is_sighted()
         && !shared::is_record(resource)
-        && !resource.is(kind::CALL)
+        && !resource.is_a_call()
         && !state.lineage(resource).any(|it| it.dropped)
         && resource.step.is_some_and(|step| !state.step(step).pruned)
 }

@@ -29,9 +29,10 @@ pub(super) fn why_new(p: &Planner, sighting: &Sighting, listed: &Listed) -> Opti
     let by_arn = fact::ARN
         .of(sighting)
         .and_then(|arn| Some(format!("AWS::{} {arn}", arn.split(':').nth(2)?)));
-    let expected =
-        [baseline_key(sighting)].iter().chain(&by_arn).any(|it| state.baseline.contains(it))
+    let expected = [baseline_key(sighting)].iter().chain(&by_arn).any(|it| state.baseline.contains(it))
             || is_ignored(state, sighting)
+            // It comes with its VPC, and the baseline of an earlier release leaves it out.
+            || address.kind == "AWS::EC2::SecurityGroup" && fact::IMPLICIT.of(sighting)
             || object::is_provided(address)
             || records::owned_container(p, address).is_some()
             || churn::is_churn(sighting, listed)

@@ -7,7 +7,7 @@ mod tracked;
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Evidence, Place, Time, fact, kind};
+use quittance_ledger::{Evidence, Place, Time, fact};
 use quittance_replay::{Resource, State};
 
 use crate::context::{Freshness, Halt, Planner, Progress, Reach, all, secrets};
@@ -31,7 +31,7 @@ pub(crate) fn survey_of(p: &Planner, place: &Place) -> Survey {
     let mut open = p.policy().account_wide || exclusive;
     let is_all_on_record = matches!(place, Place::Region(_)) && tracked::saw_all_in_aws(state);
     // Neither of these puts a mark on anything at its address.
-    let is_of_a_tool = |it: &Resource| it.is(kind::CALL) || is_all_on_record && shared::is_record(it);
+    let is_of_a_tool = |it: &Resource| it.is_a_call() || is_all_on_record && shared::is_record(it);
     for resource in state.resources.iter().filter(|it| it.claim.is_some() && !is_of_a_tool(it)) {
         let address = &resource.address;
         if address.place == *place {

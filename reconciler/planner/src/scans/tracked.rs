@@ -19,7 +19,7 @@ fn saw_all_of(state: &State, step: &Step) -> bool {
     // Where the run file asks for AWS, a command that does not call it, or that deploys to a
     // cluster, may have handed its marks to something that does.
     let has_kept_its_marks = || {
-        state.resources_of(step).any(|it| it.is(kind::CALL) || CALLED_AWS.of(it))
+        state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it))
             && !state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)))
     };
     step.definitions_run().all(|it| it.kind == StepKind::Command)

@@ -13,6 +13,7 @@ use crate::ownership::claims::{self, start_command};
 use crate::ownership::open_claims;
 use crate::pruning::left_by_dropped_commands;
 use crate::teardown::removal;
+use crate::world::calls::PURGES_BY_DEFAULT;
 use crate::world::processes::{
     self, CLEANUP, CUT_SHORT, CutShort, OUTPUT, PRODUCED, SCRIPT, USES_AWS, WRITTEN, has_ended,
 };
@@ -88,6 +89,7 @@ pub(super) fn run<'a>(
         facts.extend(command.cleanup.as_ref().map(|cleanup| CLEANUP.is(&cleanup.written)));
         facts.extend(names_an_aws_tool(command).then(|| USES_AWS.set()));
         facts.extend(command.is_tracked_by_default.then(|| fact::TRACKED_BY_DEFAULT.set()));
+        facts.extend(command.purges_by_default.then(|| PURGES_BY_DEFAULT.set()));
         facts.extend(processes::tracking_facts(command));
         facts.extend(command.scripts.iter().map(|(path, digest)| SCRIPT.is(path, digest)));
         let processes = claims::claim(p, step, &processes::address(p.state, step), &facts)?;

@@ -74,7 +74,8 @@ fn leftovers<'a>(p: &Planner<'a>, step: &'a Step) -> impl Iterator<Item = &'a Re
         });
         match resource.attempt > established {
             true => {
-                let goes = resource.is_made_by_a_call() || goes_before_a_retry(rules, step, resource);
+                let goes =
+                    resource.is_made_by_a_call() || goes_before_a_retry(rules, step, resource);
                 unbound || goes && !is_taken_over
             }
             // What an earlier revision deployed may go on using its open claim's mark.

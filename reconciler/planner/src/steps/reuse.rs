@@ -100,7 +100,7 @@ pub(super) fn replace<'a, T>(p: &mut Planner<'a>, step: &Step, old: &'a Resource
 }
 
 /// Removes what is in the step's way, and fails if that would have to be spared.
-pub(super) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
+pub(crate) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
     let outer = p.replacing.replace(old.id);
     let removed = removal::remove(p, old, attempt::deadline(p, step));
     p.replacing = outer;

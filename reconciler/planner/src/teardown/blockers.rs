@@ -56,7 +56,14 @@ pub(super) fn make_way<'a>(
 
     let users = going().flat_map(Resource::names).filter_map(|name| p.index().by_use.get(name));
     let users: Vec<_> = users.flatten().copied().filter(|user| user.id != root.id).collect();
-    all(users.into_iter().map(|user| remove_early(p, user, deletion)))?;
+    all(users.into_iter().map(|user| {
+        let stays =
+            user.is_made_by_a_call() && user.standing == Standing::Owned && !p.state.is_to_go(user);
+        match stays && ownership::same(user, p.presence(user, p.current(user))?).is_none() {
+            true => Ok(()),
+            false => remove_early(p, user, deletion),
+        }
+    }))?;
     all(nested_stacks(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact, kind};
+use quittance_ledger::{Address, Evidence, Outcome, Place, Time, fact};
 use quittance_replay::{Cleanup, Resource, Standing, State, Step};
 
 use super::dry_run::SUPPOSED_GONE;
@@ -77,8 +77,8 @@ fn was_watched(state: &State, step: &Step) -> bool {
     };
     let has_written = state
         .resources_of(step)
-        .any(|it| it.is(kind::CALL) || matches!(it.address.place, Place::Cluster(_)));
-    let has_called_aws = state.resources_of(step).any(|it| it.is(kind::CALL) || CALLED_AWS.of(it));
+        .any(|it| it.is_a_call() || matches!(it.address.place, Place::Cluster(_)));
+    let has_called_aws = state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it));
     let may_use_aws = state.opening.scope.aws.is_some() && !state.joined_aws
         || processes::of(state, step).any(|it| USES_AWS.of(it));
     step.definitions_run().all(|spec| spec.track)

@@ -10,8 +10,9 @@ use crate::context::{Halt, Planner, Progress, all};
 use crate::deletion_guard::{self, Obstacle};
 use crate::keep_and_shared::keep;
 use crate::ownership;
-use crate::world::aws::{Link, ListLinks};
-use crate::world::{Request, members};
+use crate::world::aws::{Link, ListLinks, is_an_ec2_id};
+use crate::world::calls::PURGES_BY_DEFAULT;
+use crate::world::{Request, members, processes};
 
 /// Is done once the resource has no links. None is undone while any of them has to stay.
 pub(super) fn undo_all<'a>(
@@ -37,8 +38,14 @@ pub(super) fn undo_strangers<'a>(
         !link.takes_other_along
             && link.other.as_ref().is_some_and(|it| ours_at(state, it).is_none())
     };
-    let links = if state.purges(member) { list(p, member)? } else { &[] };
+    let links = if may_change_strangers(state, member) { list(p, member)? } else { &[] };
     undo_next(p, member, links.iter().filter(is_strangers).collect(), deletion)
+}
+
+/// That takes a `purge` that someone has written down.
+fn may_change_strangers(state: &State, resource: &Resource) -> bool {
+    let latest = resource.step.and_then(|it| processes::of(state, state.step(it)).last());
+    state.purges(resource) && !latest.is_some_and(|it| PURGES_BY_DEFAULT.of(it))
 }
 
 fn list<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<&'a [Link]> {
@@ -55,7 +62,9 @@ fn ours_at<'a>(state: &'a State, address: &Address) -> Option<&'a Resource> {
 fn may_undo<'a>(p: &mut Planner<'a>, resource: &Resource, link: &Link) -> Progress {
     let (state, Some(address)) = (p.state, &link.other) else { return Ok(()) };
     let Some(other) = ours_at(state, address) else {
-        return match state.purges(resource) || link.takes_other_along {
+        // A link can show for a while after its other end has gone.
+        let was_ours = is_an_ec2_id(&address.name) && state.at(address).any(Resource::was_owned);
+        return match may_change_strangers(state, resource) || link.takes_other_along || was_ours {
             true => Ok(()),
             false => Err(Halt::Failed(format!(
                 "it is linked to {address}, which is not this run's (`purge: true` on the step undoes the link)"

@@ -17,7 +17,8 @@ pub(super) fn will_be_lifted(p: &Planner, resource: &Resource) -> bool {
 
 /// Some types do not show their protection, so it is lifted once whatever a read says.
 pub(super) fn lift(p: &mut Planner, resource: &Resource, sighting: &Sighting) -> Progress {
-    let is_ours = !sighting.identity_in_doubt && ownership::marked_for_another(p, sighting).is_none();
+    let is_ours =
+        !sighting.identity_in_doubt && ownership::marked_for_another(p, sighting).is_none();
     if !will_be_lifted(p, resource) || p.is_dry_run || !is_ours {
         return Ok(());
     }

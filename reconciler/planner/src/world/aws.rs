@@ -8,6 +8,20 @@ pub const LOG_GROUP: &str = "AWS::Logs::LogGroup";
 /// What the intent to turn deletion protection off calls it.
 pub(crate) const PROTECTION: &str = "deletion protection";
 
+/// What tools set up once for a whole account, and others then come to rely on.
+pub(crate) const SHARED_BY_DEFAULT: [&str; 3] = [
+    "AWS::CloudFormation::Stack/CDKToolkit",
+    "AWS::CloudFormation::Stack/aws-sam-cli-managed-default",
+    "AWS::IAM::ServiceLinkedRole",
+];
+
+/// Says whether `text` is one of EC2's ids, which are never used again.
+pub fn is_an_ec2_id(text: &str) -> bool {
+    let is_a_prefix =
+        |it| quittance_catalog::apis("ec2").iter().any(|api| api.id_prefixes.contains_key(it));
+    text.rsplit_once('-').is_some_and(|(prefix, id)| id.len() >= 8 && is_a_prefix(prefix))
+}
+
 #[derive(Default)]
 pub struct Detail {
     pub has_deletion_protection: bool,

@@ -1,7 +1,7 @@
 //! A tracked command's call to AWS, as far as the planner may see it.
 
 use quittance_ledger::fact::{Flag, List, Parsed, Text};
-use quittance_ledger::{Address, Evidence, Time};
+use quittance_ledger::{Address, Evidence, Time, kind};
 
 use super::{Cause, Query, Sighting};
 
@@ -11,10 +11,23 @@ pub(crate) const STARTED_CODE: Flag = Flag("started_code");
 pub const CALLED_AWS: Flag = Flag("called_aws");
 /// Whether the last thing that a tracked command did to its deletion protection was to turn it on.
 pub(crate) const PROTECTED_BY_TOOL: Parsed<bool> = Parsed::new("protected_by_tool");
+/// On a command's processes: its step only has `purge` by default.
+pub(crate) const PURGES_BY_DEFAULT: Flag = Flag("purges_by_default");
 /// The log groups that its creation named.
 pub const LOGS_TO: List = List::lines("logs_to");
 /// The type that a call creates.
 pub(crate) const MAKES: Text = Text("makes");
+
+/// Says whether a read of the type is believed when it finds nothing.
+pub(crate) fn is_trusted(kind: &str) -> bool {
+    kind == kind::STACK || quittance_catalog::checked(kind).is_some()
+}
+
+/// Says whether a call that makes the first type also makes the second, and gives it the marks.
+pub(crate) fn comes_with(made: &str, part: &str) -> bool {
+    made == "AWS::EC2::Instance"
+        && ["AWS::EC2::Volume", "AWS::EC2::NetworkInterface"].contains(&part)
+}
 
 /// What a call does, without its body.
 #[derive(Clone, Debug, Default)]

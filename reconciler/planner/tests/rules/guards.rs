@@ -177,7 +177,8 @@ fn the_generic_part_names_no_resource_type() {
         "command_requests",
     ];
     let files = folders.iter().flat_map(|folder| source.join(folder).read_dir().unwrap());
-    let files = files.map(|entry| entry.unwrap().path());
+    // The folder `aws` has that protocol's own rules.
+    let files = files.map(|entry| entry.unwrap().path()).filter(|it| !it.ends_with("aws"));
     // These say under which other names, and as which of the run's own kinds, things are recorded.
     let files = files.filter(|it| {
         ["aliases.rs", "open_claims.rs", "unseen.rs"].iter().all(|name| !it.ends_with(name))

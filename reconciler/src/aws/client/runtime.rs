@@ -59,7 +59,11 @@ pub fn client(config: &SdkConfig, service: &'static Service, endpoint: &Endpoint
             let (headers, body) = (response.headers(), response.body().bytes().unwrap_or_default());
             match response.status().is_success() {
                 true => Ok(Success { headers: headers.clone(), body: body.into() }),
-                false => Err(OrchestratorError::operation(reply::error_in(service.protocol, headers, body))),
+                false => Err(OrchestratorError::operation(reply::error_in(
+                    service.protocol,
+                    headers,
+                    body,
+                ))),
             }
         })
         .build()

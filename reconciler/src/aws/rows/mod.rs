@@ -75,7 +75,9 @@ impl Region<'_> {
     /// come before the tags show. Neither makes it another resource.
     fn sight_as(&self, item: &item::Item, target: &Target) -> Result<Sighting, Fault> {
         let mut sighting = self.sight(item)?;
-        if item::is_identified_by_mark(&sighting) && fact::MADE_IN.of(target) == Some(&sighting.marks.run) {
+        if item::is_identified_by_mark(&sighting)
+            && fact::MADE_IN.of(target) == Some(&sighting.marks.run)
+        {
             sighting.identity = target.id().into();
         }
         Ok(sighting)

@@ -40,14 +40,19 @@ impl Region<'_> {
     }
 
     /// Reads by a generated row what a tool's request names. `None` proves nothing.
-    pub(in crate::aws) async fn get_unchecked(&self, row: &'static Row, address: &Address) -> Result<Option<Sighting>, Fault> {
+    pub(in crate::aws) async fn get_unchecked(
+        &self,
+        row: &'static Row,
+        address: &Address,
+    ) -> Result<Option<Sighting>, Fault> {
         let Some(item) = self.item(row, &address.name).await? else { return Ok(None) };
         let (id, arn) = (item.text(&row.id)?, item.text(&row.own_arn)?);
         let parts = row.parts(&address.name).unwrap_or_default();
         if id.is_some_and(|id| parts.values().all(|it| *it != id) && arn != Some(id)) {
             return Err(Fault::invalid("its row has read another resource"));
         }
-        let mut found = resolved(&item)?.with_a_generated_id(row.generated_part.is_some()).at(address);
+        let mut found =
+            resolved(&item)?.with_a_generated_id(row.generated_part.is_some()).at(address);
         found.facts.remove(fact::ARN.0);
         Ok(Some(found.with(arn.map(|it| fact::ARN.is(it)))))
     }

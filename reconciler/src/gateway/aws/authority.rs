@@ -32,7 +32,8 @@ pub struct Authority {
 fn parameters(name: &str, hosts: Vec<String>) -> Result<CertificateParams, BoxError> {
     let mut parameters = CertificateParams::new(hosts)?;
     let now = SystemTime::now();
-    (parameters.not_before, parameters.not_after) = ((now - DAY).into(), (now + DAY * DAYS_VALID).into());
+    (parameters.not_before, parameters.not_after) =
+        ((now - DAY).into(), (now + DAY * DAYS_VALID).into());
     parameters.serial_number = Some(SerialNumber::from(uuid::Uuid::new_v4().as_u64_pair().0));
     parameters.distinguished_name.push(DnType::CommonName, name);
     Ok(parameters)
@@ -53,7 +54,8 @@ impl Authority {
         parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let permitted_subtrees = hosts::DOMAINS.map(|it| GeneralSubtree::DnsName(it.into())).into();
-        parameters.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
+        parameters.name_constraints =
+            Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
         let certificate = parameters.self_signed(&key)?.pem();
         let (issuer, key_of_hosts) = (Issuer::new(parameters, key), KeyPair::generate()?);
         Ok(Self { certificate, issuer, key_of_hosts, acceptors: Mutex::default() })

@@ -46,7 +46,10 @@ impl Signer {
     }
 
     /// The last chunk is empty, and comes with the trailers.
-    async fn next_chunk(&mut self, reader: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Vec<u8>>, BoxError> {
+    async fn next_chunk(
+        &mut self,
+        reader: &mut (impl AsyncBufRead + Unpin),
+    ) -> Result<Option<Vec<u8>>, BoxError> {
         let mut line = String::new();
         if (&mut *reader).take(MAX_LINE_BYTES).read_line(&mut line).await? == 0 {
             return Ok(None);
@@ -57,7 +60,8 @@ impl Signer {
         reader.read_exact(&mut data).await?;
         let data = Bytes::from(data);
         self.previous = sign_chunk(&data, &self.previous, &self.parameters()?)?.into_parts().1;
-        let (head, mut end) = (format!("{digits};chunk-signature={}\r\n", self.previous), String::new());
+        let (head, mut end) =
+            (format!("{digits};chunk-signature={}\r\n", self.previous), String::new());
         let rest = if data.is_empty() { MAX_LINE_BYTES } else { "\r\n".len() as u64 };
         reader.take(rest).read_to_string(&mut end).await?;
         Ok(Some([head.as_bytes(), &data, self.with_signed_trailers(end)?.as_bytes()].concat()))
@@ -72,7 +76,10 @@ impl Signer {
             }
         }
         let Some(old) = old else { return Ok(text) };
-        Ok(text.replace(old, sign_trailer(&trailers, &self.previous, &self.parameters()?)?.signature()))
+        Ok(text.replace(
+            old,
+            sign_trailer(&trailers, &self.previous, &self.parameters()?)?.signature(),
+        ))
     }
 }
 
@@ -88,7 +95,9 @@ mod tests {
     async fn each_chunk_gets_the_signature_that_s3_expects() {
         let upload = |signatures: [&str; 3]| {
             let chunks = [65536, 1024, 0].into_iter().zip(signatures);
-            String::from_iter(chunks.map(|(size, it)| format!("{size:x};chunk-signature={it}\r\n{}\r\n", "a".repeat(size))))
+            String::from_iter(chunks.map(|(size, it)| {
+                format!("{size:x};chunk-signature={it}\r\n{}\r\n", "a".repeat(size))
+            }))
         };
         let secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY";
         let signer = Signer {
@@ -98,7 +107,9 @@ mod tests {
             time: humantime::parse_rfc3339("2013-05-24T00:00:00Z").unwrap(),
             previous: "4f232c4386841ef735655705268965c44a0e4690baa4adea153f7db9fa80a0a9".into(),
         };
-        let signed = sign_again(whole(upload([&"0".repeat(64); 3].map(String::as_str))), signer).collect().await;
+        let signed = sign_again(whole(upload([&"0".repeat(64); 3].map(String::as_str))), signer)
+            .collect()
+            .await;
         let expected = upload([
             "ad80c730a21e5b8d04586a2213dd63b9a0e99e0e2307b0ade35a65485a288648",
             "0055627c9e194cb4542bae2aa5492e3c1575bbb81b612b7d234b86a503ef5497",

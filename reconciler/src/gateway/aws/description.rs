@@ -6,6 +6,7 @@ use quittance_catalog::requests::{Api, Creation, Effect, Locator, Tags};
 use quittance_catalog::{Arn, Row};
 use quittance_ledger::{Address, Evidence, Place, kind};
 use quittance_planner::evidence::rows::can_address;
+use quittance_planner::world::aws::is_an_ec2_id;
 use quittance_planner::world::calls::{Account, By, Call, Making, Sought};
 
 use super::fields::Fields;
@@ -32,7 +33,12 @@ pub struct OfAnotherAccount(pub String);
 
 impl Description<'_> {
     fn values<'a>(&'a self, fields: &'a Fields) -> Values<'a> {
-        Values { fields, partition: &self.account.partition, region: self.region, account: &self.account.id }
+        Values {
+            fields,
+            partition: &self.account.partition,
+            region: self.region,
+            account: &self.account.id,
+        }
     }
 
     fn field(&self, path: &'static str) -> Option<&str> {
@@ -40,34 +46,49 @@ impl Description<'_> {
     }
 
     pub fn creation(&self) -> Option<&'static Creation> {
-        let holds = |(path, value): (&String, &String)| self.operation.fields.all(path).any(|it| it == value);
-        let creation = self.operation.action()?.makes.as_ref().filter(|it| it.when.iter().all(holds))?;
-        let is_given = |input: &str| self.operation.fields.all(&input.to_lowercase()).next().is_some();
+        let holds = |(path, value): (&String, &String)| {
+            self.operation.fields.all(path).any(|it| it == value)
+        };
+        let creation =
+            self.operation.action()?.makes.as_ref().filter(|it| it.when.iter().all(holds))?;
+        let is_given =
+            |input: &str| self.operation.fields.all(&input.to_lowercase()).next().is_some();
         row_of(&creation.kind).is_none_or(|row| can_address(row, is_given)).then_some(creation)
     }
 
     /// Says where the marks go. An update of a stack that lists tags would take off all others.
     pub fn tags(&self) -> Option<&'static Tags> {
         let lists_tags = self.operation.fields.iter().any(|(path, _)| path.starts_with("tags"));
-        let updates_a_stack = ["cloudformation:UpdateStack", "cloudformation:CreateChangeSet"].contains(&&*self.operation.name);
+        let updates_a_stack = ["cloudformation:UpdateStack", "cloudformation:CreateChangeSet"]
+            .contains(&&*self.operation.name);
         let of_stacks = || self.operation.known?.0.operations.get("CreateStack")?.makes.as_ref();
         let has_own_marks = self.operation.fields.iter().any(|(_, it)| it == Marks::TAGS[1]);
-        let creation = self.creation().or_else(|| of_stacks().filter(|_| updates_a_stack && lists_tags));
+        let creation =
+            self.creation().or_else(|| of_stacks().filter(|_| updates_a_stack && lists_tags));
         creation.filter(|_| !has_own_marks)?.tags.as_ref()
     }
 
     /// Where a resource of the type is, if the request is about one.
     pub fn place_of(&self, kind: &str) -> Place {
-        let is_global = quittance_catalog::checked(kind).is_some_and(|it| it.global) || kind.starts_with("AWS::IAM::");
+        let is_global = quittance_catalog::checked(kind).is_some_and(|it| it.global)
+            || kind.starts_with("AWS::IAM::");
         // S3's first region creates buckets for any other.
-        let constraint = self.field("locationconstraint").filter(|_| self.operation.name == "s3:CreateBucket");
+        let constraint =
+            self.field("locationconstraint").filter(|_| self.operation.name == "s3:CreateBucket");
         let region = constraint.map_or(self.region, |it| if it == "EU" { "eu-west-1" } else { it });
         Place::Region(if is_global { &self.account.first_region } else { region }.into())
     }
 
     pub fn call(&self) -> Result<(Verb, Call), OfAnotherAccount> {
         let (operation, creation) = (self.operation, self.creation());
-        let mut call = Call { action: operation.name.clone(), account: self.account.clone(), ..Call::default() };
+        let mut call = Call {
+            action: operation.name.clone(),
+            account: self.account.clone(),
+            ..Call::default()
+        };
+        if let Some((verb, subject)) = self.through_cloud_control()? {
+            return Ok((verb, Call { changes: vec![subject], ..call }));
+        }
         let Some((api, action)) = operation.known else { return Ok((Verb::Unknown, call)) };
         if let Some(other) = self.field("catalogid").filter(|it| *it != self.account.id) {
             return Err(OfAnotherAccount(other.into()));
@@ -79,10 +100,12 @@ impl Description<'_> {
             call.changes.extend(located.into_iter().flatten().take(MAX_TARGETS));
         }
         let rules = call.changes.iter().filter(|it| it.address.kind == RULES[0]);
-        let outbound = rules.map(|it| Sought::named(Address { kind: RULES[1].into(), ..it.address.clone() }));
+        let outbound =
+            rules.map(|it| Sought::named(Address { kind: RULES[1].into(), ..it.address.clone() }));
         call.changes.extend(Vec::from_iter(outbound));
         // Without what would make it a creation, it changes what it names.
-        let conditional = action.makes.as_ref().filter(|it| !it.when.is_empty() && creation.is_none());
+        let conditional =
+            action.makes.as_ref().filter(|it| !it.when.is_empty() && creation.is_none());
         if let Some(named) = conditional {
             call.changes.extend(self.same_as(api, named)?);
         }
@@ -90,15 +113,17 @@ impl Description<'_> {
             call.makes = Some(Making {
                 kind: creation.kind.clone(),
                 same: self.same_as(api, creation)?,
-                is_private: creation.keys_are_private && self.field("endpoint").and_then(Arn::parse).is_none(),
+                is_private: creation.keys_are_private
+                    && self.field("endpoint").and_then(Arn::parse).is_none(),
                 takes_marks: self.tags().is_some(),
                 needs_marks: side_effects::leaves_parts(&operation.fields),
                 is_a_part: side_effects::awaits_confirmation(operation),
                 log_groups: side_effects::log_groups(operation),
             });
-            call.uses = self.mentions(api);
+            call.uses = self.mentions();
         }
-        (call.protects, call.starts_code) = (side_effects::protects(&operation.fields), action.starts_code);
+        (call.protects, call.starts_code) =
+            (side_effects::protects(&operation.fields), action.starts_code);
         call.leaves_more = side_effects::leaves_more(operation) || !is_whole;
         let verb = match action.effect {
             _ if call.makes.is_some() => Verb::Create,
@@ -109,6 +134,21 @@ impl Description<'_> {
             _ => Verb::Unknown,
         };
         Ok((verb, call))
+    }
+
+    /// Cloud Control takes the type as a field.
+    fn through_cloud_control(&self) -> Result<Option<(Verb, Sought)>, OfAnotherAccount> {
+        let verb = match &*self.operation.name {
+            "cloudformation:UpdateResource" => Verb::Change,
+            "cloudformation:DeleteResource" => Verb::Delete,
+            _ => return Ok(None),
+        };
+        let Some((kind, id)) = self.field("typename").zip(self.field("identifier")) else {
+            return Ok(None);
+        };
+        self.require_our_account(id)?;
+        let name = row_of(kind).and_then(|row| name_by(row, id));
+        Ok(name.map(|it| (verb, Sought::named(Address::new(kind, &self.place_of(kind), it)))))
     }
 
     /// Lists what a data call writes to.
@@ -123,7 +163,9 @@ impl Description<'_> {
 
     /// Lists the names of what a creation has made, by the fields of its reply too.
     pub fn made(&self, fields: &Fields) -> Vec<String> {
-        let Some(((api, _), creation)) = self.operation.known.zip(self.creation()) else { return Vec::new() };
+        let Some(((api, _), creation)) = self.operation.known.zip(self.creation()) else {
+            return Vec::new();
+        };
         let templates = if creation.made.is_empty() { &creation.name } else { &creation.made };
         let names = self.values(fields).fill_first(templates).into_iter();
         let names = names.filter(|it| it != "pending confirmation");
@@ -131,18 +173,25 @@ impl Description<'_> {
     }
 
     fn same_as(&self, api: &Api, creation: &Creation) -> Result<Option<Sought>, OfAnotherAccount> {
-        let (name, lookup, keys) = (creation.name.clone(), creation.lookup.clone(), creation.keys.clone());
+        let (name, lookup, keys) =
+            (creation.name.clone(), creation.lookup.clone(), creation.keys.clone());
         let locator = Locator { kind: Some(creation.kind.clone()), name, lookup, keys };
         Ok(self.locate(api, &locator)?.into_iter().next().flatten())
     }
 
     /// Lists what the request names there. `None` is something of no type that the catalog has.
-    fn locate(&self, api: &Api, locator: &Locator) -> Result<Vec<Option<Sought>>, OfAnotherAccount> {
+    fn locate(
+        &self,
+        api: &Api,
+        locator: &Locator,
+    ) -> Result<Vec<Option<Sought>>, OfAnotherAccount> {
         let values = self.values(&self.operation.fields);
         if let Some((lookup, kind)) = locator.lookup.as_ref().zip(locator.kind.as_ref()) {
-            let keys = locator.keys.iter().map(|(name, it)| Some((name.clone(), values.fill(it).pop()?)));
+            let keys =
+                locator.keys.iter().map(|(name, it)| Some((name.clone(), values.fill(it).pop()?)));
             let address = Address::new(kind, &self.place_of(kind), lookup);
-            let sought = Option::<Evidence>::from_iter(keys).map(|it| Sought { address, by: By::Lookup(it) });
+            let sought = Option::<Evidence>::from_iter(keys)
+                .map(|it| Sought { address, by: By::Lookup(it) });
             return Ok(Vec::from_iter(sought.map(Some)));
         }
         let each = values.fill_first(&locator.name).into_iter().map(|text| {
@@ -157,7 +206,9 @@ impl Description<'_> {
         let in_url = || text.split_once("://")?.1.rsplit('/').nth(1);
         let account = Arn::parse(text).map(|it| it.account).or_else(in_url);
         let account = account.or(text.split_once(":function:").map(|it| it.0));
-        match account.filter(|it| it.len() == 12 && it.bytes().all(|it| it.is_ascii_digit()) && *it != self.account.id) {
+        match account.filter(|it| {
+            it.len() == 12 && it.bytes().all(|it| it.is_ascii_digit()) && *it != self.account.id
+        }) {
             Some(other) => Err(OfAnotherAccount(other.into())),
             None => Ok(()),
         }
@@ -174,31 +225,42 @@ impl Description<'_> {
             None => shortenings(text).find_map(|arn| {
                 let checked = quittance_catalog::checked_rows_of(arn).into_iter();
                 let generated = quittance_catalog::generated_rows_of(arn).into_iter();
-                let mut rows = checked.chain(generated.filter_map(|row| Some((row, row.name_in_arn(arn)?))));
+                let mut rows =
+                    checked.chain(generated.filter_map(|row| Some((row, row.name_in_arn(arn)?))));
                 rows.next().map(|(row, name)| (row.kind.as_str(), name))
             })?,
         };
         let elsewhere = arn.map(|it| it.region).filter(|it| !it.is_empty() && *it != self.region);
-        Some(Address::new(kind, &elsewhere.map_or(self.place_of(kind), |it| Place::Region(it.into())), name))
+        Some(Address::new(
+            kind,
+            &elsewhere.map_or(self.place_of(kind), |it| Place::Region(it.into())),
+            name,
+        ))
     }
 
     /// Lists the ARNs and ids that a creation mentions, which must outlive what it makes.
-    fn mentions(&self, api: &Api) -> Vec<String> {
-        let is_a_reference = |path: &str| ["arn", "arns", "id", "ids", "role"].iter().any(|it| path.ends_with(it));
-        let is_an_id = |text: &str| {
-            let ec2 = quittance_catalog::apis("ec2").first().unwrap_or(api);
-            text.rsplit_once('-').is_some_and(|(sort, id)| id.len() >= 8 && ec2.id_prefixes.contains_key(sort))
+    fn mentions(&self) -> Vec<String> {
+        let is_a_reference =
+            |path: &str| ["arn", "arns", "id", "ids", "role"].iter().any(|it| path.ends_with(it));
+        let is_ours = |text: &str| {
+            Arn::parse(text).map_or_else(|| is_an_ec2_id(text), |it| it.account == self.account.id)
         };
-        let is_ours = |text: &str| Arn::parse(text).map_or_else(|| is_an_id(text), |it| it.account == self.account.id);
         let fields = self.operation.fields.iter();
-        let mentioned = fields.filter(|(path, it)| is_a_reference(path) && is_ours(it) && !it.contains(char::is_whitespace));
-        BTreeSet::from_iter(mentioned.map(|it| it.1)).into_iter().take(MAX_USES).map(String::from).collect()
+        let mentioned = fields.filter(|(path, it)| {
+            is_a_reference(path) && is_ours(it) && !it.contains(char::is_whitespace)
+        });
+        BTreeSet::from_iter(mentioned.map(|it| it.1))
+            .into_iter()
+            .take(MAX_USES)
+            .map(String::from)
+            .collect()
     }
 }
 
 /// Stacks have their own driver, and a service's role goes by the service's name.
 fn row_of(kind: &str) -> Option<&'static Row> {
-    let has_its_own_rules = [kind::STACK, kind::CHANGE_SET, "AWS::IAM::ServiceLinkedRole"].contains(&kind);
+    let has_its_own_rules =
+        [kind::STACK, kind::CHANGE_SET, "AWS::IAM::ServiceLinkedRole"].contains(&kind);
     quittance_catalog::row(kind).filter(|_| !has_its_own_rules)
 }
 
@@ -210,8 +272,13 @@ fn shortenings(arn: &str) -> impl Iterator<Item = &str> {
 
 fn name_by(row: &Row, text: &str) -> Option<String> {
     if !row.is_checked {
-        let is_its_name = Arn::parse(text).is_none() || row.arn_part.is_some() || row.name_in_arn(text).is_none();
-        return if is_its_name { row.parts(text).map(|_| text.into()) } else { row.name_in_arn(text) };
+        let is_its_name =
+            Arn::parse(text).is_none() || row.arn_part.is_some() || row.name_in_arn(text).is_none();
+        return if is_its_name {
+            row.parts(text).map(|_| text.into())
+        } else {
+            row.name_in_arn(text)
+        };
     }
     // As in `123456789012:function:name:alias`.
     if row.kind == "AWS::Lambda::Function" {

@@ -30,7 +30,8 @@ const SOURCES: [&str; 12] = [
     "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
 ];
 /// Each replaces a client's trusted roots.
-const BUNDLES: [&str; 4] = ["AWS_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+const BUNDLES: [&str; 4] =
+    ["AWS_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 
@@ -54,29 +55,46 @@ impl Caller<'_> {
 }
 
 impl Gateway {
-    pub(super) fn lend(&self, caller: &Caller, proxy: SocketAddr, environment: &mut Environment) -> Result<(), Fault> {
+    pub(super) fn lend(
+        &self,
+        caller: &Caller,
+        proxy: SocketAddr,
+        environment: &mut Environment,
+    ) -> Result<(), Fault> {
         self.lend_keys(caller, environment)?;
         lend_trust(caller, proxy, environment)?;
-        let exempt = environment.get("NO_PROXY").or(environment.get("no_proxy")).unwrap_or_default();
+        let exempt =
+            environment.get("NO_PROXY").or(environment.get("no_proxy")).unwrap_or_default();
         let exempt = exempt.split(',').map(str::trim).filter(|it| !could_exempt_aws(it));
         let exempt = Vec::from_iter(exempt.chain(["localhost", "127.0.0.1", "::1"])).join(",");
         for (name, value) in [("HTTPS_PROXY", format!("http://{proxy}")), ("NO_PROXY", exempt)] {
             environment.set.extend([(name.to_lowercase(), value.clone()), (name.into(), value)]);
         }
-        let inherited = std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
-        let endpoints = inherited.filter(|(name, it)| name.starts_with("AWS_ENDPOINT_URL") && !it.is_empty());
-        environment.set.extend(endpoints.map(|(name, url)| (name, profiles::endpoint_for_commands(&url))));
+        let inherited = std::env::vars_os()
+            .filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
+        let endpoints =
+            inherited.filter(|(name, it)| name.starts_with("AWS_ENDPOINT_URL") && !it.is_empty());
+        environment
+            .set
+            .extend(endpoints.map(|(name, url)| (name, profiles::endpoint_for_commands(&url))));
         environment.set.insert(PASS_VARIABLE.into(), self.pass.clone());
         Ok(())
     }
 
     fn lend_keys(&self, caller: &Caller, environment: &mut Environment) -> Result<(), Fault> {
-        let home = environment.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+        let home = environment
+            .get("HOME")
+            .map(PathBuf::from)
+            .or_else(std::env::home_dir)
+            .unwrap_or_default();
         let [config, credentials] =
-            [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")].map(|(variable, name)| {
-                let path = environment.get(variable).unwrap_or(format!("~/.aws/{name}"));
-                path.strip_prefix("~/").map_or(caller.work.folder.join(&path), |it| home.join(it))
-            });
+            [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")].map(
+                |(variable, name)| {
+                    let path = environment.get(variable).unwrap_or(format!("~/.aws/{name}"));
+                    path.strip_prefix("~/")
+                        .map_or(caller.work.folder.join(&path), |it| home.join(it))
+                },
+            );
         let (config, credentials) = profiles::lend(&self.keys, &config, &credentials)?;
         let own = &caller.work.env;
         let source = match own.get(KEY_ID).zip(own.get(SECRET_KEY)) {
@@ -103,11 +121,17 @@ impl Gateway {
 
 fn could_exempt_aws(entry: &str) -> bool {
     let domain = entry.trim_start_matches(['*', '.']).trim_end_matches(":443").to_lowercase();
-    domain.is_empty() || hosts::is_an_api(&domain) || hosts::DOMAINS.iter().any(|it| it.ends_with(&domain))
+    domain.is_empty()
+        || hosts::is_an_api(&domain)
+        || hosts::DOMAINS.iter().any(|it| it.ends_with(&domain))
 }
 
 /// Each client keeps the roots that it had, and gains ours.
-fn lend_trust(caller: &Caller, proxy: SocketAddr, environment: &mut Environment) -> Result<(), Fault> {
+fn lend_trust(
+    caller: &Caller,
+    proxy: SocketAddr,
+    environment: &mut Environment,
+) -> Result<(), Fault> {
     let authority = Authority::of_this_process().map_err(cannot_open)?;
     let read = |name: &str, path: PathBuf| {
         let unreadable = |error| cannot_open(format!("{name} names {}: {error}", path.display()));
@@ -129,11 +153,16 @@ fn lend_trust(caller: &Caller, proxy: SocketAddr, environment: &mut Environment)
     let extra = caller.write("node.pem", authority.added_to(&extra.unwrap_or_default()))?;
     environment.set.insert("NODE_EXTRA_CA_CERTS".into(), extra);
     let settings = json!({"port": proxy.port(), "domains": hosts::DOMAINS}).to_string();
-    let preload = caller.write("preload.cjs", include_str!("preload.cjs").replace("SETTINGS", &settings))?;
+    let preload =
+        caller.write("preload.cjs", include_str!("preload.cjs").replace("SETTINGS", &settings))?;
     environment.append("NODE_OPTIONS", &format!("--require {}", json!(preload)));
 
     let store = caller.write("roots.jks", authority::java_store(&roots).map_err(cannot_open)?)?;
-    let through = ["http", "https"].map(|it| format!("-D{it}.proxyHost={} -D{it}.proxyPort={}", proxy.ip(), proxy.port()));
-    environment.append("JAVA_TOOL_OPTIONS", &format!("{} \"-Djavax.net.ssl.trustStore={store}\"", through.join(" ")));
+    let through = ["http", "https"]
+        .map(|it| format!("-D{it}.proxyHost={} -D{it}.proxyPort={}", proxy.ip(), proxy.port()));
+    environment.append(
+        "JAVA_TOOL_OPTIONS",
+        &format!("{} \"-Djavax.net.ssl.trustStore={store}\"", through.join(" ")),
+    );
     Ok(())
 }

@@ -15,7 +15,8 @@ const MAX_DEPTH: usize = 64;
 pub struct Fields(Vec<(String, String)>);
 
 fn join(path: &str, name: &str) -> String {
-    let is_an_index = name.bytes().all(|it| it.is_ascii_digit()) || ["member", "item"].contains(&name);
+    let is_an_index =
+        name.bytes().all(|it| it.is_ascii_digit()) || ["member", "item"].contains(&name);
     match (path, name.to_lowercase()) {
         _ if is_an_index => path.into(),
         ("", name) => name,
@@ -44,7 +45,11 @@ pub fn read_xml(body: &[u8]) -> Option<Document<'_>> {
     let (text, mut depth) = (str::from_utf8(body).ok()?, 0_usize);
     for tag in text.split('<').skip(1).filter(|it| !it.starts_with(['?', '!'])) {
         let is_empty = tag.split_once('>').is_some_and(|(inside, _)| inside.ends_with('/'));
-        depth = if tag.starts_with('/') { depth.saturating_sub(1) } else { depth + usize::from(!is_empty) };
+        depth = if tag.starts_with('/') {
+            depth.saturating_sub(1)
+        } else {
+            depth + usize::from(!is_empty)
+        };
         if depth > MAX_DEPTH {
             return None;
         }
@@ -82,7 +87,8 @@ impl Fields {
         }
         let Some(document) = read_xml(body) else { return };
         let root = document.root_element();
-        let is_the_wrapper = |it: &Node| protocol == Protocol::Query && it.tag_name().name().ends_with("Result");
+        let is_the_wrapper =
+            |it: &Node| protocol == Protocol::Query && it.tag_name().name().ends_with("Result");
         self.add_element(path, root.children().find(is_the_wrapper).unwrap_or(root));
     }
 
@@ -101,7 +107,9 @@ impl Fields {
             Value::Integer(number) => self.push(path.into(), &i128::from(*number).to_string()),
             Value::Array(entries) => entries.iter().for_each(|it| self.add_tree(path, it)),
             Value::Map(members) => {
-                for (name, value) in members.iter().filter_map(|(name, it)| Some((name.as_text()?, it))) {
+                for (name, value) in
+                    members.iter().filter_map(|(name, it)| Some((name.as_text()?, it)))
+                {
                     if !path.is_empty() && !path.contains('.') {
                         self.push(format!("{path}.*"), name);
                     }

@@ -10,7 +10,8 @@ use roxmltree::Node;
 use super::fields::{read_tree, read_xml, write_tree};
 use crate::cloud::Marks;
 
-static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new("quittance:").expect("it is plain text"));
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("quittance:").expect("it is plain text"));
 
 /// Returns the body without the marks, if it has any that the command was not given to write.
 pub fn hidden(protocol: Protocol, body: &[u8], handed_out: &[String]) -> Option<Vec<u8>> {
@@ -29,13 +30,20 @@ fn to_hide(tags: &[Option<(&str, &str)>], handed_out: &[String]) -> Vec<bool> {
     let [run, claim] = Marks::TAGS;
     let is_its_own = |value: &str| handed_out.iter().any(|it| it == value);
     let has_its_own = tags.iter().flatten().any(|it| it.0 == claim && is_its_own(it.1));
-    let is_hidden = |(key, value): (&str, &str)| key == claim && !is_its_own(value) || key == run && !has_its_own;
+    let is_hidden = |(key, value): (&str, &str)| {
+        key == claim && !is_its_own(value) || key == run && !has_its_own
+    };
     tags.iter().map(|it| it.is_some_and(is_hidden)).collect()
 }
 
-fn tag_among<'a>(members: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> Option<(&'a str, &'a str)> {
+fn tag_among<'a>(
+    members: impl Iterator<Item = (&'a str, &'a str)> + Clone,
+) -> Option<(&'a str, &'a str)> {
     let member = |names: [&str; 2]| {
-        members.clone().find(|(name, _)| names.iter().any(|it| it.eq_ignore_ascii_case(name))).map(|it| it.1)
+        members
+            .clone()
+            .find(|(name, _)| names.iter().any(|it| it.eq_ignore_ascii_case(name)))
+            .map(|it| it.1)
     };
     Some((member(["key", "tagkey"])?, member(["value", "tagvalue"]).unwrap_or_default()))
 }
@@ -70,7 +78,9 @@ fn in_xml(body: &[u8], handed_out: &[String]) -> Option<Vec<u8>> {
     let (document, mut cuts) = (read_xml(body)?, Vec::new());
     for list in document.descendants().filter(|it| it.first_element_child().is_some()) {
         let entries = Vec::from_iter(list.children().filter(Node::is_element));
-        let tags = entries.iter().map(|entry| tag_among(entry.children().filter_map(|it| Some((it.tag_name().name(), it.text()?)))));
+        let tags = entries.iter().map(|entry| {
+            tag_among(entry.children().filter_map(|it| Some((it.tag_name().name(), it.text()?))))
+        });
         let hidden = to_hide(&Vec::from_iter(tags), handed_out);
         cuts.extend(entries.iter().zip(hidden).filter(|it| it.1).map(|it| it.0.range()));
     }

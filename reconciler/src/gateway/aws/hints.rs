@@ -7,7 +7,8 @@ use std::path::Path;
 use super::hosts::STAND_IN;
 
 const TAIL_BYTES: u64 = 64 << 10;
-const WAY_OUT: &str = "`track: [kubernetes]` on the step gives it your own credentials, and leaves AWS untracked";
+const WAY_OUT: &str =
+    "`track: [kubernetes]` on the step gives it your own credentials, and leaves AWS untracked";
 
 /// How AWS's services refuse a key that they do not know.
 pub const UNKNOWN_KEY: [&str; 6] = [
@@ -22,7 +23,9 @@ const NO_SUCH_HOST: [&str; 6] =
     ["resolve", "ENOTFOUND", "EAI_AGAIN", "no such host", "UnknownHost", "Could not connect"];
 
 pub fn distrust_of(host: &str) -> String {
-    format!("a client did not trust the gateway's certificate for {host}; make it use the bundle in AWS_CA_BUNDLE, or else {WAY_OUT}")
+    format!(
+        "a client did not trust the gateway's certificate for {host}; make it use the bundle in AWS_CA_BUNDLE, or else {WAY_OUT}"
+    )
 }
 
 pub fn ended_login(why: impl std::fmt::Display) -> String {

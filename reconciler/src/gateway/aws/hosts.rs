@@ -21,8 +21,18 @@ pub const DOMAINS: [&str; 12] = [
 
 /// Under these labels are the user's own servers, which have their own certificates and logins.
 const SERVERS: [&str; 12] = [
-    "elb", "eks", "rds", "cache", "compute", "compute-1", "redshift", "redshift-serverless", "mq",
-    "kafka", "dkr", "transfer",
+    "elb",
+    "eks",
+    "rds",
+    "cache",
+    "compute",
+    "compute-1",
+    "redshift",
+    "redshift-serverless",
+    "mq",
+    "kafka",
+    "dkr",
+    "transfer",
 ];
 /// What can come before a service's own label in the host of its API.
 const API_PREFIXES: [&str; 2] = ["api", "fips"];
@@ -48,7 +58,9 @@ pub fn is_an_eks_cluster(host: &str) -> bool {
 }
 
 fn is_s3(label: &str) -> bool {
-    label == "s3" || label.starts_with("s3express-") || label.starts_with("s3-") && !label.starts_with("s3-control")
+    label == "s3"
+        || label.starts_with("s3express-")
+        || label.starts_with("s3-") && !label.starts_with("s3-control")
 }
 
 /// Returns the bucket of a request to S3, if it is in the host and not in the path.
@@ -69,9 +81,8 @@ pub fn bucket_in<'a>(host: &'a str, path: &str) -> Option<&'a str> {
 
 /// Returns the region that a host names, if it names one.
 pub fn region_in(host: &str) -> Option<&str> {
-    let is_a_region = |it: &&str| {
-        it.matches('-').count() >= 2 && it.ends_with(|it: char| it.is_ascii_digit())
-    };
+    let is_a_region =
+        |it: &&str| it.matches('-').count() >= 2 && it.ends_with(|it: char| it.is_ascii_digit());
     host.rsplit('.').map(|it| it.trim_start_matches("s3-")).take(5).find(is_a_region)
 }
 

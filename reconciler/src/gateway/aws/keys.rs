@@ -26,7 +26,10 @@ pub enum Source {
     /// Quittance's own.
     Own,
     /// `files` are the user's config file and credentials file.
-    Profile { name: String, files: [PathBuf; 2] },
+    Profile {
+        name: String,
+        files: [PathBuf; 2],
+    },
     Fixed(Credentials),
 }
 
@@ -86,7 +89,9 @@ impl Keys {
 }
 
 fn issued_in(reply: &Fields) -> Option<Credentials> {
-    let field = |name: &str| reply.iter().find(|(path, it)| path.ends_with(name) && !it.is_empty()).map(|it| it.1);
+    let field = |name: &str| {
+        reply.iter().find(|(path, it)| path.ends_with(name) && !it.is_empty()).map(|it| it.1)
+    };
     let secret = field("secretaccesskey").or(field("secretkey"))?;
     let token = field("sessiontoken").map(String::from);
     Some(Credentials::new(field("accesskeyid")?, secret, token, None, "a reply"))
@@ -95,7 +100,9 @@ fn issued_in(reply: &Fields) -> Option<Credentials> {
 impl Identity {
     pub async fn credentials(&self, config: &SdkConfig) -> Result<Credentials, CredentialsError> {
         let (mut cached, now) = (self.cached.lock().await, SystemTime::now());
-        if let Some((known, _)) = cached.as_ref().filter(|(_, until)| until.is_none_or(|it| now < it)) {
+        if let Some((known, _)) =
+            cached.as_ref().filter(|(_, until)| until.is_none_or(|it| now < it))
+        {
             return Ok(known.clone());
         }
         let fresh = self.fetch(config).await?;
@@ -108,7 +115,8 @@ impl Identity {
         let set = |name| std::env::var(name).ok().filter(|it: &String| !it.is_empty());
         match &self.source {
             Source::Profile { name, .. } => {
-                set("AWS_ACCESS_KEY_ID").is_none() && *name == set("AWS_PROFILE").unwrap_or("default".into())
+                set("AWS_ACCESS_KEY_ID").is_none()
+                    && *name == set("AWS_PROFILE").unwrap_or("default".into())
             }
             source => matches!(source, Source::Own),
         }
@@ -130,11 +138,14 @@ impl Identity {
             Source::Profile { name, files } => (name, files),
         };
         let mut files = EnvConfigFiles::builder().with_contents(EnvConfigFileKind::Config, "");
-        for (kind, path) in [(EnvConfigFileKind::Config, settings), (EnvConfigFileKind::Credentials, logins)] {
+        for (kind, path) in
+            [(EnvConfigFileKind::Config, settings), (EnvConfigFileKind::Credentials, logins)]
+        {
             files = if path.exists() { files.with_file(kind, path) } else { files };
         }
         let provider = ProviderConfig::without_region().with_region(config.region().cloned());
-        let provider = ProfileFileCredentialsProvider::builder().configure(&provider).profile_name(name);
+        let provider =
+            ProfileFileCredentialsProvider::builder().configure(&provider).profile_name(name);
         match provider.profile_files(files.build()).build().provide_credentials().await {
             // A profile may only hold settings, and leave the credentials to the machine.
             Err(_) if self.is_own() => own().await,

@@ -29,7 +29,8 @@ use crate::gateway::listener::splice;
 const MAX_BYTES: usize = 32 << 20;
 const MAX_BYTES_FOR_LAMBDA: usize = 72 << 20;
 /// By a label of their hosts, the services that issue keys to a request that has none.
-const LOGINS: [(&str, &str); 3] = [("sts", "sts"), ("sso", "awsssoportal"), ("cognito-identity", "cognito-identity")];
+const LOGINS: [(&str, &str); 3] =
+    [("sts", "sts"), ("sso", "awsssoportal"), ("cognito-identity", "cognito-identity")];
 
 /// A request whose operation is known.
 pub(super) struct Admitted {
@@ -53,20 +54,25 @@ impl Content {
     async fn held(self, service: &str) -> Result<Bytes, Failure> {
         let limit = if service == "lambda" { MAX_BYTES_FOR_LAMBDA } else { MAX_BYTES };
         let too_large = || {
-            let why = format!("a request of more than {} MiB can only be a transfer to S3", limit >> 20);
+            let why =
+                format!("a request of more than {} MiB can only be a transfer to S3", limit >> 20);
             Failure::new(413, "RequestEntityTooLarge", why)
         };
         match self {
             Self::Whole(bytes) => Ok(bytes),
             Self::Streaming(body) if body.size_hint().lower() > limit as u64 => Err(too_large()),
-            Self::Streaming(body) => Ok(Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes()),
+            Self::Streaming(body) => {
+                Ok(Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes())
+            }
         }
     }
 }
 
 /// Guesses the service of a request that is not signed, if it may be one that issues keys.
 fn unsigned_service(host: &str, head: &Parts) -> &'static str {
-    let by_host = LOGINS.iter().find(|(label, _)| host.split('.').take(2).any(|it| it.trim_end_matches("-fips") == *label));
+    let by_host = LOGINS.iter().find(|(label, _)| {
+        host.split('.').take(2).any(|it| it.trim_end_matches("-fips") == *label)
+    });
     let is_a_form = header(&head.headers, "content-type").contains("form-urlencoded");
     match by_host {
         Some((_, service)) if hosts::bucket_in(host, "").is_none() => service,
@@ -76,7 +82,11 @@ fn unsigned_service(host: &str, head: &Parts) -> &'static str {
 }
 
 impl Gateway {
-    pub(super) async fn answer(self: Arc<Self>, host: String, request: Request<Incoming>) -> Response<Body> {
+    pub(super) async fn answer(
+        self: Arc<Self>,
+        host: String,
+        request: Request<Incoming>,
+    ) -> Response<Body> {
         let (mut head, body) = request.into_parts();
         upstream::remove_hops(&mut head.headers);
         let mut signature = Signature::of(&host, &head.uri, &head.headers).unwrap_or_default();
@@ -91,7 +101,8 @@ impl Gateway {
             true => Content::Streaming(body).held(&signature.service).await.map(Content::Whole),
             false => Ok(Content::Streaming(body)),
         };
-        let operation = asked.operation(if let Ok(Content::Whole(form)) = &content { form } else { &[] });
+        let operation =
+            asked.operation(if let Ok(Content::Whole(form)) = &content { form } else { &[] });
         let (protocol, service) = (operation.protocol, signature.service.clone());
         let identity = self.keys.get(&signature.key);
         let admitted = Admitted { head, host, path, signature, identity, operation };
@@ -99,11 +110,18 @@ impl Gateway {
         served.unwrap_or_else(|failure| failure.into_response(protocol, &service))
     }
 
-    async fn serve(self: &Arc<Self>, mut request: Admitted, mut content: Content) -> Result<Response<Body>, Failure> {
+    async fn serve(
+        self: &Arc<Self>,
+        mut request: Admitted,
+        mut content: Content,
+    ) -> Result<Response<Body>, Failure> {
         let (effect, is_signed) = (request.operation.effect, !request.signature.key.is_empty());
         if request.identity.is_none() {
             if is_signed && !matches!(effect, Effect::Read | Effect::Data) {
-                let why = format!("the command signed {} with keys of its own, so what it did with those was not tracked", request.operation.name);
+                let why = format!(
+                    "the command signed {} with keys of its own, so what it did with those was not tracked",
+                    request.operation.name
+                );
                 self.report_bypass("other-keys", why, Vec::new()).await?;
             }
             return self.pass(&request, content).await;
@@ -118,7 +136,8 @@ impl Gateway {
         let is_a_write = !matches!(effect, Effect::Read | Effect::Data) && !is_a_childs;
         // Any other service has the body's hash in its signature.
         let can_stream = request.signature.is_for_s3()
-            || headers.contains_key(CONTENT_HASH) && request.operation.protocol == Protocol::RestJson;
+            || headers.contains_key(CONTENT_HASH)
+                && request.operation.protocol == Protocol::RestJson;
         if is_a_write || !can_stream {
             let body = content.held(&request.signature.service).await?;
             let operation = &mut request.operation;
@@ -144,16 +163,21 @@ impl Gateway {
             return;
         }
         // S3 tells anyone, even while it refuses them.
-        let Ok(probe) = Request::head(format!("https://{}/", request.host)).body(whole("")) else { return };
+        let Ok(probe) = Request::head(format!("https://{}/", request.host)).body(whole("")) else {
+            return;
+        };
         let Ok(reply) = self.upstream.send(probe).await else { return };
         if let Some(region) = hosts::region_in(header(reply.headers(), "x-amz-bucket-region")) {
-            (request.host, request.signature.region) = (format!("{bucket}.s3.{region}.amazonaws.com"), region.into());
+            (request.host, request.signature.region) =
+                (format!("{bucket}.s3.{region}.amazonaws.com"), region.into());
         }
     }
 
     /// Says whether a run that the command has started sends the request, and so records it.
     pub(super) fn is_a_childs(&self, request: &Admitted) -> bool {
-        ["user-agent", "x-amz-user-agent"].iter().any(|it| header(&request.head.headers, it).contains(&self.pass))
+        ["user-agent", "x-amz-user-agent"]
+            .iter()
+            .any(|it| header(&request.head.headers, it).contains(&self.pass))
     }
 
     async fn pass(&self, request: &Admitted, content: Content) -> Result<Response<Body>, Failure> {
@@ -164,17 +188,26 @@ impl Gateway {
             self.line.spawn(splice(ours.clone(), hyper::upgrade::on(&mut response)));
         }
         let media_type = header(response.headers(), "content-type");
-        let is_a_document = ["json", "xml", "cbor"].iter().any(|it| media_type.contains(it)) && request.operation.has_a_plain_reply();
+        let is_a_document = ["json", "xml", "cbor"].iter().any(|it| media_type.contains(it))
+            && request.operation.has_a_plain_reply();
         let issues_keys = request.operation.action().is_some_and(|it| it.issues_keys);
-        let is_refused = response.status().is_client_error() && request.head.method != http::Method::HEAD;
-        match is_a_document && request.head.method != http::Method::HEAD || issues_keys || is_refused && request.identity.is_some() {
+        let is_refused =
+            response.status().is_client_error() && request.head.method != http::Method::HEAD;
+        match is_a_document && request.head.method != http::Method::HEAD
+            || issues_keys
+            || is_refused && request.identity.is_some()
+        {
             true => Ok(self.for_the_tool(request, held(response).await?).await),
             false => Ok(response.map(streamed)),
         }
     }
 
     /// Sends the request once. The fault's class says whether it can have arrived.
-    pub(super) async fn send(&self, request: &Admitted, content: Content) -> Result<Response<Incoming>, Fault> {
+    pub(super) async fn send(
+        &self,
+        request: &Admitted,
+        content: Content,
+    ) -> Result<Response<Incoming>, Fault> {
         let outgoing = self.prepare(request, content).await?;
         self.upstream.send(outgoing).await.map_err(|error| {
             let class = if error.is_connect() { Class::Conflict } else { Class::Unavailable };
@@ -183,26 +216,37 @@ impl Gateway {
     }
 
     async fn prepare(&self, request: &Admitted, content: Content) -> Result<Request<Body>, Fault> {
-        let unsendable = |error| Fault::caused_by(Class::Invalid, "the request cannot be passed on", error);
+        let unsendable =
+            |error| Fault::caused_by(Class::Invalid, "the request cannot be passed on", error);
         let mut head = request.head.clone();
         head.uri = self.destination(request).await?;
         let authority = head.uri.authority().map_or("", |it| it.as_str());
-        head.headers.insert(HOST, HeaderValue::from_str(authority).map_err(|it| unsendable(it.into()))?);
+        head.headers
+            .insert(HOST, HeaderValue::from_str(authority).map_err(|it| unsendable(it.into()))?);
         if let Some(pass) = PASS.as_ref().filter(|_| request.identity.is_some()) {
             let agent = format!("{} app/{pass}", header(&head.headers, "user-agent"));
-            head.headers.insert(USER_AGENT, HeaderValue::from_str(&agent).map_err(|it| unsendable(it.into()))?);
+            head.headers.insert(
+                USER_AGENT,
+                HeaderValue::from_str(&agent).map_err(|it| unsendable(it.into()))?,
+            );
         }
-        if request.operation.has_a_plain_reply() && (request.identity.is_some() || request.signature.key.is_empty()) {
+        if request.operation.has_a_plain_reply()
+            && (request.identity.is_some() || request.signature.key.is_empty())
+        {
             head.headers.remove(ACCEPT_ENCODING);
         }
-        let stated = Some(header(&head.headers, CONTENT_HASH).to_owned()).filter(|it| !it.is_empty());
+        let stated =
+            Some(header(&head.headers, CONTENT_HASH).to_owned()).filter(|it| !it.is_empty());
         let (body, hash) = match content {
-            Content::Streaming(body) => (streamed(body), stated.unwrap_or("UNSIGNED-PAYLOAD".into())),
+            Content::Streaming(body) => {
+                (streamed(body), stated.unwrap_or("UNSIGNED-PAYLOAD".into()))
+            }
             Content::Whole(bytes) => {
                 if !bytes.is_empty() {
                     head.headers.insert(CONTENT_LENGTH, bytes.len().into());
                 }
-                let hash = stated.filter(|it| it.contains("PAYLOAD")).unwrap_or_else(|| digest(&bytes));
+                let hash =
+                    stated.filter(|it| it.contains("PAYLOAD")).unwrap_or_else(|| digest(&bytes));
                 (whole(bytes), hash)
             }
         };
@@ -211,9 +255,13 @@ impl Gateway {
         request.signature.apply(head, body, hash, credentials).map_err(unsendable)
     }
 
-    pub(super) async fn credentials_of(&self, identity: &Identity) -> Result<aws_credential_types::Credentials, Fault> {
+    pub(super) async fn credentials_of(
+        &self,
+        identity: &Identity,
+    ) -> Result<aws_credential_types::Credentials, Fault> {
         identity.credentials(self.accounts.config().await).await.map_err(|error| {
-            let fault = Fault::caused_by(Class::Expired, "there are no AWS credentials; log in", error);
+            let fault =
+                Fault::caused_by(Class::Expired, "there are no AWS credentials; log in", error);
             *locked(&self.trouble) = Some(hints::ended_login("no credentials were found"));
             fault
         })
@@ -225,10 +273,12 @@ impl Gateway {
             return None;
         }
         let name = request.operation.known.map_or(&request.signature.service, |(api, _)| &api.name);
-        let endpoint = custom_endpoint(self.accounts.config().await, quittance_catalog::service_id(name))?;
+        let endpoint =
+            custom_endpoint(self.accounts.config().await, quittance_catalog::service_id(name))?;
         let host = endpoint.parse::<Uri>().ok().and_then(|it| it.host().map(String::from));
         // A child run has its parent's stand-in for an endpoint.
-        host.is_none_or(|it| it == STAND_IN || !hosts::is_an_api(&it)).then(|| endpoint.trim_end_matches('/').into())
+        host.is_none_or(|it| it == STAND_IN || !hosts::is_an_api(&it))
+            .then(|| endpoint.trim_end_matches('/').into())
     }
 
     async fn destination(&self, request: &Admitted) -> Result<Uri, Fault> {
@@ -237,20 +287,27 @@ impl Gateway {
             Some(_) => signature.query_without_it(it),
             None => it.into(),
         });
-        let query = query.filter(|it| !it.is_empty()).map(|it| format!("?{it}")).unwrap_or_default();
+        let query =
+            query.filter(|it| !it.is_empty()).map(|it| format!("?{it}")).unwrap_or_default();
         let url = match self.own_endpoint(request).await {
             Some(endpoint) => format!("{endpoint}{path}{query}"),
             None if hosts::is_within(host, STAND_IN) => {
-                return Err(Fault::invalid("the command's profile has an endpoint that Quittance's own lacks; set AWS_PROFILE or AWS_ENDPOINT_URL for Quittance itself"));
+                return Err(Fault::invalid(
+                    "the command's profile has an endpoint that Quittance's own lacks; set AWS_PROFILE or AWS_ENDPOINT_URL for Quittance itself",
+                ));
             }
             None => format!("https://{host}{}{query}", head.uri.path()),
         };
-        url.parse().map_err(|error| Fault::caused_by(Class::Invalid, "the endpoint is not a URL", error))
+        url.parse()
+            .map_err(|error| Fault::caused_by(Class::Invalid, "the endpoint is not a URL", error))
     }
 }
 
 pub(super) async fn held(response: Response<Incoming>) -> Result<Response<Bytes>, Fault> {
     let (head, body) = response.into_parts();
-    let body = body.collect().await.map_err(|error| Fault::caused_by(Class::Unavailable, "the reply broke off", error))?;
+    let body = body
+        .collect()
+        .await
+        .map_err(|error| Fault::caused_by(Class::Unavailable, "the reply broke off", error))?;
     Ok(Response::from_parts(head, body.to_bytes()))
 }

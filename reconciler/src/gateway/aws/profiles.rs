@@ -38,24 +38,33 @@ pub fn endpoint_for_commands(url: &str) -> String {
 /// By the text between its brackets, the lines of each section that a command may see.
 fn sections(path: &Path) -> Result<BTreeMap<String, String>, Fault> {
     let bytes = match std::fs::read(path) {
-        Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => Vec::new(),
+        Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {
+            Vec::new()
+        }
         read => read.map_err(|error| cannot_open(format!("{}: {error}", path.display())))?,
     };
     let (mut sections, mut current) = (BTreeMap::<_, String>::new(), None);
     for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
         if let Some((name, _)) = line.trim().strip_prefix('[').and_then(|it| it.split_once(']')) {
             current = Some(Vec::from_iter(name.split_whitespace()).join(" "));
-            sections.extend(current.clone().filter(|it| !sections.contains_key(it)).map(|it| (it, String::new())));
+            sections.extend(
+                current
+                    .clone()
+                    .filter(|it| !sections.contains_key(it))
+                    .map(|it| (it, String::new())),
+            );
         }
         // A comment, or the rest of a value, can hold keys too.
-        let setting = line.split_once('=').filter(|_| !line.trim_start().starts_with(['#', ';', '[']));
+        let setting =
+            line.split_once('=').filter(|_| !line.trim_start().starts_with(['#', ';', '[']));
         let Some(((name, value), section)) = setting.zip(current.as_ref()) else { continue };
         let value = match name.trim().to_lowercase() {
             name if WITHHELD.iter().any(|it| name.starts_with(it)) => continue,
             name if name == "endpoint_url" => endpoint_for_commands(value.trim()),
             _ => value.trim().into(),
         };
-        *sections.entry(section.clone()).or_default() += &format!("{} = {value}\n", name.trim_end());
+        *sections.entry(section.clone()).or_default() +=
+            &format!("{} = {value}\n", name.trim_end());
     }
     sections.retain(|name, _| !name.starts_with("sso-session "));
     Ok(sections)
@@ -75,7 +84,8 @@ pub fn lend(keys: &Keys, config: &Path, credentials: &Path) -> Result<(String, S
     for (name, lines) in &mut logins {
         let files = [config, credentials].map(Path::to_owned);
         let lent = keys.lend(Source::Profile { name: name.clone(), files });
-        *lines += &format!("aws_access_key_id = {}\naws_secret_access_key = {}\n", lent.id, lent.secret);
+        *lines +=
+            &format!("aws_access_key_id = {}\naws_secret_access_key = {}\n", lent.id, lent.secret);
     }
     Ok((text(settings), text(logins)))
 }

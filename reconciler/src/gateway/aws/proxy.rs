@@ -27,7 +27,10 @@ impl Gateway {
         listener::serve_http(stream, false, answer).await
     }
 
-    async fn open_way(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Body>, BoxError> {
+    async fn open_way(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+    ) -> Result<Response<Body>, BoxError> {
         let host = request.uri().host().ok_or("this is a proxy, and the request names no host")?;
         let host = host.trim_end_matches('.').to_lowercase();
         let port = request.uri().port_u16();
@@ -44,13 +47,19 @@ impl Gateway {
             return Ok(Response::new(whole("")));
         }
         if hosts::is_an_eks_cluster(&host) {
-            let why = format!("the command reached the cluster at {host} with a kubeconfig of its own, so what it did there was not tracked");
+            let why = format!(
+                "the command reached the cluster at {host} with a kubeconfig of its own, so what it did there was not tracked"
+            );
             self.report_bypass("tunnel", why, Vec::new()).await?;
         }
         let theirs = upstream::dial(format!("https://{}", request.uri()).parse()?).await?;
         self.line.spawn(async {
             if let Ok(ours) = tunnel.await {
-                _ = tokio::io::copy_bidirectional(&mut TokioIo::new(ours), &mut TokioIo::new(theirs)).await;
+                _ = tokio::io::copy_bidirectional(
+                    &mut TokioIo::new(ours),
+                    &mut TokioIo::new(theirs),
+                )
+                .await;
             }
         });
         Ok(Response::new(whole("")))

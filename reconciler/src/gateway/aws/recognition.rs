@@ -12,7 +12,8 @@ use super::fields::Fields;
 use super::header;
 
 /// These sign requests to the user's own API or database, which have no model.
-const DATA_PLANES: [&str; 8] = ["execute-api", "es", "aoss", "appsync", "aps", "neptune-db", "vpc-lattice-svcs", "iotdata"];
+const DATA_PLANES: [&str; 8] =
+    ["execute-api", "es", "aoss", "appsync", "aps", "neptune-db", "vpc-lattice-svcs", "iotdata"];
 /// How the names of reads start, for an operation that is newer than the catalog.
 const READS: [&str; 3] = ["Get", "List", "Describe"];
 /// The action is among a form's first fields.
@@ -53,11 +54,17 @@ impl Asked<'_> {
 
     pub fn operation(&self, body: &[u8]) -> Operation {
         let (headers, apis) = (&self.head.headers, quittance_catalog::apis(self.service));
-        let in_path = self.path.strip_prefix("/service/").and_then(|it| it.split_once("/operation/"));
+        let in_path =
+            self.path.strip_prefix("/service/").and_then(|it| it.split_once("/operation/"));
         let named = |protocol, name: &str, is_its: &dyn Fn(&Api) -> bool| {
             let having = || apis.iter().filter(|api| api.operations.contains_key(name));
             let api = having().find(|api| is_its(api)).or(having().next());
-            self.named(protocol, name, api.map(|api| (api, &api.operations[name])), Fields::default())
+            self.named(
+                protocol,
+                name,
+                api.map(|api| (api, &api.operations[name])),
+                Fields::default(),
+            )
         };
         if let Some((target, name)) = header(headers, "x-amz-target").rsplit_once('.') {
             return named(Protocol::Json, name, &|api| api.target == target);
@@ -88,31 +95,54 @@ impl Asked<'_> {
             all.find(|(it, _)| it == name).unwrap_or_default().1
         };
         let protocol = if self.service == "ec2" { Protocol::Ec2 } else { Protocol::Query };
-        let mut operation = named(protocol, &field("Action"), &|api| api.version == field("Version"));
+        let mut operation =
+            named(protocol, &field("Action"), &|api| api.version == field("Version"));
         operation.fields.add_form(self.query());
         operation
     }
 
-    fn named(&self, protocol: Protocol, name: &str, known: Option<(&'static Api, &'static Action)>, fields: Fields) -> Operation {
+    fn named(
+        &self,
+        protocol: Protocol,
+        name: &str,
+        known: Option<(&'static Api, &'static Action)>,
+        fields: Fields,
+    ) -> Operation {
         let prefix = known.map_or(self.service, |(api, _)| &api.prefix);
-        let unlisted = if READS.iter().any(|it| name.starts_with(it)) { Effect::Read } else { Effect::Unknown };
+        let unlisted = if READS.iter().any(|it| name.starts_with(it)) {
+            Effect::Read
+        } else {
+            Effect::Unknown
+        };
         let effect = known.map_or(unlisted, |(_, action)| action.effect);
         // It is recorded, so it must not be just any text.
-        let name = format!("{prefix}:{name}").chars().filter(|it| it.is_ascii_alphanumeric() || ":-".contains(*it)).take(100).collect();
+        let name = format!("{prefix}:{name}")
+            .chars()
+            .filter(|it| it.is_ascii_alphanumeric() || ":-".contains(*it))
+            .take(100)
+            .collect();
         Operation { name, protocol, effect, known, fields }
     }
 
     fn routed(&self, apis: &'static [Api]) -> Operation {
-        let all = apis.iter().flat_map(|api| api.operations.iter().map(move |(name, it)| (api, name, it)));
-        let fitting = all.filter_map(|(api, name, action)| Some((self.fit(action)?, api, name, action)));
+        let all = apis
+            .iter()
+            .flat_map(|api| api.operations.iter().map(move |(name, it)| (api, name, it)));
+        let fitting =
+            all.filter_map(|(api, name, action)| Some((self.fit(action)?, api, name, action)));
         // Of equals, the first service has the checked rows.
-        if let Some(((_, labels), api, name, action)) = fitting.min_by_key(|((fit, _), ..)| std::cmp::Reverse(*fit)) {
+        if let Some(((_, labels), api, name, action)) =
+            fitting.min_by_key(|((fit, _), ..)| std::cmp::Reverse(*fit))
+        {
             let mut fields = Fields::default();
-            labels.into_iter().for_each(|(name, it)| fields.add(name, &percent_decode_str(it).decode_utf8_lossy()));
+            labels.into_iter().for_each(|(name, it)| {
+                fields.add(name, &percent_decode_str(it).decode_utf8_lossy())
+            });
             fields.add_form(self.query());
             return self.named(api.protocol, name, Some((api, action)), fields);
         }
-        let (method, protocol) = (&self.head.method, apis.first().map_or(Protocol::RestJson, |it| it.protocol));
+        let (method, protocol) =
+            (&self.head.method, apis.first().map_or(Protocol::RestJson, |it| it.protocol));
         let is_the_users = DATA_PLANES.contains(&self.service) || self.host.ends_with(".on.aws");
         let effect = match [Method::GET, Method::HEAD, Method::OPTIONS].contains(method) {
             true => Effect::Read,
@@ -139,23 +169,35 @@ impl Asked<'_> {
                 false => rest.split_once('/').unwrap_or((rest, "")),
             };
             match label {
-                Some(label) if !value.is_empty() => labels.push((label.trim_end_matches('+'), value)),
+                Some(label) if !value.is_empty() => {
+                    labels.push((label.trim_end_matches('+'), value))
+                }
                 None if value == segment => literals += 1,
                 _ => return None,
             }
             rest = after;
         }
         let has = |wanted: &str| {
-            let (name, value) = wanted.split_once('=').map_or((wanted, None), |(name, it)| (name, Some(it)));
-            form_urlencoded::parse(self.query()).any(|it| it.0 == name && value.is_none_or(|value| it.1 == value))
+            let (name, value) =
+                wanted.split_once('=').map_or((wanted, None), |(name, it)| (name, Some(it)));
+            form_urlencoded::parse(self.query())
+                .any(|it| it.0 == name && value.is_none_or(|value| it.1 == value))
         };
-        let is_given = |it: &String| it.strip_prefix('?').map_or_else(|| self.head.headers.contains_key(it), has);
+        let is_given = |it: &String| {
+            it.strip_prefix('?').map_or_else(|| self.head.headers.contains_key(it), has)
+        };
         // S3 tells its operations by their parameters, and has new ones every year.
         let is_about_a_part = uri == "{Bucket}"
             && !self.head.method.is_safe()
-            && form_urlencoded::parse(self.query()).any(|(name, _)| !name.to_lowercase().starts_with("x-"));
-        let fits = rest.is_empty() && !is_about_a_part && fixed.split_terminator('&').all(has) && action.requires.iter().all(is_given);
-        fits.then(|| (literals + fixed.split_terminator('&').count() + action.requires.len(), labels))
+            && form_urlencoded::parse(self.query())
+                .any(|(name, _)| !name.to_lowercase().starts_with("x-"));
+        let fits = rest.is_empty()
+            && !is_about_a_part
+            && fixed.split_terminator('&').all(has)
+            && action.requires.iter().all(is_given);
+        fits.then(|| {
+            (literals + fixed.split_terminator('&').count() + action.requires.len(), labels)
+        })
     }
 }
 

@@ -39,29 +39,46 @@ impl Failure {
             Protocol::Query | Protocol::RestXml => "AccessDenied".into(),
             _ => "AccessDeniedException".into(),
         });
-        let text = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(char::is_control, " ");
-        let error = format!("<Error><Type>Sender</Type><Code>{code}</Code><Message>{text}</Message></Error>");
+        let text = message
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace(char::is_control, " ");
+        let error = format!(
+            "<Error><Type>Sender</Type><Code>{code}</Code><Message>{text}</Message></Error>"
+        );
         let members = [("__type", &code), ("message", &message), ("Message", &message)];
         let tree = Value::Map(members.map(|(name, it)| (name.into(), it.as_str().into())).into());
         let (media_type, body) = match protocol {
-            Protocol::Ec2 => ("text/xml", format!("<Response><Errors>{error}</Errors><RequestID/></Response>").into()),
+            Protocol::Ec2 => (
+                "text/xml",
+                format!("<Response><Errors>{error}</Errors><RequestID/></Response>").into(),
+            ),
             Protocol::RestXml if service == "s3" => ("application/xml", error.into()),
-            Protocol::Query | Protocol::RestXml => ("text/xml", format!("<ErrorResponse>{error}</ErrorResponse>").into()),
+            Protocol::Query | Protocol::RestXml => {
+                ("text/xml", format!("<ErrorResponse>{error}</ErrorResponse>").into())
+            }
             Protocol::Cbor => ("application/cbor", write_tree(protocol, &tree).unwrap_or_default()),
-            Protocol::Json | Protocol::RestJson => ("application/json", write_tree(protocol, &tree).unwrap_or_default()),
+            Protocol::Json | Protocol::RestJson => {
+                ("application/json", write_tree(protocol, &tree).unwrap_or_default())
+            }
         };
         let mut head = Response::builder().status(status).header("content-type", media_type);
         if protocol == Protocol::Cbor {
             head = head.header("smithy-protocol", "rpc-v2-cbor");
         }
-        head.header("x-amzn-errortype", code).body(whole(body)).expect("the catalog's codes are words")
+        head.header("x-amzn-errortype", code)
+            .body(whole(body))
+            .expect("the catalog's codes are words")
     }
 }
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault.class {
-            Class::Denied | Class::Invalid | Class::OutOfScope | Class::Expired => Self::denied(fault),
+            Class::Denied | Class::Invalid | Class::OutOfScope | Class::Expired => {
+                Self::denied(fault)
+            }
             Class::Throttled | Class::Unavailable | Class::Conflict => Self::unavailable(fault),
         }
     }

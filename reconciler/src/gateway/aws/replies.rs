@@ -18,8 +18,10 @@ use crate::aws::{error_in, refusal_with};
 use crate::cloud::{Class, Fault};
 
 /// A queue's URL starts with its endpoint, and JavaScript's client sends its requests there.
-static QUEUE_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"https?://[^/"<]+/([0-9]{12}/)"#).expect("it is valid"));
-static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?i-u)secret(access)?key").expect("it is valid"));
+static QUEUE_URL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"https?://[^/"<]+/([0-9]{12}/)"#).expect("it is valid"));
+static SECRET_KEY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i-u)secret(access)?key").expect("it is valid"));
 const WITH_QUEUE_URLS: [&str; 3] = ["sqs:CreateQueue", "sqs:GetQueueUrl", "sqs:ListQueues"];
 
 /// The server's message can quote the body, so only the tool gets that.
@@ -28,17 +30,27 @@ pub(super) fn fault_in(protocol: Protocol, response: &Response<Bytes>) -> Option
         return None;
     }
     let headers = Headers::try_from(response.headers().clone()).unwrap_or_default();
-    let mut fault = refusal_with(response.status().as_u16(), &headers, &error_in(protocol, &headers, response.body()));
+    let mut fault = refusal_with(
+        response.status().as_u16(),
+        &headers,
+        &error_in(protocol, &headers, response.body()),
+    );
     fault.cause.message.clear();
     Some(fault)
 }
 
 impl Gateway {
-    pub(super) async fn for_the_tool(&self, request: &Admitted, response: Response<Bytes>) -> Response<Body> {
+    pub(super) async fn for_the_tool(
+        &self,
+        request: &Admitted,
+        response: Response<Bytes>,
+    ) -> Response<Body> {
         let operation = &request.operation;
         if let Some(fault) = fault_in(operation.protocol, &response) {
             let is_unknown = hints::UNKNOWN_KEY.iter().any(|it| fault.cause.code.contains(it));
-            if let Some(identity) = request.identity.as_ref().filter(|_| is_unknown || fault.class == Class::Expired) {
+            if let Some(identity) =
+                request.identity.as_ref().filter(|_| is_unknown || fault.class == Class::Expired)
+            {
                 identity.forget().await;
                 let code = fault.cause.code.split(' ').next().unwrap_or_default();
                 *locked(&self.trouble) = Some(hints::ended_login(code));
@@ -47,14 +59,17 @@ impl Gateway {
         }
         let (mut head, body) = response.into_parts();
         let Some(edited) = self.edited(request, &body).await else {
-            let may_have_keys = head.headers.contains_key(CONTENT_ENCODING) || SECRET_KEY.is_match(&body);
+            let may_have_keys =
+                head.headers.contains_key(CONTENT_ENCODING) || SECRET_KEY.is_match(&body);
             return match may_have_keys && operation.action().is_some_and(|it| it.issues_keys) {
-                true => Failure::denied("the keys in the reply could not be replaced").into_response(operation.protocol, ""),
+                true => Failure::denied("the keys in the reply could not be replaced")
+                    .into_response(operation.protocol, ""),
                 false => Response::from_parts(head, whole(body)),
             };
         };
         if operation.name == "s3:GetBucketTagging" && !edited.windows(5).any(|it| it == b"<Tag>") {
-            return Failure::new(404, "NoSuchTagSet", "The TagSet does not exist").into_response(operation.protocol, "s3");
+            return Failure::new(404, "NoSuchTagSet", "The TagSet does not exist")
+                .into_response(operation.protocol, "s3");
         }
         head.headers.remove(CONTENT_LENGTH);
         head.headers.remove("x-amz-crc32");
@@ -72,15 +87,21 @@ impl Gateway {
             return self.keys.swap(&fields(), body);
         }
         if WITH_QUEUE_URLS.contains(&name) && self.own_endpoint(request).await.is_some() {
-            return Some(QUEUE_URL.replace_all(body, format!("https://{STAND_IN}/$1").as_bytes()).into());
+            return Some(
+                QUEUE_URL.replace_all(body, format!("https://{STAND_IN}/$1").as_bytes()).into(),
+            );
         }
         if name == "iam:CreateAccessKey" {
             self.keys.learn(&fields());
         }
         // A child run goes by its marks.
-        let hidden = (!self.is_a_childs(request)).then(|| hiding::hidden(operation.protocol, body, &self.line.handed_out)).flatten();
+        let hidden = (!self.is_a_childs(request))
+            .then(|| hiding::hidden(operation.protocol, body, &self.line.handed_out))
+            .flatten();
         match name {
-            "eks:DescribeCluster" => self.front_cluster(request, hidden.as_deref().unwrap_or(body)).or(hidden),
+            "eks:DescribeCluster" => {
+                self.front_cluster(request, hidden.as_deref().unwrap_or(body)).or(hidden)
+            }
             _ => hidden,
         }
     }

@@ -39,20 +39,25 @@ pub fn leaves_more(Operation { name, fields, .. }: &Operation) -> bool {
 
 /// Says whether a launch makes volumes or interfaces that outlive their instance.
 pub fn leaves_parts(fields: &Fields) -> bool {
-    let is_kept = |(path, value): (&str, &str)| path.ends_with(".deleteontermination") && value == "false";
+    let is_kept =
+        |(path, value): (&str, &str)| path.ends_with(".deleteontermination") && value == "false";
     let has_its_interface = fields.all("networkinterface.networkinterfaceid").next().is_some();
-    fields.iter().any(|it| is_kept(it) && !(has_its_interface && it.0.starts_with("networkinterface.")))
+    fields
+        .iter()
+        .any(|it| is_kept(it) && !(has_its_interface && it.0.starts_with("networkinterface.")))
 }
 
 /// Says whether a query is a statement that makes a database, a table or a view.
 pub fn defines_data(Operation { name, fields, .. }: &Operation) -> bool {
-    let is_a_creation = |it: &str| it.split_whitespace().any(|it| it.eq_ignore_ascii_case("create"));
+    let is_a_creation =
+        |it: &str| it.split_whitespace().any(|it| it.eq_ignore_ascii_case("create"));
     name == "athena:StartQueryExecution" && fields.all("querystring").any(is_a_creation)
 }
 
 /// Until its receiver confirms it, such a subscription has no ARN and cannot be deleted.
 pub fn awaits_confirmation(Operation { name, fields, .. }: &Operation) -> bool {
-    name == "sns:Subscribe" && fields.all("protocol").any(|it| it.starts_with("email") || it.starts_with("http"))
+    name == "sns:Subscribe"
+        && fields.all("protocol").any(|it| it.starts_with("email") || it.starts_with("http"))
 }
 
 pub fn log_groups(Operation { name, fields, .. }: &Operation) -> Vec<String> {
@@ -66,7 +71,9 @@ pub fn protects(fields: &Fields) -> Option<bool> {
     // A load balancer has a list of keys and values, and an instance takes one such pair.
     let each = |wanted| fields.iter().filter(move |(path, _)| *path == wanted).map(|it| it.1);
     let mut attributes = each("attributes.key").zip(each("attributes.value"));
-    let attribute = attributes.find(|(key, _)| *key == "deletion_protection.enabled").map(|it| it.1);
-    let named = fields.all("value").next().filter(|_| has(fields, "attribute", "disableApiTermination"));
+    let attribute =
+        attributes.find(|(key, _)| *key == "deletion_protection.enabled").map(|it| it.1);
+    let named =
+        fields.all("value").next().filter(|_| has(fields, "attribute", "disableApiTermination"));
     flag.or(attribute).or(named).map(|it| ["true", "ACTIVE"].contains(&it))
 }

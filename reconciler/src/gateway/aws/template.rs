@@ -22,7 +22,11 @@ impl Values<'_> {
         for (placeholder, rest) in pieces.filter_map(|it| it.split_once('}')) {
             let mut values = self.values_of(placeholder);
             values.truncate(if texts.len() > 1 { 1 } else { usize::MAX });
-            texts = Vec::from_iter(texts.iter().flat_map(|text| values.iter().map(move |it| format!("{text}{it}{rest}"))));
+            texts = Vec::from_iter(
+                texts
+                    .iter()
+                    .flat_map(|text| values.iter().map(move |it| format!("{text}{it}{rest}"))),
+            );
         }
         texts
     }
@@ -30,7 +34,8 @@ impl Values<'_> {
     fn values_of(&self, placeholder: &str) -> Vec<String> {
         let mut filters = placeholder.split('|');
         let source = filters.next().unwrap_or_default();
-        let (path, default) = source.split_once('=').map_or((source, None), |(path, it)| (path, Some(it)));
+        let (path, default) =
+            source.split_once('=').map_or((source, None), |(path, it)| (path, Some(it)));
         let mut values = match path {
             "Partition" => vec![self.partition],
             "Region" => vec![self.region],

@@ -32,7 +32,8 @@ type Pool = Client<HttpsConnector<BoxCloneSyncService<Uri, Stream, BoxError>>, B
 
 /// The system's roots, and those that the user trusts for AWS. They take a while to load.
 static ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
-    let own = std::env::var_os("AWS_CA_BUNDLE").and_then(|it| CertificateDer::pem_file_iter(it).ok());
+    let own =
+        std::env::var_os("AWS_CA_BUNDLE").and_then(|it| CertificateDer::pem_file_iter(it).ok());
     let own = own.into_iter().flatten().flatten();
     rustls_native_certs::load_native_certs().certs.into_iter().chain(own).collect()
 });
@@ -47,14 +48,22 @@ fn over<C>(connector: C, roots: &[CertificateDer<'static>]) -> HttpsConnector<C>
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots.iter().cloned());
     let config = ClientConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().expect("the provider has those versions");
+    let config =
+        config.with_safe_default_protocol_versions().expect("the provider has those versions");
     let config = config.with_root_certificates(store).with_no_client_auth();
-    HttpsConnectorBuilder::new().with_tls_config(config).https_or_http().enable_http1().wrap_connector(connector)
+    HttpsConnectorBuilder::new()
+        .with_tls_config(config)
+        .https_or_http()
+        .enable_http1()
+        .wrap_connector(connector)
 }
 
 fn pool(roots: &[CertificateDer<'static>]) -> Pool {
     let connector = over(BoxCloneSyncService::new(tower::service_fn(dial)), roots);
-    Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE).build(connector)
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE)
+        .build(connector)
 }
 
 /// Opens a stream of bytes to the server.
@@ -89,8 +98,13 @@ pub async fn dial(server: Uri) -> Result<Stream, BoxError> {
 /// Takes out the headers that belong to one connection.
 pub fn remove_hops(headers: &mut http::HeaderMap) {
     let is_an_upgrade = headers.contains_key(UPGRADE);
-    [TRANSFER_ENCODING, TE, EXPECT].into_iter().chain((!is_an_upgrade).then_some(CONNECTION)).for_each(|it| _ = headers.remove(it));
-    ["proxy-connection", "proxy-authorization", "keep-alive"].into_iter().for_each(|it| _ = headers.remove(it));
+    [TRANSFER_ENCODING, TE, EXPECT]
+        .into_iter()
+        .chain((!is_an_upgrade).then_some(CONNECTION))
+        .for_each(|it| _ = headers.remove(it));
+    ["proxy-connection", "proxy-authorization", "keep-alive"]
+        .into_iter()
+        .for_each(|it| _ = headers.remove(it));
 }
 
 impl Upstream {

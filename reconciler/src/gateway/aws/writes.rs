@@ -50,11 +50,15 @@ impl Write {
             return first.address.clone();
         }
         let (description, headers) = (self.description(), &self.request.head.headers);
-        let token = description.creation().and_then(|it| it.token.as_ref()).map(|it| it.to_lowercase());
-        let token = token.and_then(|it| self.request.operation.fields.all(&it).next().map(String::from));
-        let invocation = Some(header(headers, "amz-sdk-invocation-id").to_owned()).filter(|it| !it.is_empty());
+        let token =
+            description.creation().and_then(|it| it.token.as_ref()).map(|it| it.to_lowercase());
+        let token =
+            token.and_then(|it| self.request.operation.fields.all(&it).next().map(String::from));
+        let invocation =
+            Some(header(headers, "amz-sdk-invocation-id").to_owned()).filter(|it| !it.is_empty());
         let key = digest(token.or(invocation).unwrap_or_else(random_id));
-        let same = call.makes.as_ref().and_then(|it| it.same.as_ref()).filter(|it| it.by == By::Name);
+        let same =
+            call.makes.as_ref().and_then(|it| it.same.as_ref()).filter(|it| it.by == By::Name);
         let name = same.map(|it| format!(" {}", it.address.name)).unwrap_or_default();
         let is_global = GLOBAL_SERVICES.contains(&&*self.request.signature.service);
         let place = match &call.makes {
@@ -69,7 +73,8 @@ impl Write {
 /// A role may create and not tag, and a resource may have no room for more tags. But with a token
 /// that AWS has seen before, the plain request would return what someone else has made.
 fn may_be_for_the_marks(refusal: &Fault) -> bool {
-    matches!(refusal.class, Class::Denied | Class::Invalid) && !refusal.cause.code.contains("Idempoten")
+    matches!(refusal.class, Class::Denied | Class::Invalid)
+        && !refusal.cause.code.contains("Idempoten")
 }
 
 fn other_account(other: &str, ours: &str) -> Failure {
@@ -79,7 +84,11 @@ fn other_account(other: &str, ours: &str) -> Failure {
 }
 
 impl Gateway {
-    pub(super) async fn write(self: &Arc<Self>, mut request: Admitted, body: Bytes) -> Result<Response<Body>, Failure> {
+    pub(super) async fn write(
+        self: &Arc<Self>,
+        mut request: Admitted,
+        body: Bytes,
+    ) -> Result<Response<Body>, Failure> {
         let (aws, account) = self.account_for(&request).await?;
         // A bucket's name does not show its account.
         if request.signature.is_for_s3() && request.operation.name != "s3:CreateBucket" {
@@ -88,7 +97,8 @@ impl Gateway {
         }
         let write = Arc::new(Write { gateway: self.clone(), request, body, account });
         let described = write.description().call();
-        let (verb, mut call) = described.map_err(|OfAnotherAccount(it)| other_account(&it, &write.account.id))?;
+        let (verb, mut call) =
+            described.map_err(|OfAnotherAccount(it)| other_account(&it, &write.account.id))?;
         call.may_join = self.may_join;
         call.uses.retain(|it| self.line.secrets.credential_in(it).is_none());
         if let Some(making) = &mut call.makes {
@@ -96,19 +106,29 @@ impl Gateway {
         }
         find_stack_of_change_set(aws, &mut call).await?;
         self.refuse_credentials_in_names(&call)?;
-        let verb = if call.changes.is_empty() && verb != Verb::Create { Verb::Unknown } else { verb };
-        let (address, mut hints) = (write.address(&call), Hints { call: Some(call.into()), ..Hints::default() });
+        let verb =
+            if call.changes.is_empty() && verb != Verb::Create { Verb::Unknown } else { verb };
+        let (address, mut hints) =
+            (write.address(&call), Hints { call: Some(call.into()), ..Hints::default() });
         loop {
-            let outcome = self.line.submit((address.clone(), verb, hints.clone()), write.clone()).await;
+            let outcome =
+                self.line.submit((address.clone(), verb, hints.clone()), write.clone()).await;
             let name = &write.request.operation.name;
-            let no_reply = || Failure::unavailable(format!("there was no reply to {name} within `request_timeout`"));
+            let no_reply = || {
+                Failure::unavailable(format!(
+                    "there was no reply to {name} within `request_timeout`"
+                ))
+            };
             let Relayed { response, was_marked } = match outcome.ok_or_else(no_reply)? {
                 Outcome::Relayed(relayed) => relayed,
                 Outcome::Refused(refusal) => return Err(failure(refusal, &write)),
             };
             let response = response?;
             let fault = fault_in(write.request.operation.protocol, &response);
-            if !(was_marked && verb == Verb::Create && fault.is_some_and(|it| may_be_for_the_marks(&it))) {
+            if !(was_marked
+                && verb == Verb::Create
+                && fault.is_some_and(|it| may_be_for_the_marks(&it)))
+            {
                 return Ok(self.for_the_tool(&write.request, response).await);
             }
             hints.drops_marks = true;
@@ -118,12 +138,16 @@ impl Gateway {
     /// Returns the run's account, provided that the request's keys are for that one.
     async fn account_for(&self, request: &Admitted) -> Result<(&Aws, Account), Failure> {
         let (region, service) = (&request.signature.region, request.signature.service.as_str());
-        if !region.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-') || region.is_empty() {
+        if !region.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
+            || region.is_empty()
+        {
             return Err(Failure::denied("the request is signed for no region"));
         }
         let aws = self.accounts.get_or_join(region, GLOBAL_SERVICES.contains(&service)).await;
         let caller = aws.caller().await.map_err(|fault| {
-            Failure::denied(format!("Quittance needs credentials of its own to delete what the command creates: {fault}"))
+            Failure::denied(format!(
+                "Quittance needs credentials of its own to delete what the command creates: {fault}"
+            ))
         })?;
         if let Some(identity) = &request.identity {
             let ask = || async {
@@ -138,15 +162,23 @@ impl Gateway {
             }
         }
         let first_region = aws.default_region().unwrap_or_default();
-        Ok((aws, Account { partition: caller.partition.clone(), id: caller.account.clone(), first_region }))
+        Ok((
+            aws,
+            Account {
+                partition: caller.partition.clone(),
+                id: caller.account.clone(),
+                first_region,
+            },
+        ))
     }
 
     fn refuse_credentials_in_names(&self, call: &Call) -> Result<(), Failure> {
         let made = call.makes.iter().filter(|it| !it.is_private).flat_map(|it| &it.same);
-        let mut names = call.changes.iter().chain(made).flat_map(|Sought { address, by }| match by {
-            By::Lookup(keys) => keys.values().collect(),
-            _ => vec![&address.name],
-        });
+        let mut names =
+            call.changes.iter().chain(made).flat_map(|Sought { address, by }| match by {
+                By::Lookup(keys) => keys.values().collect(),
+                _ => vec![&address.name],
+            });
         match names.find_map(|it| self.line.secrets.credential_in(it)) {
             Some(variable) => Err(Failure::denied(format!(
                 "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
@@ -171,7 +203,12 @@ impl Gateway {
 
     /// Puts on record that the command has gone round the gateway, unless it was to a `cluster` of
     /// the run's own.
-    pub(super) async fn report_bypass(&self, entry: &str, why: String, cluster: Vec<Sought>) -> Result<(), Fault> {
+    pub(super) async fn report_bypass(
+        &self,
+        entry: &str,
+        why: String,
+        cluster: Vec<Sought>,
+    ) -> Result<(), Fault> {
         let call = Call { action: entry.into(), changes: cluster, ..Call::default() };
         self.report(Address::new(kind::UNSEEN, &Place::Ledger, why), Verb::GoAround, call).await
     }
@@ -183,7 +220,9 @@ impl Gateway {
         }
         let hints = Hints { call: Some(call.into()), ..Hints::default() };
         match self.line.submit::<_, ()>((address, verb, hints), ()).await {
-            Some(Outcome::Refused(Refusal::Unwatched)) => Ok(_ = locked(&self.reported).insert(key)),
+            Some(Outcome::Refused(Refusal::Unwatched)) => {
+                Ok(_ = locked(&self.reported).insert(key))
+            }
             _ => Err(Fault::new(Class::Unavailable, "the request could not be put on record", "")),
         }
     }
@@ -191,8 +230,11 @@ impl Gateway {
 
 /// A change set's ARN stands for its stack, which the request need not name.
 async fn find_stack_of_change_set(aws: &Aws, call: &mut Call) -> Result<(), Fault> {
-    let change_sets = Vec::from_iter(call.changes.extract_if(.., |it| it.address.kind == kind::CHANGE_SET));
-    for Sought { address, .. } in change_sets.into_iter().filter(|it| Arn::parse(&it.address.name).is_some()) {
+    let change_sets =
+        Vec::from_iter(call.changes.extract_if(.., |it| it.address.kind == kind::CHANGE_SET));
+    for Sought { address, .. } in
+        change_sets.into_iter().filter(|it| Arn::parse(&it.address.name).is_some())
+    {
         let region = aws.region(&address.place.to_string()).await?;
         if let Some(stack) = region.stack_of_change_set(&address.name).await? {
             call.changes = vec![Sought::named(Address::new(kind::STACK, &address.place, stack))];
@@ -206,7 +248,9 @@ fn failure(refusal: Refusal, write: &Write) -> Failure {
         // A program may expect this very error, and go on with what is there.
         (Refusal::Taken(why), Some((status, code))) => Failure::new(*status, code, why),
         (Refusal::Taken(why) | Refusal::Forbidden(why), _) => Failure::denied(why),
-        (Refusal::Undecided(why), _) => Failure::denied(format!("it cannot be told whose the resource is: {why}")),
+        (Refusal::Undecided(why), _) => {
+            Failure::denied(format!("it cannot be told whose the resource is: {why}"))
+        }
         (other, _) => Failure::unavailable(format!("the request was not passed on ({other:?})")),
     }
 }
@@ -215,7 +259,8 @@ pub(crate) async fn relay(relay: &Relay) -> Result<Receipt, Fault> {
     let (write, tool) = Ticket::redeem::<Arc<Write>>(&relay.request)?;
     let marked = relay.marks.show_a_run().then(|| write.marked(&relay.marks)).flatten();
     let (was_marked, body) = (marked.is_some(), marked.unwrap_or(write.body.clone()));
-    let response = async { held(write.gateway.send(&write.request, Content::Whole(body)).await?).await }.await;
+    let response =
+        async { held(write.gateway.send(&write.request, Content::Whole(body)).await?).await }.await;
     let operation = &write.request.operation;
     let receipt = response.as_ref().map_err(Fault::clone).and_then(|response| {
         fault_in(operation.protocol, response).map_or(Ok(()), Err)?;
@@ -225,7 +270,9 @@ pub(crate) async fn relay(relay: &Relay) -> Result<Receipt, Fault> {
             let mut fields = operation.fields.clone();
             fields.add_reply(operation.protocol, response.body());
             let made = write.description().made(&fields);
-            receipt.evidence.extend((!made.is_empty()).then(|| fact::MADE.is(made.iter().map(String::as_str))));
+            receipt
+                .evidence
+                .extend((!made.is_empty()).then(|| fact::MADE.is(made.iter().map(String::as_str))));
         }
         Ok(receipt)
     });

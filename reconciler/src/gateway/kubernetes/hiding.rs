@@ -58,8 +58,8 @@ pub(super) async fn reply(
             .collect_bytes()
             .await
             .map_err(|error| Fault::caused_by(Class::Unavailable, "the reply broke off", error))?;
-        let body =
-            Full::new(without_marks(bytes, &gateway.line.handed_out)).map_err(|never| match never {});
+        let body = Full::new(without_marks(bytes, &gateway.line.handed_out))
+            .map_err(|never| match never {});
         return Ok(Response::from_parts(head, body.boxed_unsync()));
     }
     let mut pending = BytesMut::new();

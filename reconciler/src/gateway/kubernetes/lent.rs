@@ -51,7 +51,8 @@ impl Lent {
             tokio::time::sleep(POLL).await;
             let version = self.file.metadata().ok().map(|it| (it.modified().ok(), it.len()));
             if std::mem::replace(&mut seen, version) != version
-                && let Some(server) = self.edited().and_then(|it| self.added_servers(&it, &gateway).pop())
+                && let Some(server) =
+                    self.edited().and_then(|it| self.added_servers(&it, &gateway).pop())
             {
                 break server;
             }

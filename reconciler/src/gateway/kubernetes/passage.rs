@@ -70,7 +70,9 @@ impl Port {
         match head.headers.get(AUTHORIZATION).map(|it| it.as_bytes()) {
             _ if self.has_token_in(&head.headers) => _ = head.headers.remove(AUTHORIZATION),
             // It stands for the user's own AWS login, as the context's credentials do.
-            Some(token) if self.gateway.aws.as_ref().is_some_and(|it| it.is_own_eks_token(token)) => {
+            Some(token)
+                if self.gateway.aws.as_ref().is_some_and(|it| it.is_own_eks_token(token)) =>
+            {
                 _ = head.headers.remove(AUTHORIZATION)
             }
             Some(token) if !token.starts_with(format!("Bearer {TOKEN_PREFIX}").as_bytes()) => {}

@@ -25,13 +25,20 @@ impl Identity {
 
     fn new() -> Result<Self, BoxError> {
         let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
-        let acceptor = listener::acceptor(["h2", "http/1.1"], made.cert.der().clone(), made.signing_key.into())?;
+        let acceptor = listener::acceptor(
+            ["h2", "http/1.1"],
+            made.cert.der().clone(),
+            made.signing_key.into(),
+        )?;
         Ok(Self { certificate: made.cert.pem(), acceptor })
     }
 }
 
 /// Serves the contexts of one cluster until their gateway closes, and returns where it listens.
-pub(super) fn listen(ports: Arc<[Port]>, identity: &'static Identity) -> std::io::Result<SocketAddr> {
+pub(super) fn listen(
+    ports: Arc<[Port]>,
+    identity: &'static Identity,
+) -> std::io::Result<SocketAddr> {
     listener::listen(&ports[0].gateway.line.clone(), move |stream| {
         let ports = ports.clone();
         let answer = move |request: hyper::Request<_>| {

@@ -89,8 +89,8 @@ impl Port {
         }
         let labels = content.metadata()?.labels;
         let [run, claim] = Marks::LABELS.map(|mark| labels.get(mark));
-        let has_own_marks =
-            run == Some(&place.run) && claim.is_some_and(|it| self.gateway.line.handed_out.contains(it));
+        let has_own_marks = run == Some(&place.run)
+            && claim.is_some_and(|it| self.gateway.line.handed_out.contains(it));
         let is_whole = route.subresource.is_none();
         let write = Write {
             request: request.map(drop),
@@ -121,7 +121,9 @@ impl Port {
             let asked = (write.address.clone(), verb, hints.clone());
             let Some(outcome) = self.gateway.line.submit(asked, write.clone()).await else { break };
             match outcome {
-                Outcome::Relayed(Relayed::NameTaken(_)) if verb != Verb::Create && round < MAX_ROUNDS => {
+                Outcome::Relayed(Relayed::NameTaken(_))
+                    if verb != Verb::Create && round < MAX_ROUNDS =>
+                {
                     verb = Verb::Put { expects_none: false }
                 }
                 Outcome::Relayed(Relayed::NameTaken(response)) => return Ok(response),
@@ -141,7 +143,9 @@ impl Port {
                     return self.pass(write.request.clone().map(|()| body.into())).await;
                 }
                 Outcome::Refused(Refusal::NotFound) => return write.answer_not_found().await,
-                Outcome::Refused(Refusal::Forbidden(why) | Refusal::Taken(why)) => return Err(Status::forbidden(why)),
+                Outcome::Refused(Refusal::Forbidden(why) | Refusal::Taken(why)) => {
+                    return Err(Status::forbidden(why));
+                }
                 Outcome::Refused(Refusal::Undecided(why)) => {
                     let why = format!("it cannot be told whose {} is: {why}", write.address);
                     return Err(Status::new(StatusCode::BAD_GATEWAY, why));

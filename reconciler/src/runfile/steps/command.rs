@@ -168,7 +168,8 @@ impl Renderer<'_> {
     }
 
     fn tracks_aws(&self, command: &Command) -> bool {
-        self.blueprint.tracks_by_default && command.stated_tracking_in(TrackedPlace::Aws).unwrap_or(true)
+        self.blueprint.tracks_by_default
+            && command.stated_tracking_in(TrackedPlace::Aws).unwrap_or(true)
     }
 
     fn command(&mut self, command: &Command, spec: &StepDefinition, line: u64) -> Rendered<Work> {
@@ -176,7 +177,9 @@ impl Renderer<'_> {
         let in_aws = self.tracks_aws(command);
         let leads_around = |name: &str| {
             track && KUBECONFIGS.contains(&name)
-                || in_aws && (name.starts_with("AWS_ENDPOINT_URL") || name.eq_ignore_ascii_case("HTTPS_PROXY"))
+                || in_aws
+                    && (name.starts_with("AWS_ENDPOINT_URL")
+                        || name.eq_ignore_ascii_case("HTTPS_PROXY"))
         };
         for (name, own) in command.env.iter().filter(|(name, _)| leads_around(name)) {
             let why = format!(
@@ -184,7 +187,8 @@ impl Renderer<'_> {
             );
             self.object_to(self.mistake(own, why))?;
         }
-        let mut work = self.invocation(command, ("run", &command.run), spec, track || in_aws, line)?;
+        let mut work =
+            self.invocation(command, ("run", &command.run), spec, track || in_aws, line)?;
         work.cleanup = self.cleanup(command, spec, track || in_aws, line)?;
         let words = work.argv.iter().chain(work.cleanup.iter().flat_map(|it| &it.argv));
         work.scripts = scripts::named_in(words, &self.blueprint.folder());
@@ -225,7 +229,8 @@ impl Renderer<'_> {
         }
         let may_join = self.blueprint.tracks_by_default && !self.blueprint.declares_clusters();
         let regions = self.blueprint.file.aws.iter().flat_map(|aws| &aws.regions);
-        let has_no_use_for_aws = self.blueprint.file.aws.is_none() && self.blueprint.draft.scope.aws.is_none();
+        let has_no_use_for_aws =
+            self.blueprint.file.aws.is_none() && self.blueprint.draft.scope.aws.is_none();
         Ok(CommandWork {
             env,
             written: command.digest(invocation),
@@ -234,6 +239,7 @@ impl Renderer<'_> {
             may_join_regions: regions.count() == 0,
             keeps_its_region: has_no_use_for_aws,
             is_tracked_by_default: track && command.track.is_none(),
+            purges_by_default: spec.purge && command.purge.is_none(),
             may_join,
             ..self.program(argv, spec)
         })

@@ -128,7 +128,7 @@ impl Gathering {
                 let accepted =
                     matches!(sent.answer, Some((Answer::Accepted, _))) && sent.id.is_some();
                 // What the catalog does not know may be a data event too.
-                let is_unknown = resource.is(kind::CALL) && fact::MADE.of(resource).next().is_none();
+                let is_unknown = resource.is_a_call() && fact::MADE.of(resource).next().is_none();
                 let is_expected = accepted && !is_data && !is_unknown && !sent.through_an_api;
                 let (address, identity) = (resource.address.clone(), resource.identity.clone());
                 requests.push(Request { source, server, address, identity, sent, is_expected });
@@ -185,7 +185,8 @@ fn server_of(state: &State, address: &Address, sent: &Sent) -> Option<(Source, S
             let aws = scope.aws.as_ref()?;
             // Each partition logs a global service in one region. Cloud Control is regional.
             let service = sent.action.as_deref().and_then(|it| it.split(':').next());
-            let service = service.or(address.kind.split("::").nth(1)).unwrap_or_default().to_lowercase();
+            let service =
+                service.or(address.kind.split("::").nth(1)).unwrap_or_default().to_lowercase();
             let is_global = GLOBAL_SERVICES.contains(&&*service);
             let region = match aws.partition.as_str() {
                 _ if !is_global || sent.through_cloud_control => region,

@@ -68,7 +68,9 @@ impl<'a> Matcher<'a> {
             by_id.extend(request.sent.id.as_deref().map(|id| (id, position)));
             // A tool's creation may have named nothing.
             let call = request.sent.call().filter(|_| request.address.kind == kind::CALL);
-            for name in request.identity.as_deref().into_iter().chain([&*request.address.name]).chain(call) {
+            for name in
+                request.identity.as_deref().into_iter().chain([&*request.address.name]).chain(call)
+            {
                 by_name.entry(name).or_default().push(position);
             }
         }
@@ -177,7 +179,8 @@ impl<'a> Matcher<'a> {
         let named = names.filter_map(|name| self.by_name.get(name)).flatten();
         let timely = Vec::from_iter(named.copied().filter(|position| {
             let Request { sent, address, .. } = self.requests[*position].1;
-            let is_alike = sent.call().map_or(record.is_about(&address.kind), |it| it == record.call());
+            let is_alike =
+                sent.call().map_or(record.is_about(&address.kind), |it| it == record.call());
             is_within(time, sent.at, sent.end()) && is_alike
         }));
         let lost_its_reply = |position: &&usize| {

@@ -124,7 +124,6 @@ Logs::LogStream:
   create: create_log_stream
   at: {logGroupName: <LogGroup>, logStreamName: <name>}
   again: {}
-  change: {put_log_events: {logEvents: [{timestamp: <now>, message: changed}]}}
   describe: {describe_log_streams: {logStreamNamePrefix: <name>}}
   delete: delete_log_stream
 Logs::SubscriptionFilter:

@@ -35,20 +35,8 @@ pub fn answer(dates: &Mutex<KeyDates>, aws: &Aws, call: &Call) -> Option<Reply> 
         }
         "DescribeKeyPairs" => elements(&xml, "keyPairId").iter().fold(xml.clone(), |xml, id| {
             let date = locked(dates).get(id).cloned().unwrap_or("2020-01-01T00:00:00Z".into());
-            let tags = aws.query(
-                "ec2",
-                "DescribeTags",
-                &[("Filter.1.Name", "resource-id"), ("Filter.1.Value.1", id)],
-            );
-            let tags = elements(&tags, "key").into_iter().zip(elements(&tags, "value"));
-            let tags = String::from_iter(
-                tags.map(|(key, it)| format!("<item><key>{key}</key><value>{it}</value></item>")),
-            );
-            let end = format!("{id}</keyPairId>");
-            xml.replace(
-                &end,
-                &format!("{end}<createTime>{date}</createTime><tagSet>{tags}</tagSet>"),
-            )
+            let (end, tags) = (format!("{id}</keyPairId>"), super::tags::set_of(aws, id));
+            xml.replace(&end, &format!("{end}<createTime>{date}</createTime>{tags}"))
         }),
         "DescribeTags" => with_true_types(&xml),
         _ => xml,

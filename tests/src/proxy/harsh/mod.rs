@@ -12,6 +12,7 @@ mod network;
 mod policy;
 mod pricing;
 mod stacks;
+mod tags;
 mod types;
 
 use std::collections::BTreeMap;
@@ -135,7 +136,10 @@ impl Harsh {
             ("ec2", action) if machines::CALLS.contains(&action) => {
                 machines::answer(&self.key_dates, &aws, call)
             }
-            ("ec2", _) => network::answer(&self.network, &aws, call),
+            ("ec2", _) => {
+                network::answer(&self.network, &aws, call).map(|it| tags::keep(&aws, call, it))
+            }
+            ("glue", "CreateJob") => Some(tags::keep(&aws, call, aws.forward(call)?)),
             // The emulator has no such credentials.
             (
                 "iam",
@@ -146,7 +150,8 @@ impl Harsh {
             // Source: CreateSecret, which makes no version unless it is given a value.
             ("secretsmanager", "DescribeSecret") => {
                 let value = aws.try_json("secretsmanager", "GetSecretValue", &call.json());
-                let is_empty = value.is_ok_and(|it| it["SecretString"].is_null() && it["SecretBinary"].is_null());
+                let is_empty = value
+                    .is_ok_and(|it| it["SecretString"].is_null() && it["SecretBinary"].is_null());
                 let name = if is_empty { "NoVersions" } else { "VersionIdsToStages" };
                 let reply = index::without_system_tags(call, aws.forward(call)?);
                 Some(rewritten(reply, |it| it.replace("VersionIdsToStages", name)))

@@ -1,19 +1,22 @@
 //! A call that creates. Many succeed on what is there already, so that is read first.
 
-use quittance_ledger::{Address, Evidence, fact, kind};
+use quittance_ledger::{Address, Evidence, Outcome, fact, kind};
 
 use quittance_replay::Resource;
 
 use super::subjects::{self, Subject};
 use super::{call_address, change, change_shared, send, unsent_claim};
 use crate::command_requests::Case;
-use crate::context::{Halt, Planner, Progress, all};
-use crate::deletion_guard::discard_flag;
+use crate::context::{Halt, Planner, Progress, all, is_holder};
+use crate::deletion_guard::{discard_flag, discarding};
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::Write;
 use crate::ownership::{calls, claims, settling};
+use crate::steps::reuse;
 use crate::world::Refusal;
-use crate::world::calls::{By, Call, LOGS_TO, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
+use crate::world::calls::{
+    By, Call, LOGS_TO, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought,
+};
 
 pub(super) fn create<'a>(
     p: &mut Planner<'a>,
@@ -41,15 +44,22 @@ pub(super) fn create<'a>(
     // AWS refuses a repeat whose tags differ from those of the first request.
     let mut mark = p.state.at(&address).last().map(|first| calls::marks(p, first).claim);
     if let Some(same) = &making.same {
-        all(p.state.at(&same.address).map(|it| settling::confirm_deletion(p, it, case.fresh(it.touched))))?;
+        all(p
+            .state
+            .at(&same.address)
+            .map(|it| settling::confirm_deletion(p, it, case.fresh(it.touched))))?;
         for there in subjects::find(p, case, same)? {
             match there {
                 Subject::Missing { .. } | Subject::Unknown if !was_missed(p, same) => {}
                 Subject::Missing { .. } | Subject::Unknown => facts.extend([calls::WAS_FREE.set()]),
-                Subject::Ours(ours) if is_spared_in_its_way(p, call, ours) => {
-                    let (address, flag) = (&ours.address, discard_flag(&ours.address));
+                Subject::Ours(ours) if is_left_in_its_way(p, case, call, ours) => {
+                    let address = &ours.address;
+                    if discarding(p.state, address, ours).is_some() {
+                        return reuse::remove_for(p, case.step, ours).and(Err(Halt::Pending));
+                    }
                     return Ok(Refusal::Taken(format!(
-                        "{address} is from an earlier attempt, and was kept for its data; to let it go, pass {flag}"
+                        "{address} is from an interrupted attempt, and was kept for its data; {} lets it go",
+                        discard_flag(address)
                     )));
                 }
                 Subject::Ours(ours) if ours.is_made_by_a_call() => {
@@ -62,9 +72,11 @@ pub(super) fn create<'a>(
                 }
             }
         }
-        facts.extend((!making.is_private).then(|| calls::facts_to_find(same)).into_iter().flatten());
+        facts
+            .extend((!making.is_private).then(|| calls::facts_to_find(same)).into_iter().flatten());
     }
-    let runs_code = making.kind == kind::STACK || traits.is_none_or(|it| it.runs_code || !it.is_checked);
+    let runs_code =
+        making.kind == kind::STACK || traits.is_none_or(|it| it.runs_code || !it.is_checked);
     p.note(case.processes, runs_code.then(|| STARTED_CODE.set()))?;
     let is_marked = making.takes_marks && !case.request.hints.drops_marks;
     facts.extend(match mark {
@@ -73,18 +85,36 @@ pub(super) fn create<'a>(
         _ => Some(claims::UNMARKED.set()),
     });
     facts.extend((making.needs_marks && !is_marked).then(|| calls::LEAVES_PARTS.set()));
-    facts.extend((!making.log_groups.is_empty()).then(|| LOGS_TO.is(making.log_groups.iter().map(String::as_str))));
-    facts.extend((!call.uses.is_empty()).then(|| fact::USES.is(call.uses.iter().map(String::as_str))));
+    facts.extend(
+        (!making.log_groups.is_empty())
+            .then(|| LOGS_TO.is(making.log_groups.iter().map(String::as_str))),
+    );
+    facts.extend(
+        (!call.uses.is_empty()).then(|| fact::USES.is(call.uses.iter().map(String::as_str))),
+    );
     facts.extend(call.protects.map(|it| PROTECTED_BY_TOOL.is(it)));
     send(p, case, call, facts)
 }
 
-fn is_spared_in_its_way(p: &Planner, call: &Call, ours: &Resource) -> bool {
-    p.state.is_spared(ours) && calls::creation(&call.action).is_some_and(|it| it.taken.is_some())
+/// Says whether `ours` is all that remains of an attempt which the tool may know nothing of.
+fn is_left_in_its_way(p: &Planner, case: &Case, call: &Call, ours: &Resource) -> bool {
+    let mut since = case
+        .step
+        .history
+        .iter()
+        .skip(ours.attempt.saturating_sub(1) as usize)
+        .map(|it| it.outcome());
+    ours.step == Some(case.step.id)
+        && is_holder(p.kinds, &ours.address, ours)
+        && since.next() == Some(Some(Outcome::Aborted))
+        && since.all(|it| it != Some(Outcome::Passed))
+        && calls::creation(&call.action).is_some_and(|it| it.taken.is_some())
 }
 
 fn was_missed(p: &Planner, sought: &Sought) -> bool {
-    p.observations.latest::<Sought>(sought).is_some_and(|it| it.result.as_ref().is_ok_and(Vec::is_empty))
+    p.observations
+        .latest::<Sought>(sought)
+        .is_some_and(|it| it.result.as_ref().is_ok_and(Vec::is_empty))
 }
 
 /// Returns the address of what the call makes, if the step shares that.
@@ -94,6 +124,7 @@ fn shared_name(p: &Planner, case: &Case, making: &Making, same: &Sought) -> Opti
         By::Lookup(keys) => keys.values().collect(),
         _ => vec![&same.address.name],
     };
-    let mut addresses = names.into_iter().map(|it| Address { name: it.clone(), ..same.address.clone() });
+    let mut addresses =
+        names.into_iter().map(|it| Address { name: it.clone(), ..same.address.clone() });
     addresses.find(|it| shared::covers(p, case.step, it))
 }

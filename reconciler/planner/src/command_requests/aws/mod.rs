@@ -48,13 +48,17 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
         await_part(p, case, &call.changes[0])?;
     }
     if call.leaves_more && !are_missing {
-        let why = format!("the command called {} in {}, in a way that leaves more than the catalog can follow", call.action, address.place);
+        let why = format!(
+            "the command called {} in {}, in a way that leaves more than the catalog can follow",
+            call.action, address.place
+        );
         unseen::record_of_step(p, case.processes, &call.action, &why)?;
     }
     if let Some(making) = &call.makes {
         return creation::create(p, case, call, making, &subjects);
     }
-    let is_known = verb != Verb::Unknown && !subjects.iter().any(|it| matches!(it, Subject::Unknown));
+    let is_known =
+        verb != Verb::Unknown && !subjects.iter().any(|it| matches!(it, Subject::Unknown));
     // An exception is only listed for the record that has the intent.
     let shared = subjects.iter().find(|it| matches!(it, Subject::Shared(_)));
     let ours = subjects.iter().find(|it| matches!(it, Subject::Ours(_) | Subject::PartOf(_)));
@@ -78,9 +82,15 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
 
 /// A part has no record, so only a read can show whose it is, and a new one takes a while to show.
 fn await_part(p: &mut Planner, case: &Case, part: &Sought) -> Progress {
-    let is_a_part = quittance_catalog::traits(&part.address.kind).is_some_and(|it| it.part_of.is_some());
+    let is_a_part =
+        quittance_catalog::traits(&part.address.kind).is_some_and(|it| it.part_of.is_some());
     match is_a_part && p.now < case.arrived.at + TIME_TO_SHOW {
-        true => p.poll(part.clone(), case.arrived.at, |_| part.clone(), format!("{} to become visible", part.address)),
+        true => p.poll(
+            part.clone(),
+            case.arrived.at,
+            |_| part.clone(),
+            format!("{} to become visible", part.address),
+        ),
         false => Ok(()),
     }
 }
@@ -189,11 +199,15 @@ fn call_address(case: &Case, call: &Call) -> Address {
     let address = &case.request.address;
     match address.kind == kind::CALL {
         true => address.clone(),
-        false => Address::new(kind::CALL, &address.place, format!("{} {}", call.action, address.name)),
+        false => {
+            Address::new(kind::CALL, &address.place, format!("{} {}", call.action, address.name))
+        }
     }
 }
 
 fn unsent_claim<'a>(p: &Planner<'a>, case: &Case, address: &Address) -> Option<&'a Resource> {
     let latest = p.state.at(address).next();
-    latest.filter(|it| it.recorded.seq > case.arrived.seq && it.request.is_none() && !it.standing.is_settled())
+    latest.filter(|it| {
+        it.recorded.seq > case.arrived.seq && it.request.is_none() && !it.standing.is_settled()
+    })
 }

@@ -9,7 +9,7 @@ use crate::context::{Halt, Planner, Progress, all, at_rest};
 use crate::keep_and_shared::shared;
 use crate::ownership::{self, binding, calls, derivation, stacks};
 use crate::world::aws::LOG_GROUP;
-use crate::world::calls::{By, LOGS_TO, MAKES, Sought};
+use crate::world::calls::{By, LOGS_TO, MAKES, Sought, is_trusted};
 use crate::world::{Sighting, Verb};
 
 pub(super) enum Subject<'a> {
@@ -19,7 +19,9 @@ pub(super) enum Subject<'a> {
     Shared(Address),
     Strangers(Address),
     OfAnotherRun(Address, String),
-    Missing { was_ours: bool },
+    Missing {
+        was_ours: bool,
+    },
     /// A row that cannot be trusted has not found it.
     Unknown,
 }
@@ -29,8 +31,12 @@ impl Subject<'_> {
     pub fn refusal(&self, case: &Case) -> Option<String> {
         let step = &case.step.spec.id;
         Some(match self {
-            Self::Strangers(address) | Self::Shared(address) if case.request.verb == Verb::Delete => {
-                format!("{address} is not this run's, so it is not deleted; `shared` only lets a step create or change such a resource")
+            Self::Strangers(address) | Self::Shared(address)
+                if case.request.verb == Verb::Delete =>
+            {
+                format!(
+                    "{address} is not this run's, so it is not deleted; `shared` only lets a step create or change such a resource"
+                )
             }
             Self::Strangers(address) => format!(
                 "{address} exists and is not this run's; to let step {step} change it, list `{}` under `shared`",
@@ -46,7 +52,11 @@ impl Subject<'_> {
 }
 
 /// Judges what is there by a read from after the request came. The list is never empty.
-pub(super) fn find<'a>(p: &mut Planner<'a>, case: &Case<'a>, sought: &Sought) -> Progress<Vec<Subject<'a>>> {
+pub(super) fn find<'a>(
+    p: &mut Planner<'a>,
+    case: &Case<'a>,
+    sought: &Sought,
+) -> Progress<Vec<Subject<'a>>> {
     let (state, address) = (p.state, &sought.address);
     let at_its_name = || state.at(address).filter(|_| sought.by == By::Name);
     if let Some(ours) = at_its_name().find(|it| it.standing == Standing::Owned) {
@@ -61,16 +71,28 @@ pub(super) fn find<'a>(p: &mut Planner<'a>, case: &Case<'a>, sought: &Sought) ->
     }
     // The tool may know of a result that is not on record yet.
     let making = calls::open(state).filter(|it| MAKES.of(it) == Some(&address.kind));
-    let earlier = making.filter(|it| it.recorded.seq <= case.arrived.seq && may_have_made(it, case, sought));
+    let earlier =
+        making.filter(|it| it.recorded.seq <= case.arrived.seq && may_have_made(it, case, sought));
     all(earlier.map(|call| at_rest(calls::record_results(p, call))))?;
-    let is_trusted = address.kind == kind::STACK || quittance_catalog::checked(&address.kind).is_some();
+    let is_trusted = is_trusted(&address.kind);
     let changed = state.at(address).map(|it| it.touched).max().unwrap_or_default();
     let found = match p.observe(sought.clone(), case.fresh(changed), |_| sought.clone()) {
-        Err(Halt::Unreadable(fault)) if !is_trusted && fault.is_lasting() => return Ok(vec![Subject::Unknown]),
+        Err(Halt::Unreadable(fault)) if !is_trusted && fault.is_lasting() => {
+            return Ok(vec![Subject::Unknown]);
+        }
         found => found?,
     };
+    // A lookup's address is not that of what it finds, which may have been deleted since.
+    let records = found.iter().filter_map(|it| state.known(&it.address, &it.identity));
+    if let Some(gone) =
+        records.filter(|it| it.standing == Standing::Absent).filter_map(|it| it.settled).max()
+    {
+        p.observe(sought.clone(), case.fresh(gone), |_| sought.clone())?;
+    }
     match &found[..] {
-        [] if is_trusted => Ok(vec![Subject::Missing { was_ours: at_its_name().any(Resource::was_owned) }]),
+        [] if is_trusted => {
+            Ok(vec![Subject::Missing { was_ours: at_its_name().any(Resource::was_owned) }])
+        }
         [] => Ok(vec![Subject::Unknown]),
         found => found.iter().map(|it| judge(p, case, it)).collect(),
     }
@@ -78,7 +100,9 @@ pub(super) fn find<'a>(p: &mut Planner<'a>, case: &Case<'a>, sought: &Sought) ->
 
 /// Creations of one type need not wait for each other, unless they may be of the same thing.
 fn may_have_made(call: &Resource, case: &Case, sought: &Sought) -> bool {
-    let is_its_own_name = case.request.hints.call.as_ref().and_then(|it| it.makes.as_ref()?.same.as_ref()) == Some(sought);
+    let is_its_own_name =
+        case.request.hints.call.as_ref().and_then(|it| it.makes.as_ref()?.same.as_ref())
+            == Some(sought);
     let facts = calls::facts_to_find(sought);
     !is_its_own_name || facts.iter().all(|(name, value)| call.facts.get(name) == Some(value))
 }
@@ -92,10 +116,15 @@ fn is_still_ours(p: &Planner, record: &Resource, sighting: &Sighting) -> bool {
 
 fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progress<Subject<'a>> {
     let (state, address) = (p.state, &sighting.address);
-    if sighting.marks.show_a_run() && sighting.marks.run != state.opening.uid && !sighting.marks.claim_only {
+    if sighting.marks.show_a_run()
+        && sighting.marks.run != state.opening.uid
+        && !sighting.marks.claim_only
+    {
         return Ok(Subject::OfAnotherRun(address.clone(), sighting.marks.describe_run()));
     }
-    if let Some(known) = binding::account_for(p, sighting)?.filter(|it| it.standing == Standing::Owned) {
+    if let Some(known) =
+        binding::account_for(p, sighting)?.filter(|it| it.standing == Standing::Owned)
+    {
         return Ok(Subject::Ours(known));
     }
     if let Some(parent) = owned_parent(p, case, sighting)? {
@@ -104,7 +133,8 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
     record_log_group(p, sighting)?;
     record_provisioned(p, case, address)?;
     // A stack has more members with each update.
-    let owned = state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
+    let owned =
+        state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
     let outermost = owned.filter(|it| it.parent().is_none() && it.address.place == address.place);
     all(outermost.map(|stack| stacks::record_members(p, stack, case.fresh(stack.touched))))?;
     Ok(match shared::covers(p, case.step, address) {
@@ -115,13 +145,20 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
 }
 
 /// Returns the run's resource that `sighting` is a part of, directly or through another part.
-fn owned_parent<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progress<Option<&'a Resource>> {
-    let part_of = quittance_catalog::traits(&sighting.address.kind).and_then(|it| it.part_of.as_deref());
+fn owned_parent<'a>(
+    p: &mut Planner<'a>,
+    case: &Case<'a>,
+    sighting: &Sighting,
+) -> Progress<Option<&'a Resource>> {
+    let part_of =
+        quittance_catalog::traits(&sighting.address.kind).and_then(|it| it.part_of.as_deref());
     // Of all that a network's own parts use, only the network is their parent.
     let topic = (sighting.address.kind == "AWS::SNS::Subscription").then_some("AWS::SNS::Topic");
     let parent_kind = part_of.or(topic).or(fact::IMPLICIT.of(sighting).then_some("AWS::EC2::VPC"));
     let mut used = fact::BUILT_ON.of(sighting).filter_map(|it| it.split_once('/'));
-    let Some((kind, name)) = used.find(|(kind, _)| Some(*kind) == parent_kind) else { return Ok(None) };
+    let Some((kind, name)) = used.find(|(kind, _)| Some(*kind) == parent_kind) else {
+        return Ok(None);
+    };
     let parent = Sought::named(Address::new(kind, &sighting.address.place, name));
     Ok(match find(p, case, &parent)?.pop() {
         Some(Subject::Ours(parent) | Subject::PartOf(parent)) => Some(parent),
@@ -132,7 +169,9 @@ fn owned_parent<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -
 /// Records what services have made of that type for the run's resources, as EKS makes a security group.
 fn record_provisioned<'a>(p: &mut Planner<'a>, case: &Case, wanted: &Address) -> Progress {
     let provisions_such = |owner: &&Resource| {
-        let mut relatives = quittance_catalog::checked(&owner.address.kind).into_iter().flat_map(|it| &it.relatives);
+        let mut relatives = quittance_catalog::checked(&owner.address.kind)
+            .into_iter()
+            .flat_map(|it| &it.relatives);
         owner.standing == Standing::Owned
             && owner.address.place == wanted.place
             && relatives.any(|it| it.relation == Relation::Provisioned && it.kind == wanted.kind)
@@ -149,28 +188,36 @@ fn record_log_group(p: &mut Planner, group: &Sighting) -> Progress {
         let mut names = names.chain(LOGS_TO.of(*parent).map(String::from));
         parent.was_owned()
             && parent.address.place == group.address.place
-            && names.any(|it| it == group.address.name || it.ends_with('/') && group.address.name.starts_with(&it))
+            && names.any(|it| {
+                it == group.address.name || it.ends_with('/') && group.address.name.starts_with(&it)
+            })
             && group.created.zip(parent.created).is_some_and(|(it, of)| it.no_earlier_than(of))
-            && parent.absence.is_none_or(|(_, ended)| group.created <= Some(ended + p.policy().settle))
+            && parent
+                .absence
+                .is_none_or(|(_, ended)| group.created <= Some(ended + p.policy().settle))
     };
     if group.address.kind != LOG_GROUP || ownership::marked_for_another(p, group).is_some() {
         return Ok(());
     }
     match p.state.resources.iter().rfind(is_its_own) {
-        Some(parent) => ownership::found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, group),
+        Some(parent) => {
+            ownership::found(p, Origin::Derived { parent: parent.id, tie: Tie::Named }, group)
+        }
         None => Ok(()),
     }
 }
 
 /// The run is unproven then anyway, and its command must be able to go on with what it made.
 fn may_be_of_an_unknown_call(p: &Planner, case: &Case, sighting: &Sighting) -> bool {
-    let service = case.request.hints.call.as_ref().and_then(|it| it.action.split_inclusive(':').next());
+    let service =
+        case.request.hints.call.as_ref().and_then(|it| it.action.split_inclusive(':').next());
     let of_kind = |kind| p.state.resources.iter().filter(move |it| it.is(kind));
     let is_in_doubt = |action: &str| {
         service.is_some_and(|it| action.starts_with(it))
             && of_kind(kind::UNSEEN).any(|it| it.address.name.starts_with(action))
     };
-    sighting.address.kind != kind::STACK
-        && quittance_catalog::checked(&sighting.address.kind).is_none()
-        && of_kind(kind::CALL).any(|it| fact::ACTION.of(it).is_some_and(is_in_doubt) && calls::could_have_made(p, it, sighting))
+    !is_trusted(&sighting.address.kind)
+        && of_kind(kind::CALL).any(|it| {
+            fact::ACTION.of(it).is_some_and(is_in_doubt) && calls::could_have_made(p, it, sighting)
+        })
 }

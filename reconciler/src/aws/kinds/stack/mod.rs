@@ -219,7 +219,8 @@ impl Region<'_> {
     }
 
     async fn unprotect(&self, target: &Target) -> Result<Receipt, Fault> {
-        let request = self.writes::<Client>().update_termination_protection().stack_name(target.id());
+        let request =
+            self.writes::<Client>().update_termination_protection().stack_name(target.id());
         let reply = request.enable_termination_protection(false).send().await.or_fault()?;
         Ok(Receipt::with_request_id(reply.request_id()))
     }
