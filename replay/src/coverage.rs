@@ -101,7 +101,9 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
     let unused = name_steps(&bypassed_gateway).map(|steps| {
         format!("what {steps} made with other credentials, since no request came to the gateway")
     });
-    untracked.into_iter().chain(unused).chain(beside).chain(in_clusters).collect()
+    let around = name_steps(&|it| has_fact(it, fact::OWN_KUBECONFIG) && !bypassed_gateway(it))
+        .map(|steps| format!("what {steps} made with a kubeconfig of its own"));
+    [untracked, unused, around, beside, in_clusters].into_iter().flatten().collect()
 }
 
 /// Names each store that a tracked command wrote data to, and that was never the run's.
@@ -115,7 +117,8 @@ fn data_in_other_stores(state: &State) -> Option<String> {
         stores.remove(pattern_of(&owned.address).as_str());
     }
     let names = Vec::from_iter(stores).join(", ");
-    (!names.is_empty()).then(|| format!("the data that commands wrote to others' stores: {names}"))
+    (!names.is_empty())
+        .then(|| format!("the data that commands wrote or deleted in others' stores: {names}"))
 }
 
 /// Lists every limit of the verdict that is particular to this run.

@@ -135,6 +135,7 @@ IAM::Role iam list_roles Roles[].RoleName
 IAM::InstanceProfile iam list_instance_profiles InstanceProfiles[].InstanceProfileName
 IAM::ManagedPolicy iam list_policies Policies[].Arn
 IAM::User iam list_users Users[].UserName
+IAM::Group iam list_groups Groups[].GroupName
 IAM::OIDCProvider iam list_open_id_connect_providers OpenIDConnectProviderList[].Arn
 KMS::Key kms list_keys Keys[].KeyId
 KMS::Alias kms list_aliases Aliases[].AliasName
@@ -276,6 +277,12 @@ def caches(name, subnet):
     user = {"UserName": "default", "AccessString": "off", "NoPasswordRequired": True}
     raw.create_user(UserId=name, Engine="redis", Tags=PAIRS, **user)
     raw.create_user_group(UserGroupId=name, Engine="redis", UserIds=[name], Tags=PAIRS)
+    iam = client("iam")
+    iam.create_group(GroupName=name)
+    iam.create_user(UserName=name)
+    iam.add_user_to_group(GroupName=name, UserName=name)
+    iam.attach_group_policy(GroupName=name, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
+    iam.put_group_policy(GroupName=name, PolicyName="own", PolicyDocument="{}")
 
 
 if sys.argv[1] == "list":

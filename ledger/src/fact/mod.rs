@@ -113,6 +113,8 @@ pub const TRACKED_BY_DEFAULT: Flag = Flag("tracked_by_default");
 pub const TRACKED_IN_AWS: Flag = Flag("tracked_in_aws");
 /// Its requests to Kubernetes do not.
 pub const ONLY_IN_AWS: Flag = Flag("only_in_aws");
+/// The tracked command names a kubeconfig of its own.
+pub const OWN_KUBECONFIG: Flag = Flag("own_kubeconfig");
 /// The AWS resources that the command wrote data to, each as `KIND/name`.
 pub const WROTE_TO: List = List::lines("wrote_to");
 

@@ -112,6 +112,24 @@ AWS::IAM::User:
       undo: {call: DetachUserPolicy, input: {<<: *user, PolicyArn: $@}}
   delete: {call: DeleteUser, input: *user}
 
+AWS::IAM::Group:
+  <<: *iam
+  arn: ['iam:group/{Id}', 'iam:group/*/{Id}']
+  read: {call: GetGroup, input: &of_users {GroupName: '{Id}'}, pick: Group}
+  unique: GroupId
+  links:
+    - what: member
+      list: {call: GetGroup, input: *of_users, pick: 'Users[].UserName'}
+      other: AWS::IAM::User
+      undo: {call: RemoveUserFromGroup, input: {<<: *of_users, UserName: $@}}
+    - what: inline policy
+      list: {call: ListGroupPolicies, input: *of_users, pick: PolicyNames}
+      undo: {call: DeleteGroupPolicy, input: {<<: *of_users, PolicyName: $@}}
+    - what: attached policy
+      list: {call: ListAttachedGroupPolicies, input: *of_users, pick: 'AttachedPolicies[].PolicyArn'}
+      undo: {call: DetachGroupPolicy, input: {<<: *of_users, PolicyArn: $@}}
+  delete: {call: DeleteGroup, input: *of_users}
+
 AWS::IAM::OIDCProvider:
   <<: *iam
   name: '{Arn+}'

@@ -34,6 +34,10 @@ iam:
     # It renames.
     unknown: UpdateUser
   AWS::IAM::Group {GroupName}:
+    create: CreateGroup
+    taken: EntityAlreadyExists
+    delete: DeleteGroup
+    also: AddUserToGroup RemoveUserFromGroup
     change: PutGroupPolicy DeleteGroupPolicy AttachGroupPolicy DetachGroupPolicy
     unknown: UpdateGroup
   AWS::IAM::ServerCertificate {ServerCertificateName}:

@@ -1,5 +1,6 @@
 //! Reads kubeconfigs and proxy settings by kubectl's rules, where the client library's differ.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +41,16 @@ pub(crate) fn paths() -> Vec<PathBuf> {
     };
     let paths = listed("KUBECONFIG").into_iter().flat_map(direct);
     paths.filter_map(|path| std::path::absolute(path).ok()).collect()
+}
+
+/// Lists each cluster's `host:port`. One whose address has a path shares those with other services.
+pub(crate) fn servers() -> HashSet<String> {
+    let clusters = read().into_iter().flat_map(|it| it.clusters);
+    let servers = clusters.filter_map(|it| it.cluster?.server?.to_lowercase().parse::<Uri>().ok());
+    let alone = servers.filter(|it| it.path() == "/");
+    alone
+        .filter_map(|it| Some(format!("{}:{}", it.host()?, it.port_u16().unwrap_or(443))))
+        .collect()
 }
 
 /// Merges all the files into one. A missing file is skipped, and the first to set something wins.

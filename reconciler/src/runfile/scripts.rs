@@ -30,3 +30,17 @@ pub(super) fn named_in<'a>(argv: impl Iterator<Item = &'a String>, folder: &Path
     });
     scripts.take(MAX_SCRIPTS).collect()
 }
+
+/// Says whether the command, or one of its `scripts`, points a tool at a kubeconfig of its own. The
+/// gateway cannot see that if the cluster is on this machine, as kind's are.
+pub(super) fn name_a_kubeconfig(argv: &[String], scripts: &Evidence, folder: &Path) -> bool {
+    let read = |script: &String| std::fs::read_to_string(folder.join(script)).ok();
+    let mut texts = [argv.join(" ")].into_iter().chain(scripts.keys().filter_map(read));
+    texts.any(|text| {
+        let code = text.lines().filter(|it| !it.trim_start().starts_with('#'));
+        let rests = code
+            .flat_map(|it| ["--kubeconfig", "KUBECONFIG="].map(|flag| it.split_once(flag)))
+            .flatten();
+        rests.filter_map(|it| it.1.split_whitespace().next()).any(|it| !it.contains("KUBECONFIG"))
+    })
+}

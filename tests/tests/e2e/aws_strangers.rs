@@ -131,7 +131,8 @@ refused(lambda: c('s3').put_bucket_versioning(Bucket='state-ACCOUNT', Versioning
     let sandbox = sandbox(&[&command("app", &script, "")]);
     sandbox.aws.rest("s3", "PUT", &sandbox.fill("/state-ACCOUNT"), "");
     let status = sandbox.quittance("run --json").exits(0).json();
-    let line = "the data that commands wrote to others' stores: AWS::S3::Bucket/state-ACCOUNT";
+    let line =
+        "the data that commands wrote or deleted in others' stores: AWS::S3::Bucket/state-ACCOUNT";
     assert_eq!(status["not_seen"], serde_json::json!([sandbox.fill(line)]));
     assert_left(&sandbox, &["bucket/state-ACCOUNT"]);
     assert_eq!(sandbox.aws.rest("s3", "GET", &sandbox.fill("/state-ACCOUNT/b"), ""), "hush-hush");
@@ -148,4 +149,20 @@ delete('ours')";
     let before = listing(&sandbox);
     sandbox.quittance("run").exits(0);
     assert_as_before(&sandbox, &before);
+}
+
+#[test]
+fn a_shared_secret_goes_by_its_name_and_a_creation_of_what_was_there_counts_as_a_change() {
+    let code = "c('secretsmanager').put_secret_value(SecretId='shop/api', SecretString='new')
+c('sns').create_topic(Name='alerts')";
+    let script = serde_json::json!(crate::aws_gateway::boto3(code));
+    let shared = "shared: [AWS::SecretsManager::Secret/shop/api, AWS::SNS::Topic/alerts]";
+    let sandbox = sandbox(&[&format!("\n  - {{id: app, command: {{run: {script}, {shared}}}}}")]);
+    sandbox.aws.json(
+        "secretsmanager",
+        "CreateSecret",
+        &serde_json::json!({"Name": "shop/api", "SecretString": "old"}),
+    );
+    sandbox.aws.query("sns", "CreateTopic", &[("Name", "alerts")]);
+    sandbox.quittance("run").exits(0).says("2 excepted").never_says("this run created it");
 }

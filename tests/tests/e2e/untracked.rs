@@ -146,3 +146,30 @@ fn whatever_still_has_the_api_server_call_a_deleted_service_is_residue() {
         .says("not seen: in cluster default")
         .says("webhooks and APIServices");
 }
+
+#[test]
+fn a_script_that_also_uses_a_kubeconfig_of_its_own_is_named() {
+    for (file, is_named) in [("home/kubeconfig", true), ("\"$KUBECONFIG\"", false)] {
+        let sandbox = sandbox(&[&command("app", "sh deploy.sh", "")]);
+        sandbox.write(
+            "deploy.sh",
+            &format!("kubectl get configmaps\nkubectl --kubeconfig {file} create configmap c"),
+        );
+        let ran = sandbox.quittance("run").exits(0);
+        assert_eq!(
+            ran.stdout.contains("not seen: what step app made with a kubeconfig"),
+            is_named,
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+fn a_connection_to_one_of_the_users_clusters_around_the_gateway_is_unproven() {
+    for (port, code) in [(1, 3), (2, 0)] {
+        let sandbox =
+            sandbox(&[&command("app", &format!("curl -s https://127.0.0.2:{port} || true"), "")]);
+        sandbox.shell("kubectl config set-cluster far --server https://127.0.0.2:1").exits(0);
+        sandbox.quittance("run").exits(code);
+    }
+}

@@ -1,12 +1,11 @@
 //! Which objects `shared` covers, and the run's records of its writes to them.
 
-use quittance_catalog::Arn;
 use quittance_ledger::{Address, Origin, Place, fact};
 use quittance_replay::{Resource, Stamp, Standing, State, Step};
 use wildmatch::WildMatch;
 
 use crate::context::{Planner, records};
-use crate::world::aws::SHARED_BY_DEFAULT;
+use crate::world::aws::{SHARED_BY_DEFAULT, name_in_arn};
 use crate::world::object;
 
 /// Says whether a pattern, `KIND` or `KIND/name`, names the object. The kind may have its group,
@@ -16,7 +15,7 @@ pub fn matches(pattern: &str, address: &Address) -> bool {
     let matches_any =
         |pattern, texts: [&str; 2]| texts.iter().any(|it| WildMatch::new(pattern).matches(it));
     let kind_alone = address.kind.split('.').next().unwrap_or_default();
-    let in_arn = Arn::parse(&address.name).and_then(|it| it.resource.rsplit([':', '/']).next());
+    let in_arn = name_in_arn(&address.name);
     matches_any(kind, [&address.kind, kind_alone.rsplit("::").next().unwrap_or_default()])
         && matches_any(name, [&address.name, in_arn.unwrap_or(address.local_name())])
 }

@@ -15,6 +15,15 @@ pub(crate) const SHARED_BY_DEFAULT: [&str; 3] = [
     "AWS::IAM::ServiceLinkedRole",
 ];
 
+/// Returns what a person would call the resource. A secret's ARN ends in random characters.
+pub(crate) fn name_in_arn(arn: &str) -> Option<&str> {
+    let resource = quittance_catalog::Arn::parse(arn)?.resource;
+    match resource.strip_prefix("secret:") {
+        Some(secret) => secret.rsplit_once('-').map(|it| it.0),
+        None => resource.rsplit([':', '/']).next(),
+    }
+}
+
 /// Says whether `text` is one of EC2's ids, which are never used again.
 pub fn is_an_ec2_id(text: &str) -> bool {
     let is_a_prefix =

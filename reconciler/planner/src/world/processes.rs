@@ -55,7 +55,8 @@ impl FromStr for CutShort {
 /// Says where the command's requests go through the gateway, beyond what its step records.
 pub(crate) fn tracking_facts(command: &CommandWork) -> impl Iterator<Item = fact::Pair> + use<> {
     let only = (command.tracks_aws && !command.track).then(|| fact::ONLY_IN_AWS.set());
-    command.tracks_aws.then(|| fact::TRACKED_IN_AWS.set()).into_iter().chain(only)
+    let around = command.names_a_kubeconfig.then(|| fact::OWN_KUBECONFIG.set());
+    [command.tracks_aws.then(|| fact::TRACKED_IN_AWS.set()), only, around].into_iter().flatten()
 }
 
 /// Says whether every attempt of the step was tracked in AWS. A cleanup is tracked as its step is.

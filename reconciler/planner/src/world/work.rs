@@ -304,6 +304,8 @@ pub struct CommandWork {
     pub is_tracked_by_default: bool,
     /// Its step has `purge`, which the run file does not state.
     pub purges_by_default: bool,
+    /// It is tracked in Kubernetes, but its text names a kubeconfig of its own.
+    pub names_a_kubeconfig: bool,
     /// The run file declares no clusters, so a write makes its cluster part of the scope.
     pub may_join: bool,
     /// The nonces that its step was given. It sees marks with these, since it wrote them itself.

@@ -29,7 +29,7 @@ mod writes;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
@@ -40,6 +40,7 @@ use super::listener::{self, BoxError};
 use super::{Caller, Environment, Line, cannot_open};
 use crate::aws::Accounts;
 use crate::cloud::Fault;
+use crate::kube::kubeconfig;
 pub use fuzzing::check_aws_request;
 pub(crate) use hints::hint_from;
 pub(crate) use writes::relay;
@@ -56,6 +57,8 @@ pub(super) struct Gateway {
     upstream: upstream::Upstream,
     /// By host, the EKS clusters that the command has been told of.
     clusters: Mutex<HashMap<String, Arc<eks::Cluster>>>,
+    /// The hosts and ports of the user's clusters, if the command should reach those by the gateway.
+    servers: LazyLock<HashSet<String>>,
     /// What the loop has put on record, and need not hear of again.
     reported: Mutex<HashSet<(Address, String)>>,
     is_used: AtomicBool,
@@ -78,6 +81,11 @@ impl Gateway {
             pass: random_id(),
             upstream: upstream::Upstream::default(),
             clusters: Mutex::default(),
+            servers: LazyLock::new(if caller.work.track {
+                kubeconfig::servers
+            } else {
+                HashSet::new
+            }),
             reported: Mutex::default(),
             is_used: AtomicBool::default(),
             trouble: Mutex::default(),

@@ -46,7 +46,9 @@ impl Gateway {
             self.line.spawn(self.clone().end_tls(host, tunnel));
             return Ok(Response::new(whole("")));
         }
-        if hosts::is_an_eks_cluster(&host) {
+        if hosts::is_an_eks_cluster(&host)
+            || self.servers.contains(&format!("{host}:{}", port.unwrap_or(443)))
+        {
             let why = format!(
                 "the command reached the cluster at {host} with a kubeconfig of its own, so what it did there was not tracked"
             );

@@ -42,6 +42,14 @@ IAM::User:
   describe: {get_user: , list_user_policies: , list_user_tags: }
   first: {delete_user_policy: {PolicyName: own}}
   delete: delete_user
+IAM::Group:
+  create: create_group
+  at: {GroupName: <name>}
+  again: {Path: /again/}
+  change: {put_group_policy: {PolicyName: own, PolicyDocument: *deny}}
+  describe: {get_group: , list_group_policies: }
+  first: {delete_group_policy: {PolicyName: own}}
+  delete: delete_group
 IAM::OIDCProvider:
   create: {create_open_id_connect_provider: {Url: 'https://<name>.example.com', ClientIDList: [web], ThumbprintList: [aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa]}}
   keep: {arn: OpenIDConnectProviderArn}

@@ -37,8 +37,19 @@ pub(super) fn create<'a>(
         // It goes when its parent does, whatever comes of the request.
         return change(p, case, parent);
     }
-    if let Some(shared) = making.same.as_ref().and_then(|it| shared_name(p, case, making, it)) {
-        return change_shared(p, case, &shared, Write::Creation);
+    if let Some(same) = &making.same
+        && let Some(shared) = shared_name(p, case, making, same)
+    {
+        let is_there = match p.observe(same.clone(), case.fresh(case.arrived), |_| same.clone()) {
+            Err(Halt::Unreadable(_)) => true,
+            found => !found?.is_empty(),
+        };
+        return change_shared(
+            p,
+            case,
+            &shared,
+            if is_there { Write::Change } else { Write::Creation },
+        );
     }
     let mut facts = Evidence::from([MAKES.is(&making.kind)]);
     // AWS refuses a repeat whose tags differ from those of the first request.
