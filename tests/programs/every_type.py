@@ -263,6 +263,7 @@ def make(name):
     target = {"Id": "q", "Arn": "arn:aws:sqs:us-east-1:123456789012:q"}
     client("events").put_targets(Rule="orders", EventBusName=name, Targets=[target])
     caches(name, subnet)
+    team(name)
 
 
 def caches(name, subnet):
@@ -277,12 +278,16 @@ def caches(name, subnet):
     user = {"UserName": "default", "AccessString": "off", "NoPasswordRequired": True}
     raw.create_user(UserId=name, Engine="redis", Tags=PAIRS, **user)
     raw.create_user_group(UserGroupId=name, Engine="redis", UserIds=[name], Tags=PAIRS)
+
+
+def team(name):
     iam = client("iam")
     iam.create_group(GroupName=name)
     iam.create_user(UserName=name)
     iam.add_user_to_group(GroupName=name, UserName=name)
     iam.attach_group_policy(GroupName=name, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
-    iam.put_group_policy(GroupName=name, PolicyName="own", PolicyDocument="{}")
+    policy = json.dumps({"Statement": [{"Effect": "Deny", "Action": "*", "Resource": "*"}]})
+    iam.put_group_policy(GroupName=name, PolicyName="own", PolicyDocument=policy)
 
 
 if sys.argv[1] == "list":

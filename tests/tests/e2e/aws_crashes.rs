@@ -15,7 +15,7 @@ fn is_the_tools(call: &Call) -> bool {
 }
 
 fn counts(listing: Listing) -> Vec<(String, usize)> {
-    listing.into_iter().map(|(kind, ids)| (kind, ids.len())).filter(|it| it.1 > 0).collect()
+    listing.into_iter().map(|(kind, ids)| (kind, ids.len())).collect()
 }
 
 /// Takes every `step`th of the cases.
@@ -28,6 +28,7 @@ fn sweep(prepare: impl Fn() -> Sandbox + Sync, step: usize) {
     assert!(writes >= 35, "{writes}");
     let moments = (0..writes as i32).flat_map(|nth| [(nth, true), (nth, false)]);
     let cases = moments.flat_map(|it| [(it, true), (it, false)]).step_by(step);
+    let failed = std::sync::Mutex::new(Vec::new());
     each_at_once(cases, |((nth, is_applied), is_disk_lost)| {
         let sandbox = if is_disk_lost { crate::table::shared(prepare()) } else { prepare() };
         sandbox.write(
@@ -43,11 +44,16 @@ fn sweep(prepare: impl Fn() -> Sandbox + Sync, step: usize) {
         let lost = if is_disk_lost { ".quittance" } else { "" };
         sandbox.shell(&format!("rm -rf terraform.tfstate* quittance.yaml {lost}")).exits(0);
         let ended = sandbox.quittance("teardown r");
-        let case =
-            format!("write {nth}, applied: {is_applied}, disk lost: {is_disk_lost}: {ended}");
-        assert_eq!((ended.code, counts(listing(&sandbox))), (Some(0), before.clone()), "{case}");
+        let case = format!("write {nth}, applied: {is_applied}, disk lost: {is_disk_lost}");
+        let left =
+            Vec::from_iter(counts(listing(&sandbox)).into_iter().filter(|it| !before.contains(it)));
+        if ended.code != Some(0) || !left.is_empty() {
+            eprintln!("{case}: {left:?} is left: {}", ended.stdout);
+            failed.lock().unwrap().push(case);
+        }
         sandbox.quittance("verify").exits(0);
     });
+    assert_eq!(failed.into_inner().unwrap(), [""; 0]);
 }
 
 #[test]

@@ -139,7 +139,9 @@ impl Harsh {
             ("ec2", _) => {
                 network::answer(&self.network, &aws, call).map(|it| tags::keep(&aws, call, it))
             }
-            ("glue", "CreateJob") => Some(tags::keep(&aws, call, aws.forward(call)?)),
+            ("glue", "CreateJob") | ("kinesis", "CreateStream") => {
+                Some(tags::keep(&aws, call, aws.forward(call)?))
+            }
             // The emulator has no such credentials.
             (
                 "iam",

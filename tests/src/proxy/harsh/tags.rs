@@ -27,12 +27,19 @@ pub fn keep(aws: &Aws, call: &Call, reply: Reply) -> Reply {
             xml
         });
     }
-    if call.action == "CreateJob" && reply.status().is_success() && call.json()["Tags"].is_object()
-    {
-        let job = call.json();
-        let arn = aws.arn("glue", &format!("job/{}", text(&job["Name"])));
-        aws.json("glue", "TagResource", &json!({"ResourceArn": arn, "TagsToAdd": job["Tags"]}));
-    }
+    let made = call.json();
+    let (action, fields) = match (call.service(), &*call.action) {
+        _ if !reply.status().is_success() || !made["Tags"].is_object() => return reply,
+        ("glue", "CreateJob") => {
+            let arn = aws.arn("glue", &format!("job/{}", text(&made["Name"])));
+            ("TagResource", json!({"ResourceArn": arn, "TagsToAdd": made["Tags"]}))
+        }
+        ("kinesis", "CreateStream") => {
+            ("AddTagsToStream", json!({"StreamName": made["StreamName"], "Tags": made["Tags"]}))
+        }
+        _ => return reply,
+    };
+    aws.json(call.service(), action, &fields);
     reply
 }
 
