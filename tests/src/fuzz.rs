@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use quittance_lab::{cargo, checkout};
 
-pub const TARGETS: [&str; 4] = ["frames", "references", "gateway", "logs"];
+pub const TARGETS: [&str; 5] = ["frames", "references", "gateway", "aws", "logs"];
 
 /// The corpus, and any input that fails, stay in `target/fuzz`.
 pub fn run(targets: &[String], seconds: u32) -> Result<()> {

@@ -26,6 +26,8 @@ pub struct Planner<'a> {
     /// By step, how its teardown stands, and when the last of it and of the steps that need it was
     /// settled.
     pub(crate) teardowns: Vec<Option<(Progress, Time)>>,
+    /// The steps whose teardown this walk is in the middle of.
+    pub(crate) steps_under_way: Vec<quittance_ledger::StepId>,
     /// By cluster, the dependants of the run's objects that are shared or another run's.
     pub(crate) traced: HashMap<Place, Progress<Vec<&'a Sighting>>>,
     /// The resources for which this plan already has an event or an order.
@@ -60,6 +62,7 @@ impl<'a> Planner<'a> {
             plan: Plan::default(),
             removals: HashMap::default(),
             teardowns: Vec::new(),
+            steps_under_way: Vec::new(),
             traced: HashMap::default(),
             handled: HashSet::default(),
             added: HashSet::default(),

@@ -275,7 +275,12 @@ fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool
                 false => is_first || is_later.is_none() || NAME.of(call).is_none(),
             }
         }
-        true if NAME.of(call).is_some() => false,
+        // The run's own had the name at the last read, and has gone since.
+        true if NAME.of(call).is_some() => {
+            is_timely == Some(true)
+                && fails_on_a_taken_name(call)
+                && !awaits_its_marks(p, call, sighting)
+        }
         true if sighting.created.is_some() => true,
         true => {
             has_a_fresh_id && !(awaits_its_marks(p, call, sighting) && may_return_an_old_one(call))

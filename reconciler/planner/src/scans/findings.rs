@@ -9,7 +9,7 @@ use super::survey_of;
 use crate::context::records::owned;
 use crate::context::{Freshness, Planner, Progress, all, at_rest};
 use crate::ownership::binding::{account_for, stack_of};
-use crate::ownership::{self, claims, derivation, settling, stacks};
+use crate::ownership::{self, calls, claims, derivation, settling, stacks};
 use crate::world::aws::use_key;
 use crate::world::{Inventory, Phase, Sighting};
 
@@ -97,6 +97,7 @@ pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
                     at_rest(derivation::record_remains(p, stack, Time::default()))?;
                 }
                 ask_what_holds(p, sighting)?;
+                ask_the_calls(p, sighting)?;
                 ownership::report(p, None, sighting, &why)
             }
             _ => Ok(()),
@@ -104,6 +105,13 @@ pub(crate) fn take_in(p: &mut Planner, inventory: &Inventory) -> Progress<u64> {
     }))?;
     all(inventory.unreadable.iter().map(|sighting| report_unreadable(p, sighting)))?;
     Ok(found)
+}
+
+/// A teardown that was held back has yet to look for the work of a call whose reply was lost.
+fn ask_the_calls(p: &mut Planner, sighting: &Sighting) -> Progress {
+    let makers =
+        Vec::from_iter(calls::open(p.state).filter(|it| calls::marks(p, it) == sighting.marks));
+    all(makers.into_iter().map(|call| at_rest(calls::record_results(p, call))))
 }
 
 /// What has the run's mark and lies inside something of the run's is the run's, whatever its age.

@@ -140,15 +140,22 @@ pub(super) fn remove_early<'a>(
     if stays && !dry_run::goes_on_using(p, user) {
         return Ok(());
     }
+    // Another step has built on what an interrupted attempt made.
+    let is_fencing = state.teardown.is_none() && !state.is_pruning() && p.replacing.is_none();
+    if stays && steps.is_some() && is_fencing && used.is_made_by_a_call() {
+        let why = format!("{} stays, and needs it", user.address);
+        return deletion_guard::leave(p, used, Obstacle::Data(why));
+    }
     if stays && (steps.is_some() || state.is_pruning() || p.replacing.is_some()) {
         let (address, step) = (&user.address, state.step_name(user));
         return Err(Halt::Failed(format!("{address} of step {step} still uses it")));
     }
     if let Some((step, blocked)) = steps {
+        // No step can come first that is itself waiting for this removal.
+        let waiting = [&p.steps_under_way[..], &[blocked]].concat();
         let comes_first = |other: &&Step| {
             state.depends_on(other.id, step)
-                && other.id != blocked
-                && !state.depends_on(blocked, other.id)
+                && waiting.iter().all(|it| other.id != *it && !state.depends_on(*it, other.id))
         };
         all(state.steps.iter().filter(comes_first).map(|later| take_down(p, later)))?;
     }

@@ -22,6 +22,7 @@ pub(super) fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     }
     // Where live use overrides `needs`, the walk can come back here.
     p.teardowns[index] = Some((Err(Halt::Pending), step.last_settled));
+    p.steps_under_way.push(step.id);
     // Each step that needs this one answers for its own dependants, so each need is visited once.
     let barrier = all(step.dependants.iter().map(|it| take_down(p, state.step(*it))));
     let settled = step.dependants.iter().flat_map(|it| &p.teardowns[it.0 as usize]);
@@ -33,6 +34,7 @@ pub(super) fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
         Err(halt) if p.may_delete() => block(p, &own_resources(p, step), halt),
         _ => clear(p, step, unblocked + p.policy().teardown_timeout),
     };
+    p.steps_under_way.pop();
     let progress = p.report(&step.spec.id, progress);
     // The steps behind the barrier have no reason of their own to show.
     let passed_on = progress.map_err(|halt| if halt.is_transient() { Halt::Pending } else { halt });

@@ -46,6 +46,12 @@ impl<'a> Entry<'a> {
         // The result went before any read, or an unmarked request found the name taken and came late.
         let crossed_a_deletion = was_deleted
             && (self.why.ends_with("no read has found it") || was_lost && !world.gets_marks(sort));
+        // The name was the run's own when the call was sent, and the tool then deleted that one.
+        let has_crossed_a_deletion = state.resources.iter().any(|it| {
+            fact::ACTION.of(it) == Some(self.action)
+                && it.unanswered > 0
+                && !it.facts.contains_key("was_free")
+        });
         if world.row_of(sort) != Row::Right {
             Some("a doubt over a wrong row")
         } else if self.name.is_some_and(|it| world.meddled.contains(&sort.at(it))) {
@@ -53,7 +59,9 @@ impl<'a> Entry<'a> {
         } else if crossed_a_deletion {
             Some("a doubt over a crossed deletion")
         } else {
-            (was_lost && needs_its_reply).then_some("a doubt over a lost reply")
+            (was_lost && needs_its_reply
+                || has_crossed_a_deletion && sort.same("").is_some() && !world.gets_marks(sort))
+            .then_some("a doubt over a lost reply")
         }
     }
 
