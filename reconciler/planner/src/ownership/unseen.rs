@@ -1,7 +1,7 @@
 //! Recording what a command may have left where no read can find it.
 
-use quittance_ledger::{Address, Place, kind};
-use quittance_replay::{Resource, Standing, State, Step};
+use quittance_ledger::{Address, Place, Time, kind};
+use quittance_replay::{Resource, Stamp, Standing, State, Step};
 
 use crate::context::{Planner, Progress};
 use crate::ownership;
@@ -32,9 +32,11 @@ pub(crate) fn record(p: &mut Planner, processes: &Resource, entry: Address, why:
 /// Records the entry `WHAT-of-STEP`, for the step of `near`.
 pub(crate) fn record_of_step(p: &mut Planner, near: &Resource, what: &str, why: &str) -> Progress {
     let entry = address(format!("{what}-of-{}", p.state.step_name(near)));
-    // A waiver only covers what had happened by then.
+    // A waiver only covers what had happened by then, and a lost request can arrive late.
+    let arrived_by = if near.unanswered > 0 { near.deadline } else { Time::default() };
+    let is_earlier = |at: Stamp| at < near.recorded || at.at < arrived_by;
     let waivers = p.state.at(&entry).filter(|it| it.standing == Standing::Waived);
-    let identity = match waivers.filter(|it| it.settled < Some(near.recorded)).count() {
+    let identity = match waivers.filter(|it| it.settled.is_none_or(is_earlier)).count() {
         0 => entry.name.clone(),
         waived => format!("{} {}", entry.name, waived + 1),
     };

@@ -271,7 +271,9 @@ impl<'a> Deployment<'a> {
                 approval::before_executing(p, preparation, self.work)
             }
             Some(Available) if !accepted => {
-                if let Some(view) = view.filter(|_| !preparation.change_set.creates) {
+                if let Some(view) =
+                    view.filter(|_| !preparation.change_set.creates || !is_placeholder(sighting))
+                {
                     self.clear_for_update(p, preparation, view)?;
                 }
                 let token = stack::token(p, stack, prepared.seq);
