@@ -67,13 +67,13 @@ fn some_writes_of_opentofu() {
 }
 
 #[test]
-#[ignore = "it takes a quarter of an hour"]
+#[ignore = "it takes 20 minutes"]
 fn every_write_of_boto3() {
     sweep(|| running(PYTEST, &["boto3"]), 1);
 }
 
 #[test]
-#[ignore = "it takes half an hour"]
+#[ignore = "it takes 20 minutes"]
 fn every_write_of_opentofu() {
     sweep(|| with_tofu(TOFU), 1);
 }

@@ -87,3 +87,11 @@ fn the_guarantees_hold_for_every_seed() {
     let unseen = Vec::from_iter(SORTS.split(", ").filter(|it| !seen.contains_key(*it)));
     assert!(seeds.end - seeds.start < SEEDS || unseen.is_empty(), "no seed came to {unseen:?}");
 }
+
+/// Each has found a fault that the first seeds miss. A change in the random draws defuses them.
+#[test]
+fn the_guarantees_hold_for_some_rare_seeds() {
+    for seed in [4076, 7891, 15812, 16147, 22780, 36815, 76238, 77040, 99500] {
+        assert_eq!(simulate(seed, false).err(), None, "QUITTANCE_SEED={seed}");
+    }
+}

@@ -270,8 +270,10 @@ fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool
             let is_dated_late = row(call).is_some_and(|it| it.dated_late);
             let is_later = sighting.created.filter(|_| !is_dated_late).map(|it| it > latest);
             let is_first = is_read_at_once || is_later == Some(false);
+            let answered = since(call) + call.touched.at.since(call.recorded.at) + DATE_SLACK;
+            let is_after_the_reply = !is_dated_late && sighting.created > Some(answered);
             match awaits_its_marks(p, call, sighting) {
-                true => is_first && fails_on_a_taken_name(call),
+                true => is_first && !is_after_the_reply && fails_on_a_taken_name(call),
                 false => is_first || is_later.is_none() || NAME.of(call).is_none(),
             }
         }
