@@ -4,10 +4,10 @@ use quittance_ledger::{Address, Answer, Operation, StepKind};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use crate::context::requests::{quiet_from, sent_since};
-use crate::context::{Freshness, Halt, Kinds, Planner, Progress, all, at_rest, attempt, is_holder};
+use crate::context::{Freshness, Halt, Kinds, Planner, Progress, all, at_rest, is_holder};
 use crate::deletion_guard;
 use crate::ownership::{self, settling};
-use crate::teardown::removal;
+use crate::teardown::removal::remove_for;
 use crate::world::object::Role;
 use crate::world::volumes::CLAIM_TEMPLATES;
 use crate::world::{Absence, Phase, Presence, Sighting, members};
@@ -97,14 +97,6 @@ fn what_else_would_go(object: &Resource) -> Option<&'static str> {
 /// Deletes the resource, so that the step can put another in its place.
 pub(super) fn replace<'a, T>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress<T> {
     remove_for(p, step, old).and(Err(Halt::Pending))
-}
-
-/// Removes what is in the step's way, and fails if that would have to be spared.
-pub(crate) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
-    let outer = p.replacing.replace(old.id);
-    let removed = removal::remove(p, old, attempt::deadline(p, step));
-    p.replacing = outer;
-    removed
 }
 
 /// Is done once all has gone that goes with a resource which this attempt has deleted.

@@ -4,7 +4,6 @@ use quittance_ledger::fact::{self, Text};
 use quittance_ledger::{Answer, Change, Operation, digest};
 use quittance_replay::{Preparation, Resource, Standing, Step};
 
-use super::reuse;
 use crate::context::requests::{not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all, records};
 use crate::deletion_guard::{self, Along, Scope, members_along, promises};
@@ -12,6 +11,7 @@ use crate::kinds::stack;
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::{is_strangers, nested_stacks};
 use crate::pruning;
+use crate::teardown::removal;
 use crate::world::members::is_retained;
 use crate::world::stack::IMPORTS;
 use crate::world::{Relation, Request, Sighting, StackWork};
@@ -150,7 +150,7 @@ fn remove_importers<'a>(
         {
             remove_importers(p, step, importer, &|_| true)?;
         }
-        reuse::remove_for(p, step, importer)
+        removal::remove_for(p, step, importer)
     }))
 }
 

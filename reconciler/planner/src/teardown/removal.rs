@@ -1,14 +1,14 @@
 //! Bringing one resource, and all that derives from it, to where nothing more is owed.
 
 use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
-use quittance_replay::{Resource, Standing};
+use quittance_replay::{Resource, Standing, Step};
 
 use super::blockers::{Deletion, make_way};
 use super::dry_run;
 use super::stacks::{clear_members, may_purge, report_retained, why_left};
 use super::{links, protection, recheck, users};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
-use crate::context::{Halt, Planner, Progress, all};
+use crate::context::{Halt, Planner, Progress, all, attempt};
 use crate::deletion_guard;
 use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
@@ -31,6 +31,14 @@ pub(crate) fn remove<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
     });
     p.removals.insert(resource.id, progress.clone());
     progress
+}
+
+/// Removes what is in the step's way, and fails if that would have to be spared.
+pub(crate) fn remove_for<'a>(p: &mut Planner<'a>, step: &Step, old: &'a Resource) -> Progress {
+    let outer = p.replacing.replace(old.id);
+    let removed = remove(p, old, attempt::deadline(p, step));
+    p.replacing = outer;
+    removed
 }
 
 /// Halts if this writer has given up on the resource since its teardown started.

@@ -12,7 +12,7 @@ use crate::deletion_guard::{discard_flag, discarding};
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::Write;
 use crate::ownership::{calls, claims, settling};
-use crate::steps::reuse;
+use crate::teardown::removal;
 use crate::world::Refusal;
 use crate::world::calls::{
     By, Call, LOGS_TO, MAKES, Making, PROTECTED_BY_TOOL, STARTED_CODE, Sought,
@@ -66,7 +66,7 @@ pub(super) fn create<'a>(
                 Subject::Ours(ours) if is_left_in_its_way(p, case, call, ours) => {
                     let address = &ours.address;
                     if discarding(p.state, address, ours).is_some() {
-                        return reuse::remove_for(p, case.step, ours).and(Err(Halt::Pending));
+                        return removal::remove_for(p, case.step, ours).and(Err(Halt::Pending));
                     }
                     return Ok(Refusal::Taken(format!(
                         "{address} is from an interrupted attempt, and was kept for its data; {} lets it go",
