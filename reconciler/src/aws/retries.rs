@@ -10,12 +10,16 @@ use aws_smithy_runtime_api::client::retries::classifiers::{ClassifyRetry, RetryA
 
 use super::fault::is_throttling;
 
-const READ_ATTEMPTS: u32 = 8;
+/// In an account that throttles a third of all calls, one read in 43 million fails this often.
+const READ_ATTEMPTS: u32 = 16;
 
+/// The pauses of one read add up to about `timeout` at most.
 pub(super) fn for_reads(timeout: Duration) -> RetryConfig {
+    let patience = timeout.min(Duration::from_secs(30));
     RetryConfig::standard()
         .with_max_attempts(READ_ATTEMPTS)
-        .with_initial_backoff(timeout.min(Duration::from_secs(30)) / 100)
+        .with_initial_backoff(patience / 100)
+        .with_max_backoff(patience / 10)
 }
 
 /// The SDK's shared budget of retries soon runs out under throttling, and our pacing has its job.

@@ -20,6 +20,8 @@ use crate::cloud::{Class, Fault, Symptom};
 
 const CONCURRENT_READS: usize = 32;
 const READ_RETRIES: usize = 7;
+/// A server that throttles is alive, so it is given longer.
+const THROTTLED_RETRIES: usize = 15;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 pub(crate) const JSON: &str = "application/json";
 
@@ -131,14 +133,18 @@ impl Transport {
 
     pub async fn read(&self, call: &Call) -> Result<Reply, Fault> {
         let _turn = self.reads.acquire().await;
-        let is_transient = |fault: &Fault| {
-            matches!(fault.class, Class::Throttled | Class::Unavailable) && fault.symptom.is_none()
+        let mut retries = 0..READ_RETRIES;
+        let is_transient = |fault: &Fault| match fault.class {
+            _ if fault.symptom.is_some() => false,
+            Class::Throttled => true,
+            Class::Unavailable => retries.next().is_some(),
+            _ => false,
         };
         let honour_retry_after = |fault: &Fault, pause: Option<Duration>| {
             pause.map(|it| it.max(fault.retry_after.unwrap_or_default()))
         };
         (|| self.send(call))
-            .retry(self.backoff())
+            .retry(self.backoff().with_max_times(THROTTLED_RETRIES))
             .when(is_transient)
             .adjust(honour_retry_after)
             .await

@@ -128,7 +128,7 @@ fn a_read_that_fails_for_a_while_discards_no_other() {
     let failing = |call: &quittance_lab::proxy::Call| {
         call.action == "ListTagsForResource" && call.mentions("g19.")
     };
-    sandbox.proxy.on(failing, 0..7, Fault::Error(500, "InternalFailure", String::new()));
+    sandbox.proxy.on(failing, 0..12, Fault::Error(500, "InternalFailure", String::new()));
     sandbox.quittance("run --id r --keep").exits(0);
     assert_eq!(sandbox.proxy.count("ListTagsForResource"), 20);
 }
@@ -140,6 +140,16 @@ fn a_stack_goes_up_and_down_under_a_rate_limit_with_few_calls_throttled() {
     sandbox.quittance("run --id r").exits(0);
     let traffic = sandbox.proxy.harsh().traffic();
     assert!(traffic.throttled * 5 < traffic.calls(), "{traffic:?}");
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn a_run_starts_although_its_first_reads_are_throttled_twelve_times_in_a_row() {
+    let sandbox = sandbox_with("request_timeout: 10s", &[STACK, CONFIG]);
+    for action in ["GetCallerIdentity", "GET namespaces"] {
+        sandbox.proxy.on(move |call| call.action == action, 0..12, Fault::throttle());
+    }
+    sandbox.quittance("run --id r").exits(0);
     assert_clean(&sandbox, "r");
 }
 
