@@ -21,6 +21,7 @@ mod credentials;
 mod drivers;
 mod gateway;
 mod kube;
+mod locks;
 mod process;
 mod runfile;
 mod session;

@@ -78,8 +78,7 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
     let unwatched_in_aws = |step: &Step| {
         let is_tracked = |it: &&Resource| {
             let spec = step.definition_at(it.recorded);
-            let is_an_attempt = step.dismantled_since.is_none_or(|since| it.recorded < since);
-            it.is(kind::PROCESSES) && is_an_attempt && is_program(spec) && spec.track
+            it.is(kind::PROCESSES) && step.is_of_an_attempt(it) && is_program(spec) && spec.track
         };
         state.resources_of(step).filter(is_tracked).any(|it| !fact::TRACKED_IN_AWS.of(it))
     };
@@ -93,9 +92,7 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
         .filter(|_| !state.opening.scope.clusters.is_empty())
         .map(|steps| format!("what {steps} made in clusters without the run's labels"));
     let bypassed_gateway = |step: &Step| {
-        let mut attempts = state
-            .resources_of(step)
-            .filter(|it| step.dismantled_since.is_none_or(|since| it.recorded < since));
+        let mut attempts = state.resources_of(step).filter(|it| step.is_of_an_attempt(it));
         attempts.any(|it| fact::GATEWAY_UNUSED.of(it))
     };
     let unused = name_steps(&bypassed_gateway).map(|steps| {

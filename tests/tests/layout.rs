@@ -7,8 +7,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quittance_lab::checkout;
 
 const PLANNER: &str = "world evidence context keep_and_shared ownership scans deletion_guard teardown proof pruning command_requests kinds steps preview plan";
-const RECONCILER: &str =
-    "assertion credentials ssh_agent runfile aws kube gateway process store drivers session cli";
+const RECONCILER: &str = "locks assertion credentials ssh_agent runfile aws kube gateway process store drivers session cli";
 /// What the root of the reconciler takes from the executor, which lies below all of its modules.
 const OF_THE_EXECUTOR: &str = "executor cloud secrets Error Observer";
 

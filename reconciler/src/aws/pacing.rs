@@ -4,7 +4,7 @@
 //! until one is throttled, and from then on at a rate that creeps up and backs off.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
@@ -28,6 +28,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::fault::is_throttling;
+use crate::locks::locked;
 
 const CALLS_AT_ONCE: usize = 8;
 const QUERIES_AT_ONCE: usize = 16;
@@ -135,10 +136,6 @@ impl Paced<SharedHttpConnector> {
         *response.body_mut() = SdkBody::from(body.to_bytes());
         Ok(response)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Debug)]

@@ -89,6 +89,14 @@ impl Line {
         outcome.await
     }
 
+    /// Says why a request may not give a resource this name, if it may not.
+    fn objection_to_name(&self, name: &str) -> Option<String> {
+        let variable = self.secrets.credential_in(name)?;
+        Some(format!(
+            "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
+        ))
+    }
+
     /// Starts a task that ends with the gateway at the latest.
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(task));

@@ -1,11 +1,12 @@
 //! A tool's write on its way through the loop, and the way back for the reply.
 
 use std::any::Any;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tokio::sync::oneshot;
 
 use crate::cloud::{Class, Fault, Refusal, ToolRequest};
+use crate::locks::locked;
 
 type Erased = Box<dyn Any + Send>;
 
@@ -37,7 +38,7 @@ impl Ticket {
 
     fn take(request: &ToolRequest) -> Option<(Erased, Waiting)> {
         let Self(held) = request.ticket.downcast_ref()?;
-        held.lock().unwrap_or_else(PoisonError::into_inner).take().filter(|it| !it.1.0.is_closed())
+        locked(held).take().filter(|it| !it.1.0.is_closed())
     }
 
     /// Fails if nobody is waiting for the reply any more.

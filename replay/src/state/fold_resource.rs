@@ -213,9 +213,7 @@ impl State {
             Origin::Created { call } => {
                 let source = self.resource_mut(call)?;
                 let may_have_arrived = source.unanswered > 0
-                    || source.request.as_ref().is_some_and(|it| {
-                        !matches!(it.answer, Some(Answer::Refused(_) | Answer::Deferred(_)))
-                    });
+                    || source.request.as_ref().is_some_and(Request::may_have_arrived);
                 let is_its_work = source.is_a_call() && may_have_arrived;
                 require(is_its_work, "something is made by a call that was not applied")?;
                 source.infer_arrival(Operation::Create);

@@ -149,6 +149,13 @@ pub struct Request {
     pub accepted: u32,
 }
 
+impl Request {
+    /// No answer says that it was not applied.
+    pub fn may_have_arrived(&self) -> bool {
+        !matches!(self.answer, Some(Answer::Refused(_) | Answer::Deferred(_)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Preparation {
     pub change_set: ChangeSet,

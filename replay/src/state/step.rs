@@ -5,7 +5,7 @@ use quittance_ledger::{
     Evidence, Outcome, ResourceId, Rules, StepDefinition, StepId, StepKind, Time, When, fact,
 };
 
-use super::Stamp;
+use super::{Resource, Stamp};
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -126,6 +126,11 @@ impl Step {
 
     pub fn outcome(&self) -> Option<Outcome> {
         self.finish.as_ref().map(|finish| finish.outcome)
+    }
+
+    /// Whether one of its records comes from an attempt, and not from its cleanup.
+    pub fn is_of_an_attempt(&self, record: &Resource) -> bool {
+        self.dismantled_since.is_none_or(|since| record.recorded < since)
     }
 
     /// An attempt has started and not finished. Its writer may have died since.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use quittance_catalog::requests::Creation;
 use quittance_ledger::fact::{self, Family, Flag, Millis, Pair, Parsed, Text};
-use quittance_ledger::{Address, Answer, Evidence, Origin, Time};
+use quittance_ledger::{Address, Evidence, Origin, Time};
 use quittance_replay::{Resource, Standing, State};
 
 use super::derivation::CLOCK_SLACK;
@@ -69,8 +69,7 @@ fn row(call: &Resource) -> Option<&'static quittance_catalog::Row> {
 }
 
 fn may_have_arrived(call: &Resource) -> bool {
-    let request = call.request.as_ref();
-    request.is_some_and(|it| !matches!(it.answer, Some(Answer::Refused(_) | Answer::Deferred(_))))
+    call.request.as_ref().is_some_and(|it| it.may_have_arrived())
 }
 
 /// Returns when reads show all that the call has made, or ever will.
@@ -128,10 +127,10 @@ pub(crate) fn record_results(p: &mut Planner, call: &Resource) -> Progress {
 pub(crate) fn settle(p: &mut Planner, call: &Resource) -> Progress {
     record_results(p, call)?;
     p.pause_until(quiet_from(p, call))?;
-    let reason = match call.request.as_ref().map(|it| &it.answer) {
+    let reason = match &call.request {
         None => "nothing was sent",
-        Some(Some(Answer::Refused(_) | Answer::Deferred(_))) => "it was not applied",
-        Some(_) => "all that came of it is on record",
+        Some(sent) if sent.may_have_arrived() => "all that came of it is on record",
+        Some(_) => "it was not applied",
     };
     claims::release(p, call, reason)
 }

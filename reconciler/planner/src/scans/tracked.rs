@@ -3,7 +3,7 @@
 use quittance_ledger::{Place, StepKind, kind};
 use quittance_replay::{State, Step};
 
-use crate::world::calls::{CALLED_AWS, STARTED_CODE};
+use crate::world::calls::{STARTED_CODE, has_called_aws};
 use crate::world::processes;
 
 pub(super) fn saw_all_in_aws(state: &State) -> bool {
@@ -19,7 +19,7 @@ fn saw_all_of(state: &State, step: &Step) -> bool {
     // Where the run file asks for AWS, a command that does not call it, or that deploys to a
     // cluster, may have handed its marks to something that does.
     let has_kept_its_marks = || {
-        state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it))
+        has_called_aws(state, step)
             && !state.resources_of(step).any(|it| matches!(it.address.place, Place::Cluster(_)))
     };
     step.definitions_run().all(|it| it.kind == StepKind::Command)

@@ -9,7 +9,7 @@ use super::dry_run::SUPPOSED_GONE;
 use super::removal::remove;
 use crate::context::{Halt, Planner, Progress, all, at_rest, attempt, requests};
 use crate::ownership::{claims, open_claims, unseen};
-use crate::world::calls::CALLED_AWS;
+use crate::world::calls::has_called_aws;
 use crate::world::processes::{self, CLEANUP, CUT_SHORT, USES_AWS};
 use crate::world::{CommandWork, Request};
 
@@ -71,19 +71,19 @@ pub(crate) fn is_owed(state: &State, step: &Step) -> bool {
 /// work elsewhere.
 fn was_watched(state: &State, step: &Step) -> bool {
     let came_to_the_gateway = |command: &Resource| {
-        step.dismantled_since.is_none_or(|since| command.recorded < since)
+        step.is_of_an_attempt(command)
             && processes::has_ended(command)
             && !fact::GATEWAY_UNUSED.of(command)
     };
     let has_written = state
         .resources_of(step)
         .any(|it| it.is_a_call() || matches!(it.address.place, Place::Cluster(_)));
-    let has_called_aws = state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it));
     let may_use_aws = state.opening.scope.aws.is_some() && !state.joined_aws
         || processes::of(state, step).any(|it| USES_AWS.of(it));
     step.definitions_run().all(|spec| spec.track)
         && !processes::of(state, step).any(|it| fact::ONLY_IN_AWS.of(it))
-        && (!may_use_aws || has_called_aws && processes::were_tracked_in_aws(state, step))
+        && (!may_use_aws
+            || has_called_aws(state, step) && processes::were_tracked_in_aws(state, step))
         && (has_written || processes::of(state, step).any(came_to_the_gateway))
 }
 

@@ -2,6 +2,7 @@
 
 use quittance_ledger::fact::{Flag, List, Parsed, Text};
 use quittance_ledger::{Address, Evidence, Time, kind};
+use quittance_replay::{State, Step};
 
 use super::{Cause, Query, Sighting};
 
@@ -17,6 +18,10 @@ pub(crate) const PURGES_BY_DEFAULT: Flag = Flag("purges_by_default");
 pub const LOGS_TO: List = List::lines("logs_to");
 /// The type that a call creates.
 pub(crate) const MAKES: Text = Text("makes");
+
+pub(crate) fn has_called_aws(state: &State, step: &Step) -> bool {
+    state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it))
+}
 
 /// Says whether a read of the type is believed when it finds nothing.
 pub(crate) fn is_trusted(kind: &str) -> bool {

@@ -61,9 +61,7 @@ pub(crate) fn tracking_facts(command: &CommandWork) -> impl Iterator<Item = fact
 
 /// Says whether every attempt of the step was tracked in AWS. A cleanup is tracked as its step is.
 pub(crate) fn were_tracked_in_aws(state: &State, step: &Step) -> bool {
-    let is_an_attempt =
-        |it: &&Resource| step.dismantled_since.is_none_or(|since| it.recorded < since);
-    of(state, step).filter(is_an_attempt).all(|it| fact::TRACKED_IN_AWS.of(it))
+    of(state, step).filter(|it| step.is_of_an_attempt(it)).all(|it| fact::TRACKED_IN_AWS.of(it))
 }
 
 pub(crate) fn has_ended(processes: &Resource) -> bool {

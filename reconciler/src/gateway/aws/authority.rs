@@ -11,8 +11,9 @@ use rcgen::{
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
-use super::{hosts, locked};
+use super::hosts;
 use crate::gateway::listener::{self, BoxError};
+use crate::locks::locked;
 
 /// Apple's systems refuse a server's certificate that lasts much longer.
 const DAYS_VALID: u32 = 365;

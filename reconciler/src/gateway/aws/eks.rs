@@ -19,9 +19,10 @@ use super::keys::Identity;
 use super::passage::Admitted;
 use super::signature::Signature;
 use super::upstream::Upstream;
-use super::{Body, Gateway, hosts, locked, streamed, whole};
+use super::{Body, Gateway, hosts, streamed, whole};
 use crate::aws::signing::{EKS_TOKEN_START, eks_token};
 use crate::gateway::listener::{BoxError, splice};
+use crate::locks::locked;
 
 /// Requests that change nothing, although they are posted.
 const PASSIVE: [&str; 4] = ["reviews", "/exec", "/portforward", "/attach"];

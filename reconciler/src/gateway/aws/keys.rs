@@ -16,7 +16,7 @@ use quittance_ledger::random_id;
 use tokio::sync::OnceCell;
 
 use super::fields::Fields;
-use super::locked;
+use crate::locks::locked;
 
 /// Credentials are fetched again this long before they end, but not more often than this.
 const MARGIN: Duration = Duration::from_secs(300);

@@ -29,7 +29,7 @@ mod writes;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
@@ -41,6 +41,7 @@ use super::{Caller, Environment, Line, cannot_open};
 use crate::aws::Accounts;
 use crate::cloud::Fault;
 use crate::kube::kubeconfig;
+use crate::locks::locked;
 pub use fuzzing::check_aws_request;
 pub(crate) use hints::hint_from;
 pub(crate) use writes::relay;
@@ -103,10 +104,6 @@ impl Gateway {
     pub fn trouble(&self) -> Option<String> {
         locked(&self.trouble).clone()
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn whole(bytes: impl Into<Bytes>) -> Body {

@@ -20,10 +20,11 @@ use super::keys::Identity;
 use super::recognition::{Asked, Operation};
 use super::refusal::Failure;
 use super::signature::{CONTENT_HASH, Signature};
-use super::{Body, Gateway, header, hints, locked, side_effects, streamed, upstream, whole};
+use super::{Body, Gateway, header, hints, side_effects, streamed, upstream, whole};
 use crate::aws::{PASS, custom_endpoint};
 use crate::cloud::{Class, Fault};
 use crate::gateway::listener::splice;
+use crate::locks::locked;
 
 /// A request that is held in memory. Lambda takes a function's code in one.
 const MAX_BYTES: usize = 32 << 20;
@@ -115,9 +116,9 @@ impl Gateway {
         mut request: Admitted,
         mut content: Content,
     ) -> Result<Response<Body>, Failure> {
-        let (effect, is_signed) = (request.operation.effect, !request.signature.key.is_empty());
+        let is_signed = !request.signature.key.is_empty();
         if request.identity.is_none() {
-            if is_signed && !matches!(effect, Effect::Read | Effect::Data) {
+            if is_signed && request.operation.is_a_write() {
                 let why = format!(
                     "the command signed {} with keys of its own, so what it did with those was not tracked",
                     request.operation.name
@@ -133,7 +134,7 @@ impl Gateway {
         self.find_region_of_bucket(&mut request).await;
         let headers = &request.head.headers;
         let is_a_childs = self.is_a_childs(&request);
-        let is_a_write = !matches!(effect, Effect::Read | Effect::Data) && !is_a_childs;
+        let is_a_write = request.operation.is_a_write() && !is_a_childs;
         // Any other service has the body's hash in its signature.
         let can_stream = request.signature.is_for_s3()
             || headers.contains_key(CONTENT_HASH)

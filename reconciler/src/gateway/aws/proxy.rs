@@ -9,8 +9,9 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 use super::authority::Authority;
-use super::{Body, Gateway, hints, hosts, locked, streamed, upstream, whole};
+use super::{Body, Gateway, hints, hosts, streamed, upstream, whole};
 use crate::gateway::listener::{self, BoxError};
+use crate::locks::locked;
 
 impl Gateway {
     pub(super) async fn serve_as_a_proxy(self: Arc<Self>, stream: TcpStream) {

@@ -77,9 +77,9 @@ impl Asked<'_> {
                 // Its directory buckets take S3's data calls, and are another type.
                 "s3express" => {
                     let operation = self.routed(quittance_catalog::apis("s3"));
-                    match matches!(operation.effect, Effect::Read | Effect::Data) {
-                        true => operation,
-                        false => Operation { effect: Effect::Unknown, known: None, ..operation },
+                    match operation.is_a_write() {
+                        true => Operation { effect: Effect::Unknown, known: None, ..operation },
+                        false => operation,
                     }
                 }
                 _ => self.routed(apis),
@@ -204,6 +204,11 @@ impl Asked<'_> {
 impl Operation {
     pub fn action(&self) -> Option<&'static Action> {
         self.known.map(|(_, action)| action)
+    }
+
+    /// Whether it may create, change or delete a resource. Moving data does none of those.
+    pub fn is_a_write(&self) -> bool {
+        !matches!(self.effect, Effect::Read | Effect::Data)
     }
 
     /// Whether its reply describes resources, and is no data of the user's.

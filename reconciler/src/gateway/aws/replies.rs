@@ -13,9 +13,10 @@ use super::fields::Fields;
 use super::hosts::STAND_IN;
 use super::passage::Admitted;
 use super::refusal::Failure;
-use super::{Body, Gateway, hiding, hints, locked, whole};
+use super::{Body, Gateway, hiding, hints, whole};
 use crate::aws::{error_in, refusal_with};
 use crate::cloud::{Class, Fault};
+use crate::locks::locked;
 
 /// A queue's URL starts with its endpoint, and JavaScript's client sends its requests there.
 static QUEUE_URL: LazyLock<Regex> =

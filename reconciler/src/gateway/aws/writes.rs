@@ -12,10 +12,11 @@ use super::keys::Source;
 use super::passage::{Admitted, Content, held};
 use super::refusal::Failure;
 use super::replies::fault_in;
-use super::{Body, Gateway, header, locked, marking};
+use super::{Body, Gateway, header, marking};
 use crate::aws::{Arn, Aws};
 use crate::cloud::{Class, Fault, Hints, Marks, Receipt, Refusal, Relay, Verb, fact};
 use crate::gateway::ticket::{Outcome, Ticket};
+use crate::locks::locked;
 
 /// These belong to no region, whichever their requests are signed for.
 const GLOBAL_SERVICES: [&str; 3] = ["iam", "route53", "cloudfront"];
@@ -179,10 +180,8 @@ impl Gateway {
                 By::Lookup(keys) => keys.values().collect(),
                 _ => vec![&address.name],
             });
-        match names.find_map(|it| self.line.secrets.credential_in(it)) {
-            Some(variable) => Err(Failure::denied(format!(
-                "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
-            ))),
+        match names.find_map(|it| self.line.objection_to_name(it)) {
+            Some(why) => Err(Failure::denied(why)),
             None => Ok(()),
         }
     }

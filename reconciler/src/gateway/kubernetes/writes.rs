@@ -77,10 +77,8 @@ impl Port {
         if address.name.len() > MAX_NAME_BYTES {
             return Err(Status::new(StatusCode::UNPROCESSABLE_ENTITY, "the name is too long"));
         }
-        if let Some(variable) = self.gateway.line.secrets.credential_in(&address.name) {
-            return Err(Status::forbidden(format!(
-                "the name holds the credential in {variable}, and names are recorded; list it under `secrets` to have it masked"
-            )));
+        if let Some(why) = self.gateway.line.objection_to_name(&address.name) {
+            return Err(Status::forbidden(why));
         }
         if let Err(outside) = place.confine(namespace) {
             return Err(Status::forbidden(format!(
