@@ -1,12 +1,18 @@
 name: Quittance
-description: Installs Quittance, runs a run file, and publishes the report as the job's summary
+description: Installs Quittance, runs a command or a run file, and publishes the report as the job's summary
 
 inputs:
   release:
     description: The URL under which a release's files lie. By default, the release of this action's own version
     default: ""
+  command:
+    description: Lines for bash, to run in place of a run file. All that they create is deleted afterwards
+    default: ""
+  shared:
+    description: What the command may change and must outlive it, with one KIND or KIND/name on each line
+    default: ""
   file:
-    description: The run file. If this is empty, Quittance is only installed
+    description: The run file. If this and the command are empty, Quittance is only installed
     default: quittance.yaml
   id:
     description: The run's id. By default, each attempt of each job gets its own
@@ -47,9 +53,11 @@ runs:
 
     - id: run
       name: Run
-      if: inputs.file != ''
+      if: inputs.file != '' || inputs.command != ''
       shell: bash
       env:
+        COMMAND: ${{ inputs.command }}
+        SHARED: ${{ inputs.shared }}
         FILE: ${{ inputs.file }}
         ID: ${{ steps.install.outputs.id }}
         VARS: ${{ inputs.vars }}
@@ -58,11 +66,17 @@ runs:
         while IFS= read -r line; do
           [ -z "$line" ] || flags+=("--var=$line")
         done <<< "$VARS"
-        # This lets a cancellation's signal reach Quittance.
-        exec quittance run --id "$ID" "${flags[@]}" -- "$FILE"
+        while IFS= read -r line; do
+          [ -z "$line" ] || flags+=("--shared=$line")
+        done <<< "$SHARED"
+        # `exec` lets a cancellation's signal reach Quittance.
+        if [ -n "$COMMAND" ]; then
+          exec quittance run --id "$ID" "${flags[@]}" -- bash -eo pipefail -c "$COMMAND"
+        fi
+        exec quittance run --id "$ID" "${flags[@]}" "${FILE/#-/./-}"
 
     - name: Publish the summary
-      if: always() && steps.install.outcome == 'success' && inputs.file != ''
+      if: always() && steps.install.outcome == 'success' && (inputs.file != '' || inputs.command != '')
       shell: bash
       env:
         ID: ${{ steps.install.outputs.id }}

@@ -33,7 +33,7 @@ pub struct Opening {
     pub name: String,
     pub home: Home,
     pub parent: Option<Parent>,
-    /// Its absolute path on the machine that opened the run.
+    /// Its absolute path on the machine that opened the run. For a one-line run, the folder's.
     pub run_file: String,
     /// The SHA-256 of each input before interpolation, by its path from the run file's folder.
     pub inputs: Evidence,
@@ -45,6 +45,16 @@ pub struct Opening {
     pub scope: Scope,
     /// Indexed by [`StepId`].
     pub steps: Vec<StepSpec>,
+}
+
+impl Opening {
+    /// The key among the inputs of a command that was given on the command line.
+    pub const COMMAND_LINE: &str = "(command line)";
+
+    /// Whether the run has a single command in place of a run file.
+    pub fn is_one_line(&self) -> bool {
+        self.inputs.contains_key(Self::COMMAND_LINE)
+    }
 }
 
 /// The one place that accepts a run's appends.

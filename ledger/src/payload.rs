@@ -71,8 +71,9 @@ pub struct Actor {
     /// The machine whose clock dated the events.
     pub host: String,
     pub key: Option<PublicKey>,
-    /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `commit`, `dirty`,
-    /// `changes`, `untracked_inputs`, `lacks_a_secret`, `delegation` and `version`.
+    /// The keys are `user`, `caller_arn`, `cluster_user/<name>`, `ci_job`, `ci_actor`, `commit`,
+    /// `dirty`, `changes`, `untracked_inputs`, `lacks_a_secret`, `teardown_timeout`, `delegation`
+    /// and `version`.
     pub details: Evidence,
 }
 

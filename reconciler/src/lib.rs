@@ -33,7 +33,8 @@ use quittance_executor::{self as executor, cloud, secrets};
 pub use quittance_executor::{Error, Observer};
 pub use quittance_ledger::{Outcome, RunState, Verdict};
 pub use quittance_replay::Status;
-pub use session::{Outcomes, Quittance, Remedies, RunOptions, Signer, StepMarks};
+pub use runfile::OneLine;
+pub use session::{Outcomes, Quittance, Reaping, Remedies, RunOptions, Signer, StepMarks};
 pub use store::RebuiltRegister;
 
 /// For the workspace's own binary and tests. Not part of the public interface.

@@ -21,6 +21,9 @@ pub(crate) fn next(
         (Interrupted | Stalled(_) | HalfTornDown, ..) if state.stalls > 1 => format!(
             "mend the cause and run `quittance resume {run}`, or give up with `quittance teardown {run}`"
         ),
+        (Interrupted, ..) if state.opening.is_one_line() => format!(
+            "`quittance teardown {run}` removes what it made, and `quittance resume {run}` runs the command again"
+        ),
         (AwaitingApproval | Approved | Interrupted | Stalled(_) | HalfTornDown, ..) => {
             format!("quittance resume {run}")
         }
@@ -35,8 +38,11 @@ pub(crate) fn next(
 pub(crate) fn hints(state: &State, standing: RunStanding) -> Vec<String> {
     let has_failed = matches!(standing, RunStanding::Held(_)) && !standing.has_passed();
     let revisable = state.environment.as_ref().filter(|_| has_failed);
+    let command = if state.opening.is_one_line() { " -- COMMAND" } else { "" };
     let revise = revisable.map(|name| {
-        format!("to keep the environment, mend the cause and run `quittance up {name}` again")
+        format!(
+            "to keep the environment, mend the cause and run `quittance up {name}{command}` again"
+        )
     });
     let waits = standing == RunStanding::AwaitingApproval;
     let sign = (!state.run_keys.is_empty() && !waits).then(|| {
@@ -49,11 +55,12 @@ pub(crate) fn hints(state: &State, standing: RunStanding) -> Vec<String> {
 /// The command that lets a spared resource go.
 pub(crate) fn discard(state: &State, resource: &Resource) -> Option<String> {
     let name = state.environment.as_ref().filter(|_| resource.spared)?;
-    let command = match state.is_pruning() || state.can_prune_again() {
-        true => format!("resume {}", state.opening.run),
-        false => format!("up {name}"),
-    };
-    Some(format!("quittance {command} --discard {}", shell_word(&pattern_of(&resource.address))))
+    let discard = format!("--discard {}", shell_word(&pattern_of(&resource.address)));
+    Some(match state.is_pruning() || state.can_prune_again() {
+        true => format!("quittance resume {} {discard}", state.opening.run),
+        false if state.opening.is_one_line() => format!("quittance up {name} {discard} -- COMMAND"),
+        false => format!("quittance up {name} {discard}"),
+    })
 }
 
 pub fn pattern_of(address: &Address) -> String {

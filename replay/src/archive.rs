@@ -9,6 +9,8 @@ use quittance_ledger::{Folder, Record, Register, RunState, is_run_id, salvage_id
 use crate::replay::replay_whole_commits;
 use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice};
 
+const DEFAULT_LEDGER: &str = ".quittance";
+
 /// Reads a ledger. It works on a read-only copy, and while runs are live.
 #[derive(Clone, Debug)]
 pub struct Archive {
@@ -205,6 +207,34 @@ impl Archive {
         ids.dedup();
         Ok(ids)
     }
+}
+
+/// Finds the default ledger in the current folder or above, as far as the top of a git checkout.
+/// Another user's is passed over, since anyone can put one in a folder such as `/tmp`.
+pub(crate) fn nearest_ledger() -> PathBuf {
+    let (here, mut path) =
+        (std::env::current_dir().unwrap_or_default(), PathBuf::from(DEFAULT_LEDGER));
+    for folder in here.ancestors() {
+        if path.is_dir() && (folder == here || have_one_owner(&path, &here)) {
+            return path;
+        } else if folder.join(".git").exists() {
+            break;
+        }
+        path = Path::new("..").join(path);
+    }
+    DEFAULT_LEDGER.into()
+}
+
+#[cfg(unix)]
+fn have_one_owner(one: &Path, other: &Path) -> bool {
+    let owner =
+        |path: &Path| path.metadata().ok().map(|it| std::os::unix::fs::MetadataExt::uid(&it));
+    owner(one) == owner(other)
+}
+
+#[cfg(windows)]
+fn have_one_owner(_: &Path, _: &Path) -> bool {
+    true
 }
 
 /// Whether another run has taken over `run`, whose damage then only concerns `verify`.

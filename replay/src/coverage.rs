@@ -96,7 +96,9 @@ pub fn unwatched_steps(state: &State) -> Vec<String> {
         attempts.any(|it| fact::GATEWAY_UNUSED.of(it))
     };
     let unused = name_steps(&bypassed_gateway).map(|steps| {
-        format!("what {steps} made with other credentials, since no request came to the gateway")
+        format!(
+            "what {steps} made with other credentials, since it sent no request through Quittance"
+        )
     });
     let around = name_steps(&|it| has_fact(it, fact::OWN_KUBECONFIG) && !bypassed_gateway(it))
         .map(|steps| format!("what {steps} made with a kubeconfig of its own"));

@@ -100,7 +100,7 @@ impl History {
         }
     }
 
-    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_revisions(&self, out: &mut dyn Write) -> io::Result<()> {
         let shown = &self.revisions[self.revisions.len().saturating_sub(MOST_REVISIONS_SHOWN)..];
         let mut rows = vec![["REVISION", "BEGAN", "OUTCOME", "COMMIT", "WHO"].map(String::from)];
         rows.extend(shown.iter().map(|revision| {
@@ -114,9 +114,10 @@ impl History {
                 revision.who.clone(),
             ]
         }));
-        if rows.len() > 1 {
-            table(out, &rows)?;
-        }
+        if rows.len() > 1 { table(out, &rows) } else { Ok(()) }
+    }
+
+    pub(crate) fn write_interventions(&self, out: &mut dyn Write) -> io::Result<()> {
         let retries = self.retries.iter().map(|Retry { at, who, steps, revision }| {
             let of = self.environment.as_ref().map(|_| format!(" in revision {revision}"));
             format!("{at} {who} retried {}{}", steps.join(", "), or_empty(of))

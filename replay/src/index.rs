@@ -12,7 +12,9 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Archive, Error, State, replay};
+use crate::names::aliases;
+use crate::owner::Owner;
+use crate::{Archive, Error, RunStanding, Standing, State, replay};
 
 /// Runs are grouped, because a few large values load much faster than one for each run.
 const SHARDS: u32 = 16;
@@ -31,18 +33,34 @@ pub(crate) struct Listing {
     pub summary: Summary,
     pub approval_keys: Vec<PublicKey>,
     pub not_seen: Vec<String>,
+    pub owner: Owner,
+    pub owned: usize,
+    pub staying: u64,
+    pub was_cut_off: bool,
+    pub is_a_scan: bool,
+    pub is_stuck_pruning: bool,
 }
 
 impl Extract for Listing {
-    const NAME: &str = "listing-3";
+    const NAME: &str = "listing-4";
 
     fn of(state: &State) -> Self {
         let approval_keys = state.approvals().map(|it| it.key.clone()).collect();
+        let owned = state
+            .resources
+            .iter()
+            .filter(|it| it.standing == Standing::Owned && !it.is_bookkeeping());
         Self {
             head: state.head,
             summary: state.summary(),
             approval_keys,
             not_seen: crate::coverage::limits_of_the_verdict(state),
+            owner: Owner::of(state),
+            owned: owned.count(),
+            staying: state.staying().count() as u64,
+            was_cut_off: state.was_cut_off(),
+            is_a_scan: state.is_a_scan(),
+            is_stuck_pruning: state.standing() == RunStanding::StuckPruning,
         }
     }
 }
@@ -53,20 +71,23 @@ impl Extract for Listing {
 pub(crate) struct Names(Vec<u32>);
 
 impl Names {
-    pub fn may_hold(&self, name: &str) -> bool {
-        self.0.binary_search(&crc32fast::hash(name.as_bytes())).is_ok()
-    }
-}
-
-impl Extract for Names {
-    const NAME: &str = "names-1";
-
-    fn of(state: &State) -> Self {
-        let names = state.resources.iter().flat_map(|resource| resource.names());
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         let mut hashes: Vec<_> = names.map(|name| crc32fast::hash(name.as_bytes())).collect();
         hashes.sort_unstable();
         hashes.dedup();
         Self(hashes)
+    }
+
+    pub fn overlap(&self, others: &Self) -> bool {
+        others.0.iter().any(|hash| self.0.binary_search(hash).is_ok())
+    }
+}
+
+impl Extract for Names {
+    const NAME: &str = "names-2";
+
+    fn of(state: &State) -> Self {
+        Self::new(state.resources.iter().flat_map(aliases).chain([&*state.opening.uid]))
     }
 }
 

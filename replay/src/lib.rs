@@ -20,7 +20,9 @@ mod error;
 mod files;
 mod history;
 mod index;
+mod names;
 mod narrate;
+mod owner;
 mod pending;
 mod period;
 mod replay;
@@ -40,7 +42,7 @@ pub use coverage::is_custom_resource;
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
-pub use narrate::narrate;
+pub use narrate::{narrate, narrate_briefly};
 pub use pending::PendingChange;
 pub use replay::{Run, replay};
 pub use report::{Format, report};
@@ -49,6 +51,6 @@ pub use state::{
     Preparation, Problem, Request, Resource, Retry, Review, RevisionRecord, RunStanding, SignOff,
     Stamp, Standing, State, Step, Teardown, Waiver, Writer, checkout_of, commit_of,
 };
-pub use status::{Outputs, ResourceStatus, Status};
-pub use text::{json as write_json, printable, table};
+pub use status::{Outputs, ResourceStatus, Status, Style};
+pub use text::{counted, json as write_json, printable, table};
 pub use trust::{read_key, require_fit_for_sign_off, write_bundle};

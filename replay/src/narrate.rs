@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use quittance_ledger::{
-    Answer, Event, Evidence, Origin, Proof, ResourceId, Revision, Scan, Signature, StepId, Time,
-    fact,
+    Address, Answer, Event, Evidence, Origin, Proof, Purpose, ResourceId, Revision, Scan,
+    Signature, StepId, Time, fact, kind,
 };
 
 use crate::State;
@@ -13,15 +13,25 @@ use crate::text::{or_empty, with_key};
 
 /// Says what `event` records. `state` is the state just before it.
 pub fn narrate(event: &Event, state: &State) -> String {
-    let resource_name =
-        |id: &ResourceId| or_empty(state.resources.get(id.0 as usize).map(|it| &it.address));
+    let resource_name = |id: &ResourceId| {
+        or_empty(state.resources.get(id.0 as usize).map(|it| in_words(&it.address)))
+    };
     let step = |id: &StepId| or_empty(state.steps.get(id.0 as usize).map(|step| &step.spec.id));
     match event {
         Event::Opened(opening) => format!("opened run {} of {}", opening.run, opening.name),
         Event::Attached(actor) => {
-            format!("{} attached on {} to {}", actor.who(), actor.host, actor.purpose)
+            let aim = match actor.purpose {
+                Purpose::Run if state.first_actor.is_none() => "starts the run",
+                Purpose::Run => "takes the run up again",
+                Purpose::Teardown => "tears the run down",
+                Purpose::Prove => "checks what is left",
+                Purpose::Approve | Purpose::Waive => "records a decision",
+            };
+            format!("{} on {} {aim}", actor.who(), actor.host)
         }
-        Event::TailSetAside { bytes, .. } => format!("set aside a torn tail of {bytes} bytes"),
+        Event::TailSetAside { bytes, .. } => {
+            format!("set aside the last {bytes} bytes of the journal, which were never finished")
+        }
         Event::TakenOver { from } => format!("took the run over from {from}"),
         Event::ClusterPinned { cluster, .. } => format!("pinned cluster {cluster}"),
         Event::Baselined { identities } => format!("baseline holds {} resources", identities.len()),
@@ -45,7 +55,9 @@ pub fn narrate(event: &Event, state: &State) -> String {
                 if reason.is_empty() { "" } else { ": " }
             )
         }
-        Event::Claimed { address, .. } => format!("claimed {address} in {}", address.place),
+        Event::Claimed { address, .. } => {
+            format!("claimed {} in {}", in_words(address), address.place)
+        }
         Event::Intended { resource, operation, evidence, .. } => {
             let asker = if fact::BY_TOOL.of(evidence) { ", for a tracked command" } else { "" };
             format!("about to {operation} {}{asker}", resource_name(resource))
@@ -63,20 +75,22 @@ pub fn narrate(event: &Event, state: &State) -> String {
             format!("{operation} {}: {answer}", resource_name(resource))
         }
         Event::Bound { resource, identity, .. } => {
-            format!("bound {} to {identity}", resource_name(resource))
+            format!("created {}, as {identity}", resource_name(resource))
         }
         Event::Found { origin, address, .. } => match origin {
             Origin::Marked { claim } => {
-                format!("bound {address}, marked by {}", resource_name(claim))
+                format!("found {address}, which carries {}", resource_name(claim))
             }
             Origin::Created { call } => {
                 let call = state.resources.get(call.0 as usize).and_then(|it| fact::ACTION.of(it));
-                format!("bound {address}, made by {}", call.unwrap_or_default())
+                format!("created {address} with {}", call.unwrap_or_default())
             }
             Origin::Derived { parent, tie } => {
                 format!("derived {address} from {} ({tie})", resource_name(parent))
             }
-            Origin::Sighted { .. } => format!("sighted {address}, which the run will not delete"),
+            Origin::Sighted { .. } => {
+                format!("found {}, which is not the run's to delete", in_words(address))
+            }
         },
         Event::Noted { resource, facts } => {
             let facts: Vec<_> =
@@ -149,10 +163,10 @@ pub fn narrate(event: &Event, state: &State) -> String {
         }
         Event::Signed(signature) => format!("head signed by {}", signature.key),
         Event::ClusterJoined { name, .. } => {
-            format!("cluster {name} joined the scope, and is pinned")
+            format!("the run now covers the cluster {name}")
         }
         Event::RegionJoined { account, region, .. } => {
-            format!("{region} of the account {account} joined the scope")
+            format!("the run now covers {region} of the account {account}")
         }
         Event::ListingsLag { lag } => {
             format!("AWS's listings may lag by {}", humantime::format_duration(*lag))
@@ -214,6 +228,40 @@ pub fn narrate(event: &Event, state: &State) -> String {
     }
 }
 
+/// Like [`narrate`], without the identities that only an auditor needs.
+pub fn narrate_briefly(event: &Event, state: &State) -> String {
+    match event {
+        Event::Bound { resource, .. } => {
+            format!("created {}", in_words(&state.resource(*resource).address))
+        }
+        _ => narrate(event, state),
+    }
+}
+
+/// Gives Quittance's own kinds the words that a person would use.
+pub(crate) fn kind_in_words(name: &str) -> &str {
+    match name {
+        kind::OPEN_CLAIM => "labels and tags",
+        kind::PROCESSES => "processes",
+        kind::CALL => "call to AWS",
+        kind::CHILD_RUN => "child run",
+        kind::PROTECTED_STACK => "protected stack",
+        kind::PLACE => "region or cluster",
+        kind::LOST_CLAIM => "lost record",
+        kind::UNSEEN => "unchecked work",
+        other => other,
+    }
+}
+
+fn in_words(Address { kind, name, .. }: &Address) -> String {
+    match (kind.as_str(), name.split_once('#')) {
+        (kind::OPEN_CLAIM | kind::PROCESSES, Some((step, attempt))) => {
+            format!("the {} of step {step} (attempt {attempt})", kind_in_words(kind))
+        }
+        _ => format!("{} {name}", kind_in_words(kind)),
+    }
+}
+
 fn person(name: &str, signature: Option<&Signature>) -> String {
     with_key(name, signature.map(|it| &it.key))
 }
@@ -228,6 +276,7 @@ fn changes(state: &State, revision: &Revision) -> Vec<String> {
     let vars = differing(&state.opening.vars, &revision.vars).into_iter();
     let mut changes = Vec::from_iter(vars.map(|name| format!("the variable {name} changed")));
     match differing(&state.opening.inputs, &revision.inputs) {
+        _ if state.opening.is_one_line() => changes.push("a command runs again".into()),
         files if files.len() > MOST_NAMED => changes.push(format!("{} files changed", files.len())),
         files => changes.extend(files.iter().map(|name| format!("{name} changed"))),
     }
@@ -235,7 +284,7 @@ fn changes(state: &State, revision: &Revision) -> Vec<String> {
     let dropped = state.current_steps().map(|step| &step.spec.id).filter(|id| !is_kept(id));
     changes.extend(dropped.map(|id| format!("step {id} is dropped")));
     if changes.is_empty() {
-        changes.push("no pinned input changed".into());
+        changes.push("the run file and the files that it lists are the same".into());
     }
     changes
 }

@@ -64,6 +64,12 @@ pub(crate) fn with_key(name: &str, key: Option<&PublicKey>) -> String {
 }
 
 /// Such as `1 run` or `2 runs`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Whether `text` is a web address with no character that HTML or Markdown would interpret.
+pub(crate) fn is_link(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#&=%+".contains(c);
+    (text.starts_with("https://") || text.starts_with("http://")) && text.chars().all(is_plain)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use quittance::internal::{check_aws_request, check_gateway_request, interpolate};
 use quittance_ledger::{Event, Register, intact_entries};
-use quittance_replay::{SoundPart, Status, narrate, read_log, replay};
+use quittance_replay::{SoundPart, Status, Style, narrate, read_log, replay};
 use sha2::{Digest, Sha256};
 
 pub struct Target {
@@ -71,9 +71,9 @@ fn frames(bytes: &[u8]) {
         if let Ok(run) = run {
             assert_eq!(sound.unwrap().state.head, run.state.head);
             let status = Status::of(&run.state, run.state.run_state(false));
-            [true, false]
+            [Style::Verbose, Style::Json]
                 .into_iter()
-                .for_each(|as_json| status.write(&mut Vec::new(), as_json).unwrap());
+                .for_each(|style| status.write(&mut Vec::new(), style).unwrap());
         }
     }
 }

@@ -55,6 +55,8 @@ GROUPS = {
     "java-sdk": Group(pip=("sagemaker-feature-store-pyspark==2.2.2",)),
     "java": Group(conda=("openjdk=21.0.10", "maven=3.9.16")),
     "actionlint": Group(conda=("actionlint=1.7.12", "shellcheck=0.11.0")),
+    "prometheus": Group(conda=("prometheus=2.34.0",)),
+    "zsh": Group(conda=("zsh=5.9",)),
     "linters": Group(pip=("ruff==0.17.8", "mypy==2.5.0")),
 }
 

@@ -14,6 +14,7 @@ pub mod proxy;
 mod queue_api;
 mod sandbox;
 mod servers;
+mod terminal;
 mod worker;
 
 pub use authority::Authority;
@@ -24,4 +25,5 @@ pub use programs::{Binaries, cargo, cargo_build, checkout, pack, tool};
 pub use queue_api::{Manner, QueueApi};
 pub use sandbox::{Ran, Running, Sandbox, eventually};
 pub use servers::Lab;
+pub use terminal::Terminal;
 pub use worker::{Crash, Worker};

@@ -13,7 +13,7 @@ use quittance_lab::{Lab, Sandbox, cargo_build, checkout, conform, pack, tool};
 #[derive(Parser)]
 #[command(name = "cargo lab", bin_name = "cargo lab")]
 enum Command {
-    /// Install a Helm chart, kill the run half way, resume it, and write its report
+    /// Deploy to both clouds with a script, kill the run half way, and clean up after it
     Demo,
     /// Start the lab, and keep it up until Ctrl-C
     Up,
@@ -83,16 +83,17 @@ fn check_account(account: &str, region: &str) -> Result<()> {
 
 /// The lab installs and starts while the product builds.
 fn quick_start() -> (Lab, Sandbox) {
-    let starting = std::thread::spawn(|| (Lab::start(), tool("helm")).0);
+    let starting = std::thread::spawn(|| (Lab::start(), tool("awscli")).0);
     let binaries = cargo_build(&["--workspace", "--bin", "quittance"]);
     let lab = starting.join().expect("the lab starts");
     let sandbox = Sandbox::new(&lab, &binaries);
-    sandbox.add_tools("helm");
+    sandbox.add_tools("awscli");
     (lab, sandbox)
 }
 
 fn up() -> Result<()> {
     let (lab, sandbox) = quick_start();
+    sandbox.add_tools("helm");
     let mut environment = sandbox.environment();
     environment.retain(|name, _| !["HOME", "TMPDIR"].contains(&name.as_str()));
     let search_path =
@@ -101,6 +102,6 @@ fn up() -> Result<()> {
         "# The lab is up until Ctrl-C. In another shell:\nunset AWS_PROFILE AWS_SESSION_TOKEN\nexport PATH=\"{search_path}\""
     );
     environment.iter().for_each(|(name, value)| println!("export {name}='{value}'"));
-    println!("# Then try: quittance run docs/examples/helm/quittance.yaml");
+    println!("# Then try: quittance run -- docs/examples/deploy.sh");
     Ok(tokio::runtime::Runtime::new()?.block_on(tokio::signal::ctrl_c()).inspect(|()| drop(lab))?)
 }

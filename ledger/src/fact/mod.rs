@@ -100,6 +100,8 @@ pub const DELETION_REQUEST: Text = Text("deletion_request");
 
 /// Only a command whose end was seen has this.
 pub const EXIT_CODE: Text = Text("exit_code");
+/// The number of the signal that ended the command.
+pub const SIGNAL: Parsed<u8> = Parsed::new("signal");
 /// Why the command did not succeed.
 pub const FAILURE: Text = Text("failure");
 /// The path of its log in the ledger folder.
@@ -157,6 +159,10 @@ pub const GIVEN_UP: Flag = Flag("given_up");
 pub const USER: Text = Text("user");
 pub const CALLER_ARN: Text = Text("caller_arn");
 pub const CI_JOB: Text = Text("ci_job");
+/// The person who started that job.
+pub const CI_ACTOR: Text = Text("ci_actor");
+/// The seconds that this writer allows for taking down each step, in place of the run's own limit.
+pub const TEARDOWN_TIMEOUT: Parsed<u64> = Parsed::new("teardown_timeout");
 pub const COMMIT: Text = Text("commit");
 /// Whether the checkout differs from its commit.
 pub const DIRTY: Parsed<bool> = Parsed::new("dirty");

@@ -85,7 +85,7 @@ impl Executor<'_> {
             let (state, now) = (self.recorder.state(), self.recorder.now());
             let (observations, kinds, busy) = (&self.observations, &self.kinds, &self.busy);
             let situation = Situation { state, observations, kinds, busy, goal: self.goal, now };
-            let Plan { appends, orders, refusals, queries, wake, waits, stop, cleared } =
+            let Plan { appends, orders, refusals, queries, wake, waits, notices, stop, cleared } =
                 plan(situation);
             self.observations.cleared.extend(cleared);
             if !appends.is_empty() {
@@ -100,7 +100,7 @@ impl Executor<'_> {
             if let Some(stop) = stop {
                 return Ok(stop);
             }
-            self.recorder.show_waits(waits);
+            self.recorder.show(waits, notices);
             let mut orders = VecDeque::from(orders);
             self.dispatch(&mut orders).await?;
             if orders.is_empty() {

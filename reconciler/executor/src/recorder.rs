@@ -1,10 +1,12 @@
 //! Appends to a run: each event is checked by the fold that will later replay it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use quittance_ledger::{Actor, Entry, Event, Head, RunState, SigningKey, Statement, Time, fact};
+use quittance_ledger::{
+    Actor, Entry, Event, Head, ResourceId, RunState, SigningKey, Statement, Time, fact,
+};
 use quittance_planner::context::lacks_a_secret;
 use quittance_planner::kinds;
 use quittance_replay::State;
@@ -39,12 +41,16 @@ pub trait Observer: Send + Sync {
     fn event(&self, _event: &Event, _state: &State) {}
 
     /// Reports what each step is waiting for now.
-    fn waiting(&self, _waits: &BTreeMap<String, String>) {}
+    fn waiting(&self, _waits: &BTreeMap<String, String>, _state: &State) {}
+
+    /// Reports that a command is about to use the terminal, or has ended. Nothing else should be
+    /// written there in between.
+    fn terminal_is_lent(&self, _is_lent: bool) {}
 
     /// Reports a line that a step's command printed, with secrets masked.
     fn output(&self, _step: &str, _line: &str) {}
 
-    /// Reports something about the run's inputs that its user should know.
+    /// Reports something about the run that its user should know.
     fn note(&self, _text: &str) {}
 }
 
@@ -69,6 +75,8 @@ pub struct Recorder {
     durable_seq: u64,
     /// The latest claim or change set that this writer appended.
     claimed_seq: u64,
+    /// The resources whose notice has been shown.
+    noticed: BTreeSet<ResourceId>,
 }
 
 impl Recorder {
@@ -83,6 +91,7 @@ impl Recorder {
         Self {
             durable_seq: state.head.seq,
             claimed_seq: 0,
+            noticed: BTreeSet::new(),
             recorded: state,
             unmasked: None,
             masking: Masking::default(),
@@ -211,9 +220,16 @@ impl Recorder {
         self.log.lost().await
     }
 
-    pub(crate) fn show_waits(&self, mut waits: BTreeMap<String, String>) {
+    pub(crate) fn show(
+        &mut self,
+        mut waits: BTreeMap<String, String>,
+        notices: BTreeMap<ResourceId, String>,
+    ) {
+        for (_, notice) in notices.iter().filter(|(id, _)| self.noticed.insert(**id)) {
+            self.observer.note(&self.masking.masked(notice));
+        }
         waits.values_mut().for_each(|what| *what = self.masking.masked(what));
-        self.observer.waiting(&waits);
+        self.observer.waiting(&waits, &self.recorded);
     }
 }
 

@@ -87,7 +87,7 @@ fn continue_partial(p: &mut Planner) -> Progress<Stop> {
 
 /// Only this machine can prove an interrupted command gone, and another may take the run up again.
 fn stop_commands(p: &mut Planner) -> Progress {
-    let (state, deadline) = (p.state, p.phase_began().at + p.policy().teardown_timeout);
+    let (state, deadline) = (p.state, p.phase_began().at + p.teardown_timeout());
     let staying = state.steps.iter().filter(|step| !step.dismantled);
     let unsettled = staying.flat_map(|step| processes::of(state, step));
     let unsettled =

@@ -3,20 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Parser, Subcommand};
 use quittance_replay::{ReadCommand, ReadOptions};
 
-use crate::session::{RunOptions, Signer};
+use super::flags::{
+    DEFAULT_FILE, Discards, Ending, Lifetime, OneLineArgs, SignerArgs, Source, TableAction,
+    TeardownLimit, lifetime, variable,
+};
 
-pub const DEFAULT_FILE: &str = "quittance.yaml";
-const EXIT_CODES: &str = "\
-Exit codes: 0 done, 1 a step failed, 2 bad input, 3 residue or unproven, 4 ledger trouble,
-5 held by another process, 6 waiting for approval, 7 a control of the policy failed,
-130 interrupted";
-
-/// Deploys a release, tears it down, and proves that nothing is left
+/// Runs your command against Kubernetes and AWS, deletes what it made, and proves that nothing is left
 #[derive(Parser)]
-#[command(name = "quittance", version, after_help = EXIT_CODES)]
+#[command(name = "quittance", version)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -29,7 +27,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a commented starter run file
+    /// Write a run file for the project in this folder
     #[command(after_help = "Example: quittance init")]
     Init {
         #[arg(default_value = DEFAULT_FILE)]
@@ -44,11 +42,15 @@ pub enum Command {
         #[arg(long)]
         offline: bool,
     },
-    /// Run the steps, tear down, and prove that nothing is left
-    #[command(after_help = "Example: quittance run --id rc-42 --var version=1.4")]
+    /// Run a command or a run file, delete what it made, and prove that nothing is left
+    #[command(
+        after_help = "Example: quittance run -- pytest\n         quittance run release.yaml --id rc-42 --var version=1.4"
+    )]
     Run {
         #[command(flatten)]
         source: Source,
+        #[command(flatten)]
+        one_line: OneLineArgs,
         /// Hold the run after its steps instead of tearing it down
         #[arg(long)]
         keep: bool,
@@ -61,10 +63,13 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         pod_logs: Option<PathBuf>,
     },
-    /// Deploy an environment and hold it, or bring it up to date with the files
-    #[command(after_help = "Example: quittance up pr-7 --var version=1.5")]
+    /// Deploy an environment and leave it up, or bring it up to date
+    #[command(
+        after_help = "Example: quittance up pr-7 -- ./deploy.sh\n         quittance up pr-7 --var version=1.5"
+    )]
     Up {
         /// The environment's name. Its runs are NAME-1, NAME-2 and so on
+        #[arg(id = "environment", value_name = "NAME")]
         name: String,
         /// The run file
         #[arg(default_value = DEFAULT_FILE)]
@@ -72,6 +77,8 @@ pub enum Command {
         /// Set a variable of the run file; may be repeated
         #[arg(long = "var", value_name = "K=V", value_parser = variable)]
         vars: Vec<(String, String)>,
+        #[command(flatten)]
+        one_line: OneLineArgs,
         /// Show what would be created, changed, replaced and deleted; change nothing
         #[arg(long)]
         dry_run: bool,
@@ -90,6 +97,8 @@ pub enum Command {
         #[arg(long)]
         if_exists: bool,
         #[command(flatten)]
+        limit: TeardownLimit,
+        #[command(flatten)]
         discards: Discards,
     },
     /// Move a run's expiry to that long from now
@@ -101,10 +110,10 @@ pub enum Command {
         #[arg(value_parser = lifetime)]
         duration: Lifetime,
     },
-    /// Go on from where a run's journal ends
+    /// Go on with a run that was interrupted
     #[command(after_help = "Example: quittance resume rc-42")]
     Resume {
-        /// The run's id
+        /// The run's id, or its environment's name
         #[arg(required_unless_present = "all")]
         run: Option<String>,
         /// Every run that was interrupted and has no live writer
@@ -125,7 +134,7 @@ pub enum Command {
     /// Give up a run's remaining steps, delete what it owns, and prove it
     #[command(after_help = "Example: quittance teardown rc-42 --dry-run")]
     Teardown {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// Only this step and what depends on it
         #[arg(long, value_name = "ID")]
@@ -140,6 +149,8 @@ pub enum Command {
         #[arg(long = "role", value_name = "STACK=ARN", value_parser = variable, conflicts_with_all = ["step", "dry_run"])]
         roles: Vec<(String, String)>,
         #[command(flatten)]
+        limit: TeardownLimit,
+        #[command(flatten)]
         discards: Discards,
     },
     /// Look again and record the new verdict; delete nothing
@@ -147,7 +158,7 @@ pub enum Command {
         after_help = "Example: quittance prove rc-42\n         quittance prove --account release.yaml"
     )]
     Prove {
-        /// The run's id, or with --account a run file
+        /// The run's id or its environment's name, or with --account a run file
         #[arg(required_unless_present = "account", value_name = "RUN|FILE")]
         subject: Option<String>,
         /// Search the run file's whole scope for any run's marks
@@ -160,21 +171,21 @@ pub enum Command {
         #[arg(long = "var", requires = "account", value_name = "K=V", value_parser = variable)]
         vars: Vec<(String, String)>,
     },
-    /// Pin a run file's scope for a workflow engine that chooses its own steps
+    /// Open a run whose steps a workflow engine chooses
     #[command(after_help = "Example: quittance open scope.yaml --id flow-7")]
     Open(Source),
     /// Prove an engine step's last attempt gone, and print fresh marks
     #[command(after_help = "Example: eval \"$(quittance claim flow-7 migrate)\"")]
     Claim {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// The step's id
         step: String,
     },
-    /// Bind what an engine's step made, and record its outcome
+    /// Record what an engine's step made, and its outcome
     #[command(after_help = "Example: quittance finish flow-7 migrate --outcome passed")]
     Finish {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// The step's id
         step: String,
@@ -182,12 +193,18 @@ pub enum Command {
         #[arg(long)]
         outcome: Ending,
     },
-    /// List the runs past their expiry that have no live writer
-    #[command(after_help = "Example: quittance reap --yes")]
+    /// Find the runs that have expired or died, and with --yes tear them down
+    #[command(after_help = "Example: quittance reap --dead --yes")]
     Reap {
         /// Tear them down
         #[arg(long)]
         yes: bool,
+        /// Also take the runs whose process died before it could tear them down
+        #[arg(long)]
+        dead: bool,
+        /// Only the runs of releases with such a name, where * matches anything
+        #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new())]
+        name: Option<String>,
     },
     /// Take over a run whose journal is damaged and tear it down, or rebuild a damaged register
     #[command(
@@ -212,7 +229,7 @@ pub enum Command {
         after_help = "Example: quittance waive rc-42 audit-bucket --reason 'legal hold' --ticket OPS-7"
     )]
     Waive {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// Its name or identity, as `status` shows it
         #[arg(required_unless_present = "place")]
@@ -231,7 +248,7 @@ pub enum Command {
         after_help = "Example: quittance approve rc-42 data --key manager.pem --expect DIGEST"
     )]
     Approve {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// The step's id
         step: String,
@@ -246,7 +263,7 @@ pub enum Command {
         after_help = "Example: quittance signoff rc-42 --key manager.pem --out evidence/rc-42"
     )]
     Signoff {
-        /// The run's id
+        /// The run's id, or its environment's name
         run: String,
         /// The folder to write to
         #[arg(long, value_name = "DIR")]
@@ -299,92 +316,31 @@ impl Command {
         }
     }
 
+    pub fn teardown_timeout(&self) -> Option<Duration> {
+        match self {
+            Self::Down { limit, .. } | Self::Teardown { limit, .. } => limit.timeout,
+            _ => None,
+        }
+    }
+
+    pub fn is_one_line(&self) -> bool {
+        matches!(self, Self::Run { one_line, .. } | Self::Up { one_line, .. } if one_line.is_given())
+    }
+
     /// Returns the argument that may be an environment's name in place of a run's id.
     pub fn run_argument(&mut self) -> Option<&mut String> {
         match self {
-            Self::Extend { run, .. } | Self::Approve { run, .. } => Some(run),
-            Self::Resume { run, .. } => run.as_mut(),
+            Self::Extend { run, .. }
+            | Self::Approve { run, .. }
+            | Self::Teardown { run, .. }
+            | Self::Waive { run, .. }
+            | Self::Signoff { run, .. }
+            | Self::Claim { run, .. }
+            | Self::Finish { run, .. } => Some(run),
+            Self::Resume { run, .. } | Self::Salvage { run, .. } => run.as_mut(),
+            Self::Prove { subject, account: false, .. } => subject.as_mut(),
             Self::Read(command) => command.run_argument(),
             _ => None,
         }
     }
-}
-
-#[derive(Args)]
-pub struct Source {
-    /// The run file
-    #[arg(default_value = DEFAULT_FILE)]
-    file: PathBuf,
-    /// The run's id [default: the file's name and a random suffix]
-    #[arg(long)]
-    id: Option<String>,
-    /// Set a variable of the run file; may be repeated
-    #[arg(long = "var", value_name = "K=V", value_parser = variable)]
-    vars: Vec<(String, String)>,
-}
-
-impl Source {
-    pub fn new(file: Option<String>, id: Option<String>, vars: Vec<(String, String)>) -> Self {
-        Self { file: file.unwrap_or(DEFAULT_FILE.into()).into(), id, vars }
-    }
-
-    pub fn options(self) -> RunOptions {
-        RunOptions {
-            id: self.id,
-            vars: self.vars.into_iter().collect(),
-            ..RunOptions::new(self.file)
-        }
-    }
-}
-
-#[derive(Args)]
-pub struct Discards {
-    /// Let this holder of data be deleted or replaced, on the record; may be repeated
-    #[arg(long, value_name = "KIND/name")]
-    discard: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct SignerArgs {
-    /// Who is giving their word [default: the user's login name]
-    #[arg(long)]
-    name: Option<String>,
-    /// A reference to a change or incident record
-    #[arg(long, default_value = "", hide_default_value = true)]
-    ticket: String,
-}
-
-impl SignerArgs {
-    pub fn signer(self) -> Signer {
-        Signer {
-            name: self.name.or_else(crate::session::login_name).unwrap_or_default(),
-            ticket: self.ticket,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Ending {
-    Passed,
-    Failed,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum TableAction {
-    Create,
-    Pull,
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("write it as NAME=VALUE")
-}
-
-/// `None` stands for `never`.
-#[derive(Clone, Copy)]
-pub struct Lifetime(pub Option<Duration>);
-
-fn lifetime(text: &str) -> Result<Lifetime, String> {
-    (text != "never").then(|| crate::runfile::parse_duration(text)).transpose().map(Lifetime)
 }

@@ -7,7 +7,14 @@ pub const INTERRUPTED: u8 = 130;
 
 /// Returns the exit code of `run` and `resume`.
 pub fn exit_code(status: &Status) -> u8 {
-    match status.standing {
+    match (status.standing, status.exit_code) {
+        (RunStanding::Held(_) | RunStanding::Closed(_), Some(own @ 1..)) => own,
+        (standing, _) => code_of(standing),
+    }
+}
+
+fn code_of(standing: RunStanding) -> u8 {
+    match standing {
         RunStanding::AwaitingApproval | RunStanding::Approved => 6,
         RunStanding::StuckPruning
         | RunStanding::Unresolved(Some(_))

@@ -3,39 +3,41 @@
 mod args;
 mod connected;
 mod exit_code;
+mod flags;
+mod help;
+mod init;
 mod output;
 mod progress;
 mod review;
 mod screen;
+mod signals;
 mod types;
+mod waits;
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser};
+use clap::FromArgMatches;
 use quittance_ledger::RunState;
-use quittance_replay::{Archive, History, Needs, ReadOptions, printable};
+use quittance_replay::{Archive, History, Needs, ReadOptions, Style, printable};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
-use self::args::{Cli, Command, DEFAULT_FILE, Ending, Source, TableAction};
+use self::args::{Cli, Command};
 use self::connected::Connected;
 use self::exit_code::{INTERRUPTED, exit_code, partial_code, verdict_code};
+use self::flags::{DEFAULT_FILE, Ending, Source, TableAction};
 use self::output::Output;
 use self::progress::Progress;
 use crate::Error;
-use crate::session::{Quittance, Remedies, RunOptions};
-
-/// How long, after a second signal, the process waits for its last line to be read.
-const HASTY_EXIT: std::time::Duration = std::time::Duration::from_millis(300);
-const STARTER: &str = include_str!("starter.yaml");
+use crate::session::{Quittance, Reaping, Remedies, RunOptions};
 
 /// Runs the command line, and returns its exit code.
 pub fn main() -> ExitCode {
-    let Cli { command, options, table } = Cli::parse();
-    let progress = Arc::new(Progress::new());
+    let Cli { command, options, table } =
+        Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let names_runs = matches!(command, Command::Reap { .. } | Command::Resume { all: true, .. });
+    let progress = Progress::start(options.verbose, names_runs);
     if let Ok(filter) = tracing_subscriber::EnvFilter::try_from_default_env() {
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false);
         logger.with_writer(progress.screen.clone()).init();
@@ -53,6 +55,7 @@ pub fn main() -> ExitCode {
         error.exit_code()
     });
     progress.clear();
+    signals::pass_on_ctrl_c(code);
     code.into()
 }
 
@@ -62,9 +65,18 @@ async fn execute(
     table: Option<String>,
     progress: Arc<Progress>,
 ) -> Result<u8, Error> {
-    let out = Output::new(options.json, progress.clone());
+    // `run -- $UNSET` must not run the run file.
+    if matches!(command, Command::Run { .. } | Command::Up { .. })
+        && !command.is_one_line()
+        && std::env::args_os().any(|it| it == "--")
+    {
+        return Err(Error::Input("give a command after `--`, or leave that out".into()));
+    }
+    let out = Output::new(options.style(Style::Brief), command.is_one_line(), progress.clone());
     let mut quittance = Quittance::new(&options.ledger).with_observer(progress.clone());
     quittance = quittance.with_discards(command.discards())?;
+    quittance =
+        command.teardown_timeout().into_iter().fold(quittance, Quittance::with_teardown_timeout);
     quittance = table.iter().fold(quittance, Quittance::with_table);
     match table.as_deref().map(str::trim) {
         Some("") => {
@@ -77,8 +89,13 @@ async fn execute(
         }
         _ => {}
     }
+    let is_a_teardown = matches!(command, Command::Teardown { .. });
     if let Some(run) = command.run_argument() {
+        let given = run.clone();
         quittance.resolve(run).await;
+        if is_a_teardown && *run != given {
+            quittance.refuse_another_projects(&given, Path::new(DEFAULT_FILE)).await?;
+        }
     }
     let table = || {
         table
@@ -86,18 +103,25 @@ async fn execute(
             .ok_or_else(|| Error::Input("name the table with `--table` or QUITTANCE_TABLE".into()))
     };
     match command {
-        Command::Init { file } => init(&file, &out),
+        Command::Init { file } => init::run(&file, &out),
         Command::Plan { source, offline } => {
             out.plan(&quittance.plan(&source.options(), offline).await?)
         }
+        Command::Up { dry_run: true, .. } if command.is_one_line() => Err(Error::Input(
+            "`--dry-run` cannot tell what a command would do; use the tool's own dry run".into(),
+        )),
         Command::Up { name, file, vars, dry_run: true, .. } => out.plan(
             &quittance.preview_up(&name, &Source::new(Some(file), None, vars).options()).await?,
         ),
         Command::Teardown { run, step, dry_run: true, .. } => {
             out.preview(&quittance.preview_teardown(&run, step.as_deref()).await?)
         }
-        Command::Reap { yes: false } => {
-            out.outcomes(quittance.due().await?, "no run is due", |_| 0)
+        Command::Reap { yes: false, dead, name } => {
+            let due = quittance.due(&Reaping { dead, name }).await?;
+            let reminder = (!due.is_empty()).then_some("nothing was deleted; add `--yes` for that");
+            let code = out.outcomes(due, "no run is due", |_| 0);
+            reminder.into_iter().for_each(|it| progress.line(it));
+            code
         }
         Command::Read(command) => {
             let archive = quittance.archive(command.needs()).await?;
@@ -121,7 +145,7 @@ async fn execute(
         Command::Schema => out.json(&crate::runfile::json_schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "quittance", &mut script);
+            clap_complete::generate(shell, &mut help::command(), "quittance", &mut script);
             out.print(|stream| Ok(stream.write_all(&script)?))
         }
         Command::EksToken { cluster, region } => out.json(
@@ -132,7 +156,7 @@ async fn execute(
         writing => {
             let quittance =
                 options.key.iter().try_fold(quittance, |quittance, key| quittance.with_key(key))?;
-            forward_signals(quittance.clone(), progress)?;
+            signals::listen(quittance.clone(), progress)?;
             write(writing, quittance, &out).await
         }
     }
@@ -141,17 +165,16 @@ async fn execute(
 /// Runs one of the commands that append to a run.
 async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u8, Error> {
     match command {
-        Command::Run { source, keep, keep_on_failure, pod_logs, .. } => {
+        Command::Run { source, one_line, keep, keep_on_failure, pod_logs, .. } => {
             let quittance = pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs);
-            out.status(
-                &quittance.run(&RunOptions { keep, keep_on_failure, ..source.options() }).await?,
-                exit_code,
-            )
+            let options =
+                one_line.added_to(RunOptions { keep, keep_on_failure, ..source.options() });
+            out.status(&quittance.run(&options).await?, exit_code)
         }
-        Command::Up { name, file, vars, pod_logs, .. } => {
+        Command::Up { name, file, vars, one_line, pod_logs, .. } => {
             let quittance = pod_logs.into_iter().fold(quittance, Quittance::with_pod_logs);
-            let status =
-                quittance.up(&name, &Source::new(Some(file), None, vars).options()).await?;
+            let options = one_line.added_to(Source::new(Some(file), None, vars).options());
+            let status = quittance.up(&name, &options).await?;
             // Only a signal leaves `up` with the run that it had to close first.
             out.status(&status, |status| {
                 if status.state == RunState::Closed { INTERRUPTED } else { exit_code(status) }
@@ -233,9 +256,11 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
                 }
             })
         }
-        Command::Reap { .. } => {
-            out.outcomes(quittance.reap().await?, "no run is due", verdict_code)
-        }
+        Command::Reap { dead, name, .. } => out.outcomes(
+            quittance.reap(&Reaping { dead, name }).await?,
+            "no run is due",
+            verdict_code,
+        ),
         Command::Salvage { run: Some(run), file, vars, .. } => {
             let vars = vars.into_iter().collect();
             let scope = file.map(|file| RunOptions { vars, ..RunOptions::new(file) });
@@ -275,42 +300,4 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         }
         _ => Err(Error::Internal("this command does not write".into())),
     }
-}
-
-fn init(file: &Path, out: &Output) -> Result<u8, Error> {
-    let written =
-        std::fs::File::create_new(file).and_then(|mut file| file.write_all(STARTER.as_bytes()));
-    written.map_err(|error| {
-        Error::Input(format!("cannot write {}: {error}; nothing was changed", file.display()))
-    })?;
-    out.result(
-        &json!({"file": file}),
-        &format!("wrote {}; edit it, then check it with `quittance plan`", file.display()),
-    )
-}
-
-/// Listens for signals. The first winds the run down, and the second ends the process at once.
-fn forward_signals(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error> {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let mut arrivals = signal(kind).map_err(|error| Error::Internal(error.to_string()))?;
-        let (quittance, progress) = (quittance.clone(), progress.clone());
-        tokio::spawn(async move {
-            while arrivals.recv().await.is_some() {
-                if quittance.was_interrupted() {
-                    progress.screen.last_line(&match progress.finishing_command() {
-                        Some(command) => format!(
-                            "stopped at once; finish with: {}",
-                            quittance.command_line(&command)
-                        ),
-                        None => "stopped at once; nothing was changed".into(),
-                    });
-                    progress.screen.finish(HASTY_EXIT);
-                    std::process::exit(INTERRUPTED.into());
-                }
-                quittance.interrupt(kind.as_raw_value());
-                progress.line("interrupted: winding down; a second signal stops at once");
-            }
-        });
-    }
-    Ok(())
 }

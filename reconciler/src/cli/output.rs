@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use quittance_replay::{Status, printable, table, write_json};
+use quittance_replay::{Status, Style, printable, table, write_json};
 use serde::Serialize;
 use serde_json::json;
 
@@ -12,17 +12,19 @@ use crate::Error;
 use crate::session::{Outcomes, Preview};
 
 pub struct Output {
-    as_json: bool,
+    style: Style,
+    /// Standard output is left to a command.
+    is_one_line: bool,
     progress: Arc<Progress>,
 }
 
 impl Output {
-    pub fn new(as_json: bool, progress: Arc<Progress>) -> Self {
-        Self { as_json, progress }
+    pub fn new(style: Style, is_one_line: bool, progress: Arc<Progress>) -> Self {
+        Self { style, is_one_line, progress }
     }
 
     pub fn is_json(&self) -> bool {
-        self.as_json
+        self.style == Style::Json
     }
 
     /// Prints for a command whose only effect is its output, so a failed write fails the command.
@@ -50,7 +52,7 @@ impl Output {
     }
 
     pub fn result(&self, value: &impl Serialize, text: &str) -> Result<u8, Error> {
-        if self.as_json {
+        if self.is_json() {
             self.json(value)
         } else {
             self.print(|stream| Ok(writeln!(stream, "{text}")?))
@@ -58,7 +60,13 @@ impl Output {
     }
 
     pub fn status(&self, status: &Status, exit_code: impl Fn(&Status) -> u8) -> Result<u8, Error> {
-        self.announce(|stream| status.write(stream, self.as_json));
+        if self.is_one_line && !self.is_json() {
+            let mut text = Vec::new();
+            _ = status.write(&mut text, self.style);
+            self.progress.screen.last_line(String::from_utf8_lossy(&text).trim_end());
+        } else {
+            self.announce(|stream| status.write(stream, self.style));
+        }
         Ok(exit_code(status))
     }
 
@@ -70,7 +78,7 @@ impl Output {
         exit_code: impl Fn(&Status) -> u8,
     ) -> Result<u8, Error> {
         self.announce(|stream| {
-            if self.as_json {
+            if self.is_json() {
                 let each = |(run, result): &(String, Result<Status, Error>)| match result {
                     Ok(status) => json!(status),
                     Err(error) => json!({"run": run, "error": error.to_string()}),
@@ -78,7 +86,7 @@ impl Output {
                 return write_json(stream, &outcomes.iter().map(each).collect::<Vec<_>>());
             }
             outcomes.iter().try_for_each(|(run, result)| match result {
-                Ok(status) => status.write(stream, false),
+                Ok(status) => status.write(stream, self.style),
                 Err(error) => {
                     writeln!(stream, "run {run}: error: {}", printable(&error.to_string()))
                 }
@@ -101,7 +109,7 @@ impl Output {
     }
 
     pub fn preview(&self, preview: &Preview) -> Result<u8, Error> {
-        if self.as_json {
+        if self.is_json() {
             return self.json(preview);
         }
         self.print(|stream| {

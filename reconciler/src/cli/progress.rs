@@ -1,28 +1,31 @@
 //! Progress on standard error: a live status line on a terminal, plain lines anywhere else.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use quittance_ledger::{Answer, Event, Operation, Place, ResourceId};
+use quittance_ledger::{Answer, Event, Operation, Origin, Outcome, Place, ResourceId};
 use quittance_planner::context::stays_up;
-use quittance_replay::{Resource, State, narrate, printable};
+use quittance_replay::{Resource, State, narrate, narrate_briefly, printable};
 
 use super::screen::Screen;
+use super::waits::{Waits, describe};
 use crate::Observer;
 use crate::cloud::fact;
+use crate::locks::locked;
 
 /// How long standard error may go unread before the command ends without showing the rest.
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 
-/// A wait is only worth a line of a log once it has lasted this long.
-const FIRST_REMINDER: Duration = Duration::from_secs(3);
-const REMINDER: Duration = Duration::from_secs(30);
+const TICK: Duration = Duration::from_millis(100);
 /// Beyond this many resources, only what goes wrong with one gets a line.
 const MAX_NARRATED: usize = 200;
 
 pub struct Progress {
     pub screen: Arc<Screen>,
+    is_verbose: bool,
+    /// Several runs are worked on at once, so each line says which it is about.
+    names_runs: bool,
     began: Instant,
     seen: Mutex<Seen>,
 }
@@ -31,16 +34,41 @@ pub struct Progress {
 struct Seen {
     /// The command that finishes what this process is doing.
     finishing_command: Option<String>,
-    /// The wait that was last shown for each step, and when.
-    waits: BTreeMap<String, (String, Instant)>,
+    waits: Waits,
     /// Server warnings that have been shown, and are not repeated.
     warnings: HashSet<String>,
     narrated: HashSet<ResourceId>,
 }
 
 impl Progress {
-    pub fn new() -> Self {
-        Self { screen: Screen::new().into(), began: Instant::now(), seen: Mutex::default() }
+    pub fn start(is_verbose: bool, names_runs: bool) -> Arc<Self> {
+        let (screen, began, seen) = (Screen::new().into(), Instant::now(), Mutex::default());
+        let progress = Arc::new(Self { screen, is_verbose, names_runs, began, seen });
+        let ticking = progress.clone();
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(TICK);
+                ticking.show_waits();
+            }
+        });
+        progress
+    }
+
+    fn show_waits(&self) {
+        let waits = &mut self.seen().waits;
+        if self.screen.is_live && !waits.is_empty() {
+            self.screen.status(printable(&waits.live_line()).into());
+        } else if !self.screen.is_lent() {
+            waits.take_due_lines().iter().for_each(|line| self.timed(line));
+        }
+    }
+
+    fn about(&self, state: &State, text: String) -> String {
+        if self.names_runs && !text.is_empty() {
+            format!("{}: {text}", state.opening.run)
+        } else {
+            text
+        }
     }
 
     pub fn line(&self, text: &str) {
@@ -49,6 +77,7 @@ impl Progress {
 
     /// Ends the status line and waits for pending progress, so that it precedes the next output.
     pub fn clear(&self) {
+        self.seen().waits = Waits::default();
         self.screen.finish(READER_PATIENCE);
     }
 
@@ -68,13 +97,36 @@ impl Progress {
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.seen)
     }
 }
 
 fn is_a_tools_call(resource: &Resource) -> bool {
     matches!(resource.address.place, Place::Region(_))
         && resource.request.as_ref().is_some_and(|it| it.by_tool)
+}
+
+/// Says whether the counts and the summary tell enough of `event`. A one-line run's command reports
+/// its own work.
+fn is_detail(event: &Event, state: &State) -> bool {
+    let is_routine_in_one_line = match event {
+        Event::Absent { .. } | Event::RegionJoined { .. } | Event::ClusterJoined { .. } => {
+            return true;
+        }
+        Event::Found { origin, .. } => !matches!(origin, Origin::Sighted { .. }),
+        Event::Answered { resource, .. } => {
+            state.resource(*resource).request.as_ref().is_some_and(|it| it.by_tool)
+        }
+        Event::StepFinished { outcome, .. } => *outcome != Outcome::Aborted,
+        Event::Bound { .. }
+        | Event::Excepted { .. }
+        | Event::StepStarted { .. }
+        | Event::TeardownStarted { .. }
+        | Event::EnvironmentOpened { .. }
+        | Event::PruningStarted { .. } => true,
+        _ => false,
+    };
+    is_routine_in_one_line && state.opening.is_one_line()
 }
 
 impl Observer for Progress {
@@ -91,7 +143,14 @@ impl Observer for Progress {
                 if stays_up(state) && !state.is_torn_down() { "resume" } else { "teardown" };
             self.seen().finishing_command = Some(format!("{command} {}", state.opening.run));
         }
+        if matches!(event, Event::StepFinished { .. } | Event::Stopped { .. }) {
+            self.seen().waits.end(&state.opening.run);
+        }
         let shown = match event {
+            _ if !self.is_verbose && is_detail(event, state) => false,
+            Event::Opened(opening) if opening.is_one_line() => {
+                return self.timed(&format!("quittance is tracking this as run {}", opening.run));
+            }
             Event::Attached(_) => state.first_actor.is_some(),
             Event::Dropped { resource } | Event::Reassigned { resource, .. } => {
                 self.is_narrated(*resource)
@@ -116,9 +175,7 @@ impl Observer for Progress {
                 let is_news = |warning: &String| self.seen().warnings.insert(warning.clone());
                 *answer != Answer::Accepted || evidence.get(fact::WARNING.0).is_some_and(is_news)
             }
-            Event::Found { origin, .. } => {
-                !matches!(origin, quittance_ledger::Origin::Derived { .. })
-            }
+            Event::Found { origin, .. } => !matches!(origin, Origin::Derived { .. }),
             Event::Pruned { .. } => {
                 state.steps.iter().any(|it| it.dropped && !it.pruned)
                     || state.resources.iter().any(|it| it.dropped && !it.pruned)
@@ -137,29 +194,22 @@ impl Observer for Progress {
             other => !quittance_ledger::stored::is_setting(other),
         };
         if shown {
-            self.timed(&narrate(event, state));
+            let words = if self.is_verbose { narrate } else { narrate_briefly };
+            self.timed(&self.about(state, words(event, state)));
         }
     }
 
-    fn waiting(&self, waits: &BTreeMap<String, String>) {
-        let describe = |(step, what): (&String, &String)| format!("{step} is waiting for {what}");
-        if self.screen.is_live {
-            let text = waits.iter().map(describe).collect::<Vec<_>>().join(" | ");
-            return self.screen.status(printable(&text).into_owned());
-        }
-        let mut seen = self.seen();
-        for (step, what) in waits {
-            let (said, when) =
-                seen.waits.entry(step.clone()).or_insert_with(|| (String::new(), Instant::now()));
-            if when.elapsed() >= if said == what { REMINDER } else { FIRST_REMINDER } {
-                (*said, *when) = (what.clone(), Instant::now());
-                self.timed(&describe((step, what)));
-            }
-        }
+    fn waiting(&self, waits: &BTreeMap<String, String>, state: &State) {
+        self.seen().waits.set(&state.opening.run, self.about(state, describe(waits, state)));
+    }
+
+    fn terminal_is_lent(&self, is_lent: bool) {
+        self.seen().waits = Waits::default();
+        if is_lent { self.screen.lend(READER_PATIENCE) } else { self.screen.take_back() }
     }
 
     fn note(&self, text: &str) {
-        self.timed(&format!("note: {text}"));
+        text.lines().for_each(|line| self.timed(&format!("note: {line}")));
     }
 
     fn output(&self, step: &str, line: &str) {

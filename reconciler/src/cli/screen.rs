@@ -1,11 +1,13 @@
 //! Standard error, written by a thread of its own, so that a reader who stops never stops a run.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::locks::locked;
 
 /// Once this many bytes are waiting to be read, further lines are dropped and counted.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
@@ -31,6 +33,8 @@ pub struct Screen {
     messages: mpsc::Sender<Message>,
     backlog: Arc<AtomicUsize>,
     dropped: AtomicUsize,
+    /// While a command has the terminal, the lines that wait for it to end.
+    deferred: Mutex<Option<Vec<u8>>>,
     /// Whether a live status line is shown.
     pub is_live: bool,
 }
@@ -38,21 +42,27 @@ pub struct Screen {
 impl Screen {
     pub fn new() -> Self {
         let plain = ["CI", "RUST_LOG"].iter().any(|name| std::env::var_os(name).is_some());
-        let spinner = (io::stderr().is_terminal() && !plain).then(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style)
-        });
-        let spinner = spinner.filter(|it| !it.is_hidden());
+        let is_live = !plain && !ProgressDrawTarget::stderr().is_hidden();
         let ((messages, queue), backlog) = (mpsc::channel(), Arc::<AtomicUsize>::default());
-        let screen = Self {
-            messages,
-            backlog: backlog.clone(),
-            dropped: 0.into(),
-            is_live: spinner.is_some(),
-        };
-        std::thread::spawn(move || show(&queue, spinner, &backlog));
+        let (dropped, deferred) = Default::default();
+        let screen = Self { messages, backlog: backlog.clone(), dropped, deferred, is_live };
+        std::thread::spawn(move || show(&queue, &backlog));
         screen
+    }
+
+    /// Keeps off the terminal, until it is given back.
+    pub fn lend(&self, patience: Duration) {
+        *locked(&self.deferred) = Some(Vec::new());
+        self.finish(patience);
+    }
+
+    pub fn take_back(&self) {
+        let lines = locked(&self.deferred).take();
+        lines.into_iter().filter(|it| !it.is_empty()).for_each(|it| self.offer(it));
+    }
+
+    pub fn is_lent(&self) -> bool {
+        locked(&self.deferred).is_some()
     }
 
     pub fn line(&self, text: &str) {
@@ -61,12 +71,14 @@ impl Screen {
 
     /// Shows a line however long the backlog is, since the process ends after it.
     pub fn last_line(&self, text: &str) {
+        self.take_back();
         self.report_dropped();
         self.send(Message::Text(format!("{text}\n").into()));
     }
 
     pub fn status(&self, text: String) {
-        if self.backlog.load(SeqCst) < MAX_BACKLOG_BYTES {
+        let deferred = locked(&self.deferred);
+        if self.is_live && deferred.is_none() && self.backlog.load(SeqCst) < MAX_BACKLOG_BYTES {
             self.send(Message::Status(text));
         }
     }
@@ -87,8 +99,12 @@ impl Screen {
     }
 
     fn offer(&self, text: Vec<u8>) {
-        if self.backlog.load(SeqCst) + text.len() > MAX_BACKLOG_BYTES {
+        let mut deferred = locked(&self.deferred);
+        let waiting = self.backlog.load(SeqCst) + deferred.as_ref().map_or(0, Vec::len);
+        if waiting + text.len() > MAX_BACKLOG_BYTES {
             self.dropped.fetch_add(1, SeqCst);
+        } else if let Some(deferred) = &mut *deferred {
+            deferred.extend(text);
         } else {
             self.report_dropped();
             self.send(Message::Text(text));
@@ -122,7 +138,8 @@ impl Write for &Screen {
 }
 
 /// A closed pipe must not stop a teardown, so what cannot be written is dropped.
-fn show(queue: &mpsc::Receiver<Message>, mut spinner: Option<ProgressBar>, backlog: &AtomicUsize) {
+fn show(queue: &mpsc::Receiver<Message>, backlog: &AtomicUsize) {
+    let mut spinner: Option<ProgressBar> = None;
     for message in queue {
         let weight = message.weight();
         match (message, &spinner) {
@@ -136,17 +153,20 @@ fn show(queue: &mpsc::Receiver<Message>, mut spinner: Option<ProgressBar>, backl
                 spinner.as_ref().map_or_else(write, |spinner| spinner.suspend(write));
                 continue;
             }
-            (Message::Status(text), Some(spinner))
-                if !text.is_empty() || spinner.message().is_empty() =>
-            {
-                spinner.set_message(if text.is_empty() { "working".into() } else { text });
-                spinner.enable_steady_tick(Duration::from_millis(120));
-            }
-            (Message::Status(_), _) => {}
+            (Message::Status(text), _) => spinner.get_or_insert_with(new_spinner).set_message(text),
             (Message::EndStatus, _) => {
                 spinner.take().iter().for_each(ProgressBar::finish_and_clear)
             }
         }
         backlog.fetch_sub(weight, SeqCst);
     }
+}
+
+fn new_spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner =
+        ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }

@@ -54,7 +54,7 @@ impl Drivers {
         let caveat = if untracked.is_empty() { "" } else { "; its untracked steps: " };
         let note = format!(
             "closed clean, with {} exceptions, at event {head}{caveat}{untracked}",
-            state.exceptions().count()
+            state.staying().count()
         );
         let evidence =
             evidence([("head", head), ("verdict", "clean".into()), (fact::NOTE.0, note)]);

@@ -3,44 +3,32 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use quittance_ledger::{Evidence, Home, Parent, evidence, fact};
 use quittance_planner::world::CommandWork;
 use quittance_planner::world::processes::{CUT_SHORT, CutShort, OUTPUT, PRODUCED};
-use sysinfo::ProcessesToUpdate;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Drivers;
+use super::spawning::{Running, spawn};
 use crate::cloud::{Class, Fault, Marks, Receipt, Target};
 use crate::gateway::{Caller, Closed, Environment, Gateway, aws};
 use crate::process::log::Log;
-use crate::process::{
-    CHILD_KEY, GRACE_POLL, LEADER_FILE, MARKER, MAX_GRACE, process_identity, scratch_folder,
-    snapshot,
-};
-use crate::runfile::{digest_path, open_regular};
+use crate::process::terminal::Loan;
+use crate::process::{CHILD_KEY, MAX_GRACE, scratch_folder};
+use crate::runfile::{digest_path, open_regular, transcript};
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// How long output is read after the command ends. A process that has left the group could keep the
 /// pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
-
-/// Kills the command's process group when it is dropped, so that the group ends with the attempt.
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        _ = killpg(self.0, Signal::SIGKILL);
-    }
-}
 
 impl Drivers {
     pub(super) async fn run_command(
@@ -78,14 +66,18 @@ impl Drivers {
         let mut environment = Environment { set, unset: Vec::new() };
         let gateway = self.open_gateway(target, work, &scratch, &mut environment).await?;
         let began = Instant::now();
-        let (mut child, printed) =
-            spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
-        let group = Group(Pid::from_raw(child.id().unwrap_or(i32::MAX as u32) as i32));
+        let log_command_line = || {
+            let text = work.salt.as_ref().map(|salt| transcript(&work.argv, salt, &self.secrets));
+            text.map_or(Ok(()), |text| fs::write(&log_path, text))
+        };
+        log_command_line().map_err(cannot)?;
+        let loan = work.salt.as_ref().map(|_| Loan::begin(&*self.host.observer));
+        let (running, printed) = spawn(work, environment, target.id(), &scratch).map_err(cannot)?;
         let mut log = Log::new(&work.step, &self.secrets, &*self.host.observer, log);
         let ((ended, Closed { facts, unsaved, hint }), copied) = {
             let mut copying = std::pin::pin!(copy_output(printed, &mut log));
             let mut ending = std::pin::pin!(async {
-                let ended = self.await_end(&mut child, group, work).await;
+                let ended = self.await_end(running, work).await;
                 // A process that has left the group must not be served any longer.
                 let has_failed = ended.as_ref().is_ok_and(|(status, _)| !status.success());
                 (ended, gateway.map(|it| it.close(has_failed)).unwrap_or_default())
@@ -95,8 +87,10 @@ impl Drivers {
                 copied = &mut copying => (ending.await, copied),
             }
         };
-        let copied = copied.and(log.finish());
+        // What the command has put in a Secret is only known now.
+        let copied = copied.and(log.finish()).and_then(|()| log_command_line());
         let (status, cut_short) = ended.map_err(cannot)?;
+        loan.into_iter().for_each(|loan| loan.end(status));
         let mut ran = evidence([
             ("duration_ms", began.elapsed().as_millis().to_string()),
             (fact::LOG.0, format!("logs/{log_name}.log")),
@@ -106,6 +100,7 @@ impl Drivers {
             status.code().map_or_else(|| status.to_string(), |code| code.to_string()),
         );
         ran.extend(digest_path(&log_path).ok().map(|digest| fact::LOG_DIGEST.is(digest)));
+        ran.extend(status.signal().map(|number| fact::SIGNAL.is(number as u8)));
         ran.extend(facts);
         ran.extend(cut_short.map(|by| CUT_SHORT.is(by)));
         let results = match (cut_short, copied) {
@@ -121,10 +116,9 @@ impl Drivers {
             _ => unsaved.map_or_else(|| results(work, &scratch), Err),
         };
         let failure = |why| {
-            evidence([fact::FAILURE.is(format!(
-                "{}: {why}; its output is in logs/{log_name}.log in the ledger folder",
-                work.argv[0]
-            ))])
+            let log = format!("; its output is in logs/{log_name}.log in the ledger folder");
+            let log = if work.salt.is_some() { "" } else { &log };
+            evidence([fact::FAILURE.is(format!("{}: {why}{log}", work.argv[0]))])
         };
         ran.extend(results.unwrap_or_else(failure));
         Ok(Receipt { evidence: ran, made: None })
@@ -199,8 +193,7 @@ impl Drivers {
     /// Returns how the command ended, and what cut it short if anything did.
     async fn await_end(
         &self,
-        child: &mut Child,
-        group: Group,
+        mut running: Running,
         work: &CommandWork,
     ) -> io::Result<(ExitStatus, Option<CutShort>)> {
         let heeds_signals = !work.is_cleanup || self.opening.policy.suspend_on_signal;
@@ -208,26 +201,17 @@ impl Drivers {
         let interrupted =
             async { interruption.wait_for(Option::is_some).await.ok().and_then(|signal| *signal) };
         let (signal, by) = tokio::select! {
-            status = child.wait() => return Ok((status?, None)),
+            status = running.child.wait() => return Ok((status?, None)),
             () = sleep(work.timeout) => (Signal::SIGTERM, CutShort::Timeout),
             Some(signal) = interrupted, if heeds_signals => (Signal::try_from(signal).unwrap_or(Signal::SIGTERM), CutShort::Signal),
         };
-        _ = killpg(group.0, signal);
-        // A shell dies at once, while what it started may still be cleaning up.
-        let emptied = async {
-            _ = child.wait().await;
-            while killpg(group.0, None).is_ok() {
-                sleep(GRACE_POLL).await;
-            }
-        };
-        _ = timeout(self.opening.policy.request_timeout.min(MAX_GRACE), emptied).await;
-        drop(group);
-        Ok((child.wait().await?, Some(by)))
+        let grace = self.opening.policy.request_timeout.min(MAX_GRACE);
+        Ok((running.stop(signal, grace).await?, Some(by)))
     }
 }
 
-async fn copy_output(mut printed: pipe::Receiver, log: &mut Log<'_>) -> io::Result<()> {
-    let mut block = vec![0; 16 << 10];
+async fn copy_output(printed: Option<pipe::Receiver>, log: &mut Log<'_>) -> io::Result<()> {
+    let (Some(mut printed), mut block) = (printed, vec![0; 16 << 10]) else { return Ok(()) };
     loop {
         match printed.read(&mut block).await? {
             0 => return Ok(()),
@@ -236,37 +220,6 @@ async fn copy_output(mut printed: pipe::Receiver, log: &mut Log<'_>) -> io::Resu
         // A command that never stops printing must not keep its own time limit from being seen.
         tokio::task::yield_now().await;
     }
-}
-
-fn spawn(
-    work: &CommandWork,
-    environment: Environment,
-    nonce: &str,
-    scratch: &Path,
-) -> io::Result<(Child, pipe::Receiver)> {
-    let folder = std::path::absolute(work.folder.join("."))?;
-    let program = &work.argv[0];
-    let (reader, writer) = io::pipe()?;
-    File::create(scratch.join("output"))?;
-    let mut command =
-        Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-    environment.unset.iter().for_each(|name| _ = command.env_remove(name));
-    command
-        .args(&work.argv[1..])
-        .current_dir(folder)
-        .env_remove("QUITTANCE_KEY")
-        .env_remove(CHILD_KEY)
-        .envs(environment.set)
-        .env(MARKER, nonce)
-        .process_group(0);
-    let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    let pid = sysinfo::Pid::from_u32(child.id().unwrap_or_default());
-    // Without this record the marker still finds all but a command that cleared its environment.
-    _ = snapshot(ProcessesToUpdate::Some(&[pid]))
-        .ok()
-        .and_then(|system| process_identity(&system, pid))
-        .map(|it| fs::write(scratch.join(LEADER_FILE), it));
-    Ok((child, pipe::Receiver::from_owned_fd(reader.into())?))
 }
 
 /// Collects the outputs that the command wrote, and the digests of what it produced.

@@ -9,6 +9,8 @@ mod preparation;
 mod queries;
 mod readback;
 mod run_names;
+mod shells;
+mod spawning;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -10,8 +10,9 @@ use kube::core::discovery::verbs;
 use kube::core::params::GetParams;
 use kube::core::{ApiResource, DynamicObject, GroupVersion, Request, Resource};
 use quittance_ledger::Address;
-use quittance_planner::kinds::{cluster_role, service};
+use quittance_planner::kinds::service;
 use quittance_planner::world::ObjectWork;
+use quittance_planner::world::access;
 use quittance_planner::world::object::Role;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -93,9 +94,9 @@ impl Api {
     /// Says whether only the metadata of such an object is needed. That holds for a Secret, so
     /// a sighting never fetches its data.
     pub fn needs_only_metadata(&self) -> bool {
-        // Only the body shows a Service's ports, a role's rules, and whether it is aggregated.
-        let with_body = [service::KIND, cluster_role::KIND, "Role.rbac.authorization.k8s.io"];
-        Role::of(&self.kind) == Role::Support && !with_body.contains(&self.kind.as_str())
+        // Only the body shows a Service's ports, a role's rules, and a binding's subjects.
+        let has_a_telling_body = self.kind == service::KIND || self.kind.ends_with(access::GROUP);
+        Role::of(&self.kind) == Role::Support && !has_a_telling_body
     }
 }
 

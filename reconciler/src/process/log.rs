@@ -73,7 +73,9 @@ impl<'a> Log<'a> {
         if length == 0 {
             return;
         }
-        let line = self.secrets.mask(&String::from_utf8_lossy(&self.pending[..length]));
+        // Colours go first, since one in the middle of a secret would hide it from the mask.
+        let printed = String::from_utf8_lossy(&self.pending[..length]);
+        let line = self.secrets.mask(&console::strip_ansi_codes(&printed));
         self.pending.drain(..length);
         self.observer.output(self.step, line.trim_end());
         let (start, end) = line.as_bytes().split_at(line.len().min(PART_BYTES - self.written));

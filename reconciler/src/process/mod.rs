@@ -1,6 +1,7 @@
 //! Local processes: finding and stopping those of one attempt, even after Quittance was killed.
 
 pub(crate) mod log;
+pub(crate) mod terminal;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,16 +11,20 @@ use nix::unistd::{Pid, getpgid};
 use quittance_ledger::evidence;
 use quittance_planner::world::CommandWork;
 use quittance_planner::world::processes::OnAnotherHost;
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::cloud::{Class, Fault, Presence, Receipt, Sighting, Target};
 use crate::runfile::UNKNOWN;
 
 /// A variable that every process of an attempt inherits, whatever group or session it moves to.
 pub(crate) const MARKER: &str = "QUITTANCE_PROCESSES";
+/// Ends the marker of a command that has no process group of its own.
+pub(crate) const IN_OUR_GROUP: &str = "-shared-group";
 /// Names the file of the key with which a command's child runs sign.
 pub(crate) const CHILD_KEY: &str = "QUITTANCE_CHILD_KEY";
 pub(crate) const LEADER_FILE: &str = "leader";
+/// A list of processes is not taken at one instant, so its parents could form a circle.
+const MAX_DESCENT: usize = 100;
 pub(crate) const MAX_GRACE: Duration = Duration::from_secs(10);
 pub(crate) const GRACE_POLL: Duration = Duration::from_millis(50);
 
@@ -63,24 +68,33 @@ pub(crate) fn process_identity(system: &System, pid: sysinfo::Pid) -> Option<Str
 }
 
 /// Lists the attempt's living processes: those with its marker, its recorded leader, and any that
-/// share a group with one of them but have cleared their environment.
+/// have cleared their environment but descend from one of them or share its group. A one-line run's
+/// group does not count, since the user's own shell and pipeline are in it.
 pub(crate) fn survivors(nonce: &str) -> Result<Vec<Pid>, sysinfo::Error> {
     let system = snapshot(ProcessesToUpdate::All)?;
     let marker = format!("{MARKER}={nonce}");
+    let shared_marker = format!("{marker}{IN_OUR_GROUP}");
     let leader = std::fs::read_to_string(scratch_folder(nonce).join(LEADER_FILE)).ok();
-    let living =
-        system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
-    let (marked, others): (Vec<_>, Vec<_>) = living.partition(|process| {
-        process.environ().iter().any(|entry| *entry == *marker)
-            || leader.is_some() && process_identity(&system, process.pid()) == leader
-    });
-    let pid = |process: &sysinfo::Process| Pid::from_raw(process.pid().as_u32() as i32);
-    let groups: Vec<_> =
-        marked.iter().filter_map(|process| getpgid(Some(pid(process))).ok()).collect();
-    let grouped = others
-        .into_iter()
-        .filter(|process| getpgid(Some(pid(process))).is_ok_and(|group| groups.contains(&group)));
-    Ok(marked.iter().copied().chain(grouped).map(pid).filter(|pid| *pid != Pid::this()).collect())
+    let pid = |process: &Process| Pid::from_raw(process.pid().as_u32() as i32);
+    let group = |process: &Process| getpgid(Some(pid(process))).ok();
+    let has = |process: &Process, marker: &str| process.environ().iter().any(|it| *it == *marker);
+    let is_the_leader =
+        |it: &Process| leader.is_some() && process_identity(&system, it.pid()) == leader;
+    let living = system.processes().values().filter(|it| it.status() != ProcessStatus::Zombie);
+    let marked = Vec::from_iter(
+        living
+            .clone()
+            .filter(|it| has(it, &marker) || has(it, &shared_marker) || is_the_leader(it)),
+    );
+    let in_own_groups = marked.iter().filter(|it| has(it, &marker) || group(it) == Some(pid(it)));
+    let groups = Vec::from_iter(in_own_groups.filter_map(|it| group(it)));
+    let belongs = |process: &&Process| {
+        let mut line = std::iter::successors(Some(*process), |it| system.process(it.parent()?))
+            .take(MAX_DESCENT);
+        line.any(|it| marked.iter().any(|marked| marked.pid() == it.pid()))
+            || group(process).is_some_and(|it| groups.contains(&it))
+    };
+    Ok(living.filter(belongs).map(pid).filter(|pid| *pid != Pid::this()).collect())
 }
 
 pub(crate) async fn find(nonce: &str) -> Result<Vec<Pid>, Fault> {

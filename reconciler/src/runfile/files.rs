@@ -27,6 +27,7 @@ impl From<Mistake> for crate::Error {
 
 #[derive(Debug)]
 pub struct Document {
+    /// Empty for a one-line run.
     pub path: PathBuf,
     pub text: String,
     /// Of the bytes as stored, before any decoding.
@@ -59,7 +60,10 @@ impl Document {
     }
 
     pub fn at(&self, line: u64) -> String {
-        format!("{}:{}", self.path.display(), line.max(1))
+        match self.path.as_os_str().is_empty() {
+            true => "the command line".into(),
+            false => format!("{}:{}", self.path.display(), line.max(1)),
+        }
     }
 
     pub fn mistake(&self, line: u64, what: impl Display) -> Mistake {

@@ -6,6 +6,7 @@ mod idle_settings;
 mod interpolate;
 mod kubectl;
 mod limits;
+mod one_line;
 mod order;
 mod packaging;
 mod parameters;
@@ -35,6 +36,8 @@ pub use interpolate::{Reference, Unfilled, interpolate};
 pub(crate) use kubectl::parse_as_kubectl;
 pub use kubectl::read_as_kubectl;
 pub(crate) use limits::can_be_recorded;
+pub use one_line::OneLine;
+pub(crate) use one_line::{name_of_folder, transcript};
 pub(crate) use order::names_under;
 use render::Renderer;
 pub(crate) use render::{Touched, UNKNOWN};
@@ -58,6 +61,8 @@ pub(crate) struct Blueprint {
     /// Each `produces` path, with the position of its step.
     produced: Vec<(usize, PathBuf)>,
     scope_only: bool,
+    /// Set if there is one command in place of a run file.
+    salt: Option<String>,
     /// False for a run that an earlier release opened.
     tracks_by_default: bool,
     /// A cache of each template's declared outputs, with `None` where they cannot be known.
@@ -168,7 +173,7 @@ impl Blueprint {
         let document = Document::read(path).map_err(|why| match path.exists() {
             true => Mistake(why),
             false => {
-                Mistake(format!("{why}; name the run file, or write one with `quittance init`"))
+                Mistake(format!("{why}; name the run file, write one with `quittance init`, or give a command, as in `quittance run -- pytest`"))
             }
         })?;
         let mut documents = document.parse::<RunFile>(Dialect::RunFile)?.into_iter();
@@ -181,8 +186,19 @@ impl Blueprint {
                 "a run file holds one document; remove the `---` above",
             ));
         }
-        Ok(Self {
-            folder: path.parent().unwrap_or(path).into(),
+        Ok(Self::new(document, file, path.parent().unwrap_or(path).into(), run, secrets))
+    }
+
+    fn new(
+        document: Document,
+        file: RunFile,
+        folder: PathBuf,
+        run: impl FnOnce(&str) -> String,
+        secrets: Arc<Secrets>,
+    ) -> Self {
+        Self {
+            folder,
+            salt: None,
             run: run(&file.name.value),
             vars: Evidence::new(),
             secrets,
@@ -200,7 +216,7 @@ impl Blueprint {
             objections: Vec::new(),
             document,
             file,
-        })
+        }
     }
 
     /// The events that complete the opening.
@@ -233,7 +249,7 @@ impl Blueprint {
             RUN_FILE => self.document.path.clone(),
             name => self.folder.join(name),
         };
-        let paths = self.draft.inputs.keys().map(path);
+        let paths = self.draft.inputs.keys().filter(|it| *it != Opening::COMMAND_LINE).map(path);
         paths.flat_map(|path| files::files_under(&path).unwrap_or(vec![path])).collect()
     }
 

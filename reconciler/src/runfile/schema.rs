@@ -31,7 +31,7 @@ pub enum Json {
 }
 
 /// A Quittance run file.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunFile {
     #[serde(rename = "$schema")]

@@ -13,6 +13,7 @@ use super::steps::{ClusterUse, Step, StepKeys};
 
 /// The run's name for the current context's cluster, if the file declares none.
 pub const IMPLICIT_CLUSTER: &str = "default";
+pub(super) const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
 /// The longest that AWS says a new queue, and a new secret, can be missing from its listing.
 const QUEUE_LAG: Duration = Duration::from_secs(60);
 const SECRET_LAG: Duration = Duration::from_secs(300);
@@ -220,8 +221,7 @@ impl Renderer<'_> {
 }
 
 pub fn parse_duration(written: &str) -> Result<Duration, String> {
-    let span =
-        humantime::parse_duration(written).ok().filter(|span| span.as_secs() <= 3650 * 86_400);
+    let span = humantime::parse_duration(written).ok().filter(|span| *span <= LONGEST);
     span.ok_or_else(|| {
         format!(
             "`{written}` is not a duration of up to ten years; write it like 90s, 10m, 6h or 7d"

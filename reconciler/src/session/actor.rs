@@ -6,6 +6,16 @@ use super::{Quittance, checkout};
 use crate::process::host_name;
 use crate::runfile::Blueprint;
 
+/// Where GitHub, GitLab, Jenkins, Buildkite and CircleCI name the person who started a job.
+const CI_ACTORS: [&str; 6] = [
+    "GITHUB_ACTOR",
+    "GITLAB_USER_LOGIN",
+    "BUILD_USER_ID",
+    "CHANGE_AUTHOR",
+    "BUILDKITE_BUILD_CREATOR",
+    "CIRCLE_USERNAME",
+];
+
 impl Quittance {
     /// Describes this process for the ledger. `identities` are what the clouds call us, and
     /// `files` is the run file, if it is in use.
@@ -15,7 +25,7 @@ impl Quittance {
         identities: Evidence,
         files: Option<&Blueprint>,
     ) -> Actor {
-        let variable = |name| std::env::var(name).ok();
+        let variable = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
         let github = ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"].map(variable);
         let ci_job = match github {
             [Some(server), Some(repository), Some(id)] => {
@@ -34,6 +44,8 @@ impl Quittance {
         let details = [
             (fact::USER.0, login_name()),
             (fact::CI_JOB.0, ci_job),
+            (fact::CI_ACTOR.0, CI_ACTORS.into_iter().find_map(variable)),
+            (fact::TEARDOWN_TIMEOUT.name, self.teardown_timeout.map(|it| it.as_secs().to_string())),
             (Delegation::DETAIL, self.delegation.as_ref().map(|it| it.chain.clone())),
             ("version", Some(env!("CARGO_PKG_VERSION").into())),
         ];

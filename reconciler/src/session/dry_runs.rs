@@ -15,6 +15,7 @@ use super::keep::require_keepable;
 use super::opening::Mode;
 use super::preflight::{confirm_scope, preflight};
 use super::preview::Preview;
+use super::reload::Source;
 use super::revision::Prepared;
 use super::writer::{after, unmasked};
 use super::{Quittance, RunOptions, step_called};
@@ -118,7 +119,7 @@ impl Quittance {
     ) -> Result<Preview, Error> {
         let state = self.store().await?.load(run).await?.state;
         let only = only.map(|step| step_called(&state, step).map(|step| step.id)).transpose()?;
-        let drivers = self.drivers(&state, None, false).await?;
+        let drivers = self.drivers(&state, Source::Recorded, false).await?;
         confirm_scope(&drivers, &state).await?;
         let discards = self.discards_for(&state, &drivers).await?;
         let (secrets, steps) = (drivers.secrets.clone(), definitions(&state));

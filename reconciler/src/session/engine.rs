@@ -8,6 +8,7 @@ use quittance_replay::{State, Status};
 use serde::Serialize;
 
 use super::opening::Mode;
+use super::reload::Source;
 use super::writer::status;
 use super::{Quittance, RunOptions, step_called};
 use crate::Error;
@@ -69,7 +70,7 @@ impl Quittance {
             self.pursue(
                 lock,
                 state,
-                None,
+                Source::Recorded,
                 (Purpose::Run, Goal::Claim(id)),
                 Vec::from_iter(addition),
             )
@@ -99,7 +100,7 @@ impl Quittance {
     /// Binds what the attempt made, and records whether it passed.
     pub async fn finish(&self, run: &str, step: &str, passed: bool) -> Result<Status, Error> {
         let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
-        self.continue_run(run, None, |state| match step_called(state, step)? {
+        self.continue_run(run, |state| match step_called(state, step)? {
             known if known.outcome() == Some(outcome) => Ok(None),
             known if known.is_running() => {
                 require_open(state).map(|()| Some((Purpose::Run, Goal::Finish(known.id, outcome))))

@@ -8,11 +8,11 @@ use quittance_replay::{State, Status, commit_of};
 
 use super::held::renewed_expiry;
 use super::opening::Mode;
-use super::reload::{places_nearby, same_inputs};
+use super::reload::{Source, places_nearby, same_inputs};
 use super::writer::{secrets_of, status, unmasked};
 use super::{Quittance, RunOptions};
 use crate::Error;
-use crate::runfile::{Blueprint, release_name};
+use crate::runfile::{Blueprint, name_of_folder, release_name};
 use crate::store::RunLock;
 
 /// Leaves room for a hyphen and three digits within an id's 40 characters.
@@ -34,7 +34,7 @@ impl Lookup {
 
 impl Quittance {
     /// Opens the run `NAME-1` and holds it, or revises the run of that name that is open. Once that
-    /// is closed, opens `NAME-2`. Only the file and the variables of `options` count.
+    /// is closed, opens `NAME-2`. Only the file, the variables and the command of `options` count.
     pub async fn up(&self, name: &str, options: &RunOptions) -> Result<Status, Error> {
         loop {
             let lookup = self.look_up(name).await?;
@@ -92,7 +92,8 @@ impl Quittance {
     }
 
     /// Projects that share a ledger may pick the same name. Fails if the current folder has run
-    /// files, `usual` or one where the environment had its own, and all are another project's.
+    /// files, `usual` or one where the environment had its own, and all are another project's. To a
+    /// one-line environment, another checkout is another project too.
     pub(crate) async fn refuse_another_projects(
         &self,
         name: &str,
@@ -101,14 +102,25 @@ impl Quittance {
         let lookup = self.look_up(name).await?;
         let Some(opening) = lookup.open().map(|state| &state.opening) else { return Ok(()) };
         let files = places_nearby(Path::new(&opening.run_file)).chain([usual]);
-        let names = Vec::from_iter(files.filter_map(|file| Some((file, release_name(file)?))));
+        let mut names = Vec::from_iter(files.filter_map(|file| Some((file, release_name(file)?))));
+        let here = std::env::current_dir().unwrap_or_default();
+        if opening.is_one_line() {
+            let (ours, theirs) = (name_of_folder(&here), Path::new(&opening.run_file));
+            if here.starts_with(theirs)
+                || theirs.starts_with(&here)
+                || ours == name_of_folder(theirs)
+            {
+                return Ok(());
+            }
+            names.extend(here.join(".git").exists().then_some((&*here, ours)));
+        }
         let secrets = secrets_of(opening);
         match names
             .first()
             .filter(|_| names.iter().all(|(_, it)| secrets.mask_name(it) != opening.name))
         {
             Some((file, here)) => Err(Error::Input(format!(
-                "{name} is an environment of `{}`, and {} is the run file of `{here}`, so nothing was deleted; run `down` in that project's folder, or give `teardown` the id of its run",
+                "{name} is an environment of `{}`, and {} belongs to `{here}`, so nothing was deleted; run `down` in that project's folder, or give `teardown` the id of its run",
                 opening.name,
                 file.display()
             ))),
@@ -141,11 +153,17 @@ impl Quittance {
         if state.is_torn_down() {
             self.observer.note(&format!("run {run} is being torn down, and that comes first"));
             return self
-                .pursue(lock, state, None, (Purpose::Teardown, Goal::Teardown), Vec::new())
+                .pursue(
+                    lock,
+                    state,
+                    Source::Recorded,
+                    (Purpose::Teardown, Goal::Teardown),
+                    Vec::new(),
+                )
                 .await;
         }
         if self.is_unfinished_work_on(&state, &blueprint, &opening)
-            && let Ok(drivers) = self.drivers(&state, Some(&options.file), true).await
+            && let Ok(drivers) = self.drivers(&state, Source::given(options), true).await
         {
             self.observer.note(&format!(
                 "going on with revision {} of run {run}; its steps that have passed do not run again",

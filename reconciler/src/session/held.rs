@@ -21,7 +21,7 @@ impl Quittance {
             match (steps_to_retry(&state)?, resumption(&state)) {
                 (Some(steps), _) => {
                     let retried = vec![Event::Retried { steps }];
-                    self.pursue(lock, state, file, (Purpose::Run, Goal::Run), retried).await
+                    self.pursue(lock, state, file.into(), (Purpose::Run, Goal::Run), retried).await
                 }
                 (None, Some(_)) => self.go_on_from(lock, state, file).await,
                 (None, None) if !self.discards.is_empty() => {
@@ -51,7 +51,7 @@ impl Quittance {
         );
         let aim = resumption(&*after_any(&state, Purpose::Run, &first)?);
         match aim {
-            Some(aim) => self.pursue(lock, state, file, aim, first).await,
+            Some(aim) => self.pursue(lock, state, file.into(), aim, first).await,
             None if is_discarding
                 && state.run_state(false) == RunState::Held
                 && state.outcome() != Some(Outcome::Passed) =>
@@ -82,7 +82,10 @@ impl Quittance {
 
 /// Returns an environment's expiry if its lifetime restarts now. What `extend` gave it stands.
 pub(super) fn renewed_expiry(state: &State, files: &Blueprint) -> Option<Time> {
-    let renewed = files.expiry()?;
+    let mut renewed = files.expiry()?;
+    if files.has_no_say_in_expiry() {
+        renewed = renewed.max(state.opening.policy.expires?);
+    }
     state.extensions.last().map_or(Some(renewed), |extension| Some(extension.expires?.max(renewed)))
 }
 

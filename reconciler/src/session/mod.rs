@@ -27,6 +27,7 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use quittance_ledger::{Delegation, Evidence, Purpose, SigningKey};
 use quittance_planner::Goal;
@@ -37,10 +38,11 @@ use crate::Error;
 use crate::drivers::{Host, Runs};
 use crate::executor::Observer;
 use crate::process::CHILD_KEY;
+use crate::runfile::OneLine;
 use crate::store::Store;
 pub(crate) use actor::login_name;
 pub use attestations::Signer;
-pub use bulk::Outcomes;
+pub use bulk::{Outcomes, Reaping};
 pub use engine::StepMarks;
 pub(crate) use preview::Preview;
 pub use stuck_stacks::Remedies;
@@ -58,6 +60,7 @@ pub struct Quittance {
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) pod_logs: Option<PathBuf>,
     discards: Vec<String>,
+    teardown_timeout: Option<Duration>,
     signal: watch::Sender<Option<i32>>,
 }
 
@@ -66,6 +69,8 @@ pub struct Quittance {
 pub struct RunOptions {
     /// The run file's path.
     pub file: PathBuf,
+    /// A command to run in the current folder, in place of the run file.
+    pub command: Option<OneLine>,
     /// The run's id. Defaults to the file's `name` and a random suffix.
     pub id: Option<String>,
     /// Overrides for the run file's `vars`.
@@ -99,6 +104,7 @@ impl Quittance {
             observer: Arc::new(()),
             pod_logs: None,
             discards: Vec::new(),
+            teardown_timeout: None,
             signal: watch::Sender::new(None),
         }
     }
@@ -133,6 +139,11 @@ impl Quittance {
     /// Saves the logs of a failed step's pods in `folder`.
     pub fn with_pod_logs(self, folder: impl Into<PathBuf>) -> Self {
         Self { pod_logs: Some(folder.into()), ..self }
+    }
+
+    /// Limits the teardown of each step, in place of the run's own `teardown_timeout`.
+    pub fn with_teardown_timeout(self, limit: Duration) -> Self {
+        Self { teardown_timeout: Some(limit), ..self }
     }
 
     /// Acts as a first SIGINT, SIGTERM or SIGHUP would, on this value and its clones.
@@ -199,7 +210,7 @@ impl Quittance {
     /// Gives up the remaining steps, deletes, and proves.
     pub async fn teardown(&self, run: &str) -> Result<Status, Error> {
         let closed = |state: &State| state.is_closed();
-        self.continue_run(run, None, |state| {
+        self.continue_run(run, |state| {
             Ok((!closed(state)).then_some((Purpose::Teardown, Goal::Teardown)))
         })
         .await
@@ -207,7 +218,7 @@ impl Quittance {
 
     /// Takes down one step and what depends on it. The rest of the run is kept.
     pub async fn teardown_step(&self, run: &str, step: &str) -> Result<Status, Error> {
-        self.continue_run(run, None, |state| {
+        self.continue_run(run, |state| {
             Ok(Some((Purpose::Teardown, Goal::TeardownStep(step_called(state, step)?.id))))
         })
         .await
@@ -215,7 +226,7 @@ impl Quittance {
 
     /// Reads everything again, deletes nothing, and records the new verdict.
     pub async fn prove(&self, run: &str) -> Result<Status, Error> {
-        self.continue_run(run, None, |_| Ok(Some((Purpose::Prove, Goal::Prove)))).await
+        self.continue_run(run, |_| Ok(Some((Purpose::Prove, Goal::Prove)))).await
     }
 }
 

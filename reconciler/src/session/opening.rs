@@ -8,7 +8,7 @@ use quittance_replay::{State, Status};
 
 use super::attaching::Journal;
 use super::preflight::{Preflight, preflight};
-use super::reload::same_inputs;
+use super::reload::{Source, same_inputs};
 use super::writer::{secrets_of, status, unmasked};
 use super::{Quittance, RunOptions};
 use crate::Error;
@@ -51,9 +51,17 @@ impl Quittance {
                 generated_id(if mode == Mode::Account { "account" } else { name })
             })
         };
-        let blueprint = match mode {
-            Mode::Steps | Mode::Environment => load_steps(options, id, rules)?,
-            Mode::Engine | Mode::Account => {
+        open.map_or(Ok(()), |state| require_same_form(state, options))?;
+        let blueprint = match (&options.command, mode) {
+            (Some(command), Mode::Steps | Mode::Environment) => {
+                let folder = std::env::current_dir().map_err(|error| {
+                    Error::Input(format!("the current folder cannot be used: {error}"))
+                })?;
+                let earlier = open.map(|state| (&*self.ledger, state));
+                Blueprint::of_one_line(command, &folder, id, Arc::default(), earlier)?
+            }
+            (None, Mode::Steps | Mode::Environment) => load_steps(options, id, rules)?,
+            (_, Mode::Engine | Mode::Account) => {
                 Blueprint::load_scope(&options.file, id, &options.vars)?
             }
         };
@@ -147,7 +155,7 @@ impl Quittance {
             ));
         }
         match resumption(&state) {
-            Some(aim) => self.pursue(lock, state, Some(&options.file), aim, Vec::new()).await,
+            Some(aim) => self.pursue(lock, state, Source::given(options), aim, Vec::new()).await,
             None => self.register_head(&state).await.map(|()| state),
         }
     }
@@ -200,6 +208,19 @@ impl Quittance {
         }
         Ok(Some(Parent { run: run.into(), claim: claim.into() }))
     }
+}
+
+/// As a revision, a lone command would drop every step of the run file, and the other way round.
+fn require_same_form(state: &State, options: &RunOptions) -> Result<(), Error> {
+    let form = match (state.opening.is_one_line(), options.command.is_some()) {
+        (true, false) => "a command, and not a run file",
+        (false, true) => "a run file, and not a command",
+        _ => return Ok(()),
+    };
+    let fix = state.environment.as_ref().map_or("use another id".into(), |name| {
+        format!("use another name, or run `quittance down {name}` first")
+    });
+    Err(Error::Input(format!("run {} was deployed from {form}; {fix}", state.opening.run)))
 }
 
 pub(super) fn load_steps(

@@ -198,13 +198,20 @@ pub(super) async fn try_steps(
             && first_command
             && !crate::process::can_start(command)
         {
+            let program = &command.argv[0];
+            let fix = match command.salt {
+                Some(_) if program.ends_with(".yaml") || program.ends_with(".yml") => {
+                    "a run file goes before `--`"
+                }
+                Some(_) if program.contains([' ', '=']) => {
+                    "a line for the shell needs `sh -c` in front"
+                }
+                _ => "install it, or check its path and mode",
+            };
             return Err(refusal(
                 drivers,
                 &here,
-                format!(
-                    "there is no program {} that can be run; install it, or check its path and mode",
-                    command.argv[0]
-                ),
+                format!("there is no program {program} that can be run; {fix}"),
             ));
         }
         works.push(work);

@@ -7,9 +7,10 @@ use quittance_ledger::{Evidence, Opening};
 use quittance_planner::teardown::cleanup::written_cleanup;
 use quittance_replay::{State, Step};
 
+use super::RunOptions;
 use crate::drivers::BOOTSTRAP_PIN;
 use crate::drivers::Cleanups;
-use crate::runfile::{Blueprint, Mistake, RUN_FILE};
+use crate::runfile::{Blueprint, Mistake, OneLine, RUN_FILE};
 use crate::secrets::Secrets;
 
 /// Why the run's files cannot be used.
@@ -19,6 +20,12 @@ pub(super) enum Unusable {
     Gone(PathBuf),
     #[error("{what} has changed since run {run} started")]
     Changed { what: String, run: String },
+    #[error("the command of run {0} is not known here: only its log has it, with secrets masked")]
+    Unlogged(String),
+    #[error(
+        "run {0} had another command or `--shared`, or its log is not here to show that they are the same"
+    )]
+    OtherCommand(String),
     #[error(transparent)]
     Mistaken(#[from] Mistake),
 }
@@ -28,6 +35,8 @@ impl Unusable {
     pub fn with_advice(&self, run: &str) -> String {
         let mend = match self {
             Self::Gone(_) => "name it with `--file`",
+            Self::Unlogged(_) => "give it again to `run --id` on its own machine, or to `up`",
+            Self::OtherCommand(_) => "use another id",
             Self::Changed { .. } => "restore it, use another id",
             Self::Mistaken(_) => return self.to_string(),
         };
@@ -35,21 +44,49 @@ impl Unusable {
     }
 }
 
-/// Loads the run file from `file`, from where it was, or from the current folder. Fails if an input
-/// has changed since the run opened.
+/// Where a run's steps are to be found.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    /// Where they were when the run opened, or near the current folder.
+    Recorded,
+    File(&'a Path),
+    Command(&'a OneLine),
+}
+
+impl<'a> Source<'a> {
+    pub fn given(options: &'a RunOptions) -> Self {
+        options.command.as_ref().map_or(Self::File(&options.file), Self::Command)
+    }
+}
+
+impl<'a> From<Option<&'a Path>> for Source<'a> {
+    fn from(file: Option<&'a Path>) -> Self {
+        file.map_or(Self::Recorded, Self::File)
+    }
+}
+
+/// Loads the run's steps, and fails if an input has changed since the run opened.
 pub(super) fn reload(
+    ledger: &Path,
     state: &State,
-    file: Option<&Path>,
+    source: Source,
     secrets: Arc<Secrets>,
 ) -> Result<Blueprint, Unusable> {
     let (opening, rules) = (&state.opening, state.opened_under());
-    let blueprint = Blueprint::load(
-        &find(opening, file)?,
-        |_| opening.run.clone(),
-        &opening.vars,
-        secrets,
-        rules,
-    )?;
+    let run = |_: &str| opening.run.clone();
+    let blueprint = if opening.is_one_line() {
+        let (command, folder) = match source {
+            Source::Command(command) => (Some(command.clone()), std::env::current_dir().ok()),
+            _ => (OneLine::of(ledger, state, &secrets), Some(PathBuf::from(&opening.run_file))),
+        };
+        let command = command.ok_or_else(|| Unusable::Unlogged(opening.run.clone()))?;
+        let gone = || Mistake(format!("the command's folder {} is gone", opening.run_file));
+        let folder = folder.filter(|it| it.is_dir()).ok_or_else(gone)?;
+        let command = OneLine { name: Some(opening.name.clone()), ..command };
+        Blueprint::of_one_line(&command, &folder, run, secrets, Some((ledger, state)))?
+    } else {
+        Blueprint::load(&find(opening, source)?, run, &opening.vars, secrets, rules)?
+    };
     same_inputs(opening, &blueprint.draft)?;
     Ok(blueprint)
 }
@@ -57,21 +94,22 @@ pub(super) fn reload(
 /// Reads the cleanups from a run file that can no longer be used whole.
 pub(super) fn reload_cleanups(
     state: &State,
-    file: Option<&Path>,
+    source: Source,
     secrets: Arc<Secrets>,
 ) -> Option<Cleanups> {
     let written = |step: &Step| Some((step.clone(), written_cleanup(state, step)?.to_owned()));
     let file =
-        Blueprint::load_for_cleanups(&find(&state.opening, file).ok()?, &state.opening, secrets)
+        Blueprint::load_for_cleanups(&find(&state.opening, source).ok()?, &state.opening, secrets)
             .ok()?;
     Some(Cleanups { file, steps: state.steps.iter().filter_map(written).collect() })
 }
 
-fn find(opening: &Opening, file: Option<&Path>) -> Result<PathBuf, Unusable> {
+fn find(opening: &Opening, source: Source) -> Result<PathBuf, Unusable> {
     let recorded = Path::new(&opening.run_file);
-    let found = file.or_else(|| {
-        std::iter::once(recorded).chain(places_nearby(recorded)).find(|path| path.is_file())
-    });
+    let found = match source {
+        Source::File(file) => Some(file),
+        _ => std::iter::once(recorded).chain(places_nearby(recorded)).find(|path| path.is_file()),
+    };
     found.map(PathBuf::from).ok_or_else(|| Unusable::Gone(recorded.into()))
 }
 
@@ -85,6 +123,9 @@ pub(super) fn same_inputs(opening: &Opening, now: &Opening) -> Result<(), Unusab
         let names = then.keys().chain(now.keys()).filter(|name| !name.starts_with(BOOTSTRAP_PIN));
         names.into_iter().find(|name| then.get(*name) != now.get(*name)).cloned()
     };
+    if opening.is_one_line() && opening.inputs != now.inputs {
+        return Err(Unusable::OtherCommand(opening.run.clone()));
+    }
     let file = differing(&opening.inputs, &now.inputs)
         .map(|name| if name == RUN_FILE { now.run_file.clone() } else { name });
     match file.or(differing(&opening.vars, &now.vars).map(|name| format!("the variable {name}"))) {

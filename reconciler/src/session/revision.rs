@@ -7,7 +7,7 @@ use quittance_ledger::{
     StepDefinition, StepId,
 };
 use quittance_planner::Goal;
-use quittance_replay::State;
+use quittance_replay::{State, shell_word};
 
 use super::Quittance;
 use super::held::renewed_expiry;
@@ -64,8 +64,12 @@ impl Quittance {
         // Projects that share a ledger may pick the same name, and one would prune the other.
         if files.name != state.opening.name {
             let (run, then) = (&state.opening.run, secrets.mask_name(&state.opening.name));
+            let restore = match files.is_one_line() {
+                true => format!("add `--name {}`", shell_word(&then)),
+                false => "restore `name`".into(),
+            };
             return Err(Error::Input(format!(
-                "{}: run {run} is a release of `{then}`, and this file has another `name`; if it is another project's, give this environment a name of its own, and otherwise restore `name`",
+                "{}: run {run} is a release of `{then}`, and this one has another `name`; if it is another project's, give this environment a name of its own, and otherwise {restore}",
                 blueprint.position_of("name")
             )));
         }

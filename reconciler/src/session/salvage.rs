@@ -13,6 +13,7 @@ use super::attaching::Journal;
 use super::beyond_damage::{Draft, carry_leads};
 use super::opening::{Mode, load_steps};
 use super::preflight::{confirm_scope, preflight};
+use super::reload::Source;
 use super::writer::{secrets_of, status};
 use super::{Quittance, RunOptions};
 use crate::Error;
@@ -78,7 +79,7 @@ impl Quittance {
 
         let mut draft = Draft::default();
         copies.iter().try_for_each(|entry| draft.fold(entry.event.clone(), entry.at))?;
-        let drivers = self.drivers(&draft.state, None, false).await?;
+        let drivers = self.drivers(&draft.state, Source::Recorded, false).await?;
         let actor =
             self.actor(Purpose::Teardown, confirm_scope(&drivers, &draft.state).await?.0, None);
         self.carry_waivers(&mut draft, &sound.later)?;

@@ -6,6 +6,7 @@ use quittance_planner::world::stack::{DELETION_ROLE, MAY_ABANDON};
 use quittance_replay::{Resource, Standing, State, Status};
 
 use super::Quittance;
+use super::reload::Source;
 use super::writer::{secrets_of, status, unmasked};
 use crate::Error;
 use crate::aws::Arn;
@@ -25,7 +26,8 @@ impl Quittance {
     pub async fn teardown_with(&self, run: &str, remedies: &Remedies) -> Result<Status, Error> {
         let state = self.with_run(run, async |lock, state| {
             let notes = remedies.notes(&state)?;
-            self.pursue(lock, state, None, (Purpose::Teardown, Goal::Teardown), notes).await
+            self.pursue(lock, state, Source::Recorded, (Purpose::Teardown, Goal::Teardown), notes)
+                .await
         });
         Ok(status(&state.await?))
     }

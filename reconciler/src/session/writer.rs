@@ -1,7 +1,6 @@
 //! Being a run's writer: attach, drive, sign, register.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::Arc;
 
 use quittance_ledger::{
@@ -17,7 +16,7 @@ use quittance_replay::{Impossible, State, Status, Step, shell_word};
 use super::Quittance;
 use super::attaching::Journal;
 use super::preflight::{confirm_scope, require_same_context};
-use super::reload::{reload, reload_cleanups};
+use super::reload::{Source, reload, reload_cleanups};
 use super::secrets::{has_secret_manifests, relearn_secrets};
 use super::tampering::{require_as_in_file, require_signatures};
 use crate::Error;
@@ -33,12 +32,11 @@ impl Quittance {
     pub(super) async fn continue_run(
         &self,
         run: &str,
-        file: Option<&Path>,
         decide: impl FnOnce(&State) -> Result<Option<(Purpose, Goal)>, Error>,
     ) -> Result<Status, Error> {
         let state = self.with_run(run, async |lock, state| match decide(&state)? {
             Some((purpose, goal)) => {
-                self.pursue(lock, state, file, (purpose, goal), Vec::new()).await
+                self.pursue(lock, state, Source::Recorded, (purpose, goal), Vec::new()).await
             }
             None => self.register_head(&state).await.map(|()| state),
         });
@@ -69,14 +67,14 @@ impl Quittance {
         &self,
         lock: &mut RunLock,
         state: State,
-        file: Option<&Path>,
+        source: Source<'_>,
         (purpose, goal): (Purpose, Goal),
         first: Vec<Event>,
     ) -> Result<State, Error> {
         let next = after_any(&state, purpose, &first)?;
         let unfinished = next.outcome().is_none() || next.awaits_pruning();
         let has_steps = goal == Goal::Run && next.teardown.is_none() && unfinished;
-        let drivers = self.drivers(&next, file, has_steps).await?;
+        let drivers = self.drivers(&next, source, has_steps).await?;
         drop(next);
         self.drive_with(lock, state, (drivers, has_steps), (purpose, goal), first).await
     }
@@ -121,7 +119,7 @@ impl Quittance {
     pub(super) async fn drivers(
         &self,
         state: &State,
-        file: Option<&Path>,
+        source: Source<'_>,
         has_steps: bool,
     ) -> Result<Drivers, Error> {
         let secrets = secrets_of(&state.opening);
@@ -134,7 +132,7 @@ impl Quittance {
         let (blueprint, unloaded) = match (has_steps
             || state.current_steps().any(wants_file)
             || state.steps.iter().any(|step| step.spec.cleanup))
-        .then(|| reload(state, file, secrets.clone()))
+        .then(|| reload(&self.ledger, state, source, secrets.clone()))
         {
             Some(Err(unloaded)) if has_steps => {
                 return Err(Error::Input(secrets.mask_name(&unloaded.with_advice(&opening.run))));
@@ -155,7 +153,7 @@ impl Quittance {
         let mut drivers = Drivers::new(self.host(), opening, blueprint, secrets).await;
         drivers.salvaged = state.salvaged.iter().map(|salvage| salvage.run.clone()).collect();
         drivers.cleanups =
-            unloaded.as_ref().and_then(|_| reload_cleanups(state, file, drivers.secrets.clone()));
+            unloaded.as_ref().and_then(|_| reload_cleanups(state, source, drivers.secrets.clone()));
         drivers.unloaded = unloaded.unwrap_or(drivers.unloaded);
         relearn_secrets(&drivers, state).await;
         Ok(drivers)

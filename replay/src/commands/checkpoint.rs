@@ -48,6 +48,6 @@ impl Options {
         let key = read_key(key, |key| connections.agent_key(key))?;
         let authority = self.timestamp.as_deref().map(|url| (url, connections));
         let signed = checkpoint(archive, &key, self.after.as_deref(), authority)?;
-        write_output(&signed, self.output.as_deref(), Readers::Anyone, out)
+        write_output(signed.as_bytes(), self.output.as_deref(), Readers::Anyone, out)
     }
 }

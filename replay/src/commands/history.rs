@@ -12,7 +12,7 @@ use crate::{Archive, Error, History, ResourceStatus, State, narrate};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
-    /// A run id, or the path of a journal
+    /// A run's id, an environment's name, or the path of a journal
     pub(super) run: String,
     /// Stop after this event number, or at this time, such as 2026-12-01T14:05:00Z
     #[arg(long, value_name = "SEQ|TIME", value_parser = parse_limit)]
@@ -88,7 +88,8 @@ impl Options {
             Format::Text => {
                 writeln!(out, "\nafter event {seq}:")?;
                 write_resources(out, &resources)?;
-                history.write(out)?;
+                history.write_revisions(out)?;
+                history.write_interventions(out)?;
             }
             Format::Csv => {
                 let left = resources.iter().filter(|it| !it.state.is_settled()).map(|resource| {

@@ -5,7 +5,6 @@ mod checkpoint;
 mod history;
 mod keygen;
 mod list;
-mod metrics;
 mod outputs;
 mod verify;
 mod who;
@@ -16,19 +15,21 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use quittance_ledger::{PublicKey, RunState, SigningKey, is_run_id};
 
+use crate::archive::nearest_ledger;
 use crate::files::{self, Readers, refuse_evidence};
-use crate::{Archive, Error, Format, Run, Status, report};
+use crate::{Archive, Error, Format, Run, Status, Style, report};
 
 /// The global options that the read-only commands obey.
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Global options")]
 pub struct ReadOptions {
-    /// The ledger folder
+    /// The ledger folder [default: the nearest .quittance, here or above]
     #[arg(
         long,
         global = true,
         env = "QUITTANCE_LEDGER",
-        default_value = ".quittance",
+        default_value_os_t = nearest_ledger(),
+        hide_default_value = true,
         value_name = "DIR"
     )]
     pub ledger: PathBuf,
@@ -38,27 +39,41 @@ pub struct ReadOptions {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Also show each resource's events, the scans and the hashes
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+impl ReadOptions {
+    /// Returns `usual`, unless a flag asks for more.
+    pub fn style(&self, usual: Style) -> Style {
+        match (self.json, self.verbose) {
+            (true, _) => Style::Json,
+            (_, true) => Style::Verbose,
+            _ => usual,
+        }
+    }
 }
 
 /// The commands that change no journal and need no access to the cloud.
 #[derive(Subcommand, Clone, Debug)]
 pub enum ReadCommand {
-    /// List every run that was open in a period
-    #[command(after_help = "Example: quittance list --since 2026-12-01 --format csv")]
+    /// Show what is leaking, and whose it is
+    #[command(after_help = "Example: quittance list\n         quittance list -o runs.html")]
     List(list::Options),
     /// Show what a run owns now, its state and its verdict
     #[command(after_help = "Example: quittance status rc-42 --json")]
     Status {
-        /// A run id, or the path of a journal
+        /// A run's id, an environment's name, or the path of a journal
         run: String,
     },
     /// Show a run's events in order, then what it owned at that point
     #[command(after_help = "Example: quittance replay rc-42 --until 2026-12-01T14:05:00Z")]
     Replay(history::Options),
-    /// Show which run and step held an ARN, UID or name, and when
+    /// Show which run made something, and when
     #[command(after_help = "Example: quittance who checkout-rc-42")]
     Who {
-        /// An ARN, a UID or a name
+        /// An ARN, a URL, an id, a name, or the value of a quittance tag or label
         identity: String,
     },
     /// Check the chain, the story, the register, the logs and the signatures
@@ -72,7 +87,7 @@ pub enum ReadCommand {
     /// Write a run's sign-off report
     #[command(after_help = "Example: quittance report rc-42 --format html -o report.html")]
     Report {
-        /// A run id, or the path of a journal
+        /// A run's id, an environment's name, or the path of a journal
         run: String,
         /// [default: from the extension of FILE, or md]
         #[arg(long)]
@@ -134,7 +149,7 @@ impl ReadCommand {
         let only = |run| if is_run_id(run) { Needs::Run(run) } else { Needs::Nothing };
         match self {
             Self::Keygen { .. } => Needs::Nothing,
-            Self::List(_) => Needs::OpenRuns,
+            Self::List(list) => list.needs(),
             Self::Status { run }
             | Self::Report { run, .. }
             | Self::Replay(history::Options { run, .. })
@@ -153,6 +168,7 @@ impl ReadCommand {
             | Self::Replay(history::Options { run, .. })
             | Self::Outputs(outputs::Options { run, .. }) => Some(run),
             Self::Audit(audit) => audit.run.as_mut(),
+            Self::Verify(verify) => verify.run.as_mut(),
             _ => None,
         }
     }
@@ -166,14 +182,14 @@ impl ReadCommand {
     ) -> Result<(), Error> {
         let json = options.json;
         match self {
-            Self::List(list) => list.run(archive, json, out),
+            Self::List(list) => list.run(archive, options, out),
             Self::Replay(history) => history.run(archive, json, out),
             Self::Outputs(outputs) => outputs.run(archive, json, out),
             Self::Who { identity } => {
                 archive.require_folder().and_then(|()| who::run(archive, identity, json, out))
             }
             Self::Keygen { name } => keygen::run(name, json, out),
-            Self::Status { run } => status(archive, run, json, out),
+            Self::Status { run } => status(archive, run, options.style(Style::Full), out),
             Self::Audit(audit) => audit.run(archive, json, out),
             Self::Verify(verify) => verify.run(archive, json, out),
             Self::Report { run, format, public, output } => {
@@ -182,7 +198,7 @@ impl ReadCommand {
                     format.or(json.then_some(Format::Json)).or(implied).unwrap_or(Format::Md);
                 let readers = if *public { Readers::Anyone } else { Readers::Owner };
                 write_output(
-                    &report(archive, run, format, *public)?,
+                    report(archive, run, format, *public)?.as_bytes(),
                     output.as_deref(),
                     readers,
                     out,
@@ -194,10 +210,10 @@ impl ReadCommand {
 }
 
 /// Shows a run's status. For a damaged run it shows what the sound part owns, and then fails.
-fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Result<(), Error> {
+fn status(archive: &Archive, run: &str, style: Style, out: &mut dyn Write) -> Result<(), Error> {
     let error = match archive.load(run) {
         Ok(Run { state, .. }) => {
-            return Ok(Status::of(&state, archive.run_state(&state)).write(out, json)?);
+            return Ok(Status::of(&state, archive.run_state(&state)).write(out, style)?);
         }
         Err(error) => error,
     };
@@ -205,15 +221,15 @@ fn status(archive: &Archive, run: &str, json: bool, out: &mut dyn Write) -> Resu
         let mut status = Status::of(&sound.state, RunState::Interrupted);
         // Events after the damage may have overturned the verdict, so none is shown. The error
         // already names the next command.
-        (status.verdict, status.scope, status.next) = (None, Vec::new(), None);
+        status.withdraw_verdict();
         status.not_seen = vec![format!("whatever came after event {}", status.head.seq)];
-        status.write(out, json)?;
+        status.write(out, style)?;
     }
     Err(error)
 }
 
 fn write_output(
-    text: &str,
+    text: &[u8],
     file: Option<&Path>,
     readers: Readers,
     out: &mut dyn Write,
@@ -222,10 +238,8 @@ fn write_output(
         Some(path) if path.extension().is_some_and(|extension| extension == "journal") => {
             Err(Error::input(path, "this would overwrite a journal; choose another name"))
         }
-        Some(path) => {
-            refuse_evidence(path).and_then(|()| files::write(path, text.as_bytes(), readers))
-        }
-        None => Ok(out.write_all(text.as_bytes())?),
+        Some(path) => refuse_evidence(path).and_then(|()| files::write(path, text, readers)),
+        None => Ok(out.write_all(text)?),
     }
 }
 

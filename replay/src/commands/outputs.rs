@@ -12,7 +12,7 @@ use crate::{Archive, Error};
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
-    /// A run id, or the path of a journal
+    /// A run's id, an environment's name, or the path of a journal
     pub(super) run: String,
     /// Only this output. As text, its bare value
     #[arg(value_name = "STEP.NAME")]

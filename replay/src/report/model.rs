@@ -10,7 +10,8 @@ use super::decision::decide;
 use super::failures::failures;
 use crate::narrate::describe_proof;
 use crate::pending::{ShownReview, riskiest_first};
-use crate::status::{is_bookkeeping, monthly_price};
+use crate::status::monthly_price;
+use crate::text::is_link;
 use crate::trust::times::Times;
 use crate::{
     Cleanup, History, Preparation, Resource, Review, SignOff, Standing, State, Step, coverage,
@@ -129,7 +130,7 @@ impl Gathered {
             "change_sets": state.preparations().map(|it| change_set_row(state, it)).collect::<Vec<_>>(),
             "checks": latest_checks.map(|(_, _, check)| check).collect::<Vec<_>>(),
             "resources": resources,
-            "resource_count": state.resources.iter().filter(|it| !is_bookkeeping(&it.address.kind)).count(),
+            "resource_count": state.resources.iter().filter(|it| !it.is_bookkeeping()).count(),
             "untracked": coverage::untracked(state),
             "not_seen": coverage::limits_of_the_verdict(state),
             "cleanups": Cleanup::all(state),
@@ -144,12 +145,6 @@ impl Gathered {
 fn position(state: &State, time: Time) -> f64 {
     let whole = state.last_event.since(state.opened).as_secs_f64().max(0.001);
     (time.since(state.opened).as_secs_f64() / whole * 10_000.0).round().min(10_000.0) / 100.0
-}
-
-/// Whether `text` is a web address with no character that HTML or Markdown would interpret.
-fn is_link(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#&=%+".contains(c);
-    (text.starts_with("https://") || text.starts_with("http://")) && text.chars().all(is_plain)
 }
 
 fn review_row(state: &State, review: &Review) -> Value {
@@ -232,7 +227,7 @@ fn resource_row(state: &State, resource: &Resource, mut trail: Trail) -> Value {
         "place": resource.address.place.to_string(),
         "identity": resource.identity,
         "state": resource.standing,
-        "exception": resource.standing.is_exception(),
+        "exception": resource.standing.is_exception() && !state.repeats_an_exception(resource),
         "unresolved": !resource.standing.is_settled() && !state.is_spared(resource),
         "spared": state.is_spared(resource),
         "discard": crate::advice::discard(state, resource),

@@ -34,6 +34,7 @@ pub use decisions::{Review, SignOff, Waiver};
 pub use fold::Impossible;
 pub use fold_data::Discard;
 pub use fold_gates::{Act, Gate};
+pub(crate) use resource::is_bookkeeping;
 pub use resource::{Approval, Claim, Preparation, Problem, Request, Resource, Standing};
 pub use revision::{Extension, Retry, RevisionRecord};
 pub use standing::RunStanding;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use quittance_ledger::{
     Address, Answer, ChangeSet, Evidence, Operation, Origin, Place, Proof, PublicKey, ResourceId,
-    StepId, Tie, Time, fact,
+    StepId, Tie, Time, fact, kind,
 };
 use serde::Serialize;
 
@@ -211,7 +211,12 @@ impl Resource {
     }
 
     pub fn is_a_call(&self) -> bool {
-        self.is(quittance_ledger::kind::CALL)
+        self.is(kind::CALL)
+    }
+
+    /// Whether it only records how the run itself works.
+    pub fn is_bookkeeping(&self) -> bool {
+        is_bookkeeping(&self.address.kind)
     }
 
     /// Whether a tracked command made it by a call to AWS.
@@ -243,4 +248,8 @@ impl Resource {
         let names = [self.address.name.as_str(), self.address.local_name()];
         names.into_iter().chain(self.identity.as_deref()).chain(fact::ARN.of(self))
     }
+}
+
+pub(crate) fn is_bookkeeping(kind: &str) -> bool {
+    [kind::PROCESSES, kind::OPEN_CLAIM, kind::CALL].contains(&kind)
 }

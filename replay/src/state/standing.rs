@@ -1,6 +1,6 @@
 //! How a run stands. Advice, exit codes, resumption, reports and audits all start from this.
 
-use quittance_ledger::{Outcome, RunState, Verdict};
+use quittance_ledger::{Outcome, Purpose, RunState, Verdict};
 
 use super::State;
 
@@ -50,6 +50,27 @@ impl State {
 
     pub fn is_closed(&self) -> bool {
         self.run_state(false) == RunState::Closed
+    }
+
+    /// Whether the run was going to tear itself down, and its writer never stopped. If no process
+    /// holds such a run, that writer has died.
+    pub fn was_cut_off(&self) -> bool {
+        let policy = &self.opening.policy;
+        let may_be_wanted = policy.keep
+            || policy.keep_on_failure
+            || policy.engine_driven
+            || self.was_held
+            || !self.extensions.is_empty();
+        let mut workers = (self.writers.iter())
+            .filter(|it| matches!(it.actor.purpose, Purpose::Run | Purpose::Teardown));
+        let has_died = workers.next_back().is_some_and(|it| !it.stopped);
+        let never_rested = self.teardown.is_none() && workers.all(|it| !it.stopped);
+        has_died && !may_be_wanted && (self.is_torn_down() || never_rested) && !self.is_closed()
+    }
+
+    /// Whether the run only records a search of the account, and owns nothing.
+    pub fn is_a_scan(&self) -> bool {
+        self.opening.policy.account_wide
     }
 }
 

@@ -99,6 +99,19 @@ impl State {
         self.resources.iter().filter(|resource| resource.standing.is_exception())
     }
 
+    /// The exceptions, with each shared resource only once.
+    pub fn staying(&self) -> impl Iterator<Item = &Resource> {
+        self.exceptions().filter(|resource| !self.repeats_an_exception(resource))
+    }
+
+    /// The creation of a shared resource and each step's changes to it have a record each.
+    pub fn repeats_an_exception(&self, resource: &Resource) -> bool {
+        let is_a_write =
+            |it: &Resource| it.standing.is_exception() && fact::SHARED.of(it).is_some();
+        is_a_write(resource)
+            && self.at(&resource.address).any(|it| it.id < resource.id && is_a_write(it))
+    }
+
     /// Whatever state the run is in.
     pub fn is_expired(&self, now: Time) -> bool {
         self.opening.policy.expires.is_some_and(|expires| expires <= now)

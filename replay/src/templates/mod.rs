@@ -1,4 +1,6 @@
-//! Renders the report and the workpaper, with every value escaped.
+//! Renders the report, the list and the workpaper, with every value escaped.
+
+use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -7,8 +9,9 @@ use serde::Serialize;
 
 use crate::{Error, printable};
 
-const TEMPLATES: [(&str, &str); 5] = [
+const TEMPLATES: [(&str, &str); 6] = [
     ("junit.xml", include_str!("junit.xml")),
+    ("list.html", include_str!("list.html")),
     ("page.html", include_str!("page.html")),
     ("report.html", include_str!("report.html")),
     ("report.md", include_str!("report.md")),
@@ -16,7 +19,8 @@ const TEMPLATES: [(&str, &str); 5] = [
 ];
 
 pub fn render(name: &str, model: &impl Serialize) -> Result<String, Error> {
-    let rendered = engine().and_then(|engine| engine.get_template(name)?.render(Serde(model)));
+    static ENGINE: LazyLock<Environment> = LazyLock::new(|| engine().expect("it is constant"));
+    let rendered = ENGINE.get_template(name).and_then(|it| it.render(Serde(model)));
     Ok(rendered.map_err(std::io::Error::other)?)
 }
 

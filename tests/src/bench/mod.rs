@@ -7,6 +7,7 @@ mod calls;
 mod cluster;
 mod crowded;
 mod ledger;
+mod one_line;
 mod readiness;
 mod revisions;
 mod stacks;
@@ -41,6 +42,7 @@ enum Part {
     Stacks,
     Calls,
     Steps,
+    OneLine,
     Verify,
     Audit,
     Appends,
@@ -69,6 +71,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Stacks,
         Part::Calls,
         Part::Steps,
+        Part::OneLine,
     ]
     .into_iter()
     .any(wanted)
@@ -89,6 +92,7 @@ pub fn run(options: &Options) -> Result<()> {
         wanted(Part::Revisions).then(|| revisions::measure(&lab, || Sandbox::new(&lab, &binaries)));
         wanted(Part::Stacks).then(|| stacks::measure(&lab, &Sandbox::new(&lab, &binaries)));
         wanted(Part::Calls).then(|| calls::measure(|| Sandbox::new(&lab, &binaries)));
+        wanted(Part::OneLine).then(|| one_line::measure(&Sandbox::new(&lab, &binaries)));
         wanted(Part::Steps).then(|| steps::measure(&lab, &Sandbox::new(&lab, &binaries)));
     }
     wanted(Part::Appends).then(appends::measure).transpose()?;

@@ -116,7 +116,7 @@ fn a_role_for_one_namespace_needs_no_setting() {
         kubectl create token dev";
     sandbox.proxy.act_as(sandbox.shell(script).exits(0).stdout.trim());
     sandbox
-        .quittance("run --id r")
+        .quittance("run --id r -v")
         .exits(0)
         .says("absent: ConfigMap")
         .says("could not be searched");

@@ -146,7 +146,7 @@ fn a_member_log_group_that_a_late_line_makes_again_is_residue() {
         "Resources:\n  Logs: {Type: AWS::Logs::LogGroup, Properties: {LogGroupName: app}}";
     for cue in ["teardown started", "absent: AWS::Logs::LogGroup"] {
         let sandbox = with_stack("settle: 5s", "", template);
-        let mut running = sandbox.spawn("run --id r");
+        let mut running = sandbox.spawn("run --id r -v");
         running.await_line(cue);
         quittance_lab::eventually("the group is gone", || sandbox.aws.log_groups().is_empty());
         log_group(&sandbox.aws, "app");

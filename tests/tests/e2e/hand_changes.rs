@@ -47,7 +47,7 @@ fn what_is_cut_loose_from_a_workload_is_residue() {
         sandbox.shell("kubectl run web-theirs --image web").exits(0);
         sandbox.shell(by_hand).exits(0);
         let ran = sandbox.quittance("down env").exits(3);
-        ran.says(&format!("sighted {left}")).never_says("web-theirs");
+        ran.says(&format!("found {left}")).never_says("web-theirs");
         sandbox.shell("kubectl delete replicasets,pods,controllerrevisions --all").exits(0);
         sandbox.quittance("down env").exits(0);
         assert_clean(&sandbox, "env-1");
@@ -101,7 +101,7 @@ fn the_retained_volume_of_a_claim_that_was_never_on_record_is_residue() {
     sandbox
         .shell("kubectl scale statefulset db --replicas 0 && kubectl delete pvc data-db-0")
         .exits(0);
-    sandbox.quittance("down env").exits(3).says("sighted PersistentVolume");
+    sandbox.quittance("down env").exits(3).says("found PersistentVolume");
     sandbox.shell("kubectl delete pv NS").exits(0);
     sandbox.quittance("down env").exits(0);
 }

@@ -226,5 +226,12 @@ fn init_writes_a_file_that_runs_and_never_overwrites_one() {
     sandbox
         .shell("mkdir new && cd new && quittance init && quittance plan && quittance run")
         .exits(0)
-        .says("closed, passed, clean");
+        .says("Quittance removed 1: 1 ConfigMap");
+    sandbox.add_tools("helm");
+    sandbox.copy_example("helm");
+    sandbox
+        .shell("rm quittance.yaml && quittance init && cat quittance.yaml")
+        .exits(0)
+        .says("helm install app ./chart/");
+    sandbox.quittance("plan").exits(0);
 }

@@ -13,7 +13,7 @@ fn a_functions_log_group_goes_even_if_it_comes_back_during_settle() {
     let sandbox = with_stack("settle: 8s", "", FUNCTION);
     sandbox.quittance("run --id r --keep").exits(0);
     log_group(&sandbox.aws, "/aws/lambda/fn");
-    let mut running = sandbox.spawn("teardown r");
+    let mut running = sandbox.spawn("teardown r -v");
     running.await_line("absent: AWS::Logs::LogGroup");
     log_group(&sandbox.aws, "/aws/lambda/fn");
     running.wait().exits(0);

@@ -33,10 +33,10 @@ fn the_sql_job_is_held_never_runs_twice_and_is_then_reaped() {
             let metrics = sandbox
                 .quittance("list --format prometheus")
                 .exits(0)
-                .says("quittance_runs{state=\"held\"} 1");
+                .says("quittance_runs{release=\"sql-job\",state=\"held\"} 1");
             metrics
-                .says("quittance_resources_overdue{kind=\"ConfigMap\"} 2")
-                .says("quittance_resources_wanted{kind=\"Secret\"} 0");
+                .says("quittance_resources_overdue{kind=\"ConfigMap\",release=\"sql-job\"} 2")
+                .says("quittance_resources_wanted{kind=\"Secret\",release=\"sql-job\"} 0");
             sandbox.quittance("reap --yes").exits(0);
             assert_clean(&sandbox, "short");
         },

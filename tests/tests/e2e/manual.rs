@@ -45,15 +45,12 @@ fn anchors(page: &str) -> Vec<String> {
 fn every_command_has_an_example_and_every_flag_is_in_the_reference() {
     let (sandbox, reference) = (sandbox(&[]), page("docs/commands.md"));
     let help = sandbox.quittance("--help").exits(0).stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|it| *it != "help")
-        .collect();
+    let listed =
+        help.lines().take_while(|line| *line != "Options:").filter_map(|it| it.strip_prefix("  "));
+    let commands = Vec::from_iter(
+        listed.filter_map(|it| it.split(' ').next()).filter(|it| *it != "quittance"),
+    );
+    assert_eq!(commands[..4], ["run", "up", "down", "list"]);
     assert!(commands.len() > 20, "{help}");
     let mut missing = Vec::new();
     for command in commands {
@@ -188,7 +185,8 @@ fn a_terminal_gets_live_progress_and_obeys_no_color_and_rust_log_adds_detail() {
     };
     let (coloured, plain) = (terminal(""), terminal("NO_COLOR=1"));
     assert!(
-        coloured.contains("\u{1b}[36m") && coloured.contains("wait is waiting for sh to end"),
+        coloured.contains("\u{1b}[36m")
+            && coloured.contains("wait is waiting for its command to end"),
         "{coloured:?}"
     );
     assert!(!plain.contains("\u{1b}[36m") && plain.contains("closed, passed, clean"), "{plain:?}");

@@ -354,7 +354,7 @@ fn the_entry_of_a_retained_member_that_a_command_deleted_does_not_count_for_good
 fn a_proof_of_a_held_service_without_its_stacks_tags_does_not_spoil_the_run() {
     let sandbox = held("", SERVICE);
     next_second();
-    sandbox.quittance("prove r").exits(3).never_says("sighted");
+    sandbox.quittance("prove r").exits(3).never_says("is not the run's to delete");
     sandbox.quittance("teardown r").exits(0);
     assert_clean(&sandbox, "r");
 }

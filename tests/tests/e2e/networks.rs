@@ -141,7 +141,11 @@ fn an_undated_part_goes_with_the_runs_network_even_if_a_proof_saw_it_first() {
         }
     });
     running.wait().exits(0);
-    sandbox.quittance("prove r").exits(3).says("NetworkAcl").never_says("sighted");
+    sandbox
+        .quittance("prove r")
+        .exits(3)
+        .says("NetworkAcl")
+        .never_says("is not the run's to delete");
     sandbox.quittance("teardown r").exits(0);
     assert_as_before(&sandbox, &before);
 }

@@ -100,7 +100,7 @@ webhooks:
     let sandbox = sandbox(&[CONFIG, "\n    timeout: 60s"]);
     sandbox.write("config.yaml", &format!("{}---{server}{rest}", open_definition()));
     let mut running = sandbox.spawn("run --id r");
-    running.await_line("bound Widget");
+    running.await_line("created Widget");
     eventually("the pod may start", || {
         sandbox
             .shell("kubectl annotate pod -l app=operator lab/outcome-")

@@ -61,3 +61,11 @@ fn timeouts_and_signals_work_while_nobody_reads_standard_error() {
         assert_clean(&sandbox, "r");
     }
 }
+
+#[test]
+fn a_steps_colours_are_dropped_and_hide_no_secret() {
+    let script = r"printf '\033[32mApply complete\033[0m canary-\033[1mtoken\n'";
+    let sandbox = sandbox(&[&command("talk", script, "")]);
+    sandbox.set("API_TOKEN", "canary-token");
+    sandbox.quittance("run").exits(0).says("talk | Apply complete <secret:API_TOKEN>\n");
+}

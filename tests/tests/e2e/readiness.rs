@@ -98,7 +98,7 @@ fn an_updated_custom_resource_is_judged_by_current_conditions_only() {
 fn a_new_custom_resources_controller_gets_a_moment_to_speak() {
     let sandbox = with_widget(&[CONFIG, "\n    timeout: 15s"]);
     let mut running = sandbox.spawn("run --id r");
-    running.await_line("bound Widget");
+    running.await_line("created Widget");
     next_second();
     report(
         &sandbox,
@@ -140,6 +140,6 @@ fn an_api_service_with_no_backend_fails_its_step_and_spoils_no_scan_once_it_is_g
         "clusters: {main: {}}",
         &[&command("make", script, "")],
     );
-    sandbox.quittance("run").exits(0).says("absent: APIService");
+    sandbox.quittance("run -v").exits(0).says("absent: APIService");
     sandbox.shell("kubectl get apiservices").exits(0).never_says(&sandbox.name);
 }

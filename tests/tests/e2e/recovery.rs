@@ -204,7 +204,7 @@ fn a_damaged_register_stops_no_teardown_and_can_be_started_again() {
             entries.nth(2).unwrap().unwrap().offset + 12
         });
         sandbox.quittance("list").exits(4).says("quittance salvage --register").says("closed");
-        sandbox.quittance("reap --yes").says("absent: ConfigMap");
+        sandbox.quittance("reap --yes -v").says("absent: ConfigMap");
         assert_left(&sandbox, &[]);
 
         sandbox.quittance("salvage --register").exits(0).says("runs in the new one: 2");

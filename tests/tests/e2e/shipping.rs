@@ -58,6 +58,10 @@ fn the_action_installs_the_archive_runs_and_publishes_a_failure_too() {
         assert!(sandbox.read("summary").contains(id));
         assert_clean(&sandbox, id);
     }
+    let command = "kubectl create configmap made\nkubectl create secret generic kept\nexit 7";
+    run_step(&sandbox, 1, &[("ID", "typed"), ("COMMAND", command), ("SHARED", "Secret/kept\n")])
+        .exits(7);
+    assert_left(&sandbox, &["secrets/kept"]);
     // Pinned by a commit, it finds the release by its own version.
     let tag = format!("releases/v{}", env!("CARGO_PKG_VERSION"));
     sandbox.shell(&format!("mkdir releases && ln -s ../release {tag}")).exits(0);

@@ -91,7 +91,7 @@ fn a_queue_that_is_listed_later_than_the_default_settle_is_still_found() {
         let is_a_listing = ["ListQueues", "GetResources"].contains(&&*call.action);
         (is_a_listing && Instant::now() < listed_from).then(|| Fault::Reply(200, "{}".into()))
     });
-    let running = as_the_command(&sandbox, "run --id r", |_, tags| {
+    let running = as_the_command(&sandbox, "run --id r -v", |_, tags| {
         let tags = serde_json::Value::from_iter(tags.iter().copied());
         sandbox.aws.json("sqs", "CreateQueue", &json!({"QueueName": "late", "tags": tags}));
     });
@@ -164,7 +164,7 @@ fn a_missing_ledger_or_name_is_not_an_empty_one() {
 #[test]
 fn no_summary_is_firmer_than_the_verdict() {
     let sandbox = held();
-    let metric = |name: &str| format!("\nquittance_runs_{name} 1\n");
+    let metric = |name: &str| format!("\nquittance_runs_{name}{{release=\"test\"}} 1\n");
     sandbox.shell("rm made; quittance teardown r").exits(3);
     sandbox.quittance("list --format prometheus").exits(0).says(&metric("unproven"));
     sandbox.quittance("report r --format junit").exits(0).says("<failure type=\"unproven\"");
@@ -191,7 +191,7 @@ fn no_summary_is_firmer_than_the_verdict() {
     sandbox
         .shell("truncate -s 200 .quittance/runs/r.journal; quittance list --format prometheus")
         .exits(4)
-        .says(&metric("unreadable"));
+        .says("\nquittance_runs_unreadable 1\n");
 }
 
 #[test]

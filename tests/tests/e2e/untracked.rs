@@ -20,7 +20,7 @@ fn each_untracked_step_is_named_first_and_plan_suggests_track() {
         .exits(0)
         .says("step one: its command is not tracked")
         .never_says("step two: its");
-    let ran = sandbox.quittance("run --id r").exits(1).says("resources: 0 owned, 0 proven absent");
+    let ran = sandbox.quittance("run --id r").exits(1).says("(0 owned, 0 proven absent");
     let second_line = ran.stdout.lines().nth(1).unwrap();
     assert_eq!(
         second_line,

@@ -65,6 +65,27 @@ pub fn sandbox_with(settings: &str, steps: &[&str]) -> Sandbox {
     sandbox
 }
 
+/// A sandbox with no run file, whose `./deploy.sh` deploys `NS-app` to both clouds.
+pub fn with_deploy_script() -> Sandbox {
+    let sandbox = Sandbox::new(&LAB, &BINARIES);
+    std::fs::copy(
+        quittance_lab::checkout().join("docs/examples/deploy.sh"),
+        sandbox.path("deploy.sh"),
+    )
+    .unwrap();
+    sandbox.add_tools("awscli");
+    sandbox.set("NAME", &sandbox.fill("NS-app"));
+    sandbox
+}
+
+/// Starts a run, and kills it once its command has made the file `ready`.
+pub fn kill_when_ready(sandbox: &Sandbox, arguments: &str) {
+    let running = sandbox.spawn(arguments);
+    eventually("the command is ready", || std::fs::remove_file(sandbox.path("ready")).is_ok());
+    running.signal(nix::sys::signal::Signal::SIGKILL);
+    running.wait().was_killed();
+}
+
 pub fn with_stack(settings: &str, options: &str, template: &str) -> Sandbox {
     let sandbox = sandbox_with(settings, &[&STACK.replace("yaml}", &format!("yaml, {options}}}"))]);
     sandbox.write("stack.yaml", template);

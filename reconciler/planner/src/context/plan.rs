@@ -63,6 +63,8 @@ pub struct Plan {
     pub wake: Option<Time>,
     /// What each step is waiting for, to show the user.
     pub waits: BTreeMap<String, String>,
+    /// What the user should be told about a resource, once.
+    pub notices: BTreeMap<ResourceId, String>,
     /// Set once the writer has gone as far as it can.
     pub stop: Option<Stop>,
     /// Additions to [`Observations::cleared`].

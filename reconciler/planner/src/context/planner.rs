@@ -2,11 +2,12 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use quittance_ledger::fact::Pair;
-use quittance_ledger::{Address, Event, Place, Policy, ResourceId, Time, evidence};
-use quittance_replay::{Resource, Stamp, State};
+use quittance_ledger::{Address, Event, Place, Policy, ResourceId, Time, evidence, fact};
+use quittance_replay::{Resource, Stamp, State, Step};
 
 use super::records::Index;
 use super::{Append, Goal, Halt, Kind, Kinds, Observations, Plan, Progress, Situation};
@@ -84,6 +85,16 @@ impl<'a> Planner<'a> {
         &self.state.opening.policy
     }
 
+    pub(crate) fn teardown_timeout(&self) -> Duration {
+        let given = self.state.actor.as_ref().and_then(|actor| fact::TEARDOWN_TIMEOUT.of(actor));
+        given.map_or(self.policy().teardown_timeout, Duration::from_secs)
+    }
+
+    /// How long the step waits for what is in its way, even if its own work has no limit.
+    pub(crate) fn patience_of(&self, step: &Step) -> Duration {
+        if self.state.opening.is_one_line() { self.teardown_timeout() } else { step.spec.timeout }
+    }
+
     pub(crate) fn index(&self) -> &Index<'a> {
         self.index.get_or_init(|| Index::of(self.state, self.kinds))
     }
@@ -137,6 +148,14 @@ impl<'a> Planner<'a> {
         }
         self.plan.wake = Some(self.plan.wake.map_or(time, |wake| wake.min(time)));
         Err(Halt::Pending)
+    }
+
+    /// Pauses until a request that is still under way, or a process that is ending, can do no more.
+    pub(crate) fn await_late_arrivals(&mut self, quiet: Time) -> Progress {
+        self.pause_until(quiet).inspect_err(|_| {
+            let what = "requests that were cut off, which may still arrive";
+            self.plan.waits.entry("run".into()).or_insert_with(|| what.into());
+        })
     }
 
     /// Shows the user what `who` is waiting for.

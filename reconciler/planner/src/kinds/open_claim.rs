@@ -31,7 +31,7 @@ fn release_once_swept(p: &mut Planner, claim: &Resource) -> Progress {
     let ended = ends.chain(step.last_finish().map(|it| it.stamp)).max().unwrap_or_default();
     let orderly = HOLDER_ENDED.of(claim) && !cleanup::was_cut_short(p.state, step);
     let quiet = if orderly { Time::default() } else { ended.at + p.policy().settle };
-    p.pause_until(quiet)?;
+    p.await_late_arrivals(quiet)?;
     scans::sweep(p, Freshness::after(ended.max(p.teardown_began())).asked_from(quiet))?;
     claims::release(p, claim, "all that carries its mark is accounted for")
 }

@@ -126,7 +126,7 @@ pub(crate) fn record_results(p: &mut Planner, call: &Resource) -> Progress {
 /// Takes the call to its end, at which it is released.
 pub(crate) fn settle(p: &mut Planner, call: &Resource) -> Progress {
     record_results(p, call)?;
-    p.pause_until(quiet_from(p, call))?;
+    p.await_late_arrivals(quiet_from(p, call))?;
     let reason = match &call.request {
         None => "nothing was sent",
         Some(sent) if sent.may_have_arrived() => "all that came of it is on record",

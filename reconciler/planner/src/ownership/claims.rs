@@ -135,7 +135,7 @@ pub(crate) fn create(
                 return Err(name_taken(p, claim));
             }
             None if unrepeatable => {
-                p.pause_until(quiet)?;
+                p.await_late_arrivals(quiet)?;
                 let address = &claim.address;
                 return Err(Halt::Failed(format!(
                     "{address} may have run already, and `once` forbids another try"
@@ -212,7 +212,7 @@ pub(crate) fn resolve<'a>(p: &mut Planner<'a>, claim: &'a Resource) -> Progress 
     }
     let (rules, quiet) = (p.rules(claim).as_stack(), quiet_from(p, claim));
     let other = sight_claimed(p, claim, quiet)?;
-    p.pause_until(quiet)?;
+    p.await_late_arrivals(quiet)?;
     let just_accepted =
         request.answer == Some(Answer::Accepted) && p.now < claim.deadline + p.policy().settle;
     match rules {

@@ -20,7 +20,7 @@ pub(super) fn rehearse(p: &mut Planner, goal: Goal, displaced: &[ResourceId]) ->
         _ => {}
     }
     past_orders(p, |p| {
-        let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
+        let (state, deadline) = (p.state, p.now + p.teardown_timeout());
         all(displaced.iter().map(|id| at_rest(removal::remove(p, state.resource(*id), deadline))))?;
         order::take_down_steps(p)
     })

@@ -24,7 +24,7 @@ pub(crate) fn conclude(p: &mut Planner) -> Progress<Stop> {
 
 /// Records the scans only when all have come back and nothing in them is news.
 fn scan_everywhere(p: &mut Planner) -> Progress {
-    let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
+    let (state, deadline) = (p.state, p.now + p.teardown_timeout());
     let mut scans = Vec::new();
     let places = state.places().into_iter();
     let surveyed = all(places.map(|place| scan(p, place).map(|scan| scans.push(scan))));

@@ -76,7 +76,7 @@ type Decisions = Vec<(ResourceId, Decision)>;
 
 /// Takes the last look, once the dropped things have gone or are stuck.
 pub(crate) fn conclude(p: &mut Planner) -> Progress {
-    let (state, deadline) = (p.state, p.now + p.policy().teardown_timeout);
+    let (state, deadline) = (p.state, p.now + p.teardown_timeout());
     comeback::await_among(p, |it| is_going(state, it))?;
     report_marked_residue(p)?;
     // A search may since have found a dependant of what an earlier pruning finished with.

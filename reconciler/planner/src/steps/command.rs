@@ -81,7 +81,7 @@ pub(super) fn run<'a>(
     let started =
         processes::of(p.state, step).find(|it| it.attempt == step.attempt && it.request.is_some());
     if started.is_none_or(|processes| p.busy.contains(&processes.id)) {
-        p.plan.waits.insert(step.spec.id.clone(), format!("{} to end", command.argv[0]));
+        p.plan.waits.insert(step.spec.id.clone(), "its command to end".into());
     }
     let Some(processes) = started else {
         let is_revisable = p.state.environment.is_some() && !command.written.is_empty();
@@ -110,7 +110,7 @@ pub(super) fn run<'a>(
             attempt::finish(p, step, Outcome::Aborted, "it was interrupted", Evidence::new())
         }
         _ => {
-            let deadline = processes.touched.at.max(p.state.attached.at) + step.spec.timeout;
+            let deadline = processes.touched.at.max(p.state.attached.at) + p.patience_of(step);
             removal::remove(p, processes, deadline).map(|()| processes)
         }
     }

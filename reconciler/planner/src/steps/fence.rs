@@ -60,7 +60,7 @@ fn remove<'a>(p: &mut Planner<'a>, step: &Step, resources: Vec<&'a Resource>) ->
     // In a revision, the step's turn may come long after its last attempt.
     let others = p.state.steps.iter().filter(|_| step.finish.is_none());
     let ends = others.filter_map(Step::last_finish).chain([finish]).map(|it| it.stamp.at);
-    let deadline = ends.fold(p.state.attached.at, Time::max) + step.spec.timeout;
+    let deadline = ends.fold(p.state.attached.at, Time::max) + p.patience_of(step);
     order::remove_in_order(p, resources, deadline)
 }
 

@@ -32,7 +32,7 @@ pub(super) fn run<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Pr
     if p.busy.contains(&cleanup.id) {
         p.plan.waits.insert(step.spec.id.clone(), "its cleanup to end".into());
     }
-    let deadline = deadline.max(cleanup.touched.at + p.policy().teardown_timeout);
+    let deadline = deadline.max(cleanup.touched.at + p.teardown_timeout());
     at_rest(remove(p, cleanup, deadline)).map(|()| deadline)
 }
 

@@ -1,10 +1,12 @@
 //! The step graph going backwards: a barrier between steps, and an order within each.
 
+use std::collections::BTreeMap;
+
 use quittance_ledger::{Event, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::removal::{not_given_up, remove};
-use super::{cleanup, references, users};
+use super::{cleanup, finalizers, references, users};
 use crate::context::{Halt, Planner, Progress, all, at_rest};
 
 /// Is done when every step that is to go has gone, or is stuck. A proof goes through them all.
@@ -32,7 +34,7 @@ pub(super) fn take_down<'a>(p: &mut Planner<'a>, step: &'a Step) -> Progress {
     let progress = match barrier {
         Err(Halt::Pending) if p.may_delete() => Err(Halt::Pending),
         Err(halt) if p.may_delete() => block(p, &own_resources(p, step), halt),
-        _ => clear(p, step, unblocked + p.policy().teardown_timeout),
+        _ => clear(p, step, unblocked + p.teardown_timeout()),
     };
     p.steps_under_way.pop();
     let progress = p.report(&step.spec.id, progress);
@@ -66,7 +68,8 @@ fn clear<'a>(p: &mut Planner<'a>, step: &'a Step, deadline: Time) -> Progress {
     Ok(())
 }
 
-/// Removes the resources rank by rank. One that is stuck blocks all later ranks.
+/// Removes the resources rank by rank. One that is stuck blocks all later ranks, but a finalizer
+/// only blocks what might be needed to finish it.
 pub(crate) fn remove_in_order<'a>(
     p: &mut Planner<'a>,
     resources: Vec<&'a Resource>,
@@ -80,21 +83,35 @@ pub(crate) fn remove_in_order<'a>(
     let mut ranked = Vec::from_iter(resources.into_iter().map(|it| (rank(it), it)));
     ranked.sort_by_key(|(rank, _)| *rank);
     let (mut done, mut doubt) = (0, Ok(()));
-    for peers in ranked.chunk_by(|one, other| one.0 == other.0) {
-        done += peers.len();
-        all(peers.iter().map(|(_, resource)| at_rest(users::note_uses(p, resource))))?;
-        match all(peers.iter().map(|(_, resource)| remove(p, resource, deadline))) {
-            Ok(()) => {}
-            Err(halt) if !halt.is_transient() && !peers[0].0.0.blocks_later_ranks() => {
-                doubt = Err(halt)
+    let (mut held, mut delay) = (BTreeMap::new(), Ok(()));
+    for rank in ranked.chunk_by(|one, other| one.0 == other.0) {
+        done += rank.len();
+        let peers =
+            Vec::from_iter(rank.iter().map(|it| it.1).filter(|it| !held.contains_key(&it.id)));
+        all(peers.iter().map(|resource| at_rest(users::note_uses(p, resource))))?;
+        let halt = match all(peers.iter().map(|resource| remove(p, resource, deadline))) {
+            Ok(()) => continue,
+            Err(halt) if !halt.is_transient() && !rank[0].0.0.blocks_later_ranks() => {
+                doubt = Err(halt);
+                continue;
             }
-            Err(halt @ Halt::Stuck { .. }) => {
-                return block(p, &Vec::from_iter(ranked[done..].iter().map(|it| it.1)), halt);
-            }
-            Err(halt) => return Err(halt),
+            Err(halt @ (Halt::Stuck { .. } | Halt::Waiting(_))) => halt,
+            Err(halt) => return all([delay, Err(halt)]),
+        };
+        let later = Vec::from_iter(ranked[done..].iter().map(|it| it.1));
+        let needed = finalizers::held_back(p, &peers, &later).map_err(|pending| match &halt {
+            Halt::Waiting(_) => halt.clone(),
+            _ => pending,
+        })?;
+        for resource in needed {
+            held.entry(resource.id).or_insert((resource, halt.clone()));
         }
+        delay = all([delay, Err(halt)]);
     }
-    doubt
+    if matches!(delay, Err(Halt::Stuck { .. })) {
+        all(held.into_values().map(|(resource, halt)| at_rest(block(p, &[resource], halt))))?;
+    }
+    delay.and(doubt)
 }
 
 /// Records why the resources behind a stuck one were not touched.

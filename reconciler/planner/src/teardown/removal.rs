@@ -97,7 +97,7 @@ fn settle_by_reading<'a>(p: &mut Planner<'a>, resource: &'a Resource, deadline: 
     }
     // While ours is there, a late copy of its creation fails harmlessly.
     let quiet = quiet_from(p, resource);
-    p.pause_until(quiet)?;
+    p.await_late_arrivals(quiet)?;
     let parent_gone = resource.parent().and_then(|parent| p.state.resource(parent).settled);
     let fresh = p.current(resource).asked_from(quiet.max(parent_gone.unwrap_or_default().at));
     let (rules, presence) = (p.rules(resource), p.presence(resource, fresh)?);

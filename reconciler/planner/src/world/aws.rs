@@ -15,6 +15,14 @@ pub(crate) const SHARED_BY_DEFAULT: [&str; 3] = [
     "AWS::IAM::ServiceLinkedRole",
 ];
 
+/// Services that applications use, and that no cluster or controller runs on.
+const FOR_APPLICATIONS: [&str; 9] =
+    ["ApiGateway", "DynamoDB", "Events", "Kinesis", "Lambda", "S3", "SNS", "SQS", "StepFunctions"];
+
+pub(crate) fn can_carry_a_cluster(kind: &str) -> bool {
+    kind.split("::").nth(1).is_none_or(|service| !FOR_APPLICATIONS.contains(&service))
+}
+
 /// Returns what a person would call the resource. A secret's ARN ends in random characters.
 pub(crate) fn name_in_arn(arn: &str) -> Option<&str> {
     let resource = quittance_catalog::Arn::parse(arn)?.resource;

@@ -1,6 +1,7 @@
 //! What the planner and the drivers exchange (queries, answers and requests), and what is known of
 //! AWS types, stacks, objects, volumes and processes.
 
+pub mod access;
 pub mod aws;
 pub mod calls;
 mod change_set;

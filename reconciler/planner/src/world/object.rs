@@ -47,11 +47,23 @@ pub fn mentions(object: &Value) -> BTreeSet<&str> {
 /// Says whether what the cluster deletes with the object can leave something, such as a volume.
 pub(crate) fn may_have_lasting_dependants(object: &Resource, sighting: &Sighting) -> bool {
     let spec = &Live::of(sighting)["spec"];
-    let pods = [spec, &spec["template"]["spec"], &spec["jobTemplate"]["spec"]["template"]["spec"]];
-    let mut volumes = pods.into_iter().flat_map(|pod| items(&pod["volumes"]));
+    let mut volumes =
+        pod_specs(Live::of(sighting)).into_iter().flat_map(|pod| items(&pod["volumes"]));
     let makes_claims =
         volumes.any(|it| it["ephemeral"].is_object()) || spec["volumeClaimTemplates"].is_array();
     makes_claims || !matches!(Role::of(&object.address.kind), Role::Support | Role::Workload)
+}
+
+/// Returns each place where a workload may describe its pods.
+pub(crate) fn pod_specs(workload: &Value) -> [&Value; 3] {
+    let spec = &workload["spec"];
+    [spec, &spec["template"]["spec"], &spec["jobTemplate"]["spec"]["template"]["spec"]]
+}
+
+/// Says whether a namespace reports that objects in it still have finalizers.
+pub(crate) fn awaits_finalizers(namespace: &Sighting) -> bool {
+    let mut conditions = items(&Live::of(namespace)["status"]["conditions"]);
+    conditions.any(|it| it["type"] == "NamespaceFinalizersRemaining" && it["status"] == "True")
 }
 
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {

@@ -310,6 +310,8 @@ pub struct CommandWork {
     pub may_join: bool,
     /// The nonces that its step was given. It sees marks with these, since it wrote them itself.
     pub handed_out: Vec<String>,
+    /// The salt of a one-line run's command. Only such a command has the terminal.
+    pub salt: Option<String>,
     /// A signal that starts a teardown is not passed on to it, since it is part of one.
     pub is_cleanup: bool,
     /// Objects whose reads the gateway notes, each with the key to note it under.

@@ -48,6 +48,9 @@ pub struct Command {
 pub enum Invocation {
     Shell(String),
     Argv(Vec<Text>),
+    /// From the command line, where no word is a reference.
+    #[schemars(skip)]
+    Typed(Vec<String>),
 }
 
 /// Not derived, since `untagged` would turn the argument `1.10` into a number first.
@@ -135,6 +138,11 @@ impl StepKeys for Command {
 }
 
 impl Command {
+    pub fn typed(argv: Vec<String>, shared: Vec<Text>) -> Self {
+        let (track, cleanup, env, produces, purge, cluster) = Default::default();
+        Self { run: Invocation::Typed(argv), shared, track, cleanup, env, produces, purge, cluster }
+    }
+
     /// Whether the run file says that it is tracked in Kubernetes.
     pub fn stated_tracking(&self) -> Option<bool> {
         self.stated_tracking_in(TrackedPlace::Kubernetes)
@@ -156,6 +164,8 @@ impl Command {
         let words = match invocation {
             Invocation::Argv(argv) => argv.iter().map(|word| word.value.as_str()).collect(),
             Invocation::Shell(script) => vec![script.as_str()],
+            // A digest of its words would let a reader try guesses at them.
+            Invocation::Typed(_) => return String::new(),
         };
         let env = self.env.iter().flat_map(|(name, text)| [name.as_str(), &text.value]);
         quittance_ledger::digest(quittance_ledger::netstrings(words.into_iter().chain(env)))
@@ -243,6 +253,7 @@ impl Renderer<'_> {
             is_tracked_by_default: track && command.track.is_none(),
             purges_by_default: spec.purge && command.purge.is_none(),
             may_join,
+            salt: self.blueprint.salt.clone(),
             ..self.program(argv, spec)
         })
     }
@@ -250,6 +261,10 @@ impl Renderer<'_> {
     fn argv(&mut self, key: &str, invocation: &Invocation, line: u64) -> Rendered<Vec<String>> {
         let document = &self.blueprint.document;
         match invocation {
+            Invocation::Typed(argv) if argv.is_empty() => {
+                Err(document.mistake(line, "name a program"))
+            }
+            Invocation::Typed(argv) => Ok(argv.clone()),
             Invocation::Argv(argv) if argv.is_empty() => {
                 Err(document.mistake(line, format!("`{key}` is empty; name a program")))
             }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use self::cdk::Cdk;
 use self::check::Check;
-use self::command::Command;
+pub(super) use self::command::Command;
 use self::kubernetes::Kubernetes;
 pub(crate) use self::kubernetes::{drop_repeats, escapes_its_path, generated_name};
 use self::queue::Queue;
@@ -27,7 +27,7 @@ use super::render::{Rendered, Renderer};
 use super::schema::{Text, or_empty};
 
 /// One step, of exactly one kind.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     pub id: Text,

@@ -139,7 +139,9 @@ fn refusal_milestone(event: &Event, tally: &Tally, state: &State) -> Option<&'st
 /// The accessors index by the ids that events carry, so they panic if a bad one was let in.
 fn call_every_accessor(state: &State) {
     _ = (state.summary(), state.computed_verdict(), state.has_acted(), state.is_expired(START));
-    Status::of(state, state.run_state(false)).write(&mut std::io::sink(), false).unwrap();
+    Status::of(state, state.run_state(false))
+        .write(&mut std::io::sink(), quittance_replay::Style::Verbose)
+        .unwrap();
     for step in &state.steps {
         assert!(state.step_named(&step.spec.id).is_some());
         assert!(state.resources_of(step).all(|resource| resource.step == Some(step.id)));

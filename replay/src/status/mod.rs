@@ -1,15 +1,19 @@
 //! What a run owns now: the answer of `status`, and of every command that drives a run.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+mod tally;
+mod writing;
 
-use quittance_ledger::{Evidence, Head, Outcome, RunState, Time, Verdict, fact, kind};
+use std::collections::BTreeMap;
+
+use quittance_ledger::{Evidence, Head, Outcome, Place, RunState, Time, Verdict, fact, kind};
 use serde::Serialize;
 
+use self::tally::Tally;
+pub use self::writing::Style;
+pub(crate) use self::writing::write_resources;
 use crate::coverage::{limits_of_the_verdict, taken_on_trust, untracked};
 use crate::narrate::scan_line;
 use crate::pending::PendingChange;
-use crate::text::{json, or_empty, printable, table};
 use crate::{Cleanup, History, Resource, RunStanding, Standing, State, advice};
 
 /// By step id.
@@ -32,6 +36,8 @@ pub struct Status {
     pub outcome: Option<Outcome>,
     /// `None` unless the run last stopped with a verdict.
     pub verdict: Option<Verdict>,
+    /// That of a one-line run's command, once it has ended.
+    pub exit_code: Option<u8>,
     pub head: Head,
     /// Settled or not.
     pub resources: Vec<ResourceStatus>,
@@ -56,6 +62,13 @@ pub struct Status {
     pub next: Option<String>,
     #[serde(skip)]
     hints: Vec<String>,
+    #[serde(skip)]
+    tally: Tally,
+    /// The regions and clusters whose scans have finished.
+    #[serde(skip)]
+    searched: Vec<String>,
+    #[serde(skip)]
+    unfinished_scans: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -84,6 +97,8 @@ pub struct ResourceStatus {
     /// What a surviving volume costs, such as `0.64 USD`, or `unknown` with the reason in brackets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub monthly_price: Option<String>,
+    #[serde(skip)]
+    is_repeated: bool,
 }
 
 impl ResourceStatus {
@@ -103,6 +118,7 @@ impl ResourceStatus {
             discard: advice::discard(state, resource),
             revision: state.environment.as_ref().map(|_| state.revision_at(resource.recorded)),
             monthly_price: monthly_price(resource).map(String::from),
+            is_repeated: state.repeats_an_exception(resource),
         }
     }
 }
@@ -122,12 +138,15 @@ impl Status {
         let awaiting_approval = PendingChange::all(state);
         let standing = state.standing_in(run_state);
         let next = advice::next(state, standing, &awaiting_approval);
+        let scans = state.scans.iter().map(|(_, scan)| scan);
+        let searched = scans.clone().filter(|it| it.failure.is_none() && it.place != Place::Ledger);
         Self {
             run: run.clone(),
             state: run_state,
             standing,
             outcome: state.outcome(),
             verdict: state.verdict,
+            exit_code: exit_code(state),
             head: state.head,
             resources: state.resources.iter().map(|it| ResourceStatus::of(state, it)).collect(),
             expires: state.opening.policy.expires,
@@ -146,79 +165,25 @@ impl Status {
             history: History::of(state),
             hints: next.as_ref().map(|_| advice::hints(state, standing)).unwrap_or_default(),
             next,
+            tally: Tally::of(state),
+            searched: searched.map(|scan| scan.place.to_string()).collect(),
+            unfinished_scans: scans.filter(|it| it.failure.is_some()).map(scan_line).collect(),
         }
     }
 
-    pub fn write(&self, out: &mut dyn Write, as_json: bool) -> io::Result<()> {
-        if as_json {
-            return json(out, self);
-        }
-        let words = [or_empty(Some(self.state)), or_empty(self.outcome), or_empty(self.verdict)];
-        let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
-        writeln!(out, "run {}: {}", self.run, words.join(", "))?;
-        for limit in &self.not_seen {
-            writeln!(out, "not seen: {}", printable(limit))?;
-        }
-        for failure in &self.failures {
-            writeln!(out, "{}", printable(failure))?;
-        }
-        for cleanup in &self.cleanups {
-            writeln!(out, "{}", printable(&cleanup.to_string()))?;
-        }
-        write_resources(out, &self.resources)?;
-        for command in self.resources.iter().filter_map(|it| it.discard.as_deref()) {
-            writeln!(out, "to discard: {}", printable(command))?;
-        }
-        self.history.write(out)?;
-        for pending in &self.awaiting_approval {
-            pending.write(out)?;
-        }
-        for scan in &self.scope {
-            writeln!(out, "{}", printable(scan))?;
-        }
-        writeln!(out, "head: {} {}", self.head.seq, self.head.hash)?;
-        if let (RunState::Held, Some(expires)) = (self.state, self.expires) {
-            writeln!(out, "due for `quittance reap` at {expires}")?;
-        }
-        self.hints.iter().try_for_each(|hint| writeln!(out, "hint: {}", printable(hint)))?;
-        self.next.iter().try_for_each(|next| writeln!(out, "next: {}", printable(next)))
+    pub(crate) fn withdraw_verdict(&mut self) {
+        (self.verdict, self.next) = (None, None);
+        (self.scope, self.searched, self.unfinished_scans) = Default::default();
     }
 }
 
-/// Whether a resource of this kind only records how the run itself works.
-pub(crate) fn is_bookkeeping(kind: &str) -> bool {
-    [kind::PROCESSES, kind::OPEN_CLAIM, kind::CALL].contains(&kind)
-}
-
-/// Lists what needs attention, and counts the rest.
-pub(crate) fn write_resources(out: &mut dyn Write, resources: &[ResourceStatus]) -> io::Result<()> {
-    let mut rows = vec![["STEP", "KIND", "NAME", "STATE", "REASON"].map(String::from)];
-    let plainly_gone = |resource: &&ResourceStatus| match resource.state {
-        // Each revision of a command adds one, and a long life would bury all else under them.
-        Standing::Claimed if resource.revision.is_some() && is_bookkeeping(&resource.kind) => {
-            resource.reason.is_none()
-        }
-        Standing::Absent => resource.reason.is_none(),
-        state => state == Standing::Released && resource.identity.is_none(),
-    };
-    rows.extend(resources.iter().filter(|it| !plainly_gone(it)).map(|resource| {
-        let price =
-            resource.monthly_price.as_ref().map(|price| format!("price per month: {price}"));
-        let reason = Vec::from_iter(resource.reason.clone().into_iter().chain(price)).join("; ");
-        let state = if resource.spared { "spared".into() } else { resource.state.to_string() };
-        [resource.step.clone(), resource.kind.clone(), resource.name.clone(), state, reason]
-    }));
-    if rows.len() > 1 {
-        table(out, &rows)?;
-    }
-    let count = |state| resources.iter().filter(|it| it.state == state).count();
-    let exceptions = count(Standing::Excepted) + count(Standing::Waived);
-    let real = resources.iter().filter(|it| !is_bookkeeping(&it.kind));
-    let [owned, absent] = [Standing::Owned, Standing::Absent]
-        .map(|state| real.clone().filter(|it| it.state == state).count());
-    let spared = match resources.iter().filter(|it| it.spared).count() {
-        0 => String::new(),
-        spared => format!(" ({spared} spared until the run ends)"),
-    };
-    writeln!(out, "resources: {owned} owned{spared}, {absent} proven absent, {exceptions} excepted")
+/// Returns the code with which a one-line run's command last ended, as a shell would give it.
+fn exit_code(state: &State) -> Option<u8> {
+    let step = state.steps.last().filter(|_| state.opening.is_one_line())?;
+    let mut processes = state.resources_of(step).filter(|it| it.is(kind::PROCESSES));
+    let latest = processes.find(|it| it.attempt == step.attempt && it.request.is_some())?;
+    fact::SIGNAL
+        .of(latest)
+        .map(|it| it.saturating_add(128))
+        .or(fact::EXIT_CODE.of(latest)?.parse().ok())
 }

@@ -1,0 +1,100 @@
+//! A finalizer that nobody finishes.
+
+use quittance_lab::{Running, Sandbox, eventually};
+
+use crate::kubernetes::{DEFINITION, OPERATOR};
+use crate::world::*;
+
+const WIDGET: &str = "---
+{apiVersion: NS.test/v1, kind: Widget, metadata: {name: stuck, finalizers: [example.com/hold]}, spec: {settings: named}}";
+const BYSTANDERS: &str = "
+kubectl create configmap named
+kubectl create configmap unrelated
+kubectl create clusterrole NS-viewer --verb=get --resource=pods
+kubectl create serviceaccount web
+kubectl create rolebinding viewer --clusterrole=NS-viewer --serviceaccount=NS:web
+kubectl create deployment web --image=nginx
+aws sqs create-queue --queue-name orders";
+
+/// Starts a run whose command makes the stuck Widget and runs `more`, and waits for the notice.
+fn stuck_run(more: &str) -> (Sandbox, Running) {
+    let sandbox = sandbox(&[]);
+    sandbox.add_tools("awscli");
+    sandbox.write(
+        "kind.yaml",
+        &DEFINITION
+            .replace("type: object", "type: object, x-kubernetes-preserve-unknown-fields: true"),
+    );
+    sandbox.write("widget.yaml", WIDGET);
+    sandbox.write(
+        "operator.yaml",
+        &OPERATOR.replace("spec: {containers", "spec: {serviceAccountName: operator, containers"),
+    );
+    let make = "kubectl create -f kind.yaml; kubectl wait --for=condition=Established -f kind.yaml; kubectl create -f widget.yaml";
+    sandbox.write("make.sh", &format!("{make}{BYSTANDERS}\n{more}"));
+    let mut running = sandbox.spawn("run --id r -- sh -e make.sh");
+    running.await_line("stuck waits for the finalizer example.com/hold, and holds back");
+    (sandbox, running)
+}
+
+fn owned(sandbox: &Sandbox) -> Vec<String> {
+    let status = status(sandbox, "r");
+    let owned = status["resources"].as_array().unwrap().iter().filter(|it| it["state"] == "owned");
+    let names = owned.map(|it| it["name"].as_str().unwrap().replace(&sandbox.name, "NS"));
+    let mut names = Vec::from_iter(names.filter(|it| !it.contains("operator-")));
+    names.sort();
+    names
+}
+
+fn advised(running: &mut Running, cue: &str) -> String {
+    running.await_line("To leave it there");
+    running.stderr().split_once(cue).unwrap().1.lines().next().unwrap().into()
+}
+
+#[test]
+fn it_holds_back_only_what_it_names_and_the_printed_command_goes_on() {
+    let (sandbox, mut running) = stuck_run("");
+    eventually("the rest has gone", || {
+        owned(&sandbox) == ["NS/named", "NS/stuck", "widgets.NS.test"]
+    });
+    assert_left(&sandbox, &["configmaps/named"]);
+    sandbox.shell("kubectl get clusterrole NS-viewer").exits(1);
+    running.await_line(" gone; waiting for Widget");
+    sandbox.shell(&advised(&mut running, "go on with: ")).exits(0);
+    running.wait().exits(0).says("holds back ConfigMap");
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn an_operator_that_may_write_to_it_stays_with_its_rights_and_a_waiver_goes_on() {
+    let operator = "kubectl create namespace NS-system
+        kubectl -n NS-system create serviceaccount operator
+        kubectl -n NS-system create configmap settings
+        kubectl create clusterrole NS-writer --verb=update --resource=widgets.NS.test
+        kubectl create clusterrolebinding NS-writing --clusterrole=NS-writer --serviceaccount=NS-system:operator
+        kubectl -n NS-system create -f operator.yaml";
+    let (sandbox, mut running) = stuck_run(operator);
+    let needed = [
+        "NS-system",
+        "NS-system/operator",
+        "NS-system/operator",
+        "NS-system/settings",
+        "NS-writer",
+        "NS-writing",
+        "NS/named",
+        "NS/stuck",
+        "orders",
+        "widgets.NS.test",
+    ];
+    eventually("the rest has gone", || owned(&sandbox) == needed);
+    let waive = advised(&mut running, "stop this process and run: ");
+    drop(running);
+    sandbox
+        .quittance("teardown r --timeout 2s")
+        .exits(3)
+        .says("held back by Widget")
+        .says("time ran out");
+    assert_eq!(owned(&sandbox), needed);
+    sandbox.shell(&waive).exits(0).says("closed, passed, clean");
+    sandbox.shell("kubectl get namespace NS-system").exits(1);
+}
