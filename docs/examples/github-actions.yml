@@ -46,4 +46,4 @@ jobs:
             report.html
 
       - if: github.event_name == 'schedule'
-        run: quittance reap --yes
+        run: quittance reap --dead --yes

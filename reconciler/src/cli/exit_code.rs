@@ -9,12 +9,13 @@ pub const INTERRUPTED: u8 = 130;
 pub fn exit_code(status: &Status) -> u8 {
     match (status.standing, status.exit_code) {
         (RunStanding::Held(_) | RunStanding::Closed(_), Some(own @ 1..)) => own,
-        (standing, _) => code_of(standing),
+        _ => standing_code(status),
     }
 }
 
-fn code_of(standing: RunStanding) -> u8 {
-    match standing {
+/// Like [`exit_code`], but never a command's own.
+pub fn standing_code(status: &Status) -> u8 {
+    match status.standing {
         RunStanding::AwaitingApproval | RunStanding::Approved => 6,
         RunStanding::StuckPruning
         | RunStanding::Unresolved(Some(_))

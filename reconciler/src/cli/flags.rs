@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 
-use crate::OneLine;
+use crate::runfile::OneLine;
 use crate::session::{RunOptions, Signer};
 
 pub const DEFAULT_FILE: &str = "quittance.yaml";

@@ -25,7 +25,7 @@ use serde_json::json;
 
 use self::args::{Cli, Command};
 use self::connected::Connected;
-use self::exit_code::{INTERRUPTED, exit_code, partial_code, verdict_code};
+use self::exit_code::{INTERRUPTED, exit_code, partial_code, standing_code, verdict_code};
 use self::flags::{DEFAULT_FILE, Ending, Source, TableAction};
 use self::output::Output;
 use self::progress::Progress;
@@ -204,9 +204,11 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
                 (quittance, Some(run)) => {
                     out.status(&quittance.resume(&run, file.as_deref()).await?, exit_code)
                 }
-                (quittance, None) => {
-                    out.outcomes(quittance.resume_all().await?, "no run needs resuming", exit_code)
-                }
+                (quittance, None) => out.outcomes(
+                    quittance.resume_all().await?,
+                    "no run needs resuming",
+                    standing_code,
+                ),
             }
         }
         Command::Teardown { run, abandon, roles, .. }

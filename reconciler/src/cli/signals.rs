@@ -12,7 +12,8 @@ use signal_hook::low_level::siginfo::Cause;
 
 use super::exit_code::INTERRUPTED;
 use super::progress::Progress;
-use crate::{Error, Quittance};
+use crate::Error;
+use crate::session::Quittance;
 
 /// How long, after a second signal, the process waits for its last line to be read.
 const HASTY_EXIT: Duration = Duration::from_millis(300);

@@ -24,6 +24,7 @@ use crate::process::log::Log;
 use crate::process::terminal::Loan;
 use crate::process::{CHILD_KEY, MAX_GRACE, scratch_folder};
 use crate::runfile::{digest_path, open_regular, transcript};
+use crate::store::hide_from_git;
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// How long output is read after the command ends. A process that has left the group could keep the
@@ -46,6 +47,7 @@ impl Drivers {
         private
             .mode(0o700)
             .create(&scratch)
+            .and_then(|()| hide_from_git(&self.host.ledger))
             .and_then(|()| private.recursive(true).create(&logs))
             .map_err(cannot)?;
         // Hyphens can give two runs' logs one name, and the first has its digest on record.

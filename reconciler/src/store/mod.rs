@@ -346,14 +346,20 @@ impl Log for JournalLog {
     }
 }
 
-/// The default ledger lies in a checkout, where git would commit a journal and later roll it back.
-fn hold_in_folder(folder: &Folder, run: &str) -> Result<FileStorage, Error> {
-    let is_new_default = folder.root().ends_with(".quittance") && !folder.root().exists();
-    let storage = folder.hold_run(run)?;
-    if is_new_default {
-        let path = folder.root().join(".gitignore");
-        let unwritten = |error| Error::Ledger(format!("cannot write {}: {error}", path.display()));
-        std::fs::write(&path, "*\n").map_err(unwritten)?;
+/// Makes the default ledger's folder, unless it is there. That lies in a checkout, where git would
+/// commit a log, or commit a journal and later roll it back.
+pub(crate) fn hide_from_git(root: &Path) -> std::io::Result<()> {
+    if !root.ends_with(".quittance") || root.exists() {
+        return Ok(());
     }
-    Ok(storage)
+    quittance_ledger::private_folder().create(root)?;
+    std::fs::write(root.join(".gitignore"), "*\n")?;
+    std::fs::File::open(root.join(".."))?.sync_all()
+}
+
+fn hold_in_folder(folder: &Folder, run: &str) -> Result<FileStorage, Error> {
+    let root = folder.root();
+    hide_from_git(root)
+        .map_err(|error| Error::Ledger(format!("cannot create {}: {error}", root.display())))?;
+    Ok(folder.hold_run(run)?)
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{Address, Operation};
+use quittance_ledger::{Address, Operation, fact};
 
 use crate::narrate::kind_in_words;
 use crate::text::printable;
@@ -55,10 +55,13 @@ impl Tally {
 
 /// Goes by the nearest deletion: its own, that of what it derives from, or its namespace's.
 fn was_removed_by_a_tool(state: &State, resource: &Resource) -> Option<bool> {
-    let Address { place, .. } = &resource.address;
+    let place = &resource.address.place;
     let namespace = resource.address.namespace().map(|it| Address::new("Namespace", place, it));
     let containers = namespace.iter().flat_map(|it| state.at(it));
-    let mut requests = state.lineage(resource).chain(containers).flat_map(|it| &it.request);
+    let is_retained = fact::DELETION_POLICY.of(resource).is_some_and(fact::Policy::retains);
+    let takers =
+        state.lineage(resource).chain(containers).take(if is_retained { 1 } else { usize::MAX });
+    let mut requests = takers.flat_map(|it| &it.request);
     let deletion = requests.find(|it| {
         matches!(it.operation, Operation::Delete | Operation::Cancel)
             && it.may_have_arrived()

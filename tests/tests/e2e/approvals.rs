@@ -31,7 +31,7 @@ fn exactly_the_approved_change_set_is_executed_and_only_after_approval() {
     );
     assert_eq!(sandbox.proxy.count("CreateChangeSet"), 1);
     let key = quittance_ledger::PublicKey::read(&sandbox.path("manager.pub")).unwrap();
-    for command in ["list", "list --format csv", "replay r", "report r"] {
+    for command in ["list -v", "list --format csv", "replay r", "report r"] {
         sandbox.quittance(command).says(&format!("Morgan (key {})", key.short()));
     }
     sandbox.quittance("report r --format html").says("CHG-12");

@@ -69,7 +69,7 @@ c('sqs', region_name='ap-south-1').list_queues()
 c('sqs').create_queue(QueueName='near')";
     let sandbox = with_boto3("", code);
     sandbox
-        .quittance("run --id r --keep")
+        .quittance("run --id r --keep -v")
         .exits(0)
         .says("eu-west-1 of the account")
         .never_says("ap-south-1");

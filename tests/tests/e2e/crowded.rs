@@ -107,7 +107,7 @@ Resources:
     );
     sandbox.quittance("run --id r --keep").exits(0);
     next_second();
-    sandbox.quittance("prove r").exits(3).says("odd");
+    sandbox.quittance("prove r -v").exits(3).says("odd");
     sandbox.quittance("report r --format json").says("DescribeTable: the reply cannot be parsed");
     write_run_file(&sandbox, "other.yaml", AWS, &[&command("nothing", "true", "")]);
     sandbox.quittance("run other.yaml").exits(0);

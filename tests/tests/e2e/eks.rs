@@ -164,5 +164,5 @@ fn a_cluster_that_the_run_made_is_reached_with_its_own_tokens_and_takes_its_obje
             .all(|it| it.header("authorization").starts_with("Bearer k8s-aws-v1."))
     );
     sandbox.aws.delete_stack("data-r");
-    sandbox.quittance("teardown r").exits(0).says("settings (gone with its container)");
+    sandbox.quittance("teardown r -v").exits(0).says("settings (gone with its container)");
 }

@@ -82,7 +82,7 @@ fn extend_and_up_move_the_expiry_and_list_shows_it() {
         expires.parse::<quittance_ledger::Time>().unwrap().since(quittance_ledger::Time::now());
     assert_eq!(left.as_secs().div_ceil(3600), 48);
     sandbox.quittance("reap --yes").exits(0).says("no run is due");
-    sandbox.quittance("list --state held").says(expires).never_says("done");
+    sandbox.quittance("list --state held -v").says(expires).never_says("done");
     sandbox.quittance("list --state closed,unresolved").says("done").never_says("e-1");
     sandbox.quittance("list --state up").exits(2).says("the states are");
     for command in ["status e", "report e", "replay e", "who settings"] {

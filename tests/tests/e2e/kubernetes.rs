@@ -226,7 +226,7 @@ fn a_step_fails_if_its_last_attempt_does_not_go_in_time() {
     sandbox
         .quittance("run --id r")
         .exits(3)
-        .says("attempt 1 could not be fenced off")
+        .says("what attempt 1 left is still in the way")
         .says("example.com/hold");
     assert_eq!(sandbox.proxy.count("POST jobs"), 1);
 }

@@ -159,7 +159,7 @@ fn a_torn_tail_is_set_aside_by_the_next_writer_and_by_no_reader() {
     sandbox.quittance("run --id r").was_killed();
     sandbox.shell("touch again; printf 'half a frame' >> .quittance/runs/r.journal").exits(0);
     sandbox.quittance("verify").exits(0).says("unfinished commit");
-    sandbox.quittance("resume r").exits(0).says("set aside a torn tail of 12 bytes");
+    sandbox.quittance("resume r").exits(0).says("set aside the last 12 bytes");
     assert_eq!(sandbox.shell("cat .quittance/runs/r.torn-*").stdout, "half a frame");
     assert_clean(&sandbox, "r");
 }

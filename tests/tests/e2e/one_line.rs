@@ -67,6 +67,19 @@ fn its_input_output_arguments_and_exit_code_are_its_own() {
 }
 
 #[test]
+fn a_refusal_names_the_flag_that_would_allow_the_change() {
+    let sandbox = bare();
+    sandbox.shell("kubectl create configmap theirs").exits(0);
+    let change = "-- kubectl label configmap theirs a=b";
+    sandbox
+        .quittance(&format!("run {change}"))
+        .exits(1)
+        .says(&sandbox.fill("`--shared ConfigMap/NS/theirs`"));
+    sandbox.quittance(&format!("run --shared ConfigMap/NS/theirs {change}")).exits(0);
+    assert_left(&sandbox, &["configmaps/theirs"]);
+}
+
+#[test]
 fn a_verdict_that_is_not_clean_overrides_the_exit_code() {
     let sandbox = bare();
     let denied = quittance_lab::proxy::Fault::Error(403, "Forbidden", "no".into());

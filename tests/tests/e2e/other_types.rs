@@ -116,7 +116,7 @@ fn a_retained_member_is_residue_until_someone_deletes_it_by_hand() {
         .says("`purge: true` on the step deletes it");
     assert!(has_bus(&sandbox));
     delete_bus(&sandbox);
-    sandbox.quittance("prove r").exits(0).says("bus (read directly)").never_says("not seen");
+    sandbox.quittance("prove r -v").exits(0).says("bus (read directly)").never_says("not seen");
     assert_clean(&sandbox, "r");
 }
 
@@ -162,7 +162,7 @@ fn without_cloud_control_the_stacks_event_is_the_proof_and_the_verdict_counts_it
         let sandbox = with_stack("", "", BUS);
         sandbox.proxy.harsh().withhold(action);
         let ran = sandbox
-            .quittance("run --id r --json")
+            .quittance("run --id r --json -v")
             .exits(0)
             .says("bus (CloudFormation's own event)");
         assert_eq!(ran.json()["taken_on_trust"], json!({"AWS::Events::EventBus": 1}));

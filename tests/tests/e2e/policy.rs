@@ -32,7 +32,7 @@ fn an_input_that_git_does_not_vouch_for_is_dirty() {
         let git = "git config user.name t; git config user.email t@example.com";
         sandbox.shell(&format!("set -e; {git}; {change}; cd home; quittance run ../{file} --id r --key ../ci.pem --ledger ../.quittance")).exits(0);
         assert_eq!(
-            sandbox.quittance("list").stdout.contains("+dirty"),
+            sandbox.quittance("list -v").stdout.contains("+dirty"),
             !untracked.is_empty(),
             "{change}"
         );

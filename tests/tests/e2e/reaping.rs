@@ -15,6 +15,7 @@ fn another_host_reaps_a_killed_command_that_used_both_clouds() {
     sandbox.quittance("run --id r -- ./deploy.sh").was_killed();
     let namespace = sandbox.fill("/api/v1/namespaces/NS-app");
     assert!(sandbox.contents().len() == 2 && sandbox.cluster.get(&namespace).is_some());
+    assert_eq!(sandbox.read(".quittance/.gitignore"), "*\n");
     sandbox.shell("rm -rf .quittance deploy.sh home/quittance-*").exits(0);
     sandbox.set("QUITTANCE_HOST", "another");
     sandbox.quittance("reap --yes").exits(0).says("no run is due");

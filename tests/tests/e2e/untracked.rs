@@ -7,7 +7,7 @@ use crate::tool::*;
 use crate::world::*;
 
 #[test]
-fn each_untracked_step_is_named_first_and_plan_suggests_track() {
+fn each_untracked_step_is_named_beside_the_verdict_and_plan_suggests_track() {
     let steps = [
         untracked("one", "true"),
         tracked("two", "true", ""),
@@ -21,9 +21,9 @@ fn each_untracked_step_is_named_first_and_plan_suggests_track() {
         .says("step one: its command is not tracked")
         .never_says("step two: its");
     let ran = sandbox.quittance("run --id r").exits(1).says("(0 owned, 0 proven absent");
-    let second_line = ran.stdout.lines().nth(1).unwrap();
+    let above_the_verdict = ran.stdout.lines().nth_back(1).unwrap();
     assert_eq!(
-        second_line,
+        above_the_verdict,
         "not seen: what the untracked steps one, three made without the run's marks"
     );
     assert_eq!(status(&sandbox, "r")["untracked"], json!(["one", "three"]));

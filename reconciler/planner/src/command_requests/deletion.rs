@@ -23,9 +23,9 @@ pub(super) fn prepare<'a>(
 ) -> Progress {
     guard(p, case, object, sighting).map_err(|halt| match halt {
         Halt::Failed(why) => Halt::Failed(format!(
-            "{} is not deleted: {why}; list `{}` under `shared` if it is not for this run alone",
+            "{} is not deleted: {why}; {} if it is not for this run alone",
             object.address,
-            quittance_replay::pattern_of(&object.address)
+            shared::how_to_share(p.state, &object.address)
         )),
         other => other,
     })

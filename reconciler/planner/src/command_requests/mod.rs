@@ -201,8 +201,9 @@ fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progre
             case.relay(p, record, Operation::Update, fence)
         }
         None => Err(Halt::Failed(format!(
-            "{address} is not this run's; to let step {} change it, list `{pattern}` under `shared`",
-            case.step.spec.id
+            "{address} is not this run's; to let step {} change it, {}",
+            case.step.spec.id,
+            shared::how_to_share(p.state, address)
         ))),
     }
 }

@@ -3,6 +3,8 @@
 
 mod along;
 pub mod contents;
+mod finalizer_needs;
+pub(crate) mod finalizers;
 mod needs;
 pub(crate) mod promises;
 

@@ -1,7 +1,7 @@
 //! Which objects `shared` covers, and the run's records of its writes to them.
 
 use quittance_ledger::{Address, Origin, Place, fact};
-use quittance_replay::{Resource, Stamp, Standing, State, Step};
+use quittance_replay::{Resource, Stamp, Standing, State, Step, pattern_of, shell_word};
 use wildmatch::WildMatch;
 
 use crate::context::{Planner, records};
@@ -90,4 +90,13 @@ pub(crate) fn was_written(state: &State, address: &Address) -> bool {
 pub(crate) fn last_write(state: &State) -> Stamp {
     let records = state.resources.iter().filter(|it| is_record(it));
     records.map(|it| it.touched).max().unwrap_or_default()
+}
+
+/// Says how to make `address` shared, in the words of the form that the run has.
+pub(crate) fn how_to_share(state: &State, address: &Address) -> String {
+    let pattern = pattern_of(address);
+    match state.opening.is_one_line() {
+        true => format!("give Quittance `--shared {}`", shell_word(&pattern)),
+        false => format!("list `{pattern}` under `shared`"),
+    }
 }

@@ -83,9 +83,11 @@ pub(super) fn judge_fence(p: &mut Planner, step: &Step, fenced: Progress) -> Pro
         Err(Halt::Stuck { what, .. }) if step.dropped => {
             Err(Halt::Unreadable(Fault::invalid(what)))
         }
-        Err(Halt::Stuck { what, remains: true }) => {
-            fail(p, step, &format!("attempt {} could not be fenced off: {what}", step.attempt))
-        }
+        Err(Halt::Stuck { what, remains: true }) => fail(
+            p,
+            step,
+            &format!("what attempt {} left is still in the way: {what}", step.attempt),
+        ),
         Err(Halt::Stuck { what, .. }) => Err(Halt::Unreadable(Fault::invalid(what))),
         other => other,
     }

@@ -3,8 +3,6 @@
 pub(crate) mod blockers;
 pub mod cleanup;
 pub(crate) mod dry_run;
-mod finalizer_needs;
-mod finalizers;
 mod links;
 pub(crate) mod order;
 mod protection;

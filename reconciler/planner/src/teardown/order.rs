@@ -6,8 +6,9 @@ use quittance_ledger::{Event, Time};
 use quittance_replay::{Resource, Standing, State, Step};
 
 use super::removal::{not_given_up, remove};
-use super::{cleanup, finalizers, references, users};
+use super::{cleanup, references, users};
 use crate::context::{Halt, Planner, Progress, all, at_rest};
+use crate::deletion_guard::finalizers;
 
 /// Is done when every step that is to go has gone, or is stuck. A proof goes through them all.
 pub(crate) fn take_down_steps(p: &mut Planner) -> Progress {

@@ -22,7 +22,7 @@ fn a_claim_with_no_request_is_released_at_once() {
 #[test]
 fn a_lost_request_is_waited_out_before_its_claim_is_released() {
     let (mut story, _) = lost_creation("ConfigMap");
-    story.wait(10 + SETTLE - 1).expect(&[]);
+    story.wait(10 + SETTLE - 1).expect(&["waits for requests that were cut off"]);
     story.wait(1).expect(&["released ns/x: nothing was created", "clean"]);
 }
 

@@ -29,7 +29,11 @@ fn an_open_claim_binds_only_what_its_holder_can_have_made() {
     ];
     for (object, expected) in cases {
         let mut story = with_open_claim();
-        story.put(object).tear_down().wait(SETTLE - 1).expect(&[]);
+        story
+            .put(object)
+            .tear_down()
+            .wait(SETTLE - 1)
+            .expect(&["waits for requests that were cut off"]);
         story.wait(1).expect(expected);
     }
 }
@@ -50,7 +54,7 @@ fn processes_go_first_then_the_open_claim_then_a_child_run_and_then_the_rest() {
     story.found(Origin::Marked { claim }, thing(kind::CHILD_RUN, "child"));
     story.own(thing(kind::PROCESSES, "processes"));
     story.tear_down().expect(&["delete processes"]);
-    story.take("processes").expect(&["absent processes"]);
+    story.take("processes").expect(&["absent processes", "waits for requests that were cut off"]);
     story.wait(SETTLE).expect(&["released s#1", "delete child"]);
     story.take("child").expect(&["absent child", "delete ns/c"]);
 }

@@ -133,7 +133,7 @@ fn a_cdk_step_excepts_and_publishes_its_assets_and_then_deploys_in_order() {
         "claimed s#1",
         "bound s#1",
         "run s#1",
-        "waits for tool",
+        "waits for its command",
     ]);
     ended(&mut story, [OUTPUT.is("a", "b")]).expect(&[
         "absent s#1",
@@ -147,7 +147,13 @@ fn running_command() -> Story {
     let mut story =
         Story::with_step(|step| (step.kind, step.open_claim) = (StepKind::Command, true));
     story.work(Work::Command(program()));
-    story.expect(&["claimed s#1", "claimed s#1", "bound s#1", "run s#1", "waits for tool to end"]);
+    story.expect(&[
+        "claimed s#1",
+        "claimed s#1",
+        "bound s#1",
+        "run s#1",
+        "waits for its command to end",
+    ]);
     story
 }
 

@@ -79,7 +79,7 @@ pub(super) fn create<'a>(
                 Subject::Ours(_) | Subject::PartOf(_) => mark = Some(String::new()),
                 Subject::Shared(address) => return change_shared(p, case, &address, Write::Change),
                 Subject::Strangers(_) | Subject::OfAnotherRun(..) => {
-                    return there.refusal(case).map(Refusal::Taken).ok_or(Halt::Pending);
+                    return there.refusal(p.state, case).map(Refusal::Taken).ok_or(Halt::Pending);
                 }
             }
         }

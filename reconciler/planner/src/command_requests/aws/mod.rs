@@ -39,7 +39,7 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
     places.into_iter().try_for_each(|place| join(p, call, place))?;
     let mut subjects = Vec::new();
     all(call.changes.iter().map(|it| subjects::find(p, case, it).map(|it| subjects.extend(it))))?;
-    if let Some(why) = subjects.iter().find_map(|it| it.refusal(case)) {
+    if let Some(why) = subjects.iter().find_map(|it| it.refusal(p.state, case)) {
         return Ok(Refusal::Forbidden(why));
     }
     let is_missing = |it: &Subject| matches!(it, Subject::Missing { .. });

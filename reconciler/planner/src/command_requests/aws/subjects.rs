@@ -2,7 +2,7 @@
 
 use quittance_catalog::Relation;
 use quittance_ledger::{Address, Origin, Tie, fact, kind};
-use quittance_replay::{Resource, Standing, pattern_of};
+use quittance_replay::{Resource, Standing, State, pattern_of};
 
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all, at_rest};
@@ -28,7 +28,7 @@ pub(super) enum Subject<'a> {
 
 impl Subject<'_> {
     /// Says why the request may not touch it, and what would allow that.
-    pub fn refusal(&self, case: &Case) -> Option<String> {
+    pub fn refusal(&self, state: &State, case: &Case) -> Option<String> {
         let step = &case.step.spec.id;
         Some(match self {
             Self::Strangers(address) | Self::Shared(address)
@@ -39,8 +39,8 @@ impl Subject<'_> {
                 )
             }
             Self::Strangers(address) => format!(
-                "{address} exists and is not this run's; to let step {step} change it, list `{}` under `shared`",
-                pattern_of(address)
+                "{address} exists and is not this run's; to let step {step} change it, {}",
+                shared::how_to_share(state, address)
             ),
             Self::OfAnotherRun(address, run) => format!(
                 "{address} is marked for {run}, which will delete it; a resource for both runs must be under `shared` in both, as `{}`",

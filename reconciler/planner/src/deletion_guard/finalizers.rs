@@ -26,7 +26,7 @@ pub(super) struct Stuck<'a> {
 }
 
 /// Returns those of the `later` resources that must wait for the `peers` that have not gone.
-pub(super) fn held_back<'a>(
+pub(crate) fn held_back<'a>(
     p: &mut Planner<'a>,
     peers: &[&'a Resource],
     later: &[&'a Resource],
