@@ -183,6 +183,8 @@ fn deletion_blockers(object: &Value) -> Cause {
     let messages: Vec<_> = conditions.map(|condition| text(&condition["message"])).collect();
     match finalizers.as_slice() {
         [] => Cause::new("its deletion to finish", ""),
+        ["kubernetes"] => Cause::new("all that is in it to go", messages.join("; ")),
+        ["foregroundDeletion"] => Cause::new("its dependants to go", ""),
         names => Cause::new(format!("the finalizer {}", names.join(" and ")), messages.join("; ")),
     }
 }

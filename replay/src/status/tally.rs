@@ -10,7 +10,7 @@ use crate::narrate::kind_in_words;
 use crate::text::printable;
 use crate::{Resource, Standing, State};
 
-const MOST_KINDS_NAMED: usize = 5;
+const MOST_KINDS_NAMED: usize = 6;
 
 type ByKind = BTreeMap<String, usize>;
 
@@ -75,7 +75,11 @@ fn was_removed_by_a_tool(state: &State, resource: &Resource) -> Option<bool> {
 fn describe(counts: &ByKind) -> String {
     let mut kinds = Vec::from_iter(counts);
     kinds.sort_by_key(|(_, count)| Reverse(**count));
-    let (named, others) = kinds.split_at(kinds.len().min(MOST_KINDS_NAMED));
+    let (named, others) = kinds.split_at(if kinds.len() > MOST_KINDS_NAMED {
+        MOST_KINDS_NAMED - 1
+    } else {
+        kinds.len()
+    });
     let named = named.iter().map(|(kind, count)| format!("{count} {kind}"));
     let others = Some(others.iter().map(|it| it.1).sum::<usize>()).filter(|it| *it > 0);
     let parts = Vec::from_iter(named.chain(others.map(|count| format!("{count} more"))));

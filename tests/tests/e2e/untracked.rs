@@ -21,7 +21,7 @@ fn each_untracked_step_is_named_beside_the_verdict_and_plan_suggests_track() {
         .says("step one: its command is not tracked")
         .never_says("step two: its");
     let ran = sandbox.quittance("run --id r").exits(1).says("(0 owned, 0 proven absent");
-    let above_the_verdict = ran.stdout.lines().nth_back(1).unwrap();
+    let above_the_verdict = ran.stdout.lines().nth_back(2).unwrap();
     assert_eq!(
         above_the_verdict,
         "not seen: what the untracked steps one, three made without the run's marks"

@@ -29,7 +29,7 @@ pub(crate) fn await_among(p: &mut Planner, is_included: impl Fn(&Resource) -> bo
         return Ok(());
     };
     if p.pause_until(quiet).is_err() {
-        let waiting = Halt::waiting("`settle` to pass, in case something comes back");
+        let waiting = Halt::waiting("a last look, in case something comes back");
         return p.report("run", Err(waiting));
     }
     // What derives from a resource is the run's to delete, so that is sought first.

@@ -171,8 +171,11 @@ fn a_command_that_timed_out_fails_and_one_that_was_interrupted_runs_again() {
         .expect(&["absent s#1", "failed too slow"]);
 
     let mut story = running_command();
-    ended(&mut story, cut_short(CutShort::Signal))
-        .expect(&["aborted it was interrupted", "absent s#1"]);
+    ended(&mut story, cut_short(CutShort::Signal)).expect(&[
+        "aborted it was interrupted",
+        "absent s#1",
+        "waits for requests that were cut off",
+    ]);
     story.wait(SETTLE).expect(&[
         "released s#1",
         "started",
