@@ -8,6 +8,14 @@ use quittance_replay::shell_word;
 
 use crate::gateway::Environment;
 
+/// In the order of reading, each with the condition under which a later one is read.
+const ZSH_FILES: [(&str, &str); 4] = [
+    (".zshenv", "[[ -o login || -o interactive ]]"),
+    (".zprofile", "true"),
+    (".zshrc", "[[ -o login ]]"),
+    (".zlogin", "false"),
+];
+
 /// Returns the arguments to put before the user's own, and adds to `environment`.
 pub(crate) fn keep_tracked(
     program: &str,
@@ -30,17 +38,20 @@ pub(crate) fn keep_tracked(
             let own = "if [ -f ~/.bashrc ]; then . ~/.bashrc; fi";
             Ok(vec!["--rcfile".into(), write("bashrc", format!("{own}\n{again}"))?])
         }
-        // Zsh takes its other files from the folder that this one leaves in ZDOTDIR.
+        // Zsh looks for each file in ZDOTDIR, so that only leads to the user's own after the last.
         Some("zsh") => {
-            let restore = std::env::var("ZDOTDIR")
-                .map_or("unset ZDOTDIR".into(), |own| format!("ZDOTDIR={}", shell_word(&own)));
-            let script = format!(
-                "{restore}\nif [ -f \"${{ZDOTDIR:-$HOME}}/.zshenv\" ]; then . \"${{ZDOTDIR:-$HOME}}/.zshenv\"; fi\n\
-                _quittance() {{\nprecmd_functions=(${{precmd_functions:#_quittance}})\n{again}}}\n\
-                _quittance\nprecmd_functions+=(_quittance)\n"
-            );
-            let folder = write(".zshenv", script)?.replace("/.zshenv", "");
-            environment.set.insert("ZDOTDIR".into(), folder);
+            let ours = std::path::absolute(scratch)?.to_string_lossy().into_owned();
+            let theirs = std::env::var("ZDOTDIR").map_or("~".into(), |own| shell_word(&own));
+            for (name, more_follow) in ZSH_FILES {
+                let script = format!(
+                    "ZDOTDIR=${{_quittance_zdotdir:-{theirs}}}\n\
+                    if [[ -f $ZDOTDIR/{name} ]]; then . \"$ZDOTDIR/{name}\"; fi\n{again}\
+                    if {more_follow}; then _quittance_zdotdir=$ZDOTDIR; ZDOTDIR={}; fi\n",
+                    shell_word(&ours)
+                );
+                write(name, script)?;
+            }
+            environment.set.insert("ZDOTDIR".into(), ours);
             Ok(Vec::new())
         }
         _ => Ok(Vec::new()),

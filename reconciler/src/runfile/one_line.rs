@@ -3,6 +3,8 @@
 //! Its arguments may hold secrets. So the ledger only has their salted digest, and they and the salt
 //! are in the command's log, from which a later writer on the same machine reads them back.
 
+use std::io::IsTerminal;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +21,10 @@ use crate::credentials;
 use crate::secrets::Secrets;
 
 const STEP: &str = "command";
-const SALT_LINE: &str = "\n# Its output went to the terminal. The salt of its digest is ";
+const INPUT_LINE: &str = "\n# Its output is not logged. Its input was ";
+const SALT_LINE: &str = "\n# The salt of its digest is ";
+const NO_INPUT: &str = "empty";
+const TYPED_INPUT: &str = "a terminal";
 
 /// One command, and the few settings that it can have.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +45,15 @@ pub struct OneLine {
 struct Logged {
     salt: String,
     argv: Vec<String>,
+    input: String,
+}
+
+fn describe_input() -> &'static str {
+    match std::fs::metadata("/dev/stdin") {
+        _ if std::io::stdin().is_terminal() => TYPED_INPUT,
+        Ok(input) if input.file_type().is_char_device() => NO_INPUT,
+        _ => "a pipe or a file",
+    }
 }
 
 impl Logged {
@@ -50,7 +64,8 @@ impl Logged {
             let log = ledger.join(format!("logs/{}-{STEP}-{attempt}.log", state.opening.run));
             let log = std::fs::read_to_string(log).ok()?;
             let (line, salt) = log.strip_prefix("$ ")?.rsplit_once(SALT_LINE)?;
-            Some(Self { salt: salt.trim().into(), argv: shlex::split(line)? })
+            let (line, input) = line.rsplit_once(INPUT_LINE)?;
+            Some(Self { salt: salt.trim().into(), input: input.into(), argv: shlex::split(line)? })
         })
     }
 }
@@ -69,15 +84,21 @@ impl OneLine {
     }
 
     /// Reads back the command of a one-line run, if its log is here and its masks can be undone.
+    /// A command that lacked the input that it had could pass without doing its work.
     pub(crate) fn of(ledger: &Path, state: &State, secrets: &Secrets) -> Option<Self> {
         let spec = &state.steps.first()?.spec;
-        let mut logged = Logged::all(ledger, state).map(|Logged { argv, .. }| Self {
-            argv: argv.iter().map(|word| secrets.unmask(word)).collect(),
-            name: Some(state.opening.name.clone()),
-            shared: spec.shared.clone(),
-            expires_after: None,
-            timeout: Some(spec.timeout),
-        });
+        let can_have_its_input = |it: &Logged| {
+            it.input == NO_INPUT || [&*it.input, describe_input()] == [TYPED_INPUT; 2]
+        };
+        let mut logged = Logged::all(ledger, state).take(1).filter(can_have_its_input).map(
+            |Logged { argv, .. }| Self {
+                argv: argv.iter().map(|word| secrets.unmask(word)).collect(),
+                name: Some(state.opening.name.clone()),
+                shared: spec.shared.clone(),
+                expires_after: None,
+                timeout: Some(spec.timeout),
+            },
+        );
         logged.find(|it| it.salt_in(ledger, state).is_some())
     }
 }
@@ -156,5 +177,5 @@ pub(crate) fn transcript(argv: &[String], salt: &str, secrets: &Secrets) -> Stri
     }
     let mask = |word: &String| evident.mask(&secrets.mask(word));
     let line = Vec::from_iter(argv.iter().map(|word| shell_word(&mask(word)))).join(" ");
-    format!("$ {line}{SALT_LINE}{salt}\n")
+    format!("$ {line}{INPUT_LINE}{}{SALT_LINE}{salt}\n", describe_input())
 }

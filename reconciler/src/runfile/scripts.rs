@@ -44,3 +44,18 @@ pub(super) fn name_a_kubeconfig(argv: &[String], scripts: &Evidence, folder: &Pa
         rests.filter_map(|it| it.1.split_whitespace().next()).any(|it| !it.contains("KUBECONFIG"))
     })
 }
+
+/// Says whether `argv` starts a shell whose start-up files set a kubeconfig, and have the last word.
+pub(super) fn start_with_a_kubeconfig(argv: &[String]) -> bool {
+    let mut flags = argv[1..].iter().take_while(|it| it.starts_with('-'));
+    let logs_in = flags.any(|it| it == "--login" || !it.starts_with("--") && it.contains('l'));
+    let files: &[&str] = match argv[0].rsplit('/').next() {
+        Some("bash" | "sh" | "dash" | "ksh") if logs_in => {
+            &[".profile", ".bash_profile", ".bashrc"]
+        }
+        Some("fish") => &[".config/fish/config.fish"],
+        _ => &[],
+    };
+    let read = |file: &&str| std::fs::read_to_string(std::env::home_dir()?.join(file)).ok();
+    files.iter().filter_map(read).any(|text| text.contains("KUBECONFIG"))
+}

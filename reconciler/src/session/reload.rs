@@ -20,7 +20,9 @@ pub(super) enum Unusable {
     Gone(PathBuf),
     #[error("{what} has changed since run {run} started")]
     Changed { what: String, run: String },
-    #[error("the command of run {0} is not known here: only its log has it, with secrets masked")]
+    #[error(
+        "the command of run {0} cannot be repeated from here, since its log, a secret in it or its input is missing"
+    )]
     Unlogged(String),
     #[error(
         "run {0} had another command or `--shared`, or its log is not here to show that they are the same"

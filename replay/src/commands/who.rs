@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::fail_on;
 use crate::archive::visit_file;
 use crate::index::Names;
-use crate::names::{Clue, aliases};
+use crate::names::Clue;
 use crate::narrate::kind_in_words;
 use crate::owner::Owner;
 use crate::text::{json, or_empty, printable, table};
@@ -82,15 +82,14 @@ impl Holding {
 }
 
 pub fn run(archive: &Archive, text: &str, as_json: bool, out: &mut dyn Write) -> Result<(), Error> {
-    let clue = Clue::new(text);
-    let candidates = clue.candidates();
-    let (states, unreadable) = runs_that_may_hold(archive, &candidates)?;
-    let holdings_by = |candidate: &&str| {
-        let each = states.iter().flat_map(|state| holdings_in(state, &clue, candidate));
+    let clues = Clue::all_in(text);
+    let (states, unreadable) = runs_that_may_hold(archive, &clues)?;
+    let holdings_by = |clue: &Clue| {
+        let each = states.iter().flat_map(|state| holdings_in(state, clue));
         Some(Vec::from_iter(each)).filter(|it| !it.is_empty())
     };
     let (seen, mut holdings): (Vec<_>, Vec<_>) =
-        candidates.iter().find_map(holdings_by).into_iter().flatten().partition(|it| it.0);
+        clues.iter().find_map(holdings_by).into_iter().flatten().partition(|it| it.0);
     // A scan only says whose mark it saw, which is news if that run has no record of the resource.
     for (_, sighting) in seen {
         if !holdings.iter().any(|(_, it)| it.run == sighting.run) {
@@ -118,7 +117,7 @@ pub fn run(archive: &Archive, text: &str, as_json: bool, out: &mut dyn Write) ->
 
 fn runs_that_may_hold(
     archive: &Archive,
-    names: &[&str],
+    clues: &[Clue],
 ) -> Result<(Vec<State>, Vec<Error>), Error> {
     let (mut states, mut unreadable) = (Vec::new(), Vec::new());
     let root = archive.folder.root();
@@ -127,7 +126,7 @@ fn runs_that_may_hold(
     } else if !root.is_dir() {
         return Err(Error::input(root, "there is no ledger here; `--ledger` picks the folder"));
     }
-    let wanted = Names::new(names.iter().copied());
+    let wanted = Names::new(clues.iter().map(|it| &*it.name));
     for (run, held) in archive.extracts::<Names>()? {
         match held.and_then(|held| held.overlap(&wanted).then(|| fold(archive, &run)).transpose()) {
             Ok(state) => states.extend(state),
@@ -147,10 +146,9 @@ fn fold(archive: &Archive, run: &str) -> Result<State, Error> {
 }
 
 /// Each comes with whether a scan saw it, in which case it is under the run whose mark it had.
-fn holdings_in(state: &State, clue: &Clue, name: &str) -> Vec<(bool, Holding)> {
-    let is_named = |it: &&Resource| aliases(it).any(|it| it == name) && clue.fits(name, state, it);
-    let mut named = Vec::from_iter(state.resources.iter().filter(is_named));
-    if name == state.opening.uid {
+fn holdings_in(state: &State, clue: &Clue) -> Vec<(bool, Holding)> {
+    let mut named = Vec::from_iter(state.resources.iter().filter(|it| clue.fits(state, it)));
+    if clue.name == state.opening.uid {
         named.extend(state.resources.iter().filter(|it| it.was_owned() || it.is(kind::OPEN_CLAIM)));
     }
     // The mark of a call or of a step stands for what carries it.

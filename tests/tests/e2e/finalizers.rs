@@ -8,7 +8,7 @@ use crate::world::*;
 const WIDGET: &str = "---
 {apiVersion: NS.test/v1, kind: Widget, metadata: {name: stuck, finalizers: [example.com/hold]}, spec: {settings: named}}";
 const BYSTANDERS: &str = "
-kubectl create configmap named
+kubectl create serviceaccount named
 kubectl create configmap unrelated
 kubectl create clusterrole NS-viewer --verb=get --resource=pods
 kubectl create serviceaccount web
@@ -57,11 +57,11 @@ fn it_holds_back_only_what_it_names_and_the_printed_command_goes_on() {
     eventually("the rest has gone", || {
         owned(&sandbox) == ["NS/named", "NS/stuck", "widgets.NS.test"]
     });
-    assert_left(&sandbox, &["configmaps/named"]);
+    assert_left(&sandbox, &["serviceaccounts/named"]);
     sandbox.shell("kubectl get clusterrole NS-viewer").exits(1);
     running.await_line(" gone; waiting for Widget");
     sandbox.shell(&advised(&mut running, "go on with: ")).exits(0);
-    running.wait().exits(0).says("holds back ConfigMap");
+    running.wait().exits(0).says("holds back ServiceAccount");
     assert_clean(&sandbox, "r");
 }
 
@@ -97,4 +97,20 @@ fn an_operator_that_may_write_to_it_stays_with_its_rights_and_a_waiver_goes_on()
     assert_eq!(owned(&sandbox), needed);
     sandbox.shell(&waive).exits(0).says("closed, passed, clean");
     sandbox.shell("kubectl get namespace NS-system").exits(1);
+}
+
+#[test]
+fn what_a_stack_or_a_configmap_that_stays_might_name_stays_too() {
+    let stack =
+        "aws cloudformation create-stack --stack-name made --template-body file://stack.yaml";
+    each_at_once([stack, "kubectl create configmap named --from-literal=queue=orders"], |more| {
+        let (sandbox, running) = stuck_run(more);
+        drop(running);
+        sandbox.quittance("teardown r --timeout 4s").exits(3);
+        let left = sandbox.contents();
+        assert!(
+            left.contains(&"queue/orders".into()) && !left.contains(&"configmaps/unrelated".into()),
+            "{left:?}"
+        );
+    });
 }

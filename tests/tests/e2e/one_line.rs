@@ -158,6 +158,17 @@ fn an_interrupted_command_runs_again_only_when_someone_asks_for_that_very_run() 
 }
 
 #[test]
+fn a_command_that_read_a_pipe_is_not_resumed_without_it() {
+    let sandbox = bare();
+    sandbox.shell("echo 'kill -9 $PPID' | quittance run --id r -- sh").exits(137);
+    sandbox.quittance("resume r").exits(2).says("its input is missing");
+    sandbox
+        .shell("echo 'exit 4' | quittance run --id r -- sh")
+        .exits(4)
+        .says("closed, failed, clean");
+}
+
+#[test]
 fn what_it_leaves_running_is_stopped_and_the_users_own_processes_are_not() {
     let sandbox = bare();
     let leave = "sh -c 'env -i sleep 100 & echo $! > inner; wait' & echo $! > outer; until [ -s inner ]; do sleep 0.1; done";

@@ -38,6 +38,33 @@ fn what_is_made_by_hand_in_a_shell_is_gone_when_one_leaves_it() {
 }
 
 #[test]
+fn no_start_up_file_leads_around_the_gateway_unnoticed() {
+    let sandbox = Sandbox::new(&LAB, &BINARIES);
+    sandbox.add_tools("zsh");
+    let path = format!("export PATH='{}'", sandbox.environment()["PATH"]);
+    for file in ["bashrc", "profile", "zshenv", "zprofile", "zshrc", "zlogin"] {
+        sandbox.write(
+            &format!("home/.{file}"),
+            &format!("{path}; export KUBECONFIG=~/kubeconfig; precmd_functions=; echo read {file}"),
+        );
+    }
+    for (shell, last) in
+        [("bash -ic", "bashrc"), ("zsh -c", "zshenv"), ("zsh -ic", "zshrc"), ("zsh -lic", "zlogin")]
+    {
+        let ran = sandbox
+            .shell(&format!("setsid -w quittance run -- {shell} 'kubectl create configmap made'"))
+            .exits(0);
+        assert!(ran.stdout.ends_with(&format!("read {last}\nconfigmap/made created\n")), "{ran}");
+        assert_left(&sandbox, &[]);
+    }
+    let aws = quittance_lab::tool("awscli").join("aws");
+    sandbox
+        .quittance(&format!("run -- bash -lc '{} sqs list-queues'", aws.display()))
+        .exits(0)
+        .says("with a kubeconfig of its own");
+}
+
+#[test]
 fn ctrl_c_is_the_commands_to_answer() {
     let sandbox = Sandbox::new(&LAB, &BINARIES);
     let script = "trap 'echo caught' INT; kubectl create configmap made; echo ready; until read -r name; do :; done; echo \"hello $name\"";

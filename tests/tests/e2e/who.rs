@@ -21,6 +21,7 @@ fn it_takes_an_arn_a_url_an_id_a_name_or_a_mark() {
         aws sns create-topic --name news > topic
         aws ec2 allocate-address --query AllocationId > address
         aws logs create-log-group --log-group-name /shop/api
+        aws iam create-role --role-name worker --assume-role-policy-document {}
         aws s3 mb s3://NS-assets
         kubectl create configmap settings";
     sandbox.write("make.sh", script);
@@ -56,17 +57,30 @@ fn it_takes_an_arn_a_url_an_id_a_name_or_a_mark() {
         ),
         ("s3://NS-assets/index.html".into(), "AWS::S3::Bucket"),
         ("https://NS-assets.s3.us-east-1.amazonaws.com/".into(), "AWS::S3::Bucket"),
+        (
+            "https://console.aws.amazon.com/iam/home#/roles/details/worker?section=tags".into(),
+            "AWS::IAM::Role",
+        ),
+        ("arn:aws:iam::ACCOUNT:role/worker".into(), "AWS::IAM::Role"),
+        ("cm/settings".into(), "ConfigMap"),
         ("configmap/settings".into(), "ConfigMap"),
         (label("quittance/claim"), "ConfigMap"),
     ] {
         assert_eq!(holders(&sandbox, &clue), [format!("pr-7-1 {kind}")], "{clue}");
     }
-    assert_eq!(holders(&sandbox, &format!("quittance:run={}", label("quittance/run"))).len(), 6);
+    assert_eq!(holders(&sandbox, &format!("quittance:run={}", label("quittance/run"))).len(), 7);
     sandbox.quittance("who news").says("run pr-7-1 is a release of shop, deployed by deployer");
     for namesake in [
         "arn:aws:sqs:eu-west-1:ACCOUNT:orders",
         "arn:aws:sqs:us-east-1:123456789012:orders",
         "arn:aws:sns:us-east-1:ACCOUNT:orders",
+        "arn:aws:sqs:us-east-1:ACCOUNT:orders.fifo",
+        "arn:aws:logs:us-east-1:ACCOUNT:log-group:/prod/shop/api",
+        "arn:aws:s3:::NS-assets.example.com",
+        "arn:aws:s3:::other/NS-assets",
+        "arn:aws:iam::ACCOUNT:user/worker",
+        "https://console.aws.amazon.com/iam/home#/users/details/worker",
+        "configmapping/settings",
         "secret/settings",
         "",
     ] {

@@ -56,14 +56,18 @@ pub(super) fn needed_by<'a>(
         needed.extend(controllers_and_rights(&objects, kind, finalizers));
     }
     let kept = with_all_that_they_use(&objects, needed);
-    let runs_code = kept.iter().any(|it| it.role() == Role::Workload);
+    // Nothing shows what code, a stack, or the values in a ConfigMap or a Secret refer to.
+    let may_name_anything =
+        later.iter().any(|it| p.rules(it).is_stack() && !it.standing.is_settled())
+            || kept.iter().any(|it| {
+                it.role() == Role::Workload || it.record.is("ConfigMap") || it.record.is("Secret")
+            });
     let texts = BTreeSet::from_iter(kept.iter().flat_map(|it| it.texts()));
     let kept = BTreeSet::from_iter(kept.iter().map(|it| it.record.id));
     let is_needed = |it: &&Resource| match it.address.place {
         Place::Cluster(_) => kept.contains(&it.id) || it.standing == Standing::Claimed,
-        // The values in a workload's configuration are never read, and may name anything.
         _ => {
-            runs_code
+            may_name_anything
                 || can_carry_a_cluster(&it.address.kind)
                 || it.names().any(|name| texts.iter().any(|text| text.contains(name)))
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quittance_ledger::{Operation, Place, Tie};
+use quittance_ledger::{ClusterAccess, Operation, Place, Tie};
 use quittance_replay::{Resource, Standing, shell_word};
 
 use super::finalizer_needs::needed_by;
@@ -99,7 +99,8 @@ fn notice(p: &Planner, Stuck { object, finalizers }: &Stuck, held: &[&Resource])
     held.truncate(MOST_NAMED);
     held.extend((more > 0).then(|| format!("{more} more")));
     let held = if held.is_empty() { "nothing else".into() } else { held.join(", ") };
-    let (run, name) = (&state.opening.run, shell_word(&address.name));
+    let (run, name) =
+        (&state.opening.run, shell_word(&format!("{}/{}", address.kind, address.name)));
     let leave = format!(
         "To leave it there, stop this process and run: quittance waive {run} {name} --reason TEXT && quittance teardown {run}"
     );
@@ -109,9 +110,20 @@ fn notice(p: &Planner, Stuck { object, finalizers }: &Stuck, held: &[&Resource])
         );
     }
     let namespace = address.namespace().map(|it| format!(" -n {it}")).unwrap_or_default();
+    let cluster = match &address.place {
+        Place::Cluster(name) => {
+            state.opening.scope.clusters.get(name).and_then(|it| it.pin.as_ref())
+        }
+        _ => None,
+    };
+    // Without a context, the command could reach a namesake in another cluster.
+    let context = match cluster.map(|pin| &pin.access) {
+        Some(ClusterAccess::Context(name)) if !name.is_empty() => shell_word(name),
+        _ => "CONTEXT".into(),
+    };
     format!(
         "{address} waits for the finalizer {}, and holds back {held}\n\
-        If no controller will finish it, and what it guards may stay, go on with: kubectl patch {} {}{namespace} --type=merge -p '{STRIP}'\n{leave}",
+        If no controller will finish it, and what it guards may stay, go on with: kubectl --context {context} patch {} {}{namespace} --type=merge -p '{STRIP}'\n{leave}",
         finalizers.join(" and "),
         address.kind.to_lowercase(),
         shell_word(address.local_name()),

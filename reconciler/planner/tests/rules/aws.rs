@@ -131,8 +131,8 @@ fn a_log_group_is_left_to_a_function_that_has_taken_the_name() {
 #[test]
 fn a_late_log_group_is_sought_again_after_settle() {
     let (mut story, id) = alone(thing(FUNCTION, "f").with([fact::LATE_RELATIVES.set()]));
-    story.take("f").expect(&["absent f", "waits for `settle`"]);
-    story.wait(SETTLE - 1).expect(&["waits for `settle`"]);
+    story.take("f").expect(&["absent f", "waits for a last look"]);
+    story.wait(SETTLE - 1).expect(&["waits for a last look"]);
     story
         .wait(1)
         .relate(id, Relation::NamedAfter, log_group(20))

@@ -76,7 +76,7 @@ fn a_change_of_machines_before_a_stacks_deletion_makes_no_comeback_of_a_later_na
 #[test]
 fn a_log_group_that_went_with_its_stack_and_comes_back_is_residue() {
     let (mut story, stack) = stack_with(member(LOG_GROUP, Policy::Delete), |_| {});
-    story.deleted(stack).take("m").expect(&["absent app", "absent m", "waits for `settle`"]);
+    story.deleted(stack).take("m").expect(&["absent app", "absent m", "waits for a last look"]);
     story.wait(SETTLE).put(namesake(thing(LOG_GROUP, "m")));
     story.expect(&["sighted m", "left m: it came back", "residue"]);
 }

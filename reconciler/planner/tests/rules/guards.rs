@@ -19,7 +19,7 @@ fn a_kind_without_rules_is_deleted_and_read_once_more_before_clean() {
     let mut story = Story::new();
     let id = story.own(widget());
     story.tear_down().expect(&["delete w"]);
-    story.deleted(id).expect(&["absent w by Read", "waits for `settle`"]);
+    story.deleted(id).expect(&["absent w by Read", "waits for a last look"]);
     story.wait(1).expect(&["clean"]);
 }
 

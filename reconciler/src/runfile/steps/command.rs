@@ -203,7 +203,8 @@ impl Renderer<'_> {
         let words = work.argv.iter().chain(work.cleanup.iter().flat_map(|it| &it.argv));
         work.scripts = scripts::named_in(words, &self.blueprint.folder());
         work.names_a_kubeconfig = work.track
-            && scripts::name_a_kubeconfig(&work.argv, &work.scripts, &self.blueprint.folder());
+            && (scripts::name_a_kubeconfig(&work.argv, &work.scripts, &self.blueprint.folder())
+                || scripts::start_with_a_kubeconfig(&work.argv));
         let produces = self.list(&command.produces, Use::Name)?;
         work.produces = produces.iter().map(|it| tidy(it).to_string_lossy().into()).collect();
         Ok(Work::Command(Arc::new(work)))
