@@ -42,6 +42,7 @@ pub use coverage::is_custom_resource;
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
+pub use names::helm_release_of;
 pub use narrate::{narrate, narrate_briefly};
 pub use pending::PendingChange;
 pub use replay::{Run, replay};

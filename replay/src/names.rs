@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use quittance_ledger::{Place, fact};
+use quittance_ledger::{Address, Place, fact};
 use regex::Regex;
 
 use crate::{Resource, State};
@@ -43,7 +43,12 @@ pub(crate) fn aliases(resource: &Resource) -> impl Iterator<Item = &str> {
         let compound = name.split('|').filter(move |it| *it != name);
         [name].into_iter().chain(compound).chain(short_name(name))
     });
-    parts.filter(|it| !it.is_empty())
+    parts.chain(helm_release_of(&resource.address)).filter(|it| !it.is_empty())
+}
+
+/// Returns the name of the release, if the Secret or ConfigMap at `address` is a record of one.
+pub fn helm_release_of(address: &Address) -> Option<&str> {
+    Some(address.local_name().strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?.0)
 }
 
 /// Returns what a console shows for an ARN or a URL. A secret's ARN ends in random characters.
@@ -81,6 +86,14 @@ impl Clue {
             None if is_a_locator(text) => Self::in_url("https", text),
             None => Vec::from_iter(text.split_once('/').map(|(kind, name)| Self::new(name, kind))),
         });
+        // A run only records its pods once they are to go, but they are named after their workload.
+        static POD: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(
+                "^(?:pods?/)?(.+?)(?:-[b-df-hj-np-tv-xz24-9]{6,10})?-[b-df-hj-np-tv-xz24-9]{5}$",
+            )
+            .expect("it is constant")
+        });
+        clues.extend(POD.captures(text).map(|pod| Self::new(&pod[1], "deployment daemonset job")));
         clues.sort_by_key(|it| std::cmp::Reverse(it.name.len()));
         clues
     }

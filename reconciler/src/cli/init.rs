@@ -3,20 +3,18 @@
 use std::io::Write;
 use std::path::Path;
 
+use quittance_replay::shell_word;
 use serde_json::json;
+use walkdir::WalkDir;
 
 use super::output::Output;
 use crate::Error;
 use crate::runfile::name_of_folder;
 
 const STARTER: &str = include_str!("starter.yaml");
-const HELM: &str = r#"helm install app CHART -n "$QUITTANCE_RUN" --create-namespace --wait"#;
-/// The first file that exists decides. Terraform and the CDK are left out, since they would update
+/// For a project with no chart. The first file that exists decides. Terraform and the CDK are left out, since they would update
 /// the project's real deployment.
-const COMMANDS: [(&str, &str); 11] = [
-    ("Chart.yaml", HELM),
-    ("chart/Chart.yaml", HELM),
-    ("helm/Chart.yaml", HELM),
+const COMMANDS: [(&str, &str); 8] = [
     ("kustomization.yaml", "kubectl apply -k ."),
     ("pytest.ini", "pytest"),
     ("conftest.py", "pytest"),
@@ -51,10 +49,18 @@ pub fn run(file: &Path, out: &Output) -> Result<u8, Error> {
 }
 
 fn command_for(folder: &Path) -> String {
-    let Some((sign, command)) = COMMANDS.iter().find(|(sign, _)| folder.join(sign).is_file())
-    else {
-        let installed = TRIALS.iter().find(|(tool, _)| which::which(tool).is_ok());
-        return installed.unwrap_or(&TRIALS[0]).1.into();
-    };
-    command.replace("CHART", &format!("./{}", sign.trim_end_matches("Chart.yaml")))
+    let files = WalkDir::new(folder).max_depth(3).into_iter().flatten();
+    let charts = files.filter(|it| it.file_name() == "Chart.yaml");
+    let outermost = charts.min_by_key(|it| (it.depth(), it.path().to_owned()));
+    if let Some(chart) =
+        outermost.as_ref().and_then(|it| it.path().parent()?.strip_prefix(folder).ok())
+    {
+        let chart = shell_word(&format!("./{}", chart.display()));
+        return format!(
+            r#"helm install app {chart} -n "$QUITTANCE_RUN" --create-namespace --wait"#
+        );
+    }
+    let usual = COMMANDS.iter().find(|(sign, _)| folder.join(sign).is_file());
+    let installed = || TRIALS.iter().find(|(tool, _)| which::which(tool).is_ok());
+    usual.or_else(installed).unwrap_or(&TRIALS[0]).1.into()
 }

@@ -119,7 +119,7 @@ async fn execute(
         Command::Reap { yes: false, dead, name } => {
             let due = quittance.due(&Reaping { dead, name }).await?;
             let reminder = (!due.is_empty()).then_some("nothing was deleted; add `--yes` for that");
-            let code = out.outcomes(due, "no run is due", |_| 0);
+            let code = out.outcomes(due, none_due(dead), |_| 0);
             reminder.into_iter().for_each(|it| progress.line(it));
             code
         }
@@ -154,6 +154,9 @@ async fn execute(
                 .map_err(|fault| Error::Input(fault.to_string()))?,
         ),
         writing => {
+            if options.ledger.starts_with("..") && quittance.table.is_none() {
+                progress.line(&format!("using the ledger {}", options.ledger.display()));
+            }
             let quittance =
                 options.key.iter().try_fold(quittance, |quittance, key| quittance.with_key(key))?;
             signals::listen(quittance.clone(), progress)?;
@@ -260,7 +263,7 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
         }
         Command::Reap { dead, name, .. } => out.outcomes(
             quittance.reap(&Reaping { dead, name }).await?,
-            "no run is due",
+            none_due(dead),
             verdict_code,
         ),
         Command::Salvage { run: Some(run), file, vars, .. } => {
@@ -301,5 +304,13 @@ async fn write(command: Command, quittance: Quittance, out: &Output) -> Result<u
             out.result(&result, &lines.join("\n"))
         }
         _ => Err(Error::Internal("this command does not write".into())),
+    }
+}
+
+fn none_due(with_the_dead: bool) -> &'static str {
+    if with_the_dead {
+        "no run is due"
+    } else {
+        "no run is due; `--dead` also takes those whose process has died"
     }
 }

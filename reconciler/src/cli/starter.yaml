@@ -5,7 +5,8 @@ name: RELEASE
 steps: # each follows the one above
   - id: app
     command:
-      run: COMMAND
+      run: |
+        COMMAND
       # shared: [CustomResourceDefinition] # what others need too, and is never deleted
 
 # Pin where the run may act. Other credentials are then refused before anything changes.

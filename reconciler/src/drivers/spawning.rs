@@ -70,18 +70,20 @@ pub(super) fn spawn(
         Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
     let printed = if work.salt.is_some() {
         command.args(keep_tracked(program, &mut environment, scratch)?);
-        command.arg0(program).env(MARKER, format!("{nonce}{IN_OUR_GROUP}"));
+        command.arg0(program);
+        environment.set.insert(MARKER.into(), format!("{nonce}{IN_OUR_GROUP}"));
         None
     } else {
         let (reader, writer) = io::pipe()?;
-        command.env(MARKER, nonce).process_group(0);
+        command.process_group(0);
+        environment.set.insert(MARKER.into(), nonce.into());
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         Some(pipe::Receiver::from_owned_fd(reader.into())?)
     };
     environment.unset.iter().for_each(|name| _ = command.env_remove(name));
     command.args(&work.argv[1..]).current_dir(folder);
     command.env_remove("QUITTANCE_KEY").env_remove(CHILD_KEY);
-    let child = command.envs(environment.set.iter().filter(|(name, _)| *name != MARKER)).spawn()?;
+    let child = command.envs(environment.set).spawn()?;
     let pid = sysinfo::Pid::from_u32(child.id().unwrap_or(i32::MAX as u32));
     // Without this record the marker still finds all but a command that cleared its environment.
     _ = snapshot(ProcessesToUpdate::Some(&[pid]))

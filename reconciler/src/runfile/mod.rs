@@ -176,7 +176,17 @@ impl Blueprint {
                 Mistake(format!("{why}; name the run file, write one with `quittance init`, or give a command, as in `quittance run -- pytest`"))
             }
         })?;
-        let mut documents = document.parse::<RunFile>(Dialect::RunFile)?.into_iter();
+        let mut documents = document
+            .parse::<RunFile>(Dialect::RunFile)
+            .map_err(|mistake| {
+                let hint = if document.text.starts_with("#!") {
+                    "; this is a script, and a command goes after `--`"
+                } else {
+                    ""
+                };
+                Mistake(format!("{mistake}{hint}"))
+            })?
+            .into_iter();
         let file = documents.next().ok_or_else(|| {
             document.mistake(1, "the run file is empty; it needs `name` and `steps`")
         })?;

@@ -23,6 +23,9 @@ use crate::secrets::Secrets;
 const STEP: &str = "command";
 const INPUT_LINE: &str = "\n# Its output is not logged. Its input was ";
 const SALT_LINE: &str = "\n# The salt of its digest is ";
+/// The flags that give the AWS CLI or kubectl a secret, with `_` for each hyphen.
+const SECRET_FLAGS: [&str; 5] =
+    ["__value", "__secret_string", "__secret_binary", "__plaintext", "__from_literal"];
 const NO_INPUT: &str = "empty";
 const TYPED_INPUT: &str = "a terminal";
 
@@ -172,7 +175,11 @@ pub(crate) fn transcript(argv: &[String], salt: &str, secrets: &Secrets) -> Stri
             words.get(index + 1).filter(|_| word.starts_with("--")).map(|next| (*word, *next));
         for (name, value) in pairs.chain(next).chain([("", *word)]) {
             let name = name.replace(|it: char| !it.is_alphanumeric(), "_");
-            credentials::learn(&evident, "argument", &name, value.trim_matches(['"', '\'']));
+            let value = value.trim_matches(['"', '\'']);
+            credentials::learn(&evident, "argument", &name, value);
+            if SECRET_FLAGS.contains(&&*name) {
+                evident.learn_credential("argument", value);
+            }
         }
     }
     let mask = |word: &String| evident.mask(&secrets.mask(word));

@@ -85,8 +85,12 @@ impl Quittance {
             return Ok(());
         }
         self.refuse_id_of_open_run(name).await?;
+        let fix = match store.has(name).await? {
+            true => format!("for the run with that id, use `quittance teardown {name}`"),
+            false => "check the name and the ledger, or add `--if-exists`".into(),
+        };
         Err(Error::Input(format!(
-            "there has never been an environment {name} in {}; check the name and the ledger, or add `--if-exists`",
+            "there has never been an environment {name} in {}; {fix}",
             store.name()
         )))
     }

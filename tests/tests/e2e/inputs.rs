@@ -232,6 +232,6 @@ fn init_writes_a_file_that_runs_and_never_overwrites_one() {
     sandbox
         .shell("rm quittance.yaml && quittance init && cat quittance.yaml")
         .exits(0)
-        .says("helm install app ./chart/");
+        .says("helm install app ./chart ");
     sandbox.quittance("plan").exits(0);
 }

@@ -120,7 +120,7 @@ fn its_arguments_are_only_in_its_log_and_masked_there() {
     let sandbox = bare();
     sandbox.set("API_TOKEN", "canary-from-the-environment");
     let script = "kubectl create secret generic s --from-literal=key=canary-literal; exit 1";
-    let arguments = "plain-word $API_TOKEN --password canary-flag DB_PASSWORD=canary-pair postgres://u:canary-url@db";
+    let arguments = "plain-word $API_TOKEN --password canary-flag --value canary-value DB_PASSWORD=canary-pair postgres://u:canary-url@db";
     sandbox
         .quittance(&format!("run --id r -- sh -c '{script}' {arguments}"))
         .exits(1)
@@ -203,11 +203,13 @@ fn a_command_and_a_run_file_never_revise_each_others_environment() {
 #[test]
 fn bad_input_is_named_and_leaves_no_ledger() {
     let sandbox = sandbox(&[CONFIG]);
+    sandbox.write("deploy.sh", "#!/bin/sh\necho deploying");
     for (arguments, cause) in [
         ("run -- pytset", "there is no program pytset"),
         ("run -- quittance.yaml", "a run file goes before `--`"),
         ("run -- 'kubectl get pods'", "needs `sh -c`"),
         ("run pytest", "quittance run -- pytest"),
+        ("up e deploy.sh", "a command goes after `--`"),
         ("run --", "a command"),
         ("run quittance.yaml -- true", "cannot be used with"),
         ("run --shared Secret", "<COMMAND>"),
@@ -229,7 +231,8 @@ fn the_ledger_is_found_from_a_subfolder_but_not_from_another_checkout() {
     sandbox
         .shell("cd a/b && quittance run --id below -- true && quittance-audit list")
         .exits(0)
-        .says("top");
+        .says("top")
+        .says("using the ledger ../../.quittance");
     sandbox.quittance("status below").exits(0);
     sandbox.shell("cd other && quittance list").exits(2).says("there is no ledger");
 }

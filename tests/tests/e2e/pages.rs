@@ -26,7 +26,7 @@ pub fn browse(sandbox: &Sandbox, page: &str) -> Value {
         .unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
     if let Ok(folder) = std::env::var("QUITTANCE_PICTURES") {
-        sandbox.shell(&format!("cp {}* '{folder}'", page.trim_end_matches("html"))).exits(0);
+        sandbox.shell(&format!("cp -r {}* '{folder}'", page.trim_end_matches("html"))).exits(0);
     }
     let seen: Value = serde_json::from_slice(&ran.stdout).unwrap();
     for width in [390, 1280] {

@@ -22,6 +22,7 @@ fn it_takes_an_arn_a_url_an_id_a_name_or_a_mark() {
         aws ec2 allocate-address --query AllocationId > address
         aws logs create-log-group --log-group-name /shop/api
         aws iam create-role --role-name worker --assume-role-policy-document {}
+        kubectl create deployment web-api --image=nginx
         aws s3 mb s3://NS-assets
         kubectl create configmap settings";
     sandbox.write("make.sh", script);
@@ -62,13 +63,14 @@ fn it_takes_an_arn_a_url_an_id_a_name_or_a_mark() {
             "AWS::IAM::Role",
         ),
         ("arn:aws:iam::ACCOUNT:role/worker".into(), "AWS::IAM::Role"),
+        ("pod/web-api-65fdbf8545-zhwv6".into(), "Deployment.apps"),
         ("cm/settings".into(), "ConfigMap"),
         ("configmap/settings".into(), "ConfigMap"),
         (label("quittance/claim"), "ConfigMap"),
     ] {
         assert_eq!(holders(&sandbox, &clue), [format!("pr-7-1 {kind}")], "{clue}");
     }
-    assert_eq!(holders(&sandbox, &format!("quittance:run={}", label("quittance/run"))).len(), 7);
+    assert_eq!(holders(&sandbox, &format!("quittance:run={}", label("quittance/run"))).len(), 8);
     sandbox.quittance("who news").says("run pr-7-1 is a release of shop, deployed by deployer");
     for namesake in [
         "arn:aws:sqs:eu-west-1:ACCOUNT:orders",

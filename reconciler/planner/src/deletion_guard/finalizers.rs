@@ -101,8 +101,9 @@ fn notice(p: &Planner, Stuck { object, finalizers }: &Stuck, held: &[&Resource])
     let held = if held.is_empty() { "nothing else".into() } else { held.join(", ") };
     let (run, name) =
         (&state.opening.run, shell_word(&format!("{}/{}", address.kind, address.name)));
+    let limit = humantime::format_duration(p.teardown_timeout());
     let leave = format!(
-        "To leave it there, stop this process and run: quittance waive {run} {name} --reason TEXT && quittance teardown {run}"
+        "The wait lasts up to {limit}. To leave it there, stop this process and run: quittance waive {run} {name} --reason TEXT && quittance teardown {run}"
     );
     if finalizers.is_empty() {
         return format!(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use quittance_ledger::fact::{Flag, Text};
 use quittance_ledger::{Address, Place};
 use quittance_replay::Resource;
+pub use quittance_replay::helm_release_of;
 use serde_json::Value;
 
 use super::Sighting;
@@ -123,11 +124,6 @@ impl Role {
             _ => Self::Custom,
         }
     }
-}
-
-/// Returns the name of the release, if the Secret or ConfigMap at `address` is a record of one.
-pub fn helm_release_of(address: &Address) -> Option<&str> {
-    Some(address.local_name().strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?.0)
 }
 
 /// The annotation that holds the digest of an environment object's manifest. It is not in the
