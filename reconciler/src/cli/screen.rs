@@ -35,6 +35,7 @@ pub struct Screen {
     dropped: AtomicUsize,
     /// While a command has the terminal, the lines that wait for it to end.
     deferred: Mutex<Option<Vec<u8>>>,
+    taken_back: Mutex<Option<Instant>>,
     /// Whether a live status line is shown.
     pub is_live: bool,
 }
@@ -44,8 +45,9 @@ impl Screen {
         let plain = ["CI", "RUST_LOG"].iter().any(|name| std::env::var_os(name).is_some());
         let is_live = !plain && !ProgressDrawTarget::stderr().is_hidden();
         let ((messages, queue), backlog) = (mpsc::channel(), Arc::<AtomicUsize>::default());
-        let (dropped, deferred) = Default::default();
-        let screen = Self { messages, backlog: backlog.clone(), dropped, deferred, is_live };
+        let (dropped, deferred, taken_back) = Default::default();
+        let screen =
+            Self { messages, backlog: backlog.clone(), dropped, deferred, taken_back, is_live };
         std::thread::spawn(move || show(&queue, &backlog));
         screen
     }
@@ -57,12 +59,19 @@ impl Screen {
     }
 
     pub fn take_back(&self) {
+        if self.is_lent() {
+            *locked(&self.taken_back) = Some(Instant::now());
+        }
         let lines = locked(&self.deferred).take();
         lines.into_iter().filter(|it| !it.is_empty()).for_each(|it| self.offer(it));
     }
 
     pub fn is_lent(&self) -> bool {
         locked(&self.deferred).is_some()
+    }
+
+    pub fn was_lent_within(&self, span: Duration) -> bool {
+        self.is_lent() || locked(&self.taken_back).is_some_and(|it| it.elapsed() < span)
     }
 
     pub fn line(&self, text: &str) {

@@ -19,6 +19,8 @@ use crate::session::Quittance;
 const HASTY_EXIT: Duration = Duration::from_millis(300);
 /// `timeout` sends its signal twice, to the process and then to its group.
 const ECHO_TIME: Duration = Duration::from_millis(50);
+/// A command can have died of a Ctrl-C before we hear of it.
+const CTRL_C_LAG: Duration = Duration::from_millis(500);
 
 static COMMAND_GOT_CTRL_C: AtomicBool = AtomicBool::new(false);
 
@@ -27,7 +29,8 @@ pub fn listen(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error
         .map_err(|error| Error::Internal(error.to_string()))?;
     std::thread::spawn(move || {
         while let Some(origin) = signals.forever().next() {
-            let is_typed = origin.cause == Cause::Kernel && progress.screen.is_lent();
+            let is_typed =
+                origin.cause == Cause::Kernel && progress.screen.was_lent_within(CTRL_C_LAG);
             match origin.signal {
                 // The command got it too, and may well go on.
                 SIGINT if is_typed => COMMAND_GOT_CTRL_C.store(true, SeqCst),

@@ -105,6 +105,7 @@ fn what_a_stack_or_a_configmap_that_stays_might_name_stays_too() {
         "aws cloudformation create-stack --stack-name made --template-body file://stack.yaml";
     each_at_once([stack, "kubectl create configmap named --from-literal=queue=orders"], |more| {
         let (sandbox, running) = stuck_run(more);
+        eventually("the rest has gone", || !owned(&sandbox).contains(&"NS/unrelated".into()));
         drop(running);
         sandbox.quittance("teardown r --timeout 4s").exits(3);
         let left = sandbox.contents();

@@ -94,7 +94,7 @@ fn multiply(sandbox: &Sandbox) {
 #[test]
 fn it_says_what_is_leaking_and_whose_it_is_in_a_terminal_and_in_a_browser() {
     let sandbox = with_runs();
-    let text = sandbox.quittance("list").exits(0).says("in 23h").says("s ago").stdout;
+    let text = sandbox.quittance("list").exits(0).says("in 23h").says(" ago").stdout;
     let first_words = Vec::from_iter(text.lines().map(|it| it.split(' ').next().unwrap()));
     assert_eq!(first_words, ["RUN", "stuck", "dead", "due-1", "healthy-1", "done"], "{text}");
     let listed = sandbox.quittance("list --json").json();

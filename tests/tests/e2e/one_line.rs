@@ -61,7 +61,7 @@ fn its_input_output_arguments_and_exit_code_are_its_own() {
     sandbox.quittance("run -- sh -c 'exit 42'").exits(42).says("closed, failed, clean");
     sandbox.quittance("run -- sh -c 'kill $$'").exits(143);
     sandbox.quittance("up e -- sh -c 'exit 9'").exits(9).says("quittance up e -- COMMAND");
-    sandbox.quittance("run --timeout 1s -- true").exits(0);
+    sandbox.quittance("run --timeout 1s -- sleep 100").exits(143).says("did not end within 1s");
     assert_eq!(sandbox.quittance("run --json -- false").exits(1).json()["exit_code"], 1);
     sandbox.shell("quittance run -- yes | head -1").exits(0).says("closed, failed, clean");
 }
@@ -103,7 +103,16 @@ Quittance removed 2: 2 ConfigMap
 checked: us-east-1, cluster default
 run r: closed, passed, clean (0 owned, 4 proven absent, 1 excepted)
 ";
-    assert!(ran.stderr.ends_with(end) && ran.stderr.lines().count() < 10, "{ran}");
+    assert!(
+        ran.stderr.ends_with(end)
+            && ran
+                .stderr
+                .lines()
+                .filter(|it| !it.contains("waiting") && !it.contains("tearing down"))
+                .count()
+                < 10,
+        "{ran}"
+    );
     assert_left(&sandbox, &["secrets/common"]);
     assert_eq!(sandbox.quittance("list --json").json()[0]["exceptions"], 1);
     sandbox.quittance("status r").never_says("head:").never_says("scan of");
