@@ -164,11 +164,12 @@ pub(crate) fn name_of_folder(folder: &Path) -> String {
 /// argument such as `--password VALUE` or `API_TOKEN=VALUE` gives away.
 pub(crate) fn transcript(argv: &[String], salt: &str, secrets: &Secrets) -> String {
     let evident = Secrets::default();
-    let words = Vec::from_iter(
-        argv.iter()
-            .flat_map(|it| it.split_whitespace())
-            .map(|it| it.trim_matches(['"', '\'', ';'])),
-    );
+    // An argument is a value by itself, and may also be a line for a shell.
+    let inner = argv
+        .iter()
+        .flat_map(|it| it.split_whitespace())
+        .map(|it| it.trim_matches(['"', '\'', ';']));
+    let words = Vec::from_iter(argv.iter().map(String::as_str).chain(inner));
     for (index, word) in words.iter().enumerate() {
         let pairs = word.match_indices('=').map(|(at, _)| (&word[..at], &word[at + 1..]));
         let next =

@@ -129,7 +129,7 @@ fn its_arguments_are_only_in_its_log_and_masked_there() {
     let sandbox = bare();
     sandbox.set("API_TOKEN", "canary-from-the-environment");
     let script = "kubectl create secret generic s --from-literal=key=canary-literal; exit 1";
-    let arguments = "plain-word $API_TOKEN --password canary-flag --value canary-value DB_PASSWORD=canary-pair postgres://u:canary-url@db";
+    let arguments = "plain-word $API_TOKEN --password canary-flag --value 'a canary value' DB_PASSWORD=canary-pair postgres://u:canary-url@db";
     sandbox
         .quittance(&format!("run --id r -- sh -c '{script}' {arguments}"))
         .exits(1)
