@@ -9,7 +9,8 @@ use quittance_ledger::{Folder, Record, Register, RunState, is_run_id, salvage_id
 use crate::replay::replay_whole_commits;
 use crate::{Error, REBUILD_ADVICE, Run, SoundPart, State, replay, salvage_advice};
 
-const DEFAULT_LEDGER: &str = ".quittance";
+/// The name of the ledger's folder, unless another is given.
+pub const DEFAULT_LEDGER: &str = ".quittance";
 
 /// Reads a ledger. It works on a read-only copy, and while runs are live.
 #[derive(Clone, Debug)]

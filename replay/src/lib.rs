@@ -34,7 +34,7 @@ mod text;
 mod trust;
 
 pub use advice::{pattern_of, shell_word};
-pub use archive::Archive;
+pub use archive::{Archive, DEFAULT_LEDGER};
 pub use audit::reconcile::read_log;
 pub use cleanups::Cleanup;
 pub use commands::{Connections, Needs, Offline, ReadCommand, ReadOptions};
@@ -42,7 +42,7 @@ pub use coverage::is_custom_resource;
 pub use damage::{REBUILD_ADVICE, SoundPart, salvage_advice};
 pub use error::Error;
 pub use history::{FailedAttempt, History, LatePass, RevisionStatus};
-pub use names::helm_release_of;
+pub use names::{NAMESPACE, helm_release_of, namespace_of};
 pub use narrate::{narrate, narrate_briefly};
 pub use pending::PendingChange;
 pub use replay::{Run, replay};

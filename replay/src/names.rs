@@ -8,6 +8,7 @@ use regex::Regex;
 
 use crate::{Resource, State};
 
+pub const NAMESPACE: &str = "Namespace";
 const SHORT_KINDS: [(&str, &str); 11] = [
     ("cm", "configmap"),
     ("crd", "customresourcedefinition"),
@@ -44,6 +45,10 @@ pub(crate) fn aliases(resource: &Resource) -> impl Iterator<Item = &str> {
         [name].into_iter().chain(compound).chain(short_name(name))
     });
     parts.chain(helm_release_of(&resource.address)).filter(|it| !it.is_empty())
+}
+
+pub fn namespace_of(address: &Address) -> Option<Address> {
+    Some(Address::new(NAMESPACE, &address.place, address.namespace()?))
 }
 
 /// Returns the name of the release, if the Secret or ConfigMap at `address` is a record of one.

@@ -12,8 +12,8 @@ use crate::Error;
 use crate::runfile::name_of_folder;
 
 const STARTER: &str = include_str!("starter.yaml");
-/// For a project with no chart. The first file that exists decides. Terraform and the CDK are left out, since they would update
-/// the project's real deployment.
+/// For a project with no chart. The first file that exists decides. Terraform and the CDK are left
+/// out, since they would update the project's real deployment.
 const COMMANDS: [(&str, &str); 8] = [
     ("kustomization.yaml", "kubectl apply -k ."),
     ("pytest.ini", "pytest"),

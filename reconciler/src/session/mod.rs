@@ -31,7 +31,7 @@ use std::time::Duration;
 
 use quittance_ledger::{Delegation, Evidence, Purpose, SigningKey};
 use quittance_planner::Goal;
-use quittance_replay::{Archive, Needs, State, Status, read_key};
+use quittance_replay::{Archive, DEFAULT_LEDGER, Needs, State, Status, read_key};
 use tokio::sync::{OnceCell, watch};
 
 use crate::Error;
@@ -159,7 +159,7 @@ impl Quittance {
     pub(crate) fn command_line(&self, arguments: &str) -> String {
         let (flag, value) = match &self.table {
             Some(table) => ("--table", table.into()),
-            None if self.ledger == Path::new(".quittance") => {
+            None if self.ledger == Path::new(DEFAULT_LEDGER) => {
                 return format!("quittance {arguments}");
             }
             None => ("--ledger", self.ledger.to_string_lossy()),

@@ -11,7 +11,7 @@ use quittance_ledger::{
     Chain, Entry, Evidence, FileStorage, Folder, Head, Home, Journal, Registered, Registration,
     RunState, Storage, digest, evidence, salvage_id,
 };
-use quittance_replay::{Archive, Run};
+use quittance_replay::{Archive, DEFAULT_LEDGER, Run};
 use tokio::task::spawn_blocking;
 
 pub use self::rebuild::RebuiltRegister;
@@ -349,7 +349,7 @@ impl Log for JournalLog {
 /// Makes the default ledger's folder, unless it is there. That lies in a checkout, where git would
 /// commit a log, or commit a journal and later roll it back.
 pub(crate) fn hide_from_git(root: &Path) -> std::io::Result<()> {
-    if !root.ends_with(".quittance") || root.exists() {
+    if !root.ends_with(DEFAULT_LEDGER) || root.exists() {
         return Ok(());
     }
     quittance_ledger::private_folder().create(root)?;

@@ -256,7 +256,7 @@ impl Tester<'_> {
 
 /// The proof of an account has a run file's name, but releases nothing.
 fn is_a_release(state: &State) -> bool {
-    !state.opening.policy.account_wide || state.has_run_a_step()
+    !state.is_a_scan() || state.has_run_a_step()
 }
 
 fn committed(state: &State) -> Vec<String> {

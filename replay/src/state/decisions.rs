@@ -139,7 +139,7 @@ impl State {
 
     /// No step has run, and the run is not the proof of an account.
     pub(crate) fn has_released_nothing(&self) -> bool {
-        !self.has_run_a_step() && !self.opening.policy.account_wide
+        !self.has_run_a_step() && !self.is_a_scan()
     }
 
     pub(crate) fn has_passed_clean(&self) -> bool {

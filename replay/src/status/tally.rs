@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use quittance_ledger::{Address, Operation, fact};
+use quittance_ledger::{Operation, fact};
 
 use crate::narrate::kind_in_words;
 use crate::text::printable;
-use crate::{Resource, Standing, State};
+use crate::{Resource, Standing, State, namespace_of};
 
 const MOST_KINDS_NAMED: usize = 6;
 
@@ -29,8 +29,10 @@ impl Tally {
             let kind = kind_in_words(&resource.address.kind);
             let kind = kind.split('.').next().unwrap_or_default();
             *tally.made.entry(kind.into()).or_default() += 1;
+            if resource.standing != Standing::Absent {
+                continue;
+            }
             let removed = match was_removed_by_a_tool(state, resource) {
-                _ if resource.standing != Standing::Absent => continue,
                 Some(true) => &mut tally.removed_by_commands,
                 Some(false) => &mut tally.removed_by_us,
                 None => &mut tally.removed_otherwise,
@@ -55,8 +57,7 @@ impl Tally {
 
 /// Goes by the nearest deletion: its own, that of what it derives from, or its namespace's.
 fn was_removed_by_a_tool(state: &State, resource: &Resource) -> Option<bool> {
-    let place = &resource.address.place;
-    let namespace = resource.address.namespace().map(|it| Address::new("Namespace", place, it));
+    let namespace = namespace_of(&resource.address);
     let containers = namespace.iter().flat_map(|it| state.at(it));
     let is_retained = fact::DELETION_POLICY.of(resource).is_some_and(fact::Policy::retains);
     let takers =

@@ -8,8 +8,8 @@ use quittance_replay::{Resource, Standing};
 use serde_json::Value;
 
 use super::finalizers::Stuck;
-use crate::context::{Freshness, Planner, Progress, all};
-use crate::ownership;
+use super::needs::sight;
+use crate::context::{Planner, Progress, all};
 use crate::world::access::{self, ServiceAccount};
 use crate::world::aws::can_carry_a_cluster;
 use crate::world::object::{self, Live, NAMESPACE, Role, mentions};
@@ -80,9 +80,7 @@ fn read_objects<'a>(p: &mut Planner<'a>) -> Progress<Vec<Object<'a>>> {
     let (state, mut objects) = (p.state, Vec::new());
     let owned = state.resources.iter().filter(|it| it.standing == Standing::Owned);
     all(owned.filter(|it| object::role(&it.address).is_some()).map(|record| {
-        let sighting =
-            ownership::same(record, p.presence(record, Freshness::after(p.phase_began()))?);
-        objects.extend(sighting.map(|it| Object { record, body: Live::of(it) }));
+        objects.extend(sight(p, record)?.map(|it| Object { record, body: Live::of(it) }));
         Ok(())
     }))?;
     Ok(objects)

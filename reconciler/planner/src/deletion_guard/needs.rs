@@ -8,7 +8,7 @@ use crate::context::{Freshness, Planner, Progress, is_holder};
 use crate::ownership;
 use crate::world::aws::use_key;
 use crate::world::object::{self, Live, Role, items, mentions};
-use crate::world::{Sighting, members, stack, volumes};
+use crate::world::{Sighting, access, members, stack, volumes};
 
 /// Returns what stays by a promise, and is built on the AWS resource `used`. A person who waives a
 /// whole stack takes that one over, and nothing else.
@@ -134,9 +134,7 @@ fn comes_with_the_operator(
     let (state, group) = (p.state, custom.address.kind.split_once('.').unwrap_or_default().1);
     let peers = object.step.into_iter().flat_map(|step| state.resources_of(state.step(step)));
     let roles = peers.filter(|peer| {
-        peer.address.kind.ends_with("Role.rbac.authorization.k8s.io")
-            && peer.standing == Standing::Owned
-            && state.is_to_go(peer)
+        access::is_a_role(&peer.address) && peer.standing == Standing::Owned && state.is_to_go(peer)
     });
     for role in roles {
         if sight(p, role)?.is_some_and(|role| mentions(Live::of(role)).contains(group)) {
@@ -146,7 +144,10 @@ fn comes_with_the_operator(
     Ok(false)
 }
 
-fn sight<'a>(p: &mut Planner<'a>, resource: &Resource) -> Progress<Option<&'a Sighting>> {
+pub(super) fn sight<'a>(
+    p: &mut Planner<'a>,
+    resource: &Resource,
+) -> Progress<Option<&'a Sighting>> {
     let presence = p.presence(resource, Freshness::after(p.phase_began()))?;
     Ok(ownership::same(resource, presence))
 }

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use quittance_ledger::fact::{Flag, Text};
 use quittance_ledger::{Address, Place};
 use quittance_replay::Resource;
-pub use quittance_replay::helm_release_of;
+pub use quittance_replay::{NAMESPACE, helm_release_of, namespace_of};
 use serde_json::Value;
 
 use super::Sighting;
 
-pub const NAMESPACE: &str = "Namespace";
 /// A custom resource's name in its API's paths. No built-in kind has this fact.
 pub const PLURAL: Text = Text("plural");
 /// A pod controls it, so it is scratch space or a report about that pod, whatever its kind.
@@ -69,10 +68,6 @@ pub(crate) fn awaits_finalizers(namespace: &Sighting) -> bool {
 
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()
-}
-
-pub fn namespace_of(address: &Address) -> Option<Address> {
-    Some(Address::new(NAMESPACE, &address.place, address.namespace()?))
 }
 
 /// An object's part in its step. Objects are deleted in the reverse of this order.
