@@ -1,6 +1,7 @@
 //! A finalizer that nobody finishes.
 
 use quittance_lab::{Running, Sandbox, eventually};
+use serde_json::json;
 
 use crate::kubernetes::{DEFINITION, OPERATOR};
 use crate::world::*;
@@ -113,5 +114,29 @@ fn what_a_stack_or_a_configmap_that_stays_might_name_stays_too() {
             left.contains(&"queue/orders".into()) && !left.contains(&"configmaps/unrelated".into()),
             "{left:?}"
         );
+    });
+}
+
+#[test]
+fn a_namespace_is_named_when_someone_elses_object_in_it_is_stuck() {
+    let pod =
+        json!({"automountServiceAccountToken": false, "containers": [{"name": "a", "image": "a"}]});
+    each_at_once([("configmaps", json!(null)), ("pods", pod)], |(plural, spec)| {
+        let sandbox = sandbox(&[]);
+        sandbox.add_tools("awscli");
+        let make = "kubectl create namespace NS-own; aws sqs create-queue --queue-name orders";
+        sandbox.quittance(&format!("up e -- sh -ec '{make}'")).exits(0);
+        eventually("it has an account", || {
+            sandbox.shell("kubectl -n NS-own get sa default").code == Some(0)
+        });
+        let path = sandbox.fill(&format!("/api/v1/namespaces/NS-own/{plural}"));
+        let metadata = json!({"name": "stuck", "finalizers": ["example.com/hold"]});
+        sandbox.cluster.create(&path, &json!({"metadata": metadata, "spec": spec}));
+        let mut running = sandbox.spawn("down e");
+        running.await_line("waits for what is in it, and holds back nothing else");
+        eventually("the queue has gone", || sandbox.aws.contents().is_empty());
+        sandbox.cluster.patch(&format!("{path}/stuck"), &json!({"metadata": {"finalizers": null}}));
+        running.wait().exits(0);
+        assert_clean(&sandbox, "e");
     });
 }

@@ -13,6 +13,8 @@ use crate::world::object::{self, Live, NAMESPACE, items};
 
 /// Most finalizers finish within this, and until then the usual order holds.
 const GRACE: Duration = Duration::from_secs(10);
+/// A namespace does not report the finalizers of its pods, which usually get 30 s to end.
+const POD_GRACE: Duration = Duration::from_secs(45);
 /// These only wait for an object's dependants.
 const OF_THE_COLLECTOR: [&str; 2] = ["foregroundDeletion", "orphan"];
 const STRIP: &str = r#"{"metadata":{"finalizers":null}}"#;
@@ -75,7 +77,8 @@ fn find_stuck<'a>(
             let names =
                 items(&Live::of(sighting)["metadata"]["finalizers"]).flat_map(|it| it.as_str());
             let finalizers = Vec::from_iter(names.filter(|it| !OF_THE_COLLECTOR.contains(it)));
-            let has_stuck_contents = object.is(NAMESPACE) && object::awaits_finalizers(sighting);
+            let has_stuck_contents = object.is(NAMESPACE)
+                && (object::awaits_finalizers(sighting) || p.now >= since + POD_GRACE);
             if !finalizers.is_empty() || has_stuck_contents {
                 found.push(Stuck { object, finalizers });
             }
@@ -106,8 +109,9 @@ fn notice(p: &Planner, Stuck { object, finalizers }: &Stuck, held: &[&Resource])
         "The wait lasts up to {limit}. To leave it there, stop this process and run: quittance waive {run} {name} --reason TEXT && quittance teardown {run}"
     );
     if finalizers.is_empty() {
+        let look = format!("kubectl describe namespace {0}; kubectl get pods -n {0}", address.name);
         return format!(
-            "{address} waits for the finalizers of what is in it, and holds back {held}\n{leave}"
+            "{address} waits for what is in it, and holds back {held}\nTo see what that is: {look}\n{leave}"
         );
     }
     let namespace = address.namespace().map(|it| format!(" -n {it}")).unwrap_or_default();
