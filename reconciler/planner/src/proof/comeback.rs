@@ -15,8 +15,13 @@ use crate::world::{Phase, members};
 /// Long enough for a controller that watches, and short enough for every run to pay.
 const MOMENT: Duration = Duration::from_secs(1);
 
-/// Waits once, for all steps together, and then reads.
-pub(crate) fn await_among(p: &mut Planner, is_included: impl Fn(&Resource) -> bool) -> Progress {
+/// Waits once, for all steps together, and then reads. `meanwhile` is called during the wait, unless
+/// something is expected to turn up.
+pub(crate) fn await_among(
+    p: &mut Planner,
+    is_included: impl Fn(&Resource) -> bool,
+    meanwhile: impl FnOnce(&mut Planner),
+) -> Progress {
     let state = p.state;
     let absent = state.resources.iter().filter(|resource| {
         resource.standing == Standing::Absent
@@ -29,6 +34,9 @@ pub(crate) fn await_among(p: &mut Planner, is_included: impl Fn(&Resource) -> bo
         return Ok(());
     };
     if p.pause_until(quiet).is_err() {
+        if !late.iter().chain(&cleared).any(|it| is_expected(p, it)) {
+            meanwhile(p);
+        }
         let waiting = Halt::waiting("a last look, in case something comes back");
         return p.report("run", Err(waiting));
     }
@@ -45,11 +53,14 @@ pub(crate) fn await_among(p: &mut Planner, is_included: impl Fn(&Resource) -> bo
 
 fn quiet_after(p: &Planner, resource: &Resource) -> Time {
     let settle = p.policy().settle;
-    let expected = fact::LATE_RELATIVES.of(resource)
-        || fact::CONTESTED.of(resource)
-        || is_remade_member(p, resource);
     let settled = resource.settled.unwrap_or_default().at.max(p.state.clock_changed);
-    settled + if expected { settle } else { settle.min(MOMENT) }
+    settled + if is_expected(p, resource) { settle } else { settle.min(MOMENT) }
+}
+
+fn is_expected(p: &Planner, resource: &Resource) -> bool {
+    fact::LATE_RELATIVES.of(resource)
+        || fact::CONTESTED.of(resource)
+        || is_remade_member(p, resource)
 }
 
 fn could_come_back(p: &Planner, resource: &Resource) -> bool {

@@ -15,11 +15,23 @@ use crate::world::object;
 pub(crate) fn conclude(p: &mut Planner) -> Progress<Stop> {
     if p.state.scans.is_empty() {
         order::take_down_steps(p)?;
-        comeback::await_among(p, |_| true)?;
+        comeback::await_among(p, |_| true, start_scans_of_clusters)?;
         scan_everywhere(p)?;
     }
     let resting = p.state.rest.filter(|rest| matches!(rest, RunState::Held | RunState::Waiting));
     Ok(Stop { state: resting.unwrap_or(RunState::Interrupted), with_verdict: true })
+}
+
+/// Sends the queries whose answers `scan` will want. Any change after this outdates them.
+fn start_scans_of_clusters(p: &mut Planner) {
+    let (state, fresh) = (p.state, p.after_all_changes());
+    let has_owners = |place: &Place| owners_in(state, place).next().is_some();
+    for place in state.places().iter().filter(|it| matches!(it, Place::Cluster(_))) {
+        _ = scans::survey(p, place, fresh);
+        if has_owners(place) {
+            _ = search(p, place, fresh);
+        }
+    }
 }
 
 /// Records the scans only when all have come back and nothing in them is news.

@@ -77,7 +77,7 @@ type Decisions = Vec<(ResourceId, Decision)>;
 /// Takes the last look, once the dropped things have gone or are stuck.
 pub(crate) fn conclude(p: &mut Planner) -> Progress {
     let (state, deadline) = (p.state, p.now + p.teardown_timeout());
-    comeback::await_among(p, |it| is_going(state, it))?;
+    comeback::await_among(p, |it| is_going(state, it), |_| {})?;
     report_marked_residue(p)?;
     // A search may since have found a dependant of what an earlier pruning finished with.
     let roots = state.unpruned().filter_map(|it| state.lineage(it).last());
