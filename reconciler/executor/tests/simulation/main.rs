@@ -24,7 +24,8 @@ use crate::scenario::Scenario;
 use crate::world::World;
 use crate::writer::Simulation;
 
-const ENOUGH_FAILURES: usize = 10;
+/// It stops early once one seed in this many has failed.
+const SEEDS_PER_FAILURE: u64 = 200;
 const SEEDS: u64 = 2000;
 /// Some of that many seeds must come to each of these, or the model has lost a part of its reach.
 const SORTS: &str = "Member, Dependant, Named, Inside, Follower, Marked, Sighted, Excepted, Update, \
@@ -67,14 +68,18 @@ fn the_guarantees_hold_for_every_seed() {
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seeds.contains(&seed)
-            && failures.lock().unwrap().len() < ENOUGH_FAILURES
+            && failures.lock().unwrap().len() as u64
+                <= (seeds.end - seeds.start) / SEEDS_PER_FAILURE
         {
             let result = std::panic::catch_unwind(|| simulate(seed, only.is_some()));
             match result.unwrap_or(Err("it panicked".into())) {
                 Ok(sorts) => sorts
                     .into_iter()
                     .for_each(|it| *seen.lock().unwrap().entry(it).or_default() += 1),
-                Err(why) => failures.lock().unwrap().push(format!("QUITTANCE_SEED={seed}: {why}")),
+                Err(why) => {
+                    eprintln!("QUITTANCE_SEED={seed}: {why}");
+                    failures.lock().unwrap().push(seed)
+                }
             }
         }
     };
@@ -82,7 +87,7 @@ fn the_guarantees_hold_for_every_seed() {
         (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| _ = scope.spawn(work))
     });
     let (failures, seen) = (failures.into_inner().unwrap(), seen.into_inner().unwrap());
-    assert!(failures.is_empty(), "these seeds fail:\n{}", failures.join("\n"));
+    assert!(failures.is_empty(), "these seeds fail: {failures:?}");
     println!("This many seeds came to each sort of thing: {seen:#?}");
     let unseen = Vec::from_iter(SORTS.split(", ").filter(|it| !seen.contains_key(*it)));
     assert!(seeds.end - seeds.start < SEEDS || unseen.is_empty(), "no seed came to {unseen:?}");
