@@ -22,7 +22,7 @@ from wire import OF_THE_CALL, field, translate
 
 EFFECTS = ("read", "data", "change", "delete", "unknown", "create")
 OF_A_CREATION = ("name", "made", "lookup", "keys_are_private", "taken", "when", "tags")
-FLAGS = ("starts_code", "issues_keys")
+FLAGS = ("starts_code", "issues_keys", "destroys_data")
 # The proxy knows these without a row.
 ROWLESS = (
     "AWS::CloudFormation::Stack",

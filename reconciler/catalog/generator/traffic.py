@@ -7,10 +7,10 @@ from typing import Any
 import inferred
 from models import RowError
 from sources import SESSION, Json, iam_actions, iam_prefix, protocol, service
-from stated import Statement
+from stated import FLAGS, Statement
 
 READ = re.compile(r"(Batch|Admin)?(Get|Describe|List|Search|Head|Lookup|Query|Scan)(?![a-z])")
-MEMBERS = ("route", "requires", "effect", "targets", "makes", "starts_code", "issues_keys")
+MEMBERS = ("route", "requires", "effect", "targets", "makes", *FLAGS)
 
 
 def compact(value: Json) -> Json:

@@ -106,6 +106,7 @@ eks:
     change: UpdateAddon
 
 ecr:
+  destroys_data: BatchDeleteImage
   nothing:
     read: StartLifecyclePolicyPreview
   AWS::ECR::Repository {repositoryName}:

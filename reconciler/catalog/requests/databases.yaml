@@ -1,6 +1,9 @@
 # Databases, caches and what analyses their data.
 
 dynamodb:
+  destroys_data: >-
+    PutItem UpdateItem DeleteItem BatchWriteItem TransactWriteItems ExecuteStatement
+    BatchExecuteStatement ExecuteTransaction
   nothing:
     read: TransactGetItems
     data: ExecuteStatement BatchExecuteStatement ExecuteTransaction

@@ -1,6 +1,7 @@
 # Queues, streams, events, workflows, logs and alarms.
 
 sqs:
+  destroys_data: DeleteMessage DeleteMessageBatch
   AWS::SQS::Queue {QueueUrl} {QueueName} {SourceArn}:
     create: CreateQueue
     delete: DeleteQueue

@@ -1,6 +1,10 @@
 # Buckets, file systems and backups.
 
 s3:
+  # PutObject and its like only do so if the key is taken, which the gateway has S3 check.
+  destroys_data: >-
+    DeleteObject* RenameObject PutObjectAcl PutObjectAnnotation PutObjectLegalHold
+    PutObjectRetention PutObjectTagging UpdateObjectEncryption
   nothing:
     read: CreateSession SelectObjectContent
     data: WriteGetObjectResponse

@@ -41,6 +41,8 @@ pub struct Action {
     pub starts_code: bool,
     /// Its reply has temporary credentials.
     pub issues_keys: bool,
+    /// It is a data call that deletes or changes what its targets hold.
+    pub destroys_data: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -53,6 +53,8 @@ pub enum Verb {
     LogIn,
     /// Writes data to the AWS resource at the address, or starts code. It gets no intent.
     MoveData,
+    /// Deletes or overwrites data in the AWS resource at the address. It gets no intent either.
+    DestroyData,
     /// Goes to AWS, or to a cluster, in a way that cannot be tracked. The address says how.
     GoAround,
 }
@@ -85,4 +87,6 @@ pub enum Refusal {
     Untried,
     /// The record says that the request is not followed, so the gateway passes it on by itself.
     Unwatched,
+    /// The same, for data that goes to a store which is not known to be the run's, or shared.
+    OnlyAdditions,
 }

@@ -151,14 +151,19 @@ impl Description<'_> {
         Ok(name.map(|it| (verb, Sought::named(Address::new(kind, &self.place_of(kind), it)))))
     }
 
-    /// Lists what a data call writes to.
-    pub fn stores(&self) -> Vec<Address> {
+    /// Lists what a data call writes to, and whether each name can be of the run's account.
+    pub fn stores(&self) -> Vec<(Address, bool)> {
         let Some((api, action)) = self.operation.known else { return Vec::new() };
-        let each = action.targets.iter().flat_map(|locator| {
+        let located = action.targets.iter().flat_map(|locator| {
             let names = self.values(&self.operation.fields).fill_first(&locator.name);
-            names.into_iter().filter_map(|it| self.address_of(api, locator.kind.as_deref(), &it))
+            names.into_iter().map(|it| (locator.kind.as_deref(), it))
         });
-        each.collect()
+        let tables = side_effects::tables_in_statements(self.operation).into_iter();
+        let each = located.chain(tables.map(|it| (Some("AWS::DynamoDB::Table"), it)));
+        let store = |(kind, text): (_, String)| {
+            Some((self.address_of(api, kind, &text)?, self.require_our_account(&text).is_ok()))
+        };
+        each.filter_map(store).collect()
     }
 
     /// Lists the names of what a creation has made, by the fields of its reply too.

@@ -23,6 +23,7 @@ mod refusal;
 mod replies;
 mod side_effects;
 mod signature;
+mod stores;
 mod template;
 mod upstream;
 mod writes;
@@ -39,7 +40,7 @@ use quittance_ledger::{Address, random_id};
 use super::listener::{self, BoxError};
 use super::{Caller, Environment, Line, cannot_open};
 use crate::aws::Accounts;
-use crate::cloud::Fault;
+use crate::cloud::{Fault, Refusal};
 use crate::kube::kubeconfig;
 use crate::locks::locked;
 pub use fuzzing::check_aws_request;
@@ -60,8 +61,10 @@ pub(super) struct Gateway {
     clusters: Mutex<HashMap<String, Arc<eks::Cluster>>>,
     /// The hosts and ports of the user's clusters, if the command should reach those by the gateway.
     servers: LazyLock<HashSet<String>>,
-    /// What the loop has put on record, and need not hear of again.
-    reported: Mutex<HashSet<(Address, String)>>,
+    /// What the loop has put on record and need not hear of again, with its answer.
+    reported: Mutex<HashMap<(Address, String), Refusal>>,
+    /// By bucket and key, the objects that the command has added to other people's buckets.
+    added: Mutex<HashSet<(String, String)>>,
     is_used: AtomicBool,
     /// The latest thing that may explain why the command failed.
     trouble: Mutex<Option<String>>,
@@ -88,6 +91,7 @@ impl Gateway {
                 HashSet::new
             }),
             reported: Mutex::default(),
+            added: Mutex::default(),
             is_used: AtomicBool::default(),
             trouble: Mutex::default(),
         });

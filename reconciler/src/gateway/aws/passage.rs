@@ -139,7 +139,7 @@ impl Gateway {
         let can_stream = request.signature.is_for_s3()
             || headers.contains_key(CONTENT_HASH)
                 && request.operation.protocol == Protocol::RestJson;
-        if is_a_write || !can_stream {
+        if is_a_write || !can_stream || request.operation.name == "s3:DeleteObjects" {
             let body = content.held(&request.signature.service).await?;
             let operation = &mut request.operation;
             if is_a_write || operation.effect == Effect::Data {
@@ -150,10 +150,10 @@ impl Gateway {
             }
             content = Content::Whole(body);
         }
-        if !is_a_childs {
-            self.report_data(&request).await?;
+        match is_a_childs {
+            true => self.pass(&request, content).await,
+            false => self.move_data(request, content).await,
         }
-        self.pass(&request, content).await
     }
 
     /// A URL that is presigned by version 2 names no region, and a new signature needs the bucket's.
@@ -181,7 +181,11 @@ impl Gateway {
             .any(|it| header(&request.head.headers, it).contains(&self.pass))
     }
 
-    async fn pass(&self, request: &Admitted, content: Content) -> Result<Response<Body>, Failure> {
+    pub(super) async fn pass(
+        &self,
+        request: &Admitted,
+        content: Content,
+    ) -> Result<Response<Body>, Failure> {
         let mut response = self.send(request, content).await?;
         if let Some(ours) = request.head.extensions.get::<OnUpgrade>()
             && response.status() == http::StatusCode::SWITCHING_PROTOCOLS

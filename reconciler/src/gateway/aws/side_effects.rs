@@ -1,5 +1,9 @@
 //! What some fields of a request do, beyond the effect that the catalog has for its operation.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::fields::Fields;
 use super::recognition::Operation;
 
@@ -26,6 +30,12 @@ const LOG_GROUPS: [(&str, &str); 3] = [
     ("lambda:CreateFunction", "loggingconfig.loggroup"),
     ("ecs:RegisterTaskDefinition", "containerdefinitions.logconfiguration.options.awslogs-group"),
 ];
+/// The table of a PartiQL statement that changes items. An `INSERT` fails if its key is taken.
+static CHANGED_TABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let gap = r"(?:\s|--[^\n]*\n|/\*(?:[^*]|\*[^/])*\*/)*";
+    Regex::new(&format!(r#"(?i)^{gap}(?:update|delete{gap}from){gap}"?([\w.-]+)"#))
+        .expect("it is valid")
+});
 
 fn has(fields: &Fields, path: &str, value: &str) -> bool {
     fields.all(path).any(|it| it == value)
@@ -52,6 +62,13 @@ pub fn defines_data(Operation { name, fields, .. }: &Operation) -> bool {
     let is_a_creation =
         |it: &str| it.split_whitespace().any(|it| it.eq_ignore_ascii_case("create"));
     name == "athena:StartQueryExecution" && fields.all("querystring").any(is_a_creation)
+}
+
+pub fn tables_in_statements(Operation { name, fields, .. }: &Operation) -> Vec<String> {
+    let paths = ["statement", "statements.statement", "transactstatements.statement"];
+    let statements =
+        paths.iter().filter(|_| name.starts_with("dynamodb:")).flat_map(|it| fields.all(it));
+    statements.filter_map(|it| Some(CHANGED_TABLE.captures(it)?[1].into())).collect()
 }
 
 /// Until its receiver confirms it, such a subscription has no ARN and cannot be deleted.

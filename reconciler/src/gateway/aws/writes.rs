@@ -137,7 +137,7 @@ impl Gateway {
     }
 
     /// Returns the run's account, provided that the request's keys are for that one.
-    async fn account_for(&self, request: &Admitted) -> Result<(&Aws, Account), Failure> {
+    pub(super) async fn account_for(&self, request: &Admitted) -> Result<(&Aws, Account), Failure> {
         let (region, service) = (&request.signature.region, request.signature.service.as_str());
         if !region.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
             || region.is_empty()
@@ -186,20 +186,6 @@ impl Gateway {
         }
     }
 
-    /// Puts on record, once each, the stores that a data call writes to, and that it starts code.
-    pub(super) async fn report_data(&self, request: &Admitted) -> Result<(), Failure> {
-        let (operation, region) = (&request.operation, &request.signature.region);
-        let starts_code = operation.action().is_some_and(|it| it.starts_code);
-        let account = Account { first_region: region.clone(), ..Account::default() };
-        let mut stores = Description { operation, account: &account, region }.stores();
-        stores.retain(|it| self.line.secrets.credential_in(&it.name).is_none());
-        stores.extend(starts_code.then(|| Address::new("", &Place::Ledger, "")));
-        for store in stores {
-            self.report(store, Verb::MoveData, Call { starts_code, ..Call::default() }).await?;
-        }
-        Ok(())
-    }
-
     /// Puts on record that the command has gone round the gateway, unless it was to a `cluster` of
     /// the run's own.
     pub(super) async fn report_bypass(
@@ -209,18 +195,31 @@ impl Gateway {
         cluster: Vec<Sought>,
     ) -> Result<(), Fault> {
         let call = Call { action: entry.into(), changes: cluster, ..Call::default() };
-        self.report(Address::new(kind::UNSEEN, &Place::Ledger, why), Verb::GoAround, call).await
+        let address = Address::new(kind::UNSEEN, &Place::Ledger, why);
+        self.report(address, Verb::GoAround, call).await.map(drop)
     }
 
-    async fn report(&self, address: Address, verb: Verb, call: Call) -> Result<(), Fault> {
+    /// Tells the loop once for each address and action.
+    pub(super) async fn report(
+        &self,
+        address: Address,
+        verb: Verb,
+        call: Call,
+    ) -> Result<Refusal, Fault> {
         let key = (address.clone(), call.action.clone());
-        if locked(&self.reported).contains(&key) {
-            return Ok(());
+        if let Some(answer) = locked(&self.reported).get(&key) {
+            return Ok(answer.clone());
         }
         let hints = Hints { call: Some(call.into()), ..Hints::default() };
         match self.line.submit::<_, ()>((address, verb, hints), ()).await {
-            Some(Outcome::Refused(Refusal::Unwatched)) => {
-                Ok(_ = locked(&self.reported).insert(key))
+            Some(Outcome::Refused(answer))
+                if verb == Verb::DestroyData && answer != Refusal::Unwatched =>
+            {
+                Ok(answer)
+            }
+            Some(Outcome::Refused(answer @ (Refusal::Unwatched | Refusal::OnlyAdditions))) => {
+                locked(&self.reported).insert(key, answer.clone());
+                Ok(answer)
             }
             _ => Err(Fault::new(Class::Unavailable, "the request could not be put on record", "")),
         }

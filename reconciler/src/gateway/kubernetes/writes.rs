@@ -136,7 +136,7 @@ impl Port {
                     Some(response) => return Ok(response),
                     None => hints.may_be_idle = false,
                 },
-                Outcome::Refused(Refusal::Unwatched) => {
+                Outcome::Refused(Refusal::Unwatched | Refusal::OnlyAdditions) => {
                     let body = write.content.clone().encode("", Metadata::default());
                     return self.pass(write.request.clone().map(|()| body.into())).await;
                 }

@@ -158,6 +158,14 @@ impl Harsh {
                 let reply = index::without_system_tags(call, aws.forward(call)?);
                 Some(rewritten(reply, |it| it.replace("VersionIdsToStages", name)))
             }
+            // Source: CopyObject, whose condition on the destination the emulator ignores.
+            ("s3", _)
+                if call.header("if-none-match") == "*"
+                    && !call.header("x-amz-copy-source").is_empty()
+                    && aws.request("s3", "HEAD", &call.path, &[], "").0 == 200 =>
+            {
+                Some(call.error(412, "PreconditionFailed", "the key is taken"))
+            }
             ("tagging", "GetResources") => Some(index::answer(&self.index, &aws, call)),
             _ => Some(index::without_system_tags(call, aws.forward(call)?)),
         }

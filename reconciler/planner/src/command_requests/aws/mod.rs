@@ -1,13 +1,14 @@
 //! A tracked command's calls to AWS.
 
 mod creation;
+mod stores;
 mod subjects;
 
 use std::time::Duration;
 
 use quittance_ledger::fact::{self, Millis};
 use quittance_ledger::{Address, Event, Evidence, Operation, Place, kind};
-use quittance_replay::{Resource, pattern_of};
+use quittance_replay::Resource;
 
 use self::subjects::Subject;
 use super::Case;
@@ -18,15 +19,14 @@ use crate::ownership::{calls, claims, stacks, unseen};
 use crate::world::calls::{Call, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
 use crate::world::{Marks, Refusal, Verb};
 
-/// A list of stores must fit in an event, and on a screen.
-const MAX_STORES: usize = 200;
 const TIME_TO_SHOW: Duration = Duration::from_secs(3);
 
 pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Progress<Refusal> {
     let (address, verb) = (&case.request.address, case.request.verb);
     p.note(case.processes, call.starts_code.then(|| STARTED_CODE.set()))?;
     match verb {
-        Verb::MoveData => return note_store(p, case, address).map(|()| Refusal::Unwatched),
+        Verb::MoveData => return stores::add_to(p, case, address),
+        Verb::DestroyData => return stores::destroy_in(p, case, call),
         // What it does in a cluster of the run's goes with that cluster.
         Verb::GoAround if is_in_our_cluster(p, case, call)? => return Ok(Refusal::Unwatched),
         Verb::GoAround => {
@@ -100,18 +100,6 @@ fn is_in_our_cluster<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> P
         Some(cluster) => Ok(matches!(subjects::find(p, case, cluster)?[..], [Subject::Ours(_)])),
         None => Ok(false),
     }
-}
-
-fn note_store(p: &mut Planner, case: &Case, store: &Address) -> Progress {
-    let (written, name) = (fact::WROTE_TO.of(case.processes), pattern_of(store));
-    let is_ours = p.state.at(store).any(Resource::was_owned);
-    if is_ours || store.name.is_empty() || written.clone().count() >= MAX_STORES {
-        return Ok(());
-    }
-    let others = written.filter(|it| *it != name);
-    let mut stores = Vec::from_iter(others.chain([name.as_str()]));
-    stores.sort_unstable();
-    p.note(case.processes, [fact::WROTE_TO.is(stores)])
 }
 
 /// A region becomes part of the scope at the first write to it.

@@ -1,7 +1,7 @@
 //! Whose the resources are that a call to AWS names.
 
 use quittance_catalog::Relation;
-use quittance_ledger::{Address, Origin, Tie, fact, kind};
+use quittance_ledger::{Address, Origin, Place, Tie, fact, kind};
 use quittance_replay::{Resource, Standing, State, pattern_of};
 
 use crate::command_requests::Case;
@@ -69,11 +69,7 @@ pub(super) fn find<'a>(
             _ => {}
         }
     }
-    // The tool may know of a result that is not on record yet.
-    let making = calls::open(state).filter(|it| MAKES.of(it) == Some(&address.kind));
-    let earlier =
-        making.filter(|it| it.recorded.seq <= case.arrived.seq && may_have_made(it, case, sought));
-    all(earlier.map(|call| at_rest(calls::record_results(p, call))))?;
+    record_earlier_results(p, case, sought)?;
     let is_trusted = is_trusted(&address.kind);
     let changed = state.at(address).map(|it| it.touched).max().unwrap_or_default();
     let found = match p.observe(sought.clone(), case.fresh(changed), |_| sought.clone()) {
@@ -96,6 +92,14 @@ pub(super) fn find<'a>(
         [] => Ok(vec![Subject::Unknown]),
         found => found.iter().map(|it| judge(p, case, it)).collect(),
     }
+}
+
+/// The tool may know of a result that is not on record yet.
+pub(super) fn record_earlier_results(p: &mut Planner, case: &Case, sought: &Sought) -> Progress {
+    let making = calls::open(p.state).filter(|it| MAKES.of(it) == Some(&sought.address.kind));
+    let earlier =
+        making.filter(|it| it.recorded.seq <= case.arrived.seq && may_have_made(it, case, sought));
+    all(earlier.map(|call| at_rest(calls::record_results(p, call))))
 }
 
 /// Creations of one type need not wait for each other, unless they may be of the same thing.
@@ -132,16 +136,20 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
     }
     record_log_group(p, sighting)?;
     record_provisioned(p, case, address)?;
-    // A stack has more members with each update.
-    let owned =
-        state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
-    let outermost = owned.filter(|it| it.parent().is_none() && it.address.place == address.place);
-    all(outermost.map(|stack| stacks::record_members(p, stack, case.fresh(stack.touched))))?;
+    record_members_in(p, case, &address.place)?;
     Ok(match shared::covers(p, case.step, address) {
         true => Subject::Shared(address.clone()),
         false if may_be_of_an_unknown_call(p, case, sighting) => Subject::Unknown,
         false => Subject::Strangers(address.clone()),
     })
+}
+
+/// A stack has more members with each update.
+pub(super) fn record_members_in<'a>(p: &mut Planner<'a>, case: &Case, place: &Place) -> Progress {
+    let owned =
+        p.state.resources.iter().filter(|it| it.is(kind::STACK) && it.standing == Standing::Owned);
+    let outermost = owned.filter(|it| it.parent().is_none() && it.address.place == *place);
+    all(outermost.map(|stack| stacks::record_members(p, stack, case.fresh(stack.touched))))
 }
 
 /// Returns the run's resource that `sighting` is a part of, directly or through another part.

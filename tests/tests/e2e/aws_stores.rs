@@ -1,0 +1,153 @@
+//! A tracked command's data calls, to its own stores and to other people's.
+
+use quittance_lab::Sandbox;
+use serde_json::json;
+
+use crate::aws_gateway::boto3;
+use crate::aws_tools::TOFU;
+use crate::world::*;
+
+const STORES: &str = "s3, db, sqs, theirs = c('s3'), c('dynamodb'), c('sqs'), 'theirs-ACCOUNT'
+key, item = {'k': {'S': 'a'}}, {'k': {'S': 'a'}, 'v': {'S': 'new'}}
+def fill(name):
+    s3.create_bucket(Bucket=name)
+    s3.put_object(Bucket=name, Key='a', Body='old')
+    table(name)
+    db.put_item(TableName=name, Item=key | {'v': {'S': 'old'}})
+    sqs.send_message(QueueUrl=sqs.create_queue(QueueName=name)['QueueUrl'], MessageBody='old')
+def in_parts(name):
+    at = {'Bucket': name, 'Key': 'a'}
+    at['UploadId'] = s3.create_multipart_upload(**at)['UploadId']
+    part = s3.upload_part(**at, PartNumber=1, Body='new')
+    s3.complete_multipart_upload(**at, MultipartUpload={'Parts': [{'PartNumber': 1, 'ETag': part['ETag']}]})
+def consume(name):
+    url = sqs.get_queue_url(QueueName=name)['QueueUrl']
+    message = sqs.receive_message(QueueUrl=url, VisibilityTimeout=0)['Messages'][0]
+    sqs.delete_message(QueueUrl=url, ReceiptHandle=message['ReceiptHandle'])
+def destroyers(name):
+    s3.put_object(Bucket=name, Key='added', Body='new')
+    return [
+        lambda: s3.put_object(Bucket=name, Key='a', Body='new', IfMatch=s3.head_object(Bucket=name, Key='a')['ETag']),
+        lambda: s3.put_object(Bucket=name, Key='a', Body='new'),
+        lambda: s3.copy_object(Bucket=name, Key='a', CopySource=name + '/added'),
+        lambda: in_parts(name),
+        lambda: s3.put_object_tagging(Bucket=name, Key='a', Tagging={'TagSet': []}),
+        lambda: s3.delete_objects(Bucket=name, Delete={'Objects': [{'Key': 'added'}, {'Key': 'a'}]}),
+        lambda: s3.delete_object(Bucket=name, Key='added', VersionId='null'),
+        lambda: s3.delete_object(Bucket=name, Key='a'),
+        lambda: db.put_item(TableName=name, Item=item),
+        lambda: db.update_item(TableName=name, Key=key, UpdateExpression='REMOVE v'),
+        lambda: db.execute_statement(Statement=f' delete FROM \"{name}\" WHERE k = ?', Parameters=[key['k']]),
+        lambda: db.batch_write_item(RequestItems={name: [{'DeleteRequest': {'Key': key}}]}),
+        lambda: db.transact_write_items(TransactItems=[{'Delete': {'TableName': name, 'Key': key}}]),
+        lambda: db.delete_item(TableName=name, Key=key),
+        lambda: consume(name),
+    ]
+";
+
+const UNTOUCHED: &str = "assert s3.get_object(Bucket=theirs, Key='a')['Body'].read() == b'old'
+assert db.get_item(TableName=theirs, Key=key)['Item']['v'] == {'S': 'old'}
+consume(theirs)";
+
+fn python(code: &str) -> String {
+    boto3(&format!("{STORES}{code}"))
+}
+
+/// Has a stranger's bucket, table and queue with data in them, and the program as `app.sh`.
+fn beside_their_stores(code: &str) -> Sandbox {
+    let sandbox = Sandbox::new(&LAB, &BINARIES);
+    sandbox.shell(&python("fill(theirs)")).exits(0);
+    sandbox.write("app.sh", &python(code));
+    sandbox
+}
+
+#[test]
+fn nothing_is_deleted_or_overwritten_in_a_strangers_store() {
+    let sandbox =
+        beside_their_stores("for call in destroyers(theirs): refused(call, '--shared AWS::')");
+    sandbox.quittance("run -- sh app.sh").exits(0).says("in others' stores");
+    sandbox.shell(&python(UNTOUCHED)).exits(0);
+}
+
+#[test]
+fn a_command_may_add_to_a_strangers_bucket_and_do_as_it_likes_with_what_it_has_added() {
+    let sandbox = beside_their_stores(
+        "for body in '12': s3.put_object(Bucket=theirs, Key='ours & more', Body=body)
+s3.put_object(Bucket=theirs, Key='lock', Body='', IfNoneMatch='*')
+refused(lambda: s3.put_object(Bucket=theirs, Key='a', Body='', IfNoneMatch='*'), 'PreconditionFailed')
+s3.delete_object(Bucket=theirs, Key='lock')
+s3.delete_objects(Bucket=theirs, Delete={'Objects': [{'Key': 'ours & more'}]})
+assert s3.list_objects_v2(Bucket=theirs)['KeyCount'] == 1
+db.execute_statement(Statement=f'SELECT * FROM \"{theirs}\"')",
+    );
+    sandbox.quittance("run -- sh app.sh").exits(0);
+    sandbox.shell(&python(UNTOUCHED)).exits(0);
+}
+
+#[test]
+fn its_own_stores_and_shared_ones_take_any_call_and_a_missing_one_answers_as_ever() {
+    let sandbox = beside_their_stores(
+        "refused(lambda: s3.delete_object(Bucket='own-ACCOUNT', Key='a'), 'NoSuchBucket')
+refused(lambda: db.delete_item(TableName='own-ACCOUNT', Key=key), 'ResourceNotFound')
+fill('own-ACCOUNT')
+for call in destroyers('own-ACCOUNT') + destroyers(theirs): call()",
+    );
+    sandbox.quittance("run --shared '*/theirs-*' -- sh app.sh").exits(0);
+    assert_eq!(sandbox.aws.contents().len(), 3, "{:?}", sandbox.aws.contents());
+}
+
+#[test]
+fn a_member_of_the_commands_stack_is_its_own_store() {
+    let sandbox = beside_their_stores(
+        "template = 'Resources: {B: {Type: AWS::S3::Bucket, Properties: {BucketName: own-ACCOUNT}}}'
+c('cloudformation').create_stack(StackName='app', TemplateBody=template)
+c('cloudformation').get_waiter('stack_create_complete').wait(StackName='app', WaiterConfig={'Delay': 1})
+s3.put_object(Bucket='own-ACCOUNT', Key='a', Body='')
+s3.delete_object(Bucket='own-ACCOUNT', Key='never-there')",
+    );
+    write_run_file(&sandbox, "quittance.yaml", "", &[&command("app", "sh app.sh", "")]);
+    sandbox.quittance("run").exits(0).never_says("others' stores");
+    assert!(sandbox.proxy.applied().iter().all(|it| it.header("if-none-match").is_empty()));
+}
+
+#[test]
+fn opentofu_keeps_its_state_and_lock_in_a_strangers_stores_but_its_provider_overwrites_nothing() {
+    let sandbox = beside_their_stores("");
+    let locks = json!({
+        "TableName": "locks", "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
+        "AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}],
+    });
+    sandbox.aws.json("dynamodb", "CreateTable", &locks);
+    sandbox.add_opentofu();
+    sandbox.write(
+        "main.tf",
+        r#"terraform {
+  backend "s3" {
+    bucket         = "theirs-ACCOUNT"
+    key            = "state"
+    dynamodb_table = "locks"
+    use_lockfile   = true
+  }
+}
+resource "terraform_data" "now" { input = timestamp() }
+"#,
+    );
+    sandbox.write("apply.sh", &format!("tofu init -input=false && {TOFU}"));
+    for _ in 0..2 {
+        sandbox.quittance("run -- sh apply.sh").exits(0).says("AWS::DynamoDB::Table/locks");
+    }
+    let object = r#"terraform {
+  required_providers {
+    aws = { source = "registry.terraform.io/hashicorp/aws" }
+  }
+}
+resource "aws_s3_object" "it" {
+  bucket = "theirs-ACCOUNT"
+  key    = "a"
+}
+"#;
+    sandbox.write("object.tf", object);
+    sandbox.quittance("run -- sh apply.sh").exits(1).says("AccessDenied");
+    sandbox.shell(&python(UNTOUCHED)).exits(0);
+}
