@@ -202,8 +202,11 @@ impl Answers<Diagnose> for Drivers {
             let Place::Cluster(name) = &target.address.place else { return None };
             let logs = self.host.pod_logs.as_deref().map(|folder| (folder, &*self.secrets));
             let diagnosis = self.cluster(name).ok()?.diagnose(target, logs).await;
-            diagnosis
-                .unwrap_or_else(|fault| Some(format!("{} cannot be read: {fault}", target.address)))
+            // An object that has gone with its definition explains nothing.
+            diagnosis.unwrap_or_else(|fault| {
+                (!fault.shows(crate::cloud::Symptom::NoSuchPath))
+                    .then(|| format!("{} cannot be read: {fault}", target.address))
+            })
         });
         Ok(Cause::new("", Vec::from_iter(join_all(each).await.into_iter().flatten()).join("; ")))
     }

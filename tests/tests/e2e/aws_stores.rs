@@ -151,3 +151,32 @@ resource "aws_s3_object" "it" {
     sandbox.quittance("run -- sh apply.sh").exits(1).says("AccessDenied");
     sandbox.shell(&python(UNTOUCHED)).exits(0);
 }
+
+#[test]
+fn a_call_to_a_store_that_is_not_there_is_not_named_in_the_verdict() {
+    let call = "refused(lambda: db.delete_item(TableName='none', Key=key), 'ResourceNotFound')";
+    beside_their_stores(call).quittance("run -- sh app.sh").exits(0).never_says("not seen");
+}
+
+#[test]
+fn a_presigned_url_only_serves_its_own_request_and_version_2_is_signed_again() {
+    let sandbox = beside_their_stores(
+        "import urllib.request as web
+signing = lambda version: c('s3', config=botocore.config.Config(signature_version=version))
+at = {'Bucket': 'own-ACCOUNT', 'Key': 'a b/+é~'}
+s3.create_bucket(Bucket=at['Bucket'])
+signing('s3').put_object(**at, Body='old')
+url = signing('s3v4').generate_presigned_url('put_object', at | {'ContentType': 'text/plain', 'Metadata': {'a': 'b  c'}})
+def status(url, method='PUT', sort='text/plain'):
+    try:
+        return web.urlopen(web.Request(url, b'new', {'Content-Type': sort, 'x-amz-meta-a': 'b  c'}, method=method)).status
+    except web.HTTPError as error:
+        return error.status
+assert [status(url, sort='text/html'), status(url, 'DELETE'), status(url.replace('~', 'x'))] == [403] * 3
+assert s3.get_object(**at)['Body'].read() == b'old'
+assert status(url) == 200
+url = signing('s3v4').generate_presigned_url('get_object', at | {'ResponseContentDisposition': 'attachment; filename=a+b c'})
+assert web.urlopen(url).read() == b'new'",
+    );
+    sandbox.quittance("run -- sh app.sh").exits(0).says("1 proven absent");
+}

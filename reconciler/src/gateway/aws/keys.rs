@@ -35,6 +35,8 @@ pub enum Source {
 
 pub struct Identity {
     pub source: Source,
+    /// The secret key with which the command signs.
+    pub lent_secret: String,
     /// With the time until which they are used.
     cached: tokio::sync::Mutex<Option<(Credentials, Option<SystemTime>)>>,
     pub account: OnceCell<String>,
@@ -52,12 +54,18 @@ pub struct Keys(Mutex<HashMap<String, Arc<Identity>>>);
 impl Keys {
     pub fn lend(&self, source: Source) -> Lent {
         let id = format!("QUITTANCE{}", random_id().to_uppercase());
-        self.admit(&id, source);
-        Lent { id, secret: format!("quittance{}", &random_id()[1..]) }
+        let secret = format!("quittance{}", &random_id()[1..]);
+        self.admit(&id, &secret, source);
+        Lent { id, secret }
     }
 
-    fn admit(&self, id: &str, source: Source) {
-        let identity = Identity { source, cached: Default::default(), account: OnceCell::new() };
+    fn admit(&self, id: &str, secret: &str, source: Source) {
+        let identity = Identity {
+            source,
+            lent_secret: secret.into(),
+            cached: Default::default(),
+            account: OnceCell::new(),
+        };
         locked(&self.0).insert(id.into(), identity.into());
     }
 
@@ -83,7 +91,7 @@ impl Keys {
     /// with it are tracked all the same.
     pub fn learn(&self, reply: &Fields) {
         if let Some(real) = issued_in(reply) {
-            self.admit(real.clone().access_key_id(), Source::Fixed(real));
+            self.admit(real.access_key_id(), real.secret_access_key(), Source::Fixed(real.clone()));
         }
     }
 }

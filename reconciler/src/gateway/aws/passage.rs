@@ -131,6 +131,11 @@ impl Gateway {
         if request.signature.expires.is_some_and(|it| it < SystemTime::now()) {
             return Err(Failure::denied("Request has expired"));
         }
+        let secret = request.identity.as_ref().map_or("", |it| &it.lent_secret);
+        if request.signature.is_for_another_request(&request.head, secret) {
+            let why = "the URL was presigned for another method, key or set of headers";
+            return Err(Failure::new(403, "SignatureDoesNotMatch", why));
+        }
         self.find_region_of_bucket(&mut request).await;
         let headers = &request.head.headers;
         let is_a_childs = self.is_a_childs(&request);

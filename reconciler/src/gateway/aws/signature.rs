@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{
-    PercentEncodingMode, SignableBody, SignableRequest, SigningSettings, UriPathNormalizationMode,
-    sign,
+    PercentEncodingMode, SignableBody, SignableRequest, SignatureLocation, SigningSettings,
+    UriPathNormalizationMode, sign,
 };
 use aws_sigv4::sign::{v4, v4a};
 use http::header::AUTHORIZATION;
@@ -58,12 +58,14 @@ fn time(text: &str) -> Option<SystemTime> {
     humantime::parse_rfc3339(&time).ok()
 }
 
+fn parameter(uri: &Uri, name: &str) -> Option<String> {
+    let mut all = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    all.find(|(it, _)| it.eq_ignore_ascii_case(name)).map(|(_, value)| value.into_owned())
+}
+
 impl Signature {
     pub fn of(host: &str, uri: &Uri, headers: &http::HeaderMap) -> Option<Self> {
-        let parameter = |name: &str| {
-            let mut all = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-            all.find(|(it, _)| it.eq_ignore_ascii_case(name)).map(|(_, value)| value.into_owned())
-        };
+        let parameter = |name| parameter(uri, name);
         let seconds =
             |name| Some(Duration::from_secs(parameter(name)?.parse::<u32>().ok()?.into()));
         let region = hosts::region_in(host).unwrap_or("us-east-1");
@@ -75,6 +77,17 @@ impl Signature {
             )?;
             return Some(Self { time: time(header(headers, "x-amz-date")), ..signed });
         }
+        let of_version_2 = |key, expires| Self {
+            key,
+            region: region.into(),
+            service: "s3".into(),
+            expires,
+            is_of_version_2: true,
+            ..Self::default()
+        };
+        if let Some(signed) = header(headers, "authorization").strip_prefix("AWS ") {
+            return Some(of_version_2(signed.split_once(':')?.0.into(), None));
+        }
         if let Some(scope) = parameter("x-amz-credential") {
             let signed =
                 Self::in_scope(&scope, &parameter("x-amz-region-set").unwrap_or_default(), region)?;
@@ -84,16 +97,8 @@ impl Signature {
             });
         }
         // boto3 still presigns S3's URLs by version 2.
-        let (key, expires) =
-            (parameter("awsaccesskeyid")?, SystemTime::UNIX_EPOCH + seconds("expires")?);
-        Some(Self {
-            key,
-            region: region.into(),
-            service: "s3".into(),
-            expires: Some(expires),
-            is_of_version_2: true,
-            ..Self::default()
-        })
+        let expires = SystemTime::UNIX_EPOCH + seconds("expires")?;
+        Some(of_version_2(parameter("awsaccesskeyid")?, Some(expires)))
     }
 
     fn in_scope(scope: &str, region_set: &str, region_of_host: &str) -> Option<Self> {
@@ -126,6 +131,49 @@ impl Signature {
         Vec::from_iter(query.split('&').filter(|it| !is_signature(it))).join("&")
     }
 
+    fn settings(&self) -> SigningSettings {
+        let mut settings = SigningSettings::default();
+        if self.is_for_s3() {
+            settings.percent_encoding_mode = PercentEncodingMode::Single;
+            settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        }
+        settings
+    }
+
+    /// Says whether the request is other than the one that its URL was presigned for, by version 4.
+    /// S3 would refuse it, and can no longer tell once it has been signed again.
+    pub fn is_for_another_request(&self, head: &Parts, secret: &str) -> bool {
+        let is_checked = self.is_for_s3() && self.expires.is_some() && self.region_set.is_none();
+        let expected = is_checked.then(|| self.presigned(head, secret)).flatten();
+        expected.is_some_and(|it| Some(it) != parameter(&head.uri, "x-amz-signature"))
+    }
+
+    fn presigned(&self, head: &Parts, secret: &str) -> Option<String> {
+        let parameter = |name| parameter(&head.uri, name);
+        let (time, signed) = (time(&parameter("x-amz-date")?)?, parameter("x-amz-signedheaders")?);
+        let mut settings = self.settings();
+        settings.signature_location = SignatureLocation::QueryParams;
+        (settings.expires_in, settings.excluded_headers) =
+            (self.expires?.duration_since(time).ok(), None);
+        let token = parameter("x-amz-security-token");
+        let identity = Credentials::new(&self.key, secret, token, None, "lent").into();
+        let builder = v4::SigningParams::builder().identity(&identity).region(&self.region);
+        let parameters = builder.name(&self.service).time(time).settings(settings).build().ok()?;
+        let headers = head.headers.iter().filter(|it| signed.split(';').any(|name| it.0 == name));
+        let headers = headers
+            .filter_map(|(name, it)| Some((name.as_str(), str::from_utf8(it.as_bytes()).ok()?)));
+        let (host, path) = (header(&head.headers, "host"), head.uri.path());
+        let url = format!("https://{host}{path}?{}", self.query_without_it(head.uri.query()?));
+        let hash = parameter(CONTENT_HASH).unwrap_or("UNSIGNED-PAYLOAD".into());
+        let request = SignableRequest::new(
+            head.method.as_str(),
+            url,
+            headers,
+            SignableBody::Precomputed(hash),
+        );
+        Some(sign(request.ok()?, &parameters.into()).ok()?.into_parts().1)
+    }
+
     /// `hash` is that of the body, or one of S3's words for a body that streams.
     pub fn apply(
         &self,
@@ -139,11 +187,7 @@ impl Signature {
         {
             head.headers.remove(name);
         }
-        let mut settings = SigningSettings::default();
-        if self.is_for_s3() {
-            settings.percent_encoding_mode = PercentEncodingMode::Single;
-            settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
-        }
+        let settings = self.settings();
         if self.is_for_s3() || head.headers.contains_key(CONTENT_HASH) {
             head.headers.insert(CONTENT_HASH, hash.parse()?);
         }

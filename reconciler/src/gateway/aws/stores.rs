@@ -47,8 +47,11 @@ impl Gateway {
         let is_an_upload = UPLOADS.contains(&&*request.operation.name);
         let destroys = request.operation.action().is_some_and(|it| it.destroys_data)
             || is_an_upload && request.head.headers.contains_key(IF_MATCH);
-        if is_guarded && destroys {
-            self.require_leave_to_destroy(&request).await?;
+        if is_guarded
+            && destroys
+            && self.require_leave_to_destroy(&request).await? == Refusal::NotFound
+        {
+            return self.pass(&request, content).await;
         }
         let may_only_add = self.report_data(&request).await?;
         if !(may_only_add && is_guarded && is_an_upload) || destroys {
@@ -77,7 +80,9 @@ impl Gateway {
         !objects.is_empty() && !names_more && objects.iter().all(|it| added.contains(it))
     }
 
-    async fn require_leave_to_destroy(&self, request: &Admitted) -> Result<(), Failure> {
+    /// Gives `NotFound` if none of its stores is there, and `Unwatched` otherwise.
+    async fn require_leave_to_destroy(&self, request: &Admitted) -> Result<Refusal, Failure> {
+        let mut leave = Refusal::NotFound;
         let account = self.account_for(request).await.map(|it| it.1).ok();
         let is_in_our_account = account.is_some();
         let account = account.unwrap_or_default();
@@ -93,12 +98,13 @@ impl Gateway {
                 ..Call::default()
             };
             match self.report(store, Verb::DestroyData, call).await? {
-                Refusal::Unwatched | Refusal::NotFound => {}
+                Refusal::NotFound => {}
+                Refusal::Unwatched => leave = Refusal::Unwatched,
                 Refusal::Forbidden(why) => return Err(Failure::denied(why)),
                 other => return Err(Failure::unavailable(format!("{other:?}"))),
             }
         }
-        Ok(())
+        Ok(leave)
     }
 
     /// Puts on record, once each, the stores that it writes to, and that it starts code. Says
