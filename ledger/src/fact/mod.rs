@@ -65,6 +65,8 @@ pub const REPORTED: Parsed<Millis> = Parsed::new("reported");
 pub const IMPORTED: Flag = Flag("imported");
 /// A refactor has handed the member to another stack.
 pub const MOVED: Flag = Flag("moved");
+/// A setting of the whole account, which the member's stack has made, refers to it.
+pub const SERVES_THE_ACCOUNT: Flag = Flag("serves_the_account");
 /// An update has removed or replaced the member, and has not deleted it.
 pub const FORMER: Flag = Flag("former");
 /// The ARN of the stack that the resource's own tags name.

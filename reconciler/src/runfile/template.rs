@@ -82,6 +82,15 @@ impl Declarations {
         Some(evidence(properties.into_iter().flatten().map(|(name, value)| (name, text(value)))))
     }
 
+    /// Says whether a property of a member of one of these types refers to this member.
+    pub fn is_named_by(&self, logical_id: &str, kinds: &[&str]) -> bool {
+        let resources = self.resources.iter().flatten().map(|it| it.1);
+        resources.filter(|it| kinds.iter().any(|kind| it["Type"] == *kind)).any(|it| {
+            let properties = it["Properties"].to_string();
+            properties.split(|it: char| !it.is_ascii_alphanumeric()).any(|it| it == logical_id)
+        })
+    }
+
     fn stated(&self, key: &str, logical_id: &str) -> Option<Policy> {
         let Some(resources) = &self.resources else { return Some(Policy::Unknown) };
         let policy = Some(&resources.get(logical_id)?[key]).filter(|it| !it.is_null())?;

@@ -339,6 +339,21 @@ fn a_handler_that_always_fails_leaves_the_stacks_event_and_holds_back_no_other_m
 }
 
 #[test]
+fn the_role_that_a_setting_of_the_whole_account_names_is_not_purged() {
+    let role = "{Type: AWS::IAM::Role, DeletionPolicy: Retain, Properties: {RoleName: NAME, AssumeRolePolicyDocument: {}}}";
+    let template = format!(
+        "Resources:\n  Logs: {}\n  Log: {}
+  Account: {{Type: AWS::ApiGateway::Account, DeletionPolicy: Retain, Properties: {{CloudWatchRoleArn: !GetAtt Logs.Arn}}}}",
+        role.replace("NAME", "logging"),
+        role.replace("NAME", "other"),
+    );
+    let sandbox = with_stack("", "purge: true", &template);
+    sandbox.quittance("run").exits(3).says("a setting of the whole account was pointed at it");
+    let roles = sandbox.aws.query("iam", "ListRoles", &[]);
+    assert_eq!(quittance_lab::elements(&roles, "RoleName"), ["logging"]);
+}
+
+#[test]
 fn a_setting_of_the_whole_account_is_neither_read_nor_purged() {
     let sandbox = with_stack("", "purge: true", RETAINED_BUS);
     show_type_as(&sandbox, "AWS::Events::EventBus", "AWS::ApiGateway::Account");

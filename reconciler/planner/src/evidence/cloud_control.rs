@@ -27,7 +27,7 @@ const LINGERING: [&str; 11] = [
 ];
 
 /// Settings of a whole region, which only look as if they had an id of their own.
-const SETTINGS: [&str; 2] = ["AWS::ApiGateway::Account", "AWS::SES::VdmAttributes"];
+pub const SETTINGS: [&str; 2] = ["AWS::ApiGateway::Account", "AWS::SES::VdmAttributes"];
 pub(super) fn lingers(kind: &str) -> bool {
     LINGERING.iter().any(|start| kind.starts_with(start))
 }

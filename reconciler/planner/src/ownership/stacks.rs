@@ -73,8 +73,10 @@ pub(super) fn record_member<'a>(
     let is_known = |it: &&Resource| is_masked_member(it) || is_listed_again(it, sighting);
     if let Some(member) = recorded.or_else(|| of(p.state, stack).find(is_known)) {
         if !member.standing.is_settled() {
-            let departures = [fact::MOVED, fact::FORMER].into_iter().filter(|it| it.of(sighting));
-            p.note(member, departures.map(fact::Flag::set))?;
+            let news = [fact::MOVED, fact::FORMER, fact::SERVES_THE_ACCOUNT]
+                .into_iter()
+                .filter(|it| it.of(sighting));
+            p.note(member, news.map(fact::Flag::set))?;
         }
         note_resolution(p, member, sighting)?;
         return update_policies(p, member, sighting);

@@ -17,7 +17,10 @@ use crate::world::{Phase, Sighting};
 
 /// Says whether the run may itself delete a member that its stack leaves.
 pub(crate) fn may_purge(state: &State, member: &Resource) -> bool {
-    state.purges(member) && is_recognisable(member) && !fact::MOVED.of(member)
+    state.purges(member)
+        && is_recognisable(member)
+        && !fact::MOVED.of(member)
+        && !fact::SERVES_THE_ACCOUNT.of(member)
 }
 
 /// A stack skips a retained member, and then fails on what that member is in.
@@ -94,6 +97,9 @@ pub(super) fn why_left(
         return Ok(
             "a refactor has moved it to another stack; delete it there, or `waive` it".into()
         );
+    }
+    if fact::SERVES_THE_ACCOUNT.of(member) {
+        return Ok("a setting of the whole account was pointed at it, and others may rely on that; `waive` it, or change the setting and then delete it".into());
     }
     let stack = member.parent().map(|it| p.state.resource(it));
     let stack_gone = stack.and_then(|it| it.settled).unwrap_or_default();

@@ -13,7 +13,7 @@ use super::{NO_SUCH_STACK, status};
 use crate::aws::{OrFault, Region, each, gather, rows};
 use crate::cloud::{Fault, Relation, Relative, Sighting, Target, fact};
 use crate::runfile::Declarations;
-use quittance_planner::evidence::cloud_control::Clues;
+use quittance_planner::evidence::cloud_control::{Clues, SETTINGS};
 
 struct Context<'a> {
     stack: &'a str,
@@ -154,6 +154,8 @@ impl Region<'_> {
             (entry.whereabouts == Whereabouts::Moved).then(|| fact::MOVED.set()),
             (entry.whereabouts == Whereabouts::LeftBehind && stated.is_none())
                 .then(|| fact::FORMER.set()),
+            (policy.is_some_and(Policy::retains) && declared.is_named_by(logical_id, &SETTINGS))
+                .then(|| fact::SERVES_THE_ACCOUNT.set()),
             has_log_groups.then(|| fact::LATE_RELATIVES.set()),
         ];
         Ok(sighting.with(facts.into_iter().flatten()))
