@@ -31,14 +31,8 @@ enum Command {
         #[arg(long, default_value_t = 120)]
         seconds: u32,
     },
-    /// Check our assumptions about AWS in a sandbox account, with your own credentials
-    Conform {
-        /// The account's id. Credentials for any other are refused
-        #[arg(long)]
-        account: String,
-        #[arg(long, env = "AWS_REGION")]
-        region: String,
-    },
+    /// Check our assumptions, the checked types and the gateway in a sandbox account of yours
+    Conform(conform::Options),
     /// The command step of `conform`
     #[command(hide = true)]
     ConformChecks,
@@ -52,7 +46,7 @@ fn main() -> Result<()> {
         Command::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Command::Up => up(),
         Command::Bench(options) => bench::run(&options),
-        Command::Conform { account, region } => check_account(&account, &region),
+        Command::Conform(options) => check_account(&options),
         Command::ConformChecks => conform::check_all(),
     }
 }
@@ -66,19 +60,9 @@ fn dist() -> Result<()> {
     Ok(())
 }
 
-fn check_account(account: &str, region: &str) -> Result<()> {
-    let binaries = cargo_build(&["--workspace", "--bin", "quittance"]);
-    let mut quittance = std::process::Command::new(binaries.0.join("quittance"));
-    quittance.env("PATH", format!("{}:{}", tool("awscli").display(), std::env::var("PATH")?));
-    let folder = checkout().join("target/conform");
-    println!("The run file and the ledger are in {}", folder.display());
-    std::process::exit(conform::run(
-        quittance,
-        &std::env::current_exe()?,
-        &folder,
-        account,
-        region,
-    )?)
+fn check_account(options: &conform::Options) -> Result<()> {
+    let build = || cargo_build(&["--workspace", "--bin", "quittance"]).0.join("quittance");
+    std::process::exit(options.check(&options.quittance.clone().unwrap_or_else(build))?)
 }
 
 /// The lab installs and starts while the product builds.
