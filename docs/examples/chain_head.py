@@ -1,4 +1,4 @@
-"""Prints the head of a journal or register, using only docs/format.md and the standard library."""
+"""Prints the head of a journal or register, from ledger/FORMAT.md and the standard library alone."""
 
 import hashlib
 import struct

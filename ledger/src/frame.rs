@@ -1,4 +1,4 @@
-//! The byte layout that journals and the register share. `docs/format.md` specifies it.
+//! The byte layout that journals and the register share. `ledger/FORMAT.md` specifies it.
 
 use std::fmt;
 

@@ -21,8 +21,8 @@ pub fn regenerate() -> Result<()> {
         Ok(String::from_utf8(output.stdout)?)
     };
     fs::write(checkout().join("docs/examples/permissions/types.json"), types(&["--permissions"])?)?;
-    let path = checkout().join("docs/types.md");
+    let path = checkout().join("reconciler/catalog/TYPES.md");
     let page = fs::read_to_string(&path)?;
-    let (prose, _) = page.split_once(TABLE_START).context("docs/types.md has no table")?;
+    let (prose, _) = page.split_once(TABLE_START).context("TYPES.md has no table")?;
     Ok(fs::write(path, format!("{prose}{TABLE_START}{}```\n", types(&[])?))?)
 }

@@ -65,7 +65,7 @@ fn they_hold_every_event_and_the_format_page_numbers_every_variant() {
             assert!(entries.iter().any(|entry| entry["event"].get(name).is_some()), "{name}")
         });
     }
-    let page = fs::read_to_string(checkout().join("docs/format.md")).unwrap().to_lowercase();
+    let page = fs::read_to_string(checkout().join("ledger/FORMAT.md")).unwrap().to_lowercase();
     let enums = variants!(
         Event,
         Registration,

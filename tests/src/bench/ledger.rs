@@ -188,7 +188,7 @@ pub fn write_ledger(root: &Path, runs: usize, events: usize, shape: Shape) -> Re
     Ok(fs::write(folder.register_path(), registered)?)
 }
 
-/// Checks a chain's links as docs/format.md describes them, on one thread, and decodes nothing.
+/// Checks a chain's links as ledger/FORMAT.md describes them, on one thread, and decodes nothing.
 fn hash_frames(path: &Path) {
     let mut file = BufReader::with_capacity(128 << 10, File::open(path).expect("it was written"));
     let (mut header, mut prefix, mut frame) = ([0; 44], [0; 8], Vec::new());

@@ -32,7 +32,7 @@ fn the_table_of_types_and_the_permissions_file_are_current() {
     let sandbox = sandbox(&[]);
     let table = sandbox.quittance("types --checked").exits(0).stdout;
     assert!(
-        file("docs/types.md").contains(&format!("```text\n{table}```")),
+        file("reconciler/catalog/TYPES.md").contains(&format!("```text\n{table}```")),
         "run: cargo lab catalog"
     );
     let policy = sandbox.quittance("types --checked --permissions").exits(0).stdout;

@@ -208,7 +208,7 @@ fn the_format_page_has_what_another_verifier_needs() {
         format!("{} 'keys[]'", payload("2.json")),
         "quittance replay r --format jsonl | jq -r '.event | .attached.details // .intended.evidence // empty | keys[]'".into(),
     ];
-    let format = page("docs/format.md");
+    let format = page("ledger/FORMAT.md");
     for listing in listings {
         let keys = sandbox.shell(&listing).exits(0).stdout;
         assert!(
