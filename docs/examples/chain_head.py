@@ -1,4 +1,4 @@
-"""Prints the head of a journal or register, from ledger/FORMAT.md and the standard library alone."""
+"""Prints the head of a journal or register, using only ledger/FORMAT.md and Python itself."""
 
 import hashlib
 import struct

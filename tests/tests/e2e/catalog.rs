@@ -59,8 +59,8 @@ fn types_are_narrowed_by_patterns_and_one_that_matches_nothing_is_refused() {
 }
 
 #[test]
-fn the_row_on_the_architecture_page_is_in_the_catalog() {
-    let page = file("docs/architecture.md");
+fn the_row_on_the_contributing_page_is_in_the_catalog() {
+    let page = file("docs/contributing.md");
     let row = page.split("```yaml\n").nth(1).and_then(|it| it.split("```").next()).unwrap();
     assert!(file("reconciler/catalog/checked/messaging.yaml").contains(row), "{row}");
 }

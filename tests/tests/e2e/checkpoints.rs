@@ -40,7 +40,7 @@ fn openssl_verifies_the_timestamp_as_the_manual_says_and_so_does_audit() {
         checkpoint(&sandbox, &authority, "-o december.json");
         sandbox.shell("cp tsa/root.pem tsa-root.pem").exits(0);
         sandbox
-            .shell(&manual_script("docs/signing.md", "openssl ts"))
+            .shell(&manual_script("docs/auditing.md", "openssl ts"))
             .exits(0)
             .says("Verification: OK");
         assert_eq!(findings(&sandbox, "--checkpoint december.json"), [""; 0]);

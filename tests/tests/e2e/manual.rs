@@ -94,7 +94,7 @@ fn the_package_has_the_same_release_profile_as_the_workspace() {
 }
 
 #[test]
-fn every_message_on_the_troubleshooting_page_is_in_the_source() {
+fn every_message_on_the_recovery_page_is_in_the_source() {
     let files = ["ledger", "replay", "reconciler"]
         .into_iter()
         .flat_map(|it| walkdir::WalkDir::new(checkout().join(it)));
@@ -104,7 +104,7 @@ fn every_message_on_the_troubleshooting_page_is_in_the_source() {
     let mut source = String::new();
     sources
         .for_each(|path| literals(fs::read_to_string(path).unwrap().parse().unwrap(), &mut source));
-    let text = page("docs/troubleshooting.md");
+    let text = page("docs/recovery.md");
     let messages =
         Vec::from_iter(text.lines().filter_map(|it| it.strip_prefix("| `")?.split('`').next()));
     assert!(messages.len() > 20);
@@ -113,10 +113,12 @@ fn every_message_on_the_troubleshooting_page_is_in_the_source() {
 
 #[test]
 fn every_link_leads_somewhere() {
+    let beside_code = ["ledger/FORMAT.md", "reconciler/catalog/TYPES.md", "tests/README.md"];
     let pages = fs::read_dir(checkout().join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .chain(["README.md", "CHANGELOG.md"].map(|name| checkout().join(name)));
+        .chain(["README.md", "CHANGELOG.md"].map(|name| checkout().join(name)))
+        .chain(beside_code.map(|name| checkout().join(name)));
     let mut broken = Vec::new();
     for path in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
         let text = fs::read_to_string(&path).unwrap();

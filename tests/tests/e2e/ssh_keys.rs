@@ -54,7 +54,7 @@ fn decide_all(sandbox: &Sandbox, sign: impl Fn(&str) -> Ran) {
     verify(sandbox, "--signoff evidence --trust id_ed25519.pub").exits(0);
 
     sandbox.shell("echo manager $(cat id_ed25519.pub) > allowed_signers").exits(0);
-    let script = manual_script("docs/signing.md", "ssh-keygen -Y verify");
+    let script = manual_script("docs/auditing.md", "ssh-keygen -Y verify");
     for event in ["step_approved", "waived", "signed_off"] {
         let checked = sandbox.shell(&script.replace("step_approved", event)).exits(0);
         assert_eq!(
