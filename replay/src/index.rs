@@ -2,6 +2,9 @@
 //!
 //! sled can lose or spoil records without saying so. Every value therefore carries a checksum and
 //! the state of the file that it came from, and whatever is missing or stale is folded again.
+//!
+//! Version 0.34 also does not fsync in `flush` on Linux, and admits one process at a time. So it
+//! is never the record, and a process that writes a run never touches it.
 
 use std::fs::{self, DirEntry, File};
 use std::panic::{AssertUnwindSafe, catch_unwind};

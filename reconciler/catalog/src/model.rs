@@ -1,4 +1,6 @@
 //! AWS's API models, trimmed to the calls that rows make and the members that they name.
+//!
+//! The rest of a reply, which can hold secrets, is therefore dropped as it is parsed.
 
 use std::collections::BTreeMap;
 

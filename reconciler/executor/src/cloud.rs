@@ -1,4 +1,7 @@
 //! The one interface between the loop and the world: queries, and durable intents.
+//!
+//! Sending takes an `Intent`, which only a completed sync of the journal can produce. So no
+//! request leaves before it is recorded.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -2,6 +2,9 @@
 //!
 //! AWS does not say what its limits are, and a whole account shares them. So calls leave freely
 //! until one is throttled, and from then on at a rate that creeps up and backs off.
+//!
+//! Down here it covers every page and every retry. A call's time limit only starts once the call
+//! may be sent.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};

@@ -1,4 +1,6 @@
 //! The one layer that repeats a call: the SDK's, for reads alone. Each change needs its own intent.
+//!
+//! A read is tried up to 16 times before the planner sees its fault.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! HTTP to the API server: a bound on each call, retries for reads only, and faults from statuses.
+//!
+//! kube's own client is not used, since it takes any 404 for absence. A 404 only proves that if
+//! the server's reply names the object.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;

@@ -1,4 +1,6 @@
 //! The signatures that timestamp authorities and their certificates use, in pure Rust.
+//!
+//! That way `quittance-audit` needs no C library on Windows or macOS.
 
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
 use rsa::pkcs1::DecodeRsaPublicKey;

@@ -1,5 +1,8 @@
 //! The guard before every deletion: only the end of a run destroys data, and what was promised to
 //! stay is never taken along by something else.
+//!
+//! Holding data is a property of a kind, and the one function that deletes asks for it. So a new
+//! reason to delete something cannot forget the rule.
 
 mod along;
 pub mod contents;

@@ -1,4 +1,6 @@
 //! A `cdk` step: publish the app's assets, and then deploy its stacks in their order.
+//!
+//! `cdk deploy` is never run, because it can delete a failed stack of the same name by itself.
 
 use quittance_ledger::{Address, Evidence, Origin, fact};
 use quittance_replay::Step;

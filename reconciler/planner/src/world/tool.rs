@@ -1,4 +1,6 @@
 //! What a tracked command asks the gateway for, and what the planner makes of it.
+//!
+//! The planner is never given a request's body, so no rule can record one.
 
 use std::any::Any;
 use std::sync::Arc;

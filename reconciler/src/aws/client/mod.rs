@@ -2,6 +2,9 @@
 //!
 //! It runs on the SDK's runtime, so credentials, signing, proxies, timeouts and retries work as
 //! they do for the SDK's own clients. Only the endpoint and the wire format are ours.
+//!
+//! An SDK crate for each service would take hours to build, and EC2's alone needs 8 GB of memory.
+//! So only CloudFormation, DynamoDB and STS have theirs.
 
 mod calls;
 mod cbor;

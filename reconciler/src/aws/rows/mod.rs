@@ -1,4 +1,7 @@
 //! The driver of every type that has a row in the catalog.
+//!
+//! A row never takes over a record that was made without it. With another identity, a living
+//! resource would look replaced, and so absent.
 
 mod bucket;
 mod item;

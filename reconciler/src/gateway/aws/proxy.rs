@@ -1,4 +1,7 @@
 //! The proxy: it ends TLS for AWS's APIs, and tunnels all else untouched.
+//!
+//! `AWS_ENDPOINT_URL` would not do in its place, since host prefixes, global services and a
+//! provider's own endpoints all go round that.
 
 use std::sync::Arc;
 

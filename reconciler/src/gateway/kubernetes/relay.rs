@@ -1,4 +1,6 @@
 //! Sends a tool's write once the loop has decided on it, and gives the tool the reply.
+//!
+//! An apply that creates stays an apply, since a POST would change which manager owns the fields.
 
 use std::sync::Arc;
 
