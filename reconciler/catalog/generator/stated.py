@@ -9,6 +9,8 @@ lists operations, in which `*` stands for any text:
 - `also`: they change it, and create something else or are unknown.
 - `create`: they make one. The locator's templates name it, unless `name` or `made` has others.
   `lookup`, `keys_are_private`, `taken` (an error's code), `when` and `tags` say more of them.
+
+For a data call, the template `*` is a store of that type whose name cannot be worked out.
 """
 
 from fnmatch import fnmatchcase
@@ -102,7 +104,7 @@ class Statement:
 
     def add(self, entries: Json, locator: str, said: Json) -> None:
         kind, *words = locator.split()
-        if kind not in (*ROWLESS, "any", "nothing") and kind not in self.rows:
+        if kind not in (*ROWLESS, "any", "nothing", *self.rows) and words != ["*"]:
             raise RowError(f"{kind} has no row")
         if wrong := set(said) - {*EFFECTS, *OF_A_CREATION, "also"}:
             raise RowError(f"{locator} has the unknown keys {sorted(wrong)}")

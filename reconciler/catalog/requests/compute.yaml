@@ -106,7 +106,7 @@ eks:
     change: UpdateAddon
 
 ecr:
-  destroys_data: BatchDeleteImage
+  destroys_data: BatchDeleteImage PutImage
   nothing:
     read: StartLifecyclePolicyPreview
   AWS::ECR::Repository {repositoryName}:

@@ -12,7 +12,8 @@ bedrock-agentcore:
   nothing: {data: Invoke*}
 bedrock-runtime: {nothing: {read: Converse* InvokeModel*}}
 cloudfront-keyvaluestore:
-  nothing: {data: PutKey DeleteKey UpdateKeys}
+  destroys_data: &keys PutKey DeleteKey UpdateKeys
+  AWS::CloudFront::KeyValueStore *: {data: *keys}
 cloudsearchdomain: {nothing: {data: UploadDocuments}}
 cloudtrail-data: {nothing: {data: PutAuditEvents}}
 cloudwatchomni: {issues_keys: GetSpaceCredentialsForOrganization}
@@ -27,7 +28,9 @@ deadline:
   nothing: {read: Assume*}
 ec2-instance-connect: {nothing: {data: Send*}}
 ecr-public:
-  nothing: {data: InitiateLayerUpload UploadLayerPart CompleteLayerUpload PutImage BatchDeleteImage}
+  destroys_data: &images PutImage BatchDeleteImage
+  nothing: {data: InitiateLayerUpload UploadLayerPart CompleteLayerUpload}
+  AWS::ECR::PublicRepository *: {data: *images}
 eks-auth: {issues_keys: AssumeRoleForPodIdentity}
 emr: {starts_code: RunJobFlow AddJobFlowSteps StartNotebookExecution}
 emr-containers: {starts_code: StartJobRun}
@@ -35,7 +38,10 @@ emr-serverless: {starts_code: StartJobRun}
 finspace-data: {issues_keys: GetProgrammaticAccessCredentials GetExternalDataViewAccessDetails}
 gamelift: {issues_keys: CreateBuild GetComputeAccess RequestUploadCredentials}
 imagebuilder: {starts_code: StartImagePipelineExecution CreateImage}
-iot-data: {nothing: {data: Publish UpdateThingShadow DeleteThingShadow}}
+iot-data:
+  destroys_data: &shadows UpdateThingShadow DeleteThingShadow
+  nothing: {data: Publish}
+  AWS::IoT::Thing *: {data: *shadows}
 lakeformation:
   issues_keys: AssumeDecoratedRoleWithSAML GetTemporary*
   nothing: {read: AssumeDecoratedRoleWithSAML}
@@ -48,12 +54,16 @@ payment-cryptography-data: {nothing: {read: '*'}}
 personalize-events: {nothing: {data: Put*}}
 rds-data: {nothing: {data: '*'}}
 redshift-data: {nothing: {data: ExecuteStatement BatchExecuteStatement CancelStatement}}
-s3vectors: {nothing: {data: PutVectors DeleteVectors}}
+s3vectors:
+  destroys_data: &vectors PutVectors DeleteVectors
+  AWS::S3Vectors::Index *: {data: *vectors}
 sagemaker:
   starts_code: >-
     CreateTrainingJob CreateProcessingJob CreateTransformJob CreateEndpoint CreateNotebookInstance
     StartNotebookInstance StartPipelineExecution
-sagemaker-featurestore-runtime: {nothing: {data: PutRecord DeleteRecord}}
+sagemaker-featurestore-runtime:
+  destroys_data: &records PutRecord DeleteRecord
+  AWS::SageMaker::FeatureGroup *: {data: *records}
 sagemaker-runtime: {nothing: {data: InvokeEndpointAsync}}
 ses: {nothing: {read: TestRenderTemplate, data: Send*}}
 sesv2: {nothing: {read: TestRenderEmailTemplate, data: Send*}}

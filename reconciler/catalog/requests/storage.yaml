@@ -4,7 +4,7 @@ s3:
   # PutObject and its like only do so if the key is taken, which the gateway has S3 check.
   destroys_data: >-
     DeleteObject* RenameObject PutObjectAcl PutObjectAnnotation PutObjectLegalHold
-    PutObjectRetention PutObjectTagging UpdateObjectEncryption
+    PutObjectRetention PutObjectTagging UpdateObjectEncryption AbortMultipartUpload
   nothing:
     read: CreateSession SelectObjectContent
     data: WriteGetObjectResponse

@@ -14,6 +14,7 @@ def fill(name):
     s3.put_object(Bucket=name, Key='a', Body='old')
     table(name)
     db.put_item(TableName=name, Item=key | {'v': {'S': 'old'}})
+    s3.create_multipart_upload(Bucket=name, Key='begun')
     sqs.send_message(QueueUrl=sqs.create_queue(QueueName=name)['QueueUrl'], MessageBody='old')
 def in_parts(name):
     at = {'Bucket': name, 'Key': 'a'}
@@ -35,6 +36,9 @@ def destroyers(name):
         lambda: s3.delete_objects(Bucket=name, Delete={'Objects': [{'Key': 'added'}, {'Key': 'a'}]}),
         lambda: s3.delete_object(Bucket=name, Key='added', VersionId='null'),
         lambda: s3.delete_object(Bucket=name, Key='a'),
+        lambda: s3.abort_multipart_upload(Bucket=name, Key='begun', UploadId=s3.list_multipart_uploads(Bucket=name, Prefix='begun')['Uploads'][0]['UploadId']),
+        lambda: db.execute_statement(Statement=f'UPDATE \"{name}\" SET v = ' + repr('語' * 3000) + ' WHERE k = ?', Parameters=[key['k']]),
+        lambda: db.execute_statement(Statement=f'INSERT INTO \"{name}\" VALUE ' + repr({'k': 'b'})),
         lambda: db.put_item(TableName=name, Item=item),
         lambda: db.update_item(TableName=name, Key=key, UpdateExpression='REMOVE v'),
         lambda: db.execute_statement(Statement=f' delete FROM \"{name}\" WHERE k = ?', Parameters=[key['k']]),
@@ -78,8 +82,14 @@ refused(lambda: s3.put_object(Bucket=theirs, Key='a', Body='', IfNoneMatch='*'),
 s3.delete_object(Bucket=theirs, Key='lock')
 s3.delete_objects(Bucket=theirs, Delete={'Objects': [{'Key': 'ours & more'}]})
 assert s3.list_objects_v2(Bucket=theirs)['KeyCount'] == 1
+s3.abort_multipart_upload(Bucket=theirs, Key='b', UploadId=s3.create_multipart_upload(Bucket=theirs, Key='b')['UploadId'])
+version = s3.put_object(Bucket='versioned-ACCOUNT', Key='a', Body='')['VersionId']
+s3.delete_object(Bucket='versioned-ACCOUNT', Key='a', VersionId=version)
 db.execute_statement(Statement=f'SELECT * FROM \"{theirs}\"')",
     );
+    let versioned = "s3.create_bucket(Bucket='versioned-ACCOUNT')
+s3.put_bucket_versioning(Bucket='versioned-ACCOUNT', VersioningConfiguration={'Status': 'Enabled'})";
+    sandbox.shell(&python(versioned)).exits(0);
     sandbox.quittance("run -- sh app.sh").exits(0);
     sandbox.shell(&python(UNTOUCHED)).exits(0);
 }
@@ -178,5 +188,41 @@ assert status(url) == 200
 url = signing('s3v4').generate_presigned_url('get_object', at | {'ResponseContentDisposition': 'attachment; filename=a+b c'})
 assert web.urlopen(url).read() == b'new'",
     );
+    sandbox.quittance("run -- sh app.sh").exits(0).says("1 proven absent");
+}
+
+#[test]
+fn what_the_command_has_deleted_is_no_longer_its_own_once_someone_else_has_the_name() {
+    let sandbox = beside_their_stores(
+        "stranger = boto3.Session('ACCOUNT', 'x', region_name='us-east-1').client('s3', endpoint_url=os.environ['EMULATOR'])
+for bucket in theirs, 'own-ACCOUNT':
+    if bucket != theirs: s3.create_bucket(Bucket=bucket)
+    s3.put_object(Bucket=bucket, Key='lock', Body='ours')
+    s3.delete_object(Bucket=bucket, Key='lock')
+    if bucket != theirs:
+        s3.delete_bucket(Bucket=bucket)
+        time.sleep(1)
+        stranger.create_bucket(Bucket=bucket)
+    stranger.put_object(Bucket=bucket, Key='lock', Body='theirs')
+    refused(lambda: s3.put_object(Bucket=bucket, Key='lock', Body='ours'), '--shared')
+    refused(lambda: s3.delete_object(Bucket=bucket, Key='lock'), '--shared')
+print('all refused')",
+    );
+    sandbox.set("EMULATOR", &sandbox.aws.url);
+    sandbox.quittance("run -- sh app.sh").says("all refused");
+}
+
+#[test]
+fn images_and_stores_that_a_call_does_not_name_are_guarded_too() {
+    let sandbox = beside_their_stores(
+        "ecr = c('ecr')
+refused(lambda: ecr.put_image(repositoryName='theirs', imageTag='latest', imageManifest='{}'), '--shared')
+ecr.create_repository(repositoryName='ours')
+elsewhere = {'repositoryName': 'ours', 'registryId': '999999999999'}
+refused(lambda: ecr.batch_delete_image(**elsewhere, imageIds=[{'imageTag': 'a'}]), 'across accounts')
+refused(lambda: ecr.delete_repository(**elsewhere), 'would write to the account 999999999999')
+refused(lambda: c('s3vectors').delete_vectors(vectorBucketName='any', indexName='any', keys=['a']), 'AWS::S3Vectors::Index/*')",
+    );
+    sandbox.aws.json("ecr", "CreateRepository", &json!({"repositoryName": "theirs"}));
     sandbox.quittance("run -- sh app.sh").exits(0).says("1 proven absent");
 }

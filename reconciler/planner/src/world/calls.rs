@@ -19,6 +19,9 @@ pub const LOGS_TO: List = List::lines("logs_to");
 /// The type that a call creates.
 pub(crate) const MAKES: Text = Text("makes");
 
+/// The name of a store of which a data call only shows the type.
+pub const ANY_STORE: &str = "*";
+
 pub(crate) fn has_called_aws(state: &State, step: &Step) -> bool {
     state.resources_of(step).any(|it| it.is_a_call() || CALLED_AWS.of(it))
 }

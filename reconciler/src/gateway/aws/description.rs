@@ -7,7 +7,7 @@ use quittance_catalog::{Arn, Row};
 use quittance_ledger::{Address, Evidence, Place, kind};
 use quittance_planner::evidence::rows::can_address;
 use quittance_planner::world::aws::is_an_ec2_id;
-use quittance_planner::world::calls::{Account, By, Call, Making, Sought};
+use quittance_planner::world::calls::{ANY_STORE, Account, By, Call, Making, Sought};
 
 use super::fields::Fields;
 use super::recognition::Operation;
@@ -90,7 +90,7 @@ impl Description<'_> {
             return Ok((verb, Call { changes: vec![subject], ..call }));
         }
         let Some((api, action)) = operation.known else { return Ok((Verb::Unknown, call)) };
-        if let Some(other) = self.field("catalogid").filter(|it| *it != self.account.id) {
+        if let Some(other) = self.other_account() {
             return Err(OfAnotherAccount(other.into()));
         }
         let mut is_whole = true;
@@ -136,6 +136,11 @@ impl Description<'_> {
         Ok((verb, call))
     }
 
+    /// Glue and ECR take an account in a field of its own.
+    fn other_account(&self) -> Option<&str> {
+        self.field("catalogid").or(self.field("registryid")).filter(|it| *it != self.account.id)
+    }
+
     /// Cloud Control takes the type as a field.
     fn through_cloud_control(&self) -> Result<Option<(Verb, Sought)>, OfAnotherAccount> {
         let verb = match &*self.operation.name {
@@ -160,8 +165,15 @@ impl Description<'_> {
         });
         let tables = side_effects::tables_in_statements(self.operation).into_iter();
         let each = located.chain(tables.map(|it| (Some("AWS::DynamoDB::Table"), it)));
-        let store = |(kind, text): (_, String)| {
-            Some((self.address_of(api, kind, &text)?, self.require_our_account(&text).is_ok()))
+        let store = |(kind, text): (Option<&str>, String)| {
+            let address = match kind.filter(|_| text == ANY_STORE) {
+                Some(kind) => Address::new(kind, &self.place_of(kind), ANY_STORE),
+                None => self.address_of(api, kind, &text)?,
+            };
+            Some((
+                address,
+                self.require_our_account(&text).is_ok() && self.other_account().is_none(),
+            ))
         };
         each.filter_map(store).collect()
     }

@@ -63,7 +63,10 @@ impl Fields {
     }
 
     fn push(&mut self, path: String, value: &str) {
-        self.0.extend((value.len() <= MAX_VALUE_BYTES).then(|| (path, value.into())));
+        // The start of a statement says what it writes to.
+        if value.len() <= MAX_VALUE_BYTES || path.ends_with("statement") {
+            self.0.push((path, value[..value.floor_char_boundary(MAX_VALUE_BYTES)].into()));
+        }
     }
 
     pub fn add_form(&mut self, form: &[u8]) {

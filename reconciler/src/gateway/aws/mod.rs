@@ -3,6 +3,7 @@
 //! Each request is signed again with the credentials that its throw-away keys stand for. So a client
 //! that ignores the proxy can do nothing.
 
+mod additions;
 mod authority;
 mod chunks;
 mod description;
@@ -63,8 +64,7 @@ pub(super) struct Gateway {
     servers: LazyLock<HashSet<String>>,
     /// What the loop has put on record and need not hear of again, with its answer.
     reported: Mutex<HashMap<(Address, String), Refusal>>,
-    /// By bucket and key, the objects that the command has added to other people's buckets.
-    added: Mutex<HashSet<(String, String)>>,
+    added: Mutex<additions::Additions>,
     is_used: AtomicBool,
     /// The latest thing that may explain why the command failed.
     trouble: Mutex<Option<String>>,

@@ -30,10 +30,10 @@ const LOG_GROUPS: [(&str, &str); 3] = [
     ("lambda:CreateFunction", "loggingconfig.loggroup"),
     ("ecs:RegisterTaskDefinition", "containerdefinitions.logconfiguration.options.awslogs-group"),
 ];
-/// The table of a PartiQL statement that changes items. An `INSERT` fails if its key is taken.
+/// The table of a PartiQL statement that changes items.
 static CHANGED_TABLE: LazyLock<Regex> = LazyLock::new(|| {
     let gap = r"(?:\s|--[^\n]*\n|/\*(?:[^*]|\*[^/])*\*/)*";
-    Regex::new(&format!(r#"(?i)^{gap}(?:update|delete{gap}from){gap}"?([\w.-]+)"#))
+    Regex::new(&format!(r#"(?i)^{gap}(?:update|insert{gap}into|delete{gap}from){gap}"?([\w.-]+)"#))
         .expect("it is valid")
 });
 

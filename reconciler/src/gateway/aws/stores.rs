@@ -5,6 +5,7 @@ use http::{Response, StatusCode};
 use quittance_ledger::{Address, Place};
 use quittance_planner::world::calls::{Account, Call, Sought};
 
+use super::additions::UPLOADS;
 use super::description::Description;
 use super::passage::{Admitted, Content};
 use super::refusal::Failure;
@@ -12,20 +13,9 @@ use super::{Body, Gateway, header};
 use crate::cloud::{Refusal, Verb};
 use crate::locks::locked;
 
-/// Each replaces the object at its key, unless it has `If-None-Match`.
-const UPLOADS: [&str; 3] = ["s3:PutObject", "s3:CopyObject", "s3:CompleteMultipartUpload"];
-
 impl Admitted {
     fn stores(&self, account: &Account) -> Vec<(Address, bool)> {
         Description { operation: &self.operation, account, region: &self.signature.region }.stores()
-    }
-
-    /// The objects that it names, by bucket and key.
-    fn objects(&self) -> Vec<(String, String)> {
-        let fields = &self.operation.fields;
-        let bucket = fields.all("bucket").next().unwrap_or_default();
-        let keys = fields.all("key").chain(fields.all("object.key"));
-        keys.map(|key| (bucket.into(), key.into())).collect()
     }
 
     /// Terraform's state and its lock are made to be overwritten. Its providers get no such leave.
@@ -43,7 +33,8 @@ impl Gateway {
         mut request: Admitted,
         content: Content,
     ) -> Result<Response<Body>, Failure> {
-        let is_guarded = !request.is_for_terraforms_state() && !self.is_about_additions(&request);
+        let is_guarded =
+            !request.is_for_terraforms_state() && !locked(&self.added).cover(&request.operation);
         let is_an_upload = UPLOADS.contains(&&*request.operation.name);
         let destroys = request.operation.action().is_some_and(|it| it.destroys_data)
             || is_an_upload && request.head.headers.contains_key(IF_MATCH);
@@ -53,31 +44,23 @@ impl Gateway {
         {
             return self.pass(&request, content).await;
         }
-        let may_only_add = self.report_data(&request).await?;
-        if !(may_only_add && is_guarded && is_an_upload) || destroys {
+        if !self.report_data(&request).await? {
             return self.pass(&request, content).await;
         }
+        let must_be_new = is_guarded && is_an_upload && !destroys;
         let condition = HeaderValue::from_static("*");
-        let had_its_own = request.head.headers.insert(IF_NONE_MATCH, condition).is_some();
+        let is_our_condition =
+            must_be_new && request.head.headers.insert(IF_NONE_MATCH, condition).is_none();
         let response = self.pass(&request, content).await?;
-        if response.status().is_success() {
-            locked(&self.added).extend(request.objects());
-        } else if response.status() == StatusCode::PRECONDITION_FAILED && !had_its_own {
+        if response.status().is_success() && !request.is_for_terraforms_state() {
+            locked(&self.added).follow(&request.operation, response.headers());
+        } else if response.status() == StatusCode::PRECONDITION_FAILED && is_our_condition {
             self.require_leave_to_destroy(&request).await?;
             // The bucket has turned out to be the run's, and the body has been used up.
             locked(&self.reported).retain(|_, answer| *answer != Refusal::OnlyAdditions);
             return Err(Failure::unavailable("the request must be sent again"));
         }
         Ok(response)
-    }
-
-    /// Says whether it only concerns objects that the command itself has added. An older version
-    /// of one is someone else's, and so may be the source of a renaming.
-    fn is_about_additions(&self, request: &Admitted) -> bool {
-        let (objects, added) = (request.objects(), locked(&self.added));
-        let names_more = request.operation.fields.iter().any(|it| it.0.ends_with("versionid"))
-            || request.operation.name == "s3:RenameObject";
-        !objects.is_empty() && !names_more && objects.iter().all(|it| added.contains(it))
     }
 
     /// Gives `NotFound` if none of its stores is there, and `Unwatched` otherwise.

@@ -109,6 +109,10 @@ impl Gateway {
         self.refuse_credentials_in_names(&call)?;
         let verb =
             if call.changes.is_empty() && verb != Verb::Create { Verb::Unknown } else { verb };
+        if verb == Verb::Delete {
+            // What was the run's store may be someone else's by the next data call.
+            locked(&self.reported).clear();
+        }
         let (address, mut hints) =
             (write.address(&call), Hints { call: Some(call.into()), ..Hints::default() });
         loop {

@@ -8,8 +8,9 @@ use super::subjects::{self, Subject};
 use crate::command_requests::Case;
 use crate::context::{Planner, Progress, at_rest};
 use crate::keep_and_shared::shared;
+use crate::ownership::settling::was_deleted;
 use crate::world::Refusal;
-use crate::world::calls::{Call, Sought};
+use crate::world::calls::{ANY_STORE, Call, Sought};
 
 /// A list of stores must fit in an event, and on a screen.
 const MAX_STORES: usize = 200;
@@ -55,6 +56,9 @@ pub(super) fn destroy_in<'a>(
     if is_on_record(p, case, store)? {
         return Ok(Refusal::Unwatched);
     }
+    if store.name == ANY_STORE {
+        return Ok(refusal);
+    }
     let found = join(p, call, &store.place).and_then(|()| subjects::find(p, case, sought));
     at_rest(found.as_ref().map(drop).map_err(Clone::clone))?;
     Ok(match found.as_deref() {
@@ -65,7 +69,11 @@ pub(super) fn destroy_in<'a>(
 }
 
 fn is_on_record(p: &mut Planner, case: &Case, store: &Address) -> Progress<bool> {
-    if p.state.at(store).any(|it| it.standing == Standing::Owned) {
+    // Once the command has deleted it, someone else may have its name.
+    let is_ours =
+        |it: &Resource| it.standing == Standing::Owned && !p.state.lineage(it).any(was_deleted);
+    let mut of_its_type = p.state.resources.iter().filter(|it| it.is(&store.kind));
+    if p.state.at(store).any(is_ours) || store.name == ANY_STORE && of_its_type.any(is_ours) {
         return Ok(true);
     }
     subjects::record_earlier_results(p, case, &Sought::named(store.clone()))?;
