@@ -1,7 +1,9 @@
 //! Where the programs under test, and the tools beside them, come from.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -17,6 +19,15 @@ pub(crate) fn python(script: &str) -> Command {
 
 /// The folder of a group's programs, which are installed on first use.
 pub fn tool(group: &str) -> PathBuf {
+    static FOLDERS: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let folders = || FOLDERS.lock().expect("nothing panics while it is held");
+    let known = folders().get(group).cloned();
+    let folder = known.unwrap_or_else(|| install(group));
+    folders().insert(group.into(), folder.clone());
+    folder
+}
+
+fn install(group: &str) -> PathBuf {
     let output = python("install.py")
         .arg(group)
         .stderr(Stdio::inherit())
