@@ -16,6 +16,7 @@ use quittance_ledger::{Address, Event, Outcome, Place, Tie};
 use quittance_replay::{Resource, Standing, State, pattern_of, shell_word};
 
 pub(crate) use self::along::{Along, Scope, members_along, taken_along};
+pub(crate) use self::needs::kept_user;
 use crate::context::{Halt, Planner, Progress, is_holder, records};
 use crate::keep_and_shared::shared;
 use crate::ownership::{dependants, settling, stacks};
@@ -85,7 +86,7 @@ pub(crate) fn obstacle<'a>(
     if let Some(why) = promises::broken_promise(p, resource, along) {
         return Ok(Some(Obstacle::Promise(why)));
     }
-    if let Some(user) = needs::kept_user(p, resource)? {
+    if let Some(user) = kept_user(p, resource)? {
         return Ok(Some(Obstacle::Promise(format!("{} stays, and needs it", user.address))));
     }
     if let Some(why) = contents::foreign(p, resource, along) {

@@ -12,7 +12,7 @@ use crate::world::{Sighting, access, members, stack, volumes};
 
 /// Returns what stays by a promise, and is built on the AWS resource `used`. A person who waives a
 /// whole stack takes that one over, and nothing else.
-pub(super) fn kept_user<'a>(
+pub(crate) fn kept_user<'a>(
     p: &mut Planner<'a>,
     used: &'a Resource,
 ) -> Progress<Option<&'a Resource>> {

@@ -73,7 +73,8 @@ fn may_undo<'a>(p: &mut Planner<'a>, resource: &Resource, link: &Link) -> Progre
     };
     let why = format!("{address} stays, and needs it");
     let is_wanted = !state.is_to_go(other) && (state.is_pruning() || other.step != resource.step);
-    if other.standing.is_exception() || keep::kept_by(p, other).is_some() {
+    let is_kept = other.standing.is_exception() || keep::kept_by(p, other).is_some();
+    if is_kept || deletion_guard::kept_user(p, other)?.is_some() {
         deletion_guard::leave(p, resource, Obstacle::Promise(why))
     } else if other.spared || is_wanted {
         deletion_guard::leave(p, resource, Obstacle::Data(why))
