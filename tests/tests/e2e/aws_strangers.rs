@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quittance_lab::Sandbox;
 use serde_json::Value;
 
-use crate::aws_gateway::boto3;
+use crate::aws_gateway::{boto3, with_boto3};
 use crate::aws_tools::{PYTEST, running};
 use crate::every_type::{assert_as_before, listing};
 use crate::world::*;
@@ -165,4 +165,61 @@ c('sns').create_topic(Name='alerts')";
     );
     sandbox.aws.query("sns", "CreateTopic", &[("Name", "alerts")]);
     sandbox.quittance("run").exits(0).says("2 excepted").never_says("this run created it");
+}
+
+#[test]
+fn a_deletion_that_cannot_be_checked_is_refused_unless_the_command_may_have_made_its_target() {
+    let snapshot = "def snapshot(name):
+    c('rds').create_db_instance(DBInstanceIdentifier=name, Engine='postgres', DBInstanceClass='db.t3.micro')
+    c('rds').create_db_snapshot(DBInstanceIdentifier=name, DBSnapshotIdentifier=name)
+    c('ses').verify_email_identity(EmailAddress=name + '@example.com')
+deletions = lambda name: [
+    lambda: c('rds').delete_db_snapshot(DBSnapshotIdentifier=name),
+    lambda: c('ses').delete_identity(Identity=name + '@example.com'),
+]
+";
+    let code = "for it in deletions('theirs'): refused(it, 'nothing shows that')
+snapshot('ours')
+refused(deletions('theirs')[0], 'nothing shows that')
+for it in deletions('ours'): it()";
+    let sandbox = with_boto3("", &format!("{snapshot}{code}"));
+    sandbox.shell(&boto3(&format!("{snapshot}snapshot('theirs')"))).exits(0);
+    sandbox.quittance("run").exits(3).says("passed, unproven");
+    let snapshots = sandbox.aws.query("rds", "DescribeDBSnapshots", &[]);
+    assert_eq!(quittance_lab::elements(&snapshots, "DBSnapshotIdentifier"), ["theirs"]);
+}
+
+#[test]
+fn an_unknown_call_gives_no_leave_to_take_over_a_resource_of_another_type() {
+    let put = "c('logs').put_delivery_source(name='theirs', logType='APPLICATION_LOGS', resourceArn='arn:aws:bedrock:us-east-1:ACCOUNT:knowledge-base/a')";
+    let code = format!(
+        "c('logs').put_resource_policy(policyName='ours', policyDocument='{{}}')\ntime.sleep(1)\nrefused(lambda: {put}, \"is not this run's\")"
+    );
+    let sandbox = with_boto3("", &code);
+    sandbox.shell(&boto3(put)).exits(0);
+    sandbox.quittance("run").exits(3).says("passed, unproven");
+    let left = sandbox.aws.json("logs", "DescribeDeliverySources", &serde_json::json!({}));
+    assert_eq!(left["deliverySources"][0]["name"], "theirs");
+}
+
+#[test]
+fn a_function_drains_no_strangers_queue_and_only_takes_the_log_groups_that_it_causes() {
+    let code = "import io, zipfile
+with zipfile.ZipFile(code := io.BytesIO(), 'w') as it: it.writestr('index.py', 'def handle(*_): print(1)')
+role = c('iam').create_role(RoleName='f', AssumeRolePolicyDocument='{}')['Role']['Arn']
+c('lambda').create_function(FunctionName='f', Role=role, Runtime='python3.12', Handler='index.handle', Code={'ZipFile': code.getvalue()})
+source = 'arn:aws:sqs:us-east-1:ACCOUNT:theirs'
+refused(lambda: c('lambda').create_event_source_mapping(FunctionName='f', EventSourceArn=source), 'AWS::SQS::Queue/theirs')
+refused(lambda: c('pipes').create_pipe(Name='p', RoleArn=role, Source=source, Target=source), 'AWS::SQS::Queue/theirs')
+stranger = boto3.Session('ACCOUNT', 'x', region_name='us-east-1').client('logs', endpoint_url=os.environ['EMULATOR'])
+stranger.create_log_group(logGroupName='theirs')
+for group in 'theirs', 'caused':
+    c('lambda').update_function_configuration(FunctionName='f', LoggingConfig={'LogGroup': group})
+    c('lambda').invoke(FunctionName='f')
+assert c('logs').describe_log_groups(logGroupNamePrefix='caused')['logGroups']";
+    let sandbox = with_boto3("", code);
+    sandbox.aws.json("sqs", "CreateQueue", &serde_json::json!({"QueueName": "theirs"}));
+    sandbox.set("EMULATOR", &sandbox.aws.url);
+    sandbox.quittance("run").exits(0);
+    assert_eq!(sandbox.aws.log_groups(), ["theirs"]);
 }

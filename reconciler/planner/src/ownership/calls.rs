@@ -256,6 +256,18 @@ pub(crate) fn could_have_made(p: &Planner, call: &Resource, sighting: &Sighting)
         && MAKES.of(call).is_none_or(fits)
 }
 
+/// Says whether the call may have made something that no read can find, such as what is at `target`.
+pub(crate) fn may_have_made_unseen(call: &Resource, target: Option<&Address>) -> bool {
+    let is_it = |kind, it: &Address| {
+        it.kind == kind && NAME.of(call).is_none_or(|name| it.name.contains(name))
+    };
+    may_have_arrived(call)
+        && !IS_IDLE.of(call)
+        && MAKES
+            .of(call)
+            .is_none_or(|kind| !is_trusted(kind) && target.is_none_or(|it| is_it(kind, it)))
+}
+
 fn is_its_work(p: &Planner, call: &Resource, sighting: &Sighting, is_named: bool) -> bool {
     let latest = latest_date(p, call);
     let is_timely = sighting.created.map(|it| is_new(call, it) && it <= latest);

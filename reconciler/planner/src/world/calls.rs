@@ -55,6 +55,10 @@ pub struct Call {
     pub starts_code: bool,
     /// It also does something that the catalog cannot follow, as a final snapshot is.
     pub leaves_more: bool,
+    /// Its name says that it deletes something, and the catalog does not say what.
+    pub deletes_blindly: bool,
+    /// Those that the request names, and that its service makes if they are missing.
+    pub log_groups: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,8 +82,6 @@ pub struct Making {
     pub needs_marks: bool,
     /// It can only go with the first resource that the call changes.
     pub is_a_part: bool,
-    /// Those that the request names, and that its service makes if they are missing.
-    pub log_groups: Vec<String>,
 }
 
 /// Asks for what a request names. The address has the type and the region to look in.

@@ -101,7 +101,7 @@ fn a_claim_says_if_the_marks_are_missing_and_if_parts_needed_them() {
 #[test]
 fn a_claim_has_what_the_result_inherits_and_no_private_key() {
     let asking = by_lookup(true)
-        .making(|it| it.log_groups = vec!["/logs".into()])
+        .with(|it| it.log_groups = vec!["/logs".into()])
         .with(|it| (it.uses, it.protects) = (vec!["role".into()], Some(true)));
     let expected = "claim(logs_to=/logs, protected_by_tool, uses=role, was_free)..";
     Gateway::new().ask(asking).expect(expected);

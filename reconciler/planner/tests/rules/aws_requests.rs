@@ -55,7 +55,7 @@ fn each_resource_that_a_call_names_counts() {
 fn a_call_is_idle_if_it_deletes_what_is_surely_missing_or_changes_what_the_run_has_lost() {
     for (kind, was_ours, verb, expected) in [
         (QUEUE, false, Delete, IDLE),
-        (API, false, Delete, CLAIMED),
+        (API, false, Delete, FORBIDDEN),
         (QUEUE, true, Change, IDLE),
         (QUEUE, false, Change, CLAIMED),
         (QUEUE, true, Unknown, CLAIMED),
@@ -199,4 +199,34 @@ fn a_call_does_not_go_under_a_claim_that_is_older_than_it_or_has_been_released()
     let claim = gateway.ask(calling(Unknown, &[])).claim_call("call", &[]);
     gateway.expect("create call").release(claim);
     gateway.expect("claim(); create call");
+}
+
+#[test]
+fn a_deletion_of_what_no_read_finds_needs_an_earlier_call_that_may_have_made_it() {
+    let unknown = [("action", "svc:Make")];
+    let making = |kind, name| [("action", "svc:Make"), ("makes", kind), ("name", name)];
+    for (earlier, by_its_type, blindly) in [
+        (&unknown[..], true, true),
+        (&[("action", "other:Make")], false, false),
+        (&[("action", "svc:Delete"), ("idle", "true")], false, false),
+        (&making(API, "x"), true, true),
+        (&making(API, "y"), false, true),
+        (&making("AWS::Unheard::Of", "x"), false, true),
+        (&making(QUEUE, "x"), false, false),
+    ] {
+        let blind = calling(Unknown, &[]).with(|it| it.deletes_blindly = true);
+        for (asking, passes) in
+            [(calling(Delete, &[&thing(API, "x")]), by_its_type), (blind, blindly)]
+        {
+            let mut gateway = Gateway::new();
+            let call = gateway.claim_call("earlier", earlier);
+            gateway.story.sent(
+                call,
+                quittance_ledger::Operation::Create,
+                quittance_ledger::Answer::Accepted,
+            );
+            gateway.release(call);
+            assert_eq!(!gateway.ask(asking).decide().contains("Forbidden"), passes, "{earlier:?}");
+        }
+    }
 }

@@ -57,12 +57,14 @@ fn the_stores_that_were_written_to_are_listed_once_each_in_order() {
 
 #[test]
 fn the_list_of_stores_ends_at_two_hundred() {
-    for (count, expected) in [(199, "tool(wrote_to=.."), (200, "OnlyAdditions")] {
+    for (count, expected) in [(199, "AWS::S3::Bucket/one-more"), (200, "and more")] {
         let mut gateway = Gateway::new();
         let names = Vec::from_iter((0..count).map(|it| format!("AWS::S3::Bucket/{it}")));
         let facts = evidence([fact::WROTE_TO.is(names.iter().map(String::as_str))]);
         gateway.story.append(Event::Noted { resource: PROCESSES, facts });
-        gateway.ask(calling(MoveData, &[&bucket("one-more")])).expect(expected);
+        gateway.ask(calling(MoveData, &[&bucket("one-more")])).decide();
+        let listed = fact::WROTE_TO.of(gateway.story.state.resource(PROCESSES));
+        assert_eq!(listed.last(), Some(expected));
     }
 }
 
@@ -103,4 +105,13 @@ fn no_data_is_destroyed_in_another_account_or_in_a_store_that_cannot_be_read() {
     let mut gateway = Gateway::new();
     gateway.fault = Some(Class::Denied);
     gateway.ask(calling(DestroyData, &[&bucket("unread")])).expect(FORBIDDEN);
+}
+
+#[test]
+fn a_store_that_a_call_does_not_name_is_taken_for_the_runs_if_that_has_one_of_the_type() {
+    for (kind, expected) in [("AWS::S3::Bucket", "Unwatched"), (QUEUE, FORBIDDEN)] {
+        let mut gateway = Gateway::new();
+        gateway.own(thing(kind, "ours"));
+        gateway.ask(calling(DestroyData, &[&bucket("*")])).expect(expected);
+    }
 }

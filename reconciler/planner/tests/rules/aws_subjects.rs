@@ -28,6 +28,7 @@ fn a_record_does_not_cover_a_namesake_or_what_another_run_has_marked() {
         (None, "delete q"),
         (Some(namesake(queue())), FORBIDDEN),
         (Some(marked("other", "", queue())), FORBIDDEN),
+        (Some(in_a_strangers_stack(queue())), FORBIDDEN),
     ] {
         let mut gateway = Gateway::new();
         gateway.own(queue());

@@ -250,3 +250,13 @@ fn a_volume_is_only_given_up_as_in_use_by_a_read_from_after_its_user_went() {
         assert_eq!(matches!(appends[..], [Append::Event(Event::Unresolved { .. })]), is_given_up);
     }
 }
+
+#[test]
+fn a_link_stays_from_the_first_plan_if_its_other_end_is_needed_by_what_is_kept() {
+    let mut story = Story::new();
+    own_gateway(&mut story, attachment());
+    story.own(vpc());
+    let resource = story.own(built_on(&vpc(), thing(SUBNET, "kept")));
+    story.tear_down().append(Event::Excepted { resource, reason: "kept".into() });
+    assert_eq!(story.ask(plan).orders.len(), 0);
+}

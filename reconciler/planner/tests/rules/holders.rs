@@ -18,10 +18,8 @@ const HOLDS_DATA: &str = "spared: it holds data";
 
 impl Story {
     /// Opens an environment of independent steps with manifests, and starts the first.
-    pub fn environment_of(count: usize) -> Self {
-        let kinds = vec![(Kubernetes, &[][..]); count];
-        let mut story = Self::before_the_step(|opening| steps(opening, &kinds));
-        story.append(Event::EnvironmentOpened { name: "env".into() });
+    pub fn with_manifests(count: usize) -> Self {
+        let mut story = Self::environment_of(&vec![(Kubernetes, &[][..]); count]);
         story.start(0);
         story
     }
@@ -142,7 +140,7 @@ fn a_dropped_holder_is_spared_unless_its_service_shows_it_to_be_empty() {
         ("ConfigMap", Ok(false), DELETED),
     ];
     for (kind, is_empty, expected) in cases {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let id = story.own(thing(kind, "x"));
         story.answer::<IsEmpty>(address(kind, "x"), is_empty);
         story.prune_away(&[id]).expect_fate(id, expected);
@@ -151,7 +149,7 @@ fn a_dropped_holder_is_spared_unless_its_service_shows_it_to_be_empty() {
 
 #[test]
 fn each_pruning_decides_afresh_about_what_was_spared() {
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let id = story.own(thing(BUCKET, "b"));
     story.answer::<IsEmpty>(address(BUCKET, "b"), Ok(false));
     story.prune_away(&[id]).expect_fate(id, HOLDS_DATA);
@@ -161,7 +159,7 @@ fn each_pruning_decides_afresh_about_what_was_spared() {
 
 #[test]
 fn a_discard_is_noted_on_what_it_lets_go_early() {
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let id = story.own(thing(WIDGET, "ns/w"));
     story.prune_away(&[id]).let_go("Widget/w");
     story.expect(&["noted discarded: Widget/w", "delete ns/w"]);
@@ -175,7 +173,7 @@ fn a_discard_reaches_into_a_namespace_only_if_that_is_going() {
         ("Namespace/other", true, HOLDS_DATA),
     ];
     for (pattern, is_dropped, expected) in cases {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let (container, holder) = (story.own(namespace()), story.own(thing(WIDGET, "ns/w")));
         let dropped = Vec::from_iter(is_dropped.then_some(container).into_iter().chain([holder]));
         story.fill_namespace(vec![]).prune_away(&dropped).let_go(pattern);
@@ -186,7 +184,7 @@ fn a_discard_reaches_into_a_namespace_only_if_that_is_going() {
 #[test]
 fn a_discard_reaches_the_dependants_of_an_object_but_not_what_is_named_after_it() {
     for (tie, expected) in [(Tie::Dependant, DELETED), (Tie::Named, HOLDS_DATA)] {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let parent = story.own(thing(STATEFUL_SET, "ns/db"));
         let holder = story.found(Origin::Derived { parent, tie }, thing(WIDGET, "ns/w"));
         story.take("ns/db").prune_away(&[parent]).let_go("StatefulSet/db");
@@ -211,7 +209,7 @@ fn a_discard_names_a_member_by_its_name_or_by_its_logical_id() {
 #[test]
 fn an_annotation_against_pruning_yields_to_a_discard() {
     for (pattern, expected) in [("Secret", "spared: it has `keep`"), ("ConfigMap", DELETED)] {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let id = story.own(Sighting { do_not_prune: Some("keep"), ..thing("ConfigMap", "ns/c") });
         story.prune_away(&[id]).let_go(pattern).expect_fate(id, expected);
     }
@@ -227,7 +225,7 @@ fn an_annotated_object_keeps_its_namespace_unless_it_is_controlled_or_discarded(
         (annotated("Secret"), DELETED),
     ];
     for (object, expected) in cases {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let id = story.own(namespace());
         story.fill_namespace(vec![object]).prune_away(&[id]).let_go("Secret");
         story.expect_fate(id, expected);
@@ -237,7 +235,7 @@ fn an_annotated_object_keeps_its_namespace_unless_it_is_controlled_or_discarded(
 #[test]
 fn a_dropped_owner_stays_while_the_files_want_its_dependant() {
     for (count, expected) in [(1, "spared: ConfigMap ns/b would go with it"), (2, DELETED)] {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let dependant = owned_by(&["ns/a"], thing("ConfigMap", "ns/b"));
         let ids = [story.own(thing("ConfigMap", "ns/a")), story.own(dependant.clone())];
         story.show_dependants(vec![dependant]).prune_away(&ids[..count]);
@@ -251,7 +249,7 @@ fn a_dropped_stateful_set_stays_if_the_cluster_would_delete_its_claims() {
     for (policy, expected) in [("Delete", spared), ("Retain", DELETED)] {
         let object =
             json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy}}});
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let set = story.own(thing(STATEFUL_SET, "ns/db").with_detail(object::Live { object }));
         story.relate(set, Relation::NamedAfter, thing(VOLUME_CLAIM, "ns/data-db-0"));
         story.prune_away(&[set]).expect_fate(set, expected);
@@ -264,7 +262,7 @@ fn a_dropped_namespace_stays_for_a_volume_of_its_own_time_that_would_follow_it()
     for (age, goes_with_its_claim, expected) in
         [(0, true, spared), (-60, true, DELETED), (0, false, DELETED)]
     {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let id = story.own(namespace());
         let volume = thing(VOLUME, "pv").with_detail(Volume { goes_with_its_claim });
         story.relate(id, Relation::ProvisionedIn, created_after(age, volume));
@@ -275,7 +273,7 @@ fn a_dropped_namespace_stays_for_a_volume_of_its_own_time_that_would_follow_it()
 #[test]
 fn taking_a_step_down_deletes_its_data_although_a_revision_is_about_to_drop_it() {
     let dropped_step = || {
-        let mut story = Story::environment_of(2);
+        let mut story = Story::with_manifests(2);
         story.come_to_rest().start(1).own(thing(WIDGET, "ns/w"));
         story
     };
@@ -287,7 +285,7 @@ fn taking_a_step_down_deletes_its_data_although_a_revision_is_about_to_drop_it()
 
 #[test]
 fn taking_a_step_down_leaves_what_has_been_spared() {
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let id = story.own(thing(WIDGET, "ns/w"));
     story.prune_away(&[id]).expect_fate(id, HOLDS_DATA);
     story.revise_first_step(|_| {}).take_down_only(0).expect_fate(id, "untouched");
@@ -298,7 +296,7 @@ fn taking_a_step_down_leaves_what_has_been_spared() {
 fn taking_a_step_down_leaves_a_namespace_that_has_another_steps_object() {
     let spared = "spared: ConfigMap ns/c would go with it";
     for (pattern, expected) in [("Secret", spared), ("ConfigMap", DELETED)] {
-        let mut story = Story::environment_of(2);
+        let mut story = Story::with_manifests(2);
         let id = story.own(namespace());
         story.come_to_rest().start(1).own(thing("ConfigMap", "ns/c"));
         story.fill_namespace(vec![thing("ConfigMap", "ns/c")]).take_down_only(0).let_go(pattern);
@@ -338,7 +336,7 @@ fn a_step_fails_if_replacing_an_object_would_lose_data_or_break_a_promise() {
         (WIDGET, false, &[loses_data, "failed"]),
     ];
     for (kind, is_waived, expected) in cases {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let ending = Some(Err(Cause::new("Backoff", "")));
         let parent = story.own(Sighting { ending, ..thing("Job.batch", "ns/j") });
         let id = story.found(Origin::Derived { parent, tie: Tie::Dependant }, of_the_job(kind));

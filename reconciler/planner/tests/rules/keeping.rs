@@ -153,7 +153,7 @@ fn a_teardown_does_not_wait_to_read_a_holder_that_nothing_keeps() {
 #[test]
 fn the_data_in_a_stack_is_spared_by_a_pruning_and_goes_with_its_step() {
     let deployed = || {
-        let mut story = Story::environment_of(1);
+        let mut story = Story::with_manifests(1);
         let stack = story.own(built());
         add_member(&mut story, stack, bucket(Policy::Delete));
         story.answer::<IsEmpty>(address(BUCKET, "m"), Ok(false));

@@ -1,13 +1,29 @@
 //! Each test gives the planner a state and observations, and asserts the plan. No server runs.
 
 mod aws;
+mod aws_creations;
+mod aws_gateway;
+mod aws_requests;
+mod aws_stores;
+mod aws_subjects;
+mod aws_teardown;
+mod call_addresses;
+mod call_recovery;
+mod call_results;
+mod call_story;
 mod claims;
 mod dating;
 mod evidence;
+mod finalizers;
 mod guards;
+mod handovers;
+mod holders;
+mod keeping;
 mod kubernetes;
 mod links;
 mod members;
+mod namespace_contents;
+mod needs_of_holders;
 mod order;
 mod preview;
 mod pruning;
@@ -15,6 +31,7 @@ mod queue_record;
 mod rows;
 mod run_kinds;
 mod scans;
+mod sharing;
 mod stack;
 mod steps;
 mod story;

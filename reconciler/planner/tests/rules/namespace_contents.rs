@@ -74,12 +74,12 @@ fn another_runs_object_keeps_the_namespace_unless_a_controller_copied_its_marks(
 
 #[test]
 fn a_pruning_spares_the_namespace_of_another_runs_object_and_is_stuck_on_its_owner() {
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let id = story.own(namespace());
     story.fill_namespace(vec![another_runs()]).prune_away(&[id]);
     story.expect_fate(id, "spared: Secret ns/s, which is marked for the run another");
 
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let id = story.own(thing("ConfigMap", "ns/c"));
     story.show_dependants(vec![owned_by(&["ns/c"], another_runs())]).prune_away(&[id]);
     story.expect_fate(id, "left: the cluster would delete Secret ns/s");

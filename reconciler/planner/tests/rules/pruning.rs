@@ -39,22 +39,6 @@ fn first_revision(kinds: &[StepKind], things: Vec<Sighting>) -> Story {
     story
 }
 
-/// Begins a revision that only has the steps `kept`, each as `change` leaves it. Its commands
-/// are tracked.
-fn revise<'a>(
-    story: &'a mut Story,
-    kept: &[u32],
-    change: fn(&mut StepDefinition),
-) -> &'a mut Story {
-    let steps = kept.iter().map(|id| {
-        let mut spec = story.state.step(StepId(*id)).spec.clone();
-        change(&mut spec);
-        (StepId(*id), StepDefinition { track: spec.kind == Command, ..spec })
-    });
-    story.append(Event::Revised(Revision::new(story.state.opening.clone(), steps).into()));
-    story
-}
-
 /// Each of `works` is that of the step at its position.
 fn decisions(story: &Story, works: &[Work]) -> Vec<(String, Decision)> {
     let mut wanted = Wanted::default();
@@ -77,7 +61,8 @@ fn moved(name: &str, step: u32) -> [(String, Decision); 1] {
 fn an_object_stays_with_its_own_step_or_moves_to_another_that_names_it() {
     let mut story =
         first_revision(&[Kubernetes, Kubernetes], vec![thing("Secret", "ns/s"), thing(C.0, C.1)]);
-    revise(&mut story, &[0, 1], |_| {})
+    story
+        .revise_keeping(&[0, 1], |_| {})
         .start(0)
         .finish(Outcome::Passed)
         .start(1)
@@ -93,7 +78,7 @@ fn a_once_step_sits_out_and_keeps_its_things_and_one_that_never_ran_declares_not
     let unstarted = environment(&[Kubernetes], |_| {});
     assert!(!declares(unstarted.state.step(STEP)));
     let mut story = first_revision(&[Kubernetes], vec![thing(C.0, C.1)]);
-    revise(&mut story, &[0], |step| step.once = true);
+    story.revise_keeping(&[0], |step| step.once = true);
     assert!(sits_out(&story.state, story.state.step(STEP)));
     assert_eq!(decisions(&story, &[]), []);
 }
@@ -102,9 +87,9 @@ fn a_once_step_sits_out_and_keeps_its_things_and_one_that_never_ran_declares_not
 fn a_commands_object_stays_with_its_namespace_until_its_step_is_a_command_no_more() {
     let mut story =
         first_revision(&[Kubernetes, Command], vec![thing("Namespace", "ns"), thing(C.0, C.1)]);
-    revise(&mut story, &[1], |_| {}).start(1).finish(Outcome::Passed);
+    story.revise_keeping(&[1], |_| {}).start(1).finish(Outcome::Passed);
     assert_eq!(decisions(&story, &[]), moved("ns", 1));
-    revise(&mut story, &[1], |step| step.kind = Kubernetes).start(1).finish(Outcome::Passed);
+    story.revise_keeping(&[1], |step| step.kind = Kubernetes).start(1).finish(Outcome::Passed);
     assert_eq!(decisions(&story, &[]), [dropped("ns"), dropped(C.1)].concat());
 }
 
@@ -112,11 +97,12 @@ fn a_commands_object_stays_with_its_namespace_until_its_step_is_a_command_no_mor
 fn a_tool_takes_over_what_it_has_changed_since_the_last_revision_that_passed() {
     for (outcome, expected) in [(Outcome::Failed, moved(C.1, 1)), (Outcome::Passed, dropped(C.1))] {
         let mut story = first_revision(&[Kubernetes, Command], vec![thing(C.0, C.1)]);
-        revise(&mut story, &[1], |_| {})
+        story
+            .revise_keeping(&[1], |_| {})
             .start(1)
             .relayed(ResourceId(0), Operation::Update)
             .finish(outcome);
-        revise(&mut story, &[1], |_| {}).start(1).finish(Outcome::Passed);
+        story.revise_keeping(&[1], |_| {}).start(1).finish(Outcome::Passed);
         assert_eq!(decisions(&story, &[]), expected);
     }
 }
@@ -124,7 +110,7 @@ fn a_tool_takes_over_what_it_has_changed_since_the_last_revision_that_passed() {
 #[test]
 fn a_command_takes_over_what_it_marks_and_a_step_with_manifests_only_what_they_name() {
     let mut story = first_revision(&[Kubernetes, Command, Kubernetes], vec![thing(C.0, C.1)]);
-    revise(&mut story, &[1, 2], |_| {}).start(2);
+    story.revise_keeping(&[1, 2], |_| {}).start(2);
     story.append(Event::Noted {
         resource: ResourceId(0),
         facts: evidence([fact::UPDATED_BY.is("s2", 2)]),
@@ -147,7 +133,7 @@ fn a_new_command_is_watched_for_reads_of_what_an_older_dropped_one_made() {
         story.start(step).own(thing(C.0, name));
         story.finish(Outcome::Passed);
     }
-    revise(&mut story, &[1, 2], |_| {}).start(1).finish(Outcome::Passed).start(2);
+    story.revise_keeping(&[1, 2], |_| {}).start(1).finish(Outcome::Passed).start(2);
     let command = CommandWork { argv: vec!["tool".into()], ..CommandWork::default() };
     story.work(Work::Command(command.into()));
     story.expect(&["claimed s2#1", "claimed s2#1", "bound s2#1", "run s2#1", "waits"]);
@@ -167,7 +153,7 @@ fn a_cluster_that_is_in_the_scope_outlives_the_step_that_made_it() {
             .for_each(|it| it.access = access.clone());
     });
     story.start(0).own(thing(eks::KIND, "eks"));
-    revise(story.finish(Outcome::Passed), &[1], |_| {}).start(1).finish(Outcome::Passed);
+    story.finish(Outcome::Passed).revise_keeping(&[1], |_| {}).start(1).finish(Outcome::Passed);
     assert_eq!(decisions(&story, &[]), moved("eks", 1));
 }
 
@@ -175,7 +161,7 @@ fn a_cluster_that_is_in_the_scope_outlives_the_step_that_made_it() {
 fn a_pruning_spares_the_parameters_that_a_remaining_stack_shares_and_needs_no_scan() {
     let stack = |name| thing(kind::STACK, name).with([SSM_PATHS.is(["/app"])]);
     let mut story = first_revision(&[Stack, Stack], vec![stack("old"), stack("new")]);
-    revise(&mut story, &[1], |_| {}).start(1).work(Work::Stack(stack_work("new").into()));
+    story.revise_keeping(&[1], |_| {}).start(1).work(Work::Stack(stack_work("new").into()));
     story.claim(address(kind::OPEN_CLAIM, "s1#2"), true);
     story.answer::<Survey>(region(), Err(Fault::invalid("denied"))).take("old");
     story.relate(ResourceId(0), Relation::NamedAfter, thing("AWS::SSM::Parameter", "/app/x"));
@@ -192,10 +178,10 @@ fn a_pruning_ends_although_a_dependant_turns_up_under_what_an_earlier_one_left()
     story.append(Event::Attached(actor.into()));
     story.append(Event::Waived { resource, reason, name, ticket, signature: None });
     story.attach(Goal::Run);
-    revise(&mut story, &[0], |_| {}).start(0).work(applying(&[])).finish(Outcome::Passed);
+    story.revise_keeping(&[0], |_| {}).start(0).work(applying(&[])).finish(Outcome::Passed);
     story.expect(&["Dropped", "PruningStarted", "Pruned"]);
     story.found(Origin::Derived { parent: resource, tie: Tie::Dependant }, thing("Pod", "ns/p"));
-    revise(&mut story, &[0], |_| {}).start(0).finish(Outcome::Passed);
+    story.revise_keeping(&[0], |_| {}).start(0).finish(Outcome::Passed);
     story.expect(&["PruningStarted", "excepted ns/p: it stays with", "Pruned"]);
 }
 
@@ -214,7 +200,7 @@ fn a_new_purge_only_counts_once_it_has_been_applied_to_the_stack() {
         story.finish(Outcome::Passed);
     };
     apply(&mut story);
-    revise(&mut story, &[0], |step| step.purge = true).start(0);
+    story.revise_keeping(&[0], |step| step.purge = true).start(0);
     assert!(!story.state.purges(story.state.resource(member)));
     apply(&mut story);
     assert!(story.state.purges(story.state.resource(member)));

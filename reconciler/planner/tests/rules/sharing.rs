@@ -76,7 +76,7 @@ fn what_a_command_has_marked_stays_if_it_is_shared() {
 #[test]
 fn a_revision_can_share_what_an_earlier_one_claimed_but_not_what_derives_from_it() {
     let share = |step: &mut StepDefinition| step.shared = vec!["ConfigMap".into()];
-    let mut story = Story::environment_of(1);
+    let mut story = Story::with_manifests(1);
     let (earlier, parent) = (story.own(config_map()), story.own(thing("Secret", "ns/s")));
     let origin = Origin::Derived { parent, tie: Tie::Dependant };
     let derived = story.found(origin, thing("ConfigMap", "ns/derived"));

@@ -84,6 +84,8 @@ impl Description<'_> {
         let mut call = Call {
             action: operation.name.clone(),
             account: self.account.clone(),
+            deletes_blindly: side_effects::deletes_blindly(operation),
+            log_groups: side_effects::log_groups(operation),
             ..Call::default()
         };
         if let Some((verb, subject)) = self.through_cloud_control()? {
@@ -98,6 +100,10 @@ impl Description<'_> {
             let located = self.locate(api, locator)?;
             is_whole &= located.iter().all(Option::is_some) && located.len() <= MAX_TARGETS;
             call.changes.extend(located.into_iter().flatten().take(MAX_TARGETS));
+        }
+        for queue in side_effects::drained_queues(operation) {
+            self.require_our_account(queue)?;
+            call.changes.extend(self.address_of(api, None, queue).map(Sought::named));
         }
         let rules = call.changes.iter().filter(|it| it.address.kind == RULES[0]);
         let outbound =
@@ -118,7 +124,6 @@ impl Description<'_> {
                 takes_marks: self.tags().is_some(),
                 needs_marks: side_effects::leaves_parts(&operation.fields),
                 is_a_part: side_effects::awaits_confirmation(operation),
-                log_groups: side_effects::log_groups(operation),
             });
             call.uses = self.mentions();
         }

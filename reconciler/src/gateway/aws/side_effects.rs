@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use quittance_catalog::requests::Effect;
 use regex::Regex;
 
 use super::fields::Fields;
@@ -24,12 +25,18 @@ const PROTECTIONS: [&str; 5] = [
     "disableapitermination",
     "disableapitermination.value",
 ];
-/// By creation, the field with a log group that the service makes if it is missing.
-const LOG_GROUPS: [(&str, &str); 3] = [
+/// By operation, the field with a log group that the service makes if it is missing.
+const LOG_GROUPS: [(&str, &str); 4] = [
     ("ec2:CreateFlowLogs", "loggroupname"),
     ("lambda:CreateFunction", "loggingconfig.loggroup"),
+    ("lambda:UpdateFunctionConfiguration", "loggingconfig.loggroup"),
     ("ecs:RegisterTaskDefinition", "containerdefinitions.logconfiguration.options.awslogs-group"),
 ];
+/// By creation, the field with a source whose messages its service deletes as it reads them.
+const CONSUMERS: [(&str, &str); 2] =
+    [("lambda:CreateEventSourceMapping", "eventsourcearn"), ("pipes:CreatePipe", "source")];
+const DELETIONS: [&str; 6] =
+    [":Delete", ":BatchDelete", ":Deregister", ":Destroy", ":Purge", ":Terminate"];
 /// The table of a PartiQL statement that changes items.
 static CHANGED_TABLE: LazyLock<Regex> = LazyLock::new(|| {
     let gap = r"(?:\s|--[^\n]*\n|/\*(?:[^*]|\*[^/])*\*/)*";
@@ -75,6 +82,16 @@ pub fn tables_in_statements(Operation { name, fields, .. }: &Operation) -> Vec<S
 pub fn awaits_confirmation(Operation { name, fields, .. }: &Operation) -> bool {
     name == "sns:Subscribe"
         && fields.all("protocol").any(|it| it.starts_with("email") || it.starts_with("http"))
+}
+
+pub fn deletes_blindly(Operation { name, effect, .. }: &Operation) -> bool {
+    *effect == Effect::Unknown && DELETIONS.iter().any(|it| name.contains(it))
+}
+
+/// Lists the ARNs of the queues that it sets a consumer on.
+pub fn drained_queues(Operation { name, fields, .. }: &Operation) -> impl Iterator<Item = &str> {
+    let paths = CONSUMERS.iter().filter(move |it| it.0 == name);
+    paths.flat_map(|(_, path)| fields.all(path)).filter(|it| it.contains(":sqs:"))
 }
 
 pub fn log_groups(Operation { name, fields, .. }: &Operation) -> Vec<String> {

@@ -5,7 +5,7 @@ use quittance_ledger::{Address, Evidence, Outcome, fact, kind};
 use quittance_replay::Resource;
 
 use super::subjects::{self, Subject};
-use super::{call_address, change, change_shared, send, unsent_claim};
+use super::{call_address, change, change_shared, missing_log_groups, send, unsent_claim};
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all, is_holder};
 use crate::deletion_guard::{discard_flag, discarding};
@@ -61,8 +61,12 @@ pub(super) fn create<'a>(
             .map(|it| settling::confirm_deletion(p, it, case.fresh(it.touched))))?;
         for there in subjects::find(p, case, same)? {
             match there {
-                Subject::Missing { .. } | Subject::Unknown if !was_missed(p, same) => {}
-                Subject::Missing { .. } | Subject::Unknown => facts.extend([calls::WAS_FREE.set()]),
+                Subject::Missing { .. } | Subject::Unknown => match was_missed(p, same) {
+                    Some(true) => facts.extend([calls::WAS_FREE.set()]),
+                    // The marks would make the run's own of what may be someone else's.
+                    Some(false) => mark = Some(String::new()),
+                    None => {}
+                },
                 Subject::Ours(ours) if is_left_in_its_way(p, case, call, ours) => {
                     let address = &ours.address;
                     if discarding(p.state, address, ours).is_some() {
@@ -96,10 +100,8 @@ pub(super) fn create<'a>(
         _ => Some(claims::UNMARKED.set()),
     });
     facts.extend((making.needs_marks && !is_marked).then(|| calls::LEAVES_PARTS.set()));
-    facts.extend(
-        (!making.log_groups.is_empty())
-            .then(|| LOGS_TO.is(making.log_groups.iter().map(String::as_str))),
-    );
+    let log_groups = missing_log_groups(p, case, call)?;
+    facts.extend((!log_groups.is_empty()).then(|| LOGS_TO.is(log_groups)));
     facts.extend(
         (!call.uses.is_empty()).then(|| fact::USES.is(call.uses.iter().map(String::as_str))),
     );
@@ -122,10 +124,9 @@ fn is_left_in_its_way(p: &Planner, case: &Case, call: &Call, ours: &Resource) ->
         && calls::creation(&call.action).is_some_and(|it| it.taken.is_some())
 }
 
-fn was_missed(p: &Planner, sought: &Sought) -> bool {
-    p.observations
-        .latest::<Sought>(sought)
-        .is_some_and(|it| it.result.as_ref().is_ok_and(Vec::is_empty))
+/// `None` if the read has failed.
+fn was_missed(p: &Planner, sought: &Sought) -> Option<bool> {
+    Some(p.observations.latest::<Sought>(sought)?.result.as_ref().ok()?.is_empty())
 }
 
 /// Returns the address of what the call makes, if the step shares that.

@@ -1,9 +1,11 @@
 //! A tracked command's calls to AWS.
 
 mod creation;
+mod doubts;
 mod stores;
 mod subjects;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use quittance_ledger::fact::{self, Millis};
@@ -16,7 +18,8 @@ use crate::context::{Halt, Planner, Progress, all, requests};
 use crate::keep_and_shared::keep;
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{calls, claims, stacks, unseen};
-use crate::world::calls::{Call, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
+use crate::world::aws::LOG_GROUP;
+use crate::world::calls::{Call, LOGS_TO, PROTECTED_BY_TOOL, STARTED_CODE, Sought};
 use crate::world::{Marks, Refusal, Verb};
 
 const TIME_TO_SHOW: Duration = Duration::from_secs(3);
@@ -39,7 +42,8 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
     places.into_iter().try_for_each(|place| join(p, call, place))?;
     let mut subjects = Vec::new();
     all(call.changes.iter().map(|it| subjects::find(p, case, it).map(|it| subjects.extend(it))))?;
-    if let Some(why) = subjects.iter().find_map(|it| it.refusal(p.state, case)) {
+    let refusal = subjects.iter().find_map(|it| it.refusal(p.state, case));
+    if let Some(why) = refusal.or_else(|| doubts::refusal(p, case, call, &subjects)) {
         return Ok(Refusal::Forbidden(why));
     }
     let is_missing = |it: &Subject| matches!(it, Subject::Missing { .. });
@@ -67,6 +71,9 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
         Some(Subject::Ours(ours)) if verb == Verb::Delete => delete(p, case, ours, &subjects),
         Some(Subject::Ours(ours)) => {
             p.note(ours, call.protects.map(|it| PROTECTED_BY_TOOL.is(it)))?;
+            let new = missing_log_groups(p, case, call)?;
+            let groups = BTreeSet::from_iter(LOGS_TO.of(*ours).chain(new.iter().copied()));
+            p.note(ours, (!new.is_empty()).then(|| LOGS_TO.is(groups)))?;
             change(p, case, ours)
         }
         Some(Subject::PartOf(parent)) => change(p, case, parent),
@@ -78,6 +85,20 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
             send(p, case, call, Evidence::from_iter(is_idle.then(|| calls::IS_IDLE.set())))
         }
     }
+}
+
+/// Lists the log groups that the call's service would make. One that is there has another origin.
+fn missing_log_groups<'c>(p: &mut Planner, case: &Case, call: &'c Call) -> Progress<Vec<&'c str>> {
+    let mut missing = Vec::new();
+    for name in &call.log_groups {
+        let group = Sought::named(Address::new(LOG_GROUP, &case.request.address.place, name));
+        match p.observe(group.clone(), case.fresh(case.arrived), |_| group) {
+            // The date of what is being created will tell.
+            Err(Halt::Unreadable(_)) if call.makes.is_some() => missing.push(name.as_str()),
+            found => missing.extend(found?.is_empty().then_some(name.as_str())),
+        }
+    }
+    Ok(missing)
 }
 
 /// A part has no record, so only a read can show whose it is, and a new one takes a while to show.

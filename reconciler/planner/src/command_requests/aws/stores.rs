@@ -24,7 +24,10 @@ pub(super) fn add_to(p: &mut Planner, case: &Case, store: &Address) -> Progress<
         return Ok(Refusal::Unwatched);
     }
     let (written, name) = (fact::WROTE_TO.of(case.processes), pattern_of(store));
-    if !p.state.at(store).any(Resource::was_owned) && written.clone().count() < MAX_STORES {
+    if !p.state.at(store).any(Resource::was_owned) {
+        let is_full =
+            written.clone().count() >= MAX_STORES && !written.clone().any(|it| it == name);
+        let name = if is_full { "and more".into() } else { name };
         let others = written.filter(|it| *it != name);
         let mut stores = Vec::from_iter(others.chain([name.as_str()]));
         stores.sort_unstable();

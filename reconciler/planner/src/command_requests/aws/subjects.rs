@@ -4,6 +4,7 @@ use quittance_catalog::Relation;
 use quittance_ledger::{Address, Origin, Place, Tie, fact, kind};
 use quittance_replay::{Resource, Standing, State, pattern_of};
 
+use super::doubts::may_be_of_an_unknown_call;
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all, at_rest};
 use crate::keep_and_shared::shared;
@@ -112,10 +113,13 @@ fn may_have_made(call: &Resource, case: &Case, sought: &Sought) -> bool {
 }
 
 fn is_still_ours(p: &Planner, record: &Resource, sighting: &Sighting) -> bool {
-    let is_marked_for_us = sighting.marks.run == p.state.opening.uid;
     ownership::is_ours(p, record, sighting)
         && !sighting.identity_in_doubt
-        && (is_marked_for_us || ownership::marked_for_another(p, sighting).is_none())
+        && other_holder(p, sighting).is_none()
+}
+
+fn other_holder(p: &Planner, sighting: &Sighting) -> Option<String> {
+    ownership::marked_for_another(p, sighting).filter(|_| sighting.marks.run != p.state.opening.uid)
 }
 
 fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progress<Subject<'a>> {
@@ -129,7 +133,11 @@ fn judge<'a>(p: &mut Planner<'a>, case: &Case<'a>, sighting: &Sighting) -> Progr
     if let Some(known) =
         binding::account_for(p, sighting)?.filter(|it| it.standing == Standing::Owned)
     {
-        return Ok(Subject::Ours(known));
+        // Someone else's stack may have imported it.
+        return Ok(match other_holder(p, sighting) {
+            Some(other) => Subject::OfAnotherRun(address.clone(), other),
+            None => Subject::Ours(known),
+        });
     }
     if let Some(parent) = owned_parent(p, case, sighting)? {
         return Ok(Subject::PartOf(parent));
@@ -213,19 +221,4 @@ fn record_log_group(p: &mut Planner, group: &Sighting) -> Progress {
         }
         None => Ok(()),
     }
-}
-
-/// The run is unproven then anyway, and its command must be able to go on with what it made.
-fn may_be_of_an_unknown_call(p: &Planner, case: &Case, sighting: &Sighting) -> bool {
-    let service =
-        case.request.hints.call.as_ref().and_then(|it| it.action.split_inclusive(':').next());
-    let of_kind = |kind| p.state.resources.iter().filter(move |it| it.is(kind));
-    let is_in_doubt = |action: &str| {
-        service.is_some_and(|it| action.starts_with(it))
-            && of_kind(kind::UNSEEN).any(|it| it.address.name.starts_with(action))
-    };
-    !is_trusted(&sighting.address.kind)
-        && of_kind(kind::CALL).any(|it| {
-            fact::ACTION.of(it).is_some_and(is_in_doubt) && calls::could_have_made(p, it, sighting)
-        })
 }
