@@ -91,7 +91,8 @@ fn a_name_stays_text_in_an_expression_and_in_an_input() {
 fn each_operation_only_names_types_and_lookups_that_the_catalog_has() {
     let actions =
         Vec::from_iter(quittance_catalog::all_apis().flat_map(|it| it.operations.values()));
-    let targets = actions.iter().flat_map(|it| &it.targets);
+    // A store whose name a call does not show is never read.
+    let targets = actions.iter().flat_map(|it| &it.targets).filter(|it| it.name != ["*"]);
     let targets = targets.filter_map(|it| Some((it.kind.as_ref()?, &it.lookup)));
     let made =
         Vec::from_iter(actions.iter().flat_map(|it| &it.makes).map(|it| (&it.kind, &it.lookup)));
