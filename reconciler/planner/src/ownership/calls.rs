@@ -33,6 +33,8 @@ const NAME: Text = Text("name");
 const LOOKUP: Text = Text("lookup");
 const KEY: Family = Family("key.");
 
+const NOT_SHOWN_TO_BE_ITS_WORK: &str = "nothing shows that what has that name is its work";
+
 /// The clocks of two services can differ, and some round their dates.
 const DATE_SLACK: Duration = Duration::from_secs(5);
 /// What a launch makes for an instance may come this much later.
@@ -194,7 +196,35 @@ fn recover(p: &mut Planner, call: &Resource) -> Progress {
         Ok(found) if found.is_empty() && (!is_lost || !is_checked(call) && p.now >= quiet) => {
             unfindable(p)
         }
-        found => all(found?.iter().map(|sighting| record(p, call, sighting, false))),
+        found => all(found?.iter().map(|sighting| {
+            let known = p.state.known(&sighting.address, &sighting.identity);
+            match known
+                .filter(|it| it.standing == Standing::Absent && it.settled > Some(call.recorded))
+            {
+                Some(gone) if p.now >= quiet && (is_lost || has_a_result) => {
+                    record_late_copy(p, call, &sought, gone)
+                }
+                _ => record(p, call, sighting, false),
+            }
+        })),
+    }
+}
+
+/// A lost request can arrive after the command has deleted what a repeat of it made. If its type
+/// has no date, the copy has the identity of the one that has `gone`.
+fn record_late_copy(
+    p: &mut Planner,
+    call: &Resource,
+    sought: &Sought,
+    gone: &Resource,
+) -> Progress {
+    let fresh = Freshness::after(gone.settled.unwrap_or_default()).asked_from(quiet_from(p, call));
+    let found = p.observe(sought.clone(), fresh, |_| sought.clone())?;
+    match found.iter().find(|it| Some(&it.identity) == gone.identity.as_ref()) {
+        Some(copy) if marked_for_another(p, copy).is_some() => Ok(()),
+        Some(copy) if is_its_work(p, call, copy, false) => settling::reappeared(p, gone),
+        Some(copy) => record_unseen(p, call, &copy.address.name, NOT_SHOWN_TO_BE_ITS_WORK),
+        None => Ok(()),
     }
 }
 
@@ -224,12 +254,7 @@ fn record(p: &mut Planner, call: &Resource, sighting: &Sighting, is_named: bool)
     if !is_named && sighting.created.is_some_and(|it| !is_new(call, it)) {
         return Ok(());
     }
-    record_unseen(
-        p,
-        call,
-        &sighting.address.name,
-        "nothing shows that what has that name is its work",
-    )
+    record_unseen(p, call, &sighting.address.name, NOT_SHOWN_TO_BE_ITS_WORK)
 }
 
 fn is_new(call: &Resource, created: Time) -> bool {
