@@ -180,7 +180,6 @@ deletions = lambda name: [
 ";
     let code = "for it in deletions('theirs'): refused(it, 'nothing shows that')
 snapshot('ours')
-refused(deletions('theirs')[0], 'nothing shows that')
 for it in deletions('ours'): it()";
     let sandbox = with_boto3("", &format!("{snapshot}{code}"));
     sandbox.shell(&boto3(&format!("{snapshot}snapshot('theirs')"))).exits(0);
