@@ -106,7 +106,7 @@ eks:
     change: UpdateAddon
 
 ecr:
-  destroys_data: BatchDeleteImage PutImage
+  destroys_data: BatchDeleteImage PutImage UpdateImageStorageClass
   nothing:
     read: StartLifecyclePolicyPreview
   AWS::ECR::Repository {repositoryName}:

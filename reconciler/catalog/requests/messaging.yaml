@@ -1,12 +1,13 @@
 # Queues, streams, events, workflows, logs and alarms.
 
 sqs:
-  destroys_data: DeleteMessage DeleteMessageBatch
+  # A message that is received often enough goes to the dead letters.
+  destroys_data: DeleteMessage DeleteMessageBatch ReceiveMessage
   AWS::SQS::Queue {QueueUrl} {QueueName} {SourceArn}:
     create: CreateQueue
     delete: DeleteQueue
     change: SetQueueAttributes PurgeQueue *Permission TagQueue UntagQueue StartMessageMoveTask
-    data: SendMessage* DeleteMessage* ChangeMessageVisibility*
+    data: ReceiveMessage SendMessage* DeleteMessage* ChangeMessageVisibility*
 
 sns:
   AWS::SNS::Topic {TopicArn} {ResourceArn}:

@@ -27,6 +27,8 @@ def consume(name):
     sqs.delete_message(QueueUrl=url, ReceiptHandle=message['ReceiptHandle'])
 def destroyers(name):
     s3.put_object(Bucket=name, Key='added', Body='new')
+    begun = s3.list_multipart_uploads(Bucket=name)['Uploads'][0]['UploadId']
+    s3.create_multipart_upload(Bucket=name, Key='begun')
     return [
         lambda: s3.put_object(Bucket=name, Key='a', Body='new', IfMatch=s3.head_object(Bucket=name, Key='a')['ETag']),
         lambda: s3.put_object(Bucket=name, Key='a', Body='new'),
@@ -36,7 +38,7 @@ def destroyers(name):
         lambda: s3.delete_objects(Bucket=name, Delete={'Objects': [{'Key': 'added'}, {'Key': 'a'}]}),
         lambda: s3.delete_object(Bucket=name, Key='added', VersionId='null'),
         lambda: s3.delete_object(Bucket=name, Key='a'),
-        lambda: s3.abort_multipart_upload(Bucket=name, Key='begun', UploadId=s3.list_multipart_uploads(Bucket=name, Prefix='begun')['Uploads'][0]['UploadId']),
+        lambda: s3.abort_multipart_upload(Bucket=name, Key='begun', UploadId=begun),
         lambda: db.execute_statement(Statement=f'UPDATE \"{name}\" SET v = ' + repr('語' * 3000) + ' WHERE k = ?', Parameters=[key['k']]),
         lambda: db.execute_statement(Statement=f'INSERT INTO \"{name}\" VALUE ' + repr({'k': 'b'})),
         lambda: db.put_item(TableName=name, Item=item),
@@ -45,6 +47,7 @@ def destroyers(name):
         lambda: db.batch_write_item(RequestItems={name: [{'DeleteRequest': {'Key': key}}]}),
         lambda: db.transact_write_items(TransactItems=[{'Delete': {'TableName': name, 'Key': key}}]),
         lambda: db.delete_item(TableName=name, Key=key),
+        lambda: sqs.receive_message(QueueUrl=sqs.get_queue_url(QueueName=name)['QueueUrl'], VisibilityTimeout=0),
         lambda: consume(name),
     ]
 ";
@@ -225,4 +228,19 @@ refused(lambda: c('s3vectors').delete_vectors(vectorBucketName='any', indexName=
     );
     sandbox.aws.json("ecr", "CreateRepository", &json!({"repositoryName": "theirs"}));
     sandbox.quittance("run -- sh app.sh").exits(0).says("1 proven absent");
+}
+
+#[test]
+fn a_service_that_writes_for_the_command_overwrites_nothing_and_its_bucket_is_named() {
+    let sandbox = beside_their_stores(
+        "s3.create_bucket(Bucket='own-ACCOUNT')
+rule = {'Status': 'Enabled', 'Destination': {'Bucket': 'arn:aws:s3:::' + theirs}}
+refused(lambda: s3.put_bucket_replication(Bucket='own-ACCOUNT', ReplicationConfiguration={'Role': 'r', 'Rules': [rule]}), 'shared')
+refused(lambda: c('secretsmanager').create_secret(Name='s', AddReplicaRegions=[{'Region': 'eu-west-1'}], ForceOverwriteReplicaSecret=True), 'another region')
+c('athena').start_query_execution(QueryString='select 1', ResultConfiguration={'OutputLocation': f's3://{theirs}/results/'})
+c('firehose').create_delivery_stream(DeliveryStreamName='d', ExtendedS3DestinationConfiguration={'RoleARN': 'arn:aws:iam::ACCOUNT:role/r', 'BucketARN': 'arn:aws:s3:::archive'})",
+    );
+    write_run_file(&sandbox, "quittance.yaml", "", &[&command("app", "sh app.sh", "")]);
+    let stores = sandbox.fill("stores: AWS::S3::Bucket/archive, AWS::S3::Bucket/theirs-ACCOUNT");
+    sandbox.quittance("run").exits(0).says(&stores);
 }

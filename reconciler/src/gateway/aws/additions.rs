@@ -3,20 +3,22 @@
 use std::collections::HashSet;
 
 use http::HeaderMap;
+use quittance_catalog::model::Protocol;
 
+use super::fields::Fields;
 use super::header;
 use super::recognition::Operation;
 
 /// Each replaces the object at its key, unless it has `If-None-Match`.
 pub const UPLOADS: [&str; 3] = ["s3:PutObject", "s3:CopyObject", "s3:CompleteMultipartUpload"];
 
-/// Each entry has its bucket first.
 #[derive(Default)]
 pub struct Additions {
+    /// Each of these and of the versions has its bucket first.
     keys: HashSet<(String, String)>,
     versions: HashSet<(String, String)>,
-    /// The keys for which it has begun an upload in parts.
-    begun: HashSet<(String, String)>,
+    /// The ids of its uploads in parts.
+    uploads: HashSet<String>,
 }
 
 /// Lists the values of a field, which a deletion of many objects has once for each.
@@ -30,16 +32,24 @@ impl Additions {
     /// Says whether the request concerns nothing else. The source of a renaming is not looked at.
     pub fn cover(&self, operation: &Operation) -> bool {
         let (keys, versions) = (named(operation, "key"), named(operation, "versionid"));
-        let are_among = |ours: &HashSet<_>| keys.iter().all(|it| ours.contains(it));
         match &*operation.name {
             _ if keys.is_empty() => false,
             "s3:RenameObject" => false,
-            "s3:AbortMultipartUpload" => are_among(&self.begun),
+            "s3:AbortMultipartUpload" => {
+                operation.fields.all("uploadid").all(|it| self.uploads.contains(it))
+            }
             _ => {
                 versions.iter().all(|it| self.versions.contains(it))
-                    && (versions.len() == keys.len() || are_among(&self.keys))
+                    && (versions.len() == keys.len()
+                        || keys.iter().all(|it| self.keys.contains(it)))
             }
         }
+    }
+
+    pub fn begin_upload(&mut self, reply: &[u8]) {
+        let mut fields = Fields::default();
+        fields.add_reply(Protocol::RestXml, reply);
+        self.uploads.extend(fields.all("reply.uploadid").map(String::from));
     }
 
     /// Takes in a request that has succeeded, with the headers of its reply.
@@ -52,7 +62,6 @@ impl Additions {
             self.versions.insert((bucket.clone(), version.into()));
         }
         match name {
-            "s3:CreateMultipartUpload" => self.begun.extend(keys),
             "s3:DeleteObject" | "s3:DeleteObjects" => {
                 keys.iter().for_each(|it| _ = self.keys.remove(it))
             }

@@ -101,9 +101,9 @@ impl Description<'_> {
             is_whole &= located.iter().all(Option::is_some) && located.len() <= MAX_TARGETS;
             call.changes.extend(located.into_iter().flatten().take(MAX_TARGETS));
         }
-        for queue in side_effects::drained_queues(operation) {
-            self.require_our_account(queue)?;
-            call.changes.extend(self.address_of(api, None, queue).map(Sought::named));
+        for store in side_effects::endangered_stores(operation) {
+            self.require_our_account(store)?;
+            call.changes.extend(self.address_of(api, None, store).map(Sought::named));
         }
         let rules = call.changes.iter().filter(|it| it.address.kind == RULES[0]);
         let outbound =
@@ -161,15 +161,21 @@ impl Description<'_> {
         Ok(name.map(|it| (verb, Sought::named(Address::new(kind, &self.place_of(kind), it)))))
     }
 
-    /// Lists what a data call writes to, and whether each name can be of the run's account.
+    /// Lists the stores that it writes data to, and whether each name can be of the run's account.
     pub fn stores(&self) -> Vec<(Address, bool)> {
         let Some((api, action)) = self.operation.known else { return Vec::new() };
-        let located = action.targets.iter().flat_map(|locator| {
+        let targets = action.targets.iter().filter(|_| action.effect == Effect::Data);
+        let located = targets.flat_map(|locator| {
             let names = self.values(&self.operation.fields).fill_first(&locator.name);
             names.into_iter().map(|it| (locator.kind.as_deref(), it))
         });
         let tables = side_effects::tables_in_statements(self.operation).into_iter();
         let each = located.chain(tables.map(|it| (Some("AWS::DynamoDB::Table"), it)));
+        // An item can have an attribute of any name.
+        let is_a_setting =
+            |_: &&str| action.effect != Effect::Data || self.operation.name.starts_with("athena:");
+        let buckets = side_effects::destinations(self.operation).filter(is_a_setting);
+        let each = each.chain(buckets.map(|it| (Some("AWS::S3::Bucket"), it.into())));
         let store = |(kind, text): (Option<&str>, String)| {
             let address = match kind.filter(|_| text == ANY_STORE) {
                 Some(kind) => Address::new(kind, &self.place_of(kind), ANY_STORE),

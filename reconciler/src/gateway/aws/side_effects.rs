@@ -32,9 +32,21 @@ const LOG_GROUPS: [(&str, &str); 4] = [
     ("lambda:UpdateFunctionConfiguration", "loggingconfig.loggroup"),
     ("ecs:RegisterTaskDefinition", "containerdefinitions.logconfiguration.options.awslogs-group"),
 ];
-/// By creation, the field with a source whose messages its service deletes as it reads them.
-const CONSUMERS: [(&str, &str); 2] =
-    [("lambda:CreateEventSourceMapping", "eventsourcearn"), ("pipes:CreatePipe", "source")];
+/// By operation, the field with a store whose data the service goes on to delete or overwrite.
+const ENDANGERED: [(&str, &str); 3] = [
+    ("lambda:CreateEventSourceMapping", "eventsourcearn"),
+    ("pipes:CreatePipe", "source"),
+    ("s3:PutBucketReplication", "rule.destination.bucket"),
+];
+/// How the fields end that name a bucket to which a service goes on to add objects.
+const DESTINATIONS: [&str; 6] = [
+    "resultconfiguration.outputlocation",
+    "s3destinationconfiguration.bucketarn",
+    "s3destinationupdate.bucketarn",
+    "s3configuration.bucketarn",
+    "loggingenabled.targetbucket",
+    "logdestination",
+];
 const DELETIONS: [&str; 6] =
     [":Delete", ":BatchDelete", ":Deregister", ":Destroy", ":Purge", ":Terminate"];
 /// The table of a PartiQL statement that changes items.
@@ -88,10 +100,24 @@ pub fn deletes_blindly(Operation { name, effect, .. }: &Operation) -> bool {
     *effect == Effect::Unknown && DELETIONS.iter().any(|it| name.contains(it))
 }
 
-/// Lists the ARNs of the queues that it sets a consumer on.
-pub fn drained_queues(Operation { name, fields, .. }: &Operation) -> impl Iterator<Item = &str> {
-    let paths = CONSUMERS.iter().filter(move |it| it.0 == name);
-    paths.flat_map(|(_, path)| fields.all(path)).filter(|it| it.contains(":sqs:"))
+/// Lists the ARNs of the queues that it sets a consumer on, and of the buckets that it replicates to.
+pub fn endangered_stores(Operation { name, fields, .. }: &Operation) -> impl Iterator<Item = &str> {
+    let paths = ENDANGERED.iter().filter(move |it| it.0 == name);
+    paths
+        .flat_map(|(_, path)| fields.all(path))
+        .filter(|it| it.contains(":sqs:") || it.contains(":s3:"))
+}
+
+/// Lists the names of the buckets that it has a service deliver to.
+pub fn destinations(Operation { fields, .. }: &Operation) -> impl Iterator<Item = &str> {
+    let values = fields.iter().filter(|(path, _)| DESTINATIONS.iter().any(|it| path.ends_with(it)));
+    let paths = values.filter_map(|(_, it)| it.trim_start_matches("s3://").rsplit(":::").next());
+    paths.filter_map(|it| it.split('/').next()).filter(|it| !it.is_empty() && !it.contains(':'))
+}
+
+pub fn overwrites_replicas(Operation { fields, .. }: &Operation) -> bool {
+    has(fields, "forceoverwritereplicasecret", "true")
+        && fields.all("addreplicaregions.region").next().is_some()
 }
 
 pub fn log_groups(Operation { name, fields, .. }: &Operation) -> Vec<String> {

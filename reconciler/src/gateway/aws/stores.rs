@@ -2,6 +2,7 @@
 
 use http::header::{HeaderValue, IF_MATCH, IF_NONE_MATCH};
 use http::{Response, StatusCode};
+use http_body_util::BodyExt;
 use quittance_ledger::{Address, Place};
 use quittance_planner::world::calls::{Account, Call, Sought};
 
@@ -9,7 +10,7 @@ use super::additions::UPLOADS;
 use super::description::Description;
 use super::passage::{Admitted, Content};
 use super::refusal::Failure;
-use super::{Body, Gateway, header};
+use super::{Body, Gateway, header, whole};
 use crate::cloud::{Refusal, Verb};
 use crate::locks::locked;
 
@@ -52,6 +53,12 @@ impl Gateway {
         let is_our_condition =
             must_be_new && request.head.headers.insert(IF_NONE_MATCH, condition).is_none();
         let response = self.pass(&request, content).await?;
+        if request.operation.name == "s3:CreateMultipartUpload" {
+            let (head, body) = response.into_parts();
+            let body = body.collect().await.map_err(Failure::unavailable)?.to_bytes();
+            locked(&self.added).begin_upload(&body);
+            return Ok(Response::from_parts(head, whole(body)));
+        }
         if response.status().is_success() && !request.is_for_terraforms_state() {
             locked(&self.added).follow(&request.operation, response.headers());
         } else if response.status() == StatusCode::PRECONDITION_FAILED && is_our_condition {
@@ -92,7 +99,7 @@ impl Gateway {
 
     /// Puts on record, once each, the stores that it writes to, and that it starts code. Says
     /// whether it may only add to one of them.
-    async fn report_data(&self, request: &Admitted) -> Result<bool, Failure> {
+    pub(super) async fn report_data(&self, request: &Admitted) -> Result<bool, Failure> {
         let starts_code = request.operation.action().is_some_and(|it| it.starts_code);
         let account =
             Account { first_region: request.signature.region.clone(), ..Account::default() };

@@ -12,7 +12,7 @@ use super::keys::Source;
 use super::passage::{Admitted, Content, held};
 use super::refusal::Failure;
 use super::replies::fault_in;
-use super::{Body, Gateway, header, marking};
+use super::{Body, Gateway, header, marking, side_effects};
 use crate::aws::{Arn, Aws};
 use crate::cloud::{Class, Fault, Hints, Marks, Receipt, Refusal, Relay, Verb, fact};
 use crate::gateway::ticket::{Outcome, Ticket};
@@ -91,6 +91,14 @@ impl Gateway {
         body: Bytes,
     ) -> Result<Response<Body>, Failure> {
         let (aws, account) = self.account_for(&request).await?;
+        if side_effects::overwrites_replicas(&request.operation) {
+            return Err(Failure::denied(
+                "ForceOverwriteReplicaSecret could overwrite someone else's secret in another region",
+            ));
+        }
+        if side_effects::destinations(&request.operation).next().is_some() {
+            self.report_data(&request).await?;
+        }
         // A bucket's name does not show its account.
         if request.signature.is_for_s3() && request.operation.name != "s3:CreateBucket" {
             let owner = account.id.parse().map_err(Failure::unavailable)?;
