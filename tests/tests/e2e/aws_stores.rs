@@ -204,6 +204,7 @@ for bucket in theirs, 'own-ACCOUNT':
     s3.delete_object(Bucket=bucket, Key='lock')
     if bucket != theirs:
         s3.delete_bucket(Bucket=bucket)
+        refused(lambda: s3.delete_object(Bucket=bucket, Key='lock'), 'NoSuchBucket')
         time.sleep(1)
         stranger.create_bucket(Bucket=bucket)
     stranger.put_object(Bucket=bucket, Key='lock', Body='theirs')

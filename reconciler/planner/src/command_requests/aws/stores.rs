@@ -65,6 +65,7 @@ pub(super) fn destroy_in<'a>(
     let found = join(p, call, &store.place).and_then(|()| subjects::find(p, case, sought));
     at_rest(found.as_ref().map(drop).map_err(Clone::clone))?;
     Ok(match found.as_deref() {
+        Ok([Subject::Ours(ours)]) if was_deleted(ours) => Refusal::NotFound,
         Ok([Subject::Ours(_) | Subject::PartOf(_) | Subject::Shared(_)]) => Refusal::Unwatched,
         Ok([Subject::Missing { .. }]) => Refusal::NotFound,
         _ => refusal,
