@@ -2,11 +2,12 @@
 
 use quittance_ledger::fact::{self, Policy};
 use quittance_ledger::*;
-use quittance_planner::world::aws::{Detail, Link, ListLinks, use_key};
+use quittance_planner::world::aws::{Detail, Link, ListLinks};
 use quittance_planner::world::*;
 use quittance_planner::{Append, Observations, Situation, plan};
 use quittance_replay::Stamp;
 
+use crate::aws_gateway::built_on;
 use crate::links::link;
 use crate::stack::built;
 use crate::story::*;
@@ -15,10 +16,6 @@ const VPC: &str = "AWS::EC2::VPC";
 const SUBNET: &str = "AWS::EC2::Subnet";
 const GATEWAY: &str = "AWS::EC2::InternetGateway";
 const BALANCER: &str = "AWS::ElasticLoadBalancingV2::LoadBalancer";
-
-fn built_on(used: &Sighting, user: Sighting) -> Sighting {
-    user.with([fact::BUILT_ON.is([&*use_key(&used.address.kind, &used.address.name)])])
-}
 
 fn vpc() -> Sighting {
     thing(VPC, "vpc")

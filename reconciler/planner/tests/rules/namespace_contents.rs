@@ -108,16 +108,6 @@ fn the_holders_and_sets_that_appear_while_an_untracked_command_runs_are_its_work
     }
 }
 
-pub fn file<Q: Query>(
-    all: &mut Observations,
-    subject: Q::Subject,
-    answer: Q::Answer,
-    asked: Stamp,
-) {
-    all.begin::<Q>(subject.clone(), asked);
-    all.end::<Q>(subject, Ok(answer), asked.at);
-}
-
 #[test]
 fn a_namespace_is_listed_again_once_something_has_gone_from_it() {
     for (name, listings) in [("ns/c", 1), ("other/c", 0)] {
@@ -129,10 +119,10 @@ fn a_namespace_is_listed_again_once_something_has_gone_from_it() {
         let after = Stamp { seq: story.state.head.seq, ..before };
 
         let mut all = Observations::default();
-        file::<ListContents>(&mut all, namespace().address, Inventory::default(), before);
-        file::<ReadPresence>(&mut all, id, Presence::read(Some(namespace())), after);
-        file::<ListRelatives>(&mut all, object, Vec::new(), after);
-        file::<Search>(&mut all, cluster(), Inventory::default(), after);
+        file::<ListContents>(&mut all, namespace().address, Ok(Inventory::default()), before);
+        file::<ReadPresence>(&mut all, id, Ok(Presence::read(Some(namespace()))), after);
+        file::<ListRelatives>(&mut all, object, Ok(Vec::new()), after);
+        file::<Search>(&mut all, cluster(), Ok(Inventory::default()), after);
         let mut plan = story.ask(|it| plan(Situation { observations: &all, ..it }));
         assert_eq!(plan.queries.take::<ListContents>().len(), listings, "{name}");
     }

@@ -9,7 +9,6 @@ use quittance_planner::{Observations, Situation, plan};
 use quittance_replay::Stamp;
 
 use crate::holders::{DELETED, WIDGET, namespace};
-use crate::namespace_contents::file;
 use crate::story::*;
 
 const KEPT: &str = "excepted: kept by `shared`";
@@ -171,9 +170,9 @@ fn a_tools_deletion_needs_a_search_from_after_the_last_shared_write() {
 
         let mut all = Observations::default();
         all.tool_requests.extend(story.tool_request.clone().map(|it| (after, it)));
-        file::<Search>(&mut all, cluster(), Inventory::default(), before);
-        file::<ReadAddress>(&mut all, secret().address, Presence::read(Some(secret())), after);
-        file::<ReadPresence>(&mut all, id, Presence::read(Some(secret())), after);
+        file::<Search>(&mut all, cluster(), Ok(Inventory::default()), before);
+        file::<ReadAddress>(&mut all, secret().address, Ok(Presence::read(Some(secret()))), after);
+        file::<ReadPresence>(&mut all, id, Ok(Presence::read(Some(secret()))), after);
         let mut plan = story.ask(|it| plan(Situation { observations: &all, ..it }));
         assert_eq!(plan.queries.take::<Search>().len(), searches);
     }

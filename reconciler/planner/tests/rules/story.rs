@@ -471,7 +471,7 @@ pub fn steps(opening: &mut Opening, steps: &[(StepKind, &[u32])]) {
     opening.steps = steps.iter().enumerate().map(spec).collect();
 }
 
-fn file<Q: Query>(
+pub fn file<Q: Query>(
     all: &mut Observations,
     subject: Q::Subject,
     result: Result<Q::Answer, Fault>,
