@@ -21,13 +21,11 @@ pub fn browse(sandbox: &Sandbox, page: &str) -> Value {
     python.arg("-B").arg(checkout().join("tests/lab/browse.py"));
     let ran = python
         .args([String::from_utf8_lossy(&found.stdout).trim(), page])
+        .args(std::env::var_os("QUITTANCE_PICTURES"))
         .env_remove("TMPDIR")
         .output()
         .unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-    if let Ok(folder) = std::env::var("QUITTANCE_PICTURES") {
-        sandbox.shell(&format!("cp -r {}* '{folder}'", page.trim_end_matches("html"))).exits(0);
-    }
     let seen: Value = serde_json::from_slice(&ran.stdout).unwrap();
     for width in [390, 1280] {
         let screen = &seen[width.to_string()];
