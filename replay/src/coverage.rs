@@ -120,10 +120,18 @@ fn data_in_other_stores(state: &State) -> Option<String> {
         .then(|| format!("the data that commands wrote or deleted in others' stores: {names}"))
 }
 
+fn attachments(state: &State) -> Option<String> {
+    let all = BTreeSet::from_iter(state.resources.iter().flat_map(|it| fact::ATTACHED_TO.of(it)));
+    let names = Vec::from_iter(all).join(", ");
+    (!names.is_empty())
+        .then(|| format!("what members of stacks overwrote in shared resources: {names}"))
+}
+
 /// Lists every limit of the verdict that is particular to this run.
 pub fn not_seen(state: &State) -> Vec<String> {
     let mut limits = unwatched_steps(state);
     limits.extend(data_in_other_stores(state));
+    limits.extend(attachments(state));
     limits.extend(gaps_in_the_record(state));
     let scans = state.scans.iter().map(|(_, scan)| scan);
     limits.extend(

@@ -121,6 +121,8 @@ pub const ONLY_IN_AWS: Flag = Flag("only_in_aws");
 pub const OWN_KUBECONFIG: Flag = Flag("own_kubeconfig");
 /// The AWS resources that the command wrote data to, each as `KIND/name`.
 pub const WROTE_TO: List = List::lines("wrote_to");
+/// The shared resources, each as `KIND/name`, that members of a stack were to change.
+pub const ATTACHED_TO: List = List::lines("attached_to");
 
 // Facts of a tracked command's call to AWS, and of what it made.
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use quittance_ledger::{
-    Actor, Entry, Event, Head, ResourceId, RunState, SigningKey, Statement, Time, fact,
+    Actor, Entry, Event, Head, ResourceId, RunState, SigningKey, Statement, Time, fact, kind,
 };
 use quittance_planner::context::lacks_a_secret;
 use quittance_planner::kinds;
@@ -167,14 +167,19 @@ impl Recorder {
         }
         let head = self.log.append(&entry)?;
         self.unmasked.iter_mut().chain([&mut self.recorded]).for_each(|state| state.head = head);
-        if matches!(entry.event, Event::Claimed { .. } | Event::Prepared { .. }) {
+        let comes_before_an_intent = match entry.event {
+            Event::Claimed { .. } | Event::Prepared { .. } => true,
+            Event::Bound { resource, .. } => self.recorded.resource(resource).is(kind::PROCESSES),
+            _ => false,
+        };
+        if comes_before_an_intent {
             self.claimed_seq = head.seq;
         }
         Ok(())
     }
 
-    /// Gives new claims and change sets a commit before that of their intents. If damage then takes
-    /// the last commit, they are left, and what was made can still be found and bound.
+    /// Gives new claims, change sets and processes a commit before that of their intents. If damage
+    /// then takes the last commit, they are left, and what was made can still be found and bound.
     pub(crate) async fn secure_claims(&mut self) -> Result<(), Error> {
         if self.claimed_seq > self.durable_seq && self.log.can_tear() {
             self.flush().await?;

@@ -1,6 +1,7 @@
 //! AWS: the pinned account, its clients, and dispatch to each type's driver.
 
 mod accounts;
+pub(crate) mod attachments;
 mod client;
 mod cloud_control;
 mod deploy_role;

@@ -4,6 +4,7 @@ mod absence;
 mod advice;
 mod approvals;
 mod as_kubectl;
+mod attachments;
 mod audit;
 mod aws_crashes;
 mod aws_gateway;

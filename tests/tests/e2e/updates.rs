@@ -28,6 +28,21 @@ fn updated(options: [&str; 2], templates: [&str; 2]) -> Sandbox {
 }
 
 #[test]
+fn a_step_that_waits_its_turn_never_takes_the_others_empty_change_set_for_its_own() {
+    let step = |id: &str, needs: &str, template: &str| {
+        format!("\n  - {{id: {id}, needs: [{needs}], stack: {{name: data, template: {template}}}}}")
+    };
+    let same = step("same", "first", "stack.yaml");
+    let more = step("more", "first", "more.yaml");
+    let sandbox = sandbox(&[&step("first", "", "stack.yaml"), &same, &more]);
+    sandbox
+        .write("more.yaml", &QUEUE_TEMPLATE.replace("\nOutputs", &format!("{ADDITION}\nOutputs")));
+    sandbox.quittance("run --id r --keep").exits(0);
+    assert_eq!(sandbox.proxy.count("CreateChangeSet"), 3);
+    assert!(status(&sandbox, "r")["resources"].to_string().contains("AWS::SNS::Topic"));
+}
+
+#[test]
 fn keep_and_purge_count_whichever_step_has_them() {
     let (keep, purge) = ("keep: [Archive]", "purge: true");
     each_at_once([[purge, keep], [keep, purge]], |options| {

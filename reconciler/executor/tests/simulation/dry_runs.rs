@@ -112,6 +112,7 @@ impl Simulation {
         let is_in_trouble = |it: &Thing| world.is_for_a_person(it) || it.failed;
         state.outcome().is_none()
             || world.living().any(is_in_trouble)
+            || world.things.iter().any(|it| it.failed && it.address.kind == kind::STACK)
             || self
                 .files()
                 .iter()
@@ -195,6 +196,13 @@ impl Simulation {
             |thing: &Thing| foretold.runs_a_command && is_a_commands(&world, thing);
         for (action, address, before) in &foretold.actions {
             if before.as_ref().and_then(|id| world.known(id)).is_some_and(is_up_to_a_command) {
+                continue;
+            }
+            // A command takes over whatever the run has on record under a name that it asks for.
+            if foretold.runs_a_command
+                && *action == Action::Blocked
+                && state.at(address).any(|it| it.is_made_by_a_call() && it.reassigned)
+            {
                 continue;
             }
             let now = world.at(address);

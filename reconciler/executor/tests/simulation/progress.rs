@@ -132,6 +132,7 @@ impl Simulation {
     pub fn waive(&self, world: &mut World, resource: &Resource) -> Event {
         self.narrator.note("a waiver");
         let name = self.unmasked(&resource.address.name);
+        world.drop_late_requests_for(&Address { name: name.clone(), ..resource.address.clone() });
         let is_it = |it: &Thing| match resource.address.kind == CUSTOM {
             true => it.address.name == name,
             false => resource.identity.as_ref() == Some(&it.id),

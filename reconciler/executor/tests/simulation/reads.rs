@@ -226,6 +226,7 @@ impl Known for ReadChangeSet {
                 && it.ready <= world.now
         };
         let view = world.living().find(visible).map(|it| ChangeSetView {
+            attachments: Vec::new(),
             arn: it.id.clone(),
             stack_arn: it.cause.clone().unwrap(),
             phase: match it.stack.executed {

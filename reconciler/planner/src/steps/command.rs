@@ -36,14 +36,12 @@ impl StepRules for Arc<CommandWork> {
         // This cannot wait for the next command, which may replace the marks or take them off.
         // Teardown sweeps again, so a failure here need not stop the steps.
         at_rest(scans::sweep(p, Freshness::after(ended)))?;
+        // A request to stop what it left running takes the place of the one that ran it.
+        let run = ran.request.as_ref().filter(|it| it.operation == Operation::Run);
+        let started = run.map_or(ran.bound, |it| it.sent);
         // A later writer cannot tell how long after the end it has come.
-        if !self.track && ran.touched > p.state.attached {
-            let started = ran
-                .request
-                .as_ref()
-                .filter(|it| it.operation == Operation::Run)
-                .map(|it| it.sent.at);
-            at_rest(contents::note_work_of(p, claim, started, ended))?;
+        if !self.track && started > p.state.attached {
+            at_rest(contents::note_work_of(p, claim, Some(started.at), ended))?;
         }
         if let Some(failure) = fact::FAILURE.of(ran) {
             return Err(Halt::Failed(failure.into()));

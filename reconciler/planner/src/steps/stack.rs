@@ -11,7 +11,7 @@ use super::step_attempt::StepAttempt;
 use super::{StepRules, reuse, stack_update};
 use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::keep_and_shared::keep;
+use crate::keep_and_shared::{attachments, keep};
 use crate::kinds::stack;
 use crate::ownership::{claims, is_ours, settling, stacks};
 use crate::world::stack::{
@@ -24,6 +24,8 @@ use crate::world::{
 
 /// The attempt whose turn it is to change the stack.
 const PREPARING: Parsed<StepAttempt> = Parsed::new("preparing");
+/// The intent for the change set of a step that a later one had to wait for.
+const TURN_AFTER: Parsed<u64> = Parsed::new("turn_after");
 /// The lists that an update adds to. It replaces every other setting.
 const CUMULATIVE: [List; 3] = [SSM_PATHS, fact::USES, fact::ARTIFACT];
 
@@ -103,7 +105,8 @@ impl<'a> Deployment<'a> {
         if !our_turn && stack.standing == Standing::Owned && reuse::applies(p.state) {
             self.make_usable(p)?;
         }
-        let sent = sent_since(stack, Operation::Prepare, step.started.seq).filter(|_| our_turn);
+        let since = step.started.seq.max(TURN_AFTER.of(stack).unwrap_or_default());
+        let sent = sent_since(stack, Operation::Prepare, since).filter(|_| our_turn);
         let id = sent.and_then(|it| fact::CHANGE_SET.of(&it.evidence)).unwrap_or(&name);
         let creates = stack.standing == Standing::Claimed
             || stack.claim.is_some() && stack.preparations.iter().all(|it| it.executed.is_none());
@@ -116,7 +119,11 @@ impl<'a> Deployment<'a> {
             Preparing::TakenOver => Err(self.taken_over()),
             Preparing::Due => {
                 self.note_settings(p)?;
-                p.note(stack, [PREPARING.is(StepAttempt::latest(step))])?;
+                if !our_turn {
+                    let waited = sent_since(stack, Operation::Prepare, step.started.seq);
+                    let turn = [PREPARING.is(StepAttempt::latest(step))].into_iter();
+                    p.note(stack, turn.chain(waited.map(|it| TURN_AFTER.is(it.sent.seq))))?;
+                }
                 let marks = requests::marks(p, stack);
                 send(p, stack, Request::Prepare { stack: work.clone(), name, creates, marks })
             }
@@ -271,6 +278,14 @@ impl<'a> Deployment<'a> {
                 approval::before_executing(p, preparation, self.work)
             }
             Some(Available) if !accepted => {
+                let outside = view.map_or(&[][..], |it| &it.attachments);
+                attachments::require_leave(
+                    p,
+                    self.step,
+                    stack,
+                    outside,
+                    Freshness::after(prepared),
+                )?;
                 if let Some(view) =
                     view.filter(|_| !preparation.change_set.creates || !is_placeholder(sighting))
                 {

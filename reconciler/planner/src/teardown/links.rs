@@ -4,6 +4,7 @@ use quittance_ledger::{Address, Answer, Operation};
 use quittance_replay::{Resource, Standing, State};
 
 use super::blockers::Deletion;
+use super::dry_run::SUPPOSED_GONE;
 use super::users;
 use crate::context::requests::{not_refused, send, sent_since, target};
 use crate::context::{Halt, Planner, Progress, all};
@@ -63,7 +64,9 @@ fn may_undo<'a>(p: &mut Planner<'a>, resource: &Resource, link: &Link) -> Progre
     let (state, Some(address)) = (p.state, &link.other) else { return Ok(()) };
     let Some(other) = ours_at(state, address) else {
         // A link can show for a while after its other end has gone.
-        let was_ours = is_an_ec2_id(&address.name) && state.at(address).any(Resource::was_owned);
+        let was_ours = state
+            .at(address)
+            .any(|it| SUPPOSED_GONE.of(it) || it.was_owned() && is_an_ec2_id(&address.name));
         return match may_change_strangers(state, resource) || link.takes_other_along || was_ours {
             true => Ok(()),
             false => Err(Halt::Failed(format!(

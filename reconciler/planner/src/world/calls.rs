@@ -59,6 +59,8 @@ pub struct Call {
     pub deletes_blindly: bool,
     /// Those that the request names, and that its service makes if they are missing.
     pub log_groups: Vec<String>,
+    /// What the members of the stack that it deploys would change outside that stack.
+    pub attachments: Vec<Address>,
 }
 
 #[derive(Clone, Debug, Default)]

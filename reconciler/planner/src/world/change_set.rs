@@ -1,6 +1,6 @@
 //! What the planner asks and learns about a change set.
 
-use quittance_ledger::{Change, Evidence, ResourceId, StepId};
+use quittance_ledger::{Address, Change, Evidence, ResourceId, StepId};
 
 use super::{Cause, Presence, Query, ReadPresence, Target};
 
@@ -35,6 +35,8 @@ pub struct ChangeSetView {
     pub policy_actions: Evidence,
     /// The logical ids of the nested stacks that it changes without saying how.
     pub unexplained: Vec<String>,
+    /// What its members would change outside the stack, as a queue's policy changes its queue.
+    pub attachments: Vec<Address>,
     pub reason: Cause,
 }
 

@@ -197,8 +197,16 @@ fn update<'a>(story: &'a mut Story, stack: ResourceId, change: (&str, &str)) -> 
     let (arn, stack_arn, changes, reason) = Default::default();
     let (phase, policy_actions, unexplained) =
         (ChangeSetPhase::Available, Default::default(), Vec::new());
-    let view =
-        ChangeSetView { arn, stack_arn, phase, changes, policy_actions, unexplained, reason };
+    let view = ChangeSetView {
+        arn,
+        stack_arn,
+        phase,
+        changes,
+        policy_actions,
+        unexplained,
+        attachments: vec![],
+        reason,
+    };
     let answer = Ok((Some(view), Presence::read(Some(built()))));
     story.prepare(stack, &[change]).answer::<ReadChangeSet>((stack, STEP), answer)
 }

@@ -48,8 +48,16 @@ fn show_change_set(story: &mut Story, phase: ChangeSetPhase, action: &str, stack
     let changes = vec![Change { action: action.into(), logical_id, resource_type, replacement }];
     let (arn, stack_arn) = (format!("id of {OURS}"), stack.identity.clone());
     let (policy_actions, unexplained, reason) = (Default::default(), Vec::new(), Cause::default());
-    let view =
-        ChangeSetView { arn, stack_arn, phase, changes, policy_actions, unexplained, reason };
+    let view = ChangeSetView {
+        arn,
+        stack_arn,
+        phase,
+        changes,
+        policy_actions,
+        unexplained,
+        attachments: vec![],
+        reason,
+    };
     story.answer::<ReadChangeSet>(
         (ResourceId(0), STEP),
         Ok((Some(view), Presence::read(Some(stack)))),

@@ -4,13 +4,16 @@ use async_trait::async_trait;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::RequestId;
 use aws_sdk_cloudformation::operation::describe_change_set::DescribeChangeSetOutput;
-use aws_sdk_cloudformation::types::{Capability, ChangeSetType, Parameter, ResourceChange, Tag};
-use quittance_ledger::{Change, Evidence, evidence, fact, kind};
+use aws_sdk_cloudformation::types::{
+    Capability, ChangeSetType, Parameter, ResourceChange, Tag, TemplateStage,
+};
+use quittance_ledger::{Address, Change, Evidence, evidence, fact, kind};
 use quittance_planner::world::stack::{CHANGE_SET_START, NOTIFIES, NamedChangeSet};
 use quittance_planner::world::{ChangeSetPhase, ChangeSetView, StackWork, Template};
 
 use super::stack::{NO_SUCH_STACK, Stacks};
 use super::{Driver, unsupported};
+use crate::aws::attachments::{Deployment, can_attach};
 use crate::aws::{OrFault, Region};
 use crate::cloud::{Cause, Class, Fault, Marks, Presence, Receipt, Request, Sighting, Target};
 
@@ -132,6 +135,11 @@ impl Region<'_> {
         mut view: ChangeSetView,
         mut nested: Nested,
     ) -> Result<ChangeSetView, Fault> {
+        if view.phase == ChangeSetPhase::Available
+            && view.changes.iter().any(|it| can_attach(&it.resource_type))
+        {
+            view.attachments = self.attachments_of_change_set(&view.arn, None).await?;
+        }
         while let Some((path, arn)) =
             nested.pop().filter(|_| view.phase == ChangeSetPhase::Available)
         {
@@ -154,6 +162,38 @@ impl Region<'_> {
             findings.iter().for_each(|it| view.reason.message += &format!("; {it}"));
         }
         Ok(view)
+    }
+
+    /// Lists what the members that it makes or changes would change outside their stack.
+    pub async fn attachments_of_change_set(
+        &self,
+        id: &str,
+        stack: Option<&str>,
+    ) -> Result<Vec<Address>, Fault> {
+        let Some((view, _)) = self.describe_change_set(id, stack).await? else {
+            return Ok(Vec::new());
+        };
+        let is_attached = |it: &&Change| can_attach(&it.resource_type) && it.action != "Remove";
+        let members = Vec::from_iter(view.changes.iter().filter(is_attached));
+        if members.is_empty() {
+            return Ok(Vec::new());
+        }
+        let client = self.reads::<Client>();
+        let described = client.describe_change_set().change_set_name(&view.arn);
+        let described = described.send().await.or_fault()?;
+        let template = client.get_template().change_set_name(&view.arn);
+        let template = template.template_stage(TemplateStage::Processed).send().await.or_fault()?;
+        let parameters = described
+            .parameters()
+            .iter()
+            .filter_map(|it| it.parameter_key().zip(it.resolved_value().or(it.parameter_value())));
+        self.attachments(Deployment {
+            name: described.stack_name().unwrap_or_default(),
+            template: template.template_body().unwrap_or_default(),
+            parameters: evidence(parameters),
+            is_changed: &|id| members.iter().any(|it| it.logical_id == id),
+        })
+        .await
     }
 
     /// A change set that fails early validation only says so. Its events say why.
@@ -224,6 +264,7 @@ impl Region<'_> {
                         changes,
                         policy_actions,
                         unexplained,
+                        attachments: Vec::new(),
                         reason,
                     },
                     nested,

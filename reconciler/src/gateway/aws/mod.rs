@@ -24,6 +24,7 @@ mod refusal;
 mod replies;
 mod side_effects;
 mod signature;
+mod stacks;
 mod stores;
 mod template;
 mod upstream;

@@ -12,8 +12,8 @@ use super::keys::Source;
 use super::passage::{Admitted, Content, held};
 use super::refusal::Failure;
 use super::replies::fault_in;
-use super::{Body, Gateway, header, marking, side_effects};
-use crate::aws::{Arn, Aws};
+use super::{Body, Gateway, header, marking, side_effects, stacks};
+use crate::aws::Aws;
 use crate::cloud::{Class, Fault, Hints, Marks, Receipt, Refusal, Relay, Verb, fact};
 use crate::gateway::ticket::{Outcome, Ticket};
 use crate::locks::locked;
@@ -113,7 +113,8 @@ impl Gateway {
         if let Some(making) = &mut call.makes {
             making.takes_marks &= write.marked(&Marks::default()).is_some();
         }
-        find_stack_of_change_set(aws, &mut call).await?;
+        stacks::find_stack_of_change_set(aws, &mut call).await?;
+        call.attachments = stacks::attachments(aws, &write.request, &write.body).await?;
         self.refuse_credentials_in_names(&call)?;
         let verb =
             if call.changes.is_empty() && verb != Verb::Create { Verb::Unknown } else { verb };
@@ -236,21 +237,6 @@ impl Gateway {
             _ => Err(Fault::new(Class::Unavailable, "the request could not be put on record", "")),
         }
     }
-}
-
-/// A change set's ARN stands for its stack, which the request need not name.
-async fn find_stack_of_change_set(aws: &Aws, call: &mut Call) -> Result<(), Fault> {
-    let change_sets =
-        Vec::from_iter(call.changes.extract_if(.., |it| it.address.kind == kind::CHANGE_SET));
-    for Sought { address, .. } in
-        change_sets.into_iter().filter(|it| Arn::parse(&it.address.name).is_some())
-    {
-        let region = aws.region(&address.place.to_string()).await?;
-        if let Some(stack) = region.stack_of_change_set(&address.name).await? {
-            call.changes = vec![Sought::named(Address::new(kind::STACK, &address.place, stack))];
-        }
-    }
-    Ok(())
 }
 
 fn failure(refusal: Refusal, write: &Write) -> Failure {

@@ -54,6 +54,9 @@ macro_rules! with_stack_options {
             /// Logical ids that may stay, as `LogicalId` or `Stack/LogicalId`.
             #[serde(default, deserialize_with = "or_empty")]
             pub keep: Vec<Text>,
+            /// Other people's resources that members may change, as `TYPE` or `TYPE/name`.
+            #[serde(default, deserialize_with = "or_empty")]
+            pub shared: Vec<Text>,
             /// Let the CSI volumes of the stack's EKS cluster stay.
             #[serde(default)]
             pub keep_volumes: bool,
@@ -76,6 +79,7 @@ macro_rules! with_stack_options {
                     template_bucket: self.template_bucket.as_ref(),
                     purge: self.purge,
                     keep: &self.keep,
+                    shared: &self.shared,
                     keep_volumes: self.keep_volumes,
                     ssm_paths: &self.ssm_paths,
                     approvers: &self.approvers,
@@ -96,6 +100,7 @@ pub struct StackOptions<'a> {
     pub template_bucket: Option<&'a Text>,
     pub purge: bool,
     pub keep: &'a [Text],
+    pub shared: &'a [Text],
     pub keep_volumes: bool,
     pub ssm_paths: &'a [Text],
     pub approvers: &'a [Text],
@@ -109,6 +114,7 @@ impl StackOptions<'_> {
     ) -> Rendered<()> {
         (spec.purge, spec.keep_volumes) = (self.purge, self.keep_volumes);
         spec.keep = renderer.all_fixed(self.keep)?;
+        spec.shared = renderer.shared(self.shared)?;
         renderer.add_approvers(self.approvers, spec)
     }
 }

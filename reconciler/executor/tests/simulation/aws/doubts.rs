@@ -56,6 +56,8 @@ impl<'a> Entry<'a> {
             Some("a doubt over a wrong row")
         } else if self.name.is_some_and(|it| world.meddled.contains(&sort.at(it))) {
             Some("a doubt over a taken name")
+        } else if !self.is_of_a_creation() && world.account.crossed.contains(&sort) {
+            Some("a doubt over a crossed creation")
         } else if crossed_a_deletion {
             Some("a doubt over a crossed deletion")
         } else {

@@ -17,6 +17,7 @@ pub use self::sorts::Sort;
 use self::sorts::{Row, THEMES};
 pub use self::strangers::WINDOW;
 pub use self::tool::Deed;
+use crate::world::{Thing, World};
 
 /// What each seed draws for its account, and what has gone on there.
 #[derive(Default)]
@@ -27,6 +28,10 @@ pub struct Account {
     generated_rows: Row,
     /// Each request of a tool, when it was made and when it was sent.
     asked: Vec<(Address, Weak<Deed>, Instant)>,
+    /// A tool has not heard what came of its request to turn the protection of these on or off.
+    unconfirmed_protections: Vec<Address>,
+    /// A tool's change or deletion has met one of these sorts that no read could have shown yet.
+    crossed: Vec<Sort>,
 }
 
 impl Account {
@@ -35,8 +40,15 @@ impl Account {
             sorts: rng.choice(THEMES).unwrap(),
             may_not_tag: rng.u8(..4) == 0,
             generated_rows: rng.choice([Row::Right, Row::Right, Row::Blind, Row::Failing]).unwrap(),
-            asked: Vec::new(),
+            ..Self::default()
         }
+    }
+}
+
+impl World {
+    /// A person may then have turned it on, so the run is right to leave it.
+    pub fn has_a_doubtful_protection(&self, thing: &Thing) -> bool {
+        thing.aws.is_protected && self.account.unconfirmed_protections.contains(&thing.address)
     }
 }
 

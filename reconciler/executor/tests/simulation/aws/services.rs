@@ -11,7 +11,7 @@ use super::strangers::THEIRS;
 use super::tool::What;
 use super::{Deed, Sort};
 use crate::commands::deed_of;
-use crate::world::{Thing, World, conflict};
+use crate::world::{SETTLE, Thing, World, conflict};
 
 /// Once a call to its service is in doubt, a tool may touch whatever a generated row cannot show to
 /// be older than that call. The run itself still may not.
@@ -40,6 +40,9 @@ impl World {
             return self.create(deed, marks, *count, inside.as_ref());
         }
         let thing = self.in_service(&deed.address())?;
+        if !thing.bound && thing.created + SETTLE >= deed.asked {
+            self.account.crossed.push(deed.sort);
+        }
         // A waiver lets a thing stay, and does not freeze it.
         if thing.foreign && !may_pass_for_a_calls_work(&thing) {
             self.check_right(&thing, "changed or deleted by a tool");

@@ -139,9 +139,15 @@ impl Model {
         let (address, verb, call) = deed.describe(invocation);
         let hints = Hints { call: Some(call.into()), ..Hints::default() };
         let submit = |hints| self.gateway.ask(processes, verb, &address, hints, Some(deed.clone()));
-        match submit(hints.clone()).await {
+        let protected = matches!(deed.what, What::Protect(_)).then(|| deed.address());
+        self.world.get().account.unconfirmed_protections.extend(protected.clone());
+        let reply = match submit(hints.clone()).await {
             Err(Class::Denied) => submit(Hints { drops_marks: true, ..hints }).await,
             reply => reply,
-        }
+        };
+        let unconfirmed = &mut self.world.get().account.unconfirmed_protections;
+        let own = unconfirmed.iter().position(|it| Some(it) == protected.as_ref());
+        own.filter(|_| reply.is_ok()).map(|it| unconfirmed.remove(it));
+        reply
     }
 }

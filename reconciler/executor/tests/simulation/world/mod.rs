@@ -282,6 +282,13 @@ impl World {
         self.agenda.push((self.now + after, happening));
     }
 
+    /// No waiver can call back a request that has left, so the model lets it get lost for good.
+    pub fn drop_late_requests_for(&mut self, address: &Address) {
+        let is_for_it =
+            |it: &Happening| matches!(it, Happening::Arrival(late) if late.0.address == *address);
+        self.agenda.retain(|(_, it)| !is_for_it(it));
+    }
+
     pub fn has_late_requests(&self) -> bool {
         self.agenda.iter().any(|(_, it)| matches!(it, Happening::Arrival(_)))
     }

@@ -50,6 +50,7 @@ impl World {
             || thing.address.name.contains(&thing.marks.claim) && thing.marks.show_a_run();
         thing.needs_a_person
             || self.is_lookalike(thing)
+            || self.has_a_doubtful_protection(thing)
             || is_dated && !thing.foreign && self.dates_are_in_doubt
     }
 

@@ -15,7 +15,7 @@ use quittance_replay::Resource;
 use self::subjects::Subject;
 use super::Case;
 use crate::context::{Halt, Planner, Progress, all, requests};
-use crate::keep_and_shared::keep;
+use crate::keep_and_shared::{attachments, keep};
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{calls, claims, stacks, unseen};
 use crate::world::aws::LOG_GROUP;
@@ -40,6 +40,9 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
     }
     let places = call.changes.iter().map(|it| &it.address.place).chain([&address.place]);
     places.into_iter().try_for_each(|place| join(p, call, place))?;
+    all(call.attachments.iter().map(|it| stores::is_on_record(p, case, it).map(drop)))?;
+    let fresh = case.fresh(case.arrived);
+    attachments::require_leave(p, case.step, case.processes, &call.attachments, fresh)?;
     let mut subjects = Vec::new();
     all(call.changes.iter().map(|it| subjects::find(p, case, it).map(|it| subjects.extend(it))))?;
     let refusal = subjects.iter().find_map(|it| it.refusal(p.state, case));

@@ -72,7 +72,7 @@ pub(super) fn destroy_in<'a>(
     })
 }
 
-fn is_on_record(p: &mut Planner, case: &Case, store: &Address) -> Progress<bool> {
+pub(super) fn is_on_record(p: &mut Planner, case: &Case, store: &Address) -> Progress<bool> {
     // Once the command has deleted it, someone else may have its name.
     let is_ours =
         |it: &Resource| it.standing == Standing::Owned && !p.state.lineage(it).any(was_deleted);
