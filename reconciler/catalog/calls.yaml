@@ -37,6 +37,11 @@ ec2_tags:
   pick: Tags[].[ResourceType, ResourceId, Key, Value || '']
   whole: true
 
+parameter_values:
+  service: ssm
+  call: GetParameters
+  input: {Names: ['{Name}']}
+  pick: Parameters[].Value
 parameters_under:
   service: ssm
   call: GetParametersByPath

@@ -157,6 +157,7 @@ AWS::Lambda::Function:
   with: {Tags: {when: TagsError.ErrorCode, call: ListTags, input: {Resource: '{Arn}'}, pick: Tags}}
   tags: Tags
   log_groups: ['/aws/lambda/{}']
+  facts: {log_group: Configuration.LoggingConfig.LogGroup}
   owns_namesakes: true
   list: {call: ListFunctions, pick: 'Functions[].FunctionName'}
   scan: always

@@ -3,6 +3,9 @@
 amplify: {starts_code: StartJob StartDeployment}
 apigatewaymanagementapi: {nothing: {data: PostToConnection DeleteConnection}}
 appconfigdata: {nothing: {read: StartConfigurationSession}}
+appsync:
+  # A key's id is the key itself, so it stays off the record. It goes with its API.
+  AWS::AppSync::GraphQLApi {apiId}: {change: CreateApiKey UpdateApiKey DeleteApiKey}
 batch: {starts_code: SubmitJob SubmitServiceJob}
 bedrock-agent-runtime:
   starts_code: InvokeAgent InvokeFlow InvokeInlineAgent StartFlowExecution

@@ -7,6 +7,7 @@ mod cloud_control;
 mod deploy_role;
 mod eks;
 mod fault;
+mod intrinsics;
 pub(crate) mod kinds;
 mod many;
 mod pacing;

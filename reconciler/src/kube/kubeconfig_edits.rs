@@ -59,12 +59,12 @@ fn empty() -> Value {
 }
 
 /// A crash leaves the old file or the new one, and never half of the user's logins.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+pub(crate) fn replace(path: &Path, text: impl AsRef<[u8]>) -> std::io::Result<()> {
     let path = path.canonicalize().unwrap_or(path.into());
     private_folder().create(path.parent().unwrap_or(&path))?;
     let draft = path.with_extension(&random_id()[..8]);
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(text.as_ref())?;
     file.sync_all()?;
     std::fs::rename(draft, path)
 }

@@ -183,11 +183,15 @@ impl Cluster {
                 return self.recreated_role(connection, target).await;
             }
             (volumes::VOLUME_CLAIM, _) => {
-                let volumes = self.volumes(connection, |claim| claim["uid"] == target.id()).await?;
+                let volumes = self
+                    .volumes(connection, target.created, |claim| claim["uid"] == target.id())
+                    .await?;
                 return Ok(Relation::ProvisionedFor.of(volumes));
             }
             (NAMESPACE, _) => {
-                return self.volumes_by_name(connection, |claim| claim["namespace"] == name).await;
+                return self
+                    .volumes_by_name(connection, target.created, |claim| claim["namespace"] == name)
+                    .await;
             }
             (service::KIND, _) => Vec::from_iter(
                 self.read_one(connection, &all("Endpoints").await?, namespace, name).await?,

@@ -1,6 +1,7 @@
 //! A StatefulSet's volume claims, and the volumes that were provisioned for claims.
 
 use kube::core::params::ListParams;
+use quittance_ledger::Time;
 use quittance_planner::evidence::volume_claims;
 use quittance_planner::world::object::Live;
 use quittance_planner::world::volumes::{VOLUME, Volume};
@@ -47,16 +48,17 @@ impl Cluster {
                 && is_named_after(stateful_set, text(&claim["name"]))
                 && living.iter().all(|it| claim["uid"] != it.identity)
         };
-        self.volumes_by_name(connection, is_lost).await
+        self.volumes_by_name(connection, None, is_lost).await
     }
 
     /// Finds the volumes of claims that are only known by name.
     pub(super) async fn volumes_by_name(
         &self,
         connection: &Connection,
+        since: Option<Time>,
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<Vec<Relative>, Fault> {
-        let volumes = match self.volumes(connection, wanted).await {
+        let volumes = match self.volumes(connection, since, wanted).await {
             // The search for dependants is denied too, so the verdict names volumes as not seen.
             Err(fault) if fault.class == Class::Denied => Vec::new(),
             volumes => volumes?,
@@ -66,20 +68,28 @@ impl Cluster {
     }
 
     /// Finds the volumes that were provisioned for the claims that `wanted` accepts, given a
-    /// reference to each. A confined run cannot see volumes.
+    /// reference to each, and those from before `since` that would go with one. A confined run cannot
+    /// see volumes.
     pub(super) async fn volumes(
         &self,
         connection: &Connection,
+        since: Option<Time>,
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<Vec<Sighting>, Fault> {
         let api = connection.api(VOLUME, None).await?.filter(|_| self.namespaces.is_empty());
         let Some(api) = api else { return Ok(Vec::new()) };
         let keep = |volume: Value| {
+            if !wanted(&volume["spec"]["claimRef"]) {
+                return None;
+            }
             let provisioned =
                 volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"].is_string();
             let goes_with_its_claim = volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete";
-            (provisioned && wanted(&volume["spec"]["claimRef"]))
-                .then(|| self.sight(&api, &volume).with_detail(Volume { goes_with_its_claim }))
+            let (sighting, is_bound) =
+                (self.sight(&api, &volume), volume["status"]["phase"] == "Bound");
+            let is_older = is_bound && sighting.created.zip(since).is_some_and(|(it, of)| it < of);
+            (provisioned || is_older && goes_with_its_claim)
+                .then(|| sighting.with_detail(Volume { goes_with_its_claim, is_older }))
         };
         connection.list(&api, None, &ListParams::default(), true, keep).await
     }

@@ -162,8 +162,8 @@ impl State {
         Ok(())
     }
 
-    /// Tells whether a teardown only comes to `step` once `other` has gone.
-    fn is_torn_down_after(&self, step: StepId, other: StepId) -> bool {
+    /// Tells whether a teardown only comes to `step` once `other` has gone, or they are the same.
+    pub fn is_torn_down_after(&self, step: StepId, other: StepId) -> bool {
         let (mut seen, mut unvisited) = (vec![false; self.steps.len()], vec![step]);
         while let Some(next) = unvisited.pop() {
             if !std::mem::replace(&mut seen[next.0 as usize], true) {

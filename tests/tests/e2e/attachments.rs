@@ -74,7 +74,9 @@ refused(by_change_set, 'list `AWS::SQS::Queue/theirs`')
 at['StackName'], name = 'other', lambda it: [{'ParameterKey': 'Name', 'ParameterValue': it}]
 by_change_set(Parameters=name('own'))
 cf.get_waiter('stack_create_complete').wait(**at, WaiterConfig={'Delay': 1})
-refused(lambda: cf.update_stack(**at, TemplateBody=body, Parameters=name('theirs')), '`shared`')";
+refused(lambda: cf.update_stack(**at, TemplateBody=body, Parameters=name('theirs')), '`shared`')
+refused(lambda: cf.update_stack(**at, UsePreviousTemplate=True, Parameters=name('theirs')), '`shared`')
+cf.update_stack(**at, TemplateBody=body.replace('ours', 'new'), Parameters=[{'ParameterKey': 'Name', 'UsePreviousValue': True}])";
     with_a_command(&sandbox, refusals, "").exits(0);
     sandbox.shell(&boto3(UNTOUCHED)).exits(0);
 
@@ -83,8 +85,33 @@ refused(lambda: cf.update_stack(**at, TemplateBody=body, Parameters=name('theirs
 }
 
 #[test]
-fn an_import_is_someone_elses_while_the_run_has_nothing_of_its_type() {
-    let sandbox = beside_their_queue("", "!ImportValue their-queue");
-    let code = "refused(lambda: cf.create_stack(**at, TemplateBody=body), 'the run has none')";
+fn a_name_is_followed_through_an_export_or_ssm_and_refused_if_it_stays_unknown() {
+    let sandbox = beside_their_queue("", "TARGET");
+    let publish = "url = c('sqs').get_queue_url(QueueName='theirs')['QueueUrl']
+c('ssm').put_parameter(Name='/queue', Type='String', Value=url)
+outputs = {'Url': {'Value': url, 'Export': {'Name': 'queue'}}}
+template = {'Resources': {'T': {'Type': 'AWS::SNS::Topic'}}, 'Outputs': outputs}
+c('cloudformation').create_stack(StackName='theirs', TemplateBody=json.dumps(template))
+c('cloudformation').get_waiter('stack_create_complete').wait(StackName='theirs', WaiterConfig={'Delay': 1})";
+    sandbox.shell(&boto3(&format!("import json\n{publish}"))).exits(0);
+    let code = "create = lambda body, target: lambda: cf.create_stack(**at, TemplateBody=body.replace('TARGET', target))
+refused(create(body, '!ImportValue queue'), 'Queue/theirs')
+stored = body.replace('String, Default: theirs', repr('AWS::SSM::Parameter::Value<String>') + ', Default: /queue')
+refused(create(stored, '!Ref Name'), 'Queue/theirs')
+refused(create(body, repr('{{resolve:ssm:/queue}}')), 'cannot be worked out')";
     with_a_command(&sandbox, code, "").exits(0);
+    sandbox.shell(&boto3(UNTOUCHED)).exits(0);
+}
+
+#[test]
+fn a_commands_stack_imports_nothing() {
+    let sandbox = beside_their_queue("", "");
+    let code = "body = 'Resources: {Q: {Type: AWS::SQS::Queue, DeletionPolicy: Delete, Properties: {QueueName: theirs}}}'
+url = c('sqs').get_queue_url(QueueName='theirs')['QueueUrl']
+imported = {'ResourceType': 'AWS::SQS::Queue', 'LogicalResourceId': 'Q', 'ResourceIdentifier': {'QueueUrl': url}}
+cf.create_change_set(**at, ChangeSetName='one', ChangeSetType='IMPORT', TemplateBody=body, ResourcesToImport=[imported])
+cf.get_waiter('change_set_create_complete').wait(**at, ChangeSetName='one', WaiterConfig={'Delay': 1})
+refused(lambda: cf.execute_change_set(**at, ChangeSetName='one'), 'a run adopts nothing')";
+    with_a_command(&sandbox, code, "").says("step app passed");
+    sandbox.shell(&boto3(UNTOUCHED)).exits(0);
 }

@@ -50,13 +50,7 @@ fn go_online(sandbox: &Sandbox) -> Running {
 #[track_caller]
 fn assert_all_signed(sandbox: &Sandbox) {
     let requests = sandbox.read("requests");
-    // Anyone may ask for a bucket's region, which a signature of version 2 does not name.
-    let is_a_probe =
-        |it: &str| it.starts_with("HEAD") && it.ends_with("MissingAuthenticationToken");
-    assert_eq!(
-        Vec::from_iter(requests.lines().filter(|it| !it.ends_with(" signed") && !is_a_probe(it))),
-        [""; 0]
-    );
+    assert_eq!(Vec::from_iter(requests.lines().filter(|it| !it.ends_with(" signed"))), [""; 0]);
 }
 
 #[test]

@@ -195,6 +195,20 @@ assert web.urlopen(url).read() == b'new'",
 }
 
 #[test]
+fn a_signature_of_version_2_reaches_a_bucket_in_another_region() {
+    let sandbox = beside_their_stores(
+        "old = c('s3', config=botocore.config.Config(signature_version='s3', retries={'total_max_attempts': 1}))
+old.create_bucket(Bucket='own-ACCOUNT', CreateBucketConfiguration={'LocationConstraint': 'us-west-2'})
+old.put_object(Bucket='own-ACCOUNT', Key='a', Body='far')
+assert old.get_object(Bucket='own-ACCOUNT', Key='a')['Body'].read() == b'far'",
+    );
+    sandbox.quittance("run -- sh app.sh").exits(0).says("1 proven absent");
+    let uploads = sandbox.proxy.applied().into_iter().filter(|it| it.path.ends_with("/a"));
+    let last = uploads.last().unwrap();
+    assert!(last.header("authorization").contains("/us-west-2/s3/"), "{}", last.path);
+}
+
+#[test]
 fn what_the_command_has_deleted_is_no_longer_its_own_once_someone_else_has_the_name() {
     let sandbox = beside_their_stores(
         "stranger = boto3.Session('ACCOUNT', 'x', region_name='us-east-1').client('s3', endpoint_url=os.environ['EMULATOR'])

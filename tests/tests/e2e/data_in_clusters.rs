@@ -21,13 +21,32 @@ pub fn living(sandbox: &Sandbox, name: &str) -> Value {
     metadata["uid"].clone()
 }
 
-fn with_policy(policy: &str) -> String {
+pub fn with_policy(policy: &str) -> String {
     DATABASE.replace(
         "serviceName: db",
         &format!(
             "serviceName: db\n  persistentVolumeClaimRetentionPolicy: {{whenDeleted: {policy}}}"
         ),
     )
+}
+
+#[test]
+fn a_secret_that_an_interrupted_revision_has_made_again_is_still_there_for_the_next() {
+    let script =
+        "key=$(kubectl get secret key -o jsonpath={.data.a} --ignore-not-found | base64 -d)
+kubectl delete secret key --ignore-not-found
+kubectl create secret generic key --from-literal a=${key:-generated-$$}
+if [ -e slow ]; then rm slow; touch ready; sleep 600; fi";
+    let sandbox = sandbox(&[]);
+    sandbox.write("deploy.sh", script);
+    sandbox.quittance("up e -- sh -e deploy.sh").exits(0);
+    let first = read(&sandbox, "secrets/key")["data"].take();
+    sandbox.write("slow", "");
+    kill_when_ready(&sandbox, "up e -- sh -e deploy.sh");
+    sandbox.quittance("up e -- sh -e deploy.sh").exits(0);
+    assert_eq!(read(&sandbox, "secrets/key")["data"], first);
+    sandbox.quittance("down e").exits(0);
+    assert_clean(&sandbox, "e-1");
 }
 
 #[test]

@@ -273,3 +273,13 @@ fn a_command_that_replaces_the_users_kubeconfig_does_not_write_to_the_old_contex
     sandbox.quittance("run").exits(1).says("the context other became current");
     assert_eq!(sandbox.proxy.changes(), [""; 0]);
 }
+
+#[test]
+fn a_command_that_saves_its_view_over_the_users_kubeconfig_costs_no_login() {
+    let script = "kubectl config view --flatten > merged
+kubectl config --kubeconfig merged set-credentials added --token new-token; mv merged home/kubeconfig";
+    let sandbox = sandbox(&[&command("merge", script, "")]);
+    sandbox.quittance("run").exits(0);
+    let view = sandbox.shell("kubectl config view --raw").exits(0);
+    view.says(&sandbox.proxy.cluster_url).says("token: admin").says("token: new-token");
+}

@@ -92,6 +92,7 @@ mod stack_updates;
 mod stacks;
 mod still_wanted;
 mod strangers;
+mod strangers_data;
 mod stuck_stacks;
 mod table;
 mod terminals;

@@ -360,3 +360,20 @@ fn a_setting_of_the_whole_account_is_neither_read_nor_purged() {
     sandbox.quittance("run").exits(3).says("it is a setting of the whole account");
     assert!(!sandbox.proxy.applied().iter().any(|it| it.mentions("AWS::ApiGateway::Account")));
 }
+
+#[test]
+fn the_log_group_that_a_member_function_is_set_to_write_to_is_residue() {
+    let template = "
+Resources:
+  Function:
+    Type: AWS::Lambda::Function
+    Properties:
+      Runtime: python3.12
+      Handler: index.run
+      Role: !Sub 'arn:aws:iam::${AWS::AccountId}:role/any'
+      Code: {ZipFile: 'def run(*_): pass'}
+      LoggingConfig: {LogGroup: !Sub '/app/${AWS::StackName}'}";
+    let sandbox = held("", template);
+    log_group(&sandbox.aws, "/app/data-r");
+    sandbox.quittance("teardown r").exits(3).says("/app/data-r");
+}

@@ -121,3 +121,21 @@ fn without_the_secret_in_a_name_nothing_is_guessed_and_the_remedy_is_named() {
         assert_not_recorded(&sandbox, "storefront");
     }
 }
+
+#[test]
+fn an_appsync_key_is_not_recorded_although_it_is_its_own_id() {
+    let code = "sync, cf = c('appsync'), c('cloudformation')
+api = sync.create_graphql_api(name='a', authenticationType='API_KEY')['graphqlApi']['apiId']
+sync.create_api_key(apiId=api)
+cf.create_stack(StackName='s', TemplateBody='Resources: {K: {Type: AWS::AppSync::ApiKey, Properties: {ApiId: %s}}}' % api)
+cf.get_waiter('stack_create_complete').wait(StackName='s', WaiterConfig={'Delay': 1})
+keys = [it['id'] for it in sync.list_api_keys(apiId=api)['apiKeys']]
+open('keys', 'w').write(' '.join(keys))
+sync.delete_api_key(apiId=api, id=keys[0])";
+    let sandbox = crate::aws_gateway::with_boto3("", code);
+    let ran = sandbox.quittance("run --id r").exits(0).to_string();
+    let journal = std::fs::read(sandbox.path(".quittance/runs/r.journal")).unwrap();
+    let (shown, keys) = (ran + &String::from_utf8_lossy(&journal), sandbox.read("keys"));
+    assert!(shown.contains("AWS::AppSync::ApiKey") && keys.split(' ').count() == 2, "{keys}");
+    assert!(keys.split(' ').all(|key| !shown.contains(key)), "{keys}: {shown}");
+}

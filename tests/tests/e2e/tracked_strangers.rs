@@ -177,3 +177,16 @@ fn a_read_that_fails_decides_nothing() {
     sandbox.proxy.heal();
     tool.finish().exits(0);
 }
+
+#[test]
+fn a_failure_is_not_blamed_on_an_object_that_went_with_its_definition() {
+    let script = "kubectl apply -f crd.yaml; kubectl wait -f crd.yaml --for condition=established
+kubectl create --validate=false -f widget.yaml; kubectl delete -f crd.yaml; exit 7";
+    let sandbox = sandbox(&[&command("app", script, "")]);
+    sandbox.write("crd.yaml", WIDGETS);
+    sandbox.write(
+        "widget.yaml",
+        "{apiVersion: NS.example.com/v1, kind: Widget, metadata: {name: own}}",
+    );
+    sandbox.quittance("run").exits(1).says("7").never_says("cannot be read");
+}

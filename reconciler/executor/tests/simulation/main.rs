@@ -96,10 +96,9 @@ fn the_guarantees_hold_for_every_seed() {
 /// Each has found a fault that the first seeds miss. A change in the random draws defuses them.
 #[test]
 fn the_guarantees_hold_for_some_rare_seeds() {
-    for seed in [
-        4076, 7891, 15812, 16147, 22780, 36815, 76238, 77040, 99500, 153801, 165073, 171115,
-        227496, 326216, 408359, 603536, 33996,
-    ] {
+    let seeds = "4076 7891 15812 16147 22780 33996 36815 76238 77040 99500 153801 165073 171115 \
+        227496 279116 326216 408359 603536";
+    for seed in seeds.split(' ').map(|it| it.parse().unwrap()) {
         assert_eq!(simulate(seed, false).err(), None, "QUITTANCE_SEED={seed}");
     }
 }

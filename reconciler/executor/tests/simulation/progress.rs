@@ -15,7 +15,7 @@ use crate::world::stacks::CUSTOM;
 use crate::world::{Thing, World, cluster};
 use crate::writer::{Arrival, Simulation, Writer};
 
-const MAX_COMMANDS: usize = 12;
+const MAX_COMMANDS: usize = 30;
 
 impl Simulation {
     pub async fn follow_advice(&mut self, mut paused: Option<Writer>) -> Result<(), String> {

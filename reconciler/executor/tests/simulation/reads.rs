@@ -334,9 +334,8 @@ pub fn sight(world: &World, thing: &Thing) -> Sighting {
             Sighting { ending: Some(ending), ..sighting }
         }
         (volumes::STATEFUL_SET, _) => sighting.with([volumes::CLAIM_TEMPLATES.is(["data"])]),
-        ("PersistentVolume", _) => {
-            sighting.with_detail(Volume { goes_with_its_claim: !thing.needs_a_person })
-        }
+        ("PersistentVolume", _) => sighting
+            .with_detail(Volume { goes_with_its_claim: !thing.needs_a_person, is_older: false }),
         // As in AWS, a queue gets no tag that names its stack.
         ("AWS::SQS::Queue", Some(stack)) => sighting.with([fact::LISTING_STACK.is(stack)]),
         ("AWS::S3::Bucket", Some(stack)) => sighting.with([fact::TAGGED_STACK.is(stack)]),

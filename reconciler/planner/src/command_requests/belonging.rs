@@ -4,7 +4,8 @@ use quittance_ledger::{Origin, Tie};
 use quittance_replay::{Resource, Standing};
 
 use super::Case;
-use crate::context::{Halt, Planner, Progress, records};
+use crate::context::{Halt, Planner, Progress, is_holder, records};
+use crate::deletion_guard::contents::ONLY_CHANGED;
 use crate::ownership::derivation::derive_from_objects;
 use crate::ownership::{self, binding, settling};
 use crate::world::object;
@@ -38,6 +39,12 @@ fn derive(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progress {
     if let Some(container) = records::owned_container(p, address)
         && ownership::is_in_our_container_as_of(p, address, seen)?
     {
+        let is_a_changed_holder =
+            case.request.verb != Verb::Delete && is_holder(p.kinds, address, sighting);
+        if is_a_changed_holder {
+            derive_from_objects(p, sighting, case.arrived)?;
+        }
+        let sighting = &sighting.clone().with(is_a_changed_holder.then(|| ONLY_CHANGED.set()));
         let stays = object::is_provided(address) && case.request.verb != Verb::Delete;
         let tie = if stays { Tie::Follower } else { Tie::Inside };
         return ownership::found(p, Origin::Derived { parent: container.id, tie }, sighting);

@@ -57,7 +57,7 @@ fn guard<'a>(
     // What a tool deletes of the run's own data is its user's decision, but a promise is not.
     let along = taken_along(p, object, sighting, Scope::Promises)?;
     if let Some(why) =
-        promises::broken_promise(p, object, &along).or_else(|| contents::of_another_run(p, &along))
+        promises::broken_promise(p, object, &along).or_else(|| contents::foreign(p, object, &along))
     {
         return Err(Halt::Failed(why));
     }

@@ -211,6 +211,8 @@ pub enum Blocker {
     User,
     /// It is inside the resource. It is the run's if it carries the run's mark.
     Occupant,
+    /// It is a volume that was there before its claim, and would go with that.
+    OlderVolume,
 }
 
 /// The rules of every kind, by its name in an address.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use quittance_ledger::fact::List;
+use quittance_ledger::fact::{Flag, List};
 use quittance_ledger::{Address, Origin, Tie, Time};
 use quittance_replay::{Resource, Stamp, Standing};
 
@@ -17,6 +17,8 @@ use crate::world::{Cause, Inventory, Query, Sighting, Survey, volumes};
 
 /// The identities of the objects that appeared in the namespace while an untracked command ran.
 const OF_COMMANDS: List = List::words("made_by_commands");
+/// The holder is on record because a command has changed it, which does not make its data the run's.
+pub(crate) const ONLY_CHANGED: Flag = Flag("only_changed");
 
 /// Asks for every object in the Namespace at this address, or for the claim that is bound to the
 /// PersistentVolume there.
@@ -89,7 +91,7 @@ impl<'a> Owners<'a> {
 }
 
 /// Says what `container` would take along that belongs to another run.
-pub(crate) fn of_another_run(p: &Planner, along: &[Along]) -> Option<String> {
+fn of_another_run(p: &Planner, along: &[Along]) -> Option<String> {
     let unowned = along.iter().filter(|item| {
         item.is_contained && item.record.is_none_or(|it| it.standing != Standing::Owned)
     });
@@ -101,7 +103,7 @@ pub(crate) fn of_another_run(p: &Planner, along: &[Along]) -> Option<String> {
 }
 
 /// Says what `container` would take along that is another run's, or holds someone else's data.
-pub(super) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Option<String> {
+pub(crate) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Option<String> {
     // A volume's claim has its own finalizer, and its own maker answers for it.
     if container.is(volumes::VOLUME) {
         return None;
@@ -111,7 +113,7 @@ pub(super) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Opt
         let is_strangers = |holder: &&Sighting| {
             let namespace = records::owned_container(p, &holder.address);
             let is_ours = |identity: &str| {
-                owned(p, identity).is_some()
+                owned(p, identity).is_some_and(|it| !ONLY_CHANGED.of(it))
                     || namespace.is_some_and(|it| OF_COMMANDS.of(it).any(|id| id == identity))
             };
             // A controller's own custom resource goes the way of its owner.
@@ -166,7 +168,7 @@ pub(crate) fn note_work_of(
             let Sighting { address, identity, created, .. } = object;
             (address.kind == volumes::STATEFUL_SET || is_holder(p.kinds, address, *object))
                 && created.zip(opened).is_some_and(|(made, opened)| made.no_earlier_than(opened))
-                && owned(p, identity).is_none()
+                && owned(p, identity).is_none_or(|it| ONLY_CHANGED.of(it))
         });
         let known = BTreeSet::from_iter(OF_COMMANDS.of(namespace));
         let all = BTreeSet::from_iter(known.iter().copied().chain(made.map(|it| &*it.identity)));

@@ -127,6 +127,9 @@ fn why_spared<'a>(
     if let Some(annotation) = sighting.do_not_prune.filter(|_| is_pruned) {
         return Ok(Some(format!("it has `{annotation}`")));
     }
+    if !is_pruned && p.replacing.is_none() && needs::is_a_renewed_secret(state, resource) {
+        return Ok(Some("it has taken the place of an earlier one".into()));
+    }
     if would_lose_data(p, Some(resource), sighting)? {
         return Ok(Some("it holds data".into()));
     }

@@ -1,7 +1,7 @@
 //! What a resource that stays cannot do without, and so stays too.
 
-use quittance_ledger::{Place, fact, kind};
-use quittance_replay::{Resource, Standing};
+use quittance_ledger::{Operation, Place, fact, kind};
+use quittance_replay::{Resource, Standing, State};
 
 use super::{has_served_nobody, is_discarded};
 use crate::context::{Freshness, Planner, Progress, is_holder};
@@ -103,6 +103,19 @@ fn is_secret_of(p: &Planner, secret: &Resource, holder: &Resource) -> bool {
         }
         false => is_made_with_it,
     }
+}
+
+/// A command may delete a Secret and make it again with the same value, as Helm does for a hook.
+/// Such a Secret is no leftover of its attempt, since the earlier one cannot be had back.
+pub(super) fn is_a_renewed_secret(state: &State, secret: &Resource) -> bool {
+    let is_renewed = |old: &Resource| {
+        let deletion = old.request.as_ref().filter(|it| it.operation == Operation::Delete);
+        (old.step, old.attempt) != (secret.step, secret.attempt)
+            && deletion.is_some_and(|it| it.by_tool)
+    };
+    secret.is("Secret")
+        && object::helm_release_of(&secret.address).is_none()
+        && state.at(&secret.address).any(is_renewed)
 }
 
 /// Says whether the spared object `user` names `used`, or cannot be finalized without it.

@@ -26,7 +26,7 @@ pub(crate) fn require_leave(
         }
         if !shared::covers(p, step, address) {
             let what = match address.name == ANY_STORE {
-                true => format!("some {}, and the run has none", address.kind),
+                true => format!("some {}, whose name cannot be worked out", address.kind),
                 false => format!("{address}, which is not this run's"),
             };
             return Err(Halt::Failed(format!(
@@ -44,7 +44,7 @@ fn is_someone_elses(p: &mut Planner, address: &Address, fresh: Freshness) -> Pro
     let (state, sought) = (p.state, Sought::named(address.clone()));
     let is_owned = |it: &Resource| it.standing == Standing::Owned;
     if address.name == ANY_STORE {
-        return Ok(!state.resources.iter().any(|it| it.is(&address.kind) && is_owned(it)));
+        return Ok(true);
     }
     let found = match p.observe(sought.clone(), fresh, |_| sought) {
         Err(Halt::Unreadable(fault)) if fault.is_lasting() => {

@@ -4,7 +4,9 @@
 use quittance_ledger::Tie;
 use quittance_replay::Resource;
 
-use crate::context::{Halt, Kind, Meaning, Namesakes, ObjectKind, Planner, Progress, records};
+use crate::context::{
+    Blocker, Halt, Kind, Meaning, Namesakes, ObjectKind, Planner, Progress, records,
+};
 use crate::teardown::dry_run;
 use crate::world::volumes::{ListMounts, VOLUME_CLAIM, Volume};
 use crate::world::{Relative, Sighting};
@@ -22,7 +24,9 @@ impl Kind for HasVolumes {
 }
 
 pub(super) fn meaning_of_volume(relative: &Relative) -> Option<Meaning> {
-    Some(match relative.sighting.detail::<Volume>()?.goes_with_its_claim {
+    let Volume { goes_with_its_claim, is_older } = relative.sighting.detail()?;
+    Some(match goes_with_its_claim {
+        true if *is_older => Meaning::Block(Blocker::OlderVolume),
         true => Meaning::Own(Tie::Follower),
         false => Meaning::Report,
     })

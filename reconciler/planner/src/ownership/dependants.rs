@@ -5,7 +5,7 @@ use quittance_replay::{Resource, Stamp, State};
 
 use super::{has_foreign_owner, marked_for_another};
 use crate::context::records::owned;
-use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, secrets};
+use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, is_holder, secrets};
 use crate::keep_and_shared::shared;
 use crate::ownership;
 use crate::world::{Inventory, Search, Sighting};
@@ -35,8 +35,13 @@ pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: S
     match in_the_way {
         Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
             let address = &dependant.address;
-            let is_shared = shared::was_written(p.state, address);
-            let whose = if is_shared { "shared" } else { "marked for another run" };
+            let whose = match shared::was_written(p.state, address) {
+                true => "shared",
+                false if was_adopted(p, dependant) => {
+                    "older, and not this run's; delete the owner yourself with `--cascade=orphan`"
+                }
+                false => "marked for another run",
+            };
             Err(Halt::Failed(format!(
                 "the cluster would delete {address} with it, which is {whose}"
             )))
@@ -60,7 +65,7 @@ pub(crate) fn record_place<'a>(
     };
     if !p.traced.contains_key(place) {
         let recorded = record_all(p, inventory);
-        let foreign = inventory.sightings.iter().filter(|it| is_shared_or_another_runs(p, it));
+        let foreign = inventory.sightings.iter().filter(|it| is_someone_elses(p, it));
         let traced = recorded.map(|()| foreign.collect());
         p.traced.insert(place.clone(), traced);
     }
@@ -69,7 +74,7 @@ pub(crate) fn record_place<'a>(
 
 /// Records `dependant` of `owner`, unless someone else has a share in it.
 pub(super) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) -> Progress {
-    if has_foreign_owner(p, dependant) || is_shared_or_another_runs(p, dependant) {
+    if has_foreign_owner(p, dependant) || is_someone_elses(p, dependant) {
         return Ok(());
     }
     // A controller copies labels from its template, so the marks alone do not make it another's.
@@ -78,11 +83,23 @@ pub(super) fn record(p: &mut Planner, owner: &Resource, dependant: &Sighting) ->
     ownership::found(p, Origin::Derived { parent: owner.id, tie }, dependant)
 }
 
-/// Says whether `dependant` has only owners of ours, although it is shared or another run's.
-fn is_shared_or_another_runs(p: &Planner, dependant: &Sighting) -> bool {
+/// Says whether `dependant` has only owners of ours, although it is shared or not the run's.
+fn is_someone_elses(p: &Planner, dependant: &Sighting) -> bool {
     let another_runs = !dependant.controlled && marked_for_another(p, dependant).is_some();
-    (another_runs || shared::was_written(p.state, &dependant.address))
+    (another_runs || shared::was_written(p.state, &dependant.address) || was_adopted(p, dependant))
         && !has_foreign_owner(p, dependant)
+}
+
+/// A controller takes over what fits its selector or its names, even if that was there before. The
+/// run may have caused it unawares, so unless it holds data it must be older than all of the run's.
+fn was_adopted(p: &Planner, dependant: &Sighting) -> bool {
+    let (state, Sighting { address, identity, created, .. }) = (p.state, dependant);
+    let is_younger = |it: &Resource| created.zip(it.created).is_some_and(|(it, of)| it < of);
+    let mut made = owners_in(state, &address.place).filter(|it| it.claim.is_some());
+    dependant.owners.iter().filter_map(|it| owned(p, it)).any(is_younger)
+        && dependant.marks.run != state.opening.uid
+        && state.known(address, identity).is_none_or(Resource::is_sighted)
+        && (is_holder(p.kinds, address, dependant) || made.all(is_younger))
 }
 
 pub(crate) fn record_all(p: &mut Planner, inventory: &Inventory) -> Progress {

@@ -97,6 +97,7 @@ pub(crate) fn spare_blocker<'a>(
     let relation = match blocker {
         Blocker::User => "depends on it",
         Blocker::Occupant => "is inside it",
+        Blocker::OlderVolume => "would go with it; give that the reclaim policy `Retain`",
     };
     Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")))
 }
@@ -108,7 +109,8 @@ fn clear_blocker<'a>(
     sighting: &Sighting,
     blocker: Blocker,
 ) -> Progress {
-    let Some(ours) = spare_blocker(p, sighting, blocker)? else { return Ok(()) };
+    let ours = spare_blocker(p, sighting, blocker)?.filter(|_| blocker != Blocker::OlderVolume);
+    let Some(ours) = ours else { return Ok(()) };
     let its_root = members::root_of(p.state, ours);
     match ours.tie() {
         Some(Tie::Member) if its_root.id == deletion.root.id => {
@@ -155,7 +157,7 @@ pub(super) fn remove_early<'a>(
         let waiting = [&p.steps_under_way[..], &[blocked]].concat();
         let comes_first = |other: &&Step| {
             state.depends_on(other.id, step)
-                && waiting.iter().all(|it| other.id != *it && !state.depends_on(*it, other.id))
+                && waiting.iter().all(|it| !state.is_torn_down_after(other.id, *it))
         };
         all(state.steps.iter().filter(comes_first).map(|later| take_down(p, later)))?;
     }

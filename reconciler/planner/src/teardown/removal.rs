@@ -13,6 +13,7 @@ use crate::deletion_guard;
 use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
 use crate::ownership::{self, claims, stacks};
+use crate::world::calls::LOGS_TO;
 use crate::world::{Absence, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
@@ -180,7 +181,13 @@ fn why_it_stays(
         }
         (_, Some(Tie::Named)) if !p.state.purges(resource) => {
             let parent = resource.parent().map(|it| p.state.resource(it));
-            Ok(parent.filter(|it| p.rules(it).namesakes_need_purge()).map(|parent| {
+            // Others may write to a log group that is not named after the member.
+            let is_chosen = |it: &Resource| {
+                it.tie() == Some(Tie::Member)
+                    && LOGS_TO.of(it).any(|it| it == resource.address.name)
+            };
+            let needs_purge = |it: &&Resource| p.rules(it).namesakes_need_purge() || is_chosen(it);
+            Ok(parent.filter(needs_purge).map(|parent| {
                 format!(
                     "its service made it for {}; delete it yourself; in a new run, `purge: true` on the step deletes it",
                     parent.address

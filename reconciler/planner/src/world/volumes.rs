@@ -21,6 +21,8 @@ pub const SECRETS: List = List::words("secrets");
 pub struct Volume {
     /// Its reclaim policy has the storage driver delete it once the claim is gone.
     pub goes_with_its_claim: bool,
+    /// It was there before the claim or the namespace that it was sought for.
+    pub is_older: bool,
 }
 
 /// Asks for the unfinished pods, workloads and custom resources that mount this claim.

@@ -264,7 +264,8 @@ fn a_dropped_namespace_stays_for_a_volume_of_its_own_time_that_would_follow_it()
     {
         let mut story = Story::with_manifests(1);
         let id = story.own(namespace());
-        let volume = thing(VOLUME, "pv").with_detail(Volume { goes_with_its_claim });
+        let volume =
+            thing(VOLUME, "pv").with_detail(Volume { goes_with_its_claim, is_older: false });
         story.relate(id, Relation::ProvisionedIn, created_after(age, volume));
         story.fill_namespace(vec![]).prune_away(&[id]).expect_fate(id, expected);
     }

@@ -121,8 +121,8 @@ fn a_claims_volume_is_waited_for_or_reported_and_never_deleted() {
     for (goes_with_its_claim, expected) in [(true, &waited[..]), (false, &reported)] {
         let mut story = Story::new();
         let claim = story.own(thing(volumes::VOLUME_CLAIM, "ns/data"));
-        let volume =
-            thing("PersistentVolume", "pv").with_detail(volumes::Volume { goes_with_its_claim });
+        let volume = thing("PersistentVolume", "pv")
+            .with_detail(volumes::Volume { goes_with_its_claim, is_older: false });
         story
             .take("ns/data")
             .relate(claim, Relation::ProvisionedFor, volume)

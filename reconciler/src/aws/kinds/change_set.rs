@@ -135,11 +135,7 @@ impl Region<'_> {
         mut view: ChangeSetView,
         mut nested: Nested,
     ) -> Result<ChangeSetView, Fault> {
-        if view.phase == ChangeSetPhase::Available
-            && view.changes.iter().any(|it| can_attach(&it.resource_type))
-        {
-            view.attachments = self.attachments_of_change_set(&view.arn, None).await?;
-        }
+        view.attachments = self.attachments_of(&view).await?;
         while let Some((path, arn)) =
             nested.pop().filter(|_| view.phase == ChangeSetPhase::Available)
         {
@@ -164,18 +160,21 @@ impl Region<'_> {
         Ok(view)
     }
 
-    /// Lists what the members that it makes or changes would change outside their stack.
-    pub async fn attachments_of_change_set(
+    /// Reads a change set that a command is about to execute, without its nested stacks.
+    pub async fn change_set_alone(
         &self,
         id: &str,
         stack: Option<&str>,
-    ) -> Result<Vec<Address>, Fault> {
-        let Some((view, _)) = self.describe_change_set(id, stack).await? else {
-            return Ok(Vec::new());
-        };
+    ) -> Result<Option<ChangeSetView>, Fault> {
+        let Some((view, _)) = self.describe_change_set(id, stack).await? else { return Ok(None) };
+        Ok(Some(ChangeSetView { attachments: self.attachments_of(&view).await?, ..view }))
+    }
+
+    /// Lists what the members that it makes or changes would change outside their stack.
+    async fn attachments_of(&self, view: &ChangeSetView) -> Result<Vec<Address>, Fault> {
         let is_attached = |it: &&Change| can_attach(&it.resource_type) && it.action != "Remove";
         let members = Vec::from_iter(view.changes.iter().filter(is_attached));
-        if members.is_empty() {
+        if members.is_empty() || view.phase != ChangeSetPhase::Available {
             return Ok(Vec::new());
         }
         let client = self.reads::<Client>();
@@ -183,14 +182,10 @@ impl Region<'_> {
         let described = described.send().await.or_fault()?;
         let template = client.get_template().change_set_name(&view.arn);
         let template = template.template_stage(TemplateStage::Processed).send().await.or_fault()?;
-        let parameters = described
-            .parameters()
-            .iter()
-            .filter_map(|it| it.parameter_key().zip(it.resolved_value().or(it.parameter_value())));
         self.attachments(Deployment {
             name: described.stack_name().unwrap_or_default(),
             template: template.template_body().unwrap_or_default(),
-            parameters: evidence(parameters),
+            parameters: given(described.parameters()),
             is_changed: &|id| members.iter().any(|it| it.logical_id == id),
         })
         .await
@@ -320,6 +315,10 @@ impl Driver for ChangeSets {
         let delete = region.writes::<Client>().delete_change_set().change_set_name(target.id());
         Ok(Receipt::with_request_id(delete.send().await.or_fault()?.request_id()))
     }
+}
+
+pub(super) fn given(parameters: &[Parameter]) -> Evidence {
+    evidence(parameters.iter().filter_map(|it| it.parameter_key().zip(it.parameter_value())))
 }
 
 fn summarize(change: &ResourceChange) -> Change {

@@ -136,7 +136,9 @@ impl Gateway {
             let why = "the URL was presigned for another method, key or set of headers";
             return Err(Failure::new(403, "SignatureDoesNotMatch", why));
         }
-        self.find_region_of_bucket(&mut request).await;
+        if request.signature.is_of_version_2 {
+            self.find_region_of_bucket(&mut request).await;
+        }
         let headers = &request.head.headers;
         let is_a_childs = self.is_a_childs(&request);
         let is_a_write = request.operation.is_a_write() && !is_a_childs;
@@ -161,22 +163,28 @@ impl Gateway {
         }
     }
 
-    /// A URL that is presigned by version 2 names no region, and a new signature needs the bucket's.
-    async fn find_region_of_bucket(&self, request: &mut Admitted) {
-        let bucket = request.host.strip_suffix(".s3.amazonaws.com").map(String::from);
-        let Some(bucket) = bucket.filter(|_| request.signature.is_of_version_2) else { return };
-        if self.own_endpoint(request).await.is_some() {
-            return;
-        }
-        // S3 tells anyone, even while it refuses them.
-        let Ok(probe) = Request::head(format!("https://{}/", request.host)).body(whole("")) else {
-            return;
+    /// A signature of version 2 names no region, and a new one needs the bucket's.
+    async fn find_region_of_bucket(&self, request: &mut Admitted) -> Option<()> {
+        let bucket = request.path.split('/').nth(1).filter(|it| !it.is_empty())?;
+        let endpoint = self.own_endpoint(request).await;
+        let url = match &endpoint {
+            Some(endpoint) => format!("{endpoint}/{bucket}"),
+            None if request.host == format!("{bucket}.s3.amazonaws.com") => {
+                format!("https://{}/", request.host)
+            }
+            None => return None,
         };
-        let Ok(reply) = self.upstream.send(probe).await else { return };
-        if let Some(region) = hosts::region_in(header(reply.headers(), "x-amz-bucket-region")) {
-            (request.host, request.signature.region) =
-                (format!("{bucket}.s3.{region}.amazonaws.com"), region.into());
+        // S3 tells it even while it refuses the request.
+        let (head, body) = Request::head(url).body(whole("")).ok()?.into_parts();
+        let credentials = self.credentials_of(request.identity.as_ref()?).await.ok()?;
+        let probe = request.signature.apply(head, body, digest(""), credentials).ok()?;
+        let reply = self.upstream.send(probe).await.ok()?;
+        let region = hosts::region_in(header(reply.headers(), "x-amz-bucket-region"))?;
+        if endpoint.is_none() {
+            request.host = format!("{bucket}.s3.{region}.amazonaws.com");
         }
+        request.signature.region = region.into();
+        Some(())
     }
 
     /// Says whether a run that the command has started sends the request, and so records it.

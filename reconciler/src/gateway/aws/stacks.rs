@@ -1,14 +1,15 @@
 //! What a request to CloudFormation does beyond the names in it.
 
-use quittance_ledger::{Address, Evidence, kind};
+use quittance_ledger::{Address, Change, Evidence, kind};
 use quittance_planner::world::calls::{Call, Sought};
 
 use super::passage::Admitted;
-use crate::aws::attachments::{Deployment, HIDDEN};
+use crate::aws::attachments::Deployment;
 use crate::aws::{Arn, Aws};
 use crate::cloud::Fault;
 
 /// Lists what the members of the stack that the request deploys would change outside that stack.
+/// It fails for an import, after which the stack could change or delete someone else's resource.
 pub(super) async fn attachments(
     aws: &Aws,
     request: &Admitted,
@@ -24,19 +25,29 @@ pub(super) async fn attachments(
     let region = aws.region(&request.signature.region).await?;
     if action == "ExecuteChangeSet" {
         let id = field("ChangeSetName").unwrap_or_default();
-        return region.attachments_of_change_set(id, field("StackName")).await;
+        let Some(view) = region.change_set_alone(id, field("StackName")).await? else {
+            return Ok(Vec::new());
+        };
+        return match view.changes.iter().find(|it| it.action == "Import") {
+            Some(Change { logical_id, .. }) => Err(Fault::invalid(format!(
+                "the change set imports {logical_id}, and a run adopts nothing"
+            ))),
+            None => Ok(view.attachments),
+        };
     }
-    let parameters = form.iter().filter_map(|(path, name)| {
-        let value = field(&format!("{}Value", path.strip_suffix("Key")?));
-        path.starts_with("Parameters.").then(|| (name.clone(), value.unwrap_or(HIDDEN).into()))
-    });
-    let stack = Deployment {
-        name: field("StackName").unwrap_or_default(),
-        template: field("TemplateBody").unwrap_or_default(),
-        parameters: parameters.collect(),
-        is_changed: &|_| true,
+    let name = field("StackName").unwrap_or_default();
+    let template = match field("UsePreviousTemplate") {
+        Some("true") => region.template_of(name).await?,
+        _ => form.get("TemplateBody").cloned(),
     };
-    region.attachments(stack).await
+    let keeps_some = form.keys().any(|it| it.ends_with(".UsePreviousValue"));
+    let previous = if keeps_some { region.parameters_of(name).await? } else { Evidence::new() };
+    let parameters = form.iter().filter_map(|(path, name)| {
+        let value = form.get(&format!("{}.ParameterValue", path.strip_suffix(".ParameterKey")?));
+        Some((name.clone(), value.or(previous.get(name))?.clone()))
+    });
+    let (template, parameters) = (&template.unwrap_or_default(), parameters.collect());
+    region.attachments(Deployment { name, template, parameters, is_changed: &|_| true }).await
 }
 
 /// A change set's ARN stands for its stack, which the request need not name.

@@ -8,8 +8,9 @@ use super::TOKEN_PREFIX;
 use super::contexts::USER;
 use super::lent::Lent;
 use crate::cloud::Fault;
-use crate::kube::kubeconfig_edits::{edit_entry, use_context};
+use crate::kube::kubeconfig_edits::{edit_entry, replace, use_context};
 use crate::kube::{kubeconfig, text};
+use crate::runfile::read_as_kubectl;
 
 /// Each list of a kubeconfig, and the key of its entries' settings. Contexts refer to the other two.
 const SECTIONS: [(&str, &str); 3] =
@@ -24,6 +25,22 @@ fn users_kubeconfig() -> Value {
 }
 
 impl Lent {
+    /// A script may save what `kubectl config view --flatten` prints over the user's own file, which
+    /// then leads to the gateway. The file is put back, with whatever else the script has changed.
+    pub fn restore_overwritten(&self) -> Result<(), Fault> {
+        let is_ours = |cluster: &Value| self.leads_to_the_gateway(&cluster["cluster"]["server"]);
+        for (path, original) in &self.originals {
+            let is_changed = path.is_file() && std::fs::read(path).is_ok_and(|it| it != *original);
+            let saved =
+                is_changed.then(|| read_as_kubectl(path).ok()?.into_iter().next()).flatten();
+            if let Some(saved) = saved.filter(|it| items(&it["clusters"]).any(is_ours)) {
+                replace(path, original).map_err(kubeconfig::unusable)?;
+                self.carry_back(&saved)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Copies the settings that have changed, and deletes no entry.
     pub fn carry_back(&self, edited: &Value) -> Result<(), Fault> {
         for (section, key) in SECTIONS {

@@ -19,6 +19,8 @@ const POLL: Duration = Duration::from_millis(20);
 pub(super) struct Lent {
     pub file: PathBuf,
     pub document: Value,
+    /// The user's own kubeconfig files, as they were when the command began.
+    pub originals: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Lent {

@@ -126,7 +126,10 @@ impl Gateway {
             None => Some(file.clone()).filter(|_| !offer.contexts.is_empty()),
         };
         environment.extend(for_terraform.map(|file| ("KUBE_CONFIG_PATH".into(), file)));
-        let lent = Arc::new(Lent { file: file.into(), document });
+        let read = |path| std::fs::read(&path).ok().map(|bytes| (path, bytes));
+        let originals =
+            kubeconfig::paths().into_iter().filter(|it| it.is_file()).filter_map(read).collect();
+        let lent = Arc::new(Lent { file: file.into(), document, originals });
         shared.line.spawn(lent.clone().report_logins(shared.clone()));
         Ok(Self { shared, lent })
     }
@@ -134,14 +137,18 @@ impl Gateway {
     pub fn close(self, has_failed: bool) -> Closed {
         let hint = has_failed.then(|| self.shared.context_switch_message()).flatten();
         let mut closed = Closed { facts: self.shared.usage.facts(), unsaved: None, hint };
+        let unrestored = self.lent.restore_overwritten().err();
+        closed.unsaved =
+            unrestored.map(|fault| format!("your kubeconfig cannot be restored: {fault}"));
         let Some(edited) = self.lent.edited() else { return closed };
         let servers = self.lent.added_servers(&edited, &self.shared);
         closed.facts.extend(
             (!servers.is_empty()).then(|| WENT_AROUND.is(servers.iter().map(String::as_str))),
         );
         let lost = self.shared.followed.as_ref().and_then(|_| self.lent.carry_back(&edited).err());
-        closed.unsaved =
+        let lost =
             lost.map(|fault| format!("its changes to the kubeconfig cannot be kept: {fault}"));
+        closed.unsaved = closed.unsaved.or(lost);
         closed
     }
 }

@@ -46,9 +46,10 @@ impl Account {
 }
 
 impl World {
-    /// A person may then have turned it on, so the run is right to leave it.
-    pub fn has_a_doubtful_protection(&self, thing: &Thing) -> bool {
-        thing.aws.is_protected && self.account.unconfirmed_protections.contains(&thing.address)
+    /// The run lifts no protection before its end, nor one that a person may have turned on.
+    pub fn keeps_its_protection(&self, thing: &Thing) -> bool {
+        let is_unconfirmed = self.account.unconfirmed_protections.contains(&thing.address);
+        thing.aws.is_protected && (is_unconfirmed || !self.consent.to_the_end)
     }
 }
 

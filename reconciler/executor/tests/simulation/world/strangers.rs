@@ -50,7 +50,7 @@ impl World {
             || thing.address.name.contains(&thing.marks.claim) && thing.marks.show_a_run();
         thing.needs_a_person
             || self.is_lookalike(thing)
-            || self.has_a_doubtful_protection(thing)
+            || self.keeps_its_protection(thing)
             || is_dated && !thing.foreign && self.dates_are_in_doubt
     }
 

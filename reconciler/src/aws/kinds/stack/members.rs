@@ -4,16 +4,21 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
-use quittance_ledger::fact::{Millis, Policy};
+use quittance_ledger::fact::{Millis, Policy, Text};
 use quittance_ledger::{Evidence, evidence, kind};
+use quittance_planner::world::calls::LOGS_TO;
 use quittance_planner::world::stack::{IMPORTS, SSM_PATHS};
 
 use super::roster::{Entry, Whereabouts};
 use super::{NO_SUCH_STACK, status};
+use crate::aws::kinds::change_set::given;
 use crate::aws::{OrFault, Region, each, gather, rows};
 use crate::cloud::{Fault, Relation, Relative, Sighting, Target, fact};
 use crate::runfile::Declarations;
 use quittance_planner::evidence::cloud_control::{Clues, SETTINGS};
+
+/// A row's fact, for the log group that the resource is set to write to.
+const LOG_GROUP: Text = Text("log_group");
 
 struct Context<'a> {
     stack: &'a str,
@@ -65,19 +70,19 @@ impl Region<'_> {
         Ok(relatives)
     }
 
-    /// Reads the stack's template as it is after transforms.
     async fn declarations(&self, arn: &str) -> Result<Declarations, Fault> {
-        let request = self
-            .reads::<Client>()
-            .get_template()
-            .stack_name(arn)
-            .template_stage(TemplateStage::Processed);
-        let body = request
-            .send()
-            .await
-            .or_saying(NO_SUCH_STACK)?
-            .and_then(|template| template.template_body);
-        Ok(body.as_deref().map(Declarations::parse).unwrap_or_default())
+        Ok(self.template_of(arn).await?.as_deref().map(Declarations::parse).unwrap_or_default())
+    }
+
+    /// Reads the stack's template as it is after transforms.
+    pub async fn template_of(&self, stack: &str) -> Result<Option<String>, Fault> {
+        let request = self.reads::<Client>().get_template().stack_name(stack);
+        let reply = request.template_stage(TemplateStage::Processed).send().await;
+        Ok(reply.or_saying(NO_SUCH_STACK)?.and_then(|template| template.template_body))
+    }
+
+    pub async fn parameters_of(&self, stack: &str) -> Result<Evidence, Fault> {
+        Ok(self.describe_stack(stack).await?.map(|it| given(it.parameters())).unwrap_or_default())
     }
 
     async fn read_member(&self, context: &Context<'_>, entry: &Entry) -> Result<Sighting, Fault> {
@@ -144,6 +149,10 @@ impl Region<'_> {
         };
         let has_log_groups =
             quittance_catalog::traits(kind).is_some_and(|it| !it.log_groups.is_empty());
+        let is_its_usual_group = |group: &str| {
+            let traits = quittance_catalog::traits(kind).into_iter();
+            traits.flat_map(|it| it.log_groups_of(&sighting.address.name)).any(|it| it == group)
+        };
         let facts = [
             Some(fact::STACK.is(*stack)),
             Some(fact::LOGICAL_ID.is(logical_id)),
@@ -157,6 +166,7 @@ impl Region<'_> {
             (policy.is_some_and(Policy::retains) && declared.is_named_by(logical_id, &SETTINGS))
                 .then(|| fact::SERVES_THE_ACCOUNT.set()),
             has_log_groups.then(|| fact::LATE_RELATIVES.set()),
+            LOG_GROUP.of(&sighting).filter(|it| !is_its_usual_group(it)).map(|it| LOGS_TO.is([it])),
         ];
         Ok(sighting.with(facts.into_iter().flatten()))
     }

@@ -52,7 +52,7 @@ impl Entry {
         let is_cluster = EKS_BY_PROXY.contains(&kind?) && !physical_id?.contains(':');
         let kind = if is_cluster { eks::KIND } else { kind? };
         let (kind, logical_id, physical_id) =
-            (kind.into(), logical_id?.into(), physical_id?.into());
+            (kind.into(), logical_id?.into(), without_credential(kind, physical_id?));
         let (is_current, is_imported) = (true, false);
         Some(Self { kind, logical_id, physical_id, whereabouts, is_current, is_imported, reported })
     }
@@ -143,4 +143,13 @@ pub(super) fn was_never_made(events: &[StackEvent], entry: &Entry) -> bool {
             && (reason.contains("already exist") || reason.contains("AlreadyExists"))
     };
     history.clone().any(collided) && !history.any(|it| event_status(it) == "CREATE_COMPLETE")
+}
+
+/// The id of an AppSync key ends in the key itself, which a digest then stands for.
+pub(super) fn without_credential(kind: &str, id: &str) -> String {
+    let (start, key) = id.split_at(id.rfind(['/', '|']).map_or(0, |it| it + 1));
+    match kind == "AWS::AppSync::ApiKey" && !key.starts_with("sha256-") {
+        true => format!("{start}sha256-{}", &quittance_ledger::digest(key)[..12]),
+        false => id.into(),
+    }
 }

@@ -7,7 +7,7 @@ use quittance_planner::world::masks::is_masked;
 use quittance_replay::is_custom_resource;
 
 use super::event_status;
-use super::roster::{Entry, was_never_made};
+use super::roster::{Entry, was_never_made, without_credential};
 use crate::aws::{Region, each, rows, time};
 use crate::cloud::{Cause, Fault, Phase, Presence, Sighting, Target, fact};
 use quittance_planner::evidence::cloud_control::Clues;
@@ -107,6 +107,8 @@ impl Region<'_> {
     /// resource, whose events show nothing about the first.
     fn deletion_of<'a>(&self, events: &'a [StackEvent], member: &Target) -> Option<&'a StackEvent> {
         let name = fact::PHYSICAL_ID.of(member).unwrap_or(&member.address.name);
+        // A journal of 0.1.0 has the whole id.
+        let name = &*without_credential(&member.address.kind, name);
         let history =
             events.iter().filter(|it| it.logical_resource_id() == fact::LOGICAL_ID.of(member));
         let own = history.clone().find_map(|event| {

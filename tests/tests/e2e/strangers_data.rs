@@ -1,0 +1,71 @@
+//! Other people's volumes and claims that a cluster ties to the run's objects.
+
+use quittance_lab::{Sandbox, eventually};
+use serde_json::json;
+
+use crate::data_in_clusters::{living, with_policy};
+use crate::revisions::CLAIM;
+use crate::world::*;
+
+fn exists(sandbox: &Sandbox, what: &str) -> bool {
+    let deleted = format!("kubectl get {what} -o jsonpath={{.metadata.deletionTimestamp}}");
+    let read = sandbox.shell(&deleted);
+    read.code == Some(0) && read.stdout.is_empty()
+}
+
+#[test]
+fn an_older_claim_that_a_controller_adopts_keeps_its_new_owner_from_being_deleted() {
+    let sandbox = sandbox(&[]);
+    sandbox.write("theirs.yaml", &CLAIM.replace("disk", "data-db-0"));
+    sandbox.write("db.yaml", &with_policy("Delete"));
+    sandbox.shell("kubectl create -f theirs.yaml").exits(0);
+    let theirs = living(&sandbox, "persistentvolumeclaims/data-db-0");
+    next_second();
+    let script = "kubectl apply -f db.yaml
+kubectl wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'
+! kubectl delete -f db.yaml";
+    sandbox.write("deploy.sh", script);
+    sandbox.quittance("run --id r -- sh -e deploy.sh").exits(3).says("older, and not this run's");
+    sandbox.shell("kubectl delete -f db.yaml --cascade=orphan; kubectl delete pod,controllerrevision --all").exits(0);
+    sandbox.quittance("teardown r").exits(0);
+    assert_eq!(living(&sandbox, "persistentvolumeclaims/data-db-0"), theirs);
+}
+
+#[test]
+fn a_persons_claim_keeps_the_runs_namespace_whatever_a_command_does_to_either() {
+    let sandbox = sandbox(&[]);
+    sandbox.write("theirs.yaml", CLAIM);
+    sandbox.quittance("up e -- kubectl create namespace NS-own").exits(0);
+    sandbox.shell("kubectl create -n NS-own -f theirs.yaml").exits(0);
+    let refusal = "which is not this run's and holds data";
+    sandbox.quittance("up e -- kubectl delete namespace NS-own").exits(1).says(refusal);
+    sandbox.quittance("up e -- kubectl label -n NS-own pvc --all team=shop").exits(0);
+    sandbox.quittance("down e").exits(3).says(refusal);
+    assert!(exists(&sandbox, "-n NS-own pvc/disk"));
+    sandbox.quittance("down e --discard PersistentVolumeClaim/disk").exits(0);
+}
+
+#[test]
+fn a_claim_is_not_deleted_while_it_would_take_an_older_volume_along() {
+    let sandbox = sandbox(&[]);
+    let spec = json!({
+        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "NS",
+        "persistentVolumeReclaimPolicy": "Delete", "csi": {"driver": "example.com", "volumeHandle": "v"},
+    });
+    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "NS"}, "spec": spec});
+    sandbox.write("theirs.json", &volume.to_string());
+    sandbox.write("claim.yaml", &CLAIM.replace("spec: {", "spec: {storageClassName: NS, "));
+    sandbox.shell("kubectl create -f theirs.json").exits(0);
+    next_second();
+    let script = "kubectl apply -f claim.yaml
+kubectl wait pvc/disk --for='jsonpath={.status.phase}=Bound'
+! kubectl delete pvc/disk";
+    sandbox.write("deploy.sh", script);
+    sandbox.quittance("run --id r -- sh -e deploy.sh").exits(3).says("reclaim policy `Retain`");
+    let retain = json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
+    sandbox.shell(&format!("kubectl patch pv NS -p '{retain}'")).exits(0);
+    sandbox.quittance("teardown r").exits(0);
+    eventually("the claim has gone", || !exists(&sandbox, "pvc/disk"));
+    assert!(exists(&sandbox, "pv/NS"));
+    sandbox.shell("kubectl delete pv NS").exits(0);
+}
