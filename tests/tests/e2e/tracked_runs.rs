@@ -137,16 +137,14 @@ fn a_child_run_keeps_its_own_marks_and_goes_with_its_parent() {
 
 #[test]
 fn more_tracked_commands_than_there_is_room_for_do_not_wait_for_each_other() {
-    let step = |index| {
-        let script =
-            format!("kubectl create configmap c{index}; kubectl label configmap c{index} a=b");
-        let script = if index == 0 {
-            script + "; touch done"
-        } else {
-            "until [ -e done ]; do sleep 1; done".into()
-        };
-        tracked(&format!("s{index}"), &script, "").replace("{id", "{needs: [], id")
-    };
+    // Any 64 of them may get the room, so whichever starts first writes, once all of it is taken.
+    let script = "touch started-$$
+if mkdir first 2>/dev/null; then
+  until [ $(ls started-* | wc -l) -ge 64 ]; do sleep 0.2; done
+  kubectl create configmap c; kubectl label configmap c a=b; touch done
+fi
+until [ -e done ]; do sleep 1; done";
+    let step = |index| tracked(&format!("s{index}"), script, "").replace("{id", "{needs: [], id");
     let steps: Vec<_> = (0..66).map(step).collect();
     let sandbox = sandbox_with(FEW_KINDS, &[&steps.concat()]);
     sandbox.quittance("run --id r").exits(0);
