@@ -73,7 +73,11 @@ impl Region<'_> {
             self.look_up(&mut scope).await?;
             named = named_outside(&scope, stack.is_changed);
         }
-        let each = named.iter().map(|(kind, it)| self.address_of_attachment(kind, it.as_deref()));
+        // A row's name leaves out the account, and would pass for that of a namesake here.
+        let is_here = |text: &&str| Arn::parse(text).is_none_or(|it| it.account == caller.account);
+        let each = named
+            .iter()
+            .map(|(kind, it)| self.address_of_attachment(kind, it.as_deref().filter(is_here)));
         Ok(each.collect())
     }
 
@@ -111,7 +115,7 @@ fn named_outside(
 ) -> Vec<(&'static str, Option<String>)> {
     let members = scope.template["Resources"].as_object().into_iter().flatten();
     let mut named = Vec::new();
-    for (_, member) in members.filter(|(id, _)| is_changed(id)) {
+    for (_, member) in members.filter(|(id, it)| is_changed(id) && !scope.leaves_out(it)) {
         let (properties, is_its_own) = (&member["Properties"], |kind| member["Type"] == kind);
         for (_, property, kind) in OVERWRITERS.iter().filter(|it| is_its_own(it.0)) {
             named.extend(scope.names(&properties[property]).into_iter().map(|it| (*kind, it)));
@@ -149,6 +153,9 @@ mod tests {
         assert_eq!(pipe("!ImportValue it"), [None]);
         assert_eq!(pipe("'arn:aws:kinesis:r:1:stream/s'"), []);
         let events = "{Properties: {Events: {In: {Properties: {Queue: 'arn:aws:sqs:r:1:q'}}}}}";
+        let conditional =
+            "{Type: AWS::IAM::Policy, Condition: !Equals [a, b], Properties: {Roles: [r]}}";
+        assert_eq!(named(conditional), []);
         assert_eq!(named(events), [Some("arn:aws:sqs:r:1:q".into())]);
     }
 }

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 /// As CloudFormation shows the value of a `NoEcho` parameter.
 const HIDDEN: &str = "****";
+/// Conditions may refer to each other, and nothing has checked yet that they form no cycle.
+const MAX_DEPTH: usize = 16;
 
 /// What a template's functions can refer to.
 pub struct Scope<'a> {
@@ -31,8 +33,12 @@ impl<'a> Scope<'a> {
 
     /// Lists the names in a property, without the stack's own members. `None` is one that is unknown.
     pub fn names(&self, value: &Value) -> Vec<Option<String>> {
-        let branches = value["Fn::If"].as_array().and_then(|it| it.get(1..));
-        if let Some(several) = branches.or(value.as_array().map(Vec::as_slice)) {
+        if let Some([condition, yes, no]) = value["Fn::If"].as_array().map(Vec::as_slice) {
+            let taken = [(true, yes), (false, no)].into_iter();
+            let taken = taken.filter(|(when, _)| self.holds(condition, 0) != Some(!when));
+            return taken.flat_map(|(_, it)| self.names(it)).collect();
+        }
+        if let Some(several) = value.as_array() {
             return several.iter().flat_map(|it| self.names(it)).collect();
         }
         if value.is_null() || self.refers_to_a_member(value) {
@@ -46,11 +52,40 @@ impl<'a> Scope<'a> {
             .collect()
     }
 
+    /// Says whether the member's `Condition` is known to be false.
+    pub fn leaves_out(&self, member: &Value) -> bool {
+        self.holds(&member["Condition"], 0) == Some(false)
+    }
+
+    /// Takes a condition or its name. `None` if that cannot be worked out.
+    fn holds(&self, condition: &Value, depth: usize) -> Option<bool> {
+        let inner = |it: &Value| self.holds(it, depth + 1);
+        if let Some(name) = condition.as_str().filter(|_| depth < MAX_DEPTH) {
+            return inner(&self.template["Conditions"][name]);
+        }
+        let (function, argument) = condition.as_object()?.iter().next()?;
+        let each = || Option::<Vec<_>>::from_iter(argument.as_array()?.iter().map(inner));
+        match function.as_str() {
+            "Condition" | "Fn::Condition" => inner(argument),
+            "Fn::Equals" => Some(self.text(&argument[0])? == self.text(&argument[1])?),
+            "Fn::Not" => inner(&argument[0]).map(|it| !it),
+            "Fn::And" => Some(!each()?.contains(&false)),
+            "Fn::Or" => Some(each()?.contains(&true)),
+            _ => None,
+        }
+    }
+
     fn refers_to_a_member(&self, value: &Value) -> bool {
+        let declares = |section: &str, id: &str| self.template[section].get(id).is_some();
+        // A transform adds members, as SAM adds a function's role.
+        let may_be_added = |id: &str| {
+            !self.template["Transform"].is_null()
+                && !declares("Parameters", id)
+                && !id.contains("::")
+        };
         let is_a_member = |it: &str| {
-            it.split(['.', '}'])
-                .next()
-                .is_some_and(|id| self.template["Resources"].get(id).is_some())
+            let id = it.split(['.', '}']).next().unwrap_or_default();
+            declares("Resources", id) || may_be_added(id)
         };
         match value {
             Value::String(text) => text.split("${").skip(1).any(is_a_member),
@@ -127,13 +162,18 @@ Parameters:
   Empty: {Type: String, Default: ''}
   Hidden: {Type: String, Default: unused, NoEcho: true}
   Stored: {Type: 'AWS::SSM::Parameter::Value<String>', Default: /path}
+Conditions:
+  Warm: !Equals [!Ref Given, given]
+  Frozen: !And [!Condition Warm, !Not [{Condition: Warm}]]
+  Mild: !Or [!Condition Frozen, !Condition Warm]
+  Cold: !Not [!Condition Cold]
 Resources:
   Own: {Type: AWS::IAM::Role}
 Property: ";
 
     #[test]
     fn a_name_is_worked_out_or_unknown_or_the_stacks_own() {
-        let cases: [(&str, &[Option<&str>]); 14] = [
+        let cases: [(&str, &[Option<&str>]); 15] = [
             ("[Own, !Ref Own, {Ref: Own}, !GetAtt Own.Arn, !Sub 'x${Own.Arn}']", &[Some("Own")]),
             ("[!Ref Given, {Ref: Given}]", &[Some("given"); 2]),
             ("!Ref Default", &[Some("a"), Some("b")]),
@@ -144,6 +184,7 @@ Property: ";
             ("!Split [',', 'a,b']", &[Some("a"), Some("b")]),
             ("[!Select [1, !Split [/, a/b]], !Select [1, [a, b]]]", &[Some("b"); 2]),
             ("!FindInMap [Roles, 123, !Ref Given]", &[Some("mapped")]),
+            ("[!If [Frozen, a, b], !If [Mild, c, !ImportValue other]]", &[Some("b"), Some("c")]),
             ("!If [Cold, [!Ref Own], [theirs]]", &[Some("theirs")]),
             ("[!ImportValue known, {'Fn::ImportValue': other}]", &[Some("exported"), None]),
             ("[!Ref Stored, !Ref Hidden, !Sub '${Undeclared}']", &[None; 3]),

@@ -362,7 +362,7 @@ fn a_setting_of_the_whole_account_is_neither_read_nor_purged() {
 }
 
 #[test]
-fn the_log_group_that_a_member_function_is_set_to_write_to_is_residue() {
+fn each_log_group_that_a_member_function_was_set_to_write_to_is_residue() {
     let template = "
 Resources:
   Function:
@@ -372,8 +372,15 @@ Resources:
       Handler: index.run
       Role: !Sub 'arn:aws:iam::${AWS::AccountId}:role/any'
       Code: {ZipFile: 'def run(*_): pass'}
-      LoggingConfig: {LogGroup: !Sub '/app/${AWS::StackName}'}";
-    let sandbox = held("", template);
-    log_group(&sandbox.aws, "/app/data-r");
-    sandbox.quittance("teardown r").exits(3).says("/app/data-r");
+      LoggingConfig: {LogGroup: /app/NAME}";
+    let code = "cf, body = c('cloudformation'), open('stack.yaml').read()
+for name, deploy in ('create', cf.create_stack), ('update', cf.update_stack):
+    deploy(StackName='app', TemplateBody=body.replace('NAME', name))
+    cf.get_waiter(f'stack_{name}_complete').wait(StackName='app', WaiterConfig={'Delay': 1})";
+    let sandbox = crate::aws_gateway::with_boto3("", code);
+    sandbox.write("stack.yaml", template);
+    sandbox.quittance("run --id r --keep").exits(0);
+    ["/app/create", "/app/update"].iter().for_each(|it| log_group(&sandbox.aws, it));
+    sandbox.quittance("teardown r").exits(3).says("/app/create").says("/app/update");
+    assert_eq!(sandbox.proxy.count("DeleteLogGroup"), 0);
 }

@@ -1,6 +1,6 @@
 //! Other people's volumes and claims that a cluster ties to the run's objects.
 
-use quittance_lab::{Sandbox, eventually};
+use quittance_lab::Sandbox;
 use serde_json::json;
 
 use crate::data_in_clusters::{living, with_policy};
@@ -25,7 +25,11 @@ fn an_older_claim_that_a_controller_adopts_keeps_its_new_owner_from_being_delete
 kubectl wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'
 ! kubectl delete -f db.yaml";
     sandbox.write("deploy.sh", script);
-    sandbox.quittance("run --id r -- sh -e deploy.sh").exits(3).says("older, and not this run's");
+    sandbox
+        .quittance("run --id r -- sh -e deploy.sh")
+        .exits(3)
+        .says(", passed,")
+        .says("older, and not this run's");
     sandbox.shell("kubectl delete -f db.yaml --cascade=orphan; kubectl delete pod,controllerrevision --all").exits(0);
     sandbox.quittance("teardown r").exits(0);
     assert_eq!(living(&sandbox, "persistentvolumeclaims/data-db-0"), theirs);
@@ -46,26 +50,68 @@ fn a_persons_claim_keeps_the_runs_namespace_whatever_a_command_does_to_either() 
 }
 
 #[test]
-fn a_claim_is_not_deleted_while_it_would_take_an_older_volume_along() {
+fn a_persons_claim_is_not_lost_by_adoption_in_the_runs_namespace_and_a_command_may_orphan_it() {
     let sandbox = sandbox(&[]);
-    let spec = json!({
-        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "NS",
-        "persistentVolumeReclaimPolicy": "Delete", "csi": {"driver": "example.com", "volumeHandle": "v"},
-    });
-    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "NS"}, "spec": spec});
-    sandbox.write("theirs.json", &volume.to_string());
-    sandbox.write("claim.yaml", &CLAIM.replace("spec: {", "spec: {storageClassName: NS, "));
-    sandbox.shell("kubectl create -f theirs.json").exits(0);
+    sandbox.write("theirs.yaml", &CLAIM.replace("disk", "data-db-0"));
+    sandbox.write("db.yaml", &with_policy("Delete"));
+    sandbox.quittance("up e -- kubectl create namespace NS-own").exits(0);
+    sandbox.shell("kubectl create -n NS-own -f theirs.yaml").exits(0);
     next_second();
-    let script = "kubectl apply -f claim.yaml
-kubectl wait pvc/disk --for='jsonpath={.status.phase}=Bound'
-! kubectl delete pvc/disk";
+    let script = "k='kubectl -n NS-own'; $k apply -f db.yaml
+$k wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'
+if $k delete -f db.yaml || kubectl delete namespace NS-own; then exit 1; fi
+$k delete -f db.yaml --cascade=orphan";
     sandbox.write("deploy.sh", script);
-    sandbox.quittance("run --id r -- sh -e deploy.sh").exits(3).says("reclaim policy `Retain`");
-    let retain = json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
-    sandbox.shell(&format!("kubectl patch pv NS -p '{retain}'")).exits(0);
-    sandbox.quittance("teardown r").exits(0);
-    eventually("the claim has gone", || !exists(&sandbox, "pvc/disk"));
-    assert!(exists(&sandbox, "pv/NS"));
-    sandbox.shell("kubectl delete pv NS").exits(0);
+    sandbox.quittance("up e -- sh -e deploy.sh").exits(0);
+    sandbox.quittance("down e").exits(3).says("not this run's");
+    assert!(exists(&sandbox, "-n NS-own pvc/data-db-0"));
+    sandbox.quittance("down e --discard PersistentVolumeClaim/data-db-0").exits(0);
+}
+
+#[test]
+fn the_claim_of_a_set_that_the_command_has_deleted_is_still_the_runs() {
+    let sandbox = sandbox(&[]);
+    sandbox.write("first.yaml", &with_policy("Retain"));
+    sandbox.write("second.yaml", &with_policy("Delete"));
+    let script = "kubectl create namespace NS-own
+for k in 'kubectl -n NS-own' kubectl; do
+  $k apply -f first.yaml; $k wait --for=create pvc/data-db-0; $k delete -f first.yaml
+done
+kubectl delete namespace NS-own --wait=false; sleep 1; kubectl apply -f second.yaml
+kubectl wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'
+kubectl delete -f second.yaml";
+    sandbox.write("deploy.sh", script);
+    sandbox.quittance("run --id r -- sh -e deploy.sh").exits(0);
+    assert_clean(&sandbox, "r");
+}
+
+#[test]
+fn no_claim_is_deleted_by_any_route_while_it_would_take_an_older_volume_along() {
+    each_at_once([CLAIM.into(), with_policy("Delete")], |manifest: String| {
+        let sandbox = sandbox(&[]);
+        let spec = json!({
+            "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "NS",
+            "persistentVolumeReclaimPolicy": "Delete", "csi": {"driver": "example.com", "volumeHandle": "v"},
+        });
+        let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "NS"}, "spec": spec});
+        sandbox.write("theirs.json", &volume.to_string());
+        sandbox.write(
+            "own.yaml",
+            &manifest.replace("{accessModes", "{storageClassName: NS, accessModes"),
+        );
+        sandbox.shell("kubectl create -f theirs.json").exits(0);
+        next_second();
+        let script = "kubectl apply -f own.yaml
+kubectl wait pv/NS --for='jsonpath={.status.phase}=Bound'
+! kubectl delete -f own.yaml";
+        sandbox.write("deploy.sh", script);
+        let ran = sandbox.quittance("run --id r -- sh -e deploy.sh");
+        ran.exits(3).says(", passed,").says("reclaim policy `Retain`");
+        let retain = json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
+        sandbox.shell(&format!("kubectl patch pv NS -p '{retain}'")).exits(0);
+        sandbox.quittance("teardown r").exits(0);
+        assert_clean(&sandbox, "r");
+        assert!(exists(&sandbox, "pv/NS"));
+        sandbox.shell("kubectl delete pv NS").exits(0);
+    });
 }

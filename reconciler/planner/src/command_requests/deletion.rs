@@ -12,6 +12,7 @@ use crate::ownership::{dependants, derivation};
 use crate::teardown::{blockers, removal};
 use crate::world::Sighting;
 use crate::world::object::may_have_lasting_dependants;
+use crate::world::volumes::{STATEFUL_SET, deletes_its_claims};
 
 /// Applies the guards that our own deletions have, and records the object's dependants while they
 /// still name it. The tool may ask for them to be orphaned.
@@ -51,9 +52,20 @@ fn guard<'a>(
     let can_lose_track =
         case.request.hints.orphans || may_have_lasting_dependants(object, sighting);
     let since = if can_lose_track { since.max(object.touched) } else { since };
-    let traced = dependants::trace_since(p, object, since);
-    let relatives = derivation::record_relatives(p, object, case.fresh(object.touched))?;
+    let (orphans, fresh) = (case.request.hints.orphans, case.fresh(object.touched));
+    let traced = match orphans {
+        true => dependants::record_place(p, &object.address.place, p.recent(since)).map(drop),
+        false => dependants::trace_since(p, object, since),
+    };
+    let relatives = derivation::record_relatives(p, object, fresh)?;
     traced?;
+    // The tool may go on to delete their namespace, or to make a successor that adopts them.
+    if object.is(STATEFUL_SET) {
+        derivation::record_living_namesakes_of(p, object, fresh)?;
+    }
+    if !orphans {
+        blockers::spare_older_volumes(p, object, deletes_its_claims(sighting), fresh)?;
+    }
     // What a tool deletes of the run's own data is its user's decision, but a promise is not.
     let along = taken_along(p, object, sighting, Scope::Promises)?;
     if let Some(why) =

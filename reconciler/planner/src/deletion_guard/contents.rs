@@ -11,6 +11,7 @@ use super::{Along, discard_flag, discarding};
 use crate::context::records::{self, owned};
 use crate::context::{Freshness, Planner, Progress, all, is_holder, secrets};
 use crate::evidence::volume_claims;
+use crate::ownership::dependants::was_adopted;
 use crate::ownership::{self, claims, marked_for_another};
 use crate::world::object::NAMESPACE;
 use crate::world::{Cause, Inventory, Query, Sighting, Survey, volumes};
@@ -119,7 +120,7 @@ pub(crate) fn foreign(p: &Planner, container: &Resource, along: &[Along]) -> Opt
             // A controller's own custom resource goes the way of its owner.
             let stands_alone = holder.address.kind == volumes::VOLUME_CLAIM || !holder.controlled;
             stands_alone
-                && !owners.ancestry(holder).into_iter().any(is_ours)
+                && (was_adopted(p, holder) || !owners.ancestry(holder).into_iter().any(is_ours))
                 && holder.marks.run != p.state.opening.uid
                 && discarding(p.state, &holder.address, *holder).is_none()
         };

@@ -26,7 +26,10 @@ pub(crate) fn require_leave(
         }
         if !shared::covers(p, step, address) {
             let what = match address.name == ANY_STORE {
-                true => format!("some {}, whose name cannot be worked out", address.kind),
+                true => format!(
+                    "some {} that is in another account, or whose name cannot be worked out",
+                    address.kind
+                ),
                 false => format!("{address}, which is not this run's"),
             };
             return Err(Halt::Failed(format!(

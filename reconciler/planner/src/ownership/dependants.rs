@@ -6,6 +6,7 @@ use quittance_replay::{Resource, Stamp, State};
 use super::{has_foreign_owner, marked_for_another};
 use crate::context::records::owned;
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, is_holder, secrets};
+use crate::deletion_guard::discarding;
 use crate::keep_and_shared::shared;
 use crate::ownership;
 use crate::world::{Inventory, Search, Sighting};
@@ -27,27 +28,31 @@ pub(crate) fn traced_since(p: &Planner, owner: &Resource) -> Stamp {
 
 /// Like [`trace`], by a search that left after `since`.
 pub(crate) fn trace_since<'a>(p: &mut Planner<'a>, owner: &'a Resource, since: Stamp) -> Progress {
-    let in_the_way =
-        record_place(p, &owner.address.place, p.recent(since))?.into_iter().find(|dependant| {
-            let mut owners = dependant.owners.iter().filter_map(|identity| owned(p, identity));
-            owners.any(|direct| p.state.lineage(direct).any(|it| it.id == owner.id))
-        });
-    match in_the_way {
-        Some(dependant) if !ownership::is_in_our_container(p, &dependant.address)? => {
-            let address = &dependant.address;
-            let whose = match shared::was_written(p.state, address) {
-                true => "shared",
-                false if was_adopted(p, dependant) => {
-                    "older, and not this run's; delete the owner yourself with `--cascade=orphan`"
-                }
-                false => "marked for another run",
-            };
-            Err(Halt::Failed(format!(
-                "the cluster would delete {address} with it, which is {whose}"
-            )))
+    for dependant in record_place(p, &owner.address.place, p.recent(since))? {
+        let (address, mut owners) = (&dependant.address, dependant.owners.iter());
+        let is_below = |direct| p.state.lineage(direct).any(|it| it.id == owner.id);
+        if !owners.any(|identity| owned(p, identity).is_some_and(is_below)) {
+            continue;
         }
-        _ => Ok(()),
+        let is_adopted = was_adopted(p, dependant);
+        let is_at_stake = is_adopted && is_holder(p.kinds, address, dependant);
+        if is_at_stake && discarding(p.state, address, dependant).is_some()
+            || !is_at_stake && ownership::is_in_our_container(p, address)?
+        {
+            continue;
+        }
+        let whose = match shared::was_written(p.state, address) {
+            true => "shared",
+            false if is_adopted => {
+                "older, and not this run's; delete the owner yourself with `--cascade=orphan`"
+            }
+            false => "marked for another run",
+        };
+        return Err(Halt::Failed(format!(
+            "the cluster would delete {address} with it, which is {whose}"
+        )));
     }
+    Ok(())
 }
 
 /// Records all dependants in `place`, and returns those that are not the run's to take along.
@@ -92,7 +97,7 @@ fn is_someone_elses(p: &Planner, dependant: &Sighting) -> bool {
 
 /// A controller takes over what fits its selector or its names, even if that was there before. The
 /// run may have caused it unawares, so unless it holds data it must be older than all of the run's.
-fn was_adopted(p: &Planner, dependant: &Sighting) -> bool {
+pub(crate) fn was_adopted(p: &Planner, dependant: &Sighting) -> bool {
     let (state, Sighting { address, identity, created, .. }) = (p.state, dependant);
     let is_younger = |it: &Resource| created.zip(it.created).is_some_and(|(it, of)| it < of);
     let mut made = owners_in(state, &address.place).filter(|it| it.claim.is_some());

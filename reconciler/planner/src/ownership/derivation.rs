@@ -186,9 +186,17 @@ pub(crate) fn record_living_namesakes<'a>(p: &mut Planner<'a>, step: &'a Step) -
         let fresh = Freshness::after(
             state.resources_of(step).map(|it| it.touched).fold(step.started, Ord::max),
         );
-        let relatives = p.relatives(parent, fresh)?;
-        all(relatives.iter().map(|it| record_living_namesake(p, parent, &it.sighting, fresh)))
+        record_living_namesakes_of(p, parent, fresh)
     }))
+}
+
+pub(crate) fn record_living_namesakes_of(
+    p: &mut Planner,
+    parent: &Resource,
+    fresh: Freshness,
+) -> Progress {
+    let relatives = p.relatives(parent, fresh)?;
+    all(relatives.iter().map(|it| record_living_namesake(p, parent, &it.sighting, fresh)))
 }
 
 /// Records what an absent resource has left behind, by a query that left no earlier than `from`.

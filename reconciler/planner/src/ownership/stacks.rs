@@ -10,6 +10,7 @@ use super::derivation::record_relatives;
 use super::marked_for_another;
 use crate::context::{Freshness, Planner, Progress, all};
 use crate::ownership;
+use crate::world::calls::LOGS_TO;
 use crate::world::members::{is_identified, is_listed_again, of};
 use crate::world::{Sighting, masks};
 
@@ -77,6 +78,9 @@ pub(super) fn record_member<'a>(
                 .into_iter()
                 .filter(|it| it.of(sighting));
             p.note(member, news.map(fact::Flag::set))?;
+            let known = LOGS_TO.of(member);
+            let new = LOGS_TO.of(sighting).find(|new| known.clone().all(|it| it != *new));
+            p.note(member, new.map(|it| LOGS_TO.is(known.chain([it]))))?;
         }
         note_resolution(p, member, sighting)?;
         return update_policies(p, member, sighting);

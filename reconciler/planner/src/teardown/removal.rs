@@ -3,7 +3,7 @@
 use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Standing, Step};
 
-use super::blockers::{Deletion, make_way};
+use super::blockers::{Deletion, make_way, spare_older_volumes};
 use super::dry_run;
 use super::stacks::{clear_members, may_purge, report_retained, why_left};
 use super::{links, protection, recheck, users};
@@ -14,6 +14,7 @@ use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
 use crate::ownership::{self, claims, stacks};
 use crate::world::calls::LOGS_TO;
+use crate::world::volumes::deletes_its_claims;
 use crate::world::{Absence, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
@@ -179,15 +180,13 @@ fn why_it_stays(
         {
             why_left(p, resource, sighting).map(Some)
         }
+        (_, Some(Tie::Named)) if is_a_members_chosen_group(p, resource) => Ok(Some(
+            "a stack's function was set to write to it, as others may be; delete it yourself"
+                .into(),
+        )),
         (_, Some(Tie::Named)) if !p.state.purges(resource) => {
             let parent = resource.parent().map(|it| p.state.resource(it));
-            // Others may write to a log group that is not named after the member.
-            let is_chosen = |it: &Resource| {
-                it.tie() == Some(Tie::Member)
-                    && LOGS_TO.of(it).any(|it| it == resource.address.name)
-            };
-            let needs_purge = |it: &&Resource| p.rules(it).namesakes_need_purge() || is_chosen(it);
-            Ok(parent.filter(needs_purge).map(|parent| {
+            Ok(parent.filter(|it| p.rules(it).namesakes_need_purge()).map(|parent| {
                 format!(
                     "its service made it for {}; delete it yourself; in a new run, `purge: true` on the step deletes it",
                     parent.address
@@ -196,6 +195,12 @@ fn why_it_stays(
         }
         _ => Ok(None),
     }
+}
+
+fn is_a_members_chosen_group(p: &Planner, group: &Resource) -> bool {
+    let parent = group.parent().map(|it| p.state.resource(it));
+    let member = parent.filter(|it| it.tie() == Some(Tie::Member));
+    member.is_some_and(|it| LOGS_TO.of(it).any(|name| name == group.address.name))
 }
 
 /// Says what forbids the deletion of `sighting`. The guards for every kind come before its own.
@@ -239,6 +244,7 @@ fn delete<'a>(
     deletion_guard::guard(p, resource, sighting)?;
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
+    spare_older_volumes(p, resource, deletes_its_claims(sighting), p.current(resource))?;
     if stack.is_some() {
         clear_members(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
     } else if sighting.holds_contents {

@@ -1,12 +1,14 @@
 //! What a command has changed in the kubeconfig that it was lent. Later steps count on a login or on
 //! a switch of context, so those go on into the user's own file, where the command meant them to go.
 
+use std::sync::Arc;
+
 use quittance_planner::world::object::items;
 use serde_json::{Value, json};
 
 use super::TOKEN_PREFIX;
 use super::contexts::USER;
-use super::lent::Lent;
+use super::lent::{Lent, POLL, version_of};
 use crate::cloud::Fault;
 use crate::kube::kubeconfig_edits::{edit_entry, replace, use_context};
 use crate::kube::{kubeconfig, text};
@@ -39,6 +41,19 @@ impl Lent {
             }
         }
         Ok(())
+    }
+
+    /// The command may need the file again, and this process may not live to see its end.
+    pub async fn guard_originals(self: Arc<Self>) {
+        let mut seen = Vec::new();
+        loop {
+            let versions = Vec::from_iter(self.originals.iter().map(|(path, _)| version_of(path)));
+            if std::mem::replace(&mut seen, versions) != seen {
+                // `close` tries again, and reports a failure.
+                _ = self.restore_overwritten();
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
 
     /// Copies the settings that have changed, and deletes no entry.

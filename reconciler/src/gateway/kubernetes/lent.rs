@@ -1,8 +1,8 @@
 //! The kubeconfig that a command was lent, and the clusters that the command adds to it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use quittance_ledger::{Address, Place};
 use quittance_planner::world::object::items;
@@ -14,13 +14,17 @@ use crate::kube::text;
 use crate::runfile::read_as_kubectl;
 
 /// Shorter than it takes to start kubectl once.
-const POLL: Duration = Duration::from_millis(20);
+pub(super) const POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Lent {
     pub file: PathBuf,
     pub document: Value,
     /// The user's own kubeconfig files, as they were when the command began.
     pub originals: Vec<(PathBuf, Vec<u8>)>,
+}
+
+pub(super) fn version_of(file: &Path) -> Option<(SystemTime, u64)> {
+    file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok()
 }
 
 impl Lent {
@@ -51,7 +55,7 @@ impl Lent {
         let mut seen = None;
         let server = loop {
             tokio::time::sleep(POLL).await;
-            let version = self.file.metadata().ok().map(|it| (it.modified().ok(), it.len()));
+            let version = version_of(&self.file);
             if std::mem::replace(&mut seen, version) != version
                 && let Some(server) =
                     self.edited().and_then(|it| self.added_servers(&it, &gateway).pop())

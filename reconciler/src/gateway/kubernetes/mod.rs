@@ -131,6 +131,7 @@ impl Gateway {
             kubeconfig::paths().into_iter().filter(|it| it.is_file()).filter_map(read).collect();
         let lent = Arc::new(Lent { file: file.into(), document, originals });
         shared.line.spawn(lent.clone().report_logins(shared.clone()));
+        shared.line.spawn(lent.clone().guard_originals());
         Ok(Self { shared, lent })
     }
 

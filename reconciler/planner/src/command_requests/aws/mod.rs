@@ -14,7 +14,7 @@ use quittance_replay::Resource;
 
 use self::subjects::Subject;
 use super::Case;
-use crate::context::{Halt, Planner, Progress, all, requests};
+use crate::context::{Halt, Planner, Progress, all, at_rest, requests};
 use crate::keep_and_shared::{attachments, keep};
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{calls, claims, stacks, unseen};
@@ -73,6 +73,12 @@ pub(super) fn serve<'a>(p: &mut Planner<'a>, case: &Case<'a>, call: &Call) -> Pr
         Some(Subject::Shared(address)) => change_shared(p, case, address, Write::Change),
         Some(Subject::Ours(ours)) if verb == Verb::Delete => delete(p, case, ours, &subjects),
         Some(Subject::Ours(ours)) => {
+            // An update may point a member at another log group, and leave the first one behind.
+            if ["cloudformation:UpdateStack", "cloudformation:ExecuteChangeSet"]
+                .contains(&&*call.action)
+            {
+                at_rest(stacks::record_members(p, ours, case.fresh(ours.touched)))?;
+            }
             p.note(ours, call.protects.map(|it| PROTECTED_BY_TOOL.is(it)))?;
             let new = missing_log_groups(p, case, call)?;
             let groups = BTreeSet::from_iter(LOGS_TO.of(*ours).chain(new.iter().copied()));
