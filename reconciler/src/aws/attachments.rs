@@ -69,7 +69,7 @@ impl Region<'_> {
         ]));
         let mut scope = Scope::new(&template, values);
         let mut named = named_outside(&scope, stack.is_changed);
-        if named.iter().any(|(_, name)| name.is_none()) {
+        if named.iter().any(|(_, name)| name.is_none() || !scope.stored.is_empty()) {
             self.look_up(&mut scope).await?;
             named = named_outside(&scope, stack.is_changed);
         }

@@ -64,13 +64,17 @@ impl<'a> Scope<'a> {
             return inner(&self.template["Conditions"][name]);
         }
         let (function, argument) = condition.as_object()?.iter().next()?;
-        let each = || Option::<Vec<_>>::from_iter(argument.as_array()?.iter().map(inner));
+        let decided_by = |decisive: bool| {
+            let each = Vec::from_iter(argument.as_array()?.iter().map(inner));
+            let is_decided = each.contains(&Some(decisive));
+            (is_decided || !each.contains(&None)).then_some(is_decided == decisive)
+        };
         match function.as_str() {
             "Condition" | "Fn::Condition" => inner(argument),
             "Fn::Equals" => Some(self.text(&argument[0])? == self.text(&argument[1])?),
             "Fn::Not" => inner(&argument[0]).map(|it| !it),
-            "Fn::And" => Some(!each()?.contains(&false)),
-            "Fn::Or" => Some(each()?.contains(&true)),
+            "Fn::And" => decided_by(false),
+            "Fn::Or" => decided_by(true),
             _ => None,
         }
     }
@@ -90,6 +94,13 @@ impl<'a> Scope<'a> {
         match value {
             Value::String(text) => text.split("${").skip(1).any(is_a_member),
             Value::Array(all) => all.iter().any(|it| self.refers_to_a_member(it)),
+            Value::Object(_) if value["Fn::Sub"][1].is_object() => {
+                let [text, variables] = [0, 1].map(|it| &value["Fn::Sub"][it]);
+                let names = text.as_str().into_iter().flat_map(|it| it.split("${").skip(1));
+                let mut names = names.filter_map(|it| it.split('}').next());
+                names.any(|it| variables.get(it).is_none() && is_a_member(it))
+                    || self.refers_to_a_member(variables)
+            }
             Value::Object(all) => {
                 all.contains_key("Fn::GetAtt")
                     || value["Ref"].as_str().is_some_and(is_a_member)
@@ -155,6 +166,7 @@ mod tests {
     use crate::runfile::{LongForm, parse_template};
 
     const TEMPLATE: &str = "
+Transform: AWS::Serverless-2016-10-31
 Mappings: {Roles: {123: {given: mapped, on: 1.5, off: null}}}
 Parameters:
   Given: {Type: String, Default: unused}
@@ -165,7 +177,7 @@ Parameters:
 Conditions:
   Warm: !Equals [!Ref Given, given]
   Frozen: !And [!Condition Warm, !Not [{Condition: Warm}]]
-  Mild: !Or [!Condition Frozen, !Condition Warm]
+  Mild: !Or [!Condition Cold, !Condition Frozen, !Condition Warm]
   Cold: !Not [!Condition Cold]
 Resources:
   Own: {Type: AWS::IAM::Role}
@@ -187,7 +199,7 @@ Property: ";
             ("[!If [Frozen, a, b], !If [Mild, c, !ImportValue other]]", &[Some("b"), Some("c")]),
             ("!If [Cold, [!Ref Own], [theirs]]", &[Some("theirs")]),
             ("[!ImportValue known, {'Fn::ImportValue': other}]", &[Some("exported"), None]),
-            ("[!Ref Stored, !Ref Hidden, !Sub '${Undeclared}']", &[None; 3]),
+            ("[!Ref Stored, !Ref Hidden, !Sub '${AddedBySam}']", &[None; 2]),
             ("'{{resolve:ssm:/path}}'", &[None]),
         ];
         for (property, expected) in cases {

@@ -276,7 +276,8 @@ fn a_command_that_replaces_the_users_kubeconfig_does_not_write_to_the_old_contex
 
 #[test]
 fn a_command_that_saves_its_view_over_the_users_kubeconfig_costs_no_login() {
-    let script = "kubectl config view --flatten > merged
+    let script = "kubectl config --kubeconfig home/kubeconfig set-credentials meanwhile --token other-token
+sleep 1; kubectl config view --flatten > merged
 kubectl config --kubeconfig merged set-credentials added --token new-token; mv merged home/kubeconfig
 until grep -q admin home/kubeconfig && grep -q new-token home/kubeconfig; do sleep 0.1; done
 kubectl create configmap made; touch ready; sleep 600";
@@ -284,5 +285,8 @@ kubectl create configmap made; touch ready; sleep 600";
     kill_when_ready(&sandbox, "run --id r");
     sandbox.quittance("teardown r").exits(0);
     let view = sandbox.shell("kubectl config view --raw").exits(0);
-    view.says(&sandbox.proxy.cluster_url).says("token: admin").says("token: new-token");
+    view.says(&sandbox.proxy.cluster_url)
+        .says("token: admin")
+        .says("token: new-token")
+        .says("token: other-token");
 }

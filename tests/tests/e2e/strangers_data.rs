@@ -17,13 +17,13 @@ fn exists(sandbox: &Sandbox, what: &str) -> bool {
 fn an_older_claim_that_a_controller_adopts_keeps_its_new_owner_from_being_deleted() {
     let sandbox = sandbox(&[]);
     sandbox.write("theirs.yaml", &CLAIM.replace("disk", "data-db-0"));
-    sandbox.write("db.yaml", &with_policy("Delete"));
+    sandbox.write("db.yaml", &with_policy("Delete, whenScaled: Delete"));
     sandbox.shell("kubectl create -f theirs.yaml").exits(0);
     let theirs = living(&sandbox, "persistentvolumeclaims/data-db-0");
     next_second();
     let script = "kubectl apply -f db.yaml
 kubectl wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'
-! kubectl delete -f db.yaml";
+if kubectl scale -f db.yaml --replicas 0 || kubectl delete -f db.yaml; then exit 1; fi";
     sandbox.write("deploy.sh", script);
     sandbox
         .quittance("run --id r -- sh -e deploy.sh")
@@ -87,7 +87,15 @@ kubectl delete -f second.yaml";
 
 #[test]
 fn no_claim_is_deleted_by_any_route_while_it_would_take_an_older_volume_along() {
-    each_at_once([CLAIM.into(), with_policy("Delete")], |manifest: String| {
+    let made_first =
+        format!("{}\n---{}", CLAIM.replace("disk", "data-db-0"), with_policy("Delete"));
+    let routes = [
+        (CLAIM.into(), "delete pvc/disk"),
+        (with_policy("Delete"), "delete statefulset/db"),
+        (made_first, "delete statefulset/db"),
+        (with_policy("Retain, whenScaled: Delete"), "scale statefulset/db --replicas 0"),
+    ];
+    each_at_once(routes, |(manifest, route): (String, _)| {
         let sandbox = sandbox(&[]);
         let spec = json!({
             "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "NS",
@@ -103,8 +111,8 @@ fn no_claim_is_deleted_by_any_route_while_it_would_take_an_older_volume_along() 
         next_second();
         let script = "kubectl apply -f own.yaml
 kubectl wait pv/NS --for='jsonpath={.status.phase}=Bound'
-! kubectl delete -f own.yaml";
-        sandbox.write("deploy.sh", script);
+! kubectl ";
+        sandbox.write("deploy.sh", &format!("{script}{route}"));
         let ran = sandbox.quittance("run --id r -- sh -e deploy.sh");
         ran.exits(3).says(", passed,").says("reclaim policy `Retain`");
         let retain = json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});

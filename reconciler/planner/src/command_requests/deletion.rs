@@ -6,13 +6,12 @@ use quittance_replay::Resource;
 use super::Case;
 use crate::context::requests::quiet_from;
 use crate::context::{Halt, Meaning, Planner, Progress, all};
-use crate::deletion_guard::{Scope, contents, promises, taken_along};
+use crate::deletion_guard::{Scope, contents, promises, taken_along, volume_claims};
 use crate::keep_and_shared::{keep, shared};
 use crate::ownership::{dependants, derivation};
 use crate::teardown::{blockers, removal};
 use crate::world::Sighting;
 use crate::world::object::may_have_lasting_dependants;
-use crate::world::volumes::{STATEFUL_SET, deletes_its_claims};
 
 /// Applies the guards that our own deletions have, and records the object's dependants while they
 /// still name it. The tool may ask for them to be orphaned.
@@ -60,11 +59,9 @@ fn guard<'a>(
     let relatives = derivation::record_relatives(p, object, fresh)?;
     traced?;
     // The tool may go on to delete their namespace, or to make a successor that adopts them.
-    if object.is(STATEFUL_SET) {
-        derivation::record_living_namesakes_of(p, object, fresh)?;
-    }
+    volume_claims::record(p, object, fresh)?;
     if !orphans {
-        blockers::spare_older_volumes(p, object, deletes_its_claims(sighting), fresh)?;
+        volume_claims::spare_older_volumes(p, object, sighting, since, fresh)?;
     }
     // What a tool deletes of the run's own data is its user's decision, but a promise is not.
     let along = taken_along(p, object, sighting, Scope::Promises)?;

@@ -12,6 +12,7 @@ use quittance_replay::{Resource, Stamp, Standing, Step};
 
 use crate::context::requests::{self, order, quiet_from};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
+use crate::deletion_guard::volume_claims::spare_from_scaling;
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{self, calls, claims, settling, stacks, unseen};
@@ -191,7 +192,10 @@ fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progre
             deletion::prepare(p, case, ours, sighting)?;
             case.relay(p, ours, Operation::Delete, fence)
         }
-        Some(ours) => case.relay(p, ours, Operation::Update, fence),
+        Some(ours) => {
+            spare_from_scaling(p, ours, sighting, case.fresh(ours.touched))?;
+            case.relay(p, ours, Operation::Update, fence)
+        }
         None if deletes => Err(Halt::Failed(format!(
             "{address} is not this run's, so it is not deleted; `shared` only lets a step create or change such an object"
         ))),

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use quittance_ledger::fact::{self, HasFacts};
 use quittance_ledger::{Place, Tie};
-use quittance_replay::{Resource, Standing, State};
+use quittance_replay::{Resource, Stamp, Standing, State};
 
 use super::{contents, promises};
 use crate::context::{Halt, Meaning, Planner, Progress};
@@ -89,7 +89,7 @@ pub(crate) fn taken_along<'a>(
         }
     }
     if matters {
-        let collected = garbage(p, resource)?;
+        let collected = garbage(p, resource, dependants::traced_since(p, resource))?;
         along.extend(collected.into_iter().map(|it| Along::of(p, it, false)));
     }
     // Nothing saves what is already going, but a promise about it still stands.
@@ -100,10 +100,15 @@ pub(crate) fn taken_along<'a>(
     Ok(along)
 }
 
-/// Lists what the garbage collector would delete after `owner`, at any depth.
-fn garbage<'a>(p: &mut Planner<'a>, owner: &'a Resource) -> Progress<Vec<&'a Sighting>> {
+/// Lists what the garbage collector would delete after `owner`, at any depth, by a search from
+/// after `since`.
+pub(super) fn garbage<'a>(
+    p: &mut Planner<'a>,
+    owner: &'a Resource,
+    since: Stamp,
+) -> Progress<Vec<&'a Sighting>> {
     let place = &owner.address.place;
-    let found = dependants::search(p, place, p.recent(dependants::traced_since(p, owner)))?;
+    let found = dependants::search(p, place, p.recent(since))?;
     let by_owner = p.by_owner.entry(place.clone()).or_insert_with(|| {
         let mut by_owner = HashMap::<_, Vec<_>>::default();
         for dependant in &found.sightings {

@@ -10,6 +10,7 @@ mod finalizer_needs;
 pub(crate) mod finalizers;
 mod needs;
 pub(crate) mod promises;
+pub(crate) mod volume_claims;
 
 use quittance_ledger::fact::{self, Flag, HasFacts, Text};
 use quittance_ledger::{Address, Event, Outcome, Place, Tie};

@@ -12,7 +12,6 @@ use crate::deletion_guard::{self, Obstacle};
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::nested_stacks;
 use crate::ownership::{self, aliases, dependants};
-use crate::world::volumes::VOLUME_CLAIM;
 use crate::world::{Sighting, members};
 
 /// The deletion that blockers are cleared for.
@@ -66,27 +65,6 @@ pub(super) fn make_way<'a>(
         }
     }))?;
     all(nested_stacks(p, resource).map(|nested| make_way(p, nested, deletion, fresh)))
-}
-
-/// Fails if a claim that the cluster would delete after `owner` has bound someone else's volume.
-pub(crate) fn spare_older_volumes<'a>(
-    p: &mut Planner<'a>,
-    owner: &'a Resource,
-    deletes_its_claims: bool,
-    fresh: Freshness,
-) -> Progress {
-    let goes_too = |it: &&Resource| {
-        it.standing == Standing::Owned && (deletes_its_claims || it.tie() == Some(Tie::Dependant))
-    };
-    all(p.state.children(owner).filter(goes_too).map(|child| {
-        if !child.is(VOLUME_CLAIM) {
-            return spare_older_volumes(p, child, false, fresh);
-        }
-        let (rules, volumes) = (p.rules(child), p.relatives(child, fresh)?);
-        let mut older =
-            volumes.iter().filter(|it| rules.meaning(it) == Meaning::Block(Blocker::OlderVolume));
-        older.try_for_each(|it| spare_blocker(p, &it.sighting, Blocker::OlderVolume).map(drop))
-    }))
 }
 
 /// Removes `user`, which must go before the deletion can. If it is spared, so is what it uses.

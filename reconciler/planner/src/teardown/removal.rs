@@ -3,18 +3,18 @@
 use quittance_ledger::{Answer, Event, Operation, Proof, Tie, Time, fact};
 use quittance_replay::{Resource, Standing, Step};
 
-use super::blockers::{Deletion, make_way, spare_older_volumes};
+use super::blockers::{Deletion, make_way};
 use super::dry_run;
 use super::stacks::{clear_members, may_purge, report_retained, why_left};
 use super::{links, protection, recheck, users};
 use crate::context::requests::{not_refused, quiet_from, send, sent_since};
 use crate::context::{Halt, Planner, Progress, all, attempt};
 use crate::deletion_guard;
+use crate::deletion_guard::volume_claims::spare_older_volumes;
 use crate::keep_and_shared::keep;
 use crate::ownership::settling::{self, absent, except, gone};
-use crate::ownership::{self, claims, stacks};
+use crate::ownership::{self, claims, dependants, stacks};
 use crate::world::calls::LOGS_TO;
-use crate::world::volumes::deletes_its_claims;
 use crate::world::{Absence, Phase, Request, Sighting, members};
 
 const MAX_ACCEPTED_DELETES: u32 = 3;
@@ -200,7 +200,9 @@ fn why_it_stays(
 fn is_a_members_chosen_group(p: &Planner, group: &Resource) -> bool {
     let parent = group.parent().map(|it| p.state.resource(it));
     let member = parent.filter(|it| it.tie() == Some(Tie::Member));
+    // A late log line brings back a group that the stack itself had made.
     member.is_some_and(|it| LOGS_TO.of(it).any(|name| name == group.address.name))
+        && !p.state.at(&group.address).any(|it| it.was_owned() && it.id != group.id)
 }
 
 /// Says what forbids the deletion of `sighting`. The guards for every kind come before its own.
@@ -244,7 +246,8 @@ fn delete<'a>(
     deletion_guard::guard(p, resource, sighting)?;
     let deletion = Deletion { root: resource, deadline };
     make_way(p, resource, deletion, p.current(resource))?;
-    spare_older_volumes(p, resource, deletes_its_claims(sighting), p.current(resource))?;
+    let traced = dependants::traced_since(p, resource);
+    spare_older_volumes(p, resource, sighting, traced, p.current(resource))?;
     if stack.is_some() {
         clear_members(p, resource, deletion, sighting.phase == Phase::DeleteFailed)?;
     } else if sighting.holds_contents {

@@ -12,6 +12,7 @@ use super::lent::{Lent, POLL, version_of};
 use crate::cloud::Fault;
 use crate::kube::kubeconfig_edits::{edit_entry, replace, use_context};
 use crate::kube::{kubeconfig, text};
+use crate::locks::locked;
 use crate::runfile::read_as_kubectl;
 
 /// Each list of a kubeconfig, and the key of its entries' settings. Contexts refer to the other two.
@@ -31,13 +32,17 @@ impl Lent {
     /// then leads to the gateway. The file is put back, with whatever else the script has changed.
     pub fn restore_overwritten(&self) -> Result<(), Fault> {
         let is_ours = |cluster: &Value| self.leads_to_the_gateway(&cluster["cluster"]["server"]);
-        for (path, original) in &self.originals {
-            let is_changed = path.is_file() && std::fs::read(path).is_ok_and(|it| it != *original);
-            let saved =
-                is_changed.then(|| read_as_kubectl(path).ok()?.into_iter().next()).flatten();
-            if let Some(saved) = saved.filter(|it| items(&it["clusters"]).any(is_ours)) {
-                replace(path, original).map_err(kubeconfig::unusable)?;
-                self.carry_back(&saved)?;
+        for (path, original) in locked(&self.originals).iter_mut() {
+            let changed = std::fs::read(&path).ok().filter(|it| it != original);
+            let read =
+                changed.and_then(|it| Some((it, read_as_kubectl(path).ok()?.into_iter().next()?)));
+            match read {
+                Some((_, saved)) if items(&saved["clusters"]).any(is_ours) => {
+                    replace(path, &original).map_err(kubeconfig::unusable)?;
+                    self.carry_back(&saved)?;
+                }
+                Some((bytes, _)) => *original = bytes,
+                None => {}
             }
         }
         Ok(())
@@ -47,7 +52,8 @@ impl Lent {
     pub async fn guard_originals(self: Arc<Self>) {
         let mut seen = Vec::new();
         loop {
-            let versions = Vec::from_iter(self.originals.iter().map(|(path, _)| version_of(path)));
+            let versions =
+                Vec::from_iter(locked(&self.originals).iter().map(|(path, _)| version_of(path)));
             if std::mem::replace(&mut seen, versions) != seen {
                 // `close` tries again, and reports a failure.
                 _ = self.restore_overwritten();

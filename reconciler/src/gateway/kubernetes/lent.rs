@@ -1,7 +1,7 @@
 //! The kubeconfig that a command was lent, and the clusters that the command adds to it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use quittance_ledger::{Address, Place};
@@ -19,8 +19,8 @@ pub(super) const POLL: Duration = Duration::from_millis(20);
 pub(super) struct Lent {
     pub file: PathBuf,
     pub document: Value,
-    /// The user's own kubeconfig files, as they were when the command began.
-    pub originals: Vec<(PathBuf, Vec<u8>)>,
+    /// The user's own kubeconfig files, as they last were without the gateway's entries.
+    pub originals: Mutex<Vec<(PathBuf, Vec<u8>)>>,
 }
 
 pub(super) fn version_of(file: &Path) -> Option<(SystemTime, u64)> {

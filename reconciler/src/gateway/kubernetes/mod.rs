@@ -129,7 +129,11 @@ impl Gateway {
         let read = |path| std::fs::read(&path).ok().map(|bytes| (path, bytes));
         let originals =
             kubeconfig::paths().into_iter().filter(|it| it.is_file()).filter_map(read).collect();
-        let lent = Arc::new(Lent { file: file.into(), document, originals });
+        let lent = Arc::new(Lent {
+            file: file.into(),
+            document,
+            originals: std::sync::Mutex::new(originals),
+        });
         shared.line.spawn(lent.clone().report_logins(shared.clone()));
         shared.line.spawn(lent.clone().guard_originals());
         Ok(Self { shared, lent })

@@ -1,0 +1,101 @@
+//! The claims that a cluster deletes by itself, and other people's data that would go with them.
+
+use quittance_ledger::Place;
+use quittance_replay::{Resource, Stamp, Standing};
+
+use super::along::garbage;
+use super::{discard_flag, discarding};
+use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, at_rest, records};
+use crate::ownership::derivation::record_living_namesakes_of;
+use crate::teardown::blockers::spare_blocker;
+use crate::world::object::{Live, NAMESPACE};
+use crate::world::volumes::{STATEFUL_SET, VOLUME_CLAIM, deletes_its_claims};
+use crate::world::{Relation, Sighting};
+
+/// Records the claims of `owner`, and of each StatefulSet below it, while those still explain them.
+pub(crate) fn record<'a>(p: &mut Planner<'a>, owner: &'a Resource, fresh: Freshness) -> Progress {
+    if owner.is(STATEFUL_SET) {
+        return record_living_namesakes_of(p, owner, fresh);
+    }
+    let state = p.state;
+    let lies_in_it = |it: &Resource| it.address.namespace() == Some(&owner.address.name);
+    let below: Vec<_> = match owner.is(NAMESPACE) {
+        true => state.resources.iter().filter(|it| it.is(STATEFUL_SET) && lies_in_it(it)).collect(),
+        false => state.children(owner).collect(),
+    };
+    all(below
+        .into_iter()
+        .filter(|it| it.standing == Standing::Owned)
+        .map(|it| record(p, it, fresh)))
+}
+
+/// Fails if a claim that would go with `owner` has bound someone else's volume. Dependants are
+/// known by a search from after `traced`.
+pub(crate) fn spare_older_volumes<'a>(
+    p: &mut Planner<'a>,
+    owner: &'a Resource,
+    sighting: &Sighting,
+    traced: Stamp,
+    fresh: Freshness,
+) -> Progress {
+    let (state, mut going) = (p.state, Vec::new());
+    if !matches!(owner.address.place, Place::Cluster(_)) {
+        return Ok(());
+    }
+    at_rest(garbage(p, owner, traced).map(|it| going = it))?;
+    if deletes_its_claims(sighting) {
+        going.extend(claims_of(p, owner, fresh)?);
+    }
+    let mut claims = Vec::from_iter(going.iter().filter_map(|it| records::owned(p, &it.identity)));
+    if owner.is(NAMESPACE) {
+        claims.extend(state.resources.iter().filter(|it| {
+            it.standing == Standing::Owned
+                && it.address.place == owner.address.place
+                && it.address.namespace() == Some(&owner.address.name)
+        }));
+    }
+    all(claims.into_iter().filter(|it| it.is(VOLUME_CLAIM)).map(|it| spare_volume_of(p, it, fresh)))
+}
+
+/// Fails if scaling the StatefulSet down would destroy someone else's data. A tool's patch can do
+/// that in many ways, so it counts for any change.
+pub(crate) fn spare_from_scaling<'a>(
+    p: &mut Planner<'a>,
+    set: &'a Resource,
+    sighting: &Sighting,
+    fresh: Freshness,
+) -> Progress {
+    let policy = &Live::of(sighting)["spec"]["persistentVolumeClaimRetentionPolicy"];
+    if !set.is(STATEFUL_SET) || policy["whenScaled"] != "Delete" {
+        return Ok(());
+    }
+    record_living_namesakes_of(p, set, fresh)?;
+    all(claims_of(p, set, fresh)?.into_iter().map(|claim| {
+        let address = &claim.address;
+        match records::owned(p, &claim.identity) {
+            Some(own) => spare_volume_of(p, own, fresh),
+            None if claim.created >= set.created || discarding(p.state, address, claim).is_some() => Ok(()),
+            None => Err(Halt::Failed(format!(
+                "{} has `whenScaled: Delete`, so a change could delete {address}, which is not this run's; {} allows that",
+                set.address,
+                discard_flag(address)
+            ))),
+        }
+    }))
+}
+
+fn claims_of<'a>(
+    p: &mut Planner<'a>,
+    set: &Resource,
+    fresh: Freshness,
+) -> Progress<Vec<&'a Sighting>> {
+    let named = p.relatives(set, fresh)?.iter().filter(|it| it.relation == Relation::NamedAfter);
+    Ok(named.map(|it| &it.sighting).collect())
+}
+
+fn spare_volume_of(p: &mut Planner, claim: &Resource, fresh: Freshness) -> Progress {
+    let (rules, volumes) = (p.rules(claim), p.relatives(claim, fresh)?);
+    let mut older =
+        volumes.iter().filter(|it| rules.meaning(it) == Meaning::Block(Blocker::OlderVolume));
+    older.try_for_each(|it| spare_blocker(p, &it.sighting, Blocker::OlderVolume).map(drop))
+}
