@@ -59,12 +59,8 @@ AWS::EC2::KeyPair:
   <<: *ec2
   # The tagging API has its id in the ARN, and CloudFormation knows it by its name.
   arn: ec2:key-pair/{Id}
-  read: {call: DescribeKeyPairs, filter: {key-pair-id: '{Id}'}, pick: KeyPairs}
-  read_by_alias:
-    when: "!(starts_with({Id}, 'key-') && length({Id}) == `21`)"
-    call: DescribeKeyPairs
-    filter: {key-name: '{Id}'}
-    pick: KeyPairs[?KeyName == {Id}]
+  # A name can look like an id.
+  read: {call: DescribeKeyPairs, pick: 'KeyPairs[?KeyPairId == {Id} || KeyName == {Id}] | [0]'}
   id: KeyPairId
   created: CreateTime
   facts: {detail: KeyName}

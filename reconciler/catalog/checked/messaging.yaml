@@ -103,7 +103,8 @@ AWS::Events::Rule:
   <<: *events
   name: ['{Id}', '{EventBusName+}|{Id}']
   defaults: {EventBusName: default}
-  arn: ['events:rule/{Id}', 'events:rule/{EventBusName+}/{Id}']
+  # The first is how a request names it, by the ARN of its bus.
+  arn: ['events:event-bus/{EventBusName+}|{Id}', 'events:rule/{Id}', 'events:rule/{EventBusName+}/{Id}']
   read: {call: DescribeRule, input: &rule {Name: '{Id}', EventBusName: '{EventBusName}'}}
   own_arn: Arn
   implicit: ManagedBy

@@ -59,7 +59,7 @@ events:
     taken: ResourceAlreadyExistsException
     delete: DeleteEventBus
     change: UpdateEventBus PutPermission RemovePermission
-  AWS::Events::Rule {EventBusName=default|last}|{Name} {EventBusName=default|last}|{Rule}:
+  AWS::Events::Rule {EventBusName=default}|{Name} {EventBusName=default}|{Rule}:
     create: PutRule
     delete: DeleteRule
     change: EnableRule DisableRule PutTargets RemoveTargets

@@ -1,7 +1,7 @@
 //! Text with named parts.
 //!
 //! `{Name}` stands for one segment, which has no `/`, `:` or `|`. `{Name+}` stands for any text
-//! that is not empty, and `*` for any text at all.
+//! that is not empty, but ends at the first `|` if one follows it. `*` stands for any text at all.
 
 use crate::Parts;
 
@@ -17,6 +17,7 @@ pub fn parse(pattern: &str, text: &str) -> Option<Parts> {
     };
     let longest = match part {
         Some(part) if !part.ends_with('+') => text.find(['/', ':', '|']).unwrap_or(text.len()),
+        Some(_) if rest.starts_with('|') => text.find('|')?,
         _ => text.len(),
     };
     let ends = (usize::from(part.is_some())..=longest).rev();

@@ -43,6 +43,7 @@ fn an_arn_gives_the_name_that_each_release_has_recorded() {
         ("ecr:r:1:repository/team/app", "team/app"),
         ("events:r:1:rule/daily", "daily"),
         ("events:r:1:rule/shop/daily", "shop|daily"),
+        ("events:r:1:rule/aws.partner/a/b/daily", "aws.partner/a/b|daily"),
         ("apigateway:r::/restapis/a1/stages/prod", "a1|prod"),
     ];
     for (arn, name) in cases {

@@ -9,6 +9,7 @@ mod audit;
 mod aws_crashes;
 mod aws_gateway;
 mod aws_logins;
+mod aws_names;
 mod aws_stores;
 mod aws_strangers;
 mod aws_tools;

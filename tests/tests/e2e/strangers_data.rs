@@ -7,6 +7,22 @@ use crate::data_in_clusters::{living, with_policy};
 use crate::revisions::CLAIM;
 use crate::world::*;
 
+const EPHEMERAL: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers: [{name: web, image: nginx}]
+      volumes:
+        - name: scratch
+          ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}
+";
+const SCALE_WITH_POLICY: &str = r#"patch statefulset/db -p '{"spec": {"replicas": 0, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}}'"#;
+
 fn exists(sandbox: &Sandbox, what: &str) -> bool {
     let deleted = format!("kubectl get {what} -o jsonpath={{.metadata.deletionTimestamp}}");
     let read = sandbox.shell(&deleted);
@@ -32,6 +48,47 @@ if kubectl scale -f db.yaml --replicas 0 || kubectl delete -f db.yaml; then exit
         .says("older, and not this run's");
     sandbox.shell("kubectl delete -f db.yaml --cascade=orphan; kubectl delete pod,controllerrevision --all").exits(0);
     sandbox.quittance("teardown r").exits(0);
+    assert_eq!(living(&sandbox, "persistentvolumeclaims/data-db-0"), theirs);
+}
+
+#[test]
+fn no_form_of_change_brings_a_policy_that_would_delete_an_older_claim() {
+    let sandbox = sandbox(&[]);
+    sandbox.write("theirs.yaml", &CLAIM.replace("disk", "data-db-0"));
+    sandbox.write("db.yaml", &with_policy("Retain"));
+    let scaled = with_policy("Retain, whenScaled: Delete");
+    sandbox.write("scaled.yaml", &scaled.replace("serviceName", "replicas: 0\n  serviceName"));
+    sandbox.shell("kubectl create -f theirs.yaml").exits(0);
+    let theirs = living(&sandbox, "persistentvolumeclaims/data-db-0");
+    next_second();
+    sandbox.quittance("up e -- kubectl apply -f db.yaml").exits(0);
+    let step = json!([{"op": "add", "path": "/spec/persistentVolumeClaimRetentionPolicy/whenScaled", "value": "Delete"}]);
+    let by_steps = format!("patch statefulset/db --type json -p '{step}'");
+    for change in ["apply -f scaled.yaml", "replace -f scaled.yaml", SCALE_WITH_POLICY, &by_steps] {
+        let ran = sandbox.shell(&format!("quittance up e -- kubectl {change}"));
+        ran.exits(1).says("data-db-0, which is not this run's");
+    }
+    sandbox.quittance("down e").exits(0);
+    assert_eq!(living(&sandbox, "persistentvolumeclaims/data-db-0"), theirs);
+}
+
+#[test]
+fn a_claim_that_is_only_older_than_the_set_that_an_operator_makes_for_the_run_is_spared() {
+    let sandbox = sandbox(&[]);
+    sandbox.quittance("up e -- kubectl create configmap database").exits(0);
+    next_second();
+    sandbox.write("theirs.yaml", &CLAIM.replace("disk", "data-db-0"));
+    sandbox.shell("kubectl create -f theirs.yaml").exits(0);
+    let theirs = living(&sandbox, "persistentvolumeclaims/data-db-0");
+    next_second();
+    let uid = sandbox.shell("kubectl get configmap database -o jsonpath={.metadata.uid}").stdout;
+    let owner = format!("{{apiVersion: v1, kind: ConfigMap, name: database, uid: '{uid}'}}");
+    let metadata = format!("metadata: {{name: db, ownerReferences: [{owner}]}}");
+    sandbox.write("db.yaml", &with_policy("Delete").replace("metadata: {name: db}", &metadata));
+    let operator = "kubectl create -f db.yaml
+kubectl wait pvc/data-db-0 --for='jsonpath={.metadata.ownerReferences[0].kind}=StatefulSet'";
+    sandbox.shell(operator).exits(0);
+    sandbox.quittance("down e").exits(3).says("older, and not this run's");
     assert_eq!(living(&sandbox, "persistentvolumeclaims/data-db-0"), theirs);
 }
 
@@ -90,6 +147,8 @@ fn no_claim_is_deleted_by_any_route_while_it_would_take_an_older_volume_along() 
     let made_first =
         format!("{}\n---{}", CLAIM.replace("disk", "data-db-0"), with_policy("Delete"));
     let routes = [
+        (EPHEMERAL.into(), "scale deployment/web --replicas 0"),
+        (with_policy("Retain"), SCALE_WITH_POLICY),
         (CLAIM.into(), "delete pvc/disk"),
         (with_policy("Delete"), "delete statefulset/db"),
         (made_first, "delete statefulset/db"),

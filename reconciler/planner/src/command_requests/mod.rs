@@ -12,7 +12,7 @@ use quittance_replay::{Resource, Stamp, Standing, Step};
 
 use crate::context::requests::{self, order, quiet_from};
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest};
-use crate::deletion_guard::volume_claims::spare_from_scaling;
+use crate::deletion_guard::volume_claims::spare_from_change;
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::{self, Write};
 use crate::ownership::{self, calls, claims, settling, stacks, unseen};
@@ -193,7 +193,8 @@ fn change_or_delete(p: &mut Planner, case: &Case, sighting: &Sighting) -> Progre
             case.relay(p, ours, Operation::Delete, fence)
         }
         Some(ours) => {
-            spare_from_scaling(p, ours, sighting, case.fresh(ours.touched))?;
+            let sets_policy = case.request.hints.deletes_when_scaled;
+            spare_from_change(p, ours, sighting, sets_policy, case.arrived)?;
             case.relay(p, ours, Operation::Update, fence)
         }
         None if deletes => Err(Halt::Failed(format!(

@@ -6,10 +6,13 @@ use quittance_replay::{Resource, Stamp, Standing};
 use super::along::garbage;
 use super::{discard_flag, discarding};
 use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, at_rest, records};
+use crate::ownership::dependants;
 use crate::ownership::derivation::record_living_namesakes_of;
 use crate::teardown::blockers::spare_blocker;
 use crate::world::object::{Live, NAMESPACE};
-use crate::world::volumes::{STATEFUL_SET, VOLUME_CLAIM, deletes_its_claims};
+use crate::world::volumes::{
+    STATEFUL_SET, VOLUME_CLAIM, deletes_its_claims, deletes_when_scaled, has_ephemeral_claims,
+};
 use crate::world::{Relation, Sighting};
 
 /// Records the claims of `owner`, and of each StatefulSet below it, while those still explain them.
@@ -38,15 +41,15 @@ pub(crate) fn spare_older_volumes<'a>(
     traced: Stamp,
     fresh: Freshness,
 ) -> Progress {
-    let (state, mut going) = (p.state, Vec::new());
+    let state = p.state;
     if !matches!(owner.address.place, Place::Cluster(_)) {
         return Ok(());
     }
-    at_rest(garbage(p, owner, traced).map(|it| going = it))?;
+    let mut claims = owned_garbage(p, owner, traced)?;
     if deletes_its_claims(sighting) {
-        going.extend(claims_of(p, owner, fresh)?);
+        let named = claims_of(p, owner, fresh)?;
+        claims.extend(named.iter().filter_map(|it| records::owned(p, &it.identity)));
     }
-    let mut claims = Vec::from_iter(going.iter().filter_map(|it| records::owned(p, &it.identity)));
     if owner.is(NAMESPACE) {
         claims.extend(state.resources.iter().filter(|it| {
             it.standing == Standing::Owned
@@ -57,18 +60,40 @@ pub(crate) fn spare_older_volumes<'a>(
     all(claims.into_iter().filter(|it| it.is(VOLUME_CLAIM)).map(|it| spare_volume_of(p, it, fresh)))
 }
 
-/// Fails if scaling the StatefulSet down would destroy someone else's data. A tool's patch can do
-/// that in many ways, so it counts for any change.
-pub(crate) fn spare_from_scaling<'a>(
+/// Fails if the claims of the pods that a change removes would take someone else's data along. A
+/// patch can remove pods in many ways, so every change counts. `sets_policy` says that it brings
+/// `whenScaled: Delete` with it.
+pub(crate) fn spare_from_change<'a>(
     p: &mut Planner<'a>,
-    set: &'a Resource,
+    workload: &'a Resource,
     sighting: &Sighting,
-    fresh: Freshness,
+    sets_policy: bool,
+    since: Stamp,
 ) -> Progress {
-    let policy = &Live::of(sighting)["spec"]["persistentVolumeClaimRetentionPolicy"];
-    if !set.is(STATEFUL_SET) || policy["whenScaled"] != "Delete" {
-        return Ok(());
+    let (since, live) = (since.max(workload.touched), Live::of(sighting));
+    let fresh = Freshness::after(since);
+    if has_ephemeral_claims(sighting) {
+        at_rest(dependants::record_place(p, &workload.address.place, p.recent(since)).map(drop))?;
+        let claims = owned_garbage(p, workload, since)?.into_iter();
+        all(claims.filter(|it| it.is(VOLUME_CLAIM)).map(|it| spare_volume_of(p, it, fresh)))?;
     }
+    match workload.is(STATEFUL_SET) && (sets_policy || deletes_when_scaled(live)) {
+        true => spare_from_scaling(p, workload, fresh),
+        false => Ok(()),
+    }
+}
+
+fn owned_garbage<'a>(
+    p: &mut Planner<'a>,
+    owner: &'a Resource,
+    traced: Stamp,
+) -> Progress<Vec<&'a Resource>> {
+    let mut going = Vec::new();
+    at_rest(garbage(p, owner, traced).map(|it| going = it))?;
+    Ok(going.iter().filter_map(|it| records::owned(p, &it.identity)).collect())
+}
+
+fn spare_from_scaling<'a>(p: &mut Planner<'a>, set: &'a Resource, fresh: Freshness) -> Progress {
     record_living_namesakes_of(p, set, fresh)?;
     all(claims_of(p, set, fresh)?.into_iter().map(|claim| {
         let address = &claim.address;
@@ -76,7 +101,7 @@ pub(crate) fn spare_from_scaling<'a>(
             Some(own) => spare_volume_of(p, own, fresh),
             None if claim.created >= set.created || discarding(p.state, address, claim).is_some() => Ok(()),
             None => Err(Halt::Failed(format!(
-                "{} has `whenScaled: Delete`, so a change could delete {address}, which is not this run's; {} allows that",
+                "with `whenScaled: Delete`, a change to {} could delete {address}, which is not this run's; {} allows that",
                 set.address,
                 discard_flag(address)
             ))),

@@ -101,9 +101,9 @@ pub(crate) fn was_adopted(p: &Planner, dependant: &Sighting) -> bool {
     let (state, Sighting { address, identity, created, .. }) = (p.state, dependant);
     let is_younger = |it: &Resource| created.zip(it.created).is_some_and(|(it, of)| it < of);
     let mut made = owners_in(state, &address.place).filter(|it| it.claim.is_some());
-    // An operator may replace what it has made, so the date is that of what the run itself made.
-    let owners = dependant.owners.iter().filter_map(|it| owned(p, it));
-    owners.map(|it| state.lineage(it).find(|it| it.claim.is_some()).unwrap_or(it)).any(is_younger)
+    let mut owners = dependant.owners.iter().filter_map(|it| owned(p, it));
+    // An operator may replace what it has made, so an owner's predecessors count too.
+    owners.any(|owner| state.at(&owner.address).filter(|it| it.was_owned()).all(is_younger))
         && dependant.marks.run != state.opening.uid
         && state.known(address, identity).is_none_or(Resource::is_sighted)
         && (is_holder(p.kinds, address, dependant) || made.all(is_younger))

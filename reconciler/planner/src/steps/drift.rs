@@ -172,7 +172,7 @@ pub(super) fn obstacle_to_scaling(
     sighting: &Sighting,
 ) -> Option<String> {
     let live = Live::of(sighting);
-    if manifest["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete" {
+    if !volumes::deletes_when_scaled(manifest) {
         return None;
     }
     let ordinals = |object: &Value, unstated: u64| {

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::{drift, reuse};
 use crate::context::{Freshness, Halt, Planner, Progress, requests};
+use crate::deletion_guard::volume_claims::spare_from_change;
+use crate::world::volumes::deletes_when_scaled;
 use crate::world::{Cause, Marks, ObjectWork, Query, Sighting, Target};
 
 /// Asks the server, by dry runs, how an object can come to look like a manifest.
@@ -70,8 +72,12 @@ pub(crate) fn due(
     if drift::is_applied(&body, sighting) {
         return Ok(Update::Unneeded);
     }
-    let obstacle = drift::obstacle_to_scaling(p.state, resource, &body, sighting);
-    obstacle.map_or(Ok(Update::Apply(body)), |why| Err(Halt::Failed(why)))
+    if let Some(why) = drift::obstacle_to_scaling(p.state, resource, &body, sighting) {
+        return Err(Halt::Failed(why));
+    }
+    let (workload, sets_policy) = (p.state.resource(resource.id), deletes_when_scaled(&body));
+    spare_from_change(p, workload, sighting, sets_policy, step.started)?;
+    Ok(Update::Apply(body))
 }
 
 pub(crate) fn try_change<'a>(

@@ -55,8 +55,10 @@ pub struct Call {
     pub starts_code: bool,
     /// It also does something that the catalog cannot follow, as a final snapshot is.
     pub leaves_more: bool,
-    /// Its name says that it deletes something, and the catalog does not say what.
+    /// It deletes something that is not among its `changes`.
     pub deletes_blindly: bool,
+    /// Its service takes names in forms that the catalog does not know, so a miss shows nothing.
+    pub has_loose_names: bool,
     /// Those that the request names, and that its service makes if they are missing.
     pub log_groups: Vec<String>,
     /// What the members of the stack that it deploys would change outside that stack.

@@ -29,6 +29,8 @@ pub struct Hints {
     pub orphans: bool,
     /// It is a creation whose object will not carry the marks.
     pub drops_marks: bool,
+    /// It gives a StatefulSet `whenScaled: Delete`.
+    pub deletes_when_scaled: bool,
     /// It may leave the object as it is, which a dry run has yet to show.
     pub may_be_idle: bool,
     /// The cluster, with its own time, if this writer was the first to reach it.

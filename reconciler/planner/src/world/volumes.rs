@@ -3,8 +3,9 @@
 use quittance_ledger::fact::List;
 use quittance_ledger::{Address, ResourceId};
 use quittance_replay::Resource;
+use serde_json::Value;
 
-use super::object::Live;
+use super::object::{Live, items};
 use super::{Cause, Query, Sighting};
 
 pub const VOLUME_CLAIM: &str = "PersistentVolumeClaim";
@@ -42,6 +43,19 @@ impl Query for ListMounts {
 pub(crate) fn deletes_its_claims(stateful_set: &Sighting) -> bool {
     Live::of(stateful_set)["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"]
         == "Delete"
+}
+
+/// Says whether the cluster deletes the claims of the pods that the StatefulSet no longer wants.
+pub fn deletes_when_scaled(stateful_set: &Value) -> bool {
+    stateful_set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+}
+
+/// Says whether each of the workload's pods has a claim that goes with it.
+pub(crate) fn has_ephemeral_claims(workload: &Sighting) -> bool {
+    let spec = &Live::of(workload)["spec"];
+    let templates = [&spec["template"], &spec["jobTemplate"]["spec"]["template"]];
+    let mut volumes = templates.into_iter().flat_map(|it| items(&it["spec"]["volumes"]));
+    volumes.any(|it| it["ephemeral"].is_object())
 }
 
 /// Lists the addresses that the claims of the StatefulSet's pod with this `ordinal` have.

@@ -84,12 +84,16 @@ impl Description<'_> {
         let mut call = Call {
             action: operation.name.clone(),
             account: self.account.clone(),
-            deletes_blindly: side_effects::deletes_blindly(operation),
+            deletes_blindly: side_effects::deletes(operation),
             log_groups: side_effects::log_groups(operation),
             ..Call::default()
         };
         if let Some((verb, subject)) = self.through_cloud_control()? {
-            return Ok((verb, Call { changes: vec![subject], ..call }));
+            let changes = vec![subject];
+            return Ok((
+                verb,
+                Call { changes, deletes_blindly: false, has_loose_names: true, ..call },
+            ));
         }
         let Some((api, action)) = operation.known else { return Ok((Verb::Unknown, call)) };
         if let Some(other) = self.other_account() {
@@ -138,6 +142,7 @@ impl Description<'_> {
             _ if conditional.is_some() => Verb::Change,
             _ => Verb::Unknown,
         };
+        call.deletes_blindly &= verb == Verb::Unknown || !is_whole;
         Ok((verb, call))
     }
 
@@ -176,6 +181,11 @@ impl Description<'_> {
             |_: &&str| action.effect != Effect::Data || self.operation.name.starts_with("athena:");
         let buckets = side_effects::destinations(self.operation).filter(is_a_setting);
         let each = each.chain(buckets.map(|it| (Some("AWS::S3::Bucket"), it.into())));
+        let queues = side_effects::fed_queues(self.operation);
+        let each = each.chain(queues.map(|it| (Some("AWS::SQS::Queue"), it.into())));
+        let retained = side_effects::replaces_retained_message(self.operation);
+        let each =
+            each.chain(retained.then(|| (Some("AWS::IoT::RetainedMessage"), ANY_STORE.into())));
         let store = |(kind, text): (Option<&str>, String)| {
             let address = match kind.filter(|_| text == ANY_STORE) {
                 Some(kind) => Address::new(kind, &self.place_of(kind), ANY_STORE),

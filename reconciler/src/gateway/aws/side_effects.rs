@@ -47,6 +47,9 @@ const DESTINATIONS: [&str; 6] = [
     "loggingenabled.targetbucket",
     "logdestination",
 ];
+/// By operation, the field with a queue to which a service goes on to add messages.
+const FEEDS: [(&str, &str); 2] =
+    [("sns:Subscribe", "endpoint"), ("events:PutTargets", "targets.arn")];
 const DELETIONS: [&str; 6] =
     [":Delete", ":BatchDelete", ":Deregister", ":Destroy", ":Purge", ":Terminate"];
 /// The table of a PartiQL statement that changes items.
@@ -96,8 +99,13 @@ pub fn awaits_confirmation(Operation { name, fields, .. }: &Operation) -> bool {
         && fields.all("protocol").any(|it| it.starts_with("email") || it.starts_with("http"))
 }
 
-pub fn deletes_blindly(Operation { name, effect, .. }: &Operation) -> bool {
-    *effect == Effect::Unknown && DELETIONS.iter().any(|it| name.contains(it))
+pub fn deletes(Operation { name, effect, .. }: &Operation) -> bool {
+    *effect == Effect::Delete || DELETIONS.iter().any(|it| name.contains(it))
+}
+
+/// Says whether it publishes a message that takes the place of the one that its topic retains.
+pub fn replaces_retained_message(Operation { name, fields, .. }: &Operation) -> bool {
+    name.ends_with(":Publish") && fields.all("retain").any(|it| it.eq_ignore_ascii_case("true"))
 }
 
 /// Lists the ARNs of the queues that it sets a consumer on, and of the buckets that it replicates to.
@@ -113,6 +121,16 @@ pub fn destinations(Operation { fields, .. }: &Operation) -> impl Iterator<Item 
     let values = fields.iter().filter(|(path, _)| DESTINATIONS.iter().any(|it| path.ends_with(it)));
     let paths = values.filter_map(|(_, it)| it.trim_start_matches("s3://").rsplit(":::").next());
     paths.filter_map(|it| it.split('/').next()).filter(|it| !it.is_empty() && !it.contains(':'))
+}
+
+/// Lists the ARNs of the queues that it has a topic or a rule deliver to.
+pub fn fed_queues(Operation { name, fields, .. }: &Operation) -> impl Iterator<Item = &str> {
+    let paths = FEEDS.iter().filter(move |it| it.0 == name);
+    paths.flat_map(|(_, path)| fields.all(path)).filter(|it| it.contains(":sqs:"))
+}
+
+pub fn delivers(operation: &Operation) -> bool {
+    destinations(operation).chain(fed_queues(operation)).next().is_some()
 }
 
 pub fn overwrites_replicas(Operation { fields, .. }: &Operation) -> bool {

@@ -10,7 +10,7 @@ use super::additions::UPLOADS;
 use super::description::Description;
 use super::passage::{Admitted, Content};
 use super::refusal::Failure;
-use super::{Body, Gateway, header, whole};
+use super::{Body, Gateway, header, side_effects, whole};
 use crate::cloud::{Refusal, Verb};
 use crate::locks::locked;
 
@@ -38,6 +38,7 @@ impl Gateway {
             !request.is_for_terraforms_state() && !locked(&self.added).cover(&request.operation);
         let is_an_upload = UPLOADS.contains(&&*request.operation.name);
         let destroys = request.operation.action().is_some_and(|it| it.destroys_data)
+            || side_effects::replaces_retained_message(&request.operation)
             || is_an_upload && request.head.headers.contains_key(IF_MATCH);
         if is_guarded
             && destroys

@@ -96,7 +96,7 @@ impl Gateway {
                 "ForceOverwriteReplicaSecret could overwrite someone else's secret in another region",
             ));
         }
-        if side_effects::destinations(&request.operation).next().is_some() {
+        if side_effects::delivers(&request.operation) {
             self.report_data(&request).await?;
         }
         // A bucket's name does not show its account.

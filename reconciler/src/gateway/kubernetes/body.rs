@@ -6,10 +6,11 @@ use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
 use quittance_ledger::Evidence;
 use quittance_planner::kinds::job;
+use quittance_planner::world::volumes::deletes_when_scaled;
 use serde_json::{Value, json};
 
 use super::delete_options::DeleteOptions;
-use super::protobuf::{Envelope, Job, Metadata, Object, Secret};
+use super::protobuf::{Envelope, Job, Metadata, Object, Secret, StatefulSet};
 use super::status::Status;
 use crate::kube::text;
 use crate::kube::transport::JSON;
@@ -165,6 +166,22 @@ impl Content {
             );
         }
         Ok(labels)
+    }
+
+    /// Says whether the body would give a StatefulSet `whenScaled: Delete`.
+    pub fn deletes_when_scaled(&self) -> bool {
+        match self {
+            Self::Object(body) | Self::Merge(body) => deletes_when_scaled(body),
+            Self::Protobuf(body) => {
+                let spec = body.read::<StatefulSet>().ok().and_then(|it| it.spec);
+                spec.and_then(|it| it.retention).is_some_and(|it| it.when_scaled == "Delete")
+            }
+            Self::JsonPatch(steps) => steps.iter().any(|step| {
+                let field = text(&step["path"]).rsplit('/').next().unwrap_or_default();
+                json!({field: step["value"]}).to_string().contains(r#""whenScaled":"Delete""#)
+            }),
+            _ => false,
+        }
     }
 
     /// Says whether this is a merge patch that takes all labels off, and so would take the marks.

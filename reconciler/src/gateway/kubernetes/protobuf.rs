@@ -39,6 +39,24 @@ pub(super) struct JobSpec {
 }
 
 #[derive(Message)]
+pub(super) struct StatefulSet {
+    #[prost(message, tag = 2)]
+    pub spec: Option<StatefulSetSpec>,
+}
+
+#[derive(Message)]
+pub(super) struct StatefulSetSpec {
+    #[prost(message, tag = 10)]
+    pub retention: Option<Retention>,
+}
+
+#[derive(Message)]
+pub(super) struct Retention {
+    #[prost(string, tag = 2)]
+    pub when_scaled: String,
+}
+
+#[derive(Message)]
 pub(super) struct Secret {
     #[prost(btree_map = "string, bytes", tag = 2)]
     pub data: BTreeMap<String, Vec<u8>>,

@@ -7,6 +7,7 @@ use http::{Method, Request, StatusCode};
 use kube::core::params::{DeleteParams, ListParams};
 use quittance_ledger::random_id;
 use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::volumes::STATEFUL_SET;
 use serde_json::Value;
 
 use super::Port;
@@ -110,6 +111,8 @@ impl Port {
         let mut hints = Hints {
             orphans: matches!(&write.content, Content::Deletion(it) | Content::Eviction(it) if it.orphans(&write.api.kind)),
             drops_marks: write.api.kind == PROJECT_REQUEST,
+            deletes_when_scaled: write.api.kind == STATEFUL_SET
+                && write.content.deletes_when_scaled(),
             may_be_idle: write.is_whole && verb != Verb::Delete,
             new_cluster: place.arrival.clone(),
             call: None,

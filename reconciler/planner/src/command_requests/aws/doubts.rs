@@ -50,6 +50,7 @@ pub(super) fn refusal<'a>(
 ) -> Option<String> {
     let is_unknown = |it: &Subject| matches!(it, Subject::Unknown);
     let target: Option<&Address> = match case.request.verb {
+        Verb::Delete | Verb::Change if call.deletes_blindly => None,
         Verb::Delete if subjects.iter().any(is_unknown) => {
             call.changes.first().map(|it| &it.address)
         }

@@ -86,10 +86,10 @@ pub(super) fn find<'a>(
     {
         p.observe(sought.clone(), case.fresh(gone), |_| sought.clone())?;
     }
+    let was_ours = at_its_name().any(Resource::was_owned);
+    let is_loose = case.request.hints.call.as_ref().is_some_and(|it| it.has_loose_names);
     match &found[..] {
-        [] if is_trusted => {
-            Ok(vec![Subject::Missing { was_ours: at_its_name().any(Resource::was_owned) }])
-        }
+        [] if is_trusted && (was_ours || !is_loose) => Ok(vec![Subject::Missing { was_ours }]),
         [] => Ok(vec![Subject::Unknown]),
         found => found.iter().map(|it| judge(p, case, it)).collect(),
     }
