@@ -1,5 +1,6 @@
-//! Which environment variables hold credentials, by their names or their form.
+//! Which environment variables and arguments hold credentials, by their names or their form.
 
+use heck::ToShoutySnakeCase;
 use percent_encoding::percent_decode_str;
 
 use crate::secrets::Secrets;
@@ -30,6 +31,12 @@ const ENDINGS: [&str; 13] = [
     "AUTH_CONFIG",
 ];
 
+/// The flags that give the AWS CLI or kubectl a secret.
+const FLAGS: [&str; 5] =
+    ["--value", "--secret-string", "--secret-binary", "--plaintext", "--from-literal"];
+/// What stands between a name and its value: in a pair, in JSON, and in the AWS CLI's shorthand.
+const SEPARATORS: [&str; 4] = ["=", "\":", ",ParameterValue=", ",Value="];
+
 /// In an HTTP URL, a user name at least this long is taken for a token.
 const MIN_TOKEN_BYTES: usize = 16;
 
@@ -55,6 +62,31 @@ pub(crate) fn learn_inherited(secrets: &Secrets, wanted: impl Fn(&str) -> bool) 
             learn(secrets, &name, &name, &value.to_string_lossy());
         }
     }
+}
+
+/// Learns what an argument such as `--password VALUE` or `db.adminPassword=VALUE` gives away.
+pub(crate) fn in_arguments(argv: &[String]) -> Secrets {
+    let found = Secrets::default();
+    // An argument may also be a line for a shell, or for a language with other rules for quotes.
+    let by_shell = Vec::from_iter(argv.iter().filter_map(|it| shlex::split(it)).flatten());
+    let by_spaces = argv.iter().flat_map(|it| it.split_whitespace());
+    let inner = by_shell.iter().map(String::as_str).chain(by_spaces);
+    let inner = inner.map(|it| it.trim_matches(['"', '\'', ';']));
+    let words = Vec::from_iter(argv.iter().map(String::as_str).chain(inner));
+    for (index, word) in words.iter().enumerate() {
+        let pairs = SEPARATORS.iter().flat_map(|it| word.match_indices(it));
+        let pairs = pairs.map(|(at, between)| (&word[..at], &word[at + between.len()..]));
+        let next =
+            words.get(index + 1).filter(|_| word.starts_with("--")).map(|next| (*word, *next));
+        for (name, value) in pairs.chain(next).chain([("", *word)]) {
+            let value = value.trim_matches(['"', '\'', ' ']);
+            learn(&found, "argument", &name.to_shouty_snake_case(), value);
+            if FLAGS.contains(&name) {
+                found.learn_credential("argument", value);
+            }
+        }
+    }
+    found
 }
 
 fn is_credential_name(name: &str) -> bool {

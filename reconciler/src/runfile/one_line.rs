@@ -23,9 +23,6 @@ use crate::secrets::Secrets;
 const STEP: &str = "command";
 const INPUT_LINE: &str = "\n# Its output is not logged. Its input was ";
 const SALT_LINE: &str = "\n# The salt of its digest is ";
-/// The flags that give the AWS CLI or kubectl a secret, with `_` for each hyphen.
-const SECRET_FLAGS: [&str; 5] =
-    ["__value", "__secret_string", "__secret_binary", "__plaintext", "__from_literal"];
 const NO_INPUT: &str = "empty";
 const TYPED_INPUT: &str = "a terminal";
 
@@ -163,26 +160,7 @@ pub(crate) fn name_of_folder(folder: &Path) -> String {
 /// Returns the log of a one-line run's command. Beside the known `secrets`, it masks what an
 /// argument such as `--password VALUE` or `API_TOKEN=VALUE` gives away.
 pub(crate) fn transcript(argv: &[String], salt: &str, secrets: &Secrets) -> String {
-    let evident = Secrets::default();
-    // An argument is a value by itself, and may also be a line for a shell.
-    let inner = argv
-        .iter()
-        .flat_map(|it| it.split_whitespace())
-        .map(|it| it.trim_matches(['"', '\'', ';']));
-    let words = Vec::from_iter(argv.iter().map(String::as_str).chain(inner));
-    for (index, word) in words.iter().enumerate() {
-        let pairs = word.match_indices('=').map(|(at, _)| (&word[..at], &word[at + 1..]));
-        let next =
-            words.get(index + 1).filter(|_| word.starts_with("--")).map(|next| (*word, *next));
-        for (name, value) in pairs.chain(next).chain([("", *word)]) {
-            let name = name.replace(|it: char| !it.is_alphanumeric(), "_");
-            let value = value.trim_matches(['"', '\'']);
-            credentials::learn(&evident, "argument", &name, value);
-            if SECRET_FLAGS.contains(&&*name) {
-                evident.learn_credential("argument", value);
-            }
-        }
-    }
+    let evident = credentials::in_arguments(argv);
     let mask = |word: &String| evident.mask(&secrets.mask(word));
     let line = Vec::from_iter(argv.iter().map(|word| shell_word(&mask(word)))).join(" ");
     format!("$ {line}{INPUT_LINE}{}{SALT_LINE}{salt}\n", describe_input())

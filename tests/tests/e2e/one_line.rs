@@ -128,8 +128,8 @@ run r: closed, passed, clean (0 owned, 4 proven absent, 1 excepted)
 fn its_arguments_are_only_in_its_log_and_masked_there() {
     let sandbox = bare();
     sandbox.set("API_TOKEN", "canary-from-the-environment");
-    let script = "kubectl create secret generic s --from-literal=key=canary-literal; exit 1";
-    let arguments = "plain-word $API_TOKEN --password canary-flag --value 'a canary value' DB_PASSWORD=canary-pair postgres://u:canary-url@db";
+    let script = "kubectl create secret generic s --from-literal=key=canary-literal; : --password \"quoted canary words\"; exit 1";
+    let arguments = "plain-word $API_TOKEN --password canary-flag --value 'a canary value' DB_PASSWORD=canary-pair postgres://u:canary-url@db auth.postgresPassword=canary-camel DBPassword=canary-capitals ParameterKey=DB_PASSWORD,ParameterValue=canary-shorthand '{\"API_KEY\": \"a canary in JSON\"}'";
     sandbox
         .quittance(&format!("run --id r -- sh -c '{script}' {arguments}"))
         .exits(1)
