@@ -26,7 +26,7 @@ autoscaling:
 lambda:
   starts_code: Invoke*
   nothing:
-    data: Invoke* CheckpointDurableExecution SendDurableExecutionCallback* StopDurableExecution
+    data: CheckpointDurableExecution SendDurableExecutionCallback* StopDurableExecution
   AWS::Lambda::EventSourceMapping {UUID}:
     create: CreateEventSourceMapping
     made: '{reply.UUID}'
@@ -40,6 +40,7 @@ lambda:
       UpdateFunction* PutFunction* DeleteFunction?* AddPermission RemovePermission PublishVersion
       CreateAlias UpdateAlias DeleteAlias CreateFunctionUrlConfig PutRuntimeManagementConfig
       PutProvisionedConcurrencyConfig DeleteProvisionedConcurrencyConfig
+    data: Invoke*
     also: CreateEventSourceMapping
   AWS::Lambda::LayerVersion arn:{Partition}:lambda:{Region}:{Account}:layer:{LayerName}:{VersionNumber}:
     create: PublishLayerVersion
@@ -125,12 +126,13 @@ ecr:
 codebuild:
   starts_code: StartBuild* RetryBuild* StartSandbox StartCommandExecution
   nothing:
-    data: StartBuild* RetryBuild* StopBuild*
+    data: RetryBuild* StopBuild*
   AWS::CodeBuild::Project {name} {projectName}:
     create: CreateProject
     taken: ResourceAlreadyExistsException
     delete: DeleteProject
     change: UpdateProject InvalidateProjectCache UpdateWebhook DeleteWebhook
+    data: StartBuild*
     # It also makes a hook at the source's host.
     unknown: CreateWebhook
   any {projectArn} {resourceArn}:

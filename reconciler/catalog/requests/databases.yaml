@@ -145,7 +145,7 @@ glue:
     RunStatement
   nothing:
     read: CreateScript TestConnection
-    data: StartJobRun StartWorkflowRun ResumeWorkflowRun StopWorkflowRun RunStatement CancelStatement
+    data: StartWorkflowRun ResumeWorkflowRun StopWorkflowRun RunStatement CancelStatement
   AWS::Glue::Database {Name|lower} {DatabaseName|lower}:
     create: CreateDatabase
     name: '{DatabaseInput.Name|lower}'
@@ -170,6 +170,7 @@ glue:
     create: CreateJob
     delete: DeleteJob
     change: UpdateJob UpdateJobFromSourceControl ResetJobBookmark BatchStopJobRun
+    data: StartJobRun
   AWS::Glue::Trigger {Name}:
     create: CreateTrigger
     delete: DeleteTrigger

@@ -85,14 +85,13 @@ pipes:
 stepfunctions:
   starts_code: StartExecution StartSyncExecution RedriveExecution TestState
   nothing:
-    data: >-
-      StartExecution StartSyncExecution RedriveExecution StopExecution TestState SendTask*
-      UpdateMapRun
+    data: RedriveExecution StopExecution TestState SendTask* UpdateMapRun
   AWS::StepFunctions::StateMachine {stateMachineArn}:
     create: CreateStateMachine
     name: arn:{Partition}:states:{Region}:{Account}:stateMachine:{name}
     delete: DeleteStateMachine
     change: UpdateStateMachine PublishStateMachineVersion
+    data: StartExecution StartSyncExecution
   AWS::StepFunctions::Activity {activityArn}:
     create: CreateActivity
     name: arn:{Partition}:states:{Region}:{Account}:activity:{name}

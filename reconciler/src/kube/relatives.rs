@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::{join_all, try_join_all};
 use kube::core::params::ListParams;
 use quittance_planner::kinds::{cluster_role, service};
-use quittance_planner::world::object::NAMESPACE;
+use quittance_planner::world::object::{Live, NAMESPACE};
 use quittance_planner::world::volumes;
 use serde_json::{Value, json};
 
@@ -15,6 +15,7 @@ use super::{CLAIM_TEMPLATES, Cluster, DEFINES, items, text};
 use crate::cloud::{Fault, Relation, Relative, Sighting, Target};
 
 const AGGREGATION_CONTROLLER: &str = "clusterrole-aggregation-controller";
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// Lists the kinds that the built-in controller of `kind` creates with an owner reference. These
 /// are read as relatives, and `dependants.rs` searches all the others.
@@ -210,9 +211,24 @@ impl Cluster {
             }
             _ => None,
         };
+        if let (Some(service), [endpoints]) = (&successor, &named[..])
+            && service.identity == target.id()
+            && were_there_before(endpoints, service)
+        {
+            return Ok(Relation::User.of(named));
+        }
         let successor = successor.filter(|it| it.identity != target.id());
         Ok([Relation::NamedAfter.of(named), Relation::SameName.of(successor), lost].concat())
     }
+}
+
+/// The API server deletes the Endpoints of a Service's name along with it, whoever wrote them.
+fn were_there_before(endpoints: &Sighting, service: &Sighting) -> bool {
+    let mut managers = items(&Live::of(endpoints)["metadata"]["managedFields"]);
+    service.address.kind == service::KIND
+        && endpoints.created < service.created
+        && endpoints.marks.run != service.marks.run
+        && managers.all(|it| it["manager"] != CONTROLLER_MANAGER)
 }
 
 /// Returns an object's owner references. A Job that was deleted without propagation leaves its pods

@@ -287,11 +287,11 @@ c('sns').subscribe(TopicArn=topic, Protocol='email', Endpoint='oncall@example.co
 }
 
 #[test]
-fn a_log_group_that_a_function_names_goes_with_it_unless_it_is_older() {
+fn a_log_group_that_a_function_names_only_goes_with_it_if_that_is_its_usual_one() {
     let code = "import io, zipfile
 zipfile.ZipFile(code := io.BytesIO(), 'w').writestr('index.py', '')
-for name in ('new', 'old'):
-    c('lambda').create_function(FunctionName=name, Runtime='python3.12', Handler='index.handle', Role='arn:aws:iam::ACCOUNT:role/r', Code={'ZipFile': code.getvalue()}, LoggingConfig={'LogGroup': name})";
+for name in ('new', 'old', '/aws/lambda/usual'):
+    c('lambda').create_function(FunctionName=name.split('/')[-1], Runtime='python3.12', Handler='index.handle', Role='arn:aws:iam::ACCOUNT:role/r', Code={'ZipFile': code.getvalue()}, LoggingConfig={'LogGroup': name})";
     let sandbox = with_boto3("", code);
     let create_group =
         |name| sandbox.aws.json("logs", "CreateLogGroup", &json!({"logGroupName": name}));
@@ -299,6 +299,10 @@ for name in ('new', 'old'):
     std::thread::sleep(std::time::Duration::from_secs(2));
     sandbox.quittance("run --id r --keep").exits(0);
     create_group("new");
+    create_group("/aws/lambda/usual");
+    sandbox.quittance("teardown r").exits(3).says("as others may be");
+    assert_eq!(sandbox.proxy.count("DeleteLogGroup"), 1);
+    sandbox.aws.json("logs", "DeleteLogGroup", &json!({"logGroupName": "new"}));
     sandbox.quittance("teardown r").exits(0);
     assert_eq!(sandbox.aws.log_groups(), ["old"]);
 }

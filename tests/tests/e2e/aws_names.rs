@@ -84,3 +84,40 @@ c('sns').subscribe(TopicArn=topic, Protocol='sqs', Endpoint='arn:aws:sqs:us-east
     )
     .says("AWS::SQS::Queue/theirs");
 }
+
+#[test]
+fn a_queue_whose_url_goes_on_after_its_name() {
+    beside(
+        "c('sqs').create_queue(QueueName='theirs')",
+        "url = c('sqs').get_queue_url(QueueName='theirs')['QueueUrl']
+for ending in '/', '//', '?a=b', '/#c':
+    refused(lambda: c('sqs').delete_queue(QueueUrl=url + ending), \"is not this run's\")
+    refused(lambda: c('sqs').delete_queue(QueueUrl=url.replace('ACCOUNT', '9' * 12) + ending), '9' * 12)",
+        "c('sqs').get_queue_url(QueueName='theirs')",
+    );
+}
+
+#[test]
+fn the_verdict_names_someone_elses_code_that_a_command_started() {
+    let create = |name: &str| {
+        format!(
+            "import io, zipfile
+with zipfile.ZipFile(code := io.BytesIO(), 'w') as it: it.writestr('index.py', 'def handle(*_): pass')
+role = 'arn:aws:iam::ACCOUNT:role/r'
+c('lambda').create_function(FunctionName='{name}', Role=role, Runtime='python3.12', Handler='index.handle', Code={{'ZipFile': code.getvalue()}})
+steps = dict(StartAt='a', States=dict(a=dict(Type='Succeed')))
+c('stepfunctions').create_state_machine(name='{name}', roleArn=role, definition=__import__('json').dumps(steps))"
+        )
+    };
+    let start = "for name in 'theirs', 'mine':
+    c('lambda').invoke(FunctionName='arn:aws:lambda:us-east-1:ACCOUNT:function:' + name)
+    c('stepfunctions').start_execution(stateMachineArn='arn:aws:states:us-east-1:ACCOUNT:stateMachine:' + name)";
+    beside(
+        &create("theirs"),
+        &format!("{}\n{start}", create("mine")),
+        "assert len(c('stepfunctions').list_state_machines()['stateMachines']) == 1",
+    )
+    .says("stores: AWS::Lambda::Function/theirs, AWS::StepFunctions::StateMachine/")
+    .says(":stateMachine:theirs\n")
+    .never_says("/mine");
+}

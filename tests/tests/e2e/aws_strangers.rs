@@ -202,7 +202,7 @@ fn an_unknown_call_gives_no_leave_to_take_over_a_resource_of_another_type() {
 }
 
 #[test]
-fn a_function_drains_no_strangers_queue_and_only_takes_the_log_groups_that_it_causes() {
+fn a_function_drains_no_strangers_queue_and_takes_no_log_group_that_it_is_pointed_at() {
     let code = "import io, zipfile
 with zipfile.ZipFile(code := io.BytesIO(), 'w') as it: it.writestr('index.py', 'def handle(*_): print(1)')
 role = c('iam').create_role(RoleName='f', AssumeRolePolicyDocument='{}')['Role']['Arn']
@@ -219,6 +219,6 @@ assert c('logs').describe_log_groups(logGroupNamePrefix='caused')['logGroups']";
     let sandbox = with_boto3("", code);
     sandbox.aws.json("sqs", "CreateQueue", &serde_json::json!({"QueueName": "theirs"}));
     sandbox.set("EMULATOR", &sandbox.aws.url);
-    sandbox.quittance("run").exits(0);
-    assert_eq!(sandbox.aws.log_groups(), ["theirs"]);
+    sandbox.quittance("run").exits(3).says("LogGroup caused").never_says("LogGroup theirs");
+    assert_eq!(sandbox.proxy.count("DeleteLogGroup"), 0);
 }

@@ -1,4 +1,4 @@
-//! Other people's volumes and claims that a cluster ties to the run's objects.
+//! Other people's volumes, claims and endpoints that a cluster ties to the run's objects.
 
 use quittance_lab::Sandbox;
 use serde_json::json;
@@ -181,4 +181,25 @@ kubectl wait pv/NS --for='jsonpath={.status.phase}=Bound'
         assert!(exists(&sandbox, "pv/NS"));
         sandbox.shell("kubectl delete pv NS").exits(0);
     });
+}
+
+#[test]
+fn older_endpoints_keep_a_service_of_their_name_from_being_deleted() {
+    let sandbox = sandbox(&[]);
+    let object = |kind: &str, name: &str, rest: &str| {
+        let text = format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}, {rest}}}");
+        sandbox.write(&format!("{name}-{kind}.yaml"), &text);
+    };
+    for name in ["theirs", "ours"] {
+        object("Endpoints", name, "subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80}]}]");
+        object("Service", name, "spec: {ports: [{port: 80}]}");
+    }
+    sandbox.shell("kubectl create -f theirs-Endpoints.yaml").exits(0);
+    let script = "kubectl create -f ours-Endpoints.yaml; sleep 1
+kubectl create -f ours-Service.yaml -f theirs-Service.yaml
+if kubectl delete service theirs; then exit 1; fi";
+    sandbox.write("deploy.sh", script);
+    sandbox.quittance("run -- sh -e deploy.sh").exits(3).says(", passed,").says("not this run's");
+    assert!(exists(&sandbox, "endpoints theirs"));
+    assert!(!exists(&sandbox, "endpoints ours") && !exists(&sandbox, "service ours"));
 }

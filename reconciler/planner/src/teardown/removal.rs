@@ -180,8 +180,8 @@ fn why_it_stays(
         {
             why_left(p, resource, sighting).map(Some)
         }
-        (_, Some(Tie::Named)) if is_a_members_chosen_group(p, resource) => Ok(Some(
-            "a stack's function was set to write to it, as others may be; delete it yourself"
+        (_, Some(Tie::Named)) if is_a_chosen_group(p, resource) => Ok(Some(
+            "one of the run's resources was set to write to it, as others may be; delete it yourself, and have the next run create it"
                 .into(),
         )),
         (_, Some(Tie::Named)) if !p.state.purges(resource) => {
@@ -197,11 +197,16 @@ fn why_it_stays(
     }
 }
 
-fn is_a_members_chosen_group(p: &Planner, group: &Resource) -> bool {
-    let parent = group.parent().map(|it| p.state.resource(it));
-    let member = parent.filter(|it| it.tie() == Some(Tie::Member));
-    // A late log line brings back a group that the stack itself had made.
-    member.is_some_and(|it| LOGS_TO.of(it).any(|name| name == group.address.name))
+/// Unlike a name that a service derives from the resource's own, a chosen one can be anyone's.
+fn is_a_chosen_group(p: &Planner, group: &Resource) -> bool {
+    let is_chosen_by = |parent: &Resource| {
+        let traits = quittance_catalog::traits(&parent.address.kind);
+        let mut usual = traits.into_iter().flat_map(|it| it.log_groups_of(&parent.address.name));
+        LOGS_TO.of(parent).any(|it| it == group.address.name)
+            && usual.all(|it| it != group.address.name)
+    };
+    // A late log line brings back a group that the run itself had made.
+    group.parent().is_some_and(|it| is_chosen_by(p.state.resource(it)))
         && !p.state.at(&group.address).any(|it| it.was_owned() && it.id != group.id)
 }
 

@@ -241,7 +241,7 @@ impl Description<'_> {
 
     /// A row's name leaves out the account that an ARN or a queue's URL has.
     fn require_our_account(&self, text: &str) -> Result<(), OfAnotherAccount> {
-        let in_url = || text.split_once("://")?.1.rsplit('/').nth(1);
+        let in_url = || bare_url(text).split_once("://")?.1.rsplit('/').nth(1);
         let account = Arn::parse(text).map(|it| it.account).or_else(in_url);
         let account = account.or(text.split_once(":function:").map(|it| it.0));
         match account.filter(|it| {
@@ -308,6 +308,11 @@ fn shortenings(arn: &str) -> impl Iterator<Item = &str> {
     shorter.take_while(|it| Arn::parse(it).is_some()).take(4)
 }
 
+/// Takes off what may follow the last segment of a URL's path.
+fn bare_url(url: &str) -> &str {
+    url.split(['?', '#']).next().unwrap_or(url).trim_end_matches('/')
+}
+
 fn name_by(row: &Row, text: &str) -> Option<String> {
     if !row.is_checked {
         let is_its_name =
@@ -322,6 +327,7 @@ fn name_by(row: &Row, text: &str) -> Option<String> {
     if row.kind == "AWS::Lambda::Function" {
         return text.rsplit(":function:").next()?.split(':').next().map(String::from);
     }
+    let text = if row.kind == "AWS::SQS::Queue" { bare_url(text) } else { text };
     let by_arn = || shortenings(text).find_map(|it| row.name_in_arn(it));
     row.name_of(text).or_else(by_arn).or_else(|| row.parts(text).map(|_| text.into()))
 }
