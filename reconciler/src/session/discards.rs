@@ -2,7 +2,7 @@
 
 use quittance_ledger::Event;
 use quittance_planner::deletion_guard::contents::ListContents;
-use quittance_planner::deletion_guard::is_named;
+use quittance_planner::keep_and_shared::discard::is_named;
 use quittance_planner::keep_and_shared::shared;
 use quittance_planner::world::object::NAMESPACE;
 use quittance_planner::world::volumes::claims_of;

@@ -6,10 +6,10 @@ use quittance_replay::Resource;
 use super::Case;
 use crate::context::requests::quiet_from;
 use crate::context::{Halt, Meaning, Planner, Progress, all};
-use crate::deletion_guard::{Scope, contents, promises, taken_along, volume_claims};
+use crate::deletion_guard::{Scope, blockers, contents, promises, taken_along, volume_claims};
 use crate::keep_and_shared::{keep, shared};
 use crate::ownership::{dependants, derivation};
-use crate::teardown::{blockers, removal};
+use crate::teardown::removal;
 use crate::world::Sighting;
 use crate::world::object::may_have_lasting_dependants;
 

@@ -7,10 +7,11 @@ use quittance_ledger::fact::{Flag, List};
 use quittance_ledger::{Address, Origin, Tie, Time};
 use quittance_replay::{Resource, Stamp, Standing};
 
-use super::{Along, discard_flag, discarding};
+use super::Along;
 use crate::context::records::{self, owned};
 use crate::context::{Freshness, Planner, Progress, all, is_holder, secrets};
 use crate::evidence::volume_claims;
+use crate::keep_and_shared::discard::{discard_flag, discarding};
 use crate::ownership::dependants::was_adopted;
 use crate::ownership::{self, claims, marked_for_another};
 use crate::world::object::NAMESPACE;

@@ -5,6 +5,7 @@
 //! reason to delete something cannot forget the rule.
 
 mod along;
+pub(crate) mod blockers;
 pub mod contents;
 mod finalizer_needs;
 pub(crate) mod finalizers;
@@ -12,14 +13,14 @@ mod needs;
 pub(crate) mod promises;
 pub(crate) mod volume_claims;
 
-use quittance_ledger::fact::{self, Flag, HasFacts, Text};
+use quittance_ledger::fact::{Flag, Text};
 use quittance_ledger::{Address, Event, Outcome, Place, Tie};
-use quittance_replay::{Resource, Standing, State, pattern_of, shell_word};
+use quittance_replay::{Resource, Standing, State};
 
 pub(crate) use self::along::{Along, Scope, members_along, taken_along};
 pub(crate) use self::needs::kept_user;
 use crate::context::{Halt, Planner, Progress, is_holder, records};
-use crate::keep_and_shared::shared;
+use crate::keep_and_shared::discard::{discard_flag, discarding};
 use crate::ownership::{dependants, settling, stacks};
 use crate::world::{Cause, Query, Sighting, Target, members, stack};
 
@@ -235,26 +236,4 @@ fn is_discarded(p: &Planner, resource: &Resource) -> bool {
     let container = records::owned_container(p, &resource.address);
     discarding(state, &resource.address, resource).is_some()
         || parent.map(|it| state.resource(it)).iter().chain(&container).any(takes_it_along)
-}
-
-/// Returns the pattern in force that names what is at `address`.
-pub fn discarding<'a>(
-    state: &'a State,
-    address: &Address,
-    facts: &impl HasFacts,
-) -> Option<&'a String> {
-    state.discarding.iter().find(|pattern| is_named(pattern, address, facts))
-}
-
-/// Says whether a pattern of `--discard` names what is at `address`. A member also goes by its
-/// logical id.
-pub fn is_named(pattern: &str, address: &Address, facts: &impl HasFacts) -> bool {
-    let by_id =
-        |id: &str| shared::matches(pattern, &Address { name: id.into(), ..address.clone() });
-    shared::matches(pattern, address) || fact::LOGICAL_ID.of(facts).is_some_and(by_id)
-}
-
-/// The `--discard` flag that lets the holder at `address` go.
-pub(crate) fn discard_flag(address: &Address) -> String {
-    format!("`--discard {}`", shell_word(&pattern_of(address)))
 }

@@ -4,11 +4,11 @@ use quittance_ledger::Place;
 use quittance_replay::{Resource, Stamp, Standing};
 
 use super::along::garbage;
-use super::{discard_flag, discarding};
+use super::blockers::spare_blocker;
 use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, at_rest, records};
+use crate::keep_and_shared::discard::{discard_flag, discarding};
 use crate::ownership::dependants;
 use crate::ownership::derivation::record_living_namesakes_of;
-use crate::teardown::blockers::spare_blocker;
 use crate::world::object::{Live, NAMESPACE};
 use crate::world::volumes::{
     STATEFUL_SET, VOLUME_CLAIM, deletes_its_claims, deletes_when_scaled, has_ephemeral_claims,

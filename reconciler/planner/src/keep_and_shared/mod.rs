@@ -1,5 +1,5 @@
-//! What the run file lets stay: `keep` and `shared`.
+//! What the user lets stay, by `keep` and `shared`, or lets go, by `--discard`.
 
-pub(crate) mod attachments;
+pub mod discard;
 pub mod keep;
 pub mod shared;

@@ -6,7 +6,7 @@ use quittance_replay::{Resource, Stamp, State};
 use super::{has_foreign_owner, marked_for_another};
 use crate::context::records::owned;
 use crate::context::{Freshness, Halt, Planner, Progress, all, at_rest, is_holder, secrets};
-use crate::deletion_guard::discarding;
+use crate::keep_and_shared::discard::discarding;
 use crate::keep_and_shared::shared;
 use crate::ownership;
 use crate::world::{Inventory, Search, Sighting};

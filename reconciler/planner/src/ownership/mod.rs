@@ -1,6 +1,7 @@
 //! Telling the run's things from strangers', and putting what is found on record.
 
 pub mod aliases;
+pub(crate) mod attachments;
 pub(crate) mod binding;
 pub(crate) mod calls;
 pub(crate) mod claims;

@@ -10,9 +10,10 @@ use quittance_replay::{Resource, State, Step};
 use serde_json::Value;
 
 use crate::context::{Freshness, Planner, Progress, records};
+use crate::keep_and_shared::discard;
+use crate::pruning;
 use crate::world::object::{Live, MANIFEST_DIGEST, Role, items};
 use crate::world::{Cause, ObjectWork, Query, Sighting, volumes};
-use crate::{deletion_guard, pruning};
 
 /// The field manager under which Quittance writes.
 pub const MANAGER: &str = "quittance";
@@ -191,13 +192,13 @@ pub(super) fn obstacle_to_scaling(
             false
                 if [&claim, &set.address]
                     .iter()
-                    .any(|it| deletion_guard::discarding(state, it, set).is_some()) =>
+                    .any(|it| discard::discarding(state, it, set).is_some()) =>
             {
                 return None;
             }
             false => format!(
                 "which holds data; set `whenScaled: Retain`, or let it go with {}",
-                deletion_guard::discard_flag(&claim)
+                discard::discard_flag(&claim)
             ),
         };
         Some(format!("scaling {} down would delete {claim}, {advice}", set.address))

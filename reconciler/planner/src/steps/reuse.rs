@@ -5,7 +5,7 @@ use quittance_replay::{Resource, Standing, State, Step};
 
 use crate::context::requests::{quiet_from, sent_since};
 use crate::context::{Freshness, Halt, Kinds, Planner, Progress, all, at_rest, is_holder};
-use crate::deletion_guard;
+use crate::keep_and_shared::discard;
 use crate::ownership::{self, settling};
 use crate::teardown::removal::remove_for;
 use crate::world::object::Role;
@@ -74,14 +74,14 @@ pub fn obstacle_to_replacing(state: &State, kinds: &Kinds, object: &Resource) ->
     let is_a_commands = maker.is_none_or(|it| it.spec.kind == StepKind::Command && !it.dropped);
     let why = match object.standing {
         Standing::Waived => return Some("it is waived".into()),
-        _ if deletion_guard::discarding(state, address, object).is_some() => return None,
+        _ if discard::discarding(state, address, object).is_some() => return None,
         _ if is_holder(kinds, address, object) => "it holds data",
         _ if object.parent().is_some() || is_a_commands => "no manifest made it",
         _ => what_else_would_go(object)?,
     };
     Some(format!(
         "{why}; give it another name, or let it go with {}",
-        deletion_guard::discard_flag(address)
+        discard::discard_flag(address)
     ))
 }
 

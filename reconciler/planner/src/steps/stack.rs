@@ -11,9 +11,9 @@ use super::step_attempt::StepAttempt;
 use super::{StepRules, reuse, stack_update};
 use crate::context::requests::{self, not_refused, send, sent_since, target};
 use crate::context::{Freshness, Halt, Planner, Progress, all};
-use crate::keep_and_shared::{attachments, keep};
+use crate::keep_and_shared::keep;
 use crate::kinds::stack;
-use crate::ownership::{claims, is_ours, settling, stacks};
+use crate::ownership::{attachments, claims, is_ours, settling, stacks};
 use crate::world::stack::{
     Detail, NOTIFIES, SSM_PATHS, is_bare_placeholder, is_placeholder, never_came_up,
 };

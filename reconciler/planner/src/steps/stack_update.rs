@@ -7,6 +7,7 @@ use quittance_replay::{Preparation, Resource, Standing, Step};
 use crate::context::requests::{not_refused, send, sent_since};
 use crate::context::{Freshness, Halt, Planner, Progress, all, records};
 use crate::deletion_guard::{self, Along, Scope, members_along, promises};
+use crate::keep_and_shared::discard;
 use crate::kinds::stack;
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::{is_strangers, nested_stacks};
@@ -52,10 +53,10 @@ pub(crate) fn refuse_losses<'a>(
             )));
         }
         if deletion_guard::would_lose_data(p, record, sighting)?
-            && deletion_guard::discarding(p.state, &stack.address, stack).is_none()
+            && discard::discarding(p.state, &stack.address, stack).is_none()
         {
             holders.push(format!("{verb} {address}"));
-            flags.push(deletion_guard::discard_flag(address));
+            flags.push(discard::discard_flag(address));
         }
     }
     match holders.is_empty() {

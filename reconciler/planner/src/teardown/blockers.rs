@@ -7,11 +7,12 @@ use super::dry_run;
 use super::order::take_down;
 use super::removal::remove;
 use super::{stacks, users};
-use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all, records};
+use crate::context::{Blocker, Freshness, Halt, Meaning, Planner, Progress, all};
+use crate::deletion_guard::blockers::spare_blocker;
 use crate::deletion_guard::{self, Obstacle};
 use crate::ownership::derivation::record_relatives;
 use crate::ownership::stacks::nested_stacks;
-use crate::ownership::{self, aliases, dependants};
+use crate::ownership::{self, dependants};
 use crate::world::{Sighting, members};
 
 /// The deletion that blockers are cleared for.
@@ -78,28 +79,6 @@ fn remove_first<'a>(p: &mut Planner<'a>, user: &'a Resource, deletion: Deletion<
         ),
         _ => Ok(()),
     }
-}
-
-/// Returns the blocker's record if it is ours. Fails if it is a stranger's, unless it lies in a
-/// container of ours.
-pub(crate) fn spare_blocker<'a>(
-    p: &mut Planner<'a>,
-    sighting: &Sighting,
-    blocker: Blocker,
-) -> Progress<Option<&'a Resource>> {
-    let unidentified =
-        || aliases::record_without_a_row(p.state, sighting).filter(|it| it.was_owned());
-    let (ours, address) =
-        (records::owned(p, &sighting.identity).or_else(unidentified), &sighting.address);
-    if ours.is_some() || ownership::is_in_our_container(p, address)? {
-        return Ok(ours);
-    }
-    let relation = match blocker {
-        Blocker::User => "depends on it",
-        Blocker::Occupant => "is inside it",
-        Blocker::OlderVolume => "would go with it; give that the reclaim policy `Retain`",
-    };
-    Err(Halt::Failed(format!("{address}, which is not this run's, {relation}")))
 }
 
 /// Removes a blocker first if it is ours, and stops at once if it is not.

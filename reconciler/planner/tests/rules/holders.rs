@@ -2,8 +2,9 @@
 
 use quittance_ledger::StepKind::Kubernetes;
 use quittance_ledger::*;
+use quittance_planner::deletion_guard::IsEmpty;
 use quittance_planner::deletion_guard::contents::ListContents;
-use quittance_planner::deletion_guard::{IsEmpty, is_named};
+use quittance_planner::keep_and_shared::discard::is_named;
 use quittance_planner::world::volumes::{STATEFUL_SET, VOLUME, VOLUME_CLAIM, Volume};
 use quittance_planner::world::*;
 use quittance_planner::{Append, Goal, plan};

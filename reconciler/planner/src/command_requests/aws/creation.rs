@@ -8,7 +8,7 @@ use super::subjects::{self, Subject};
 use super::{call_address, change, change_shared, missing_log_groups, send, unsent_claim};
 use crate::command_requests::Case;
 use crate::context::{Halt, Planner, Progress, all, is_holder};
-use crate::deletion_guard::{discard_flag, discarding};
+use crate::keep_and_shared::discard::{discard_flag, discarding};
 use crate::keep_and_shared::shared;
 use crate::ownership::shared_writes::Write;
 use crate::ownership::{calls, claims, settling};

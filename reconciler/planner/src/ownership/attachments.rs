@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use quittance_ledger::{Address, fact};
 use quittance_replay::{Resource, Standing, Step, pattern_of};
 
-use super::shared;
+use super::marked_for_another;
 use crate::context::{Freshness, Halt, Planner, Progress};
-use crate::ownership::marked_for_another;
+use crate::keep_and_shared::shared;
 use crate::world::calls::{ANY_STORE, Sought};
 
 /// Fails unless each of `attachments` may be changed. The shared ones are noted on `record`.
