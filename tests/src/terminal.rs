@@ -24,15 +24,17 @@ impl Terminal {
         let pair = openpty(&size, None).expect("there is a free terminal");
         // A copy is not inherited by the programs that other tests start.
         let copy = |end: &std::os::fd::OwnedFd| File::from(end.try_clone().expect("there is room"));
+        let line = format!("exec {}", sandbox.fill(line));
+        // Tests that a script starts in the background inherit an ignored Ctrl-C.
         let child = sandbox
-            .command("setsid")
-            .args(["--ctty", "sh", "-c", &format!("exec {}", sandbox.fill(line))])
+            .command("env")
+            .args(["--default-signal", "setsid", "--ctty", "sh", "-c", &line])
             .env("TERM", "xterm")
             .stdin(copy(&pair.slave))
             .stdout(copy(&pair.slave))
             .stderr(copy(&pair.slave))
             .spawn()
-            .expect("there is a setsid");
+            .expect("there is an env");
         let (screen, mut output) = (Arc::<Mutex<Vec<u8>>>::default(), copy(&pair.master));
         let filled = screen.clone();
         std::thread::spawn(move || {
