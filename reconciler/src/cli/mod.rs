@@ -50,6 +50,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         result
     });
+    signals::await_announcement();
     let code = result.unwrap_or_else(|error| {
         progress.screen.last_line(&format!("error: {}", printable(&error.to_string())));
         error.exit_code()

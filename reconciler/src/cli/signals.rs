@@ -1,7 +1,7 @@
 //! What signals do. The first winds the run down, and the second ends the process at once.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -23,6 +23,8 @@ const ECHO_TIME: Duration = Duration::from_millis(50);
 const CTRL_C_LAG: Duration = Duration::from_millis(500);
 
 static COMMAND_GOT_CTRL_C: AtomicBool = AtomicBool::new(false);
+/// Held from the first signal until it has been announced.
+static ANNOUNCING: Mutex<()> = Mutex::new(());
 
 pub fn listen(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error> {
     let mut signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])
@@ -40,6 +42,7 @@ pub fn listen(quittance: Quittance, progress: Arc<Progress>) -> Result<(), Error
                 SIGHUP if quittance.was_interrupted() => {}
                 _ if quittance.was_interrupted() => stop_at_once(&quittance, &progress),
                 signal => {
+                    let _announcing = ANNOUNCING.lock();
                     quittance.interrupt(signal);
                     std::thread::sleep(ECHO_TIME);
                     signals.pending().for_each(drop);
@@ -60,6 +63,11 @@ fn stop_at_once(quittance: &Quittance, progress: &Progress) {
     });
     progress.screen.finish(HASTY_EXIT);
     std::process::exit(INTERRUPTED.into());
+}
+
+/// A run can wind down within [`ECHO_TIME`], and would then end without saying why.
+pub fn await_announcement() {
+    drop(ANNOUNCING.lock());
 }
 
 /// Ends the process as Ctrl-C ended its command. Only that stops a script or a loop around it.
