@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use quittance_ledger::{Place, ResourceId};
+use quittance_ledger::{Address, Operation, Place, ResourceId};
 use quittance_replay::{Resource, Standing};
 use serde_json::Value;
 
@@ -53,7 +53,7 @@ pub(super) fn needed_by<'a>(
     let kinds =
         BTreeSet::from_iter(stuck.iter().map(|it| (&*it.object.address.kind, &it.finalizers)));
     for (kind, finalizers) in kinds {
-        needed.extend(controllers_and_rights(&objects, kind, finalizers));
+        needed.extend(controllers_and_rights(p, &objects, kind, finalizers));
     }
     let kept = with_all_that_they_use(&objects, needed);
     // Nothing shows what code, a stack, or the values in a ConfigMap or a Secret refer to.
@@ -88,14 +88,21 @@ fn read_objects<'a>(p: &mut Planner<'a>) -> Progress<Vec<Object<'a>>> {
 
 /// Finds the workloads that could finalize an object of `kind`, and the roles and bindings of anyone
 /// who could. A role or an account that is not the run's may allow anything.
-fn controllers_and_rights(objects: &[Object], kind: &str, finalizers: &[&str]) -> Vec<ResourceId> {
+fn controllers_and_rights(
+    p: &Planner,
+    objects: &[Object],
+    kind: &str,
+    finalizers: &[&str],
+) -> Vec<ResourceId> {
     let roles = Vec::from_iter(objects.iter().filter(|it| access::is_a_role(&it.record.address)));
     let bindings =
         Vec::from_iter(objects.iter().filter(|it| access::is_a_binding(&it.record.address)));
     let grants = |binding: &&&Object| {
         let role = access::role_of(&binding.record.address, binding.body);
-        let role = roles.iter().find(|it| it.record.address == role);
-        role.is_none_or(|it| access::allows_writing(it.body, kind))
+        match roles.iter().find(|it| it.record.address == role) {
+            Some(own) => access::allows_writing(own.body, kind),
+            None => !teardown_deleted(p, &role),
+        }
     };
     let granting = Vec::from_iter(bindings.iter().filter(grants));
     let domains = finalizers.iter().filter_map(|it| Some(it.split_once('/')?.0));
@@ -117,6 +124,11 @@ fn controllers_and_rights(objects: &[Object], kind: &str, finalizers: &[&str]) -
     let roles = roles.iter().filter(|it| access::allows_writing(it.body, kind));
     let found = objects.iter().filter(could_finalize).chain(rights.chain(roles).copied());
     found.map(|it| it.record.id).collect()
+}
+
+fn teardown_deleted(p: &Planner, address: &Address) -> bool {
+    let mut requests = p.state.at(address).filter_map(|it| it.request.as_ref());
+    requests.any(|it| it.operation == Operation::Delete && it.sent > p.teardown_began())
 }
 
 fn with_all_that_they_use<'a>(

@@ -199,6 +199,14 @@ fn a_role_that_may_write_the_object_waits_and_so_do_all_rights_of_those_who_have
 }
 
 #[test]
+fn a_role_that_the_teardown_has_removed_is_not_taken_for_someone_elses() {
+    let others = [role("r", "get"), binding("b", "r", "sa"), thing("ServiceAccount", "op/sa")];
+    let mut story = Story::new().stuck_on(widget(&[]), others);
+    story.wait(10).deleted(ResourceId(0));
+    assert_eq!(story.carry_out_deletions(), ["b", "op/sa"]);
+}
+
+#[test]
 fn a_controller_keeps_its_neighbours_its_rights_and_every_definition_and_hook() {
     let waiting = vec![
         workload("op/operator", "theirs", ""),
