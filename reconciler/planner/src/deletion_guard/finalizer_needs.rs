@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::finalizers::Stuck;
 use super::needs::sight;
+use crate::context::requests::sent_since;
 use crate::context::{Planner, Progress, all};
 use crate::world::access::{self, ServiceAccount};
 use crate::world::aws::can_carry_a_cluster;
@@ -127,8 +128,8 @@ fn controllers_and_rights(
 }
 
 fn teardown_deleted(p: &Planner, address: &Address) -> bool {
-    let mut requests = p.state.at(address).filter_map(|it| it.request.as_ref());
-    requests.any(|it| it.operation == Operation::Delete && it.sent > p.teardown_began())
+    let began = p.teardown_began().seq;
+    p.state.at(address).any(|it| sent_since(it, Operation::Delete, began).is_some())
 }
 
 fn with_all_that_they_use<'a>(
